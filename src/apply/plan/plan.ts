@@ -1,0 +1,41 @@
+import type { Change, Json } from "../../core/change.js";
+import type { ObjectRef } from "../../core/object.js";
+
+/** A change with the object as it is and as it would be, for a diff with context. */
+export type PlannedChange = Change & {
+  /** For updates and replacements. Masked, and without status or the server's bookkeeping. */
+  readonly before?: Json;
+  /** For updates and replacements; for a create, the manifest as it would be sent. */
+  readonly after?: Json;
+};
+
+/** Why the server could not check a change. */
+export type UncheckedCause =
+  /** Neither the cluster nor the input defines the kind. It may be a typo. */
+  | "unknown-kind"
+  /** The input brings or changes the kind's CRD or APIService. */
+  | "pending-kind"
+  /** The namespace does not exist yet. */
+  | "pending-namespace"
+  /** Something else must happen first: another object's creation, a deletion, a webhook's start. */
+  | "pending-dependency"
+  /** There is no cluster yet, and `allowUnreachable` is on. */
+  | "no-cluster"
+  /** `compare` is `"local"`. */
+  | "local-comparison";
+
+/** A change that was worked out without the server's dry run. */
+export interface Unchecked {
+  readonly ref: ObjectRef;
+  readonly cause: UncheckedCause;
+  /** The same, as a sentence for people. */
+  readonly reason: string;
+}
+
+/** What an apply would do, as plain data that survives `JSON.stringify`. */
+export interface Plan {
+  readonly changes: readonly PlannedChange[];
+  /** Whether any change is other than `unchanged` or `skip`. This is also the test for drift. */
+  readonly hasChanges: boolean;
+  readonly unchecked: readonly Unchecked[];
+}

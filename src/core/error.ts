@@ -1,0 +1,102 @@
+import type { Change } from "./change.js";
+import type { ObjectRef, SourceLocation } from "./object.js";
+
+/** The stable name of a failure. `docs/errors.md` gives the cause and remedy of each. */
+export type ErrorCode =
+  // Any call
+  | "INVALID_OPTION"
+  | "LIMIT_EXCEEDED"
+  | "TIMEOUT"
+  | "ABORTED"
+  // Manifests
+  | "INVALID_MANIFEST"
+  // Connecting
+  | "KUBECONFIG_NOT_FOUND"
+  | "CONTEXT_NOT_FOUND"
+  | "INVALID_KUBECONFIG"
+  | "CREDENTIALS_FAILED"
+  | "UNREACHABLE"
+  | "TLS_FAILED"
+  | "CLOSED"
+  // The server's answers
+  | "UNAUTHORIZED"
+  | "FORBIDDEN"
+  | "NOT_FOUND"
+  | "ALREADY_EXISTS"
+  | "CONFLICT"
+  | "FIELD_CONFLICT"
+  | "INVALID_OBJECT"
+  | "ADMISSION_DENIED"
+  | "WEBHOOK_UNAVAILABLE"
+  | "SERVER_ERROR"
+  // Discovery
+  | "UNKNOWN_KIND"
+  | "GROUP_UNAVAILABLE"
+  // Applying and waiting
+  | "IMMUTABLE_FIELD"
+  | "OWNED_BY_OTHER"
+  | "LOCKED"
+  | "UNREADABLE_RECORD"
+  | "WAIT_FAILED"
+  // Helm
+  | "CHART_NOT_FOUND"
+  | "CHART_DOWNLOAD_FAILED"
+  | "INVALID_CHART"
+  | "INVALID_VALUES"
+  | "RENDER_FAILED"
+  | "RELEASE_NOT_FOUND"
+  | "RELEASE_PENDING"
+  | "HOOK_FAILED"
+  // Cilium
+  | "DETECTION_FAILED"
+  | "UNSAFE_CHANGE"
+  | "MESH_CHECK_FAILED";
+
+/** What an error says besides its code and message. */
+export interface ErrorDetails {
+  readonly cause?: unknown;
+  readonly ref?: ObjectRef;
+  readonly source?: SourceLocation;
+  readonly changes?: readonly Change[];
+}
+
+/** The base class of every error that kubewright throws. */
+export class KubewrightError extends Error {
+  override readonly name: string = "KubewrightError";
+  readonly code: ErrorCode;
+  /** The object that the failure is about. */
+  declare readonly ref?: ObjectRef;
+  /** Where that object, or the field at fault, was written. */
+  declare readonly source?: SourceLocation;
+  /** What the call had already done when it failed. */
+  declare readonly changes: readonly Change[];
+
+  constructor(code: ErrorCode, message: string, details: ErrorDetails = {}) {
+    super(message, details.cause === undefined ? undefined : { cause: details.cause });
+    this.code = code;
+    if (details.ref) this.ref = details.ref;
+    if (details.source) this.source = details.source;
+    this.changes = details.changes ?? [];
+  }
+
+  /**
+   * A copy of the same class that says more. One error can reach many callers, through a shared
+   * request or signal, so none of them may edit it.
+   * @internal
+   */
+  amend(details: Omit<ErrorDetails, "cause"> & { code?: ErrorCode; message?: string }): this {
+    const { message = this.message, ...rest } = details;
+    const copy = new Error(message, "cause" in this ? { cause: this.cause } : undefined);
+    Object.setPrototypeOf(copy, Object.getPrototypeOf(this) as object);
+    copy.stack = this.stack?.replace(this.message, () => message);
+    return Object.assign(copy, this, rest);
+  }
+}
+
+export function hasCode(error: unknown, ...codes: ErrorCode[]): error is KubewrightError {
+  return error instanceof KubewrightError && codes.includes(error.code);
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

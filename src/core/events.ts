@@ -1,0 +1,29 @@
+import type { Change } from "./change.js";
+import type { ObjectRef } from "./object.js";
+
+/** Everything that a cluster, and the calls made on it, report while they work. */
+export type ClusterEvent =
+  /** Something to look at that does not stop the call, such as a deprecated API version. */
+  | { readonly type: "warning"; readonly message: string; readonly ref?: ObjectRef }
+  /** A request failed in passing, and will be sent again after `delayMs`. */
+  | {
+      readonly type: "retry";
+      readonly reason: string;
+      readonly attempt: number;
+      readonly delayMs: number;
+    }
+  /** A call is about to apply or delete `total` objects. */
+  | { readonly type: "start"; readonly operation: "apply" | "delete"; readonly total: number }
+  /** An object has been written, deleted, or left as it is. Plans emit none. */
+  | { readonly type: "change"; readonly change: Change }
+  /** A wait has begun, or its reason has changed. */
+  | { readonly type: "waiting"; readonly ref: ObjectRef; readonly reason: string }
+  /** A wait that emitted `waiting` has ended. */
+  | {
+      readonly type: "waited";
+      readonly ref: ObjectRef;
+      readonly outcome: "done" | "failed";
+      readonly elapsedMs: number;
+    };
+
+export type Emit = (event: ClusterEvent) => void;

@@ -1,0 +1,28 @@
+import type { KindRef, KubeObject, ObjectRef } from "../core/object.js";
+import { printable } from "../core/text.js";
+
+export function refOf({ apiVersion, kind, metadata }: KubeObject): ObjectRef {
+  const { name, namespace } = metadata;
+  return namespace ? { apiVersion, kind, name, namespace } : { apiVersion, kind, name };
+}
+
+/** The core group is the empty string. */
+export function groupOf(apiVersion: string): string {
+  return apiVersion.slice(0, Math.max(0, apiVersion.indexOf("/")));
+}
+
+/** A kind whatever its version, as kubectl spells it: `ConfigMap`, `Deployment.apps`. */
+export function groupKind({ apiVersion, kind }: KindRef): string {
+  const group = groupOf(apiVersion);
+  return group ? `${kind}.${group}` : kind;
+}
+
+/** Equal for two references to one object, through whichever version of its API. */
+export function identityOf(ref: ObjectRef): string {
+  return `${groupKind(ref)}/${ref.namespace ?? ""}/${ref.name}`;
+}
+
+/** For people: `Deployment shop/web`, `Namespace shop`. */
+export function formatRef({ kind, name, namespace }: ObjectRef): string {
+  return printable(`${kind} ${namespace ? `${namespace}/` : ""}${name}`);
+}

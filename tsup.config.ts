@@ -1,0 +1,17 @@
+import { defineConfig } from "tsup";
+
+export default defineConfig({
+  entry: {
+    index: "src/index.ts",
+    helm: "src/helm/index.ts",
+    cilium: "src/cilium/index.ts",
+    pulumi: "src/pulumi/index.ts",
+  },
+  format: ["esm", "cjs"],
+  target: "node20",
+  // Entry points share one copy of each class, in CommonJS too.
+  splitting: true,
+  clean: true,
+  // tsup sets `baseUrl` itself, which TypeScript 6 deprecates.
+  dts: { compilerOptions: { ignoreDeprecations: "6.0" } },
+});
