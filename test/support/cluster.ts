@@ -1,0 +1,53 @@
+import { afterAll, beforeAll, vi } from "vitest";
+import {
+  startLocalCluster,
+  type LocalCluster,
+  type LocalClusterOptions,
+} from "../../tools/local-cluster/cluster.js";
+import { helm, helm3, kubectl, type Runner } from "./programs.js";
+
+export interface TestCluster extends LocalCluster {
+  /** Creates a namespace that no other test uses, and returns its name. */
+  namespace(): Promise<string>;
+  readonly kubectl: Runner;
+  readonly helm: Runner;
+  readonly helm3: Runner;
+}
+
+/**
+ * Runs a local cluster for the enclosing file or `describe`. The result is filled in before the
+ * first test, so read its members inside tests and hooks, and do not destructure it outside them.
+ */
+export function useCluster(options: LocalClusterOptions = {}): TestCluster {
+  let namespaceCount = 0;
+  const bound =
+    (run: Runner): Runner =>
+    (args, runOptions) =>
+      run(args, { kubeconfigPath: cluster.kubeconfigPath, ...runOptions });
+
+  async function namespace(): Promise<string> {
+    const name = `test-${++namespaceCount}`;
+    await cluster.api.create({ apiVersion: "v1", kind: "Namespace", metadata: { name } });
+    if (options.controllers !== false) {
+      // Pods are refused until the controller has made this account.
+      const account = `/api/v1/namespaces/${name}/serviceaccounts/default`;
+      await vi.waitUntil(() => cluster.api.get(account), { timeout: 30_000, interval: 10 });
+    }
+    return name;
+  }
+
+  const cluster = {
+    namespace,
+    kubectl: bound(kubectl),
+    helm: bound(helm),
+    helm3: bound(helm3),
+  } as TestCluster;
+
+  let started: LocalCluster | undefined;
+  beforeAll(async () => {
+    started = await startLocalCluster(options);
+    Object.assign(cluster, started);
+  });
+  afterAll(() => started?.stop());
+  return cluster;
+}
