@@ -1,6 +1,6 @@
 /** Where a cluster is, and how to be let in. All that the transport needs from a configuration. */
 export interface Connection {
-  /** The URL as it was written. It may carry a path prefix. */
+  /** The URL as it was written, with `https://` before a bare host. It may carry a path prefix. */
   readonly server: string;
   /** Absent when the configuration is not a kubeconfig. */
   readonly contextName?: string;
@@ -16,6 +16,8 @@ export interface Connection {
   /** Impersonation, sent with every request. Names are in lower case. */
   readonly headers: Readonly<Record<string, string | string[]>>;
   readonly credentials: CredentialSource;
+  /** What the user should hear about this configuration, once, as warning events. */
+  readonly warnings?: readonly string[];
 }
 
 export interface Credentials {

@@ -1,0 +1,69 @@
+import { BlockList, isIP } from "node:net";
+import { KubewrightError } from "../../core/error.js";
+import { conceal } from "./conceal.js";
+
+/** The proxy that kubectl would use: `proxy-url`, or else the variables as Go reads them. */
+export function chooseProxy(
+  server: URL,
+  proxyUrl: string | undefined,
+  env: NodeJS.ProcessEnv,
+): URL | undefined {
+  if (proxyUrl !== undefined) return parseProxy(proxyUrl, "The cluster's proxy-url");
+  const variable = (name: string): string => env[name] || env[name.toLowerCase()] || "";
+  const isSecure = server.protocol === "https:";
+  const name = isSecure ? "HTTPS_PROXY" : "HTTP_PROXY";
+  const proxy = variable(name);
+  // Under CGI, a visitor's Proxy header arrives as HTTP_PROXY.
+  if (proxy === "" || isLoopback(server) || (!isSecure && env.REQUEST_METHOD)) return undefined;
+  const port = server.port || (isSecure ? "443" : "80");
+  const isExempt = variable("NO_PROXY")
+    .split(",")
+    .some((rule) => exempts(rule.trim().toLowerCase(), hostOf(server), port));
+  if (isExempt) return undefined;
+  return parseProxy(proxy.includes("://") ? proxy : `http://${proxy}`, name);
+}
+
+export function isLoopback(server: URL): boolean {
+  const host = hostOf(server);
+  return host === "localhost" || inRange(host, "127.0.0.0", 8) || inRange(host, "::1");
+}
+
+function parseProxy(text: string, origin: string): URL {
+  if (!/^(https?|socks5h?):\/\/[^/]/i.test(text) || !URL.canParse(text)) {
+    // The text may hold a password.
+    throw new KubewrightError(
+      "INVALID_KUBECONFIG",
+      `${origin} must be an http, https or socks5 URL, such as http://proxy.example.com:3128.`,
+    );
+  }
+  const url = new URL(text);
+  return conceal(url, `${url.protocol}//${url.host}`);
+}
+
+function hostOf(url: URL): string {
+  return url.hostname.replace(/^\[|\]$/g, "");
+}
+
+function exempts(rule: string, host: string, port: string): boolean {
+  if (rule === "*") return true;
+  const [, network, bits] = /^(.+)\/(\d+)$/.exec(rule) ?? [];
+  if (network !== undefined) return inRange(host, network, Number(bits));
+
+  const [, name = rule, onlyPort] =
+    /^\[(.+)\]:(\d*)$/.exec(rule) ?? /^([^:]*):(\d*)$/.exec(rule) ?? [];
+  if (name === "" || (onlyPort && onlyPort !== port)) return false;
+  if (isIP(name) || isIP(host)) return inRange(host, name);
+  const domain = name.replace(/^\*\./, ".");
+  return domain.startsWith(".") ? host.endsWith(domain) : `.${host}`.endsWith(`.${domain}`);
+}
+
+/** Without `bits`, whether the two are the same address, however they are spelled. */
+function inRange(host: string, network: string, bits?: number): boolean {
+  if (!isIP(host) || !isIP(network)) return false;
+  const family = (address: string): "ipv4" | "ipv6" => (isIP(address) === 4 ? "ipv4" : "ipv6");
+  const width = isIP(network) === 4 ? 32 : 128;
+  if (bits !== undefined && bits > width) return false;
+  const range = new BlockList();
+  range.addSubnet(network, bits ?? width, family(network));
+  return range.check(host, family(host));
+}
