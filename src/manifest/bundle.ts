@@ -1,0 +1,159 @@
+import { isRecord, type KubeObject, type ObjectRef } from "../core/object.js";
+import { contentFlaws, type Flaw, flaw, identityFlaws, wrongType } from "./check.js";
+import { ManifestError, type ManifestProblem } from "./error.js";
+import { type FieldPath, fieldAt } from "./field-path.js";
+import { plainCopy } from "./plain-copy.js";
+import { identityOf, refOf } from "./ref.js";
+import { isSecret } from "./secrets.js";
+import { formatSource, type Origin, originOf, setOrigin } from "./source.js";
+import { restoreWireNames } from "./wire-names.js";
+import { parseDocuments, type YamlDocument, YamlError } from "./yaml.js";
+
+/** Where a value came from: its text if it had one, and its position among the arguments. */
+interface Place {
+  readonly origin: Origin | undefined;
+  readonly label: string | undefined;
+}
+
+/** Gathers objects from any number of inputs, and every problem with them. */
+export class Bundle {
+  private readonly objects: KubeObject[] = [];
+  private readonly problems: ManifestProblem[] = [];
+  private readonly places = new Map<string, Place>();
+
+  addProblem(problem: ManifestProblem): void {
+    this.problems.push(problem);
+  }
+
+  addText(text: string, { file, label }: { file?: string; label?: string }): void {
+    // kubectl ends the last line, which matters to a block of text there.
+    for (const document of parseDocuments(text.endsWith("\n") ? text : `${text}\n`)) {
+      if (document instanceof YamlError) {
+        const source = { ...(file !== undefined && { file }), line: document.line };
+        this.addProblem({ message: labelled(label, `invalid YAML: ${document.message}`), source });
+      } else if (document.value !== null) {
+        this.add(document.value, { origin: originIn(document, file), label });
+      }
+    }
+  }
+
+  /** Adds a copy of a value that the caller built, or had parsed earlier. */
+  addValue(value: unknown, label?: string): void {
+    const place = { origin: isRecord(value) ? originOf(value) : undefined, label };
+    const result = plainCopy(value);
+    if ("copy" in result) this.add(result.copy, place);
+    else this.report([result.flaw], place, isNamed(value) ? refOf(value) : undefined);
+  }
+
+  /** The objects in the order of their input, or a `ManifestError`. */
+  finish(onWarning?: (message: string, ref: ObjectRef) => void): KubeObject[] {
+    if (this.problems.length > 0) throw new ManifestError(this.problems);
+    for (const object of this.objects) {
+      for (const message of originOf(object)?.warnings ?? []) onWarning?.(message, refOf(object));
+    }
+    return this.objects;
+  }
+
+  private add(value: unknown, place: Place): void {
+    if (Array.isArray(value)) {
+      const advice = 'separate objects with "---", or put them in the items of a List';
+      this.report([flaw([], `must be a map, not a list; ${advice}`)], place);
+    } else if (typeof value === "string") {
+      const advice = "if it is a path, read it with readManifests";
+      this.report([flaw([], `must be a map, not a string; ${advice}`)], place);
+    } else if (!isRecord(value)) {
+      this.report([wrongType([], "a map", value)], place);
+    } else if (isList(value)) {
+      this.addItems(value, place);
+    } else if (isNamed(value)) {
+      this.addObject(value, place);
+    } else {
+      this.report(
+        [...identityFlaws(value), ...contentFlaws(value, value.kind === "Secret")],
+        place,
+      );
+    }
+  }
+
+  private addItems(list: Record<string, unknown>, { origin, label }: Place): void {
+    const items = list.items ?? [];
+    if (!Array.isArray(items)) {
+      this.report([wrongType(["items"], "a list", items)], { origin, label });
+      return;
+    }
+    const kind = String(list.kind).slice(0, -"List".length);
+    items.forEach((item: unknown, index) => {
+      // The server leaves the type out of the items of a typed list.
+      const isUntyped = kind !== "" && isRecord(item) && !item.kind && !item.apiVersion;
+      this.add(isUntyped ? { ...item, apiVersion: list.apiVersion, kind } : item, {
+        origin: origin && {
+          locate: (path) => origin.locate(["items", index, ...path]),
+          warnings: index === 0 ? origin.warnings : [],
+        },
+        label: origin ? label : `${label ?? "manifests"}.items[${index}]`,
+      });
+    });
+  }
+
+  private addObject(object: KubeObject, place: Place): void {
+    const ref = refOf(object);
+    const flaws = contentFlaws(object, isSecret(object));
+    if (!place.origin) flaws.push(...restoreWireNames(object));
+    const first = this.places.get(identityOf(ref));
+    if (first) {
+      const message = `is given twice, first at ${formatPlace(first)}; remove or rename one`;
+      flaws.push({ path: [], message: `the object ${message}` });
+    } else {
+      this.places.set(identityOf(ref), place);
+    }
+    this.report(flaws, place, ref);
+    setOrigin(object, place.origin);
+    this.objects.push(object);
+  }
+
+  private report(flaws: readonly Flaw[], { origin, label }: Place, ref?: ObjectRef): void {
+    for (const { path, message } of flaws) {
+      const source = origin?.locate(path);
+      this.addProblem({
+        message: source?.file === undefined ? labelled(label, message) : message,
+        ...(source && { source }),
+        ...(ref && { ref }),
+      });
+    }
+  }
+}
+
+function isNamed(value: unknown): value is KubeObject {
+  return isRecord(value) && identityFlaws(value).length === 0;
+}
+
+/** A custom kind may be called AllowList, and even have `items`, but a real list has no name. */
+function isList(value: Record<string, unknown>): boolean {
+  const { kind } = value;
+  if (typeof kind !== "string" || !kind.endsWith("List") || !("items" in value)) return false;
+  return kind === "List" || !fieldAt(value, ["metadata", "name"]) || holdsObjects(value.items);
+}
+
+function holdsObjects(items: unknown): boolean {
+  return Array.isArray(items) && items.some((item) => fieldAt(item, ["metadata"]) !== undefined);
+}
+
+function originIn(document: YamlDocument, file: string | undefined): Origin {
+  const at = file === undefined ? {} : { file };
+  return {
+    locate: (path: FieldPath) => ({ ...at, line: document.lineOf(path) }),
+    warnings: document.warnings.map(
+      ({ message, line }) => `${formatSource({ ...at, line })}: ${message}`,
+    ),
+  };
+}
+
+function formatPlace({ origin, label }: Place): string {
+  const source = origin?.locate([]);
+  if (!source) return label ?? "manifests";
+  return source.file === undefined ? labelled(label, formatSource(source)) : formatSource(source);
+}
+
+function labelled(label: string | undefined, text: string): string {
+  return label === undefined ? text : `${text} (in ${label})`;
+}

@@ -1,0 +1,140 @@
+import { KubewrightError } from "../core/error.js";
+import { isRecord } from "../core/object.js";
+import { printable } from "../core/text.js";
+
+/** The way to one field: keys of maps and indexes of lists. */
+export type FieldPath = readonly (string | number)[];
+
+/**
+ * Picks the entries whose fields print as given: `[type=Ready]`. With no conditions it picks them
+ * all: `[*]`. The empty field name stands for the entry itself: `[="x"]`.
+ */
+export interface Selector {
+  readonly where: readonly (readonly [field: string, value: string])[];
+}
+
+/** A path that may lead to many fields. */
+export type FieldPattern = readonly (string | number | Selector)[];
+
+const QUOTED = String.raw`"(?:[^"\\]|\\.)*"|'[^']*'`;
+const CONDITION = String.raw`([\w-]*)==?(${QUOTED}|[^,\]"'=]*)`;
+const STEP = new RegExp(
+  [
+    String.raw`(?:^\.?|\.)(?<name>(?:[^.[\]{}"\s\\]|\\.)+)`,
+    String.raw`\.?\[(?<quoted>${QUOTED})\]`,
+    String.raw`\[(?<conditions>${CONDITION}(?:,${CONDITION})*)\]`,
+    String.raw`\[(?<bare>[^[\]"'=?]+)\]`,
+  ].join("|"),
+  "gy",
+);
+const PLAIN_KEY = /^[A-Za-z_$][\w$-]*$/;
+
+/** Reads our own spelling of a path, and those in the server's errors. */
+export function parseFieldPattern(text: string): FieldPattern {
+  const matches = [...text.matchAll(STEP)];
+  const length = matches.reduce((sum, [match]) => sum + match.length, 0);
+  if (text === "" || length < text.length) throw malformed(text);
+  try {
+    return matches.map(({ groups }) => toStep(groups ?? {}));
+  } catch {
+    throw malformed(text);
+  }
+}
+
+function toStep(groups: Partial<Record<string, string>>): FieldPattern[number] {
+  const { name, quoted, conditions, bare = "" } = groups;
+  if (name === "*" || bare === "*") return { where: [] };
+  if (name !== undefined) return name.replace(/\\(.)/g, "$1");
+  if (quoted !== undefined) return unquote(quoted);
+  if (conditions === undefined) return isIndex(bare) ? Number(bare) : bare;
+  const pairs = [...conditions.matchAll(new RegExp(CONDITION, "g"))];
+  return { where: pairs.map(([, field = "", value = ""]) => [field, unquote(value)]) };
+}
+
+function unquote(text: string): string {
+  if (text.startsWith('"')) return JSON.parse(text) as string;
+  return text.startsWith("'") ? text.slice(1, -1) : text;
+}
+
+function isIndex(text: string): boolean {
+  return /^(?:0|[1-9]\d{0,14})$/.test(text);
+}
+
+function malformed(text: string): KubewrightError {
+  return new KubewrightError(
+    "INVALID_OPTION",
+    `"${printable(text)}" is not a field path. Write it like spec.containers[0].image, ` +
+      `metadata.labels["a.b/c"], webhooks[*].clientConfig or status.conditions[type=Ready].status.`,
+  );
+}
+
+/** The paths in `root` that the pattern leads to. */
+export function matchFields(root: unknown, pattern: FieldPattern): FieldPath[] {
+  const [step, ...rest] = pattern;
+  if (step === undefined) return [[]];
+  const keys = keysMatching(root, step);
+  const [next, ...afterNext] = rest;
+  const paths = keys.flatMap((key) =>
+    matchFields(fieldAt(root, [key]), rest).map((path) => [key, ...path]),
+  );
+  // The server leaves the dots in a key bare: .data.config.yaml
+  if (paths.length === 0 && typeof step === "string" && typeof next === "string") {
+    return matchFields(root, [`${step}.${next}`, ...afterNext]);
+  }
+  return paths;
+}
+
+function keysMatching(parent: unknown, step: FieldPattern[number]): (string | number)[] {
+  if (typeof step !== "object") {
+    if (fieldAt(parent, [step]) === undefined) return [];
+    return [Array.isArray(parent) ? Number(step) : String(step)];
+  }
+  const keys = Array.isArray(parent)
+    ? [...parent.keys()]
+    : Object.keys(isRecord(parent) ? parent : {});
+  return keys.filter((key) =>
+    step.where.every(([field, text]) =>
+      printsAs(fieldAt(parent, field === "" ? [key] : [key, field]), text),
+    ),
+  );
+}
+
+function printsAs(value: unknown, text: string): boolean {
+  return value !== undefined && typeof value !== "object" && String(value as string) === text;
+}
+
+/** Follows own properties only, so `constructor` and `length` are not fields. */
+export function fieldAt(root: unknown, path: FieldPath): unknown {
+  let value = root;
+  for (const step of path) {
+    if (typeof value !== "object" || value === null || !Object.hasOwn(value, step))
+      return undefined;
+    if (step === "length" && Array.isArray(value)) return undefined;
+    value = (value as Record<string, unknown>)[step];
+  }
+  return value;
+}
+
+/** Assignment, except that `__proto__` is a key like any other. */
+export function setField(map: Record<string, unknown>, key: string, value: unknown): void {
+  if (key !== "__proto__") map[key] = value;
+  else {
+    Object.defineProperty(map, key, {
+      value,
+      enumerable: true,
+      writable: true,
+      configurable: true,
+    });
+  }
+}
+
+/** Safe to print, and `parseFieldPattern` reads it back. */
+export function formatFieldPath(path: FieldPath): string {
+  return path
+    .map((step, index) => {
+      if (typeof step === "number") return `[${step}]`;
+      if (!PLAIN_KEY.test(step)) return `[${printable(JSON.stringify(step))}]`;
+      return index === 0 ? step : `.${step}`;
+    })
+    .join("");
+}

@@ -1,0 +1,42 @@
+import type { KubeObject, ObjectRef } from "../core/object.js";
+import { Bundle } from "./bundle.js";
+
+/**
+ * One object, or a `List` of them: a literal, or a model from `@kubernetes/client-node`. Those
+ * models make `apiVersion`, `kind` and `metadata` optional, so they are checked at run time.
+ */
+export type Manifest =
+  // Classes and interfaces fit the first member, and literals with more fields fit the second.
+  | {
+      readonly apiVersion?: string | undefined;
+      readonly kind?: string | undefined;
+      readonly metadata?: object | undefined;
+    }
+  | { readonly apiVersion: string; readonly kind: string; readonly [field: string]: unknown };
+
+/** YAML or JSON text, an object, or an array of both. A string is never taken for a path. */
+export type ManifestInput = string | Manifest | readonly (string | Manifest)[];
+
+/** Checked plain copies of the input, which keep their source. Throws a `ManifestError`. */
+export function toObjects(
+  input: ManifestInput,
+  onWarning?: (message: string, ref: ObjectRef) => void,
+): KubeObject[] {
+  const bundle = new Bundle();
+  const add = (item: unknown, label?: string): void => {
+    if (typeof item === "string") bundle.addText(item, { label });
+    else bundle.addValue(item, label);
+  };
+  if (!Array.isArray(input)) add(input);
+  else for (const [index, item] of input.entries()) add(item, `manifests[${index}]`);
+  const objects = bundle.finish(onWarning);
+  objects.forEach(dropNullMetadata);
+  return objects;
+}
+
+/** Templates leave `annotations:` with nothing under it, which `ObjectMeta` does not allow for. */
+function dropNullMetadata({ metadata }: KubeObject): void {
+  for (const [key, value] of Object.entries(metadata)) {
+    if (value === null) Reflect.deleteProperty(metadata, key);
+  }
+}

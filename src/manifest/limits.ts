@@ -1,0 +1,7 @@
+/** Far above real bundles, and low enough that a refusal comes before memory runs out. */
+export const MAX_TEXT_MIB = 64;
+export const MAX_DEPTH = 256;
+/** What the aliases of one text may add to it. */
+export const MAX_ALIAS_MIB = 16;
+
+export const MIB = 2 ** 20;

@@ -1,0 +1,224 @@
+import {
+  type AliasEvent,
+  type Event,
+  EVENT_ID,
+  getScalarValue,
+  type MappingEvent,
+  SCALAR_STYLE,
+  type ScalarEvent,
+  type SequenceEvent,
+} from "js-yaml";
+import { isRecord } from "../../core/object.js";
+import { setField } from "../field-path.js";
+import { MAX_ALIAS_MIB, MAX_DEPTH, MIB } from "../limits.js";
+import { keyOf, resolvePlainScalar, resolveTaggedScalar, type Scalar } from "../scalars.js";
+import { Fault, type Syntax, TOO_DEEP } from "./syntax.js";
+
+type NodeEvent = ScalarEvent | SequenceEvent | MappingEvent | AliasEvent;
+
+/** Where each entry of each map and list starts. */
+export type Offsets = Map<unknown, Map<string | number, number>>;
+
+/** What aliases have added so far. The documents of one text share it. */
+export interface Expansion {
+  size: number;
+}
+
+export interface Composed {
+  readonly value: unknown;
+  readonly offset: number;
+  readonly repeatedKeys: readonly { readonly key: string; readonly offset: number }[];
+}
+
+const ABSENT = -1;
+/** What a value costs besides its text. */
+const VALUE_SIZE = 16;
+
+/** Builds the plain values that events describe, recording `offsets` only if they are asked for. */
+export function compose(syntax: Syntax, expansion: Expansion, offsets?: Offsets): Composed[] {
+  return new Composer(syntax, expansion, offsets).documents();
+}
+
+class Composer {
+  private position = 0;
+  /** Of the latest node that has any text. */
+  private offset = 0;
+  private anchors = new Map<string, unknown>();
+  private repeatedKeys: { key: string; offset: number }[] = [];
+  private readonly text: string;
+  private readonly events: readonly Event[];
+
+  constructor(
+    syntax: Syntax,
+    private readonly expansion: Expansion,
+    private readonly offsets: Offsets | undefined,
+  ) {
+    this.text = syntax.text;
+    this.events = syntax.events;
+  }
+
+  documents(): Composed[] {
+    const documents: Composed[] = [];
+    while (this.events[this.position++]?.type === EVENT_ID.DOCUMENT) {
+      this.anchors = new Map();
+      this.repeatedKeys = [];
+      for (let root = this.next(); root; root = this.next()) {
+        const { offset, repeatedKeys } = this;
+        documents.push({ value: this.value(root, 0), offset, repeatedKeys });
+      }
+    }
+    return documents;
+  }
+
+  /** The next node of the open collection, or undefined at its end. */
+  private next(): NodeEvent | undefined {
+    const event = this.events[this.position++];
+    if (!event || event.type === EVENT_ID.POP || event.type === EVENT_ID.DOCUMENT) return undefined;
+    const start = startOf(event);
+    if (start !== ABSENT) this.offset = start;
+    return event;
+  }
+
+  private value(event: NodeEvent, depth: number): unknown {
+    const value = this.node(event, depth);
+    if (typeof value === "number" && !Number.isFinite(value)) {
+      throw this.fault("Kubernetes has no infinity or NaN; quote the value if it is text");
+    }
+    return value;
+  }
+
+  private node(event: NodeEvent, depth: number): unknown {
+    if (event.anchorStart === ABSENT && event.type !== EVENT_ID.ALIAS) {
+      return this.content(event, depth);
+    }
+    const name = this.text.slice(event.anchorStart, event.anchorEnd);
+    if (event.type === EVENT_ID.ALIAS) {
+      if (this.anchors.has(name)) return this.expand(this.anchors.get(name), depth);
+      throw this.fault(
+        'an alias names no anchor that ends before it; quote a value that starts with "*"',
+      );
+    }
+    this.anchors.delete(name);
+    const value = this.content(event, depth);
+    this.anchors.set(name, value);
+    return value;
+  }
+
+  private content(event: Exclude<NodeEvent, AliasEvent>, depth: number): unknown {
+    if (event.type === EVENT_ID.SCALAR) return this.scalar(event);
+    if (depth >= MAX_DEPTH) throw this.fault(TOO_DEEP);
+    return event.type === EVENT_ID.MAPPING ? this.map(depth + 1) : this.list(depth + 1);
+  }
+
+  private scalar(event: ScalarEvent): Scalar {
+    const text = this.textOf(event);
+    if (event.tagStart === ABSENT) {
+      return event.style === SCALAR_STYLE.PLAIN ? resolvePlainScalar(text) : text;
+    }
+    const value = resolveTaggedScalar(this.text.slice(event.tagStart, event.tagEnd), text);
+    if (value === undefined) throw this.fault("a value is not of the type that its tag names");
+    return value;
+  }
+
+  private textOf(event: ScalarEvent): string {
+    const text = getScalarValue(this.text, event);
+    // js-yaml ends a block with a line break even where the text has none, and Helm does not.
+    const endsMidLine =
+      event.valueEnd === this.text.length &&
+      event.indent !== ABSENT &&
+      event.valueEnd - (this.text.lastIndexOf("\n") + 1) > event.indent;
+    return endsMidLine && text.endsWith("\n") ? text.slice(0, -1) : text;
+  }
+
+  private list(depth: number): unknown[] {
+    const list: unknown[] = [];
+    const offsets = this.track(list);
+    for (let item = this.next(); item; item = this.next()) {
+      offsets?.set(list.length, this.offset);
+      list.push(this.value(item, depth));
+    }
+    return list;
+  }
+
+  private map(depth: number): Record<string, unknown> {
+    const map: Record<string, unknown> = {};
+    const offsets = this.track(map);
+    let merged: Set<string> | undefined;
+    for (let event = this.next(); event; event = this.next()) {
+      const { offset } = this;
+      const key = this.key(event, depth);
+      const valueEvent = this.next();
+      const value = valueEvent ? this.value(valueEvent, depth) : null;
+      if (key === "<<" && isMergeKey(event)) {
+        merged ??= new Set();
+        // Unlike in the specification, a merge overrides the keys that come before it.
+        for (const [name, field] of this.entriesToMerge(value)) {
+          merged.add(name);
+          offsets?.set(name, offset);
+          setField(map, name, field);
+        }
+      } else {
+        if (Object.hasOwn(map, key) && !merged?.delete(key)) {
+          this.repeatedKeys.push({ key, offset });
+        }
+        offsets?.set(key, offset);
+        setField(map, key, value);
+      }
+    }
+    return map;
+  }
+
+  private key(event: NodeEvent, depth: number): string {
+    const key = this.node(event, depth);
+    if (typeof key === "string") return key;
+    if (typeof key === "boolean" || typeof key === "number" || typeof key === "bigint") {
+      return keyOf(key, event.type === EVENT_ID.SCALAR ? this.textOf(event) : String(key));
+    }
+    throw this.fault(
+      key === null
+        ? "a key is empty or null; quote it if it is text"
+        : 'a key is a map or a list; if this is a "{{ }}" template, render or quote it',
+    );
+  }
+
+  /** In a list of maps the first wins, so it comes last. */
+  private entriesToMerge(value: unknown): [string, unknown][] {
+    const maps: unknown[] = Array.isArray(value) ? value.toReversed() : [value];
+    if (!maps.every(isRecord)) throw this.fault('"<<" takes a map or a list of maps');
+    return maps.flatMap((map) => Object.entries(map));
+  }
+
+  /** A copy, so that editing one use of an anchor leaves the others alone. */
+  private expand(value: unknown, depth: number): unknown {
+    this.expansion.size += VALUE_SIZE + (typeof value === "string" ? value.length : 0);
+    if (this.expansion.size > MAX_ALIAS_MIB * MIB) {
+      throw this.fault(`aliases expand to more than ${MAX_ALIAS_MIB} MiB, which is the limit`);
+    }
+    if (typeof value !== "object" || value === null) return value;
+    if (depth >= MAX_DEPTH) throw this.fault(TOO_DEEP);
+    if (Array.isArray(value)) return value.map((item) => this.expand(item, depth + 1));
+    const copy: Record<string, unknown> = {};
+    for (const [key, field] of Object.entries(value)) {
+      this.expansion.size += key.length;
+      setField(copy, key, this.expand(field, depth + 1));
+    }
+    return copy;
+  }
+
+  private track(collection: object): Map<string | number, number> | undefined {
+    return this.offsets?.set(collection, new Map()).get(collection);
+  }
+
+  private fault(message: string): Fault {
+    return new Fault(message, this.text, this.offset);
+  }
+}
+
+function startOf(event: NodeEvent): number {
+  if (event.type === EVENT_ID.SCALAR) return event.valueStart;
+  return event.type === EVENT_ID.ALIAS ? event.anchorStart : event.start;
+}
+
+function isMergeKey(event: NodeEvent): boolean {
+  return event.type === EVENT_ID.SCALAR && event.style === SCALAR_STYLE.PLAIN;
+}

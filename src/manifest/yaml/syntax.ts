@@ -1,0 +1,115 @@
+// From text to js-yaml's events. js-yaml holds to the YAML 1.2 grammar, while kubectl and Helm let
+// a few things pass that real manifests rely on. Those are respelled here, keeping every line.
+import { type Event, parseEvents, YAMLException } from "js-yaml";
+import { MAX_DEPTH, MIB } from "../limits.js";
+
+/** A fault at an offset into `text`. Its message never quotes the text. */
+export class Fault extends Error {
+  constructor(
+    message: string,
+    readonly text: string,
+    readonly offset: number,
+  ) {
+    super(message);
+  }
+}
+
+export interface Syntax {
+  /** The text that the events point into. */
+  readonly text: string;
+  readonly events: readonly Event[];
+}
+
+export const TOO_DEEP = `values are nested more than ${MAX_DEPTH} levels deep, which is the limit`;
+
+/** Each respelling parses the document again, so their total length is bounded. */
+const MAX_REPARSED = 32 * MIB;
+const UNDER_INDENTED = "deficient indentation";
+
+const DOUBLE_QUOTED_REST = /[^"\\]*(?:\\[^][^"\\]*)*"/y;
+const SINGLE_QUOTED_REST = /[^']*(?:''[^']*)*'/y;
+const FLOW_TOKEN =
+  /(?<=[\s,:[{])(?:"[^"\\]*(?:\\[^][^"\\]*)*"|'[^']*(?:''[^']*)*')|(?<=\s)#.*|[[\]{}]/g;
+
+export function parseSyntax(original: string): Syntax {
+  let text = original;
+  for (let reparsed = 0; ; reparsed += text.length) {
+    const result = attempt(text);
+    if (!(result instanceof Fault)) return { text, events: result };
+    const respelled = reparsed < MAX_REPARSED ? respell(result) : undefined;
+    if (respelled === undefined) throw new Fault(explain(result), text, result.offset);
+    text = respelled;
+  }
+}
+
+function attempt(text: string): Event[] | Fault {
+  try {
+    // The parser counts the document and the innermost scalar as levels too.
+    return parseEvents(text, { maxDepth: MAX_DEPTH + 2 });
+  } catch (error) {
+    if (!(error instanceof YAMLException)) throw error;
+    return new Fault(error.reason, text, error.mark?.position ?? 0);
+  }
+}
+
+function respell({ message, text, offset }: Fault): string | undefined {
+  const [before, after] = [text.slice(0, offset), text.slice(offset)];
+  if (message === UNDER_INDENTED) return indentContinuation(before, after);
+  if (message === "unknown escape sequence" && after.startsWith("'")) {
+    return before.slice(0, -1) + after;
+  }
+  if (after.startsWith("#") && /\S/.test(before.slice(-1))) return `${before} ${after}`;
+  return undefined;
+}
+
+/** Indents the rest of the quotes or brackets that are open where `before` ends. */
+function indentContinuation(before: string, after: string): string | undefined {
+  const margins = before.match(/^[ ?:-]*/gm) ?? [];
+  const width = margins.reduce((widest, margin) => Math.max(widest, margin.length), 0) + 1;
+  const lineStart = before.lastIndexOf("\n") + 1;
+  const indent = (lines: string): string => lines.replaceAll("\n", "\n".padEnd(width + 1));
+  const head = before.slice(0, lineStart) + " ".repeat(width) + before.slice(lineStart);
+  // Cut off here, the parser's complaint says what is open.
+  const open = attempt(head);
+  if (!(open instanceof Fault)) return undefined;
+  const text = head + after;
+  const end = open.message.includes("double quoted")
+    ? endOfMatch(DOUBLE_QUOTED_REST, text, head.length)
+    : open.message.includes("single quoted")
+      ? endOfMatch(SINGLE_QUOTED_REST, text, head.length)
+      : endOfBrackets(text, head.length);
+  if (end === undefined) return undefined;
+  const rest = text.slice(head.length, end);
+  if (width * rest.split("\n").length > MAX_REPARSED) return undefined;
+  return head + indent(rest) + text.slice(end);
+}
+
+function endOfMatch(pattern: RegExp, text: string, from: number): number | undefined {
+  pattern.lastIndex = from;
+  return pattern.test(text) ? pattern.lastIndex : undefined;
+}
+
+/** The offset just past the bracket that closes the one that is open at `from`. */
+export function endOfBrackets(text: string, from: number): number | undefined {
+  let depth = 1;
+  FLOW_TOKEN.lastIndex = from;
+  for (let token = FLOW_TOKEN.exec(text); token; token = FLOW_TOKEN.exec(text)) {
+    if (token[0] === "[" || token[0] === "{") depth++;
+    else if ((token[0] === "]" || token[0] === "}") && --depth === 0) return FLOW_TOKEN.lastIndex;
+  }
+  return undefined;
+}
+
+function explain({ message }: Fault): string {
+  if (message === UNDER_INDENTED) return "a quote or bracket above this line is not closed";
+  if (message.startsWith("nesting exceeded")) return TOO_DEEP;
+  if (message.startsWith("null byte")) {
+    return "the text holds a null byte, as UTF-16 does; save it as UTF-8";
+  }
+  // The parser quotes tags, and a password that starts with "!" looks like one.
+  if (/\btag\b/i.test(message)) return 'a tag is malformed; quote a value that starts with "!"';
+  if (message === "bad indentation of a mapping entry") {
+    return `${message}; check the indentation, and quote a value that holds ": " or starts with a symbol`;
+  }
+  return message;
+}
