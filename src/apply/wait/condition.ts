@@ -1,0 +1,169 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Json } from "../../core/change.js";
+import { KubewrightError, messageOf } from "../../core/error.js";
+import { isRecord, type KubeObject } from "../../core/object.js";
+import { printable } from "../../core/text.js";
+import { fieldAt, matchFields, parseFieldPattern } from "../../manifest/field-path.js";
+import { stringifyJson } from "../../manifest/json.js";
+import { isSecret } from "../../manifest/secrets.js";
+import {
+  conditionOf,
+  describeCondition,
+  excerpt,
+  isOutdated,
+  pending,
+  READY,
+  UNOBSERVED,
+  type Readiness,
+} from "./status.js";
+
+/** Something to wait for, as plain data. */
+export type PlainWaitCondition =
+  | {
+      /** A type in `status.conditions`, such as `Ready`. Case does not matter. */
+      readonly condition: string;
+      /** The default is `"True"`. */
+      readonly status?: string;
+    }
+  | {
+      /**
+       * A field path, such as `status.phase`. Alone, it waits for a value that is not empty. If it
+       * matches several fields, all of them must pass.
+       */
+      readonly field: string;
+      /** The value to wait for. Scalars are compared as text, so `3` equals `"3"`. */
+      readonly equals?: Json;
+      /** A regular expression to find in the value. */
+      readonly matches?: string;
+    }
+  | {
+      /** Waits until the object is gone. */
+      readonly deleted: true;
+    };
+
+/** Something to wait for. */
+export type WaitCondition =
+  | PlainWaitCondition
+  | {
+      /** Called with each state of the object, until it returns true. */
+      readonly predicate: (object: KubeObject) => boolean;
+    };
+
+type StateCondition = Exclude<WaitCondition, { deleted: true }>;
+type FieldCondition = Extract<WaitCondition, { field: string }>;
+export type Check = (object: KubeObject) => Readiness;
+
+/** The keys that go with each form. Others are let through: callers pass their options along. */
+const FORMS: Record<string, readonly string[]> = {
+  condition: ["status"],
+  field: ["equals", "matches"],
+  predicate: [],
+  deleted: [],
+};
+
+/** Throws `INVALID_OPTION` unless this is exactly one well-formed condition. */
+export function checkWaitCondition(condition: WaitCondition): void {
+  const given: Record<string, unknown> = isRecord(condition) ? condition : {};
+  const has = (key: string): boolean => given[key] !== undefined;
+  const [form, other] = Object.keys(FORMS).filter(has);
+  if (!form || other) refuse("needs exactly one of condition, field, predicate and deleted");
+  for (const [owner, keys] of Object.entries(FORMS)) {
+    const stray = owner === form ? undefined : keys.find(has);
+    if (stray) refuse(`has ${stray}, which goes with ${owner} and not with ${form}`);
+  }
+  for (const key of ["condition", "status", "field", "matches"].filter(has)) {
+    if (typeof given[key] !== "string" || given[key] === "") refuse(`needs text as its ${key}`);
+  }
+  if (form === "predicate" && typeof given[form] !== "function") {
+    refuse("needs a function as its predicate");
+  }
+  if (form === "deleted" && given[form] !== true) refuse("can only have deleted: true");
+  if (has("equals") && has("matches")) refuse("takes equals or matches, not both");
+  if (!isDeletion(condition)) compileCondition(condition);
+}
+
+function refuse(problem: string): never {
+  throw new KubewrightError("INVALID_OPTION", `A wait condition ${problem}.`);
+}
+
+export function isDeletion(condition: WaitCondition): condition is { deleted: true } {
+  return has(condition, "deleted");
+}
+
+/** Unlike `in`, does not count a key that was spread in with the value `undefined`. */
+function has<Key extends string>(
+  condition: WaitCondition,
+  key: Key,
+): condition is Extract<WaitCondition, Record<Key, unknown>> {
+  return (condition as Record<string, unknown>)[key] !== undefined;
+}
+
+export function compileCondition(condition: StateCondition): Check {
+  if (has(condition, "predicate")) return predicateCheck(condition.predicate);
+  if (has(condition, "field")) return fieldCheck(condition);
+  return conditionCheck(condition.condition, condition.status ?? "True");
+}
+
+function conditionCheck(type: string, status: string): Check {
+  return (object) => {
+    const found = conditionOf(object, type);
+    if (isOutdated(object, found)) return UNOBSERVED;
+    if (!found) return pending(`it has no ${type} condition`);
+    const isMet = found.status.toLowerCase() === status.toLowerCase();
+    return isMet ? READY : pending(describeCondition(found));
+  };
+}
+
+function predicateCheck(predicate: (object: KubeObject) => unknown): Check {
+  return (object) => {
+    let result: unknown;
+    try {
+      // Other waits share the object.
+      result = predicate(structuredClone(object));
+    } catch (cause) {
+      const message = `The predicate threw: ${printable(messageOf(cause))}. It must cope with fields that are not set yet.`;
+      throw new KubewrightError("WAIT_FAILED", message, { cause });
+    }
+    if (result instanceof Promise) {
+      result.catch(() => undefined);
+      refuse("needs a predicate that returns a boolean, not a promise");
+    }
+    return result ? READY : pending("the predicate does not hold");
+  };
+}
+
+function fieldCheck({ field, equals, matches }: FieldCondition): Check {
+  const pattern = parseFieldPattern(field);
+  const expression = matches === undefined ? undefined : compileExpression(matches);
+  const passes = (value: unknown): boolean => {
+    if (expression) return value !== null && expression.test(asText(value));
+    if (equals === undefined) return !["", "null", "[]", "{}"].includes(asText(value));
+    return typeof equals === "object"
+      ? isDeepStrictEqual(value, equals)
+      : asText(value) === String(equals);
+  };
+  return (object) => {
+    const paths = matchFields(object, pattern);
+    if (paths.length === 0) return pending(`${field} is not set`);
+    if (paths[0]?.[0] === "status" && isOutdated(object)) return UNOBSERVED;
+    const wrong = paths.map((path) => fieldAt(object, path)).find((value) => !passes(value));
+    if (wrong === undefined) return READY;
+    if (!expression && equals === undefined) return pending(`${field} is empty`);
+    if (isSecret(object)) return pending(`${field} does not have the wanted value`);
+    const wanted = expression ? `matching ${String(expression)}` : stringifyJson(equals);
+    return pending(`${field} is ${excerpt(stringifyJson(wrong))}, not ${excerpt(wanted)}`);
+  };
+}
+
+function compileExpression(source: string): RegExp {
+  try {
+    return new RegExp(source);
+  } catch {
+    // The engine's message quotes the expression, which may spell out a secret.
+    refuse("needs a valid regular expression as its matches");
+  }
+}
+
+function asText(value: unknown): string {
+  return typeof value === "string" ? value : stringifyJson(value);
+}

@@ -1,0 +1,136 @@
+import type { Cluster } from "../../cluster.js";
+import { openScope } from "../../core/deadline.js";
+import { isRecord, type KubeObject } from "../../core/object.js";
+import { count } from "../../core/text.js";
+import { isPodOf, podTrouble } from "./pods.js";
+import { isCustom } from "./readiness.js";
+import { excerpt, listAt, textAt, trueCondition, valueAt } from "./status.js";
+
+const TIME_LIMIT_MS = 2000;
+/** As many as an error lists. When 500 workloads time out together, the cause is the same. */
+const MOST_AT_ONCE = 20;
+const MOST_READ = 500;
+const MOST_PODS_SHOWN = 3;
+const MOST_EVENTS_SHOWN = 2;
+
+/** Whether the object runs pods from a template. */
+export function isWorkload(object: KubeObject): boolean {
+  return !isCustom(object) && isRecord(valueAt(object, "spec", "template", "spec"));
+}
+
+/** Finds out why objects are stuck, from their pods and Events. */
+export class Diagnostician {
+  readonly #cluster: Cluster;
+  readonly #signal: AbortSignal;
+  readonly #running = new Set<Promise<unknown>>();
+
+  constructor(cluster: Cluster, signal: AbortSignal) {
+    this.#cluster = cluster;
+    this.#signal = signal;
+  }
+
+  /** One line for each finding. Never fails: what cannot be read in time is left out. */
+  async explain(object: KubeObject): Promise<string[]> {
+    if (this.#running.size >= MOST_AT_ONCE) {
+      // The errors that say more should be the first to arrive.
+      await Promise.all(this.#running);
+      return [];
+    }
+    const scope = openScope([this.#signal], TIME_LIMIT_MS);
+    const work = Promise.all([
+      this.#explainPods(object, scope.signal),
+      this.#events(object, scope.signal),
+    ]);
+    this.#running.add(work);
+    const findings = await work;
+    this.#running.delete(work);
+    scope.close();
+    return findings.flat();
+  }
+
+  async #explainPods(workload: KubeObject, signal: AbortSignal): Promise<string[]> {
+    if (!isWorkload(workload)) return [];
+    const labelSelector = selectorOf(workload);
+    const pods = await this.#firstPage("Pod", workload, { labelSelector }, signal);
+    const stuck = pods
+      .filter((pod) => isPodOf(workload, pod) && !isSettled(pod))
+      .sort((a, b) => startOf(b).localeCompare(startOf(a)))
+      .map((pod) => ({ pod, trouble: podTrouble(pod) }))
+      .sort((a, b) => Number(!a.trouble) - Number(!b.trouble));
+    const lines = await Promise.all(
+      stuck.slice(0, MOST_PODS_SHOWN).map(async ({ pod, trouble }) => {
+        const events = await this.#events(pod, signal, trouble);
+        return [`Pod ${pod.metadata.name}: ${trouble ?? describeIdle(pod)}`, ...events].join("\n");
+      }),
+    );
+    const others = stuck.length - lines.length;
+    return others > 0 ? [...lines, `${count(others, "more pod")} not ready`] : lines;
+  }
+
+  async #events(object: KubeObject, signal: AbortSignal, alreadySaid = ""): Promise<string[]> {
+    const { uid } = object.metadata;
+    if (!uid) return [];
+    // What holds up a claim is reported in Normal events.
+    const type = object.kind === "PersistentVolumeClaim" ? "" : ",type=Warning";
+    const fieldSelector = `involvedObject.uid=${uid}${type}`;
+    const events = await this.#firstPage("Event", object, { fieldSelector }, signal);
+    const byReason = new Map<string, string>();
+    for (const event of events.sort((a, b) => timeOf(b).localeCompare(timeOf(a)))) {
+      const reason = textAt(event, "reason") ?? "Warning";
+      const message = excerpt(textAt(event, "message") ?? "");
+      // The kubelet follows a failed pull's cause with bare "Error: ErrImagePull" events.
+      const isEcho = alreadySaid.includes(message) || /^Error: \w+$/.test(message);
+      if (!isEcho && !byReason.has(reason)) byReason.set(reason, `Event ${reason}: ${message}`);
+    }
+    return [...byReason.values()].slice(0, MOST_EVENTS_SHOWN);
+  }
+
+  async #firstPage(
+    kind: string,
+    beside: KubeObject,
+    selectors: { labelSelector?: string; fieldSelector?: string },
+    signal: AbortSignal,
+  ): Promise<KubeObject[]> {
+    // Events about cluster-scoped objects are kept in "default".
+    const namespace = beside.metadata.namespace ?? "default";
+    const query = { apiVersion: "v1", kind, namespace, ...selectors };
+    try {
+      for await (const page of this.#cluster.pages(query, { limit: MOST_READ, signal })) {
+        if (page.length > 0) return page;
+      }
+    } catch {
+      // The failure that is being explained matters more than this one.
+    }
+    return [];
+  }
+}
+
+/** The server has validated these labels, so none of them can alter the selector's syntax. */
+function selectorOf(workload: KubeObject): string {
+  const labels = valueAt(workload, "spec", "selector", "matchLabels");
+  const equalities = Object.entries(isRecord(labels) ? labels : {}).map(
+    ([key, value]) => `${key}=${String(value)}`,
+  );
+  const memberships = listAt(workload, "spec", "selector", "matchExpressions")
+    .filter((term) => textAt(term, "operator") === "In")
+    .map((term) => `${textAt(term, "key") ?? ""} in (${listAt(term, "values").join(",")})`);
+  return [...equalities, ...memberships].join(",");
+}
+
+function isSettled(pod: KubeObject): boolean {
+  if (pod.metadata.deletionTimestamp) return false;
+  return textAt(pod, "status", "phase") === "Succeeded" || !!trueCondition(pod, "Ready");
+}
+
+function describeIdle(pod: KubeObject): string {
+  if (pod.metadata.deletionTimestamp) return "it is still terminating";
+  return `it is ${textAt(pod, "status", "phase") ?? "Pending"} and not ready`;
+}
+
+function startOf(pod: KubeObject): string {
+  return pod.metadata.creationTimestamp ?? "";
+}
+
+function timeOf(event: KubeObject): string {
+  return textAt(event, "lastTimestamp") ?? textAt(event, "eventTime") ?? "";
+}

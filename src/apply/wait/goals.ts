@@ -1,0 +1,108 @@
+import type { KubeObject } from "../../core/object.js";
+import { compileCondition, type WaitCondition } from "./condition.js";
+import { isWorkload } from "./diagnosis.js";
+import { hasInvalidImage, isPodOf, podTrouble } from "./pods.js";
+import { readinessOf, runsToCompletion, type ReadinessContext } from "./readiness.js";
+import {
+  excerpt,
+  failed,
+  listAt,
+  pending,
+  READY,
+  textAt,
+  trueCondition,
+  valueAt,
+  type Readiness,
+} from "./status.js";
+import type { Surroundings } from "./surroundings.js";
+
+/** What one wait is for. */
+export interface Goal {
+  /** Completes "waiting for Deployment web ...". */
+  readonly phrase: string;
+  /** Whether the object's absence is success. */
+  readonly isDeletion?: boolean;
+  /** `isSlow` once the wait has lasted long enough to be worth a closer look. */
+  judge(object: KubeObject, isSlow: boolean): Readiness | Promise<Readiness>;
+}
+
+export function rolloutGoal(surroundings: Surroundings, context: ReadinessContext): Goal {
+  return {
+    phrase: "to be ready",
+    async judge(object, isSlow) {
+      const readiness = readinessOf(object, {
+        ...context,
+        ...(await surroundings.contextOf(object)),
+      });
+      if (readiness.state !== "pending" || !isSlow || !isWorkload(object)) return readiness;
+      const pods = surroundings.pendingPods(object.metadata.namespace ?? "");
+      return withPods(readiness.reason, object, pods);
+    },
+  };
+}
+
+/** A workload's status says nothing of why its pods do not start. */
+function withPods(progress: string, workload: KubeObject, pods: readonly KubeObject[]): Readiness {
+  const own = pods.filter((pod) => isPodOf(workload, pod));
+  const template = valueAt(workload, "spec", "template", "spec");
+  if (own.some((pod) => hasInvalidImage(pod, template))) {
+    return failed(
+      `its pod template has an invalid image name (InvalidImageName), with ${progress}`,
+    );
+  }
+  for (const pod of own) {
+    const trouble = podTrouble(pod);
+    if (trouble)
+      return { state: "pending", reason: progress, hint: `Pod ${pod.metadata.name}: ${trouble}` };
+  }
+  return pending(progress);
+}
+
+export function conditionGoal(condition: Exclude<WaitCondition, { deleted: true }>): Goal {
+  const check = compileCondition(condition);
+  const type = textAt(condition, "condition");
+  return {
+    phrase: type
+      ? `to have ${type}=${textAt(condition, "status") ?? "True"}`
+      : "to meet its condition",
+    judge(object) {
+      const readiness = check(object);
+      if (readiness.state === "ready" || !type || !runsToCompletion(object)) return readiness;
+      // The conditions of a Job or Pod that has failed are final.
+      const outcome = readinessOf(object, { untilComplete: true });
+      return outcome.state === "failed" ? outcome : readiness;
+    },
+  };
+}
+
+export function deletionGoal(uid: string | undefined): Goal {
+  return {
+    phrase: "to be deleted",
+    isDeletion: true,
+    judge: (object) =>
+      uid !== undefined && object.metadata.uid !== uid ? READY : pending(whyNotGone(object)),
+  };
+}
+
+const NAMESPACE_OBSTACLES = [
+  "NamespaceDeletionDiscoveryFailure",
+  "NamespaceDeletionContentFailure",
+  "NamespaceContentRemaining",
+  "NamespaceFinalizersRemaining",
+];
+
+function whyNotGone(object: KubeObject): string {
+  if (!object.metadata.deletionTimestamp) return "nothing has deleted it";
+  const finalizers = [
+    ...(object.metadata.finalizers ?? []),
+    ...listAt(object, "spec", "finalizers"),
+  ];
+  const held =
+    finalizers.length === 0
+      ? "it is terminating"
+      : `it is held by the finalizer${finalizers.length > 1 ? "s" : ""} ${finalizers.join(", ")}`;
+  const obstacles = NAMESPACE_OBSTACLES.flatMap(
+    (type) => trueCondition(object, type)?.message ?? [],
+  );
+  return [held, ...obstacles.map(excerpt)].join("; ");
+}

@@ -1,0 +1,112 @@
+import type { KubeObject } from "../../core/object.js";
+import { count } from "../../core/text.js";
+import {
+  conditionOf,
+  failed,
+  isOutdated,
+  listAt,
+  numberAt,
+  pending,
+  READY,
+  textAt,
+  trueCondition,
+  UNOBSERVED,
+  valueAt,
+  withDetail,
+  type Readiness,
+} from "./status.js";
+
+const ORDINARY_WAITS = new Set(["ContainerCreating", "PodInitializing"]);
+/** With other reasons the message is the container's own output, which may hold secrets. */
+const RUNTIME_FAILURES = new Set(["StartError", "ContainerCannotRun"]);
+
+export function podReadiness(pod: KubeObject, untilComplete = false): Readiness {
+  const phase = textAt(pod, "status", "phase") ?? "Pending";
+  if (phase === "Succeeded") return READY;
+  const trouble = podTrouble(pod);
+  if (phase === "Failed") return failed(trouble ?? "it has failed");
+  if (trouble && hasInvalidImage(pod, pod["spec"])) return failed(trouble);
+  if (isOutdated(pod)) return UNOBSERVED;
+  if (!untilComplete && trueCondition(pod, "Ready")) return READY;
+  if (phase !== "Running") return pending(trouble ?? `it is ${phase}`);
+  return pending(
+    trouble ?? (untilComplete ? "it is still running" : "it is running but not ready"),
+  );
+}
+
+/** What is wrong with a pod, if it is more than merely not ready yet. */
+export function podTrouble(pod: KubeObject): string | undefined {
+  const scheduled = conditionOf(pod, "PodScheduled");
+  if (scheduled?.status === "False") {
+    return withDetail("it cannot be scheduled", scheduled.reason, scheduled.message);
+  }
+  const reason = textAt(pod, "status", "reason");
+  if (reason) return withDetail("it was stopped", reason, textAt(pod, "status", "message"));
+  return containerStatuses(pod).map(containerTrouble).find(Boolean);
+}
+
+/**
+ * Whether the kubelet refuses the name of an image that `podSpec` asks for. A pod left over from
+ * an older revision does not count, unless the current one repeats its mistake.
+ */
+export function hasInvalidImage(pod: KubeObject, podSpec: unknown): boolean {
+  return containerStatuses(pod).some((status) => {
+    if (textAt(status, "state", "waiting", "reason") !== "InvalidImageName") return false;
+    const image = imageOf(podSpec, textAt(status, "name"));
+    return image !== undefined && image === textAt(status, "image");
+  });
+}
+
+/** Whether `pod` is one of the workload's, in any revision. */
+export function isPodOf(workload: KubeObject, pod: KubeObject): boolean {
+  const owner = pod.metadata.ownerReferences?.find(({ controller }) => controller);
+  if (workload.kind !== "Deployment") return owner?.uid === workload.metadata.uid;
+  // The ReplicaSet between them is named after both, which saves reading it.
+  const hash = pod.metadata.labels?.["pod-template-hash"] ?? "";
+  return owner?.kind === "ReplicaSet" && owner.name === `${workload.metadata.name}-${hash}`;
+}
+
+function imageOf(podSpec: unknown, name: string | undefined): string | undefined {
+  const containers = [...listAt(podSpec, "initContainers"), ...listAt(podSpec, "containers")];
+  return textAt(
+    containers.find((container) => textAt(container, "name") === name),
+    "image",
+  );
+}
+
+function containerStatuses(pod: KubeObject): unknown[] {
+  return [
+    ...listAt(pod, "status", "initContainerStatuses"),
+    ...listAt(pod, "status", "containerStatuses"),
+  ];
+}
+
+function containerTrouble(status: unknown): string | undefined {
+  if (valueAt(status, "ready") === true) return undefined;
+  const container = `container ${textAt(status, "name") ?? ""}`;
+  const reason = textAt(status, "state", "waiting", "reason");
+  const lastExit = describeExit(valueAt(status, "lastState", "terminated"));
+  const restarts = count(numberAt(status, "restartCount") ?? 0, "restart");
+  if (reason === "CrashLoopBackOff") {
+    return `${container} is in CrashLoopBackOff after ${restarts}${lastExit ? `, and last ${lastExit}` : ""}`;
+  }
+  if (reason && !ORDINARY_WAITS.has(reason)) {
+    const message = textAt(status, "state", "waiting", "message");
+    return withDetail(`${container} cannot start`, reason, message);
+  }
+  const terminated = valueAt(status, "state", "terminated");
+  if (terminated) {
+    return numberAt(terminated, "exitCode")
+      ? `${container} ${describeExit(terminated)}`
+      : undefined;
+  }
+  return lastExit ? `${container} has had ${restarts}, and last ${lastExit}` : undefined;
+}
+
+function describeExit(terminated: unknown): string {
+  const code = numberAt(terminated, "exitCode");
+  if (code === undefined) return "";
+  const reason = textAt(terminated, "reason");
+  const message = RUNTIME_FAILURES.has(reason ?? "") ? textAt(terminated, "message") : undefined;
+  return withDetail(`exited with code ${code}`, reason, message);
+}

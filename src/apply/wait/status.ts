@@ -1,0 +1,96 @@
+import { isRecord, type KubeObject } from "../../core/object.js";
+
+/** How far an object has come. `failed` is kept for what no amount of waiting will mend. */
+export type Readiness =
+  | { readonly state: "ready"; readonly warning?: string }
+  /** `hint` is a likely cause, for progress events. An error gets a full diagnosis instead. */
+  | { readonly state: "pending"; readonly reason: string; readonly hint?: string }
+  | { readonly state: "failed"; readonly reason: string };
+
+export const READY: Readiness = { state: "ready" };
+export const UNOBSERVED = pending("its controller has not seen the latest change");
+
+export function pending(reason: string): Readiness {
+  return { state: "pending", reason };
+}
+
+export function failed(reason: string): Readiness {
+  return { state: "failed", reason };
+}
+
+/** A custom resource may hold anything under `status`, so nothing here assumes a shape. */
+export function valueAt(root: unknown, ...path: string[]): unknown {
+  return path.reduce((value, key) => (isRecord(value) ? value[key] : undefined), root);
+}
+
+export function textAt(root: unknown, ...path: string[]): string | undefined {
+  const value = valueAt(root, ...path);
+  return typeof value === "string" && value !== "" ? value : undefined;
+}
+
+export function numberAt(root: unknown, ...path: string[]): number | undefined {
+  const value = valueAt(root, ...path);
+  return typeof value === "number" ? value : undefined;
+}
+
+export function listAt(root: unknown, ...path: string[]): unknown[] {
+  const value = valueAt(root, ...path);
+  return Array.isArray(value) ? value : [];
+}
+
+export interface Condition {
+  readonly type: string;
+  readonly status: string;
+  readonly reason: string | undefined;
+  readonly message: string | undefined;
+  readonly observedGeneration: number | undefined;
+  /** Tells one occurrence of a condition from the next. */
+  readonly time: string | undefined;
+}
+
+export function conditionOf(object: KubeObject, type: string): Condition | undefined {
+  const found = listAt(object, "status", "conditions").find(
+    (entry) => textAt(entry, "type")?.toLowerCase() === type.toLowerCase(),
+  );
+  if (!found) return undefined;
+  return {
+    type,
+    status: textAt(found, "status") ?? "Unknown",
+    reason: textAt(found, "reason"),
+    message: textAt(found, "message"),
+    // Generations start at 1. A controller that does not track them may still write a zero.
+    observedGeneration: numberAt(found, "observedGeneration") || undefined,
+    time: textAt(found, "lastUpdateTime") ?? textAt(found, "lastTransitionTime"),
+  };
+}
+
+export function trueCondition(object: KubeObject, type: string): Condition | undefined {
+  const condition = conditionOf(object, type);
+  return condition?.status === "True" ? condition : undefined;
+}
+
+/** Whether the status, or this condition in it, says that it describes an older generation. */
+export function isOutdated(object: KubeObject, condition?: Condition): boolean {
+  const generation = object.metadata.generation ?? 0;
+  return [numberAt(object, "status", "observedGeneration"), condition?.observedGeneration].some(
+    (observed) => observed !== undefined && observed < generation,
+  );
+}
+
+/** "Ready is False (Pending: the issuer is not ready)". */
+export function describeCondition({ type, status, reason, message }: Condition): string {
+  return withDetail(`${type} is ${status}`, reason, message);
+}
+
+export function withDetail(text: string, ...details: (string | undefined)[]): string {
+  const detail = details.filter(Boolean).join(": ");
+  return detail ? `${text} (${excerpt(detail)})` : text;
+}
+
+const LONGEST_EXCERPT = 400;
+
+/** Controllers write messages of any length, and over several lines. */
+export function excerpt(text: string): string {
+  const line = text.replace(/\s+/g, " ").trim();
+  return line.length > LONGEST_EXCERPT ? `${line.slice(0, LONGEST_EXCERPT)}…` : line;
+}

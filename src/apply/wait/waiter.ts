@@ -1,0 +1,149 @@
+import type { Cluster } from "../../cluster.js";
+import { openScope } from "../../core/deadline.js";
+import { hasCode, type KubewrightError } from "../../core/error.js";
+import type { KubeObject, ObjectRef } from "../../core/object.js";
+import type { ApiResource } from "../../discovery/discovery.js";
+import { groupKind, groupOf, identityOf } from "../../manifest/ref.js";
+import { checkWaitCondition, isDeletion, type Check, type WaitCondition } from "./condition.js";
+import { Diagnostician } from "./diagnosis.js";
+import { Feeds, read } from "./feed.js";
+import { conditionGoal, deletionGoal, rolloutGoal, type Goal } from "./goals.js";
+import { Interruptions } from "./interruptions.js";
+import { CRD, hasReadiness, runsToCompletion } from "./readiness.js";
+import { compileRules, type ReadinessRule } from "./rule.js";
+import { Surroundings } from "./surroundings.js";
+import { Trail, type TrailStart } from "./trail.js";
+import { Wait } from "./wait.js";
+
+interface WaitOptions {
+  readonly signal: AbortSignal;
+  /** The write's reply. No older state is trusted, and no request is made if it is enough. */
+  readonly applied?: KubeObject;
+}
+
+/** The waits of one call. They share their watches, which stay open until `close`. */
+export class Waiter {
+  readonly #cluster: Cluster;
+  readonly #rules: ReadonlyMap<string, Check>;
+  readonly #scope = openScope([]);
+  readonly #interruptions = new Interruptions(this.#scope.signal);
+  readonly #feeds: Feeds;
+  readonly #surroundings: Surroundings;
+  readonly #diagnostician: Diagnostician;
+  /** Objects written after their watch opened, which it may not have seen yet. */
+  readonly #written = new Set<string>();
+  /** The waits on one watch get the same error, and need only one answer. */
+  readonly #otherVersions = new WeakMap<KubewrightError, Promise<ApiResource | undefined>>();
+
+  /** Throws `INVALID_OPTION` for a malformed rule. */
+  constructor(cluster: Cluster, options: { readonly rules?: readonly ReadinessRule[] } = {}) {
+    this.#cluster = cluster;
+    this.#rules = compileRules(options.rules ?? []);
+    this.#feeds = new Feeds(cluster, this.#scope.signal);
+    this.#surroundings = new Surroundings(cluster, this.#scope.signal);
+    this.#diagnostician = new Diagnostician(cluster, this.#scope.signal);
+  }
+
+  /** Opens the watch first if the object could finish and vanish before its wait begins. */
+  async beforeWrite(ref: ObjectRef, signal: AbortSignal): Promise<void> {
+    if (runsToCompletion(ref)) {
+      await this.#interruptions.race(() => this.#feeds.open(ref).opened, signal);
+    }
+    if (this.#feeds.has(ref)) this.#written.add(identityOf(ref));
+  }
+
+  /** Waits until the object is ready. With `untilComplete`, a Pod must succeed. */
+  async rollout(
+    ref: ObjectRef,
+    options: WaitOptions & { readonly untilComplete?: boolean },
+  ): Promise<KubeObject> {
+    const { signal, applied, untilComplete } = options;
+    const kind = groupKind(ref);
+    const rule = this.#rules.get(kind);
+    if (applied && !rule && !hasReadiness(ref)) return applied;
+    if (applied && kind === CRD) this.#surroundings.noteDefinition(applied);
+
+    const builtIn = rolloutGoal(this.#surroundings, { applied, untilComplete });
+    const goal = rule ? { phrase: builtIn.phrase, judge: rule } : builtIn;
+    // A CRD is mostly established one round trip later, and listing them all can take megabytes.
+    const readFirst = !applied || kind === CRD;
+    // Only a wait for deletion can succeed without having seen the object.
+    return (await this.#wait(ref, goal, { applied, readFirst }, signal)) as KubeObject;
+  }
+
+  /** Waits for a condition. Gives the object that met it, or nothing after a deletion. */
+  async until(
+    ref: ObjectRef,
+    condition: WaitCondition,
+    { signal, applied }: WaitOptions,
+  ): Promise<KubeObject | undefined> {
+    checkWaitCondition(condition);
+    if (!isDeletion(condition)) {
+      return this.#wait(ref, conditionGoal(condition), { applied, readFirst: !applied }, signal);
+    }
+    if (applied) this.#written.add(identityOf(ref));
+    await this.gone(ref, { signal, uid: applied?.metadata.uid });
+    return undefined;
+  }
+
+  /** Waits until the object is absent, has another UID, or its kind is confirmed gone. */
+  async gone(
+    ref: ObjectRef,
+    options: { readonly signal: AbortSignal; readonly uid?: string },
+  ): Promise<void> {
+    const { signal, uid } = options;
+    const readFirst = this.#written.has(identityOf(ref));
+    try {
+      await this.#wait(ref, deletionGoal(uid), { readFirst, trustsLists: !readFirst }, signal);
+    } catch (error) {
+      if (!hasCode(error, "UNKNOWN_KIND")) throw error;
+      const served = await this.#interruptions.race(() => this.#otherVersion(ref, error), signal);
+      if (served) await this.gone({ ...ref, apiVersion: served.apiVersion }, options);
+    }
+  }
+
+  /** Ends the watches, and any wait that is still running. */
+  close(): void {
+    this.#scope.close();
+  }
+
+  async #wait(
+    ref: ObjectRef,
+    goal: Goal,
+    start: TrailStart,
+    signal: AbortSignal,
+  ): Promise<KubeObject | undefined> {
+    const source = {
+      openFeed: () => this.#feeds.open(ref),
+      read: () => read(this.#cluster, ref, this.#scope.signal),
+    };
+    const trail = new Trail(ref.name, source, start);
+    const wait = new Wait(ref, goal, trail, (event) => this.#cluster.emit(event));
+    let timeout: KubewrightError | undefined;
+    let isReached = false;
+    try {
+      isReached = await this.#interruptions.race(() => wait.run(), signal);
+    } catch (error) {
+      if (!hasCode(error, "TIMEOUT")) {
+        throw hasCode(error, "WAIT_FAILED") ? error.amend({ ref }) : error;
+      }
+      timeout = error;
+    } finally {
+      wait.end(isReached ? "done" : "failed");
+    }
+    if (isReached) return wait.object;
+    const stuck = goal.isDeletion ? undefined : (wait.object ?? start.applied);
+    throw wait.error(stuck ? await this.#diagnostician.explain(stuck) : [], timeout);
+  }
+
+  #otherVersion(ref: ObjectRef, error: KubewrightError): Promise<ApiResource | undefined> {
+    const answer =
+      this.#otherVersions.get(error) ??
+      this.#cluster.discovery.resolveAnyVersion(
+        { group: groupOf(ref.apiVersion), kind: ref.kind },
+        { signal: this.#scope.signal },
+      );
+    this.#otherVersions.set(error, answer);
+    return answer;
+  }
+}
