@@ -1,0 +1,97 @@
+import { abortError } from "../core/deadline.js";
+
+interface Waiter {
+  /** Absent once the waiter has given up. */
+  admit: (() => void) | undefined;
+  next: Waiter | undefined;
+}
+
+/**
+ * Bounds the requests in flight. Like TCP's window, the bound halves when the server pushes back
+ * and then creeps up again.
+ */
+export class Limiter {
+  readonly #ceiling: number;
+  #limit: number;
+  #inFlight = 0;
+  #shrunkAt = -Infinity;
+  #first: Waiter | undefined;
+  #last: Waiter | undefined;
+
+  constructor(ceiling: number) {
+    this.#ceiling = ceiling;
+    this.#limit = ceiling;
+  }
+
+  /** Whether the only way left to slow down is to send nothing for a while. */
+  get atFloor(): boolean {
+    return this.#limit < 2;
+  }
+
+  /** Waits for a place, which the caller must `release`. */
+  acquire(signal: AbortSignal, position: "front" | "back" = "back"): Promise<void> {
+    return new Promise((resolve, reject) => {
+      signal.throwIfAborted();
+      if (this.#hasRoom()) {
+        this.#inFlight++;
+        resolve();
+        return;
+      }
+      const giveUp = (): void => {
+        waiter.admit = undefined;
+        reject(abortError(signal));
+      };
+      const admit = (): void => {
+        signal.removeEventListener("abort", giveUp);
+        resolve();
+      };
+      const waiter: Waiter = { admit, next: undefined };
+      signal.addEventListener("abort", giveUp);
+      this.#enqueue(waiter, position);
+    });
+  }
+
+  release(): void {
+    this.#inFlight--;
+    this.#admitWaiters();
+  }
+
+  grow(): void {
+    this.#limit = Math.min(this.#ceiling, this.#limit + 1 / this.#limit);
+    this.#admitWaiters();
+  }
+
+  /** Requests that left before the last halving say nothing about the new limit. */
+  shrink(sentAt: number): void {
+    if (sentAt <= this.#shrunkAt) return;
+    this.#shrunkAt = performance.now();
+    this.#limit = Math.max(1, this.#limit / 2);
+  }
+
+  #hasRoom(): boolean {
+    return this.#inFlight + 1 <= this.#limit;
+  }
+
+  #enqueue(waiter: Waiter, position: "front" | "back"): void {
+    if (!this.#first || !this.#last) {
+      this.#first = this.#last = waiter;
+    } else if (position === "front") {
+      waiter.next = this.#first;
+      this.#first = waiter;
+    } else {
+      this.#last.next = waiter;
+      this.#last = waiter;
+    }
+  }
+
+  #admitWaiters(): void {
+    while (this.#first && this.#hasRoom()) {
+      const { admit, next } = this.#first;
+      this.#first = next;
+      if (admit) {
+        this.#inFlight++;
+        admit();
+      }
+    }
+  }
+}

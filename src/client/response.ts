@@ -1,0 +1,41 @@
+import { promisify } from "node:util";
+import { gunzip } from "node:zlib";
+import { printable } from "../core/text.js";
+import { parseJson } from "../manifest/json.js";
+import { redact } from "../manifest/secrets.js";
+import type { ApiError } from "./api-error.js";
+import { toApiError } from "./refusal.js";
+import type { ApiRequest } from "./request.js";
+import type { Exchange } from "./transport/exchange.js";
+
+/** The whole body as JSON, or else as text. A damaged one reads as empty. */
+export async function readBody(exchange: Exchange): Promise<unknown> {
+  let bytes = await exchange.body();
+  if (exchange.headers["content-encoding"] === "gzip") {
+    bytes = await promisify(gunzip)(bytes).catch(() => Buffer.alloc(0));
+  }
+  return jsonOrText(bytes.toString());
+}
+
+export function jsonOrText(text: string): unknown {
+  try {
+    return parseJson(text);
+  } catch {
+    return text;
+  }
+}
+
+/** The body is not quoted, since it may be part of a Secret. */
+export function unexpectedAnswer(request: ApiRequest): ApiError {
+  return toApiError({ status: 200, body: "the answer is not one of the Kubernetes API" }, request);
+}
+
+/** The texts of a Warning header: `299 - "one", 299 - "two"`. */
+export function readWarnings(header: string, request: ApiRequest): string[] {
+  const secrets = request.secrets?.() ?? [];
+  // Node reads each byte of a header as one character.
+  const text = Buffer.from(header, "latin1").toString();
+  return [...text.matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g)].map(([, quoted = ""]) =>
+    printable(redact(quoted.replace(/\\(.)/g, "$1"), secrets)),
+  );
+}

@@ -1,0 +1,70 @@
+import { once } from "node:events";
+import { connect as connectTcp, isIP, type Socket } from "node:net";
+import { checkServerIdentity, connect as connectTls, type ConnectionOptions } from "node:tls";
+import { abortError, openScope, untilAborted } from "../../core/deadline.js";
+import { KubewrightError } from "../../core/error.js";
+import type { Connection, Credentials } from "../config/connection.js";
+import { addressOf } from "./address.js";
+import { ConnectionError } from "./connection-error.js";
+
+export interface Destination {
+  readonly server: URL;
+  readonly connection: Connection;
+  readonly clientCertificate: Credentials["clientCertificate"];
+  readonly connectTimeoutMs: number;
+}
+
+/** Opens a connection that is ready for HTTP, through the proxy if there is one. */
+export async function dial(destination: Destination, signal: AbortSignal): Promise<Socket> {
+  const { server, connection, clientCertificate, connectTimeoutMs } = destination;
+  const { proxy } = connection;
+  const scope = openScope([signal], connectTimeoutMs);
+  const layers: Socket[] = [];
+  const establish = async (socket: Socket, event: string): Promise<Socket> => {
+    // Whoever uses the socket hears of its errors by other means.
+    layers.push(socket.on("error", () => undefined));
+    await once(socket, event, { signal: scope.signal });
+    return socket;
+  };
+  const secure = (socket: Socket, name: string, options?: ConnectionOptions): Promise<Socket> =>
+    establish(connectTls({ socket, ...identifiedAs(name), ...options }), "secureConnect");
+
+  try {
+    const firstHop = addressOf(proxy ?? server);
+    let socket = await establish(connectTcp({ ...firstHop, noDelay: true }), "connect");
+    if (proxy) {
+      if (proxy.protocol === "https:") socket = await secure(socket, firstHop.host);
+      const { openTunnel } = await import("./tunnel.js");
+      await untilAborted(openTunnel(socket, proxy, server), scope.signal);
+    }
+    if (server.protocol === "https:") {
+      socket = await secure(socket, connection.tlsServerName ?? addressOf(server).host, {
+        ALPNProtocols: ["h2", "http/1.1"],
+        ca: connection.certificateAuthority,
+        rejectUnauthorized: !connection.insecureSkipTlsVerify,
+        ...clientCertificate,
+      });
+    }
+    for (const layer of layers) layer.unref();
+    return socket;
+  } catch (error) {
+    for (const layer of layers.reverse()) layer.destroy();
+    if (signal.aborted) throw abortError(signal);
+    if (scope.signal.aborted) {
+      throw new ConnectionError(server, "connecting", `no connection in ${connectTimeoutMs} ms`);
+    }
+    throw error instanceof KubewrightError
+      ? error
+      : new ConnectionError(server, "connecting", error);
+  } finally {
+    scope.close();
+  }
+}
+
+/** The certificate must match `name`, though an address may not be sent as the server name. */
+function identifiedAs(name: string): ConnectionOptions {
+  return {
+    servername: isIP(name) ? undefined : name,
+    checkServerIdentity: (_host, certificate) => checkServerIdentity(name, certificate),
+  };
+}

@@ -1,0 +1,55 @@
+import { Agent, request as httpRequest } from "node:http";
+import type { Socket } from "node:net";
+import { IDLE_TIMEOUT_MS, type Channel, type Receiver, type WireRequest } from "./channel.js";
+
+export class Http1Channel implements Channel {
+  readonly #socket: Socket;
+  readonly #host: string;
+  /** Node keeps a connection alive only through an agent. This one has a single socket. */
+  readonly #agent = new Agent({ keepAlive: true, maxSockets: 1, timeout: IDLE_TIMEOUT_MS });
+  #busy = false;
+  #retired = false;
+
+  constructor(socket: Socket, server: URL) {
+    this.#socket = socket;
+    this.#host = server.host;
+    Object.assign(this.#agent, { createConnection: () => socket });
+    socket.on("free", () => {
+      this.#busy = false;
+      if (this.#retired) this.retire();
+    });
+  }
+
+  get hasRoom(): boolean {
+    return !this.#busy && this.#socket.writable && this.#socket.readable;
+  }
+
+  send({ method, path, headers, body }: WireRequest, receiver: Receiver): () => void {
+    const length = body === undefined ? {} : { "content-length": Buffer.byteLength(body) };
+    const request = httpRequest({
+      agent: this.#agent,
+      method,
+      path,
+      headers: { host: this.#host, ...length, ...headers },
+    });
+    this.#busy = true;
+    const fail = (error: Error): void => receiver.onFailure("sent", error);
+    request.on("error", fail).on("response", (response) => {
+      receiver.onHead(Number(response.statusCode), response.headers);
+      response
+        .on("data", (chunk: Buffer) => receiver.onData(chunk))
+        .on("end", () => receiver.onEnd())
+        .on("error", fail);
+    });
+    request.end(body);
+    return () => {
+      request.destroy();
+      this.#socket.destroy();
+    };
+  }
+
+  retire(): void {
+    this.#retired = true;
+    if (!this.#busy) this.#socket.destroy();
+  }
+}

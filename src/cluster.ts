@@ -1,0 +1,247 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { Client } from "./client/client.js";
+import type { Connection } from "./client/config/connection.js";
+import { EventHub } from "./client/event-hub.js";
+import type { ConnectOptions } from "./client/options.js";
+import { waitUntilReachable } from "./client/reachability.js";
+import type { JsonRequest } from "./client/request.js";
+import { listAll, listPages, type ListQuery, type PageOptions } from "./client/resources/list.js";
+import {
+  createRequest,
+  deleteRequest,
+  getRequest,
+  isTerminating,
+  patchRequest,
+  throwUnlessAbsent,
+  type CreateOptions,
+  type DeleteObjectOptions,
+  type GetOptions,
+  type PatchOptions,
+  type Target,
+} from "./client/resources/objects.js";
+import type { ApiResource } from "./client/resources/paths.js";
+import { VERSION_REQUEST, type ServerVersion } from "./client/resources/version.js";
+import {
+  Watch,
+  type WatchEvent,
+  type WatchQuery,
+  type WatchSource,
+} from "./client/resources/watch.js";
+import type { CallOptions } from "./core/deadline.js";
+import type { ClusterEvent } from "./core/events.js";
+import type { KindRef, KubeObject, ObjectRef } from "./core/object.js";
+import { Discovery } from "./discovery/discovery.js";
+import { route } from "./discovery/route.js";
+import { refOf } from "./manifest/ref.js";
+
+export type {
+  ConnectOptions,
+  DeleteObjectOptions,
+  GetOptions,
+  ListQuery,
+  PatchOptions,
+  ServerVersion,
+  WatchEvent,
+  WatchQuery,
+};
+
+/**
+ * Names a cluster, which need not exist yet: nothing is read or dialled before the first call.
+ * With no options, the cluster is the one that kubectl would use.
+ */
+export function connect(options: ConnectOptions = {}): Cluster {
+  return new Cluster(options);
+}
+
+/**
+ * One Kubernetes cluster, made by {@link connect}. Calls may be made in any number at once. A
+ * reference with no namespace, to a kind that has them, means the context's, or else `default`.
+ */
+export class Cluster {
+  /** Which kinds the cluster serves. */
+  readonly discovery: Discovery;
+  readonly #events = new EventHub();
+  readonly #client: Client;
+
+  /** @internal */
+  constructor(options: ConnectOptions) {
+    this.#client = new Client({ ...options }, this.#events.emit);
+    this.discovery = new Discovery(this.#client);
+  }
+
+  /** Reads one object. `undefined` means that the server says it is absent, and nothing else. */
+  get<T = KubeObject>(ref: ObjectRef, options: GetOptions = {}): Promise<T | undefined> {
+    return this.#callOn(ref, options, async (target, signal) => {
+      try {
+        return (await this.#client.send(getRequest(target, options), signal)).body as T;
+      } catch (error) {
+        throwUnlessAbsent(error, target);
+        return undefined;
+      }
+    });
+  }
+
+  /** Reads all the objects that match, as they were at one moment. */
+  list<T = KubeObject>(query: ListQuery, options: CallOptions = {}): Promise<T[]> {
+    return this.#client.calls.run(options, async (signal) => {
+      const { items } = await listAll((build) => this.#send(query, build, signal), query);
+      return items as T[];
+    });
+  }
+
+  /**
+   * Yields the objects that match as `added`, then `synced`, then each change. It reconnects by
+   * itself, and has no deadline unless it is given one. Leave the loop to end it.
+   */
+  async *watch<T = KubeObject>(
+    query: WatchQuery,
+    options: CallOptions = {},
+  ): AsyncIterable<WatchEvent<T>> {
+    const scope = this.#client.calls.open(options.signal, options.timeoutMs ?? Infinity);
+    try {
+      for await (const event of new Watch(this.#watchSource(query, scope.signal), query).events()) {
+        scope.signal.throwIfAborted();
+        yield event as WatchEvent<T>;
+      }
+    } finally {
+      scope.close();
+    }
+  }
+
+  /** Changes one object and returns the result. A field that the kind lacks is an error. */
+  patch(ref: ObjectRef, patch: unknown, options: PatchOptions = {}): Promise<KubeObject> {
+    return this.#callOn(ref, options, async (target, signal) => {
+      return (await this.#client.send(patchRequest(target, patch, options), signal)).body;
+    });
+  }
+
+  /** Deletes one object, without waiting for one that is `terminating` to go. */
+  delete(
+    ref: ObjectRef,
+    options: DeleteObjectOptions = {},
+  ): Promise<"deleted" | "terminating" | "absent"> {
+    return this.#callOn(ref, options, async (target, signal) => {
+      try {
+        const { body } = await this.#client.send(deleteRequest(target, options), signal);
+        return isTerminating(body) ? "terminating" : "deleted";
+      } catch (error) {
+        throwUnlessAbsent(error, target);
+        return "absent";
+      }
+    });
+  }
+
+  /** Asks the API server for its version. */
+  version(options: CallOptions = {}): Promise<ServerVersion> {
+    return this.#client.calls.run(options, async (signal) => {
+      return (await this.#client.send(VERSION_REQUEST, signal)).body;
+    });
+  }
+
+  /**
+   * Waits for a cluster that is still being made, until its API server is ready and accepts the
+   * credentials. The configuration is read again after each failure.
+   */
+  async waitUntilReachable(options: CallOptions = {}): Promise<void> {
+    await this.#client.calls.run(options, (signal) => waitUntilReachable(this.#client, signal));
+    // It may be another cluster than the one that was last seen.
+    this.discovery.invalidate();
+  }
+
+  /** Listens to all events. Returns the way to stop. What a listener throws is ignored. */
+  on(listener: (event: ClusterEvent) => void): () => void;
+  /** Listens to events of one type. Returns the way to stop. */
+  on<Type extends ClusterEvent["type"]>(
+    type: Type,
+    listener: (event: Extract<ClusterEvent, { type: Type }>) => void,
+  ): () => void;
+  on(first: ClusterEvent["type"] | Listener, second?: (event: never) => void): () => void {
+    return typeof first === "function"
+      ? this.#events.subscribe("all", first)
+      : this.#events.subscribe(first, second as Listener);
+  }
+
+  /** Ends all calls and connections. Optional: an idle cluster never keeps the process alive. */
+  async close(): Promise<void> {
+    this.#client.close();
+    this.discovery.invalidate();
+    // The calls let go of their timers and sockets as they fail.
+    await nextTurn();
+  }
+
+  /**
+   * Creates an object that must not exist. It is sent again only if it cannot have landed.
+   * @internal
+   */
+  create(object: KubeObject, options: CreateOptions = {}): Promise<KubeObject> {
+    return this.#callOn(refOf(object), options, async (target, signal) => {
+      return (await this.#client.send(createRequest(target, object, options), signal)).body;
+    });
+  }
+
+  /**
+   * Lists a page at a time. `timeoutMs` holds for each page.
+   * @internal
+   */
+  pages(query: ListQuery, options: CallOptions & PageOptions = {}): AsyncIterable<KubeObject[]> {
+    return listPages(
+      (build) => this.#client.calls.run(options, (signal) => this.#send(query, build, signal)),
+      query,
+      options,
+    );
+  }
+
+  /** @internal */
+  emit(event: ClusterEvent): void {
+    this.#events.emit(event);
+  }
+
+  /** @internal */
+  connection(signal: AbortSignal): Promise<Connection> {
+    return this.#client.calls.run({ signal }, (own) => this.#client.connection(own));
+  }
+
+  /** Runs one call on one object. */
+  #callOn<T>(
+    ref: ObjectRef,
+    options: CallOptions,
+    task: (target: Target, signal: AbortSignal) => Promise<T>,
+  ): Promise<T> {
+    const { apiVersion, kind, name } = ref;
+    return this.#client.calls.run(options, (signal) =>
+      route(this.discovery, ref, signal, async (resource) => {
+        if (!resource.namespaced)
+          return task({ resource, ref: { apiVersion, kind, name } }, signal);
+        const namespace =
+          ref.namespace || (await this.#client.connection(signal)).namespace || "default";
+        return task({ resource, ref: { apiVersion, kind, name, namespace } }, signal);
+      }),
+    );
+  }
+
+  #send<T>(
+    kind: KindRef,
+    build: (resource: ApiResource) => JsonRequest<T>,
+    signal: AbortSignal,
+  ): Promise<T> {
+    return route(this.discovery, kind, signal, async (resource) => {
+      return (await this.#client.send(build(resource), signal)).body;
+    });
+  }
+
+  #watchSource(kind: KindRef, signal: AbortSignal): WatchSource {
+    return {
+      list: (query) => listAll((build) => this.#send(kind, build, signal), query),
+      stream: (build) =>
+        route(this.discovery, kind, signal, async (resource) => {
+          const request = build(resource);
+          return { request, chunks: await this.#client.stream(request, signal) };
+        }),
+      silenceMs: this.#client.tuning.watchTimeoutMs,
+      emit: this.#events.emit,
+      signal,
+    };
+  }
+}
+
+type Listener = (event: ClusterEvent) => void;

@@ -1,0 +1,67 @@
+import type { ApiResource } from "../client/resources/paths.js";
+import { KubewrightError } from "../core/error.js";
+import type { KindRef } from "../core/object.js";
+import { nearSpellings, printable } from "../core/text.js";
+import { groupOf } from "../manifest/ref.js";
+import type { GroupVersion } from "./documents.js";
+
+const MOST_SUGGESTIONS = 3;
+
+/** What the server served at one moment. */
+export class Catalog {
+  readonly resources: readonly ApiResource[];
+  /** The API versions that exist but could not be read. */
+  readonly unavailable: readonly string[];
+  readonly #versions: readonly GroupVersion[];
+  /** Each group's preferred version comes first. */
+  readonly #byKind = new Map<string, ApiResource[]>();
+
+  constructor(versions: readonly GroupVersion[]) {
+    this.#versions = versions;
+    this.resources = versions.flatMap(({ resources }) => resources ?? []);
+    this.unavailable = versions.flatMap(({ apiVersion, resources }) =>
+      resources ? [] : [apiVersion],
+    );
+    for (const resource of this.resources) {
+      this.#byKind.set(resource.kind, [...this.#named(resource.kind), resource]);
+    }
+  }
+
+  find({ apiVersion, kind }: KindRef): ApiResource | undefined {
+    return this.#named(kind).find((resource) => resource.apiVersion === apiVersion);
+  }
+
+  findInGroup(group: string, kind: string): ApiResource | undefined {
+    return this.#named(kind).find((resource) => groupOf(resource.apiVersion) === group);
+  }
+
+  /** A catalog in which newer word of some versions replaces the older. */
+  updatedWith(versions: readonly GroupVersion[]): Catalog {
+    const byName = new Map([...this.#versions, ...versions].map((each) => [each.apiVersion, each]));
+    return new Catalog([...byName.values()]);
+  }
+
+  unknownKindError({ apiVersion, kind }: KindRef): KubewrightError {
+    const problem = `The cluster does not serve ${kind} in ${apiVersion}.`;
+    return new KubewrightError(
+      "UNKNOWN_KIND",
+      printable(`${problem} ${this.#advice({ apiVersion, kind })}`),
+    );
+  }
+
+  #advice({ apiVersion, kind }: KindRef): string {
+    const servedIn = this.#named(kind).map((resource) => resource.apiVersion);
+    if (servedIn.length > 0) return `It serves that kind in ${servedIn.join(", ")}.`;
+    const near = nearSpellings(kind, this.#byKind.keys())
+      .flatMap((name) => this.find({ apiVersion, kind: name }) ?? this.#named(name).slice(0, 1))
+      .slice(0, MOST_SUGGESTIONS)
+      .map((resource) => `${resource.kind} (${resource.apiVersion})`);
+    return near.length > 0
+      ? `Did you mean ${near.join(" or ")}?`
+      : "Check the spelling, or install its CustomResourceDefinition first.";
+  }
+
+  #named(kind: string): readonly ApiResource[] {
+    return this.#byKind.get(kind) ?? [];
+  }
+}

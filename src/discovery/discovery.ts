@@ -1,0 +1,192 @@
+import type { Client } from "../client/client.js";
+import type { ApiResource } from "../client/resources/paths.js";
+import { SharedTask } from "../client/shared-task.js";
+import { sleep, type CallOptions } from "../core/deadline.js";
+import { KubewrightError } from "../core/error.js";
+import type { KindRef } from "../core/object.js";
+import { printable } from "../core/text.js";
+import { groupOf } from "../manifest/ref.js";
+import { Catalog } from "./catalog.js";
+import { DiscoveryReader } from "./reader.js";
+
+export type { ApiResource };
+
+/** Every kind that a cluster serves. */
+export interface ServedResources {
+  /** One entry for each version of each kind. Within a group, the preferred version is first. */
+  readonly resources: readonly ApiResource[];
+  /** The API versions that exist but cannot be read now, such as `metrics.k8s.io/v1beta1`. */
+  readonly unavailable: readonly string[];
+}
+
+/** Options for listing a cluster's kinds. */
+export interface ResourcesOptions extends CallOptions {
+  /** Asks the server, whatever is cached. */
+  readonly fresh?: boolean;
+}
+
+const REFRESH_INTERVAL_MS = 100;
+
+interface Snapshot {
+  /** Which refresh it came from, counted as they begin. */
+  readonly number: number;
+  catalog: Catalog;
+  /** Second opinions on groups, shared by the callers who missed in this snapshot. */
+  readonly groupChecks: Map<string, SharedTask<boolean>>;
+}
+
+/** What a caller is looking for, within one group. */
+interface Search {
+  readonly group: string;
+  readonly find: (catalog: Catalog) => ApiResource | undefined;
+  /** Whether the kind might be in this API version. */
+  readonly covers: (apiVersion: string) => boolean;
+}
+
+/** Knows which kinds a cluster serves. Hits come from a cache; a miss always asks the server. */
+export class Discovery {
+  readonly #client: Client;
+  readonly #reader: DiscoveryReader;
+  readonly #refresh = new SharedTask((signal) => this.#read(signal));
+  #snapshot: Snapshot | undefined;
+  #refreshesBegun = 0;
+  #lastBegunAt = -Infinity;
+  /** Refreshes up to this one began before the last invalidation. */
+  #invalidThrough = 0;
+
+  /** @internal */
+  constructor(client: Client) {
+    this.#client = client;
+    this.#reader = new DiscoveryReader(client);
+  }
+
+  /**
+   * Finds how a kind is served. Fails with `UNKNOWN_KIND` only if the server says so now, and with
+   * `GROUP_UNAVAILABLE` if it cannot say.
+   */
+  async resolve(kind: KindRef, options: CallOptions = {}): Promise<ApiResource> {
+    const hit = options.signal?.aborted ? undefined : this.cached(kind);
+    return hit ?? this.#client.calls.run(options, (signal) => this.lookUp(kind, signal));
+  }
+
+  /**
+   * The preferred version of a kind, or `undefined` if the server confirms that it serves none.
+   * @internal
+   */
+  resolveAnyVersion(
+    { group, kind }: { readonly group: string; readonly kind: string },
+    options: CallOptions = {},
+  ): Promise<ApiResource | undefined> {
+    const search: Search = {
+      group,
+      find: (catalog) => catalog.findInGroup(group, kind),
+      covers: (apiVersion) => groupOf(apiVersion) === group,
+    };
+    return this.#client.calls.run(options, async (signal) =>
+      search.find(await this.#search(search, this.#invalidThrough, signal)),
+    );
+  }
+
+  /** Lists every kind that the cluster serves. */
+  resources(options: ResourcesOptions = {}): Promise<ServedResources> {
+    return this.#client.calls.run(options, async (signal) => {
+      // A failure is never cached, and that goes for one group's too.
+      const fresh = options.fresh ?? Boolean(this.#snapshot?.catalog.unavailable.length);
+      const after = fresh ? this.#refreshesBegun : this.#invalidThrough;
+      const { resources, unavailable } = (await this.#snapshotAfter(after, signal)).catalog;
+      return { resources, unavailable };
+    });
+  }
+
+  /** Empties the cache. */
+  invalidate(): void {
+    this.#snapshot = undefined;
+    this.#invalidThrough = this.#refreshesBegun;
+  }
+
+  /** @internal */
+  cached(kind: KindRef): ApiResource | undefined {
+    return this.#snapshot?.catalog.find(kind);
+  }
+
+  /**
+   * `resolve` within a call that is already open. With `fresh`, other kinds stay cached meanwhile.
+   * @internal
+   */
+  async lookUp(kind: KindRef, signal: AbortSignal, { fresh = false } = {}): Promise<ApiResource> {
+    if (!kind.apiVersion || !kind.kind) {
+      throw new KubewrightError("INVALID_OPTION", "Both apiVersion and kind must be given.");
+    }
+    const search: Search = {
+      group: groupOf(kind.apiVersion),
+      find: (catalog) => catalog.find(kind),
+      covers: (apiVersion) => apiVersion === kind.apiVersion,
+    };
+    const after = fresh ? this.#refreshesBegun : this.#invalidThrough;
+    const catalog = await this.#search(search, after, signal);
+    const resource = catalog.find(kind);
+    if (!resource) throw catalog.unknownKindError(kind);
+    return resource;
+  }
+
+  /** A catalog that either has the kind, or can be trusted in not having it. */
+  async #search(search: Search, after: number, signal: AbortSignal): Promise<Catalog> {
+    const askedAfter = this.#refreshesBegun;
+    let snapshot = await this.#snapshotAfter(after, signal);
+    if (search.find(snapshot.catalog)) return snapshot.catalog;
+    snapshot = await this.#snapshotAfter(askedAfter, signal);
+    if (search.find(snapshot.catalog)) return snapshot.catalog;
+    throwIfUnavailable(snapshot.catalog, search);
+
+    // The aggregated document lags behind new CRDs, above all while a server starts.
+    const answered = await this.#checkGroup(snapshot, search.group, signal);
+    if (search.find(snapshot.catalog)) return snapshot.catalog;
+    if (!answered) throw unavailableError(search.group);
+    throwIfUnavailable(snapshot.catalog, search);
+    return snapshot.catalog;
+  }
+
+  /** A snapshot from a refresh later than the one numbered `after`. */
+  async #snapshotAfter(after: number, signal: AbortSignal): Promise<Snapshot> {
+    let snapshot = this.#snapshot;
+    while (!snapshot || snapshot.number <= after) snapshot = await this.#refresh.join(signal);
+    return snapshot;
+  }
+
+  async #read(signal: AbortSignal): Promise<Snapshot> {
+    // Even no pause lets everyone who asks in the same tick share this refresh.
+    const pauseMs = this.#lastBegunAt + REFRESH_INTERVAL_MS - performance.now();
+    await (pauseMs > 0 ? sleep(pauseMs, signal) : Promise.resolve());
+    const number = ++this.#refreshesBegun;
+    this.#lastBegunAt = performance.now();
+    const catalog = new Catalog(await this.#reader.readAll(signal));
+    const snapshot = { number, catalog, groupChecks: new Map() };
+    if (number > this.#invalidThrough) this.#snapshot = snapshot;
+    return snapshot;
+  }
+
+  /** Adds to the snapshot what the group's own endpoints say. Returns whether they answered. */
+  #checkGroup(snapshot: Snapshot, group: string, signal: AbortSignal): Promise<boolean> {
+    const check =
+      snapshot.groupChecks.get(group) ??
+      new SharedTask(async (shared) => {
+        const versions = await this.#reader.readGroup(group, shared);
+        if (versions) snapshot.catalog = snapshot.catalog.updatedWith(versions);
+        return versions !== undefined;
+      });
+    snapshot.groupChecks.set(group, check);
+    return check.join(signal);
+  }
+}
+
+function throwIfUnavailable(catalog: Catalog, search: Search): void {
+  const apiVersion = catalog.unavailable.find(search.covers);
+  if (apiVersion !== undefined) throw unavailableError(apiVersion);
+}
+
+function unavailableError(api: string): KubewrightError {
+  return new KubewrightError(
+    "GROUP_UNAVAILABLE",
+    `The API ${printable(api)} is not answering, so what it serves is unknown. Check its APIService and the pods behind it, or any gateway in front of the cluster.`,
+  );
+}

@@ -1,0 +1,35 @@
+import { hasStatus } from "../client/api-error.js";
+import type { ApiResource } from "../client/resources/paths.js";
+import { backoff } from "../client/retry.js";
+import { sleep } from "../core/deadline.js";
+import type { KindRef } from "../core/object.js";
+import type { Discovery } from "./discovery.js";
+
+const FIRST_DELAY_MS = 5;
+/** Two to three seconds in all. */
+const MOST_ATTEMPTS = 10;
+
+/**
+ * Runs a request against the resource that serves a kind. A 404 that names no object has three
+ * causes: the kind has gone, which discovery then reports; its CRD is moments old; or a gateway is
+ * failing. None of them says anything about the object.
+ */
+export async function route<T>(
+  discovery: Discovery,
+  kind: KindRef,
+  signal: AbortSignal,
+  send: (resource: ApiResource) => Promise<T>,
+): Promise<T> {
+  let resource = discovery.cached(kind) ?? (await discovery.lookUp(kind, signal));
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await send(resource);
+    } catch (error) {
+      if (!hasStatus(error, 404, 503)) throw error;
+      resource = await discovery.lookUp(kind, signal, { fresh: true });
+      // After a 503, discovery was asked only in case it knows that the group is unavailable.
+      if (error.status !== 404 || attempt === MOST_ATTEMPTS) throw error;
+      await sleep(backoff(attempt, FIRST_DELAY_MS), signal);
+    }
+  }
+}
