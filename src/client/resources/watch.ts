@@ -38,6 +38,12 @@ const POLL_INTERVAL_MS = 1_000;
 /** A stream that ends sooner counts as a failure, so that reconnecting never becomes a storm. */
 const SHORTEST_HEALTHY_STREAM_MS = 900;
 const METHOD_NOT_ALLOWED = 405;
+const PASSING = [
+  "UNREACHABLE",
+  "SERVER_ERROR",
+  "GROUP_UNAVAILABLE",
+  "WEBHOOK_UNAVAILABLE",
+] as const;
 const CHANGE_TYPES = new Map<unknown, "added" | "modified" | "deleted">([
   ["ADDED", "added"],
   ["MODIFIED", "modified"],
@@ -65,22 +71,19 @@ export class Watch {
     for (let failures = 0; ;) {
       const startedAt = performance.now();
       let reason = `The watch of ${describeQuery(this.#query)} was closed at once.`;
+      let hasFailed = false;
       try {
         if (this.#mustPoll) await sleep(POLL_INTERVAL_MS, signal);
         if (this.#mustPoll || this.#resourceVersion === undefined) yield* this.#list();
         if (!this.#mustPoll) yield* this.#follow();
-        if (this.#mustPoll || performance.now() - startedAt >= SHORTEST_HEALTHY_STREAM_MS) {
-          failures = 0;
-          continue;
-        }
       } catch (error) {
-        if (
-          !hasCode(error, "UNREACHABLE", "SERVER_ERROR", "GROUP_UNAVAILABLE", "WEBHOOK_UNAVAILABLE")
-        ) {
-          throw error;
-        }
+        if (!hasCode(error, ...PASSING)) throw error;
         reason = error.message;
+        hasFailed = true;
       }
+      const hasLasted = performance.now() - startedAt >= SHORTEST_HEALTHY_STREAM_MS;
+      if (hasLasted) failures = 0;
+      if (!hasFailed && (hasLasted || this.#mustPoll)) continue;
       const delayMs = backoff(++failures);
       emit({ type: "retry", reason, attempt: failures, delayMs });
       await sleep(delayMs, signal);

@@ -1,6 +1,11 @@
 import { once } from "node:events";
 import { connect as connectTcp, isIP, type Socket } from "node:net";
-import { checkServerIdentity, connect as connectTls, type ConnectionOptions } from "node:tls";
+import {
+  checkServerIdentity,
+  connect as connectTls,
+  rootCertificates,
+  type ConnectionOptions,
+} from "node:tls";
 import { abortError, openScope, untilAborted } from "../../core/deadline.js";
 import { KubewrightError } from "../../core/error.js";
 import type { Connection, Credentials } from "../config/connection.js";
@@ -17,7 +22,7 @@ export interface Destination {
 /** Opens a connection that is ready for HTTP, through the proxy if there is one. */
 export async function dial(destination: Destination, signal: AbortSignal): Promise<Socket> {
   const { server, connection, clientCertificate, connectTimeoutMs } = destination;
-  const { proxy } = connection;
+  const { proxy, certificateAuthority: ca } = connection;
   const scope = openScope([signal], connectTimeoutMs);
   const layers: Socket[] = [];
   const establish = async (socket: Socket, event: string): Promise<Socket> => {
@@ -33,14 +38,17 @@ export async function dial(destination: Destination, signal: AbortSignal): Promi
     const firstHop = addressOf(proxy ?? server);
     let socket = await establish(connectTcp({ ...firstHop, noDelay: true }), "connect");
     if (proxy) {
-      if (proxy.protocol === "https:") socket = await secure(socket, firstHop.host);
+      if (proxy.protocol === "https:") {
+        // kubectl checks a proxy against the cluster's authority, so kubeconfigs carry it there.
+        socket = await secure(socket, firstHop.host, { ca: ca && [ca, ...rootCertificates] });
+      }
       const { openTunnel } = await import("./tunnel.js");
       await untilAborted(openTunnel(socket, proxy, server), scope.signal);
     }
     if (server.protocol === "https:") {
       socket = await secure(socket, connection.tlsServerName ?? addressOf(server).host, {
         ALPNProtocols: ["h2", "http/1.1"],
-        ca: connection.certificateAuthority,
+        ca,
         rejectUnauthorized: !connection.insecureSkipTlsVerify,
         ...clientCertificate,
       });
