@@ -86,7 +86,9 @@ function refuse(problem: string): never {
   throw new KubewrightError("INVALID_OPTION", `A wait condition ${problem}.`);
 }
 
-export function isDeletion(condition: WaitCondition): condition is { deleted: true } {
+export function isDeletion(
+  condition: WaitCondition,
+): condition is Extract<WaitCondition, { deleted: true }> {
   return has(condition, "deleted");
 }
 

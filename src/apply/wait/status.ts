@@ -1,4 +1,5 @@
 import { isRecord, type KubeObject } from "../../core/object.js";
+import { clip } from "../report/paint.js";
 
 /** How far an object has come. `failed` is kept for what no amount of waiting will mend. */
 export type Readiness =
@@ -91,6 +92,5 @@ const LONGEST_EXCERPT = 400;
 
 /** Controllers write messages of any length, and over several lines. */
 export function excerpt(text: string): string {
-  const line = text.replace(/\s+/g, " ").trim();
-  return line.length > LONGEST_EXCERPT ? `${line.slice(0, LONGEST_EXCERPT)}…` : line;
+  return clip(text.replace(/\s+/g, " ").trim(), LONGEST_EXCERPT);
 }
