@@ -1,0 +1,95 @@
+import type { TomlDate } from "smol-toml";
+import { decodeText, encodeText } from "../../bytes.js";
+import { Library } from "../../function.js";
+import { checkDepth, checkItems, type Budget } from "../../limits.js";
+import { int64, isDict, withType, type List, type Value } from "../../value.js";
+import { LOCAL, fixedZone } from "../time/zone.js";
+import { parseTime } from "../time/parse.js";
+import { TimeValue, ZERO_TIME } from "../time/values.js";
+import { EncodingError } from "./output.js";
+
+export const yamlLibrary = new Library(() => import("../../../../manifest/yaml.js"));
+export const tomlLibrary = new Library(() => import("smol-toml"));
+
+/** Parsed data as a value. `convert` has the last word on each level. */
+function toValue(root: unknown, budget: Budget, convert: (data: unknown) => Value): Value {
+  let visited = 0;
+  const walk = (data: unknown, depth: number): Value => {
+    checkDepth(depth);
+    checkItems(++visited);
+    budget.spend(2);
+    if (typeof data === "string") return encodeText(data);
+    if (typeof data !== "object" || data === null || data instanceof Date) return convert(data);
+    if (Array.isArray(data)) return convert(data.map((item) => walk(item, depth + 1)));
+    return new Map(
+      Object.entries(data).map(([key, item]) => [encodeText(key), walk(item, depth + 1)]),
+    );
+  };
+  return walk(root, 0);
+}
+
+/** In JSON, and in YAML that is read by way of it, every number is a finite float. */
+function asInJson(data: unknown): Value {
+  if (typeof data === "number" && !Number.isFinite(data)) {
+    throw new EncodingError("json: unsupported value: NaN or infinity");
+  }
+  return typeof data === "bigint" ? Number(data) : (data as Value);
+}
+
+export function readJson(bytes: string, budget: Budget): Value {
+  budget.spendBytes(8 * bytes.length);
+  let data: unknown;
+  try {
+    data = JSON.parse(decodeText(bytes));
+  } catch {
+    // The parser's own message quotes the text.
+    const isBlank = /^[ \t\r\n]*$/.test(bytes);
+    throw new EncodingError(
+      isBlank ? "unexpected end of JSON input" : "invalid character in JSON input",
+    );
+  }
+  return toValue(data, budget, asInJson);
+}
+
+/** Only the first document is read. */
+export function readYaml(bytes: string, budget: Budget): Value {
+  const { parseDocuments, YamlError } = yamlLibrary.get();
+  budget.spend(100 + 2 * bytes.length);
+  const [first] = parseDocuments(decodeText(bytes));
+  if (first instanceof YamlError) {
+    throw new EncodingError(
+      `error converting YAML to JSON: yaml: line ${first.line}: ${first.message}`,
+    );
+  }
+  return toValue(first?.value ?? null, budget, asInJson);
+}
+
+function tomlTime(date: TomlDate): TimeValue {
+  const text = date.toISOString();
+  let [layout, name] = ["2006-01-02T15:04:05", "datetime-local"];
+  if (date.isDate()) [layout, name] = ["2006-01-02", "date-local"];
+  if (date.isTime()) [layout, name] = ["15:04:05", "time-local"];
+  const time = date.isLocal()
+    ? parseTime(layout, text, fixedZone(LOCAL.offsetAt(Date.now() / 1000), name))
+    : parseTime(`${layout}Z07:00`, text, LOCAL);
+  return new TimeValue(time ?? ZERO_TIME);
+}
+
+export function readToml(bytes: string, budget: Budget): Value {
+  const { parse, TomlDate, TomlError } = tomlLibrary.get();
+  budget.spend(100 + bytes.length);
+  let data: unknown;
+  try {
+    data = parse(decodeText(bytes), { integersAsBigInt: true });
+  } catch (error) {
+    if (!(error instanceof TomlError)) throw error;
+    throw new EncodingError(`toml: line ${error.line}: the text is not valid TOML`);
+  }
+  return toValue(data, budget, (item) => {
+    if (typeof item === "bigint") return int64(item);
+    if (item instanceof TomlDate) return tomlTime(item);
+    if (!Array.isArray(item) || item.length === 0 || !item.every(isDict)) return item as Value;
+    const element = "map[string]interface {}";
+    return withType<List>(item, { name: `[]${element}`, element });
+  });
+}

@@ -1,0 +1,43 @@
+import type { FunctionTable } from "../function.js";
+import { arithmeticFunctions } from "./arithmetic.js";
+import { conversionFunctions } from "./conversions.js";
+import { certificateFunctions } from "./crypto/certificates.js";
+import { hashFunctions } from "./crypto/hashes.js";
+import { passwordFunctions } from "./crypto/passwords.js";
+import { defaultFunctions } from "./defaults.js";
+import { dictFunctions } from "./dicts.js";
+import { encodingFunctions } from "./encodings.js";
+import { formatFunctions } from "./formats/index.js";
+import { letterCaseFunctions } from "./letter-case.js";
+import { listFunctions } from "./lists.js";
+import { pathFunctions } from "./paths.js";
+import { randomFunctions } from "./random.js";
+import { reflectionFunctions } from "./reflection.js";
+import { regexFunctions } from "./regex.js";
+import { stringFunctions } from "./strings.js";
+import { timeFunctions } from "./time/index.js";
+import { urlFunctions } from "./urls.js";
+import { versionFunctions } from "./versions.js";
+
+/** Sprig's functions and Helm's own, but for those that need the engine or a cluster. */
+export const helmFunctions: FunctionTable = {
+  ...arithmeticFunctions,
+  ...certificateFunctions,
+  ...conversionFunctions,
+  ...defaultFunctions,
+  ...dictFunctions,
+  ...encodingFunctions,
+  ...formatFunctions,
+  ...hashFunctions,
+  ...letterCaseFunctions,
+  ...listFunctions,
+  ...passwordFunctions,
+  ...pathFunctions,
+  ...randomFunctions,
+  ...reflectionFunctions,
+  ...regexFunctions,
+  ...stringFunctions,
+  ...timeFunctions,
+  ...urlFunctions,
+  ...versionFunctions,
+};

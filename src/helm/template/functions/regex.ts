@@ -1,0 +1,166 @@
+import type { Matcher, RE2JS } from "re2js";
+import { decodeText, isAscii } from "../bytes.js";
+import { func, Library, TemplateError, type FunctionTable } from "../function.js";
+import { checkBytes, checkItems, LimitError, type Budget } from "../limits.js";
+import { nilList, stringList, type List } from "../value.js";
+import { toBuffer } from "./encodings.js";
+import { withMustForms } from "./must.js";
+
+const re2 = new Library(() => import("re2js"));
+
+const LONGEST_PATTERN = 16 * 1024;
+const MOST_CACHED = 128;
+const compiled = new Map<string, RE2JS>();
+
+/** Undefined if the pattern is not valid. */
+function tryCompile(pattern: string, budget: Budget): RE2JS | undefined {
+  const cached = compiled.get(pattern);
+  if (cached) return cached;
+  if (pattern.length > LONGEST_PATTERN) {
+    throw new LimitError(`a regular expression is over ${LONGEST_PATTERN} bytes`);
+  }
+  const { RE2JS, RE2JSException } = re2.get();
+  budget.spend(100 + 10 * pattern.length);
+  let regex: RE2JS;
+  try {
+    regex = RE2JS.compile(decodeText(pattern));
+  } catch (error) {
+    if (error instanceof RE2JSException) return undefined;
+    throw error;
+  }
+  budget.spend(10 * regex.programSize());
+  if (compiled.size === MOST_CACHED) compiled.clear();
+  compiled.set(pattern, regex);
+  return regex;
+}
+
+function matcherFor(regex: RE2JS | undefined, text: string, budget: Budget): Matcher {
+  if (!regex) throw new TemplateError("error parsing regexp: it is not valid in Go's syntax");
+  budget.spend(10 + Math.ceil((text.length * regex.programSize()) / 8));
+  return regex.matcher(isAscii(text) ? text : toBuffer(text));
+}
+
+function search(pattern: string, text: string, budget: Budget): Matcher {
+  return matcherFor(tryCompile(pattern, budget), text, budget);
+}
+
+/** Yields the matcher at each match, but for an empty one right after another, as Go does. */
+function* matches(pattern: string, text: string, budget: Budget): Generator<Matcher> {
+  const matcher = search(pattern, text, budget);
+  let previousEnd = -1;
+  let found = 0;
+  let before = performance.now();
+  while (matcher.find()) {
+    // One search is linear, but each may read to the end of the text, and only the clock shows it.
+    const now = performance.now();
+    budget.spend(5 + Math.floor((now - before) * 2000));
+    before = now;
+    checkItems(++found);
+    if (matcher.end() !== previousEnd) yield matcher;
+    previousEnd = matcher.end();
+  }
+}
+
+function groupText(matcher: Matcher, text: string, group = 0): string {
+  const start = group <= matcher.groupCount() ? matcher.start(group) : -1;
+  return start < 0 ? "" : text.slice(start, matcher.end(group));
+}
+
+/** A name is as long as can be, so `$1x` means the group named `1x`, and is empty. */
+function expand(template: string, matcher: Matcher, text: string, budget: Budget): string {
+  budget.spend(template.length);
+  const named = matcher.pattern().namedGroups();
+  let length = 0;
+  return template.replace(/\$(?:\$|(\w+)|\{(\w+)\})/g, (_, bare?: string, braced?: string) => {
+    const name = bare ?? braced;
+    if (name === undefined) return "$";
+    const byName = Object.hasOwn(named, name) ? named[name] : undefined;
+    const group = /^(?:0|[1-9]\d*)$/.test(name) ? Number(name) : byName;
+    const piece = group === undefined ? "" : groupText(matcher, text, group);
+    checkBytes((length += piece.length));
+    return piece;
+  });
+}
+
+function replaceAll(
+  found: Iterable<Matcher>,
+  text: string,
+  replacement: (matcher: Matcher) => string,
+): string {
+  let result = "";
+  let copied = 0;
+  for (const matcher of found) {
+    result += text.slice(copied, matcher.start()) + replacement(matcher);
+    checkBytes(result.length);
+    copied = matcher.end();
+  }
+  return result + text.slice(copied);
+}
+
+function findAll(pattern: string, text: string, most: number, budget: Budget): List {
+  const found: string[] = [];
+  for (const matcher of matches(pattern, text, budget)) {
+    if (found.length === most) break;
+    found.push(groupText(matcher, text));
+  }
+  return found.length === 0 ? nilList("string") : stringList(found);
+}
+
+function split(pattern: string, text: string, most: number, budget: Budget): List {
+  const pieces: string[] = [];
+  let copied = 0;
+  let lastStart = 0;
+  let found = 0;
+  for (const matcher of matches(pattern, text, budget)) {
+    if (found++ === most || pieces.length === most - 1) break;
+    lastStart = matcher.start();
+    if (matcher.end() > 0) pieces.push(text.slice(copied, lastStart));
+    copied = matcher.end();
+  }
+  if (most === 0) return nilList("string");
+  if (lastStart < text.length || (text === "" && pattern !== "")) pieces.push(text.slice(copied));
+  return stringList(pieces);
+}
+
+export const regexFunctions: FunctionTable = {
+  regexQuoteMeta: func(["string"], (text) => text.replace(/[\\.+*?()|[\]{}^$]/g, "\\$&")),
+  regexMatch: func(
+    ["string", "string"],
+    (pattern, text, budget) => {
+      const regex = tryCompile(pattern, budget);
+      return regex !== undefined && matcherFor(regex, text, budget).find();
+    },
+    [re2],
+  ),
+  mustRegexMatch: func(
+    ["string", "string"],
+    (pattern, text, budget) => search(pattern, text, budget).find(),
+    [re2],
+  ),
+  ...withMustForms({
+    regexFind: func(
+      ["string", "string"],
+      (pattern, text, budget) => {
+        const matcher = search(pattern, text, budget);
+        return matcher.find() ? groupText(matcher, text) : "";
+      },
+      [re2],
+    ),
+    regexFindAll: func(["string", "string", "int"], findAll, [re2]),
+    regexSplit: func(["string", "string", "int"], split, [re2]),
+    regexReplaceAll: func(
+      ["string", "string", "string"],
+      (pattern, text, template, budget) =>
+        replaceAll(matches(pattern, text, budget), text, (matcher) =>
+          expand(template, matcher, text, budget),
+        ),
+      [re2],
+    ),
+    regexReplaceAllLiteral: func(
+      ["string", "string", "string"],
+      (pattern, text, replacement, budget) =>
+        replaceAll(matches(pattern, text, budget), text, () => replacement),
+      [re2],
+    ),
+  }),
+};
