@@ -1,0 +1,91 @@
+import { messageOf } from "../../core/error.js";
+import { isRecord } from "../../core/object.js";
+import { decodeText } from "../../manifest/text-file.js";
+import { parseYaml, YamlError } from "../../manifest/yaml.js";
+import { mergeDocuments } from "../values/documents.js";
+import { readArchive } from "./archive.js";
+import { type Chart, type ChartFile, invalidChart } from "./chart.js";
+import type { Allowance } from "./limits.js";
+import { checkMetadata, readMetadata } from "./metadata.js";
+
+const BYTE_ORDER_MARK = Buffer.from("\ufeff");
+const OWN_FILES = ["Chart.yaml", "Chart.lock", "values.yaml", "values.schema.json"];
+/** Where charts of apiVersion v1 list their dependencies. */
+const REQUIREMENTS_FILES = ["requirements.yaml", "requirements.lock"];
+
+/** Sorts the files of a folder or an archive into a chart and its subcharts. */
+export async function assembleChart(
+  found: readonly ChartFile[],
+  where: string,
+  allowance: Allowance,
+  depth = 0,
+): Promise<Chart> {
+  allowance.checkDepth(depth);
+  const contents = new Map(found.map(({ name, data }) => [name, withoutMark(data)]));
+  if (!contents.has("Chart.yaml")) {
+    throw invalidChart(where, "is not a chart: it has no Chart.yaml. Add one, or remove it.");
+  }
+  const documentsOf = (name: string): unknown[] => readYaml(contents.get(name), `${where}/${name}`);
+
+  const [description] = documentsOf("Chart.yaml");
+  const [requirements] = documentsOf("requirements.yaml");
+  const metadata = readMetadata(
+    isRecord(description) && isRecord(requirements)
+      ? { ...description, ...requirements }
+      : description,
+    `${where}/Chart.yaml`,
+  );
+  checkMetadata(metadata, `${where}/Chart.yaml`);
+  const values = mergeDocuments(documentsOf("values.yaml"));
+  if (!values) throw invalidChart(`${where}/values.yaml`, "must hold a map of keys to values.");
+
+  const reserved = metadata.apiVersion === "v1" ? OWN_FILES : [...OWN_FILES, ...REQUIREMENTS_FILES];
+  const templates: ChartFile[] = [];
+  const files: ChartFile[] = [];
+  const nested: ChartFile[] = [];
+  for (const [name, data] of contents) {
+    if (name.startsWith("templates/")) templates.push({ name, data });
+    else if (name.startsWith("charts/") && !name.endsWith(".prov")) nested.push({ name, data });
+    else if (!reserved.includes(name)) files.push({ name, data });
+  }
+
+  const subcharts: Chart[] = [];
+  for (const [name, members] of groupBySubchart(nested)) {
+    const place = `${where}/charts/${name}`;
+    const archive = name.endsWith(".tgz") ? contents.get(`charts/${name}`) : undefined;
+    const inside = archive ? await readArchive(archive, place, allowance) : members;
+    subcharts.push(await assembleChart(inside, place, allowance, depth + 1));
+  }
+
+  const lock = [...documentsOf("Chart.lock"), ...documentsOf("requirements.lock")].find(isRecord);
+  const schema = contents.get("values.schema.json");
+  return { metadata, values, lock, schema, templates, files, subcharts };
+}
+
+/** Each entry of `charts/`, in order, with its files. Those that start with `_` or `.` are unused. */
+function groupBySubchart(files: readonly ChartFile[]): [string, ChartFile[]][] {
+  const groups = new Map<string, ChartFile[]>();
+  for (const { name, data } of files) {
+    const [, entry = "", ...inner] = name.split("/");
+    if (/^[_.]/.test(entry)) continue;
+    const members = groups.get(entry) ?? [];
+    members.push({ name: inner.join("/"), data });
+    groups.set(entry, members);
+  }
+  return [...groups].sort(([a], [b]) => (a < b ? -1 : 1));
+}
+
+function readYaml(data: Buffer | undefined, file: string): unknown[] {
+  try {
+    return data ? parseYaml(decodeText(data)) : [];
+  } catch (error) {
+    throw error instanceof YamlError
+      ? invalidChart(file, `is not valid YAML: ${error.message}.`, error.line)
+      : invalidChart(file, `cannot be read. ${messageOf(error)}`);
+  }
+}
+
+function withoutMark(data: Buffer): Buffer {
+  const { length } = BYTE_ORDER_MARK;
+  return data.subarray(0, length).equals(BYTE_ORDER_MARK) ? data.subarray(length) : data;
+}

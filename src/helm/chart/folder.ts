@@ -1,0 +1,70 @@
+import { readdir, readFile, realpath, stat } from "node:fs/promises";
+import { isAbsolute, join, relative, sep } from "node:path";
+import { printable } from "../../core/text.js";
+import { type ChartFile, invalidChart } from "./chart.js";
+import { type IsIgnored, parseIgnore } from "./ignore.js";
+import type { Allowance } from "./limits.js";
+
+const IGNORE_FILE = ".helmignore";
+/** Enough to keep the disk busy, and far under any limit on open files. */
+const READS_AT_ONCE = 32;
+
+/** The files of a chart's folder, without those that `.helmignore` names. */
+export async function readFolder(
+  folder: string,
+  allowance: Allowance,
+  signal: AbortSignal,
+): Promise<ChartFile[]> {
+  const root = await realpath(folder);
+  const topLevel = await readdir(root);
+  if (!topLevel.includes("Chart.yaml")) {
+    throw invalidChart(folder, "has no Chart.yaml. Name the folder that holds that file.");
+  }
+  const refuse = (name: string, problem: string): Error =>
+    invalidChart(folder, `holds ${printable(name)}, ${problem}, or list it in ${IGNORE_FILE}.`);
+
+  /** The names of the files at or under `name`. */
+  const find = async (name: string, isIgnored: IsIgnored, above: string[]): Promise<string[]> => {
+    signal.throwIfAborted();
+    const target = await realpath(join(root, name)).catch((error: unknown) => {
+      if (!isIgnored(name, false)) throw error;
+    });
+    if (target === undefined) return [];
+    const info = await stat(target);
+    if (isIgnored(name, info.isDirectory())) return [];
+    if (isOutside(root, target)) {
+      throw refuse(name, "a link that leads out of the chart. Copy its target in");
+    }
+    if (above.includes(target)) throw refuse(name, "a link to a folder above it. Remove it");
+    allowance.admit(name, info.size);
+    if (info.isDirectory()) {
+      const children = (await readdir(target)).map((child) => `${name}/${child}`);
+      return findAll(children, isIgnored, [...above, target]);
+    }
+    if (!info.isFile()) throw refuse(name, "which is not a regular file. Remove it");
+    allowance.spendBytes(info.size);
+    return [name];
+  };
+  const findAll = async (names: string[], isIgnored: IsIgnored, above: string[]): Promise<string[]> =>
+    (await Promise.all(names.sort().map((name) => find(name, isIgnored, above)))).flat();
+  const read = async (name: string): Promise<ChartFile> => ({
+    name,
+    data: await readFile(join(root, name), { signal }),
+  });
+
+  const hasRules =
+    topLevel.includes(IGNORE_FILE) &&
+    (await find(IGNORE_FILE, () => false, [root])).includes(IGNORE_FILE);
+  const rules = hasRules ? (await read(IGNORE_FILE)).data.toString() : "";
+  const names = await findAll(topLevel, parseIgnore(rules, join(folder, IGNORE_FILE)), [root]);
+  const files: ChartFile[] = [];
+  for (let start = 0; start < names.length; start += READS_AT_ONCE) {
+    files.push(...(await Promise.all(names.slice(start, start + READS_AT_ONCE).map(read))));
+  }
+  return files;
+}
+
+function isOutside(root: string, path: string): boolean {
+  const way = relative(root, path);
+  return way.split(sep)[0] === ".." || isAbsolute(way);
+}

@@ -1,0 +1,52 @@
+import { KubewrightError } from "../../core/error.js";
+import { printable } from "../../core/text.js";
+import { MIB } from "../../manifest/limits.js";
+
+/** The first two are Helm's own. `docs/charts.md` states all of them. */
+export const MAX_CHART_BYTES = 100 * MIB;
+const MAX_FILE_BYTES = 5 * MIB;
+const MAX_FILES = 20_000;
+const MAX_SUBCHART_DEPTH = 20;
+
+/** What is left for one chart and all that it holds, so that nested archives cannot multiply it. */
+export class Allowance {
+  #bytes = MAX_CHART_BYTES;
+  #files = MAX_FILES;
+
+  constructor(private readonly chart: string) {}
+
+  get bytes(): number {
+    return this.#bytes;
+  }
+
+  spendBytes(size: number): void {
+    this.#bytes -= size;
+    if (this.#bytes < 0) throw this.tooLarge();
+  }
+
+  /** Counts a file or a folder. */
+  admit(name: string, size: number): void {
+    if (--this.#files < 0) throw this.refusal(`has over ${MAX_FILES} files`);
+    if (size > MAX_FILE_BYTES) {
+      throw this.refusal(`has a file, ${printable(name)}, of over ${MAX_FILE_BYTES / MIB} MiB`);
+    }
+  }
+
+  checkDepth(depth: number): void {
+    if (depth > MAX_SUBCHART_DEPTH) {
+      throw this.refusal(`has subcharts nested over ${MAX_SUBCHART_DEPTH} deep`);
+    }
+  }
+
+  tooLarge(): KubewrightError {
+    return this.refusal(`unpacks to over ${MAX_CHART_BYTES / MIB} MiB`);
+  }
+
+  private refusal(excess: string): KubewrightError {
+    return new KubewrightError(
+      "LIMIT_EXCEEDED",
+      `The chart ${printable(this.chart)} ${excess}, which is the limit. ` +
+        "Remove what it does not need, or list that in .helmignore.",
+    );
+  }
+}

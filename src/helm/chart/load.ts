@@ -1,0 +1,92 @@
+import { readFile, stat } from "node:fs/promises";
+import { resolve } from "node:path";
+import { abortError, type CallOptions, withDeadline } from "../../core/deadline.js";
+import { KubewrightError, messageOf } from "../../core/error.js";
+import { isRecord } from "../../core/object.js";
+import { printable } from "../../core/text.js";
+import { readArchive } from "./archive.js";
+import { assembleChart } from "./assemble.js";
+import { type Chart, invalidChart } from "./chart.js";
+import { readFolder } from "./folder.js";
+import { Allowance, MAX_CHART_BYTES } from "./limits.js";
+import type { ChartSource, RepositoryChart, UrlChart } from "./source.js";
+
+/**
+ * Reads a chart, downloading it if need be. The result can be given as `chart` any number of
+ * times, which saves reading and parsing it again.
+ */
+export function loadChart(source: ChartSource, options: CallOptions = {}): Promise<Chart> {
+  return withDeadline(options, async (signal) => {
+    if (typeof source === "string" && source !== "") {
+      return /^[a-z]+:\/\//i.test(source)
+        ? loadRemote({ url: source }, signal)
+        : loadLocal(source, signal);
+    }
+    if (!isRecord(source)) {
+      throw new KubewrightError(
+        "INVALID_OPTION",
+        "chart must be a path, a URL, { repository, name, version }, or what loadChart returned.",
+      );
+    }
+    return "templates" in source
+      ? (source as Chart)
+      : loadRemote(source as RepositoryChart | UrlChart, signal);
+  });
+}
+
+async function loadRemote(source: RepositoryChart | UrlChart, signal: AbortSignal): Promise<Chart> {
+  const { withArchive } = await import("./remote/download.js");
+  return withArchive(source, signal, loadArchive);
+}
+
+async function loadLocal(path: string, signal: AbortSignal): Promise<Chart> {
+  const allowance = new Allowance(path);
+  try {
+    const info = await stat(path);
+    if (info.isDirectory()) {
+      const files = await readFolder(path, allowance, signal);
+      return checkComplete(await assembleChart(files, path, allowance), path);
+    }
+    if (!info.isFile()) throw invalidChart(path, "is neither a folder nor an archive.");
+    if (info.size > MAX_CHART_BYTES) throw allowance.tooLarge();
+    return await loadArchive(await readFile(path, { signal }), path);
+  } catch (error) {
+    if (signal.aborted) throw abortError(signal);
+    throw error instanceof KubewrightError ? error : unreadable(path, error);
+  }
+}
+
+async function loadArchive(archive: Buffer, where: string): Promise<Chart> {
+  const allowance = new Allowance(where);
+  const files = await readArchive(archive, where, allowance);
+  return checkComplete(await assembleChart(files, where, allowance), where);
+}
+
+/** Like Helm, this looks only at the top chart's dependencies. */
+function checkComplete(chart: Chart, where: string): Chart {
+  const present = new Set(chart.subcharts.map(({ metadata }) => metadata.name));
+  const wanted = new Set(chart.metadata.dependencies?.map(({ name }) => name));
+  const missing = [...wanted].filter((name) => !present.has(name));
+  if (missing.length === 0) return chart;
+  throw invalidChart(
+    where,
+    `depends on ${printable(missing.join(", "))}, which its charts/ folder lacks. ` +
+      'Put the archives there, as "helm dependency build" does.',
+  );
+}
+
+function unreadable(path: string, cause: unknown): KubewrightError {
+  if (isRecord(cause) && cause.code === "ENOENT" && cause.syscall === "stat") {
+    return new KubewrightError(
+      "CHART_NOT_FOUND",
+      `There is no chart at ${printable(resolve(path))}. Correct the path or, for a chart in a ` +
+        "repository, give { repository, name, version } with the repository's URL.",
+      { cause },
+    );
+  }
+  return new KubewrightError(
+    "INVALID_CHART",
+    printable(`The chart ${path} cannot be read (${messageOf(cause)}). Check that file.`),
+    { cause },
+  );
+}

@@ -1,0 +1,147 @@
+import type { Cluster } from "../../cluster.js";
+import { KubewrightError } from "../../core/error.js";
+import { printable } from "../../core/text.js";
+import type { ChartMetadata } from "../chart/chart.js";
+import { parseConstraint, satisfies } from "../semver/constraint.js";
+import { parseVersion } from "../semver/version.js";
+import { encodeText } from "../template/bytes.js";
+import { func } from "../template/function.js";
+import { type List, Struct, type Value, withType } from "../template/value.js";
+
+/** What a chart is told about the cluster. */
+export interface Capabilities {
+  readonly kubeVersion: KubeVersion;
+  readonly apiVersions: readonly string[];
+}
+
+interface KubeVersion {
+  /** With its suffix, as in `v1.30.2-eks-1`. */
+  readonly full: string;
+  /** What the chart's `kubeVersion` is checked against, and what the value prints as. */
+  readonly printed: string;
+  readonly major: string;
+  readonly minor: string;
+}
+
+/** What `helm template` 4.2 assumes. */
+const DEFAULT_KUBE_VERSION = "v1.36.0";
+const DEFAULT_API_VERSIONS = [
+  "v1",
+  ...Object.entries({
+    "admissionregistration.k8s.io": "v1 v1alpha1 v1beta1",
+    "internal.apiserver.k8s.io": "v1alpha1",
+    apps: "v1 v1beta1 v1beta2",
+    "authentication.k8s.io": "v1 v1alpha1 v1beta1",
+    "authorization.k8s.io": "v1 v1beta1",
+    autoscaling: "v1 v2",
+    batch: "v1 v1beta1",
+    "certificates.k8s.io": "v1 v1beta1 v1alpha1",
+    "coordination.k8s.io": "v1alpha2 v1beta1 v1",
+    "discovery.k8s.io": "v1 v1beta1",
+    "events.k8s.io": "v1 v1beta1",
+    extensions: "v1beta1",
+    "flowcontrol.apiserver.k8s.io": "v1 v1beta1 v1beta2 v1beta3",
+    "networking.k8s.io": "v1 v1beta1",
+    "node.k8s.io": "v1 v1alpha1 v1beta1",
+    policy: "v1 v1beta1",
+    "rbac.authorization.k8s.io": "v1 v1beta1 v1alpha1",
+    "resource.k8s.io": "v1 v1beta2 v1beta1 v1alpha3",
+    "scheduling.k8s.io": "v1alpha2 v1beta1 v1",
+    "storage.k8s.io": "v1beta1 v1 v1alpha1",
+    "storagemigration.k8s.io": "v1beta1",
+    "apiextensions.k8s.io": "v1beta1 v1",
+  }).flatMap(([group, versions]) => versions.split(" ").map((version) => `${group}/${version}`)),
+];
+const HELM_BUILD = [
+  ["Version", "version", "v4.2.0"],
+  ["GitCommit", "git_commit", ""],
+  ["GitTreeState", "git_tree_state", ""],
+  ["GoVersion", "go_version", ""],
+  ["KubeClientVersion", "kube_client_version", "v1.36"],
+] as const;
+
+/** `kubeVersion` replaces the cluster's or the default one, and `apiVersions` add to theirs. */
+export async function findCapabilities(
+  options: { cluster?: Cluster; kubeVersion?: string; apiVersions?: readonly string[] },
+  signal: AbortSignal,
+): Promise<Capabilities> {
+  const { cluster, kubeVersion, apiVersions = [] } = options;
+  if (!Array.isArray(apiVersions) || !apiVersions.every((item) => typeof item === "string")) {
+    throw new KubewrightError("INVALID_OPTION", "apiVersions must be an array of strings.");
+  }
+  const [version, served] = await Promise.all([
+    cluster && kubeVersion === undefined
+      ? liveVersion(cluster, signal)
+      : parseKubeVersion(kubeVersion ?? DEFAULT_KUBE_VERSION),
+    cluster ? liveApiVersions(cluster, signal) : DEFAULT_API_VERSIONS,
+  ]);
+  return { kubeVersion: version, apiVersions: [...served, ...apiVersions] };
+}
+
+async function liveVersion(cluster: Cluster, signal: AbortSignal): Promise<KubeVersion> {
+  const { gitVersion, major, minor } = await cluster.version({ signal });
+  return { full: gitVersion, printed: gitVersion, major, minor };
+}
+
+async function liveApiVersions(cluster: Cluster, signal: AbortSignal): Promise<string[]> {
+  const { resources, unavailable } = await cluster.discovery.resources({ fresh: true, signal });
+  const served = resources.flatMap(({ apiVersion, kind }) => [apiVersion, `${apiVersion}/${kind}`]);
+  return [...new Set([...served, ...unavailable])];
+}
+
+function parseKubeVersion(text: unknown): KubeVersion {
+  const match = typeof text === "string" && /^v?(([1-9]\d*|0)\.(\d+)(?:\.\d+)*)(.*)$/.exec(text);
+  if (!match) {
+    throw new KubewrightError("INVALID_OPTION", 'kubeVersion must be a string such as "1.34.3".');
+  }
+  const [, numbers = "", major = "", minor = "", suffix = ""] = match;
+  return { full: `v${numbers}${suffix}`, printed: `v${numbers}`, major, minor };
+}
+
+export function checkKubeVersion(chart: ChartMetadata, { kubeVersion }: Capabilities): void {
+  if (chart.kubeVersion === undefined) return;
+  const [version, range] = [parseVersion(kubeVersion.printed), parseConstraint(chart.kubeVersion)];
+  if (version && range && satisfies(version, range)) return;
+  const isOnlySuffix = version && range && satisfies({ ...version, prerelease: "" }, range);
+  throw new KubewrightError(
+    "INVALID_CHART",
+    printable(
+      `The chart ${chart.name} needs Kubernetes "${chart.kubeVersion}", and this is ${kubeVersion.full}. ` +
+        (isOnlySuffix
+          ? 'Its suffix counts as a prerelease, which only a range such as ">=1.21.0-0" admits. ' +
+            "Correct the chart, or give kubeVersion without the suffix."
+          : "Use another version of the chart."),
+    ),
+  );
+}
+
+/** `.Capabilities`. */
+export function capabilitiesValue({ kubeVersion, apiVersions }: Capabilities): Value {
+  const full = encodeText(kubeVersion.full);
+  const versions = apiVersions.map(encodeText);
+  const known = new Set(versions);
+  const kube = new Struct(
+    {
+      name: "common.KubeVersion",
+      string: () => kubeVersion.printed,
+      methods: { GitVersion: func([], () => full) },
+    },
+    new Map(Object.entries({ Version: full, Major: kubeVersion.major, Minor: kubeVersion.minor })),
+  );
+  const apis = withType<List>(versions, {
+    name: "common.VersionSet",
+    element: "string",
+    methods: { Has: func(["string"], (version) => known.has(version)) },
+  });
+  const helm = new Struct(
+    {
+      name: "version.BuildInfo",
+      json: () => new Map(HELM_BUILD.flatMap(([, key, text]) => (text ? [[key, text]] : []))),
+    },
+    new Map(HELM_BUILD.map(([field, , text]) => [field, text])),
+  );
+  return new Struct(
+    { name: "*common.Capabilities" },
+    new Map(Object.entries({ KubeVersion: kube, APIVersions: apis, HelmVersion: helm })),
+  );
+}

@@ -1,0 +1,139 @@
+import type { ChartMetadata } from "../chart/chart.js";
+import { encodeText } from "../template/bytes.js";
+import { func, TemplateError } from "../template/function.js";
+import { STANDARD } from "../template/functions/formats/yaml-dialects.js";
+import { writeYaml } from "../template/functions/formats/yaml-writer.js";
+import { fromPlain } from "../template/plain.js";
+import { type Dict, isDict, nilDict, type Value, withType } from "../template/value.js";
+import type { ChartInstance } from "../values/dependencies.js";
+import { type Layer, valueAt } from "../values/layer.js";
+import { type Capabilities, capabilitiesValue } from "./capabilities.js";
+import { fileContents, filesValue } from "./files.js";
+
+/** What `.Release` says. */
+export interface ReleaseFacts {
+  readonly name: string;
+  readonly namespace: string;
+  /** Counted from 1. */
+  readonly revision: number;
+  readonly isUpgrade: boolean;
+}
+
+/**
+ * The `.` of each chart's templates. They share `values`, uncopied: what one template sets there,
+ * later ones see.
+ */
+export function buildContexts(
+  root: ChartInstance,
+  values: Layer,
+  release: ReleaseFacts,
+  capabilities: Capabilities,
+): Map<ChartInstance, Dict> {
+  const contexts = new Map<ChartInstance, Dict>();
+  const shared = {
+    Capabilities: capabilitiesValue(capabilities),
+    Release: dictOf({
+      Name: encodeText(release.name),
+      Namespace: encodeText(release.namespace),
+      Revision: BigInt(release.revision),
+      IsInstall: !release.isUpgrade,
+      IsUpgrade: release.isUpgrade,
+      Service: "Helm",
+    }),
+  };
+  const build = (instance: ChartInstance, own: Value): Dict => {
+    const section = isDict(own) ? own : new Map<string, Value>();
+    const subcharts = instance.subcharts.map((subchart) => {
+      const key = encodeText(subchart.name);
+      return [key, build(subchart, section.get(key))] as const;
+    });
+    const context = dictOf({
+      ...shared,
+      Values: asValues(section),
+      Chart: chartValue(instance.metadata, instance === root),
+      Files: filesValue(fileContents(instance.chart.files)),
+      Subcharts: new Map(subcharts),
+    });
+    contexts.set(instance, asValues(context));
+    return context;
+  };
+  build(root, values);
+  return contexts;
+}
+
+/** `.Template`. */
+export function templateValue(path: string, chartPath: string): Dict {
+  return asValues(
+    dictOf({ Name: encodeText(path), BasePath: encodeText(`${chartPath}/templates`) }),
+  );
+}
+
+function dictOf(fields: Record<string, Value>): Dict {
+  return new Map(Object.entries(fields));
+}
+
+/** Gives a map Helm's own type for values, whose methods charts do call. */
+function asValues(dict: Dict): Dict {
+  return withType(dict, {
+    name: "common.Values",
+    methods: {
+      AsMap: func([], () => new Map(dict)),
+      YAML: func([], (budget) => writeYaml(dict, STANDARD, budget).replace(/\n?$/, "\n")),
+      Table: func(["string"], (path) => {
+        const table = valueAt(dict, path);
+        if (!isDict(table)) throw new TemplateError("there is no map at that path");
+        return asValues(new Map(table));
+      }),
+      PathValue: func(["string"], (path) => {
+        const value = valueAt(dict, path);
+        if (value === undefined || isDict(value)) {
+          throw new TemplateError("there is no value at that path, or it is a map");
+        }
+        return value;
+      }),
+    },
+  });
+}
+
+/** `.Chart`, which has every field under its name in Go. */
+function chartValue(metadata: ChartMetadata, isRoot: boolean): Value {
+  const chart = fromPlain({
+    APIVersion: metadata.apiVersion,
+    AppVersion: metadata.appVersion ?? "",
+    Condition: metadata.condition ?? "",
+    Dependencies: (metadata.dependencies ?? []).map((dependency) => ({
+      Alias: dependency.alias ?? "",
+      Condition: dependency.condition ?? "",
+      Enabled: dependency.enabled ?? false,
+      ImportValues: dependency["import-values"] ?? [],
+      Name: dependency.name,
+      Repository: dependency.repository,
+      Tags: dependency.tags ?? [],
+      Version: dependency.version ?? "",
+    })),
+    Deprecated: metadata.deprecated ?? false,
+    Description: metadata.description ?? "",
+    Home: metadata.home ?? "",
+    Icon: metadata.icon ?? "",
+    IsRoot: isRoot,
+    Keywords: metadata.keywords ?? [],
+    KubeVersion: metadata.kubeVersion ?? "",
+    Maintainers: (metadata.maintainers ?? []).map(({ email = "", name = "", url = "" }) => ({
+      Email: email,
+      Name: name,
+      URL: url,
+    })),
+    Name: metadata.name,
+    Sources: metadata.sources ?? [],
+    Tags: metadata.tags ?? "",
+    Type: metadata.type ?? "",
+    Version: metadata.version,
+  }) as Dict;
+  const annotations = metadata.annotations
+    ? withType(fromPlain(metadata.annotations) as Dict, {
+        name: "map[string]string",
+        element: "string",
+      })
+    : nilDict("string");
+  return chart.set("Annotations", annotations);
+}

@@ -1,0 +1,111 @@
+import type { Cluster } from "../../cluster.js";
+import { hasCode, KubewrightError } from "../../core/error.js";
+import type { KubeObject } from "../../core/object.js";
+import { printable } from "../../core/text.js";
+import { decodeText } from "../template/bytes.js";
+import { func, type TemplateFunction } from "../template/function.js";
+import type { Value } from "../template/value.js";
+import { layerFromObject } from "../values/layer.js";
+
+interface Query {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly namespace: string;
+  /** Empty for a list. */
+  readonly name: string;
+}
+
+/** With no objects and no error, the answer is what was guessed. */
+interface Answer {
+  readonly objects: readonly KubeObject[];
+  readonly error?: KubewrightError;
+}
+
+const MAX_LOOKUPS = 1000;
+const MAX_PASSES = 50;
+
+/**
+ * Runs `pass` with a `lookup` function until its result stands on true answers. A template cannot
+ * wait, so a pass guesses that what it has not seen is absent. Its guesses are then checked all at
+ * once, and it runs again only if one was wrong.
+ */
+export async function withLookups<T>(
+  cluster: Cluster | undefined,
+  signal: AbortSignal,
+  pass: (lookup: TemplateFunction) => Promise<T>,
+): Promise<T> {
+  const parameters = ["string", "string", "string", "string"] as const;
+  if (!cluster) return pass(func(parameters, () => new Map()));
+
+  const answers = new Map<string, Answer>();
+  const guesses = new Map<string, Query>();
+  const lookup = func(parameters, (apiVersion, kind, namespace, name, budget) => {
+    const key = decodeText(JSON.stringify([apiVersion, kind, namespace, name]));
+    const answer = answers.get(key);
+    if (!answer) {
+      guesses.set(key, {
+        apiVersion: decodeText(apiVersion),
+        kind: decodeText(kind),
+        namespace: decodeText(namespace),
+        name: decodeText(name),
+      });
+      if (answers.size + guesses.size > MAX_LOOKUPS) {
+        throw tooMany(`over ${MAX_LOOKUPS} different lookups`);
+      }
+    }
+    if (answer?.error) throw answer.error;
+    budget.spend(answer ? 1000 * answer.objects.length : 0);
+    const items = (answer?.objects ?? []).map((object) => layerFromObject(object, "lookup"));
+    if (name !== "") return items[0] ?? new Map();
+    return new Map<string, Value>([
+      ["apiVersion", apiVersion],
+      ["kind", `${kind}List`],
+      ["metadata", new Map([["resourceVersion", ""]])],
+      ["items", items],
+    ]);
+  });
+
+  for (let passes = 0; passes < MAX_PASSES; passes++) {
+    const outcome = pass(lookup);
+    await Promise.allSettled([outcome]);
+    const wereRight = await Promise.all(
+      Array.from(guesses, async ([key, query]) => {
+        const answer = await ask(cluster, query, signal);
+        answers.set(key, answer);
+        return answer.objects.length === 0 && !answer.error;
+      }),
+    );
+    guesses.clear();
+    if (wereRight.every(Boolean)) return outcome;
+  }
+  throw tooMany(`a chain of over ${MAX_PASSES - 1} lookups that each depend on the one before`);
+}
+
+/** A failure is kept as an answer, since the pass that asked may have followed a wrong guess. */
+async function ask(cluster: Cluster, query: Query, signal: AbortSignal): Promise<Answer> {
+  const { apiVersion, kind, name } = query;
+  const namespace = query.namespace || undefined;
+  try {
+    if (name === "") {
+      return { objects: await cluster.list({ apiVersion, kind, namespace }, { signal }) };
+    }
+    // The client would try the context's namespace, where Helm finds nothing.
+    if (!namespace && (await cluster.discovery.resolve({ apiVersion, kind }, { signal })).namespaced) {
+      return { objects: [] };
+    }
+    const object = await cluster.get({ apiVersion, kind, namespace, name }, { signal });
+    return { objects: object ? [object] : [] };
+  } catch (error) {
+    if (hasCode(error, "UNKNOWN_KIND")) return { objects: [] };
+    if (signal.aborted || !(error instanceof KubewrightError)) throw error;
+    const message = `The chart's lookup of ${printable(kind)} failed. ${error.message}`;
+    return { objects: [], error: error.amend({ message }) };
+  }
+}
+
+function tooMany(what: string): KubewrightError {
+  return new KubewrightError(
+    "LIMIT_EXCEEDED",
+    `The chart makes ${what}, which is the limit. Look up a list in their place.`,
+  );
+}

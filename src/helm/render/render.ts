@@ -1,0 +1,135 @@
+import type { Cluster } from "../../cluster.js";
+import { KubewrightError } from "../../core/error.js";
+import type { KubeObject } from "../../core/object.js";
+import { printable } from "../../core/text.js";
+import { type Chart, invalidChart } from "../chart/chart.js";
+import { runTemplates } from "../template/engine.js";
+import { helmFunctions } from "../template/functions/index.js";
+import { coalesce } from "../values/coalesce.js";
+import { type ChartInstance, resolveDependencies } from "../values/dependencies.js";
+import { copyLayer, type Layer, layerToObject } from "../values/layer.js";
+import { checkSchemas } from "../values/schema/check.js";
+import { checkKubeVersion, findCapabilities } from "./capabilities.js";
+import { buildContexts, type ReleaseFacts } from "./context.js";
+import { readObjects, splitDocuments } from "./documents.js";
+import { isHook, kindOf, readHook, type RenderedHook } from "./hooks.js";
+import { compareKinds } from "./kind-order.js";
+import { withLookups } from "./lookup.js";
+import { chartsOf, type ChartTemplate, runAll, templatesOf } from "./templates.js";
+
+export interface RenderRequest {
+  readonly chart: Chart;
+  /** What the user supplied, without the chart's defaults. */
+  readonly values: Layer;
+  readonly release: ReleaseFacts;
+  /** Makes `lookup` and `.Capabilities` live. */
+  readonly cluster?: Cluster;
+  /** Replaces the cluster's version. */
+  readonly kubeVersion?: string;
+  /** Adds to what the cluster serves, such as the kinds in `crds/` before they are applied. */
+  readonly apiVersions?: readonly string[];
+  readonly skipSchemaValidation?: boolean;
+  /** By default, warnings are events of the cluster. */
+  readonly onWarning?: (message: string) => void;
+  readonly signal: AbortSignal;
+}
+
+/** Its objects keep their source, but are unchecked: `toObjects` checks them, as the applier does. */
+export interface Rendering {
+  /** In the manifest's order, without hooks. No namespace is filled in. */
+  readonly objects: KubeObject[];
+  /** In the record's order, which is by kind. */
+  readonly hooks: RenderedHook[];
+  readonly crds: KubeObject[];
+  readonly notes: string;
+  /** The record's `manifest`. */
+  readonly manifest: string;
+  /** The chart as Helm records it, with its dependencies resolved and their defaults merged in. */
+  readonly chart: Chart;
+}
+
+const NOTES = "NOTES.txt";
+const RELEASE_NAME = /^[a-z\d]([-a-z\d]*[a-z\d])?(\.[a-z\d]([-a-z\d]*[a-z\d])?)*$/;
+const LONGEST_RELEASE_NAME = 53;
+
+export async function render(request: RenderRequest): Promise<Rendering> {
+  const { chart, release, cluster, signal } = request;
+  const onWarning =
+    request.onWarning ?? ((message: string) => cluster?.emit({ type: "warning", message }));
+  checkReleaseName(release.name);
+  if (chart.metadata.type === "library") {
+    throw invalidChart(chart.metadata.name, "is a library chart. Use a chart that depends on it.");
+  }
+  // The cluster answers while the templates are parsed.
+  const [capabilities, { root, values, templates }] = await Promise.all([
+    findCapabilities(request, signal),
+    prepare(request),
+  ]);
+  checkKubeVersion(chart.metadata, capabilities);
+
+  const files = templates.map(({ parsed }) => parsed);
+  const output = await withLookups(cluster, signal, (lookup) =>
+    runTemplates({ files, functions: { ...helmFunctions, lookup }, signal }, (run) =>
+      runAll(templates, buildContexts(root, copyLayer(values), release, capabilities), run),
+    ),
+  );
+  return {
+    ...sortOutput(output, onWarning),
+    crds: crdsOf(root, onWarning),
+    notes: output.get(`${root.name}/templates/${NOTES}`) ?? "",
+    chart: chart.metadata.dependencies
+      ? { ...chart, metadata: root.metadata, values: layerToObject(root.values) }
+      : chart,
+  };
+}
+
+export function checkReleaseName(name: unknown): void {
+  if (typeof name === "string" && name.length <= LONGEST_RELEASE_NAME && RELEASE_NAME.test(name)) {
+    return;
+  }
+  throw new KubewrightError(
+    "INVALID_OPTION",
+    `"${printable(String(name))}" cannot name a release. Use at most ${LONGEST_RELEASE_NAME} ` +
+      'lower-case letters, digits, "-" and ".", with a letter or digit at each end.',
+  );
+}
+
+async function prepare(
+  request: RenderRequest,
+): Promise<{ root: ChartInstance; values: Layer; templates: ChartTemplate[] }> {
+  const root = resolveDependencies(request.chart, request.values);
+  const values = coalesce(root, request.values);
+  if (!request.skipSchemaValidation) await checkSchemas(root, values);
+  return { root, values, templates: templatesOf(root) };
+}
+
+function sortOutput(
+  output: ReadonlyMap<string, string>,
+  onWarning: (message: string) => void,
+): Pick<Rendering, "objects" | "hooks" | "manifest"> {
+  const documents = [...output]
+    .filter(([path]) => !path.endsWith(NOTES))
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .flatMap(([path, text]) => splitDocuments(path, text, onWarning))
+    .sort((a, b) => compareKinds(kindOf(a), kindOf(b)));
+  const ordinary = documents.filter((document) => !isHook(document));
+  const hooks = documents.filter(isHook).flatMap((document) => {
+    const hook = readHook(document);
+    if (!hook) onWarning(`${printable(document.path)}: a hook for an unknown event is left out`);
+    return hook ?? [];
+  });
+  return {
+    objects: ordinary.flatMap(({ objects }) => objects),
+    hooks,
+    manifest: ordinary.map(({ path, text }) => `---\n# Source: ${path}\n${text}\n`).join(""),
+  };
+}
+
+/** The objects in `crds/`, of the chart and of its subcharts that are on. They need no render. */
+export function crdsOf(root: ChartInstance, onWarning: (message: string) => void): KubeObject[] {
+  return chartsOf(root).flatMap(([{ chart }, path]) =>
+    chart.files
+      .filter(({ name }) => name.startsWith("crds/") && /\.(ya?ml|json)$/i.test(name))
+      .flatMap(({ name, data }) => readObjects(`${path}/${name}`, data.toString(), onWarning)),
+  );
+}

@@ -1,0 +1,67 @@
+import { posix } from "node:path";
+import type { ChartFile } from "../chart/chart.js";
+import { decodeText } from "../template/bytes.js";
+import { parseTemplate, type Render, type TemplateFile } from "../template/engine.js";
+import type { Dict } from "../template/value.js";
+import type { ChartInstance } from "../values/dependencies.js";
+import { templateValue } from "./context.js";
+
+export interface ChartTemplate {
+  /** Such as `shop/charts/db/templates/service.yaml`. */
+  readonly path: string;
+  /** Such as `shop/charts/db`. */
+  readonly chartPath: string;
+  readonly owner: ChartInstance;
+  readonly parsed: TemplateFile;
+}
+
+/** A memo that lives as long as the loaded chart. An alias gives one file a second path. */
+const parsedFiles = new WeakMap<ChartFile, Map<string, TemplateFile>>();
+
+/** Every chart of the release with its path, each before its subcharts. */
+export function chartsOf(instance: ChartInstance, path = instance.name): [ChartInstance, string][] {
+  const below = instance.subcharts.flatMap((sub) => chartsOf(sub, `${path}/charts/${sub.name}`));
+  return [[instance, path], ...below];
+}
+
+/** In Helm's order, deepest path first, by which a parent's `define` beats its subchart's. */
+export function templatesOf(root: ChartInstance): ChartTemplate[] {
+  const templates = new Map<string, ChartTemplate>();
+  for (const [owner, chartPath] of chartsOf(root)) {
+    for (const file of owner.chart.templates) {
+      if (owner.metadata.type === "library" && !isPartial(file.name)) continue;
+      const path = `${chartPath}/${file.name}`;
+      templates.set(path, { path, chartPath, owner, parsed: parseOnce(file, path) });
+    }
+  }
+  const depthOf = ({ path }: ChartTemplate): number => path.split("/").length;
+  return [...templates.values()].sort(
+    (a, b) => depthOf(b) - depthOf(a) || (a.path < b.path ? 1 : -1),
+  );
+}
+
+/** The output of each template, by its path. */
+export function runAll(
+  templates: readonly ChartTemplate[],
+  contexts: ReadonlyMap<ChartInstance, Dict>,
+  render: Render,
+): Map<string, string> {
+  const output = new Map<string, string>();
+  for (const { path, chartPath, owner } of templates) {
+    if (isPartial(path)) continue;
+    const context = contexts.get(owner)?.set("Template", templateValue(path, chartPath));
+    output.set(path, decodeText(render(path, context)));
+  }
+  return output;
+}
+
+function isPartial(path: string): boolean {
+  return posix.basename(path).startsWith("_");
+}
+
+function parseOnce(file: ChartFile, path: string): TemplateFile {
+  const byPath = parsedFiles.get(file) ?? new Map<string, TemplateFile>();
+  const parsed = byPath.get(path) ?? parseTemplate(path, file.data.toString("latin1"));
+  parsedFiles.set(file, byPath.set(path, parsed));
+  return parsed;
+}

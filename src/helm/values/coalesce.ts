@@ -1,0 +1,116 @@
+import { KubewrightError } from "../../core/error.js";
+import { printable } from "../../core/text.js";
+import { encodeText } from "../template/bytes.js";
+import { type Dict, isDict } from "../template/value.js";
+import { copyLayer, copyValue, type Layer } from "./layer.js";
+
+/** A chart's name and defaults, with those of its subcharts. */
+export interface Defaults {
+  readonly name: string;
+  readonly values: Layer;
+  readonly subcharts: readonly Defaults[];
+}
+
+/** Whether a null removes the default beneath it now, or is kept to do so in a later pass. */
+export type Nulls = "apply" | "keep";
+
+/** The values that templates see: `supplied` with the defaults of every chart beneath it. */
+export function coalesce(chart: Defaults, supplied: Layer, nulls: Nulls = "apply"): Layer {
+  const values = copyLayer(supplied);
+  fillChart(values, chart, nulls);
+  return values;
+}
+
+/** As `--reuse-values` lays new values over stored ones: a null removes the stored key. */
+export function reuseValues(stored: Layer, supplied: Layer): Layer {
+  const values = copyLayer(supplied);
+  fill(values, stored, "keep");
+  removeOverridden(values, supplied, stored);
+  return values;
+}
+
+function removeOverridden(values: Dict, supplied: Dict, stored: Dict): void {
+  for (const [key, value] of supplied) {
+    const [merged, beneath = null] = [values.get(key), stored.get(key)];
+    if (value === null && beneath !== null) values.delete(key);
+    else if (isDict(merged) && isDict(value) && isDict(beneath)) {
+      removeOverridden(merged, value, beneath);
+    }
+  }
+}
+
+/** Gives `target` copies of what it lacks from `defaults`, at every depth. */
+export function fill(target: Dict, defaults: Dict, nulls: Nulls): void {
+  for (const [key, fallback] of defaults) {
+    const value = target.get(key);
+    if (value === undefined) {
+      if (nulls === "keep") target.set(key, copyValue(fallback));
+      else if (isDict(fallback)) target.set(key, withoutNulls(fallback));
+      else if (fallback !== null) target.set(key, copyValue(fallback));
+    } else if (value === null) {
+      if (nulls === "apply" && fallback !== null) target.delete(key);
+    } else if (isDict(value) && isDict(fallback)) {
+      fill(value, fallback, nulls);
+    }
+  }
+}
+
+function withoutNulls(defaults: Dict): Dict {
+  const copy: Dict = new Map();
+  fill(copy, defaults, "apply");
+  return copy;
+}
+
+function fillChart(values: Dict, chart: Defaults, nulls: Nulls): void {
+  const own = new Map(chart.values);
+  for (const { name } of chart.subcharts) {
+    // A subchart's section keeps its nulls, which have yet to meet that subchart's defaults.
+    const key = encodeText(name);
+    const [section, defaults] = [values.get(key), own.get(key)];
+    if (isDict(section) && isDict(defaults)) {
+      fill(section, defaults, "keep");
+      own.delete(key);
+    }
+  }
+  for (const key of own.keys()) {
+    // At the top of a chart, a null goes even if the default is null too.
+    if (nulls === "apply" && values.get(key) === null) {
+      values.delete(key);
+      own.delete(key);
+    }
+  }
+  fill(values, own, nulls);
+
+  for (const subchart of chart.subcharts) {
+    const key = encodeText(subchart.name);
+    if (!values.has(key)) values.set(key, new Map());
+    const section = values.get(key);
+    if (!isDict(section)) {
+      throw new KubewrightError(
+        "INVALID_VALUES",
+        printable(`The value ${subchart.name} must be a map, since it goes to a subchart of `) +
+          `${printable(chart.name)}. To turn a subchart off, set the key that its condition names.`,
+      );
+    }
+    passGlobals(values, section);
+    fillChart(section, subchart, nulls);
+  }
+}
+
+/** The parent's globals win, except where only one side has a map. */
+function passGlobals(parent: Dict, child: Dict): void {
+  const [inherited = new Map(), globals = new Map()] = [parent.get("global"), child.get("global")];
+  if (!isDict(inherited) || !isDict(globals)) return;
+  for (const [key, value] of inherited) {
+    const own = globals.get(key);
+    if (isDict(value) && (own === undefined || isDict(own))) {
+      // Helm copies one level only, so what a subchart adds further down reaches its relatives.
+      const merged: Dict = new Map(value);
+      if (own) fill(merged, own, "keep");
+      globals.set(key, merged);
+    } else if (!isDict(value) && !isDict(own)) {
+      globals.set(key, value);
+    }
+  }
+  child.set("global", globals);
+}

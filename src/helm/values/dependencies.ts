@@ -1,0 +1,119 @@
+import { KubewrightError } from "../../core/error.js";
+import { printable } from "../../core/text.js";
+import type { Chart, ChartDependency, ChartMetadata } from "../chart/chart.js";
+import { parseConstraint, satisfies } from "../semver/constraint.js";
+import { parseVersion } from "../semver/version.js";
+import { encodeText } from "../template/bytes.js";
+import { isDict } from "../template/value.js";
+import { coalesce, type Defaults, fill } from "./coalesce.js";
+import { type Layer, layerFromJson, valueAt } from "./layer.js";
+
+/** One use of a chart in a release: under its alias, with only the subcharts that are on. */
+export interface ChartInstance extends Defaults {
+  readonly chart: Chart;
+  readonly metadata: ChartMetadata;
+  readonly subcharts: readonly ChartInstance[];
+}
+
+/** Aliases at each level multiply, so a small chart could ask for any number. */
+const MAX_INSTANCES = 1000;
+
+/** Applies aliases, tags, conditions and imports. */
+export function resolveDependencies(chart: Chart, supplied: Layer): ChartInstance {
+  let instances = 0;
+  const admit = (): void => {
+    if (++instances <= MAX_INSTANCES) return;
+    throw new KubewrightError(
+      "LIMIT_EXCEEDED",
+      `The chart ${printable(chart.metadata.name)} uses over ${MAX_INSTANCES} subcharts, aliases ` +
+        "included, which is the limit. Split it into several releases.",
+    );
+  };
+  return withImports(withEnabled(instanceOf(chart), supplied, "", admit));
+}
+
+function instanceOf(chart: Chart): ChartInstance {
+  const { metadata } = chart;
+  const values = layerFromJson(chart.values, `The values of ${printable(metadata.name)}`);
+  return { chart, metadata, name: metadata.name, values, subcharts: chart.subcharts.map(instanceOf) };
+}
+
+/** `above` is the whole release's values, in which `prefix` leads to this chart's. */
+function withEnabled(
+  parent: ChartInstance,
+  above: Layer,
+  prefix: string,
+  admit: () => void,
+): ChartInstance {
+  const { dependencies, ...metadata } = parent.metadata;
+  if (!dependencies) return parent;
+  const candidates = [
+    ...parent.subcharts.filter((subchart) => !dependencies.some((wish) => meets(subchart, wish))),
+    ...dependencies.flatMap((wish) => {
+      const subchart = parent.subcharts.find((candidate) => meets(candidate, wish));
+      return subchart ? [renamed(subchart, wish.alias ?? wish.name)] : [];
+    }),
+  ];
+  candidates.forEach(admit);
+  const values = coalesce({ ...parent, subcharts: candidates }, above);
+  const named = dependencies.map((wish) => ({
+    ...wish,
+    name: wish.alias ?? wish.name,
+    enabled: isEnabled(wish, values, prefix),
+  }));
+  const enabled = named.filter((wish) => wish.enabled);
+  return {
+    ...parent,
+    metadata: enabled.length > 0 ? { ...metadata, dependencies: enabled } : metadata,
+    subcharts: candidates
+      .filter(({ name }) => !named.some((wish) => wish.name === name && !wish.enabled))
+      .map((subchart) => withEnabled(subchart, values, `${prefix}${subchart.name}.`, admit)),
+  };
+}
+
+function meets({ metadata }: ChartInstance, wish: ChartDependency): boolean {
+  if (metadata.name !== wish.name) return false;
+  const [version, range] = [parseVersion(metadata.version), parseConstraint(wish.version ?? "")];
+  return version !== undefined && range !== undefined && satisfies(version, range);
+}
+
+function renamed(instance: ChartInstance, name: string): ChartInstance {
+  return { ...instance, name, metadata: { ...instance.metadata, name } };
+}
+
+function isEnabled({ condition = "", tags = [] }: ChartDependency, values: Layer, prefix: string): boolean {
+  const decision = condition
+    .trim()
+    .split(",")
+    .map((path) => path && valueAt(values, encodeText(prefix + path)))
+    .find((value) => typeof value === "boolean");
+  if (decision !== undefined) return decision;
+  const switches = values.get("tags");
+  const votes = isDict(switches) ? tags.map((tag) => switches.get(encodeText(tag))) : [];
+  return votes.includes(true) || !votes.includes(false);
+}
+
+/** A chart's own defaults beat what it imports, and an earlier import beats a later one. */
+function withImports(instance: ChartInstance): ChartInstance {
+  const parent = { ...instance, subcharts: instance.subcharts.map(withImports) };
+  if (!parent.metadata.dependencies) return parent;
+  const values = coalesce(parent, new Map(), "keep");
+  const imported: Layer = new Map();
+  const dependencies = parent.metadata.dependencies.map((wish) => {
+    const imports = wish["import-values"]?.map((entry) =>
+      typeof entry === "string" ? { child: `exports.${entry}`, parent: "." } : entry,
+    );
+    for (const { child, parent: target } of imports ?? []) {
+      const table = valueAt(values, encodeText(`${wish.name}.${child}`));
+      if (isDict(table)) fill(imported, nestedAt(encodeText(target), table), "keep");
+    }
+    return imports ? { ...wish, "import-values": imports } : wish;
+  });
+  fill(values, imported, "keep");
+  return { ...parent, values, metadata: { ...parent.metadata, dependencies } };
+}
+
+function nestedAt(path: string, table: Layer): Layer {
+  const keys = path === "." ? [] : path.split(".");
+  return keys.reduceRight<Layer>((inner, key) => new Map([[key, inner]]), table);
+}

@@ -1,0 +1,118 @@
+import { KubewrightError } from "../../core/error.js";
+import { isRecord } from "../../core/object.js";
+import { formatFieldPath } from "../../manifest/field-path.js";
+import { decodeText, encodeText } from "../template/bytes.js";
+import { type Dict, int64, Integer, isDict, isList, type Value } from "../template/value.js";
+
+/**
+ * Values from one party, in the template engine's form: nulls are kept, and an integer is not a
+ * float. No function of this module changes a layer or shares a part of one.
+ */
+export type Layer = Dict;
+
+export const MAX_VALUES_DEPTH = 100;
+
+/** From a file, a chart or a record's `config`, where Helm reads every number as a float. */
+export function layerFromJson(data: unknown, origin = "The values"): Layer {
+  return convertRoot(data, origin, Number);
+}
+
+/** From a caller's object, where a whole number is an integer, as it is with `--set`. */
+export function layerFromObject(data: unknown, origin = "values"): Layer {
+  return convertRoot(data, origin, (number) => {
+    if (typeof number === "number" && !Number.isSafeInteger(number)) return number;
+    const whole = BigInt(number);
+    return BigInt.asIntN(64, whole) === whole ? int64(whole) : Number(whole);
+  });
+}
+
+/** Plain data, for a record's `config` or for the caller. An integer past 2^53 is a `bigint`. */
+export function layerToObject(layer: Layer): Record<string, unknown> {
+  return Object.fromEntries(
+    Array.from(layer, ([key, value]) => [decodeText(key), toPlainValue(value)]),
+  );
+}
+
+/** Lays `upper` over `lower`, as a later values file is: maps merge, and all else replaces. */
+export function overlay(lower: Layer, upper: Layer): Layer {
+  const merged = copyLayer(lower);
+  for (const [key, value] of upper) {
+    const beneath = lower.get(key);
+    merged.set(key, isDict(beneath) && isDict(value) ? overlay(beneath, value) : copyValue(value));
+  }
+  return merged;
+}
+
+export function copyLayer(layer: Layer): Layer {
+  const copy: Layer = new Map();
+  for (const [key, value] of layer) copy.set(key, copyValue(value));
+  return copy;
+}
+
+export function copyValue(value: Value): Value {
+  if (isDict(value)) return copyLayer(value);
+  return isList(value) ? value.map(copyValue) : value;
+}
+
+/** The value at a dotted path. */
+export function valueAt(layer: Layer, path: string): Value {
+  return path
+    .split(".")
+    .reduce<Value>((value, key) => (isDict(value) ? value.get(key) : undefined), layer);
+}
+
+function toPlainValue(value: Value): unknown {
+  if (typeof value === "string") return decodeText(value);
+  if (isDict(value)) return layerToObject(value);
+  if (isList(value)) return value.map(toPlainValue);
+  if (!(value instanceof Integer)) return value;
+  return Number.isSafeInteger(Number(value.value)) ? Number(value.value) : value.value;
+}
+
+function convertRoot(
+  root: unknown,
+  origin: string,
+  convertNumber: (number: number | bigint) => Value,
+): Layer {
+  const path: (string | number)[] = [];
+  const invalid = (problem: string): KubewrightError =>
+    new KubewrightError(
+      "INVALID_VALUES",
+      `${origin}${path.length > 0 ? `: ${formatFieldPath(path)}` : ""} ${problem}.`,
+    );
+  const convertAt = (step: string | number, data: unknown): Value => {
+    if (path.push(step) > MAX_VALUES_DEPTH) {
+      throw new KubewrightError(
+        "LIMIT_EXCEEDED",
+        `${origin}: ${formatFieldPath(path.slice(0, 1))} contains itself, or is nested over ` +
+          `${MAX_VALUES_DEPTH} deep, which is the limit. Flatten it.`,
+      );
+    }
+    const value = convert(data);
+    path.pop();
+    return value;
+  };
+  const convert = (data: unknown): Value => {
+    if (typeof data === "string") return encodeText(data);
+    if (typeof data === "boolean") return data;
+    if (data === null || data === undefined) return null;
+    if (typeof data === "bigint") return convertNumber(data);
+    if (typeof data === "number") {
+      if (!Number.isFinite(data)) throw invalid("is not a finite number. Use one, or a string");
+      return convertNumber(data);
+    }
+    if (Array.isArray(data)) return Array.from(data, (item, index) => convertAt(index, item));
+    if (data instanceof Date && !Number.isNaN(data.getTime())) return data.toISOString();
+    if (!isRecord(data) || Object.prototype.toString.call(data) !== "[object Object]") {
+      throw invalid("is not plain data. Use objects, arrays, strings, numbers, booleans and null");
+    }
+    const dict: Dict = new Map();
+    for (const key of Object.keys(data)) {
+      if (data[key] !== undefined) dict.set(encodeText(key), convertAt(key, data[key]));
+    }
+    return dict;
+  };
+  const layer = convert(root ?? {});
+  if (!isDict(layer)) throw invalid("must be a map of keys to values");
+  return layer;
+}

@@ -1,0 +1,176 @@
+import { KubewrightError } from "../../core/error.js";
+import { type FieldPath, formatFieldPath } from "../../manifest/field-path.js";
+import { decodeText, encodeText } from "../template/bytes.js";
+import { int64, type Value } from "../template/value.js";
+import { type Layer, layerFromJson, MAX_VALUES_DEPTH } from "./layer.js";
+
+/** How a value is read: as by `--set`, `--set-string`, `--set-json` or `--set-literal`. */
+export type SetSyntax = "typed" | "string" | "json" | "literal";
+
+export interface Assignment {
+  /** Its keys are byte strings. */
+  readonly path: FieldPath;
+  /** Undefined if the text ends in the path, after a `.` or a `]`. */
+  readonly value: Value;
+  /** Whether the text ends in the path or just after `key=`. Helm then adds no item to a list. */
+  readonly cutShort: boolean;
+}
+
+const MAX_DOTS = 30;
+const MAX_INDEX = 65_536;
+const JSON_TOKEN = /\s*(?:"[^"\\]*(?:\\[^][^"\\]*)*"|[[\]{},:]|-?\d[\d.eE+-]*|true|false|null)/y;
+
+/** Errors name a key, but never quote a value or what may be the rest of one. */
+export function parseAssignments(text: string, syntax: SetSyntax, origin: string): Assignment[] {
+  return new Reader(encodeText(text), syntax, origin).assignments();
+}
+
+/** The form of `--set-json` that is one whole object. */
+export function parseJsonObject(text: string, origin: string): Layer {
+  const data = tryParseJson(text);
+  if (data !== undefined) return layerFromJson(data, origin);
+  throw new KubewrightError("INVALID_VALUES", `${origin} is not valid JSON. Correct it.`);
+}
+
+export function describePath(path: FieldPath): string {
+  return formatFieldPath(path.map((step) => (typeof step === "string" ? decodeText(step) : step)));
+}
+
+class Reader {
+  private position = 0;
+  private readonly done: Assignment[] = [];
+
+  constructor(
+    private readonly text: string,
+    private readonly syntax: SetSyntax,
+    private readonly origin: string,
+  ) {}
+
+  assignments(): Assignment[] {
+    while (!this.atEnd()) this.done.push(this.assignment());
+    return this.done;
+  }
+
+  private assignment(): Assignment {
+    const path: (string | number)[] = [];
+    for (let dots = 0; dots <= MAX_DOTS; dots++) {
+      const [key, afterKey] = this.until(this.syntax === "literal" ? "=[." : "=[.,");
+      if (afterKey === "" && key === "") return { path, value: undefined, cutShort: true };
+      path.push(key);
+      if (afterKey === "" || afterKey === ",") throw this.malformed(path, 'has no "=" and value');
+      const stop = afterKey === "[" ? this.indexes(path) : afterKey;
+      if (stop === "") return { path, value: undefined, cutShort: true };
+      if (stop === "=") {
+        const isPlain = this.syntax === "typed" || this.syntax === "string";
+        const cutShort = isPlain && afterKey === "=" && this.atEnd();
+        return { path, value: this.value(path), cutShort };
+      }
+    }
+    throw this.malformed(path.slice(0, 1), `has over ${MAX_DOTS} dots, which is the limit`);
+  }
+
+  /** Reads from just after a `[`, and returns the character after the last `]`. */
+  private indexes(path: (string | number)[]): string {
+    while (path.length < MAX_VALUES_DEPTH) {
+      const [digits, closing] = this.until("]");
+      const index = closing && /^[+-]?\d+$/.test(digits) ? Number(digits) : -1;
+      if (index < 0 || index > MAX_INDEX) {
+        throw this.malformed(path, `needs an index from 0 to ${MAX_INDEX} between "[" and "]"`);
+      }
+      path.push(Math.abs(index));
+      const [stray, stop] = this.until("[.=");
+      if (stray !== "") throw this.malformed(path, 'needs "=", "." or "[" after "]"');
+      if (stop !== "[") return stop;
+    }
+    throw this.malformed(path.slice(0, 1), `is over ${MAX_VALUES_DEPTH} deep, which is the limit`);
+  }
+
+  private value(path: FieldPath): Value {
+    if (this.syntax === "literal") return this.until("")[0];
+    if (this.syntax === "json") return this.jsonValue(path);
+    if (!this.skip(/\{/y)) return this.scalar(this.until(",")[0]);
+    const items: Value[] = [];
+    while (true) {
+      const [item, stop] = this.until(",}");
+      if (stop === "") throw this.invalid(path, 'starts a list with "{" and has no "}"');
+      items.push(this.scalar(item));
+      if (stop === "}") break;
+    }
+    this.skip(/,/y);
+    return items;
+  }
+
+  private scalar(text: string): Value {
+    if (this.syntax === "string") return text;
+    if (/^(true|false)$/i.test(text)) return text.length === "true".length;
+    if (/^null$/i.test(text)) return null;
+    if (!/^(0|[+-]\d+|[1-9]\d*)$/.test(text)) return text;
+    const number = BigInt(text);
+    return BigInt.asIntN(64, number) === number ? int64(number) : text;
+  }
+
+  private jsonValue(path: FieldPath): Value {
+    if (this.skip(/[\t-\r ]*(,|$)/y)) return null;
+    const start = this.position;
+    let depth = 0;
+    do {
+      const token = this.skip(JSON_TOKEN)?.[0].trimStart();
+      if (token === undefined) break;
+      if (token === "{" || token === "[") depth++;
+      if (token === "}" || token === "]") depth--;
+    } while (depth > 0);
+    const data = tryParseJson(decodeText(this.text.slice(start, this.position)));
+    if (data === undefined) throw this.invalid(path, "is not valid JSON");
+    this.skip(/[\t-\r ]*,?/y);
+    return layerFromJson({ value: data }, this.origin).get("value");
+  }
+
+  /** The text up to one of `stops`, and that character, which is "" at the end. */
+  private until(stops: string): [text: string, stop: string] {
+    let read = "";
+    while (!this.atEnd()) {
+      const character = this.text.charAt(this.position++);
+      if (stops.includes(character)) return [read, character];
+      const escapes = character === "\\" && this.syntax !== "literal";
+      read += escapes ? this.text.charAt(this.position++) : character;
+    }
+    return [read, ""];
+  }
+
+  private skip(pattern: RegExp): RegExpExecArray | null {
+    pattern.lastIndex = this.position;
+    const match = pattern.exec(this.text);
+    if (match) this.position = pattern.lastIndex;
+    return match;
+  }
+
+  private atEnd(): boolean {
+    return this.position >= this.text.length;
+  }
+
+  /** After a comma, what looks like a broken key is more likely the rest of a password. */
+  private malformed(path: FieldPath, problem: string): KubewrightError {
+    const previous = this.done.at(-1);
+    const message = previous
+      ? `what follows the value of ${describePath(previous.path)} ${problem}. ` +
+        'Write a comma in a value as "\\,", or use the values option'
+      : `the key ${describePath(path)} ${problem}. Write it as key=value`;
+    return new KubewrightError("INVALID_VALUES", `${this.origin}: ${message}.`);
+  }
+
+  private invalid(path: FieldPath, problem: string): KubewrightError {
+    return new KubewrightError(
+      "INVALID_VALUES",
+      `${this.origin}: the value of ${describePath(path)} ${problem}. ` +
+        "Correct it, or use the values option.",
+    );
+  }
+}
+
+function tryParseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

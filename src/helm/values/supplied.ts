@@ -1,0 +1,124 @@
+import { readFile, stat } from "node:fs/promises";
+import { abortError } from "../../core/deadline.js";
+import { hasCode, KubewrightError, messageOf } from "../../core/error.js";
+import { printable } from "../../core/text.js";
+import { MAX_TEXT_MIB, MIB } from "../../manifest/limits.js";
+import { readTextFile } from "../../manifest/text-file.js";
+import { parseYaml, YamlError } from "../../manifest/yaml.js";
+import { decodeText } from "../template/bytes.js";
+import { isList, type Value } from "../template/value.js";
+import { assign } from "./assign.js";
+import { mergeDocuments } from "./documents.js";
+import { type Layer, layerFromJson, layerFromObject, overlay } from "./layer.js";
+import { parseAssignments, parseJsonObject, type SetSyntax } from "./set-syntax.js";
+
+/** Values for a chart. They apply in the order of these members, so a later one wins. */
+export interface ValuesOptions {
+  /** Paths of YAML or JSON files, as with `--values`. */
+  readonly valuesFiles?: readonly string[];
+  /** Plain data. `null` removes a default, and a whole number behaves as it does with `--set`. */
+  readonly values?: object;
+  /** As with `--set-json`: `'resources={"limits":{"cpu":1}}'`. */
+  readonly setJsonValues?: readonly string[];
+  /** As with `--set`: `"image.tag=v2,replicas=3"`. */
+  readonly setValues?: readonly string[];
+  /** As with `--set-string`, where every value is a string. */
+  readonly setStringValues?: readonly string[];
+  /** As with `--set-file`, where a value is the path of the file that holds it. */
+  readonly setFileValues?: readonly string[];
+  /** As with `--set-literal`, where all after the first `=` is one string. */
+  readonly setLiteralValues?: readonly string[];
+}
+
+type ListOption = Exclude<keyof ValuesOptions, "values">;
+
+const SET_OPTIONS: readonly (readonly [ListOption, SetSyntax])[] = [
+  ["setJsonValues", "json"],
+  ["setValues", "typed"],
+  ["setStringValues", "string"],
+  ["setFileValues", "string"],
+  ["setLiteralValues", "literal"],
+];
+
+/**
+ * All that the caller supplied, as one layer. It is laid over `base`, whose lists `a[0]=x` can edit.
+ * @internal
+ */
+export async function readValues(
+  options: ValuesOptions,
+  signal: AbortSignal,
+  base: Layer = new Map(),
+): Promise<Layer> {
+  let layer = base;
+  for (const path of listOf(options, "valuesFiles")) {
+    layer = overlay(layer, await readValuesFile(path, signal));
+  }
+  layer = overlay(layer, layerFromObject(options.values));
+  for (const [option, syntax] of SET_OPTIONS) {
+    for (const [index, text] of listOf(options, option).entries()) {
+      const origin = `${option}[${index}]`;
+      if (syntax === "json" && text.trimStart().startsWith("{")) {
+        layer = overlay(layer, parseJsonObject(text, origin));
+        continue;
+      }
+      for (const assignment of parseAssignments(text, syntax, origin)) {
+        const value =
+          option === "setFileValues"
+            ? await readContents(assignment.value, origin, signal)
+            : assignment.value;
+        assign(layer, { ...assignment, value }, origin);
+      }
+    }
+  }
+  return layer;
+}
+
+function listOf(options: ValuesOptions, option: ListOption): readonly string[] {
+  const list: unknown = options[option] ?? [];
+  if (Array.isArray(list) && list.every((item) => typeof item === "string")) return list;
+  throw new KubewrightError("INVALID_OPTION", `${option} must be an array of strings.`);
+}
+
+async function readValuesFile(file: string, signal: AbortSignal): Promise<Layer> {
+  const origin = `The values file ${printable(file)}`;
+  let documents: unknown[];
+  try {
+    documents = parseYaml(await readTextFile(file, signal));
+  } catch (error) {
+    if (signal.aborted) throw abortError(signal);
+    if (error instanceof YamlError) {
+      const message = `${origin} is not valid YAML at line ${error.line}: ${error.message}.`;
+      throw new KubewrightError("INVALID_VALUES", message, { source: { file, line: error.line } });
+    }
+    throw new KubewrightError(
+      hasCode(error, "LIMIT_EXCEEDED") ? error.code : "INVALID_VALUES",
+      `${origin} cannot be read. ${printable(messageOf(error))}`,
+      { cause: error },
+    );
+  }
+  return layerFromJson(mergeDocuments(documents) ?? documents, origin);
+}
+
+/** The bytes of the file at a path, or of each file in a list of paths. */
+async function readContents(value: Value, origin: string, signal: AbortSignal): Promise<Value> {
+  if (isList(value)) return Promise.all(value.map((path) => readContents(path, origin, signal)));
+  if (typeof value !== "string" || value === "") return value;
+  const path = decodeText(value);
+  try {
+    if ((await stat(path)).size <= MAX_TEXT_MIB * MIB) {
+      return await readFile(path, { encoding: "latin1", signal });
+    }
+  } catch (error) {
+    if (signal.aborted) throw abortError(signal);
+    // The path is left out: it is a secret if the content was passed by mistake.
+    throw new KubewrightError(
+      "INVALID_VALUES",
+      `${origin} names a file that cannot be read (${String((error as NodeJS.ErrnoException).code)}). ` +
+        "Give each key the path of a file.",
+    );
+  }
+  throw new KubewrightError(
+    "LIMIT_EXCEEDED",
+    `${origin} names a file of over ${MAX_TEXT_MIB} MiB, which is the limit. Use a smaller one.`,
+  );
+}
