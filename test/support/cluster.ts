@@ -4,11 +4,18 @@ import {
   type LocalCluster,
   type LocalClusterOptions,
 } from "../../tools/local-cluster/cluster.js";
+import {
+  startFaultProxy,
+  type FaultProxy,
+  type FaultProxyOptions,
+} from "../../tools/local-cluster/fault-proxy.js";
 import { helm, helm3, kubectl, type Runner } from "./programs.js";
 
 export interface TestCluster extends LocalCluster {
   /** Creates a namespace that no other test uses, and returns its name. */
   namespace(): Promise<string>;
+  /** Starts a fault proxy in front of the cluster. It stops when the cluster does. */
+  proxy(options?: FaultProxyOptions): Promise<FaultProxy>;
   readonly kubectl: Runner;
   readonly helm: Runner;
   readonly helm3: Runner;
@@ -36,8 +43,16 @@ export function useCluster(options: LocalClusterOptions = {}): TestCluster {
     return name;
   }
 
+  const proxies: FaultProxy[] = [];
+  async function proxy(proxyOptions?: FaultProxyOptions): Promise<FaultProxy> {
+    const started = await startFaultProxy(cluster, proxyOptions);
+    proxies.push(started);
+    return started;
+  }
+
   const cluster = {
     namespace,
+    proxy,
     kubectl: bound(kubectl),
     helm: bound(helm),
     helm3: bound(helm3),
@@ -48,6 +63,6 @@ export function useCluster(options: LocalClusterOptions = {}): TestCluster {
     started = await startLocalCluster(options);
     Object.assign(cluster, started);
   });
-  afterAll(() => started?.stop());
+  afterAll(() => Promise.all([...proxies.map((each) => each.stop()), started?.stop()]));
   return cluster;
 }

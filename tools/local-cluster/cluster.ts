@@ -1,13 +1,12 @@
 import { randomUUID } from "node:crypto";
-import { writeFile } from "node:fs/promises";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createCertificateAuthority, type CertificateAuthority } from "./certificates.js";
 import {
   PortTakenError,
   startApiServer,
-  startControllerManager,
+  startControllers,
   startEtcd,
-  startScheduler,
   writeCredentials,
 } from "./control-plane.js";
 import { formatKubeconfig, type Access } from "./kubeconfig.js";
@@ -50,6 +49,8 @@ export interface LocalCluster {
   readonly kubelet: Kubelet;
   /** The admin's kubeconfig with other credentials, another server or a default namespace. */
   kubeconfigWith(changes: Partial<Access>): string;
+  /** The same, written to a new file. */
+  kubeconfigPathWith(changes: Partial<Access>): string;
   /** Creates the service account if need be. It has no rights until a role is bound to it. */
   serviceAccountToken(namespace: string, name: string): Promise<string>;
   /** Kills the API server, as a crash would. */
@@ -89,18 +90,19 @@ async function startIn(workspace: Workspace, options: LocalClusterOptions): Prom
   let apiServer = await startApiServer(workspace, api, settings);
 
   const admin = { server, ca: ca.cert, credentials: { token }, clusterName, contextName };
-  const kubeconfig = formatKubeconfig(admin);
-  const kubeconfigPath = join(workspace.folder, "kubeconfig");
-  await writeFile(kubeconfigPath, kubeconfig, { mode: 0o600 });
+  const kubeconfigWith = (changes: Partial<Access>): string =>
+    formatKubeconfig({ ...admin, ...changes });
+  function kubeconfigPathWith(changes: Partial<Access>): string {
+    const path = join(workspace.folder, `kubeconfig-${randomUUID()}`);
+    writeFileSync(path, kubeconfigWith(changes), { mode: 0o600 });
+    return path;
+  }
+  const kubeconfigPath = kubeconfigPathWith({});
 
-  const nodeList = typeof nodes === "number" ? new Array<NodeOptions>(nodes).fill({}) : nodes;
-  await registerNodes(api, nodeList);
+  await registerNodes(api, typeof nodes === "number" ? Array<NodeOptions>(nodes).fill({}) : nodes);
   if (controllers) {
     const credentials = await ca.issueClient("controllers", ["system:masters"]);
-    const path = join(workspace.folder, "controllers.kubeconfig");
-    await writeFile(path, formatKubeconfig({ ...admin, credentials }));
-    if (nodeList.length > 0) await startScheduler(workspace);
-    await startControllerManager(workspace, api);
+    await startControllers(workspace, api, kubeconfigPathWith({ credentials }));
   }
   const kubelet = new Kubelet(new RawClient(server, ca.cert, token));
 
@@ -113,12 +115,13 @@ async function startIn(workspace: Workspace, options: LocalClusterOptions): Prom
     server,
     ca,
     token,
-    kubeconfig,
+    kubeconfig: kubeconfigWith({}),
     kubeconfigPath,
     etcdUrl,
     api,
     kubelet,
-    kubeconfigWith: (changes) => formatKubeconfig({ ...admin, ...changes }),
+    kubeconfigWith,
+    kubeconfigPathWith,
     serviceAccountToken: (namespace, name) => requestToken(api, namespace, name),
     stopApiServer,
     async restartApiServer() {

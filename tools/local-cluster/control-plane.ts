@@ -137,15 +137,21 @@ export async function startApiServer(
   return apiServer;
 }
 
-const controllerFlags = [
-  "--kubeconfig=controllers.kubeconfig",
-  "--secure-port=0",
-  "--leader-elect=false",
-  "--kube-api-qps=2000",
-  "--kube-api-burst=4000",
-];
-
-export async function startControllerManager(workspace: Workspace, api: RawClient): Promise<void> {
+/** Starts the controller manager and the scheduler. */
+export async function startControllers(
+  workspace: Workspace,
+  api: RawClient,
+  kubeconfigPath: string,
+): Promise<void> {
+  const controllerFlags = [
+    `--kubeconfig=${kubeconfigPath}`,
+    "--secure-port=0",
+    "--leader-elect=false",
+    "--kube-api-qps=2000",
+    "--kube-api-burst=4000",
+  ];
+  // Pods simply queue until the scheduler is up, so nothing waits for it.
+  await start(workspace, "kube-scheduler", controllerFlags);
   const manager = await start(workspace, "kube-controller-manager", [
     ...controllerFlags,
     // With nothing to judge heartbeats, simulated nodes stay Ready however busy the machine is.
@@ -158,9 +164,4 @@ export async function startControllerManager(workspace: Workspace, api: RawClien
   await waitUntil(manager, async () =>
     Boolean(await api.get("/api/v1/namespaces/default/serviceaccounts/default")),
   );
-}
-
-/** Pods simply queue until it is up, so nothing waits for it. */
-export async function startScheduler(workspace: Workspace): Promise<void> {
-  await start(workspace, "kube-scheduler", controllerFlags);
 }

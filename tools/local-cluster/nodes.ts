@@ -30,7 +30,10 @@ export function readyNode(options: NodeOptions, index: number, kubeletVersion: s
       capacity,
       allocatable: capacity,
       addresses: [
-        { type: "InternalIP", address: `127.0.${1 + Math.floor(index / 250)}.${1 + (index % 250)}` },
+        {
+          type: "InternalIP",
+          address: `127.0.${1 + Math.floor(index / 250)}.${1 + (index % 250)}`,
+        },
       ],
       nodeInfo: { kubeletVersion, operatingSystem: "linux", architecture: "amd64" },
       conditions: [
