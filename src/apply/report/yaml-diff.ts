@@ -17,13 +17,12 @@ const FIRST_KEYS = ["apiVersion", "kind", "name", "namespace", "metadata"];
 
 export function yamlLines(value: Json): string[] {
   const text = dump(forReading(value), { lineWidth: -1, noRefs: true });
-  return text.replace(/\n$/, "").split("\n").map(harmless);
+  return text.replace(/\n$/, "").split("\n").map(printable);
 }
 
-/** Control characters go before the dump too, or a file with CRLF would be one quoted line. */
 function forReading(value: Json): Json {
   if (typeof value === "string") {
-    return value.includes("\n") ? value.split("\n").map(harmless).join("\n") : value;
+    return value.includes("\n") ? value.split("\n").map(spellOut).join("\n") : value;
   }
   if (typeof value !== "object" || value === null) return value;
   if (Array.isArray(value)) return value.map(forReading);
@@ -35,8 +34,12 @@ function forReading(value: Json): Json {
   );
 }
 
-function harmless(line: string): string {
-  return line.split("\t").map(printable).join("\t");
+/** YAML would quote a whole file on one line for the sake of a tab, CR or other unseen character. */
+function spellOut(line: string): string {
+  return printable(line.replaceAll("\t", "⇥ ")).replace(
+    /[\u00a0\ufeff\ufffe\uffff]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
 }
 
 /** The changed lines, with `context` lines around them and the keys that they are nested in. */

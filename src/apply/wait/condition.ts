@@ -5,6 +5,7 @@ import { isRecord, type KubeObject } from "../../core/object.js";
 import { printable } from "../../core/text.js";
 import { fieldAt, matchFields, parseFieldPattern } from "../../manifest/field-path.js";
 import { stringifyJson } from "../../manifest/json.js";
+import { formatRef, refOf } from "../../manifest/ref.js";
 import { isSecret } from "../../manifest/secrets.js";
 import {
   conditionOf,
@@ -64,21 +65,21 @@ const FORMS: Record<string, readonly string[]> = {
 /** Throws `INVALID_OPTION` unless this is exactly one well-formed condition. */
 export function checkWaitCondition(condition: WaitCondition): void {
   const given: Record<string, unknown> = isRecord(condition) ? condition : {};
-  const has = (key: string): boolean => given[key] !== undefined;
-  const [form, other] = Object.keys(FORMS).filter(has);
+  const isGiven = (key: string): boolean => given[key] !== undefined;
+  const [form, other] = Object.keys(FORMS).filter(isGiven);
   if (!form || other) refuse("needs exactly one of condition, field, predicate and deleted");
   for (const [owner, keys] of Object.entries(FORMS)) {
-    const stray = owner === form ? undefined : keys.find(has);
+    const stray = owner === form ? undefined : keys.find(isGiven);
     if (stray) refuse(`has ${stray}, which goes with ${owner} and not with ${form}`);
   }
-  for (const key of ["condition", "status", "field", "matches"].filter(has)) {
+  for (const key of ["condition", "status", "field", "matches"].filter(isGiven)) {
     if (typeof given[key] !== "string" || given[key] === "") refuse(`needs text as its ${key}`);
   }
   if (form === "predicate" && typeof given[form] !== "function") {
     refuse("needs a function as its predicate");
   }
   if (form === "deleted" && given[form] !== true) refuse("can only have deleted: true");
-  if (has("equals") && has("matches")) refuse("takes equals or matches, not both");
+  if (isGiven("equals") && isGiven("matches")) refuse("takes equals or matches, not both");
   if (!isDeletion(condition)) compileCondition(condition);
 }
 
@@ -122,9 +123,15 @@ function predicateCheck(predicate: (object: KubeObject) => unknown): Check {
     try {
       // Other waits share the object.
       result = predicate(structuredClone(object));
-    } catch (cause) {
-      const message = `The predicate threw: ${printable(messageOf(cause))}. It must cope with fields that are not set yet.`;
-      throw new KubewrightError("WAIT_FAILED", message, { cause });
+    } catch (error) {
+      // An error such as JSON.parse's quotes the value that it was given.
+      const cause = isSecret(object) ? undefined : error;
+      const detail = cause === undefined ? "" : ` (${printable(messageOf(cause))})`;
+      throw new KubewrightError(
+        "WAIT_FAILED",
+        `The predicate threw on ${formatRef(refOf(object))}${detail}. It must cope with fields that are not set yet.`,
+        { cause },
+      );
     }
     if (result instanceof Promise) {
       result.catch(() => undefined);

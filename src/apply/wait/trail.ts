@@ -16,11 +16,15 @@ export interface TrailStart {
   readonly readFirst: boolean;
   /** The object is known to be older than the watch, so not being listed means being absent. */
   readonly trustsLists?: boolean;
+  /** The watch was open before the write, so it may yet tell of states that a read would miss. */
+  readonly isWatched?: boolean;
 }
 
 const QUIET_MS = 1000;
 /** How many quiet spells a watch gets to show an object before the server is asked. */
 const PATIENCE = 2;
+/** Long enough for a watch that has gone silent to be noticed and resumed. */
+const PATIENCE_IF_WATCHED = 45;
 
 /**
  * The states of one object, in order. A shared watch can lag behind the write that a wait is about,
@@ -31,6 +35,7 @@ export class Trail {
   readonly #name: string;
   readonly #source: TrailSource;
   readonly #trustsLists: boolean;
+  readonly #patience: number;
   readonly #steps: Step[] = [];
   #mustRead: boolean;
   #newest: KubeObject | undefined;
@@ -45,6 +50,7 @@ export class Trail {
     this.#source = source;
     this.#mustRead = start.readFirst;
     this.#trustsLists = start.trustsLists ?? false;
+    this.#patience = start.isWatched ? PATIENCE_IF_WATCHED : PATIENCE;
     this.#newest = start.applied;
     if (start.applied) this.#steps.push({ type: "present", object: start.applied });
   }
@@ -82,7 +88,10 @@ export class Trail {
     });
     isReplay = false;
     this.#timer = setInterval(() => {
-      if (this.#unconfirmedSpells !== undefined && ++this.#unconfirmedSpells === PATIENCE) {
+      if (
+        this.#unconfirmedSpells !== undefined &&
+        ++this.#unconfirmedSpells % this.#patience === 0
+      ) {
         this.#confirm();
       }
       if (this.#steps.length === 0) this.#push({ type: "quiet" });

@@ -4,7 +4,7 @@ import type { KubeObject, ObjectRef } from "../../core/object.js";
 import { bulletList, printable } from "../../core/text.js";
 import { formatRef } from "../../manifest/ref.js";
 import type { Goal } from "./goals.js";
-import { isCustom } from "./readiness.js";
+import { isCustom, runsToCompletion } from "./readiness.js";
 import { excerpt, failed, pending, READY, type Readiness } from "./status.js";
 import type { Step, Trail } from "./trail.js";
 
@@ -15,7 +15,7 @@ export class Wait {
   readonly #trail: Trail;
   readonly #emit: Emit;
   readonly #startedAt = performance.now();
-  #reason = "the server has not answered";
+  #reason = "its state could not be read in time";
   #announced: string | undefined;
   #hasAnswer = false;
   #isSlow = false;
@@ -83,9 +83,10 @@ export class Wait {
     if (last && object.metadata.uid !== last.metadata.uid) return this.#judgeAbsence();
     this.object = object;
     const readiness = await this.#goal.judge(object, this.#isSlow);
-    // The last state of a deleted object still counts: a Job may complete and go in one step.
-    const isCutShort = step.type === "deleted" && readiness.state === "pending";
-    return isCutShort ? this.#judgeAbsence() : readiness;
+    if (step.type === "present") return readiness;
+    // A Job may complete and go in one step, so its last state still counts.
+    const isFinal = runsToCompletion(object) && readiness.state !== "pending";
+    return isFinal ? readiness : this.#judgeAbsence();
   }
 
   #judgeAbsence(): Readiness {

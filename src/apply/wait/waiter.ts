@@ -67,8 +67,9 @@ export class Waiter {
     const goal = rule ? { phrase: builtIn.phrase, judge: rule } : builtIn;
     // A CRD is mostly established one round trip later, and listing them all can take megabytes.
     const readFirst = !applied || kind === CRD;
+    const isWatched = runsToCompletion(ref) && this.#written.has(identityOf(ref));
     // Only a wait for deletion can succeed without having seen the object.
-    return (await this.#wait(ref, goal, { applied, readFirst }, signal)) as KubeObject;
+    return (await this.#wait(ref, goal, { applied, readFirst, isWatched }, signal)) as KubeObject;
   }
 
   /** Waits for a condition. Gives the object that met it, or nothing after a deletion. */
