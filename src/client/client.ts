@@ -1,9 +1,6 @@
-import pRetry, { type RetryContext } from "p-retry";
-import { sleep } from "../core/deadline.js";
-import { hasCode } from "../core/error.js";
 import type { Emit } from "../core/events.js";
 import { stringifyJson } from "../manifest/json.js";
-import { hasStatus } from "./api-error.js";
+import { Attempts, type Traffic } from "./attempts.js";
 import { Calls } from "./calls.js";
 import type { Connection } from "./config/connection.js";
 import { loadConnection } from "./config/load.js";
@@ -14,12 +11,9 @@ import { tuningOf, type ConnectOptions, type Tuning } from "./options.js";
 import { toApiError } from "./refusal.js";
 import type { ApiRequest, JsonRequest } from "./request.js";
 import { readBody, readWarnings, unexpectedAnswer } from "./response.js";
-import { isOutage, retryDelay, withLastFailure } from "./retry.js";
 import { SharedTask } from "./shared-task.js";
 import type { Exchange } from "./transport/exchange.js";
 
-/** A cluster that has never answered is more likely misconfigured than restarting. */
-const FIRST_CONTACT_PATIENCE_MS = 1_000;
 const NOT_MODIFIED = 304;
 
 export interface Answer<T> {
@@ -32,15 +26,20 @@ export class Client {
   readonly calls = new Calls();
   readonly tuning: Tuning;
   readonly emit: Emit;
-  readonly #limiter: Limiter;
-  readonly #health = new Health();
+  readonly #traffic: Traffic;
   readonly #loading: SharedTask<Link>;
   #link: Link | undefined;
 
   constructor(options: ConnectOptions, emit: Emit) {
     this.tuning = tuningOf(options);
     this.emit = emit;
-    this.#limiter = new Limiter(this.tuning.concurrency);
+    const { concurrency, outageTimeoutMs } = this.tuning;
+    this.#traffic = {
+      limiter: new Limiter(concurrency),
+      health: new Health(),
+      outageTimeoutMs,
+      emit,
+    };
     this.#loading = new SharedTask(async (signal) => {
       const connection = await loadConnection(options, signal);
       signal.throwIfAborted();
@@ -120,81 +119,14 @@ export class Client {
     throw error;
   }
 
-  /** Waits for the request's turn, and makes attempts until one succeeds or it is time to stop. */
-  async #persist<T>(
-    request: ApiRequest,
-    signal: AbortSignal,
-    attempt: () => Promise<T>,
-  ): Promise<T> {
-    const limiter = request.urgent ? undefined : this.#limiter;
-    const askedAt = performance.now();
-    await limiter?.acquire(signal);
-    let holdsPlace = true;
-    let sentAt = performance.now();
-    let troubleSince = Infinity;
-    let lastFailure: Error | undefined;
-
-    const pauseOrFail = async ({ error, attemptNumber }: RetryContext): Promise<void> => {
-      this.#health.recordFailure(error);
-      // Time spent queueing behind an outage counts, so that a long queue fails together.
-      troubleSince = isOutage(error)
-        ? Math.min(troubleSince, Math.max(askedAt, this.#health.downSince))
-        : Infinity;
-      const delayMs = retryDelay(error, {
-        attempt: attemptNumber,
-        repeatable: request.repeatable,
-        patient: performance.now() - troubleSince < this.#patienceMs(request),
-        renewed: hasCode(lastFailure, "UNAUTHORIZED"),
-        restarting: this.#health.restarting,
-      });
-      if (delayMs === undefined) throw error;
-      lastFailure = error;
-      this.emit({ type: "retry", reason: error.message, attempt: attemptNumber, delayMs });
-
-      // Keeping its place spares a failing server the rest of the queue. A throttled request
-      // gives it up, since others may still get through under the lower limit.
-      const isThrottled = hasStatus(error, 429);
-      if (isThrottled) limiter?.shrink(sentAt);
-      if (isThrottled && limiter && !limiter.atFloor) {
-        limiter.release();
-        holdsPlace = false;
-      }
-      await sleep(delayMs, signal);
-      if (isThrottled) {
-        if (holdsPlace) limiter?.release();
-        holdsPlace = false;
-        await limiter?.acquire(signal, "front");
-        holdsPlace = true;
-      }
-      sentAt = performance.now();
-    };
-
+  async #persist<T>(request: ApiRequest, signal: AbortSignal, send: () => Promise<T>): Promise<T> {
     try {
-      const result = await pRetry(attempt, {
-        retries: Infinity,
-        // The pause depends on the answer, so it is ours to make.
-        minTimeout: 0,
-        factor: 1,
-        onFailedAttempt: pauseOrFail,
-      });
-      this.#health.recordSuccess();
-      limiter?.grow();
-      return result;
+      return await new Attempts(this.#traffic, request, signal).run(send);
     } catch (error) {
       // The file may yet be rewritten, with another address or other credentials.
-      if (!this.#health.reached) this.forgetConfiguration();
-      throw withLastFailure(error, lastFailure);
-    } finally {
-      if (holdsPlace) limiter?.release();
+      if (!this.#traffic.health.reached) this.forgetConfiguration();
+      throw error;
     }
-  }
-
-  #patienceMs({ patience }: ApiRequest): number {
-    return Math.min(
-      this.tuning.outageTimeoutMs,
-      patience?.outageMs ?? Infinity,
-      this.#health.reached ? Infinity : FIRST_CONTACT_PATIENCE_MS,
-    );
   }
 
   #warn(header: string, request: ApiRequest): void {

@@ -1,5 +1,6 @@
+import pRetry from "p-retry";
 import { sleep } from "../core/deadline.js";
-import { hasCode, type ErrorCode, type KubewrightError } from "../core/error.js";
+import { hasCode, type ErrorCode } from "../core/error.js";
 import { isRecord } from "../core/object.js";
 import { hasStatus } from "./api-error.js";
 import type { Client } from "./client.js";
@@ -29,37 +30,35 @@ const PROBE = {
 } as const;
 
 export async function waitUntilReachable(client: Client, signal: AbortSignal): Promise<void> {
-  let lastFailure: KubewrightError | undefined;
+  let lastFailure: Error | undefined;
   let brokenReads = 0;
-  try {
-    for (let attempt = 1; ; attempt++) {
-      lastFailure = await probe(client, signal);
-      if (!lastFailure) return;
-      brokenReads = lastFailure.code === "INVALID_KUBECONFIG" ? brokenReads + 1 : 0;
-      if (brokenReads > MOST_BROKEN_READS) throw lastFailure;
+  await pRetry(() => probe(client, signal), {
+    retries: Infinity,
+    // p-retry does not tell how long it will pause, which the event must.
+    minTimeout: 0,
+    factor: 1,
+    async onFailedAttempt({ error, attemptNumber: attempt }) {
+      brokenReads = hasCode(error, "INVALID_KUBECONFIG") ? brokenReads + 1 : 0;
+      if (!hasCode(error, ...NOT_YET) || brokenReads > MOST_BROKEN_READS) throw error;
+      lastFailure = error;
       client.forgetConfiguration();
       const delayMs = backoff(attempt);
-      client.emit({ type: "retry", reason: lastFailure.message, attempt, delayMs });
+      client.emit({ type: "retry", reason: error.message, attempt, delayMs });
       await sleep(delayMs, signal);
-    }
-  } catch (error) {
+    },
+  }).catch((error: unknown) => {
     throw withLastFailure(error, lastFailure);
-  }
+  });
 }
 
 /** Anyone may read /readyz, so it takes /api to show that the credentials work. */
-async function probe(client: Client, signal: AbortSignal): Promise<KubewrightError | undefined> {
+async function probe(client: Client, signal: AbortSignal): Promise<void> {
+  await client.send({ ...PROBE, path: "/api", expects: isRecord }, signal);
   try {
-    await client.send({ ...PROBE, path: "/api", expects: isRecord }, signal);
-    await client
-      .send({ ...PROBE, path: "/readyz", expects: (body) => typeof body === "string" }, signal)
-      .catch((error: unknown) => {
-        const isHidden = hasCode(error, "FORBIDDEN") || hasStatus(error, 404);
-        if (!isHidden) throw error;
-      });
-    return undefined;
+    const expects = (body: unknown): body is string => typeof body === "string";
+    await client.send({ ...PROBE, path: "/readyz", expects }, signal);
   } catch (error) {
-    if (hasCode(error, ...NOT_YET)) return error;
-    throw error;
+    const isHidden = hasCode(error, "FORBIDDEN") || hasStatus(error, 404);
+    if (!isHidden) throw error;
   }
 }

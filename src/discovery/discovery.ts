@@ -25,7 +25,7 @@ export interface ResourcesOptions extends CallOptions {
   readonly fresh?: boolean;
 }
 
-const REFRESH_INTERVAL_MS = 100;
+const REFRESH_INTERVAL_MS = 50;
 
 interface Snapshot {
   /** Which refresh it came from, counted as they begin. */
@@ -136,13 +136,12 @@ export class Discovery {
     if (search.find(snapshot.catalog)) return snapshot.catalog;
     snapshot = await this.#snapshotAfter(askedAfter, signal);
     if (search.find(snapshot.catalog)) return snapshot.catalog;
-    throwIfUnavailable(snapshot.catalog, search);
 
-    // The aggregated document lags behind new CRDs, above all while a server starts.
+    // The aggregated document lags: it may lack a new CRD's group, or still call a group stale.
     const answered = await this.#checkGroup(snapshot, search.group, signal);
     if (search.find(snapshot.catalog)) return snapshot.catalog;
-    if (!answered) throw unavailableError(search.group);
-    throwIfUnavailable(snapshot.catalog, search);
+    const unavailable = snapshot.catalog.unavailable.find(search.covers);
+    if (unavailable || !answered) throw unavailableError(unavailable ?? search.group);
     return snapshot.catalog;
   }
 
@@ -177,11 +176,6 @@ export class Discovery {
     snapshot.groupChecks.set(group, check);
     return check.join(signal);
   }
-}
-
-function throwIfUnavailable(catalog: Catalog, search: Search): void {
-  const apiVersion = catalog.unavailable.find(search.covers);
-  if (apiVersion !== undefined) throw unavailableError(apiVersion);
 }
 
 function unavailableError(api: string): KubewrightError {

@@ -27,7 +27,7 @@ const ROOT_REQUEST = {
   urgent: true,
 } as const;
 /** One dead aggregated API must not hold up the rest. */
-const GROUP_REQUEST = { ...ROOT_REQUEST, patience: { silenceMs: 10_000, outageMs: 200 } };
+const GROUP_REQUEST = { ...ROOT_REQUEST, patience: { silenceMs: 5_000, outageMs: 200 } };
 const GROUP_NAME = /^[a-z0-9][a-z0-9.-]*$/;
 
 /** Fetches the server's discovery documents. */

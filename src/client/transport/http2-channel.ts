@@ -1,4 +1,4 @@
-import { connect, constants, type ClientHttp2Session } from "node:http2";
+import { connect, constants, type ClientHttp2Session, type Settings } from "node:http2";
 import type { Socket } from "node:net";
 import { IDLE_TIMEOUT_MS, type Channel, type Receiver, type WireRequest } from "./channel.js";
 
@@ -33,11 +33,11 @@ export class Http2Channel implements Channel {
       .on("connect", () => {
         if (!this.#session.destroyed) this.#session.setLocalWindowSize(SESSION_WINDOW_BYTES);
       })
-      .on("remoteSettings", ({ maxConcurrentStreams = Infinity }) => {
+      .on("remoteSettings", ({ maxConcurrentStreams = Infinity }: Settings) => {
         this.#streamLimit = Math.max(1, maxConcurrentStreams);
       })
       .on("goaway", () => this.retire())
-      .on("error", (error) => this.#destroy(error));
+      .on("error", (error: Error) => this.#destroy(error));
     const heartbeat = setInterval(() => this.#beat(), HEARTBEAT_MS).unref();
     socket.once("close", () => clearInterval(heartbeat));
   }
@@ -68,7 +68,7 @@ export class Http2Channel implements Channel {
         // The server may answer without reading all of the body.
         if (!stream.writableFinished) stream.close();
       })
-      .on("error", (error) => (failure = error))
+      .on("error", (error: Error) => (failure = error))
       .on("close", () => {
         this.#streams--;
         const refused = stream.rstCode === constants.NGHTTP2_REFUSED_STREAM;
