@@ -186,6 +186,18 @@ describe.concurrent.each([false, true])("the fault proxy (HTTP/2 offered: %s)", 
     expect(Boolean(await cluster.api.get(object))).toBe(lands);
   });
 
+  it("leaves a silenced request unanswered until it is cut", async () => {
+    const proxy = await cluster.proxy({ http2, rule: () => "silence" });
+    const unanswered = clientOf(proxy)
+      .get("/version")
+      .catch((error) => error);
+    await eventually(() => expect(proxy.requests).toHaveLength(1));
+    proxy.setRule();
+    await clientOf(proxy).get("/version");
+    proxy.cutConnections();
+    expect(await unanswered).toMatchObject({ code: "ECONNRESET" });
+  });
+
   it("holds a request while a rule races it", async () => {
     const object = configMap(await cluster.namespace());
     const proxy = await cluster.proxy({

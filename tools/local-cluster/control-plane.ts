@@ -161,7 +161,6 @@ export async function startControllers(
     // The default is a system folder, which the controller manager would create.
     "--flex-volume-plugin-dir=volume-plugins",
   ]);
-  await waitUntil(manager, async () =>
-    Boolean(await api.get("/api/v1/namespaces/default/serviceaccounts/default")),
-  );
+  const firstAccount = "/api/v1/namespaces/default/serviceaccounts/default";
+  await waitUntil(manager, async () => (await api.get(firstAccount)) !== undefined);
 }

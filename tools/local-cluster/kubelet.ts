@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { describePod, type Pod, type PodOutcome, type PodState } from "./pod-status.js";
-import type { RawClient } from "./raw-client.js";
+import type { RawClient, RawEvent } from "./raw-client.js";
 
 const retryMs = 200;
 
@@ -65,7 +65,7 @@ export class Kubelet {
   }
 
   /** Apart from `#watch`, so that an error in a test's rule is not taken for a lost connection. */
-  async *#podEvents(): AsyncGenerator<{ type: string; object: Pod }> {
+  async *#podEvents(): AsyncGenerator<RawEvent<Pod>> {
     try {
       yield* this.#api.watch<Pod>("/api/v1/pods?fieldSelector=spec.nodeName!%3D");
     } catch {

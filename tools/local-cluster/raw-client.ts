@@ -14,6 +14,11 @@ export interface RawObject {
 export type Target =
   string | { apiVersion: string; kind: string; name?: string; namespace?: string } | RawObject;
 
+export interface RawEvent<T> {
+  readonly type: string;
+  readonly object: T;
+}
+
 export interface RawRequest {
   /** A string is sent as it is; anything else as JSON. */
   readonly body?: unknown;
@@ -105,12 +110,12 @@ export class RawClient {
   }
 
   /** One watch request, from the present state until the connection ends. */
-  async *watch<T = RawObject>(target: Target): AsyncGenerator<{ type: string; object: T }> {
+  async *watch<T = RawObject>(target: Target): AsyncGenerator<RawEvent<T>> {
     const path = await this.pathOf(target);
     const response = await this.#open("GET", `${path}${path.includes("?") ? "&" : "?"}watch=1`, {});
     try {
       for await (const line of createInterface({ input: response })) {
-        yield JSON.parse(line) as { type: string; object: T };
+        yield JSON.parse(line) as RawEvent<T>;
       }
     } finally {
       response.destroy();
