@@ -71,7 +71,7 @@ export function keyOf(value: NonNullable<Scalar>, text: string): string {
 }
 
 function readInteger(text: string): bigint | undefined {
-  const plain = text.replaceAll("_", "").replace(/^0b([+-])/, "$10b");
+  const plain = text.replaceAll("_", "").replace(/^0b(?<sign>[+-])/, "$<sign>0b");
   const [, sign, digits] = INTEGER.exec(plain) ?? [];
   if (digits === undefined || !NUMBER_START.test(text)) return undefined;
   const size = BigInt(digits.replace(/^0(?=\d)/, "0o"));

@@ -101,7 +101,7 @@ export function endOfBrackets(text: string, from: number): number | undefined {
 }
 
 function explain({ message }: Fault): string {
-  if (message === UNDER_INDENTED) return "a quote or bracket above this line is not closed";
+  if (message === UNDER_INDENTED) return "a quote or bracket on or above this line is not closed";
   if (message.startsWith("nesting exceeded")) return TOO_DEEP;
   if (message.startsWith("null byte")) {
     return "the text holds a null byte, as UTF-16 does; save it as UTF-8";

@@ -1,0 +1,76 @@
+import fc from "fast-check";
+import { describe, expect, it } from "vitest";
+import {
+  fieldAt,
+  formatFieldPath,
+  matchFields,
+  parseFieldPattern,
+} from "../../src/manifest/field-path.js";
+
+const root = {
+  labels: { "a.b/c": "x", "0": null },
+  finalizers: ["a", "b,c]"],
+  ports: [
+    { port: 80, protocol: "UDP" },
+    { port: 80, protocol: "TCP", name: "web" },
+  ],
+};
+
+describe("field paths", () => {
+  it.each([
+    ["ports[1].name", ["ports[1].name"]],
+    ["ports.1.name", ["ports[1].name"]],
+    ["ports[*].name", ["ports[1].name"]],
+    ["ports[port=80]", ["ports[0]", "ports[1]"]],
+    ["ports[protocol=TCP].port", ["ports[1].port"]],
+    ['.ports[port=80,protocol="TCP"].name', ["ports[1].name"]],
+    ['.finalizers[="b,c]"]', ["finalizers[1]"]],
+    ["labels.*", ['labels["0"]', 'labels["a.b/c"]']],
+    ["labels[0]", ['labels["0"]']],
+    ['labels["a.b/c"]', ['labels["a.b/c"]']],
+    ["labels['a.b/c']", ['labels["a.b/c"]']],
+    ["labels[a.b/c]", ['labels["a.b/c"]']],
+    [".labels.a.b/c", ['labels["a.b/c"]']],
+    ["labels.a\\.b/c", ['labels["a.b/c"]']],
+    ['labels["*"]', []],
+    ["ports[2]", []],
+    ["ports.length", []],
+    ["labels.constructor", []],
+  ])("finds %s", (text, paths) => {
+    expect(matchFields(root, parseFieldPattern(text)).map(formatFieldPath)).toEqual(paths);
+  });
+
+  it.each([
+    "",
+    ".",
+    "a..b",
+    "a.",
+    "a[",
+    "a[]",
+    "a[0]b",
+    'a["\\q"]',
+    "{.a}",
+    'a[?(@.b=="c")]',
+    "a b",
+  ])("refuses %j", (text) => {
+    expect(() => parseFieldPattern(text)).toThrow(
+      expect.objectContaining({ code: "INVALID_OPTION" }),
+    );
+  });
+
+  it("reads back what it prints", () => {
+    const step = fc.oneof(fc.nat(), fc.string(), fc.string({ unit: "binary" }));
+    fc.assert(
+      fc.property(fc.array(step, { minLength: 1 }), (path) => {
+        expect(parseFieldPattern(formatFieldPath(path))).toEqual(path);
+      }),
+      { seed: 1, numRuns: 300 },
+    );
+  });
+
+  it("follows own properties only", () => {
+    expect(fieldAt(root, ["ports", 1, "name"])).toBe("web");
+    expect(fieldAt(root, ["__proto__"])).toBeUndefined();
+    expect(fieldAt(root, ["finalizers", 0, 0])).toBeUndefined();
+  });
+});
