@@ -43,6 +43,7 @@ describe("an explicit source", () => {
       [{ kubeconfig: kubeconfig(), kubeconfigPath: env.KUBECONFIG }, "not both"],
       [{ kubeConfig: kubeconfig() }, "Did you mean kubeconfig?"],
       [{ server, token: "hunter2" }, "as { kubeconfig }"],
+      [{ ..."out/kubeconfig" }, "as { kubeconfigPath }"],
       [{ kubeconfig: "a: b\ntoken: [hunter2" }, "line 2"],
       [{ kubeconfig: "/etc/kubeconfig" }, "kubeconfigPath"],
       [{ kubeconfig: base64(kubeconfig()) }, "base64"],

@@ -29,7 +29,8 @@ export function checkOptions(options: ConnectionOptions): void {
 }
 
 function checkKeys(options: unknown): void {
-  if (!isRecord(options) || "server" in options || "clusters" in options) {
+  // A string passed as the options has become { 0: "a", 1: ... } by being copied.
+  if (!isRecord(options) || ["server", "clusters", "0"].some((key) => key in options)) {
     throw refusal("Pass the configuration as { kubeconfig }, or its path as { kubeconfigPath }.");
   }
   for (const key of Object.keys(options)) {
