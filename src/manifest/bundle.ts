@@ -59,7 +59,7 @@ export class Bundle {
       const advice = 'separate objects with "---", or put them in the items of a List';
       this.report([flaw([], `must be a map, not a list; ${advice}`)], place);
     } else if (typeof value === "string") {
-      const advice = "if it is a path, read it with readManifests";
+      const advice = 'start a comment with "#", and read a path with readManifests';
       this.report([flaw([], `must be a map, not a string; ${advice}`)], place);
     } else if (!isRecord(value)) {
       this.report([wrongType([], "a map", value)], place);

@@ -100,7 +100,7 @@ function keysMatching(parent: unknown, step: FieldPattern[number]): (string | nu
 }
 
 function printsAs(value: unknown, text: string): boolean {
-  return value !== undefined && typeof value !== "object" && String(value as string) === text;
+  return ["string", "number", "bigint", "boolean"].includes(typeof value) && String(value) === text;
 }
 
 /** Follows own properties only, so `constructor` and `length` are not fields. */

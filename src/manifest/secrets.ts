@@ -44,10 +44,8 @@ function lastApplied(object: KubeObject): unknown {
 }
 
 function leaves(value: unknown): string[] {
-  if (value === undefined || value === null) return [];
-  return typeof value === "object"
-    ? Object.values(value).flatMap(leaves)
-    : [String(value as string)];
+  if (typeof value === "object") return Object.values(value ?? {}).flatMap(leaves);
+  return ["string", "number", "bigint", "boolean"].includes(typeof value) ? [String(value)] : [];
 }
 
 /** Masks each secret in `text`, also where JSON or Go has quoted it, once or twice over. */

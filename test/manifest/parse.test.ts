@@ -75,7 +75,7 @@ describe("bad input", () => {
         - f.yaml:23: metadata.name must be valid text without "/" or "%", and not "." or ".."
         - f.yaml:24: metadata.namespace must be a string, not a boolean; quote it
         - f.yaml:25: metadata.finalizers must be a list, not a string
-        - f.yaml:27: a manifest must be a map, not a string; if it is a path, read it with readManifests"
+        - f.yaml:27: a manifest must be a map, not a string; start a comment with "#", and read a path with readManifests"
     `);
   });
 

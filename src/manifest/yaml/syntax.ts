@@ -111,5 +111,8 @@ function explain({ message }: Fault): string {
   if (message === "bad indentation of a mapping entry") {
     return `${message}; check the indentation, and quote a value that holds ": " or starts with a symbol`;
   }
+  if (message.startsWith("end of the stream")) {
+    return "there is stray text on or above this line, such as a code fence or a no-break space";
+  }
   return message;
 }
