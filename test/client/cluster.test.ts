@@ -8,10 +8,11 @@ import { json } from "node:stream/consumers";
 import { inspect, promisify } from "node:util";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { refOf } from "../../src/manifest/ref.js";
+import { statusReply, tooManyRequests } from "../../tools/local-cluster/faults.js";
 import { useCluster } from "../support/cluster.js";
 import { tempFile, tempFolder } from "../support/temp.js";
 import { startGateway } from "./gateway.js";
-import { connectForTest, failureOf, listen, PATIENTLY, record, refuse, reply } from "./loopback.js";
+import { connectForTest, failureOf, listen, PATIENTLY, record, reply } from "./loopback.js";
 
 // Without the watch cache, compacting etcd is enough to expire a version.
 const local = useCluster({ controllers: false, apiServerFlags: ["--watch-cache=false"] });
@@ -266,12 +267,11 @@ describe("refusals", () => {
   it("gets an apply through a leader change, throttling and a reset after it landed", async () => {
     const gateway = await startGateway(local);
     const faults = [
-      (response) => refuse(response, 500, "etcdserver: leader changed"),
-      (response) => refuse(response, 429),
-      (response, pass) => pass(() => response.destroy()),
+      statusReply(500, "InternalError", "etcdserver: leader changed"),
+      tooManyRequests(0),
+      { after: () => "reset" },
     ];
-    gateway.intercept = ({ method }, response, pass) =>
-      method === "PATCH" && faults.length > 0 && (faults.shift()(response, pass), true);
+    gateway.setRule(({ isWrite }) => (isWrite ? faults.shift() : undefined));
     const { cluster, events } = gateway.connect();
     const object = configMap(await local.namespace(), "a", { k: "v" });
     expect(await apply(cluster, object)).toEqual(await local.api.get(object));
@@ -287,11 +287,11 @@ describe("connecting", () => {
     ["an unknown context", { context: "other" }],
   ])("never falls back to the ambient cluster from %s", async (_name, options) => {
     const gateway = await startGateway(local);
-    vi.stubEnv("KUBECONFIG", tempFile("config", local.kubeconfigWith({ server: gateway.url })));
+    vi.stubEnv("KUBECONFIG", gateway.kubeconfigPath);
     expect((await failureOf(connectForTest(options).cluster.version())).code).toMatch(
       /KUBECONFIG|CONTEXT/,
     );
-    expect(gateway.sockets).toEqual([]);
+    expect(gateway.requests).toEqual([]);
   });
 
   it("merges files so that the first wins", async () => {
@@ -350,10 +350,10 @@ describe("connecting", () => {
         }),
       );
     let valid = "first";
-    gateway.intercept = ({ headers }) => {
+    gateway.setRule(({ headers }) => {
       if (headers.authorization === `Bearer ${valid}`)
         headers.authorization = `Bearer ${local.token}`;
-    };
+    });
     const script = 'echo run >> "$0/runs"; cat "$0/credential"';
     const { cluster } = gateway.connect(
       {},
@@ -423,7 +423,7 @@ describe("connecting", () => {
         }
       }
       setTimeout(() => console.log("still alive"), 10_000).unref();`;
-    const kubeconfigs = [local.kubeconfig, local.kubeconfigWith({ server: gateway.url })];
+    const kubeconfigs = [local.kubeconfig, gateway.kubeconfig];
     const args = ["--import", "tsx", tempFile("main.mjs", script), ...kubeconfigs];
     const { stdout } = await promisify(execFile)(process.execPath, args);
     expect(stdout).toBe("ABORTED Namespace\n".repeat(2));
@@ -445,28 +445,30 @@ describe("watches", () => {
     expect((await watch.ended).code).toBe("ABORTED");
   });
 
-  it("notices a stream that has gone silent behind a gateway", async () => {
-    const gateway = await startGateway(local);
-    const namespace = await local.namespace();
-    let streams = 0;
-    gateway.intercept = ({ url }, response) =>
-      url.includes("watch=") && streams++ === 0 && (response.flushHeaders(), true);
-    const watch = record(
-      gateway.connect({ watchTimeoutMs: 1000 }).cluster.watch({ ...CONFIG_MAPS, namespace }),
-    );
-    await expectSeen(watch, ["synced"]);
-    await local.api.create(configMap(namespace, "a"));
-    await expectSeen(watch, ["synced", "added a"]);
-  });
+  it.each([false, true])(
+    "notices a connection that has gone silent (HTTP/2: %s)",
+    async (http2) => {
+      const gateway = await startGateway(local, { http2 });
+      const namespace = await local.namespace();
+      const { cluster } = gateway.connect({ watchTimeoutMs: 1500 });
+      const watch = record(cluster.watch({ ...CONFIG_MAPS, namespace }));
+      await vi.waitUntil(
+        () => gateway.requests.some(({ isWatch, status }) => isWatch && status),
+        PATIENTLY,
+      );
+      gateway.silenceConnections();
+      await local.api.create(configMap(namespace, "a"));
+      await expectSeen(watch, ["synced", "added a"]);
+    },
+  );
 
   it("lists again when its version has expired, and infers what it missed", async () => {
     const gateway = await startGateway(local);
     const namespace = await local.namespace();
     for (const name of ["changed", "gone", "replaced", "same"])
       await local.api.create(configMap(namespace, name));
-    const held = new Promise((resolve) => {
-      gateway.intercept = ({ url }, _response, pass) =>
-        url.includes("watch=") && (resolve(pass), true);
+    const held = new Promise((hold) => {
+      gateway.setRule(({ isWatch }) => (isWatch ? new Promise(hold) : undefined));
     });
     const watch = record(gateway.connect().cluster.watch({ ...CONFIG_MAPS, namespace }));
     const pass = await held;

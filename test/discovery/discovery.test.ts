@@ -1,13 +1,30 @@
-import { json } from "node:stream/consumers";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { isBuiltInGroup } from "../../src/discovery/built-in-groups.js";
 import { groupOf, refOf } from "../../src/manifest/ref.js";
-import { crd, startGateway } from "../client/gateway.js";
-import { failureOf, PATIENTLY, record, reply } from "../client/loopback.js";
+import { startGateway } from "../client/gateway.js";
+import { failureOf, PATIENTLY, record } from "../client/loopback.js";
 import { useCluster } from "../support/cluster.js";
 
 const local = useCluster({ controllers: false });
 const CONFIG_MAP = { apiVersion: "v1", kind: "ConfigMap" };
+
+/** A cluster-scoped CRD that accepts any content. */
+const crd = (group, kind, versions = ["v1"]) => ({
+  apiVersion: "apiextensions.k8s.io/v1",
+  kind: "CustomResourceDefinition",
+  metadata: { name: `${kind.toLowerCase()}s.${group}` },
+  spec: {
+    group,
+    scope: "Cluster",
+    names: { kind, plural: `${kind.toLowerCase()}s` },
+    versions: versions.map((name, index) => ({
+      name,
+      served: true,
+      storage: index === 0,
+      schema: { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } },
+    })),
+  },
+});
 
 async function setUp(options = {}) {
   const gateway = await startGateway(local);
@@ -21,6 +38,8 @@ async function install(definition) {
     await vi.waitUntil(() => local.api.get(`/apis/${group}/${name}/${names.plural}`), PATIENTLY);
   }
 }
+
+const timesAsked = (gateway, path) => gateway.requests.filter((each) => each.path === path).length;
 
 function askForLegacy(request) {
   request.headers.accept = "application/json";
@@ -38,15 +57,15 @@ it("finds the same kinds group by group as in the aggregated document", async ()
   const spell = ({ resources }) =>
     resources.map((each) => JSON.stringify({ ...each, verbs: each.verbs.toSorted() })).sort();
   const usual = spell(await cluster.discovery.resources());
-  gateway.intercept = askForLegacy;
+  gateway.setRule(askForLegacy);
   expect(spell(await gateway.connect().cluster.discovery.resources())).toEqual(usual);
-  expect(gateway.requests).toContain("GET /apis/apps/v1");
+  expect(timesAsked(gateway, "/apis/apps/v1")).toBeGreaterThan(0);
 });
 
 it("shares one refresh, which one caller's abort does not cancel", async () => {
   const { gateway, cluster } = await setUp();
   const controller = new AbortController();
-  gateway.intercept = () => controller.abort();
+  gateway.setRule(() => controller.abort());
   const first = failureOf(cluster.discovery.resolve(CONFIG_MAP, { signal: controller.signal }));
   const rest = Array.from({ length: 50 }, () => cluster.discovery.resolve(CONFIG_MAP));
   expect((await first).code).toBe("ABORTED");
@@ -54,7 +73,7 @@ it("shares one refresh, which one caller's abort does not cancel", async () => {
     expect(each).toMatchObject({ plural: "configmaps", namespaced: true });
   }
   await cluster.discovery.resolve({ apiVersion: "apps/v1", kind: "Deployment" });
-  expect(gateway.requests.filter((request) => request === "GET /apis")).toHaveLength(1);
+  expect(timesAsked(gateway, "/apis")).toBe(1);
 });
 
 it("lets many misses share their requests", async () => {
@@ -66,28 +85,19 @@ it("lets many misses share their requests", async () => {
   for (const error of await Promise.all(Array.from({ length: 50 }, miss))) {
     expect(error.code).toBe("UNKNOWN_KIND");
   }
-  expect(gateway.requests.filter((request) => /\/apis(\/no.test)?$/.test(request))).toEqual([
-    "GET /apis",
-    "GET /apis/no.test",
-  ]);
+  expect([timesAsked(gateway, "/apis"), timesAsked(gateway, "/apis/no.test")]).toEqual([1, 1]);
 });
 
-it("revalidates with the ETag where the server gives one", async () => {
+it("is sent only once while it has not changed", async () => {
   const { gateway, cluster } = await setUp();
   const before = await cluster.discovery.resources();
-  const etag = (
-    await local.api.request("GET", "/api", {
-      headers: {
-        accept:
-          "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json",
-      },
-    })
-  ).headers.etag;
-  let sent;
-  gateway.intercept = ({ url, headers }) =>
-    void (url === "/api" && (sent = headers["if-none-match"]));
   expect(await cluster.discovery.resources({ fresh: true })).toEqual(before);
-  expect(sent).toBe(etag);
+  // Servers without aggregated discovery, which are asked for each version, give no ETag.
+  const isAggregated = timesAsked(gateway, "/api/v1") === 0;
+  const statuses = gateway.requests
+    .filter(({ path }) => path === "/api")
+    .map(({ status }) => status);
+  expect(statuses).toEqual([200, isAggregated ? 304 : 200]);
 });
 
 it.each([
@@ -156,28 +166,23 @@ describe("an ENIConfig that exists", () => {
   };
   const status = (details) => ({ kind: "Status", reason: "NotFound", code: 404, details });
   const failing =
-    (pattern, code, body) =>
-    ({ url }, response) => {
-      if (pattern.test(url)) reply(response, code, body);
-      return pattern.test(url);
-    };
-  const outdatedRoot = ({ url, headers }, response, pass) => {
-    if (url !== "/apis") return false;
-    delete headers["accept-encoding"];
-    pass(async (answer) => {
-      const document = await json(answer);
-      document.items &&= document.items.filter(({ metadata }) => metadata.name !== group);
-      document.groups &&= document.groups.filter(({ name }) => name !== group);
-      reply(response, 200, document);
-    });
-    return true;
+    (pattern, status, body) =>
+    ({ path }) =>
+      pattern.test(path) ? { status, body } : undefined;
+  const withoutGroup = ({ status, body }) => {
+    if (status !== 200) return undefined;
+    const document = JSON.parse(body);
+    document.items &&= document.items.filter(({ metadata }) => metadata.name !== group);
+    document.groups &&= document.groups.filter(({ name }) => name !== group);
+    return { status, body: document };
   };
+  const outdatedRoot = ({ path }) => (path === "/apis" ? { after: withoutGroup } : undefined);
 
-  async function behind(intercept) {
+  async function behind(rule) {
     await install(crd(group, "ENIConfig", ["v1alpha1"]));
     await local.api.apply(object);
     const { gateway, cluster } = await setUp();
-    gateway.intercept = intercept;
+    gateway.setRule(rule);
     return { gateway, cluster };
   }
 
@@ -188,23 +193,23 @@ describe("an ENIConfig that exists", () => {
     ["discovery answers 503", failing(/^\/apis$/, 503, "down"), "SERVER_ERROR"],
     [
       "its group fails on a server without aggregated discovery",
-      (request, response) =>
-        askForLegacy(request) ?? failing(/amazonaws/, 404, "gone")(request, response),
+      (request) => askForLegacy(request) ?? failing(/amazonaws/, 404, "gone")(request),
       "GROUP_UNAVAILABLE",
     ],
     [
       "discovery is outdated and its group is a gateway's 404 page",
-      (...all) => outdatedRoot(...all) || failing(/amazonaws/, 404, "<h1>Not Found</h1>")(...all),
+      (request) =>
+        outdatedRoot(request) ?? failing(/amazonaws/, 404, "<h1>Not Found</h1>")(request),
       "GROUP_UNAVAILABLE",
     ],
-  ])("is neither absent nor unserved while %s", async (_name, intercept, code) => {
-    const { gateway, cluster } = await behind(intercept);
+  ])("is neither absent nor unserved while %s", async (_name, rule, code) => {
+    const { gateway, cluster } = await behind(rule);
     const errors = await Promise.all([
       failureOf(cluster.get(refOf(object))),
       failureOf(cluster.discovery.resolveAnyVersion({ group, kind: "ENIConfig" })),
     ]);
     expect(errors.map((error) => error.code)).toEqual([code, code]);
-    gateway.intercept = () => false;
+    gateway.setRule();
     expect(await cluster.get(refOf(object))).toMatchObject(object);
   });
 
@@ -225,10 +230,9 @@ describe("an ENIConfig that exists", () => {
   });
 
   it("is read once a passing 404 has ended", async () => {
-    let left = 3;
-    const { cluster } = await behind(
-      (...all) =>
-        all[0].url.includes("zone-a") && left-- > 0 && failing(/./, 404, "not yet")(...all),
+    const faults = Array(3).fill({ status: 404, body: "404 page not found" });
+    const { cluster } = await behind(({ path }) =>
+      path.endsWith("zone-a") ? faults.pop() : undefined,
     );
     expect(await cluster.get(refOf(object))).toMatchObject(object);
   });
@@ -255,9 +259,9 @@ it("confines a dead aggregated API to its own group", async () => {
   };
   await local.api.apply(apiService);
   onTestFinished(() => local.api.delete(apiService));
-  for (const intercept of [() => false, askForLegacy]) {
+  for (const rule of [undefined, askForLegacy]) {
     const { gateway, cluster } = await setUp();
-    gateway.intercept = intercept;
+    gateway.setRule(rule);
     await vi.waitFor(async () => {
       expect((await cluster.discovery.resources({ fresh: true })).unavailable).toEqual([
         "dead.test/v1",
