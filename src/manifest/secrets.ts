@@ -45,7 +45,8 @@ function lastApplied(object: KubeObject): unknown {
 
 function leaves(value: unknown): string[] {
   if (typeof value === "object") return Object.values(value ?? {}).flatMap(leaves);
-  return ["string", "number", "bigint", "boolean"].includes(typeof value) ? [String(value)] : [];
+  const isWord = typeof value === "string" || typeof value === "boolean";
+  return isWord || typeof value === "number" || typeof value === "bigint" ? [String(value)] : [];
 }
 
 /** Masks each secret in `text`, also where JSON or Go has quoted it, once or twice over. */
