@@ -27,8 +27,7 @@ export interface ChartDependency {
   readonly enabled?: boolean;
   /** Defaults of the subchart that the parent takes as its own. */
   readonly "import-values"?: readonly (
-    | string
-    | { readonly child: string; readonly parent: string }
+    string | { readonly child: string; readonly parent: string }
   )[];
   /** Another name for the subchart, in values and templates. */
   readonly alias?: string;

@@ -45,7 +45,11 @@ export async function readFolder(
     allowance.spendBytes(info.size);
     return [name];
   };
-  const findAll = async (names: string[], isIgnored: IsIgnored, above: string[]): Promise<string[]> =>
+  const findAll = async (
+    names: string[],
+    isIgnored: IsIgnored,
+    above: string[],
+  ): Promise<string[]> =>
     (await Promise.all(names.sort().map((name) => find(name, isIgnored, above)))).flat();
   const read = async (name: string): Promise<ChartFile> => ({
     name,

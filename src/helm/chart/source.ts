@@ -2,8 +2,7 @@ import type { Chart } from "./chart.js";
 
 /** A login for a repository or a registry, or a bearer token. */
 export type ChartCredentials =
-  | { readonly username: string; readonly password: string }
-  | { readonly token: string };
+  { readonly username: string; readonly password: string } | { readonly token: string };
 
 /** How to reach the server that holds a chart. */
 export interface ChartDownloadOptions {

@@ -78,7 +78,7 @@ function asValues(dict: Dict): Dict {
     name: "common.Values",
     methods: {
       AsMap: func([], () => new Map(dict)),
-      YAML: func([], (budget) => writeYaml(dict, STANDARD, budget).replace(/\n?$/, "\n")),
+      YAML: func([], (budget) => `${writeYaml(dict, STANDARD, budget)}\n`),
       Table: func(["string"], (path) => {
         const table = valueAt(dict, path);
         if (!isDict(table)) throw new TemplateError("there is no map at that path");

@@ -19,8 +19,11 @@ export function fileContents(files: readonly ChartFile[]): FileContents {
 export function filesValue(files: FileContents): Dict {
   const get = (name: string): string => files.get(name) ?? "";
   const byBaseName = (encode: (data: string) => string, budget: Budget): string => {
-    const entries = Array.from(files, ([name, data]) => [posix.basename(name), encode(data)] as const);
-    return writeYaml(new Map(entries), STANDARD, budget).replace(/\n$/, "");
+    const entries = Array.from(
+      files,
+      ([name, data]) => [posix.basename(name), encode(data)] as const,
+    );
+    return writeYaml(new Map(entries), STANDARD, budget);
   };
   const dict: Dict = new Map(Array.from(files, ([name, data]) => [name, new Bytes(data)]));
   return withType(dict, {

@@ -90,7 +90,10 @@ async function ask(cluster: Cluster, query: Query, signal: AbortSignal): Promise
       return { objects: await cluster.list({ apiVersion, kind, namespace }, { signal }) };
     }
     // The client would try the context's namespace, where Helm finds nothing.
-    if (!namespace && (await cluster.discovery.resolve({ apiVersion, kind }, { signal })).namespaced) {
+    if (
+      !namespace &&
+      (await cluster.discovery.resolve({ apiVersion, kind }, { signal })).namespaced
+    ) {
       return { objects: [] };
     }
     const object = await cluster.get({ apiVersion, kind, namespace, name }, { signal });

@@ -35,7 +35,13 @@ export function resolveDependencies(chart: Chart, supplied: Layer): ChartInstanc
 function instanceOf(chart: Chart): ChartInstance {
   const { metadata } = chart;
   const values = layerFromJson(chart.values, `The values of ${printable(metadata.name)}`);
-  return { chart, metadata, name: metadata.name, values, subcharts: chart.subcharts.map(instanceOf) };
+  return {
+    chart,
+    metadata,
+    name: metadata.name,
+    values,
+    subcharts: chart.subcharts.map(instanceOf),
+  };
 }
 
 /** `above` is the whole release's values, in which `prefix` leads to this chart's. */
@@ -81,7 +87,11 @@ function renamed(instance: ChartInstance, name: string): ChartInstance {
   return { ...instance, name, metadata: { ...instance.metadata, name } };
 }
 
-function isEnabled({ condition = "", tags = [] }: ChartDependency, values: Layer, prefix: string): boolean {
+function isEnabled(
+  { condition = "", tags = [] }: ChartDependency,
+  values: Layer,
+  prefix: string,
+): boolean {
   const decision = condition
     .trim()
     .split(",")

@@ -1,0 +1,56 @@
+import { randomUUID } from "node:crypto";
+import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { digestOf, isDigest } from "./digest.js";
+
+/**
+ * Archives by their digest, and the digest that each pinned version had. The cache only saves
+ * work: what cannot be read, or fails its digest, is a miss, and what cannot be written is dropped.
+ */
+export class ChartCache {
+  readonly #folder: string;
+
+  constructor(cacheDir: string | undefined) {
+    const { KUBEWRIGHT_CACHE_DIR, XDG_CACHE_HOME } = process.env;
+    const usual = (): string =>
+      KUBEWRIGHT_CACHE_DIR || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "kubewright");
+    this.#folder = join(cacheDir ?? usual(), "charts");
+  }
+
+  async archive(digest: string | undefined): Promise<Buffer | undefined> {
+    if (!isDigest(digest)) return undefined;
+    const data = await this.read(fileName(digest, "tgz"));
+    return data && digestOf(data) === digest ? data : undefined;
+  }
+
+  async digestAt(pin: string): Promise<string | undefined> {
+    return (await this.read(fileName(digestOf(pin), "pin")))?.toString();
+  }
+
+  async store(archive: Buffer, pins: readonly string[]): Promise<void> {
+    const digest = digestOf(archive);
+    await this.write(fileName(digest, "tgz"), archive);
+    for (const pin of pins) await this.write(fileName(digestOf(pin), "pin"), digest);
+  }
+
+  private read(name: string): Promise<Buffer | undefined> {
+    return readFile(join(this.#folder, name)).catch(() => undefined);
+  }
+
+  /** A rename is atomic, so that another process sees the whole file or none. */
+  private async write(name: string, data: Buffer | string): Promise<void> {
+    const draft = join(this.#folder, `${randomUUID()}.tmp`);
+    try {
+      await mkdir(this.#folder, { recursive: true, mode: 0o700 });
+      await writeFile(draft, data, { mode: 0o600 });
+      await rename(draft, join(this.#folder, name));
+    } catch {
+      await rm(draft, { force: true }).catch(() => undefined);
+    }
+  }
+}
+
+function fileName(digest: string, extension: string): string {
+  return `${digest.replace(":", "-")}.${extension}`;
+}

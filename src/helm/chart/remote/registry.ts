@@ -1,0 +1,148 @@
+import { KubewrightError } from "../../../core/error.js";
+import { isRecord } from "../../../core/object.js";
+import { fieldAt } from "../../../manifest/field-path.js";
+import { MIB } from "../../../manifest/limits.js";
+import { MAX_CHART_BYTES } from "../limits.js";
+import { checkDigest, isDigest } from "./digest.js";
+import { bodyOf, describeUrl, downloadFailed, linkFrom, type Reply } from "./http.js";
+import type { Offer } from "./repository.js";
+import { isToken, type Request, type Session } from "./session.js";
+import { chooseVersion, isPinned } from "./versions.js";
+
+/** A chart in an OCI registry. */
+export interface RegistryReference {
+  /** Such as `charts/web`. */
+  readonly path: string;
+  /** A tag or a range. */
+  readonly version: string | undefined;
+  /** Of the manifest. It beats the version. */
+  readonly manifestDigest: string | undefined;
+}
+
+const MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json";
+const CHART_LAYER_TYPES: unknown[] = [
+  "application/vnd.cncf.helm.chart.content.v1.tar+gzip",
+  "application/tar+gzip",
+];
+const MAX_DOCUMENT_BYTES = 4 * MIB;
+const MAX_TAG_PAGES = 100;
+const TAG = /^\w[\w.+-]{0,127}$/;
+
+/** Finds a chart in the registry at the session's address. */
+export async function findInRegistry(session: Session, chart: RegistryReference): Promise<Offer> {
+  const registry = new Registry(session, chart.path);
+  const where = `oci://${session.home.host}/${chart.path}`;
+  const fromTags = async (): Promise<string> => {
+    const versions = (await registry.tags()).map((tag) => ({ version: tag.replaceAll("_", "+") }));
+    return chooseVersion(versions, chart.version, `The chart ${where}`).version;
+  };
+  // A tag cannot hold a plus.
+  const manifestOf = (reference: string): Promise<Reply> =>
+    registry.get(`manifests/${reference.replaceAll("+", "_")}`, { accept: MANIFEST_TYPE });
+
+  const pinned = isPinned(chart.version) && TAG.test(chart.version) ? chart.version : undefined;
+  let reference = chart.manifestDigest ?? pinned ?? (await fromTags());
+  let reply = await manifestOf(reference);
+  if (reply.status === 404 && reference === pinned) {
+    reference = await fromTags();
+    reply = await manifestOf(reference);
+  }
+  if (reply.status === 404) {
+    throw new KubewrightError("CHART_NOT_FOUND", `${where} has no ${reference}. Check it.`);
+  }
+  checkDigest(bodyOf(reply), chart.manifestDigest, where);
+
+  const layers = fieldAt(jsonOf(reply), ["layers"]);
+  const digest = (Array.isArray(layers) ? layers : [])
+    .filter(isRecord)
+    .find(({ mediaType }) => CHART_LAYER_TYPES.includes(mediaType))?.digest;
+  if (!isDigest(digest)) {
+    throw new KubewrightError(
+      "INVALID_CHART",
+      `${where} is not a Helm chart: it may be a container image. Check the address.`,
+    );
+  }
+  return {
+    digest,
+    version: chart.manifestDigest ? undefined : reference,
+    download: async () =>
+      bodyOf(await registry.get(`blobs/${digest}`, { maxBytes: MAX_CHART_BYTES })),
+  };
+}
+
+/** One repository of a registry, which says how to log in when it first refuses a request. */
+class Registry {
+  #authorization: string | undefined;
+
+  constructor(
+    private readonly session: Session,
+    private readonly path: string,
+  ) {}
+
+  async get(link: string, options: Partial<Request> = {}): Promise<Reply> {
+    const { session } = this;
+    const { origin } = session.home;
+    const request: Request = {
+      url: linkFrom(new URL(`${origin}/v2/${this.path}/`), link),
+      maxBytes: MAX_DOCUMENT_BYTES,
+      // A registry redirects to storage with a signed address, which needs no login of ours.
+      authorize: (url) => Promise.resolve(url.origin === origin ? this.#authorization : undefined),
+      ...options,
+    };
+    const reply = await session.get(request);
+    if (reply.status !== 401 || reply.url.origin !== origin) return reply;
+    this.#authorization = await this.answer(reply);
+    return this.#authorization === undefined ? reply : session.get(request);
+  }
+
+  async tags(): Promise<string[]> {
+    let tags: unknown[] = [];
+    let link: string | undefined = "tags/list";
+    for (let page = 0; link !== undefined; page++) {
+      const reply = await this.get(link);
+      if (reply.status === 404) break;
+      if (page === MAX_TAG_PAGES) {
+        throw downloadFailed(reply.url, `it has over ${MAX_TAG_PAGES} pages. Pin a version`);
+      }
+      tags = tags.concat(fieldAt(jsonOf(reply), ["tags"]));
+      const next = /<([^<>]+)>; *rel="?next/.exec(String(reply.headers.link))?.[1];
+      link = next && linkFrom(reply.url, next).href;
+    }
+    return tags.filter((tag): tag is string => typeof tag === "string" && TAG.test(tag));
+  }
+
+  /** The Authorization header that a refusal asks for. */
+  private async answer({ url, headers }: Reply): Promise<string | undefined> {
+    const login = await this.session.loginFor(url);
+    const challenge = headers["www-authenticate"] ?? "";
+    if (!/^bearer /i.test(challenge) || login?.startsWith("Bearer ")) return login;
+
+    const parameter = (name: string): string | undefined => {
+      const match = new RegExp(String.raw`\b${name}=(?:"([^"]*)"|([^\s,]*))`, "i").exec(challenge);
+      return match?.[1] ?? match?.[2];
+    };
+    const realm = linkFrom(url, parameter("realm") ?? "");
+    const service = parameter("service");
+    if (service !== undefined) realm.searchParams.set("service", service);
+    realm.searchParams.set("scope", parameter("scope") ?? `repository:${this.path}:pull`);
+    const grant = jsonOf(
+      await this.session.get({
+        url: realm,
+        maxBytes: MAX_DOCUMENT_BYTES,
+        authorize: ({ origin }) => Promise.resolve(origin === realm.origin ? login : undefined),
+      }),
+    );
+    const token = [fieldAt(grant, ["token"]), fieldAt(grant, ["access_token"])].find(isToken);
+    if (token !== undefined) return `Bearer ${token}`;
+    throw downloadFailed(url, `${describeUrl(realm)} gave no token. Check the credentials`);
+  }
+}
+
+function jsonOf(reply: Reply): unknown {
+  const body = bodyOf(reply);
+  try {
+    return JSON.parse(body.toString());
+  } catch {
+    throw downloadFailed(reply.url, "the answer is not JSON. Check that this is an OCI registry");
+  }
+}

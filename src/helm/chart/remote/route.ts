@@ -1,0 +1,72 @@
+import { type ClientRequest, request as requestPlainly, type RequestOptions } from "node:http";
+import { request as requestSecurely } from "node:https";
+import { isIP, type Socket } from "node:net";
+import { unescape } from "node:querystring";
+import { connect as connectTls, rootCertificates } from "node:tls";
+import { chooseProxy } from "../../../client/config/proxy.js";
+import { addressOf } from "../../../client/transport/address.js";
+import { dial } from "../../../client/transport/dial.js";
+
+export interface RouteOptions {
+  readonly headers: Readonly<Record<string, string>>;
+  readonly certificateAuthority: string | undefined;
+  readonly signal: AbortSignal;
+}
+
+const SILENCE_MS = 30_000;
+
+/** A GET on a connection of its own, straight or through the proxy that the variables name. */
+export async function openRequest(url: URL, options: RouteOptions): Promise<ClientRequest> {
+  const { certificateAuthority, signal } = options;
+  const ca = certificateAuthority && [...rootCertificates, certificateAuthority];
+  const path = url.pathname + url.search;
+  const headers = { ...options.headers, host: url.host };
+  const send = (to: URL, more: RequestOptions): ClientRequest => {
+    const request = to.protocol === "https:" ? requestSecurely : requestPlainly;
+    const outgoing = request({ ...addressOf(to), path, headers, ca, signal, ...more });
+    return outgoing.setTimeout(SILENCE_MS, () => {
+      outgoing.destroy(new Error(`no answer in ${SILENCE_MS} ms`));
+    });
+  };
+
+  const proxy = chooseProxy(url, undefined, process.env);
+  if (!proxy) return send(url, { agent: false, timeout: SILENCE_MS });
+  if (url.protocol === "http:" && proxy.protocol.startsWith("http")) {
+    // Many proxies tunnel only to port 443, so plain HTTP is left for them to forward.
+    const login = Buffer.from(`${unescape(proxy.username)}:${unescape(proxy.password)}`);
+    const extra = proxy.username && { "proxy-authorization": `Basic ${login.toString("base64")}` };
+    return send(proxy, {
+      agent: false,
+      path: url.origin + path,
+      headers: { ...headers, ...extra },
+    });
+  }
+  const socket = await tunnel(url, proxy, options);
+  const { host } = addressOf(url);
+  const servername = isIP(host) ? undefined : host;
+  return send(url, {
+    createConnection: () =>
+      url.protocol === "https:" ? connectTls({ socket, host, servername, ca }) : socket,
+  });
+}
+
+/** Dialled as plain HTTP, since TLS from `dial` would offer HTTP/2. */
+async function tunnel(url: URL, proxy: URL, options: RouteOptions): Promise<Socket> {
+  const socket = await dial(
+    {
+      server: new URL(`http://${url.hostname}:${addressOf(url).port}`),
+      connection: {
+        server: url.origin,
+        proxy,
+        certificateAuthority: options.certificateAuthority,
+        insecureSkipTlsVerify: false,
+        headers: {},
+        credentials: { current: () => Promise.resolve({}), reject() {}, close() {} },
+      },
+      clientCertificate: undefined,
+      connectTimeoutMs: SILENCE_MS,
+    },
+    options.signal,
+  );
+  return socket.ref();
+}

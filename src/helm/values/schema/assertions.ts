@@ -1,0 +1,129 @@
+import { isRecord } from "../../../core/object.js";
+import { count } from "../../../core/text.js";
+import type { Schema } from "./document.js";
+import { FORMATS } from "./formats.js";
+
+/** What the keywords that look at one value need from the validator. */
+export interface Judge {
+  readonly draft: number;
+  matches(pattern: string, text: string): boolean;
+  spend(steps: number): void;
+}
+
+const TYPE_NAMES: ReadonlyMap<unknown, string> = new Map([
+  ["null", "null"],
+  ["boolean", "a boolean"],
+  ["integer", "an integer"],
+  ["number", "a number"],
+  ["string", "a string"],
+  ["array", "a list"],
+  ["object", "a map"],
+]);
+
+/** What is wrong with the type of `value`. Nothing else is worth saying then. */
+export function typeFault(type: unknown, value: unknown): string | undefined {
+  const actual = typeOf(value);
+  if (type === undefined || type === actual) return undefined;
+  const wanted: unknown[] = Array.isArray(type) ? type : [type];
+  if (wanted.includes(actual) || (actual === "integer" && wanted.includes("number"))) {
+    return undefined;
+  }
+  const names = wanted.map((name) => TYPE_NAMES.get(name) ?? JSON.stringify(name));
+  return `must be ${names.join(" or ")}, not ${TYPE_NAMES.get(actual) ?? actual}`;
+}
+
+/** What `value` itself breaks, apart from its type and its parts. No message quotes it. */
+export function ownFaults(schema: Schema, value: unknown, judge: Judge): string[] {
+  const faults: string[] = [];
+  const isAmong = (options: unknown[]): boolean => {
+    const text = fingerprint(value, judge);
+    return options.some((option) => fingerprint(option, judge) === text);
+  };
+  if (Array.isArray(schema.enum) && !isAmong(schema.enum)) {
+    faults.push(`must be one of ${schema.enum.map((item) => JSON.stringify(item)).join(", ")}`);
+  }
+  if (schema.const !== undefined && judge.draft > 4 && !isAmong([schema.const])) {
+    faults.push(`must be ${JSON.stringify(schema.const)}`);
+  }
+  const checkSize = (keyword: string, noun: string, measure: () => number): void => {
+    const [least, most] = [schema[`min${keyword}`], schema[`max${keyword}`]];
+    if (typeof least === "number" && measure() < least) {
+      faults.push(`must have at least ${count(least, noun)}`);
+    }
+    if (typeof most === "number" && measure() > most) {
+      faults.push(`must have at most ${count(most, noun)}`);
+    }
+  };
+
+  if (typeof value === "string") {
+    const { pattern, format } = schema;
+    judge.spend(value.length >> 6);
+    checkSize("Length", "character", () => Array.from(value).length);
+    if (typeof pattern === "string" && !judge.matches(pattern, value)) {
+      faults.push(`must match the pattern ${pattern}`);
+    }
+    // From draft 2019 on, a format only describes.
+    if (judge.draft <= 7 && FORMATS.get(format)?.(value) === false) {
+      faults.push(`must be a valid ${String(format)}`);
+    }
+  } else if (typeof value === "number" || typeof value === "bigint") {
+    faults.push(...numberFaults(schema, value));
+  } else if (Array.isArray(value)) {
+    checkSize("Items", "item", () => value.length);
+    const distinct = (): number => new Set(value.map((item) => fingerprint(item, judge))).size;
+    if (schema.uniqueItems === true && distinct() < value.length) {
+      faults.push("must not hold the same item twice");
+    }
+  } else if (isRecord(value)) {
+    checkSize("Properties", "key", () => Object.keys(value).length);
+  }
+  return faults;
+}
+
+function numberFaults(schema: Schema, value: number | bigint): string[] {
+  const { minimum, maximum, multipleOf } = schema;
+  // In draft 4, these two are flags on the other two.
+  const above = schema.exclusiveMinimum === true ? minimum : schema.exclusiveMinimum;
+  const below = schema.exclusiveMaximum === true ? maximum : schema.exclusiveMaximum;
+  return [
+    typeof minimum === "number" && value < minimum && `must be at least ${minimum}`,
+    typeof maximum === "number" && value > maximum && `must be at most ${maximum}`,
+    typeof above === "number" && value <= above && `must be above ${above}`,
+    typeof below === "number" && value >= below && `must be below ${below}`,
+    typeof multipleOf === "number" &&
+      multipleOf > 0 &&
+      !isMultiple(value, multipleOf) &&
+      `must be a multiple of ${multipleOf}`,
+  ].filter((fault) => fault !== false);
+}
+
+/** In decimal, where 0.3 is a multiple of 0.1. */
+function isMultiple(value: number | bigint, unit: number): boolean {
+  if (unit === Infinity) return false;
+  const [a, b] = [toDecimal(value), toDecimal(unit)];
+  const least = Math.min(a.exponent, b.exponent);
+  const scaled = ({ digits, exponent }: typeof a): bigint =>
+    digits * 10n ** BigInt(exponent - least);
+  return scaled(a) % scaled(b) === 0n;
+}
+
+function toDecimal(number: number | bigint): { digits: bigint; exponent: number } {
+  const [mantissa = "", exponent = "0"] = String(number).split("e");
+  const [whole = "", fraction = ""] = mantissa.split(".");
+  return { digits: BigInt(whole + fraction), exponent: Number(exponent) - fraction.length };
+}
+
+function typeOf(value: unknown): string {
+  if (value === null) return "null";
+  if (Array.isArray(value)) return "array";
+  return typeof value === "bigint" || Number.isInteger(value) ? "integer" : typeof value;
+}
+
+/** The same text for equal values, whatever the order of their keys. */
+function fingerprint(value: unknown, judge: Judge): string {
+  judge.spend(typeof value === "string" ? 1 + (value.length >> 6) : 1);
+  if (Array.isArray(value)) return `[${value.map((item) => fingerprint(item, judge)).join()}]`;
+  if (!isRecord(value)) return typeof value === "string" ? JSON.stringify(value) : String(value);
+  const entries = Object.keys(value).sort();
+  return `{${entries.map((key) => `${JSON.stringify(key)}:${fingerprint(value[key], judge)}`).join()}}`;
+}

@@ -1,0 +1,89 @@
+import { unescape } from "node:querystring";
+import { isRecord } from "../../../core/object.js";
+import { printable } from "../../../core/text.js";
+import { fieldAt } from "../../../manifest/field-path.js";
+import { invalidChart } from "../../chart/chart.js";
+
+export type Schema = Record<string, unknown>;
+
+const ROOT_URL = "file:///values.schema.json";
+const DATA_KEYWORDS = ["const", "default", "enum", "examples"];
+const MAPS_OF_SCHEMAS = ["properties", "patternProperties", "definitions", "$defs"];
+
+/** One `values.schema.json`, and the references within it. */
+export class SchemaDocument {
+  readonly root: unknown;
+  /** 4, 6, 7, 2019 or 2020. */
+  readonly draft: number;
+  /** Made on the first reference, since most schemas have none. */
+  #index: { named: Map<string, Schema>; bases: Map<Schema, string> } | undefined;
+
+  constructor(
+    text: Buffer,
+    readonly chart: string,
+  ) {
+    try {
+      this.root = JSON.parse(text.toString());
+    } catch {
+      throw this.invalid("is not valid JSON");
+    }
+    const dialect = fieldAt(this.root, ["$schema"]);
+    const match = typeof dialect === "string" ? /draft[-/](\d+)/.exec(dialect) : null;
+    this.draft = Number(match?.[1] ?? 2020);
+  }
+
+  /** What `reference`, written in `from`, leads to. It never leads out of this file. */
+  resolve(reference: string, from: Schema): unknown {
+    const { named, bases } = (this.#index ??= this.buildIndex());
+    const url = absolute(reference, bases.get(from) ?? ROOT_URL);
+    const [address = "", fragment = ""] = url.split("#");
+    const resource = named.get(address);
+    if (!resource) {
+      // Helm has no way to fetch these either, and lets anything pass.
+      if (address.startsWith("urn:")) return true;
+      throw this.invalid(`refers to ${printable(reference)}, and other files are never read`);
+    }
+    const pointer = unescape(fragment);
+    const steps = pointer
+      .split("/")
+      .slice(1)
+      .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
+    const target = /^(\/|$)/.test(pointer) ? fieldAt(resource, steps) : named.get(url);
+    if (target === undefined) throw this.invalid(`has no ${printable(reference)} to refer to`);
+    return target;
+  }
+
+  invalid(problem: string): Error {
+    const advice = "Correct the schema, or set skipSchemaValidation.";
+    return invalidChart(`${this.chart}/values.schema.json`, `${problem}. ${advice}`);
+  }
+
+  private buildIndex(): { named: Map<string, Schema>; bases: Map<Schema, string> } {
+    const named = new Map<string, Schema>(isRecord(this.root) ? [[ROOT_URL, this.root]] : []);
+    const bases = new Map<Schema, string>();
+    const pending: [node: unknown, base: string][] = [[this.root, ROOT_URL]];
+    for (const [node, outer] of pending) {
+      if (Array.isArray(node)) for (const item of node) pending.push([item, outer]);
+      if (!isRecord(node)) continue;
+      const id = this.draft === 4 ? node.id : node.$id;
+      const url = typeof id === "string" ? absolute(id, outer).replace(/#$/, "") : undefined;
+      if (url !== undefined && !named.has(url)) named.set(url, node);
+      const base = url?.split("#")[0] ?? outer;
+      bases.set(node, base);
+      for (const anchor of [node.$anchor, node.$dynamicAnchor]) {
+        if (typeof anchor === "string") named.set(`${base}#${anchor}`, node);
+      }
+      for (const [keyword, child] of Object.entries(node)) {
+        if (typeof child !== "object" || DATA_KEYWORDS.includes(keyword)) continue;
+        const holdsSchemas = MAPS_OF_SCHEMAS.includes(keyword) && isRecord(child);
+        pending.push([holdsSchemas ? Object.values(child) : child, base]);
+      }
+    }
+    return { named, bases };
+  }
+}
+
+function absolute(reference: string, base: string): string {
+  if (reference.startsWith("#")) return base + reference;
+  return URL.canParse(reference, base) ? new URL(reference, base).href : reference;
+}
