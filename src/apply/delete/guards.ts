@@ -1,0 +1,45 @@
+import type { KubeObject } from "../../core/object.js";
+import { groupKind } from "../../manifest/ref.js";
+import { formatOwner, isBorrowed, type Owner, ownerOf, sameOwner } from "../ownership.js";
+import { PROTECTED_KINDS, type Settings } from "../settings.js";
+
+const KEEP = "kubewright.dev/keep";
+const HELM_POLICY = "helm.sh/resource-policy";
+
+/** Why an object that may otherwise be deleted has to stay. */
+export function reasonToKeep(live: KubeObject, { allowDelete }: Settings): string | undefined {
+  const annotations = live.metadata.annotations ?? {};
+  if ((annotations[KEEP] ?? "false") !== "false") return `it is annotated ${KEEP}`;
+  if (annotations[HELM_POLICY]?.trim().toLowerCase() === "keep") {
+    return `it is annotated ${HELM_POLICY}: keep`;
+  }
+  const kind = PROTECTED_KINDS.get(groupKind(live));
+  if (kind && !allowDelete.includes(kind)) return `allowDelete does not list ${kind}`;
+  return undefined;
+}
+
+/** `leave` touches nothing. `keep` also takes a set's marks off the object. */
+export type Verdict =
+  { readonly action: "delete" } | { readonly action: "keep" | "leave"; readonly reason: string };
+
+/** With no owner, the caller has named the object outright. */
+export function judgeRemoval(
+  live: KubeObject,
+  claimant: { readonly owner: Owner | undefined; readonly uid: string | undefined },
+  settings: Settings,
+): Verdict {
+  const { owner, uid } = claimant;
+  const holder = ownerOf(live, settings.fieldManager);
+  if (!sameOwner(holder, owner) && (owner || !settings.adopt)) {
+    const reason = holder
+      ? `it belongs to the ${formatOwner(holder)}`
+      : "it no longer carries its owner's marks";
+    return { action: "leave", reason };
+  }
+  if (uid !== undefined && uid !== live.metadata.uid) {
+    return { action: "keep", reason: "someone else has deleted and recreated it" };
+  }
+  const reason =
+    owner && isBorrowed(live) ? "it existed before the set did" : reasonToKeep(live, settings);
+  return reason === undefined ? { action: "delete" } : { action: "keep", reason };
+}

@@ -1,0 +1,104 @@
+import { isRecord, type KubeObject } from "../../core/object.js";
+import { isBuiltInGroup } from "../../discovery/built-in-groups.js";
+import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
+import { groupOf } from "../../manifest/ref.js";
+import { childSet, type FieldSet, isLeaf, itemKey } from "./managed-fields.js";
+import { sameQuantity } from "./quantity.js";
+import type { Holdings } from "./takeover.js";
+
+interface Place {
+  readonly path: FieldPath;
+  readonly ours: FieldSet | undefined;
+  readonly others: FieldSet | undefined;
+  /** Built-in kinds are stored through Go structs, which omit empty fields. */
+  readonly builtIn: boolean;
+}
+
+/** What the server fills into maps that are otherwise replaced whole, such as a `fieldRef`. */
+const DEFAULTS_OF_ATOMIC_MAPS = new Set(["apiVersion", "apiGroup", "divisor"]);
+const QUANTITY_FIELDS =
+  /^(resources|limits|hard|capacity|overhead|sizeLimit|divisor|averageValue|target)$/;
+
+/**
+ * An estimate of the object after an apply, for when the server cannot be asked. It knows no
+ * schema, so it infers list keys from `managedFields`, and keeps what may be a default.
+ */
+export function predictApply(live: KubeObject, manifest: KubeObject, held: Holdings): KubeObject {
+  const builtIn = isBuiltInGroup(groupOf(live.apiVersion));
+  const { status, ...withoutStatus } = manifest;
+  const sent = held.ours["f:status"] ? manifest : withoutStatus;
+  return merge(live, sent, { path: [], builtIn, ...held }) as KubeObject;
+}
+
+function below(place: Place, step: string | number, child: unknown): Place {
+  return {
+    ...place,
+    path: [...place.path, step],
+    ours: childSet(place.ours, step, child),
+    others: childSet(place.others, step, child),
+  };
+}
+
+function merge(live: unknown, sent: unknown, place: Place): unknown {
+  if (sent === null) return live;
+  if (isRecord(live) && isRecord(sent)) return mergeMap(live, sent, place);
+  if (Array.isArray(live) && Array.isArray(sent)) return mergeList(live, sent, place);
+  if (!place.builtIn) return sent;
+  if (live === undefined && isEmpty(sent) && !isEntryOfStringMap(place.path)) return undefined;
+  const isQuantity = place.path.some((step) => QUANTITY_FIELDS.test(String(step)));
+  return isQuantity && sameQuantity(live, sent) ? live : sent;
+}
+
+function mergeMap(
+  live: Record<string, unknown>,
+  sent: Record<string, unknown>,
+  place: Place,
+): Record<string, unknown> {
+  const atomic = place.path.length > 0 && place.ours && isLeaf(place.ours) && !isEmpty(sent);
+  const entries = Object.keys({ ...live, ...sent }).map((key): [string, unknown] => {
+    const liveChild = fieldAt(live, [key]);
+    const child = below(place, key, liveChild);
+    if (Object.hasOwn(sent, key)) return [key, merge(liveChild, sent[key], child)];
+    if (atomic) return [key, DEFAULTS_OF_ATOMIC_MAPS.has(key) ? liveChild : undefined];
+    return [key, unsent(liveChild, child)];
+  });
+  return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
+}
+
+function mergeList(live: unknown[], sent: unknown[], place: Place): unknown[] {
+  const known = { ...place.ours, ...place.others };
+  if (isLeaf(known)) {
+    if (live.length !== sent.length) return sent;
+    return sent.map((item, index) => merge(live[index], item, below(place, index, live[index])));
+  }
+  const liveByKey = new Map(live.map((item) => [itemKey(known, item), item]));
+  liveByKey.delete(undefined);
+  const sentKeys = sent.map((item) => itemKey(known, item));
+  const merged = sent.map((item, index) => {
+    const liveItem = liveByKey.get(sentKeys[index]);
+    return liveItem === undefined ? item : merge(liveItem, item, below(place, index, liveItem));
+  });
+  for (const [index, item] of live.entries()) {
+    const key = itemKey(known, item);
+    if (key !== undefined && sentKeys.includes(key)) continue;
+    const left = unsent(item, below(place, index, item));
+    if (left !== undefined) merged.splice(index, 0, left);
+  }
+  return merged;
+}
+
+/** What is left of a value that the manifest no longer mentions. */
+function unsent(live: unknown, place: Place): unknown {
+  if (!place.ours) return live;
+  if (!place.others) return undefined;
+  if (isRecord(live)) return mergeMap(live, {}, place);
+  return Array.isArray(live) && !isLeaf(place.others) ? mergeList(live, [], place) : live;
+}
+
+function isEmpty(value: unknown): boolean {
+  return typeof value === "object" ? Object.keys(value ?? {}).length === 0 : !value;
+}
+
+function isEntryOfStringMap(path: FieldPath): boolean {
+  return /^(data|labels|annotations|nodeSelector)$/.test(String(path.at(-2)));
+}

@@ -1,0 +1,60 @@
+import type { KubeObject, ManagedFieldsEntry } from "../../core/object.js";
+import { OWNER_ANNOTATIONS } from "../ownership.js";
+import type { Settings } from "../settings.js";
+import { entriesHolding, entriesOf, type FieldSet, fieldsOf, isApplyBy } from "./managed-fields.js";
+
+/** Makes the few patches that an apply cannot express. The next apply takes its fields over. */
+export const HANDOVER_MANAGER = "kubewright-handover";
+
+const CLIENT_SIDE_MANAGERS = new Set(["kubectl-client-side-apply", "helm", HANDOVER_MANAGER]);
+const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+
+/**
+ * The managers that applied the object before us. While they hold a field, changing it is a
+ * conflict and dropping it does nothing. Controllers are never among them.
+ */
+export function predecessorsOf(live: KubeObject, settings: Settings): ManagedFieldsEntry[] {
+  const writerOf = (annotation: string): ManagedFieldsEntry[] =>
+    live.metadata.annotations?.[annotation] === undefined
+      ? []
+      : entriesHolding(live, ["metadata", "annotations", annotation]);
+  const forOwner = OWNER_ANNOTATIONS.flatMap(writerOf);
+  const clientSide = writerOf(LAST_APPLIED);
+  return entriesOf(live).filter((entry) => {
+    const { manager = "", operation, subresource } = entry;
+    if (subresource || isApplyBy(entry, settings.fieldManager)) return false;
+    if (settings.takeOverFrom.includes(manager) || forOwner.includes(entry)) return true;
+    return (
+      operation === "Update" && (CLIENT_SIDE_MANAGERS.has(manager) || clientSide.includes(entry))
+    );
+  });
+}
+
+function splitEntries(
+  live: KubeObject,
+  settings: Settings,
+): { ours: ManagedFieldsEntry[]; others: ManagedFieldsEntry[] } {
+  const ours = [
+    ...entriesOf(live).filter((entry) => isApplyBy(entry, settings.fieldManager)),
+    ...predecessorsOf(live, settings),
+  ];
+  return { ours, others: entriesOf(live).filter((entry) => !ours.includes(entry)) };
+}
+
+/** Who holds which fields of a live object, with our predecessors counted as us. */
+export interface Holdings {
+  readonly ours: FieldSet;
+  readonly others: FieldSet;
+}
+
+export function holdingsOf(live: KubeObject, settings: Settings): Holdings {
+  const { ours, others } = splitEntries(live, settings);
+  return { ours: fieldsOf(ours), others: fieldsOf(others) };
+}
+
+/** The object's `managedFields` with our predecessors folded into our own entry. */
+export function afterTakeover(live: KubeObject, settings: Settings): ManagedFieldsEntry[] {
+  const { ours, others } = splitEntries(live, settings);
+  const manager = settings.fieldManager;
+  return [{ ...ours[0], manager, operation: "Apply", fieldsV1: fieldsOf(ours) }, ...others];
+}

@@ -1,0 +1,103 @@
+import type { KubeObject } from "../core/object.js";
+import { printable } from "../core/text.js";
+import { entriesHolding } from "./fields/managed-fields.js";
+import type { Settings } from "./settings.js";
+
+/** What may later prune or delete an object. */
+export interface Owner {
+  readonly type: "set" | "release";
+  readonly name: string;
+  readonly namespace: string;
+}
+
+const SET = "kubewright.dev/set";
+const BORROWED = "kubewright.dev/borrowed";
+const RELEASED_BY = "kubewright.dev/released-by";
+const RELEASE_NAME = "meta.helm.sh/release-name";
+const RELEASE_NAMESPACE = "meta.helm.sh/release-namespace";
+
+/** The manager that wrote one of these wrote the object for its owner. */
+export const OWNER_ANNOTATIONS: readonly string[] = [SET, RELEASED_BY, RELEASE_NAME];
+
+export function formatOwner({ type, name, namespace }: Owner): string {
+  return printable(`${type === "set" ? "set" : "Helm release"} ${namespace}/${name}`);
+}
+
+export function sameOwner(a: Owner | undefined, b: Owner | undefined): boolean {
+  return a?.type === b?.type && a?.name === b?.name && a?.namespace === b?.namespace;
+}
+
+export function ownerOf(live: KubeObject, fieldManager: string): Owner | undefined {
+  const annotations = live.metadata.annotations ?? {};
+  const release = annotations[RELEASE_NAME];
+  if (release && !helmMarksCameFromManifest(live, fieldManager)) {
+    return { type: "release", name: release, namespace: annotations[RELEASE_NAMESPACE] ?? "" };
+  }
+  const [namespace, name] = annotations[SET]?.split("/") ?? [];
+  return namespace && name ? { type: "set", name, namespace } : undefined;
+}
+
+/** A manifest exported from a release still carries Helm's marks, which then mean nothing. */
+function helmMarksCameFromManifest(live: KubeObject, fieldManager: string): boolean {
+  if (fieldManager === "helm") return false;
+  const writers = entriesHolding(live, ["metadata", "annotations", RELEASE_NAME]);
+  return writers.length > 0 && writers.every((entry) => entry.manager === fieldManager);
+}
+
+export function isBorrowed(live: KubeObject): boolean {
+  return live.metadata.annotations?.[BORROWED] === "true";
+}
+
+/** On what terms `owner` may write an object. */
+export type Claim =
+  | { readonly refusal: string }
+  | { readonly borrowed: boolean; readonly handover?: "borrowed" | "adopted" };
+
+export function judgeClaim(
+  live: KubeObject | undefined,
+  owner: Owner | undefined,
+  { adopt, fieldManager }: Settings,
+): Claim {
+  const owned = { borrowed: false };
+  const adopted = { borrowed: false, handover: "adopted" } as const;
+  if (!live) return owned;
+  const holder = ownerOf(live, fieldManager);
+  if (sameOwner(holder, owner)) {
+    if (!isBorrowed(live)) return owned;
+    return adopt ? adopted : { borrowed: true };
+  }
+  if (holder) return adopt ? adopted : { refusal: `belongs to the ${formatOwner(holder)}` };
+  if (owner?.type !== "set") {
+    return adopt ? adopted : { refusal: "exists already, and is not part of this release" };
+  }
+  if (live.metadata.annotations?.[RELEASED_BY] === setKey(owner)) return owned;
+  return adopt ? adopted : { borrowed: true, handover: "borrowed" };
+}
+
+export function withMarks(object: KubeObject, owner: Owner, borrowed: boolean): KubeObject {
+  const metadata = { ...object.metadata };
+  if (owner.type === "set") {
+    metadata.annotations = { ...metadata.annotations, [SET]: setKey(owner) };
+    if (borrowed) metadata.annotations[BORROWED] = "true";
+  } else {
+    metadata.labels = { ...metadata.labels, "app.kubernetes.io/managed-by": "Helm" };
+    metadata.annotations = {
+      ...metadata.annotations,
+      [RELEASE_NAME]: owner.name,
+      [RELEASE_NAMESPACE]: owner.namespace,
+    };
+  }
+  return { ...object, metadata };
+}
+
+/**
+ * The annotations, as a merge patch, with which a set lets go of an object. One that the set
+ * created says so, and is the set's own again if it returns to the input.
+ */
+export function releaseMarks(live: KubeObject, set: Owner): Record<string, string | null> {
+  return { [SET]: null, [BORROWED]: null, [RELEASED_BY]: isBorrowed(live) ? null : setKey(set) };
+}
+
+function setKey({ namespace, name }: Owner): string {
+  return `${namespace}/${name}`;
+}

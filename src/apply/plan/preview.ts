@@ -1,0 +1,166 @@
+import { ApiError } from "../../client/api-error.js";
+import { hasCode } from "../../core/error.js";
+import type { ObjectRef } from "../../core/object.js";
+import { printable } from "../../core/text.js";
+import { formatRef, identityOf } from "../../manifest/ref.js";
+import { allOrFail } from "../failures.js";
+import { predictApply } from "../fields/predict.js";
+import { holdingsOf } from "../fields/takeover.js";
+import { NAMESPACE } from "../order.js";
+import { prepareOffline } from "../prepare/prepare.js";
+import { isTerminating, type Submission, type Target } from "../prepare/target.js";
+import type { Run } from "../run.js";
+import type { Settings } from "../settings.js";
+import { describePlannedChange } from "../write/describe.js";
+import { desiredState } from "../write/desired.js";
+import { explainFailure } from "../write/refusal.js";
+import { writeObject } from "../write/write-object.js";
+import type { Plan, PlannedChange, Unchecked } from "./plan.js";
+
+/** One line of a plan. */
+export interface Preview {
+  readonly change: PlannedChange;
+  readonly unchecked?: Unchecked;
+}
+
+type Doubt = Omit<Unchecked, "ref">;
+
+export function toPlan(previews: readonly Preview[]): Plan {
+  const changes = previews.map(({ change }) => change);
+  return {
+    changes,
+    hasChanges: changes.some(({ action }) => action !== "unchanged" && action !== "skip"),
+    unchecked: previews.flatMap(({ unchecked }) => unchecked ?? []),
+  };
+}
+
+/** Whether the plan is to be made without a cluster: it allows that, and there is none. */
+export async function lacksCluster({ cluster, settings, signal }: Run): Promise<boolean> {
+  if (!settings.allowUnreachable) return false;
+  try {
+    await cluster.version({ signal });
+    return false;
+  } catch (error) {
+    if (hasCode(error, "KUBECONFIG_NOT_FOUND", "CONTEXT_NOT_FOUND", "UNREACHABLE")) return true;
+    throw error;
+  }
+}
+
+export function previewOffline(settings: Settings, submissions: readonly Submission[]): Preview[] {
+  const doubt: Doubt = { cause: "no-cluster", reason: "there is no cluster to ask" };
+  return prepareOffline(settings, submissions).map((target) => estimate(target, doubt, settings));
+}
+
+/** What `writeAll` would do. Dry runs leave nothing for each other, so they need no order. */
+export async function previewAll(run: Run, targets: readonly Target[]): Promise<Preview[]> {
+  const batch = new PreviewBatch(run, targets);
+  return allOrFail(targets.map((target) => batch.preview(target)));
+}
+
+class PreviewBatch {
+  readonly #run: Run;
+  readonly #targets: ReadonlyMap<string, Target>;
+  readonly #previews = new Map<Target, Promise<Preview>>();
+
+  constructor(run: Run, targets: readonly Target[]) {
+    this.#run = run;
+    this.#targets = new Map(targets.map((target) => [identityOf(target.ref), target]));
+  }
+
+  preview(target: Target): Promise<Preview> {
+    const preview = this.#previews.get(target) ?? this.#check(target);
+    this.#previews.set(target, preview);
+    return preview;
+  }
+
+  async #check(target: Target): Promise<Preview> {
+    const { settings } = this.#run;
+    const known = this.#doubtBeforeAsking(target);
+    if (known) return estimate(target, known, settings);
+    try {
+      return { change: describePlannedChange(await this.#dryRun(target), settings) };
+    } catch (error) {
+      const doubt = await this.#doubtFromRefusal(error, target);
+      if (doubt) return estimate(target, doubt, settings);
+      throw explainFailure(error, target, "plan");
+    }
+  }
+
+  /** The preview of a takeover sends two dry runs, and a controller may write between them. */
+  async #dryRun(target: Target, retries = 3): ReturnType<typeof writeObject> {
+    try {
+      return await writeObject(this.#run, target, { dryRun: true });
+    } catch (error) {
+      if (retries === 0 || !hasCode(error, "CONFLICT")) throw error;
+      return this.#dryRun(target, retries - 1);
+    }
+  }
+
+  #doubtBeforeAsking(target: Target): Doubt | undefined {
+    const { ref, live, obstacle, provider } = target;
+    if (obstacle) {
+      // Unknown is not absent: such an object may exist, so "create" could be a lie.
+      if (obstacle.code !== "UNKNOWN_KIND") throw explainFailure(obstacle, target, "plan");
+      if (provider) return pendingKind(provider);
+      const reason = `nothing in the input defines its kind. ${obstacle.message}`;
+      return { cause: "unknown-kind", reason };
+    }
+    if (this.#run.settings.compare === "local") {
+      return { cause: "local-comparison", reason: "it was compared locally, with no dry run" };
+    }
+    if (provider && this.#willCreate(provider)) return pendingKind(provider);
+    const { namespace } = ref;
+    if (namespace && this.#willCreate({ apiVersion: "v1", kind: NAMESPACE, name: namespace })) {
+      return pendingNamespace(namespace);
+    }
+    if (!isTerminating(live)) return undefined;
+    return { cause: "pending-dependency", reason: "it is being deleted, and will be made anew" };
+  }
+
+  /** Why a refusal need not hold by the time that the apply reaches this object. */
+  async #doubtFromRefusal(error: unknown, target: Target): Promise<Doubt | undefined> {
+    if (!(error instanceof ApiError)) return undefined;
+    const { ref, provider } = target;
+    const said = printable(error.serverMessage);
+    if (error.code === "WEBHOOK_UNAVAILABLE") return { cause: "pending-dependency", reason: said };
+    if (ref.namespace && said === `namespaces "${ref.namespace}" not found`) {
+      return pendingNamespace(ref.namespace);
+    }
+    const crd = provider && this.#targets.get(identityOf(provider));
+    if (crd && error.code === "INVALID_OBJECT") {
+      const { change } = await this.preview(crd);
+      return change.action === "unchanged" ? undefined : pendingKind(crd.ref);
+    }
+    const missing = /"([^"]+)" not found|with name (\S+) was found/.exec(said);
+    const name = missing?.[1] ?? missing?.[2];
+    const needed = [...this.#targets.values()].find((t) => t.ref.name === name && isNew(t));
+    if (!needed || needed === target) return undefined;
+    return { cause: "pending-dependency", reason: `${formatRef(needed.ref)} comes first` };
+  }
+
+  #willCreate(ref: ObjectRef): boolean {
+    const target = this.#targets.get(identityOf(ref));
+    return target !== undefined && isNew(target);
+  }
+}
+
+function isNew({ live }: Target): boolean {
+  return !live || isTerminating(live);
+}
+
+function pendingKind(provider: ObjectRef): Doubt {
+  return { cause: "pending-kind", reason: `${formatRef(provider)} comes first` };
+}
+
+function pendingNamespace(name: string): Doubt {
+  return { cause: "pending-namespace", reason: `namespace ${printable(name)} does not exist yet` };
+}
+
+function estimate(given: Target, doubt: Doubt, settings: Settings): Preview {
+  const target = isNew(given) ? { ...given, live: undefined } : given;
+  const { ref, live } = target;
+  const desired = desiredState(target, settings);
+  const object = live ? predictApply(live, desired, holdingsOf(live, settings)) : desired;
+  const change = describePlannedChange({ target, object, replaced: false }, settings);
+  return { change, unchecked: { ref, ...doubt } };
+}

@@ -1,0 +1,169 @@
+import { hasCode, KubewrightError } from "../../core/error.js";
+import type { KindRef } from "../../core/object.js";
+import { isBuiltInGroup } from "../../discovery/built-in-groups.js";
+import type { ApiResource } from "../../discovery/discovery.js";
+import { ManifestError, type ManifestProblem } from "../../manifest/error.js";
+import { groupKind, groupOf, identityOf, refOf } from "../../manifest/ref.js";
+import { sourceOf } from "../../manifest/source.js";
+import { allOrFail, throwIfAny } from "../failures.js";
+import { NAMESPACE } from "../order.js";
+import { judgeClaim } from "../ownership.js";
+import type { Run } from "../run.js";
+import type { Settings } from "../settings.js";
+import { explainFailure } from "../write/refusal.js";
+import { indexProviders, type Provider } from "./providers.js";
+import { readLive } from "./read-live.js";
+import { defaultNamespace, looksNamespaced, scopedRef } from "./scope.js";
+import { formatTarget, isTerminating, type Submission, type Target } from "./target.js";
+
+/** How the cluster serves a kind: as asked, in another version only, or not at all. */
+interface Service {
+  readonly resource: ApiResource | undefined;
+  readonly obstacle?: KubewrightError;
+}
+
+/**
+ * Finds each object's place and present state, and makes every check that needs no write: kinds
+ * that cannot exist, objects given twice, and objects that belong to someone else.
+ */
+export async function prepare(run: Run, submissions: readonly Submission[]): Promise<Target[]> {
+  const providerOf = indexProviders(submissions.map(({ manifest }) => manifest));
+  const services = await lookUpKinds(run, submissions);
+  const fallback = await defaultNamespace(run);
+  const placed = submissions.map((submission) => {
+    const { manifest } = submission;
+    const { resource, obstacle } = services.get(kindKey(manifest)) ?? {};
+    const provider = providerOf(manifest);
+    const namespaced = resource?.namespaced ?? provider?.definition?.namespaced;
+    const scopeKnown = namespaced !== undefined;
+    const ref = scopedRef(
+      manifest,
+      namespaced ?? true,
+      scopeKnown ? fallback : run.settings.namespace,
+    );
+    const target: Target = {
+      ...submission,
+      ref,
+      scopeKnown,
+      live: undefined,
+      obstacle,
+      provider: provider?.ref,
+    };
+    return { target, provider, readAs: resource && { ...ref, apiVersion: resource.apiVersion } };
+  });
+  throwIfAny(placed.flatMap(({ target, provider }) => hopelessKind(target, provider) ?? []));
+  rejectDuplicates(placed.map(({ target }) => target));
+
+  const read = readLive(
+    run,
+    placed.flatMap(({ readAs }) => readAs ?? []),
+  );
+  const targets = await allOrFail(
+    placed.map(async ({ target, readAs }): Promise<Target> => {
+      try {
+        return { ...target, live: readAs && (await read(readAs)) };
+      } catch (error) {
+        // The input may hold the cure: a CRD that was removed, or a conversion webhook's backend.
+        if (!hasCode(error, "UNKNOWN_KIND", "WEBHOOK_UNAVAILABLE")) {
+          throw explainFailure(error, target, "read");
+        }
+        return { ...target, obstacle: error };
+      }
+    }),
+  );
+  const surviving = forgetDoomed(targets);
+  throwIfAny(surviving.flatMap((target) => ownershipRefusal(target, run.settings) ?? []));
+  return surviving;
+}
+
+/** The same for a cluster that does not exist yet. */
+export function prepareOffline(settings: Settings, submissions: readonly Submission[]): Target[] {
+  const providerOf = indexProviders(submissions.map(({ manifest }) => manifest));
+  const targets = submissions.map((submission): Target => {
+    const { manifest } = submission;
+    const namespaced = providerOf(manifest)?.definition?.namespaced ?? looksNamespaced(manifest);
+    const ref = scopedRef(manifest, namespaced, settings.namespace);
+    return { ...submission, ref, scopeKnown: false, live: undefined };
+  });
+  rejectDuplicates(targets);
+  return targets;
+}
+
+export function kindKey({ apiVersion, kind }: KindRef): string {
+  return `${apiVersion}/${kind}`;
+}
+
+async function lookUpKinds(
+  { cluster: { discovery }, signal }: Run,
+  submissions: readonly Submission[],
+): Promise<Map<string, Service>> {
+  const lookUp = async (kind: KindRef): Promise<Service> => {
+    try {
+      return { resource: await discovery.resolve(kind, { signal }) };
+    } catch (obstacle) {
+      if (!hasCode(obstacle, "UNKNOWN_KIND", "GROUP_UNAVAILABLE")) throw obstacle;
+      const { resources } = await discovery.resources({ signal });
+      const resource = resources.find((other) => groupKind(other) === groupKind(kind));
+      return { resource, obstacle };
+    }
+  };
+  const kinds = new Map(submissions.map(({ manifest }) => [kindKey(manifest), refOf(manifest)]));
+  return new Map(
+    await Promise.all([...kinds].map(async ([key, kind]) => [key, await lookUp(kind)] as const)),
+  );
+}
+
+/** The error for a kind that neither this call nor an operator will bring. */
+function hopelessKind(target: Target, provider: Provider | undefined): unknown {
+  const { obstacle, ref } = target;
+  if (!obstacle) return undefined;
+  const apiVersions = provider?.definition?.apiVersions;
+  if (apiVersions?.includes(ref.apiVersion) === false) {
+    const message = `The CRD in the input serves ${ref.kind} as ${apiVersions.join(", ") || "no version"}, not as ${ref.apiVersion}.`;
+    return explainFailure(new KubewrightError("UNKNOWN_KIND", message), target, "apply");
+  }
+  const mayBeRegistered =
+    obstacle.code === "UNKNOWN_KIND" && !isBuiltInGroup(groupOf(ref.apiVersion));
+  return provider || mayBeRegistered ? undefined : explainFailure(obstacle, target, "apply");
+}
+
+/** Parsing cannot see that a default or a stray namespace makes two objects one. */
+function rejectDuplicates(targets: readonly Target[]): void {
+  const seen = new Map<string, Target>();
+  const problems: ManifestProblem[] = [];
+  for (const target of targets) {
+    const first = seen.get(identityOf(target.ref));
+    if (!first) seen.set(identityOf(target.ref), target);
+    else {
+      const message = `This is the same object as ${formatTarget(first)}. Keep one of them.`;
+      problems.push({ message, ref: target.ref, source: sourceOf(target.manifest) });
+    }
+  }
+  if (problems.length > 0) throw new ManifestError(problems);
+}
+
+/** What lives in a terminating namespace or CRD of the input will be gone when its turn comes. */
+function forgetDoomed(targets: readonly Target[]): Target[] {
+  const dying = new Set(targets.filter((t) => isTerminating(t.live)).map((t) => identityOf(t.ref)));
+  return targets.map((target) => {
+    const { ref, provider } = target;
+    const containers = [
+      ref.namespace && { apiVersion: "v1", kind: NAMESPACE, name: ref.namespace },
+      provider,
+    ];
+    const doomed = dying.size > 0 && containers.some((c) => c && dying.has(identityOf(c)));
+    return doomed ? { ...target, live: undefined } : target;
+  });
+}
+
+export function ownershipRefusal(target: Target, settings: Settings): KubewrightError | undefined {
+  // Its owner has let go of it, and what we write will be a new object.
+  if (isTerminating(target.live)) return undefined;
+  const claim = judgeClaim(target.live, target.owner, settings);
+  if (!("refusal" in claim)) return undefined;
+  return new KubewrightError(
+    "OWNED_BY_OTHER",
+    `${formatTarget(target)} ${claim.refusal}. Leave it out, or pass adopt: true to take it.`,
+    { ref: target.ref, source: sourceOf(target.manifest) },
+  );
+}

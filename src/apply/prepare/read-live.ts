@@ -1,0 +1,66 @@
+import { hasCode } from "../../core/error.js";
+import type { KubeObject, ObjectRef } from "../../core/object.js";
+import type { Run } from "../run.js";
+
+/** Fewer gets than this share a round trip, and fetch nothing that was not asked for. */
+const FEWEST_WORTH_A_LIST = 32;
+const PAGE_SIZE = 500;
+/** A list is given up once it has passed this many objects for each one wanted. */
+const MOST_SCANNED_PER_WANTED = 4;
+
+/** Starts to read all the objects, in a few lists where many share a kind and a namespace. */
+export function readLive(
+  run: Run,
+  refs: readonly ObjectRef[],
+): (ref: ObjectRef) => Promise<KubeObject | undefined> {
+  const groups = new Map<string, { sample: ObjectRef; names: Set<string> }>();
+  for (const ref of refs) {
+    const group = groups.get(collectionOf(ref)) ?? { sample: ref, names: new Set() };
+    groups.set(collectionOf(ref), group);
+    group.names.add(ref.name);
+  }
+  const scans = new Map<string, Promise<Scan>>();
+  return async (ref) => {
+    const key = collectionOf(ref);
+    const group = groups.get(key);
+    if (group && group.names.size >= FEWEST_WORTH_A_LIST) {
+      const pending = scans.get(key) ?? scan(run, group.sample, group.names);
+      scans.set(key, pending);
+      const { found, complete } = await pending;
+      if (complete || found.has(ref.name)) return found.get(ref.name);
+    }
+    return run.cluster.get(ref, { signal: run.signal });
+  };
+}
+
+function collectionOf({ apiVersion, kind, namespace = "" }: ObjectRef): string {
+  return `${apiVersion}/${kind}/${namespace}`;
+}
+
+interface Scan {
+  readonly found: ReadonlyMap<string, KubeObject>;
+  /** Whether what was not found is absent. */
+  readonly complete: boolean;
+}
+
+async function scan(run: Run, sample: ObjectRef, names: ReadonlySet<string>): Promise<Scan> {
+  const { apiVersion, kind, namespace } = sample;
+  const limit = Math.min(4 * PAGE_SIZE, Math.max(PAGE_SIZE, names.size + 50));
+  const pages = run.cluster.pages({ apiVersion, kind, namespace }, { limit, signal: run.signal });
+  const found = new Map<string, KubeObject>();
+  let scanned = 0;
+  try {
+    for await (const page of pages) {
+      for (const object of page) {
+        if (names.has(object.metadata.name)) found.set(object.metadata.name, object);
+      }
+      scanned += page.length;
+      const wasteful = page.length >= limit && scanned > names.size * MOST_SCANNED_PER_WANTED;
+      if (wasteful || found.size === names.size) return { found, complete: false };
+    }
+    return { found, complete: true };
+  } catch (error) {
+    if (hasCode(error, "FORBIDDEN")) return { found, complete: false };
+    throw error;
+  }
+}

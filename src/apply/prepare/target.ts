@@ -1,0 +1,36 @@
+import type { KubewrightError } from "../../core/error.js";
+import type { KubeObject, ObjectRef } from "../../core/object.js";
+import { formatRef } from "../../manifest/ref.js";
+import { formatSource, sourceOf } from "../../manifest/source.js";
+import type { Owner } from "../ownership.js";
+
+/** A manifest, and on whose behalf it is to be applied. */
+export interface Submission {
+  readonly manifest: KubeObject;
+  readonly owner: Owner | undefined;
+}
+
+/** A submission with all that could be learnt about it before the first write. */
+export interface Target extends Submission {
+  /** With the namespace that the object will have. */
+  readonly ref: ObjectRef;
+  /** False while nothing says whether the kind is namespaced, so that `ref` is a guess. */
+  readonly scopeKnown: boolean;
+  readonly live: KubeObject | undefined;
+  /** Why the object cannot be written yet: its kind is not served, or cannot be read. */
+  readonly obstacle?: KubewrightError;
+  /** The CRD or APIService in the same input that serves its kind. */
+  readonly provider?: ObjectRef;
+}
+
+/** `Deployment shop/web (deploy/web.yaml:12)` */
+export function formatTarget(
+  { manifest, ref }: Pick<Target, "manifest" | "ref">,
+  source = sourceOf(manifest),
+): string {
+  return source ? `${formatRef(ref)} (${formatSource(source)})` : formatRef(ref);
+}
+
+export function isTerminating(live: KubeObject | undefined): boolean {
+  return live?.metadata.deletionTimestamp !== undefined;
+}

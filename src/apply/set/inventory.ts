@@ -1,0 +1,91 @@
+import { randomUUID } from "node:crypto";
+import { gunzipSync, gzipSync } from "node:zlib";
+import { KubewrightError } from "../../core/error.js";
+import type { KubeObject, ObjectRef } from "../../core/object.js";
+import { fieldAt } from "../../manifest/field-path.js";
+import { formatRef, refOf } from "../../manifest/ref.js";
+import type { Member } from "../delete/judge.js";
+import { formatOwner, type Owner } from "../ownership.js";
+
+/** A set, as its inventory records it. */
+export interface Inventory {
+  readonly name: string;
+  readonly namespace: string;
+  readonly members: readonly Member[];
+}
+
+export const INVENTORY_LABEL = "kubewright.dev/inventory";
+const NAME_PREFIX = "kubewright-set-";
+const FORMAT_VERSION = "1";
+const MEMBERS_KEY = "members.json.gz";
+/** A ConfigMap holds 1 MiB. The margin is for UIDs that compress worse than the stand-ins did. */
+const MOST_STORED_BYTES = 1_030_000;
+const MOST_UNPACKED_BYTES = 64 * 1024 * 1024;
+
+type Row = [group: string, kind: string, namespace: string, name: string, uid: string];
+
+export function inventoryRef({ name, namespace }: Owner): ObjectRef {
+  return { apiVersion: "v1", kind: "ConfigMap", name: NAME_PREFIX + name, namespace };
+}
+
+export function encodeInventory(set: Owner, members: readonly Member[]): KubeObject {
+  const { apiVersion, kind, name, namespace } = inventoryRef(set);
+  return {
+    apiVersion,
+    kind,
+    metadata: { name, namespace, labels: { [INVENTORY_LABEL]: "true" } },
+    data: { formatVersion: FORMAT_VERSION },
+    binaryData: { [MEMBERS_KEY]: pack(members).toString("base64") },
+  };
+}
+
+function pack(members: readonly Member[]): Buffer {
+  const rows = members.map(({ group, kind, namespace = "", name, uid = "" }) =>
+    JSON.stringify([group, kind, namespace, name, uid] satisfies Row),
+  );
+  // Sorted rows share long prefixes, which is most of what there is to compress.
+  return gzipSync(`[${rows.sort().join(",\n")}]`);
+}
+
+/** Refuses members that could not be recorded once each of them has its UID. */
+export function checkFits(set: Owner, members: readonly Member[]): void {
+  const size = pack(members.map((member) => ({ uid: randomUUID(), ...member }))).length;
+  if (size <= MOST_STORED_BYTES) return;
+  throw new KubewrightError(
+    "LIMIT_EXCEEDED",
+    `The ${formatOwner(set)} is too large to record: its ${members.length} old and new members ` +
+      `take ${size} bytes, and ${MOST_STORED_BYTES} fit. Split it into several sets.`,
+  );
+}
+
+export function decodeInventory(record: KubeObject): Inventory {
+  const ref = refOf(record);
+  const unreadable = (problem: string, cause?: unknown): KubewrightError =>
+    new KubewrightError("UNREADABLE_RECORD", `${formatRef(ref)} ${problem}`, { ref, cause });
+  const version = fieldAt(record, ["data", "formatVersion"]);
+  if (version === undefined) {
+    throw unreadable("is not the inventory of a set. Give the set another name.");
+  }
+  if (version !== FORMAT_VERSION) {
+    throw unreadable(`has format ${JSON.stringify(version)}. Upgrade kubewright to read it.`);
+  }
+  try {
+    const members = unpack(fieldAt(record, ["binaryData", MEMBERS_KEY]) as string);
+    return { name: ref.name.slice(NAME_PREFIX.length), namespace: ref.namespace ?? "", members };
+  } catch (cause) {
+    throw unreadable("is damaged. Delete it and apply again, which records the input anew.", cause);
+  }
+}
+
+function unpack(base64: string): Member[] {
+  const json = gunzipSync(Buffer.from(base64, "base64"), { maxOutputLength: MOST_UNPACKED_BYTES });
+  return (JSON.parse(json.toString()) as unknown[]).map((row) => {
+    if (!isRow(row)) throw new TypeError("A member is not five strings.");
+    const [group, kind, namespace, name, uid] = row;
+    return { group, kind, ...(namespace && { namespace }), name, ...(uid && { uid }) };
+  });
+}
+
+function isRow(row: unknown): row is Row {
+  return Array.isArray(row) && row.length === 5 && row.every((cell) => typeof cell === "string");
+}

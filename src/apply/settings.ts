@@ -1,0 +1,92 @@
+import { KubewrightError } from "../core/error.js";
+import type { ObjectRef } from "../core/object.js";
+import { type FieldPattern, parseFieldPattern } from "../manifest/field-path.js";
+import type { FieldRule, ObjectWait, PlanOptions, ProtectedKind } from "./options.js";
+import { checkWaitCondition } from "./wait/condition.js";
+import type { ReadinessRule } from "./wait/rule.js";
+
+/** A call's options, checked and with their defaults filled in. */
+export interface Settings {
+  readonly namespace: string | undefined;
+  readonly fieldManager: string;
+  readonly adopt: boolean;
+  readonly force: boolean;
+  readonly replace: boolean;
+  readonly allowDelete: readonly ProtectedKind[];
+  readonly ignoredFields: (ref: ObjectRef) => FieldPattern[];
+  readonly sensitiveFields: (ref: ObjectRef) => FieldPattern[];
+  readonly takeOverFrom: readonly string[];
+  readonly waitForRollout: boolean;
+  readonly waitFor: readonly ObjectWait[];
+  readonly readinessRules: readonly ReadinessRule[];
+  readonly kindGraceMs: number;
+  readonly compare: "server" | "local";
+  readonly allowUnreachable: boolean;
+}
+
+/** By the spelling of `groupKind`. */
+export const PROTECTED_KINDS: ReadonlyMap<string, ProtectedKind> = new Map([
+  ["Namespace", "Namespace"],
+  ["CustomResourceDefinition.apiextensions.k8s.io", "CustomResourceDefinition"],
+  ["PersistentVolumeClaim", "PersistentVolumeClaim"],
+]);
+
+export function settingsFrom(options: PlanOptions): Settings {
+  const { namespace, fieldManager = "kubewright", allowDelete = [], waitFor = [] } = options;
+  const { kindGraceMs = 15_000, compare = "server" } = options;
+  if (namespace !== undefined) checkNamespace("namespace", namespace);
+  if (!/^\P{C}{1,128}$/u.test(fieldManager)) {
+    throw invalidOption("fieldManager", fieldManager, "1 to 128 printable characters");
+  }
+  if (!(kindGraceMs >= 0)) throw invalidOption("kindGraceMs", kindGraceMs, "0 or more");
+  checkChoice("compare", compare, ["server", "local"]);
+  for (const kind of allowDelete) checkChoice("allowDelete", kind, [...PROTECTED_KINDS.values()]);
+  for (const wait of waitFor) checkWaitCondition(wait);
+  return {
+    namespace,
+    fieldManager,
+    adopt: options.adopt ?? false,
+    force: options.force ?? false,
+    replace: options.replace ?? false,
+    allowDelete,
+    ignoredFields: compileRules(options.ignoreFields),
+    sensitiveFields: compileRules(options.sensitiveFields),
+    takeOverFrom: options.takeOverFrom ?? [],
+    waitForRollout: options.waitForRollout ?? true,
+    waitFor,
+    readinessRules: options.readinessRules ?? [],
+    kindGraceMs,
+    compare,
+    allowUnreachable: options.allowUnreachable ?? false,
+  };
+}
+
+export function checkNamespace(option: string, namespace: string): void {
+  if (!/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(namespace)) {
+    throw invalidOption(option, namespace, "at most 63 lower-case letters, digits and dashes");
+  }
+}
+
+export function invalidOption(option: string, value: unknown, expected: string): KubewrightError {
+  const message = `The option ${option} must be ${expected}, not ${JSON.stringify(value)}.`;
+  return new KubewrightError("INVALID_OPTION", message);
+}
+
+function checkChoice(option: string, value: string, choices: readonly string[]): void {
+  if (!choices.includes(value)) throw invalidOption(option, value, `one of ${choices.join(", ")}`);
+}
+
+function compileRules(rules: readonly FieldRule[] = []): (ref: ObjectRef) => FieldPattern[] {
+  const compiled = rules
+    .map((rule): Exclude<FieldRule, string> =>
+      typeof rule === "string" ? { paths: [rule] } : rule,
+    )
+    .map((rule) => ({ ...rule, patterns: rule.paths.map((path) => parseFieldPattern(path)) }));
+  return (ref) =>
+    compiled
+      .filter(
+        ({ kind = ref.kind, name = ref.name, namespace = ref.namespace }) =>
+          kind === ref.kind && name === ref.name && namespace === ref.namespace,
+      )
+      .flatMap((rule) => rule.patterns);
+}

@@ -1,0 +1,150 @@
+import { ApiError } from "../../client/api-error.js";
+import { hasCode } from "../../core/error.js";
+import { printable } from "../../core/text.js";
+import { groupKind, identityOf } from "../../manifest/ref.js";
+import { sourceOf } from "../../manifest/source.js";
+import { NAMESPACE } from "../order.js";
+import { ownershipRefusal } from "../prepare/prepare.js";
+import { defaultNamespace, scopedRef } from "../prepare/scope.js";
+import { formatTarget, isTerminating, type Target } from "../prepare/target.js";
+import type { Run } from "../run.js";
+import type { KindWaits } from "./kinds.js";
+import { explainFailure } from "./refusal.js";
+import { Stall } from "./stall.js";
+import { type Outcome, writeObject } from "./write-object.js";
+
+/** What one object's write knows of the others in its call. */
+export interface Batch {
+  readonly run: Run;
+  /** Ends the waits, but no write under way, as soon as another object has failed. */
+  readonly patience: AbortSignal;
+  readonly kinds: KindWaits;
+  /** By `identityOf`. */
+  readonly targets: ReadonlyMap<string, Target>;
+  /** The objects that this call has created or changed so far, by `identityOf`. */
+  readonly changed: ReadonlySet<string>;
+}
+
+/** Admission reads these through caches, or waits on a controller, just after they are made. */
+const LAGGING_ADMISSION =
+  /error looking up service account|status unknown for quota|no PriorityClass with name|RuntimeClass .* not found/;
+const LONGEST_LAG_MS = 5000;
+
+/**
+ * Writes one object, outlasting the obstacles that pass by themselves. It calls `letOthersPass`
+ * when the cure may be in a later stage, which must then not wait for this object.
+ */
+export async function persist(
+  batch: Batch,
+  initial: Target,
+  letOthersPass: () => void,
+): Promise<Outcome> {
+  const { run, patience } = batch;
+  const stall = new Stall((event) => run.cluster.emit(event), initial.ref);
+  let target = initial;
+  try {
+    for (let stale = false; ; stale = true) {
+      try {
+        if (target.obstacle) target = await onceServed(batch, target, stall, letOthersPass);
+        else if (stale) target = await reread(run, target);
+        const outcome = await writeAnew(batch, target);
+        stall.end("done");
+        return outcome;
+      } catch (error) {
+        if (hasCode(error, "UNKNOWN_KIND") && !target.obstacle) {
+          target = { ...target, obstacle: error };
+          continue;
+        }
+        const reason = passingObstacle(error, target, batch, stall);
+        if (reason === undefined) throw error;
+        if (awaitsWebhookInBatch(error, target, batch)) letOthersPass();
+        await stall.pause(reason, patience);
+      }
+    }
+  } catch (error) {
+    stall.end("failed");
+    throw explain(error, target, stall);
+  }
+}
+
+async function onceServed(
+  { run, kinds, targets }: Batch,
+  target: Target,
+  stall: Stall,
+  letOthersPass: () => void,
+): Promise<Target> {
+  const { ref, manifest, provider } = target;
+  // A CRD is written before its resources, but an APIService or an operator comes up after them.
+  const definedByInput = provider?.kind === "CustomResourceDefinition";
+  if (!definedByInput && target.obstacle?.code !== "WEBHOOK_UNAVAILABLE") {
+    stall.announce(`${ref.apiVersion} ${ref.kind} is not served yet`);
+    letOthersPass();
+  }
+  const { namespaced } = await kinds.served(target);
+  const placed = {
+    ...target,
+    ref: scopedRef(manifest, namespaced, await defaultNamespace(run)),
+    scopeKnown: true,
+    obstacle: undefined,
+  };
+  const newKind = definedByInput && !targets.get(identityOf(provider))?.live;
+  return newKind ? placed : reread(run, placed);
+}
+
+async function reread({ cluster, settings, signal }: Run, target: Target): Promise<Target> {
+  const current = { ...target, live: await cluster.get(target.ref, { signal }) };
+  const refusal = ownershipRefusal(current, settings);
+  if (refusal) throw refusal;
+  return current;
+}
+
+/** The server accepts a write to an object that is being deleted, and then deletes it. */
+async function writeAnew({ run, patience }: Batch, target: Target): Promise<Outcome> {
+  const { ref } = target;
+  let dying = target.live;
+  if (!isTerminating(dying)) {
+    await run.waiter.beforeWrite(ref, patience);
+    const outcome = await writeObject(run, target, { dryRun: false });
+    if (!isTerminating(outcome.object)) return outcome;
+    dying = outcome.object;
+  }
+  await run.waiter.gone(ref, { uid: dying?.metadata.uid, signal: patience });
+  await run.waiter.beforeWrite(ref, patience);
+  return writeObject(run, await reread(run, target), { dryRun: false });
+}
+
+/** What the object waits for, if trying again may succeed. */
+function passingObstacle(
+  error: unknown,
+  { provider }: Target,
+  { changed }: Batch,
+  stall: Stall,
+): string | undefined {
+  if (!(error instanceof ApiError)) return undefined;
+  const reason = printable(error.serverMessage);
+  if (error.code === "WEBHOOK_UNAVAILABLE") return reason;
+  const schemaJustChanged = provider !== undefined && changed.has(identityOf(provider));
+  const lagging =
+    error.code === "CONFLICT" ||
+    (error.code === "FORBIDDEN" && LAGGING_ADMISSION.test(reason)) ||
+    (error.code === "INVALID_OBJECT" && schemaJustChanged && stall.elapsedMs < 500);
+  return lagging && stall.elapsedMs < LONGEST_LAG_MS ? reason : undefined;
+}
+
+/** Other webhooks hold up the stage, so that no workload starts ahead of its configuration. */
+function awaitsWebhookInBatch(error: unknown, { ref, live }: Target, { targets }: Batch): boolean {
+  if (!hasCode(error, "WEBHOOK_UNAVAILABLE")) return false;
+  if (groupKind(ref) === NAMESPACE && !live) return false;
+  const [, name, namespace] = /\/\/([-\w]+)\.([-\w]+)\.svc\b/.exec(error.message) ?? [];
+  return !!name && targets.has(identityOf({ apiVersion: "v1", kind: "Service", name, namespace }));
+}
+
+function explain(error: unknown, target: Target, stall: Stall): unknown {
+  if (hasCode(error, "OWNED_BY_OTHER")) return error;
+  if (!hasCode(error, "TIMEOUT") || !stall.reason) return explainFailure(error, target, "apply");
+  return error.amend({
+    message: `${error.message} ${formatTarget(target)} was still waiting: ${stall.reason}`,
+    ref: target.ref,
+    source: sourceOf(target.manifest),
+  });
+}

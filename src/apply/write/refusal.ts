@@ -1,0 +1,78 @@
+import { ApiError } from "../../client/api-error.js";
+import { type ErrorCode, KubewrightError } from "../../core/error.js";
+import type { KubeObject, SourceLocation } from "../../core/object.js";
+import { bulletList, printable } from "../../core/text.js";
+import { type FieldPath, matchFields, parseFieldPattern } from "../../manifest/field-path.js";
+import { formatSource, sourceOf } from "../../manifest/source.js";
+import { formatTarget, type Target } from "../prepare/target.js";
+
+const REMEDIES: Partial<Record<ErrorCode, string>> = {
+  FIELD_CONFLICT:
+    "Remove these fields from the manifest, list them in ignoreFields, or pass force: true to take them.",
+  IMMUTABLE_FIELD:
+    "Undo the change, or pass replace: true to delete and recreate the object. A protected kind " +
+    "also needs allowDelete, a borrowed object needs adopt, and a kept one is never replaced.",
+  NOT_FOUND: "Add what is missing to the manifests, or create it first.",
+};
+
+/** Says which object, field and line a failure is about. */
+export function explainFailure(
+  error: unknown,
+  target: Pick<Target, "manifest" | "ref">,
+  verb: string,
+): unknown {
+  if (!(error instanceof KubewrightError)) return error;
+  const { manifest, ref } = target;
+  // Every queued request fails like this at once, and listing them would bury the cause.
+  if (error.code === "ABORTED" || error.code === "TIMEOUT") return error;
+  const causes = error instanceof ApiError ? error.causes.filter((cause) => cause.field) : [];
+  const places = causes.map(({ field = "" }) => placeOf(manifest, field));
+  const source = places[0] ?? sourceOf(manifest);
+  const heading = `Could not ${verb} ${formatTarget(target, source)}:`;
+  const details = causes.map(({ field = "", message }, index) => {
+    const place = places[index];
+    const text = printable(message.includes(field) ? message : `${field}: ${message}`);
+    return place && causes.length > 1 ? `${text} (${formatSource(place)})` : text;
+  });
+  const summary = error instanceof ApiError ? printable(error.serverMessage) : error.message;
+  const body = details.length > 0 ? `${heading}\n${bulletList(details)}` : `${heading} ${summary}`;
+  const remedy = REMEDIES[error.code];
+  return error.amend({ message: remedy ? `${body}\n${remedy}` : body, ref, source });
+}
+
+/** The line of a field that the server names, or of as much of its path as the manifest has. */
+function placeOf(manifest: KubeObject, field: string): SourceLocation | undefined {
+  let path: FieldPath | undefined;
+  try {
+    const pattern = parseFieldPattern(field);
+    for (let length = pattern.length; length > 0 && !path; length--) {
+      [path] = matchFields(manifest, pattern.slice(0, length));
+    }
+  } catch {
+    // A webhook may call anything a field, and the object's own line is still of use.
+  }
+  return sourceOf(manifest, path);
+}
+
+const IMMUTABLE =
+  /immutable|may not change once set|cannot change roleRef|updates to \w+ spec for fields other than|pod updates may not change|updates to \w+ are forbidden/i;
+
+/** Whether a new object would pass where this update did not. A mere typo must never count. */
+export function isImmutableRefusal(error: unknown): error is ApiError {
+  if (!(error instanceof ApiError)) return false;
+  if (error.code !== "INVALID_OBJECT" && error.code !== "ADMISSION_DENIED") return false;
+  return IMMUTABLE.test(error.serverMessage);
+}
+
+/** The strategy whose defaulted `rollingUpdate` the server refused to keep beside a new type. */
+export function staleStrategyField(error: unknown): string | undefined {
+  if (!(error instanceof ApiError) || error.code !== "INVALID_OBJECT") return undefined;
+  const [only, ...others] = error.causes;
+  if (others.length > 0) return undefined;
+  return /^spec\.(strategy|updateStrategy)\.rollingUpdate$/.exec(only?.field ?? "")?.[1];
+}
+
+/** The manager named in one cause of a conflict. A subresource's writer is nobody we know. */
+export function conflictingManager({ message }: ApiError["causes"][number]): string | undefined {
+  return /^conflict with "(.*?)"(?! with subresource)( |$)/.exec(message)?.[1];
+}

@@ -1,0 +1,136 @@
+import type { Change } from "../../core/change.js";
+import { openScope } from "../../core/deadline.js";
+import { hasCode, KubewrightError } from "../../core/error.js";
+import type { KubeObject, ObjectRef } from "../../core/object.js";
+import { identityOf } from "../../manifest/ref.js";
+import { sourceOf } from "../../manifest/source.js";
+import { throwIfAny } from "../failures.js";
+import type { ObjectWait } from "../options.js";
+import { inWriteOrder, isWorkload } from "../order.js";
+import type { Target } from "../prepare/target.js";
+import type { Run } from "../run.js";
+import { describeChange } from "./describe.js";
+import { KindWaits } from "./kinds.js";
+import { type Batch, persist } from "./persist.js";
+
+/** One object after its write. */
+export interface Written {
+  readonly change: Change;
+  readonly object: KubeObject;
+}
+
+/** Writes the targets stage by stage, and waits as the settings ask. Results are in input order. */
+export async function writeAll(run: Run, targets: readonly Target[]): Promise<Written[]> {
+  const written = await new StagedWrite(run, targets).finish();
+  await awaitConditions(run, written);
+  return written;
+}
+
+class StagedWrite {
+  readonly #run: Run;
+  readonly #targets: readonly Target[];
+  readonly #batch: Batch;
+  readonly #stopWaiting: () => void;
+  readonly #changed = new Set<string>();
+  readonly #failures: unknown[] = [];
+  /** A write that fails resolves to undefined, and leaves its error in `#failures`. */
+  readonly #writes = new Map<Target, Promise<Written | undefined>>();
+  readonly #parked = new Set<Target>();
+
+  constructor(run: Run, targets: readonly Target[]) {
+    const patience = openScope([run.signal]);
+    this.#run = run;
+    this.#targets = targets;
+    this.#stopWaiting = () => patience.close();
+    this.#batch = {
+      run,
+      patience: patience.signal,
+      kinds: new KindWaits({ ...run, signal: patience.signal }),
+      targets: new Map(targets.map((target) => [identityOf(target.ref), target])),
+      changed: this.#changed,
+    };
+  }
+
+  async finish(): Promise<Written[]> {
+    for (const stage of inWriteOrder(this.#targets)) {
+      if (this.#failures.length === 0) await Promise.all(stage.map((t) => this.#start(t)));
+    }
+    const rollouts = Promise.all(this.#followRollouts());
+    const written = await Promise.all(this.#targets.map(async (t) => this.#writes.get(t)));
+    if (!this.#run.settings.waitForRollout) this.#stopWaiting();
+    await rollouts;
+    this.#stopWaiting();
+    throwIfAny(this.#failures);
+    return written.filter((result) => result !== undefined);
+  }
+
+  /** Resolves when later stages may go ahead. */
+  #start(target: Target): Promise<unknown> {
+    return new Promise((resolve) => {
+      const park = (): void => {
+        this.#parked.add(target);
+        resolve(undefined);
+      };
+      const write = this.#write(target, park).catch((error: unknown) => {
+        this.#fail(error);
+        return undefined;
+      });
+      this.#writes.set(target, write);
+      void write.then(resolve);
+    });
+  }
+
+  async #write(target: Target, park: () => void): Promise<Written> {
+    const outcome = await persist(this.#batch, target, park);
+    const change = describeChange(outcome, this.#run.settings);
+    if (change.action !== "unchanged") this.#changed.add(identityOf(change.ref));
+    this.#run.record(change);
+    return { change, object: outcome.object };
+  }
+
+  /**
+   * Waits begin only once every stage is out: a claim may need the pod that binds it. Even with
+   * `waitForRollout` off, workloads are followed while a parked object may need one of them.
+   */
+  #followRollouts(): Promise<void>[] {
+    const { waitForRollout } = this.#run.settings;
+    const follow = async (target: Target): Promise<void> => {
+      const written = await this.#writes.get(target);
+      if (!written || this.#batch.patience.aborted) return;
+      const options = { applied: written.object, signal: this.#batch.patience };
+      await this.#run.waiter.rollout(written.change.ref, options).catch((error: unknown) => {
+        if (waitForRollout) this.#fail(withSource(error, target));
+      });
+    };
+    if (!waitForRollout && this.#parked.size === 0) return [];
+    const workloads = this.#targets.filter((target) => isWorkload(target.ref));
+    const others = waitForRollout ? this.#targets.filter((target) => !isWorkload(target.ref)) : [];
+    return [
+      Promise.all(workloads.map(follow)).then(() => this.#batch.kinds.startGrace()),
+      ...others.map(follow),
+    ];
+  }
+
+  #fail(error: unknown): void {
+    const causedByEarlierFailure = this.#failures.length > 0 && hasCode(error, "ABORTED");
+    if (!causedByEarlierFailure) this.#failures.push(error);
+    this.#stopWaiting();
+  }
+}
+
+function withSource(error: unknown, { manifest }: Target): unknown {
+  if (!(error instanceof KubewrightError) || !error.ref) return error;
+  return error.amend({ source: sourceOf(manifest) });
+}
+
+async function awaitConditions(run: Run, written: readonly Written[]): Promise<void> {
+  const { waitFor, namespace } = run.settings;
+  if (waitFor.length === 0) return;
+  const objects = new Map(written.map(({ change, object }) => [identityOf(change.ref), object]));
+  const wait = async ({ ref: given, ...condition }: ObjectWait): Promise<void> => {
+    const ref: ObjectRef = { ...given, namespace: given.namespace ?? namespace };
+    const applied = objects.get(identityOf(ref)) ?? objects.get(identityOf(given));
+    await run.waiter.until(ref, condition, { applied, signal: run.signal });
+  };
+  await Promise.all(waitFor.map(wait));
+}

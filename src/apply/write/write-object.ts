@@ -1,0 +1,57 @@
+import { hasCode } from "../../core/error.js";
+import type { KubeObject } from "../../core/object.js";
+import { reasonToKeep } from "../delete/guards.js";
+import { judgeClaim } from "../ownership.js";
+import type { Target } from "../prepare/target.js";
+import type { Run } from "../run.js";
+import { desiredState } from "./desired.js";
+import { isImmutableRefusal } from "./refusal.js";
+import { Requests } from "./requests.js";
+import { update } from "./update.js";
+
+/** A target with the object as the server now has it, or would. */
+export interface Outcome {
+  readonly target: Target;
+  readonly object: KubeObject;
+  readonly replaced: boolean;
+}
+
+/** Brings one object to its manifest. A plan takes the same decisions, as a dry run. */
+export async function writeObject(
+  run: Run,
+  target: Target,
+  { dryRun }: { dryRun: boolean },
+): Promise<Outcome> {
+  const requests = new Requests(run, target, dryRun);
+  const desired = desiredState(target, run.settings);
+  const { live } = target;
+  if (!live) return { target, object: await requests.apply(desired), replaced: false };
+  try {
+    return { target, object: await update(requests, live, desired), replaced: false };
+  } catch (error) {
+    if (!isImmutableRefusal(error)) throw error;
+    if (!mayReplace(run, target, live)) throw error.amend({ code: "IMMUTABLE_FIELD" });
+    return { target, object: await replace(requests, live), replaced: true };
+  }
+}
+
+/** A replacement deletes, so whatever prune would keep is not replaced either. */
+function mayReplace({ settings }: Run, { owner }: Target, live: KubeObject): boolean {
+  const claim = judgeClaim(live, owner, settings);
+  const owned = "borrowed" in claim && !claim.borrowed;
+  return settings.replace && owned && reasonToKeep(live, settings) === undefined;
+}
+
+async function replace(requests: Requests, live: KubeObject): Promise<KubeObject> {
+  const { run, target } = requests;
+  const desired = desiredState({ ...target, live: undefined }, run.settings);
+  // The name is checked last, so "already exists" means that validation and admission passed.
+  await requests.tryCreate(desired).catch((error: unknown) => {
+    if (!hasCode(error, "ALREADY_EXISTS")) throw error;
+  });
+  if (requests.dryRun) return desired;
+  const { uid } = live.metadata;
+  await run.fence((signal) => run.cluster.delete(target.ref, { uid, signal }));
+  await run.waiter.gone(target.ref, { uid, signal: run.signal });
+  return requests.apply(desired);
+}

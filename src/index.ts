@@ -1,0 +1,73 @@
+/**
+ * Connect to a cluster, then plan, apply, wait for and delete manifests.
+ * @module kubewright
+ */
+
+export { Applier, type ApplyResult } from "./apply/applier.js";
+export type { Member } from "./apply/delete/judge.js";
+export type {
+  ApplyOptions,
+  DeleteOptions,
+  FieldRule,
+  ObjectWait,
+  PlanOptions,
+  PreviewOptions,
+  ProtectedKind,
+  RemovalOptions,
+  RolloutOptions,
+  SetRef,
+  WriteOptions,
+} from "./apply/options.js";
+export type { Plan, PlannedChange, Unchecked, UncheckedCause } from "./apply/plan/plan.js";
+export { formatPlan, type FormatPlanOptions } from "./apply/report/format-plan.js";
+export { type ProgressOptions, reportProgress } from "./apply/report/progress.js";
+export type { ProgressStream } from "./apply/report/terminal.js";
+export type { Inventory } from "./apply/set/inventory.js";
+export type { PlainWaitCondition, WaitCondition } from "./apply/wait/condition.js";
+export type { ReadinessRule } from "./apply/wait/rule.js";
+export { ApiError, type ApiErrorCause } from "./client/api-error.js";
+export type {
+  ClientNodeKubeConfig,
+  ConnectionOptions,
+  ExecPlugin,
+  Impersonation,
+  KubeconfigLocation,
+  KubeconfigProvider,
+  KubeconfigSource,
+  ServerConfig,
+} from "./client/config/options.js";
+export {
+  type Cluster,
+  connect,
+  type ConnectOptions,
+  type DeleteObjectOptions,
+  type GetOptions,
+  type ListQuery,
+  type PatchOptions,
+  type ServerVersion,
+  type WatchEvent,
+  type WatchQuery,
+} from "./cluster.js";
+export type { Change, FieldChange, Json } from "./core/change.js";
+export type { CallOptions } from "./core/deadline.js";
+export { type ErrorCode, type ErrorDetails, KubewrightError } from "./core/error.js";
+export type { ClusterEvent } from "./core/events.js";
+export type {
+  KindRef,
+  KubeObject,
+  ManagedFieldsEntry,
+  ObjectMeta,
+  ObjectRef,
+  OwnerReference,
+  SourceLocation,
+} from "./core/object.js";
+export type {
+  ApiResource,
+  Discovery,
+  ResourcesOptions,
+  ServedResources,
+} from "./discovery/discovery.js";
+export { ManifestError, type ManifestProblem } from "./manifest/error.js";
+export type { Manifest, ManifestInput } from "./manifest/input.js";
+export { parseManifests, type ParseOptions } from "./manifest/parse.js";
+export { readManifests, type ReadOptions } from "./manifest/read.js";
