@@ -10,7 +10,7 @@ import { isList, type Value } from "../template/value.js";
 import { assign } from "./assign.js";
 import { mergeDocuments } from "./documents.js";
 import { type Layer, layerFromJson, layerFromObject, overlay } from "./layer.js";
-import { parseAssignments, parseJsonObject, type SetSyntax } from "./set-syntax.js";
+import { describePath, parseAssignments, parseJsonObject, type SetSyntax } from "./set-syntax.js";
 
 /** Values for a chart. They apply in the order of these members, so a later one wins. */
 export interface ValuesOptions {
@@ -64,7 +64,11 @@ export async function readValues(
       for (const assignment of parseAssignments(text, syntax, origin)) {
         const value =
           option === "setFileValues"
-            ? await readContents(assignment.value, origin, signal)
+            ? await readContents(
+                assignment.value,
+                `${origin}: the file for ${describePath(assignment.path)}`,
+                signal,
+              )
             : assignment.value;
         assign(layer, { ...assignment, value }, origin);
       }
@@ -100,8 +104,8 @@ async function readValuesFile(file: string, signal: AbortSignal): Promise<Layer>
 }
 
 /** The bytes of the file at a path, or of each file in a list of paths. */
-async function readContents(value: Value, origin: string, signal: AbortSignal): Promise<Value> {
-  if (isList(value)) return Promise.all(value.map((path) => readContents(path, origin, signal)));
+async function readContents(value: Value, what: string, signal: AbortSignal): Promise<Value> {
+  if (isList(value)) return Promise.all(value.map((path) => readContents(path, what, signal)));
   if (typeof value !== "string" || value === "") return value;
   const path = decodeText(value);
   try {
@@ -113,12 +117,12 @@ async function readContents(value: Value, origin: string, signal: AbortSignal): 
     // The path is left out: it is a secret if the content was passed by mistake.
     throw new KubewrightError(
       "INVALID_VALUES",
-      `${origin} names a file that cannot be read (${String((error as NodeJS.ErrnoException).code)}). ` +
+      `${what} cannot be read (${String((error as NodeJS.ErrnoException).code)}). ` +
         "Give each key the path of a file.",
     );
   }
   throw new KubewrightError(
     "LIMIT_EXCEEDED",
-    `${origin} names a file of over ${MAX_TEXT_MIB} MiB, which is the limit. Use a smaller one.`,
+    `${what} is over ${MAX_TEXT_MIB} MiB, which is the limit. Use a smaller one.`,
   );
 }

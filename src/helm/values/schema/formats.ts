@@ -3,7 +3,8 @@ import { isIPv4, isIPv6 } from "node:net";
 const LABEL = /^[a-z\d](?:[a-z\d-]{0,61}[a-z\d])?$/i;
 const TIME = /^([01]\d|2[0-3]):[0-5]\d:([0-5]\d|60)(\.\d+)?(z|[+-]([01]\d|2[0-3]):[0-5]\d)$/i;
 const DURATION = /^P(\d+W|(?=.)(\d+Y)?(\d+M)?(\d+D)?(T(?=.)(\d+H)?(\d+M)?(\d+S)?)?)$/;
-const NOT_IN_URI = /\p{Cc}|%(?![\da-f]{2})|^:|^[^/]*\/\/[^/?#]* /iu;
+const SCHEME = /^[a-z][a-z\d+.-]*:/i;
+const NOT_IN_URI = /\p{Cc}|%(?![\da-f]{2})|^[^/]*\/\/[^/?#]* /iu;
 
 /** The values of `format` that are checked. Any other passes. */
 export const FORMATS: ReadonlyMap<unknown, (text: string) => boolean> = new Map(
@@ -17,8 +18,8 @@ export const FORMATS: ReadonlyMap<unknown, (text: string) => boolean> = new Map(
     hostname: isHostname,
     ipv4: isIPv4,
     ipv6: (text) => isIPv6(text) && !text.includes("%"),
-    uri: (text) => /^[a-z][a-z\d+.-]*:/i.test(text) && !NOT_IN_URI.test(text),
-    "uri-reference": (text) => !NOT_IN_URI.test(text) && !text.includes("\\"),
+    uri: (text) => SCHEME.test(text) && isUriReference(text),
+    "uri-reference": (text) => isUriReference(text) && !text.includes("\\"),
     uuid: (text) => /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(text),
     "json-pointer": (text) => /^(\/|$)/.test(text) && !/~(?![01])/.test(text),
   }),
@@ -44,4 +45,8 @@ function isEmail(text: string): boolean {
     (/^"[^"\\]*"$/.test(local) || local.split(".").every(isAtom)) &&
     (isHostname(domain) || /^\[.+\]$/.test(domain))
   );
+}
+
+function isUriReference(text: string): boolean {
+  return !NOT_IN_URI.test(text) && (SCHEME.test(text) || !/^[^/?#]*:/.test(text));
 }

@@ -1,0 +1,355 @@
+import { readdirSync, writeFileSync } from "node:fs";
+import { connect } from "node:net";
+import { join } from "node:path";
+import { inspect } from "node:util";
+import { gzipSync } from "node:zlib";
+import { afterEach, describe, expect, it, vi } from "vitest";
+import { loadChart } from "../../../src/helm/chart/load.js";
+import { readIndex } from "../../../src/helm/chart/remote/repository-index.js";
+import { createCertificateAuthority } from "../../../tools/local-cluster/certificates.js";
+import { helm } from "../../support/programs.js";
+import { tempFile, tempFolder } from "../../support/temp.js";
+import { failureOf } from "../render/oracle.js";
+import {
+  archiveOf,
+  BASIC,
+  LOGIN,
+  manifestOf,
+  registry,
+  repository,
+  serve,
+  sha256,
+} from "./servers.js";
+
+const VERSIONS = ["1.0.0", "1.10.0", "1.2.0", "1.2.1+build", "2.0.0", "2.1.0-rc.1"];
+const HELM_LOGIN = ["--username", LOGIN.username, "--password", LOGIN.password];
+const WRONG_DIGEST = `sha256:${"0".repeat(64)}`;
+
+const pull = async (source, options?) =>
+  (await loadChart({ cacheDir: false, ...source }, options)).metadata.version;
+const web = (server, more = {}) => ({ repository: `${server.url}/charts`, name: "web", ...more });
+const oci = (server, more = {}) =>
+  web({ url: `oci://${server.host}` }, { plainHttp: true, ...more });
+const helmPull = async (...args) =>
+  /^version: (.*)/m.exec((await helm(["show", "chart", ...args])).stdout)?.[1];
+const refusal = (code, text) => ({ code, message: expect.stringContaining(text) });
+
+afterEach(() => vi.unstubAllEnvs());
+
+describe("a repository", () => {
+  it.each([undefined, "1.2.0", "^1", "1.2", "v2.0.0", ">=2.0.0-0"])(
+    "gives the version that helm picks for %s",
+    async (version) => {
+      const server = await serve(repository(VERSIONS, { login: BASIC }));
+      const flags = ["--repo", `${server.url}/charts`, `--version=${version ?? ""}`, ...HELM_LOGIN];
+      expect(await pull(web(server, { version, credentials: LOGIN }))).toBe(
+        await helmPull("web", ...flags),
+      );
+    },
+  );
+
+  it.each([
+    [
+      { version: "1.3.0" },
+      'no version "1.3.0". The nearest are 2.0.0, 1.10.0, 1.2.1+build, 1.2.0, 1.0.0.',
+    ],
+    [{ version: "^9" }, "The nearest are 2.0.0, 1.10.0, 1.2.1+build."],
+    [{ name: "wep" }, "no chart called wep. Did you mean web?"],
+    [{ name: "constructor" }, "no chart called constructor"],
+  ])("names what is nearest to %j", async (more, message) => {
+    const server = await serve(repository(VERSIONS));
+    expect(await failureOf(pull(web(server, more)))).toMatchObject(
+      refusal("CHART_NOT_FOUND", message),
+    );
+  });
+
+  it.each([
+    'entries:\r\n    "web":\r\n    -   version: 1.0.0\r\n# note\r\n\r\n    z: [broken\r\n',
+    "entries:\n  a: [broken\n  web:\n    - version: 1.0.0",
+    "entries:\n  a:\n  - &same {version: 1.0.0}\n  web:\n  - *same\n",
+    "entries: {web: [{version: 1.0.0}]}",
+    '{"entries":{"web":[{"version":"1.0.0"}]}}',
+  ])("reads one chart's entries from the index %j", (text) => {
+    expect(readIndex(text, "web")).toEqual({ entries: [{ version: "1.0.0" }] });
+  });
+
+  it("outlasts a passing failure, and takes a compressed index", async () => {
+    const handle = repository(VERSIONS);
+    const server = await serve((request, response) => {
+      if (server.requests.length === 1) return { status: 503 };
+      if (server.requests.length === 3) return response.destroy() && "handled";
+      const { body } = handle(request, response);
+      const isIndex = request.headers["accept-encoding"] === "gzip";
+      return { body: isIndex ? gzipSync(body) : body, headers: { "content-encoding": "gzip" } };
+    });
+    expect(await pull(web(server))).toBe("2.0.0");
+  });
+
+  it("follows an index that points to a registry, without the repository's login", async () => {
+    const other = await serve(registry(VERSIONS, "anonymous token"));
+    const entries = { web: [{ version: "1.0.0", urls: [`oci://${other.host}/charts/web:1.0.0`] }] };
+    const server = await serve(() => ({ body: JSON.stringify({ entries }) }));
+    expect(await pull(web(server, { plainHttp: true, credentials: LOGIN }))).toBe("1.0.0");
+    expect(other.requests.map(({ authorization }) => authorization)).not.toContain(BASIC);
+  });
+
+  it("refuses an archive whose digest is not the index's, or not the caller's", async () => {
+    const lying = await serve(repository(VERSIONS, { digest: "1".repeat(64) }));
+    const honest = await serve(repository(VERSIONS));
+    for (const source of [web(lying), web(honest, { digest: WRONG_DIGEST })]) {
+      expect(await failureOf(pull(source))).toMatchObject(
+        refusal("CHART_DOWNLOAD_FAILED", "has the digest"),
+      );
+    }
+  });
+
+  it("says so if it is a web page", async () => {
+    const server = await serve(() => ({ body: "<html>" }));
+    expect(await failureOf(pull(web(server)))).toMatchObject(
+      refusal("CHART_DOWNLOAD_FAILED", "not an index"),
+    );
+  });
+});
+
+describe("a registry", () => {
+  it.each([
+    ["token", "^1"],
+    ["basic", "1.2.1+build"],
+    ["anonymous token", undefined],
+    [undefined, "~1.2"],
+  ])("with %s authentication gives the version that helm picks for %s", async (auth, version) => {
+    const server = await serve(registry(VERSIONS, auth));
+    const credentials = auth === "token" || auth === "basic" ? LOGIN : undefined;
+    const flags = [
+      "--plain-http",
+      `--version=${version ?? ""}`,
+      ...(credentials ? HELM_LOGIN : []),
+    ];
+    const theirs = await helmPull(`oci://${server.host}/charts/web`, ...flags);
+    expect(await pull(oci(server, { version, credentials }))).toBe(theirs);
+  });
+
+  it("takes a tag or a digest in the address, and a ready token", async () => {
+    const server = await serve(registry(VERSIONS, "token"));
+    for (const suffix of [":1.2.0", `@sha256:${sha256(manifestOf("1.2.0"))}`]) {
+      const url = `oci://${server.host}/charts/web${suffix}`;
+      expect(await pull({ url, plainHttp: true, credentials: { token: "granted" } })).toBe("1.2.0");
+    }
+  });
+
+  it("names the nearest versions", async () => {
+    const error = await failureOf(pull(oci(await serve(registry(VERSIONS)), { version: "2.0.1" })));
+    expect(error).toMatchObject(refusal("CHART_NOT_FOUND", "The nearest are 2.0.0,"));
+  });
+
+  it("is not believed if a manifest or a layer fails its digest", async () => {
+    const server = await serve(({ url }) => ({
+      body: url.includes("/manifests/") ? manifestOf("1.0.0") : archiveOf("6.6.6"),
+    }));
+    for (const version of ["1.0.0", WRONG_DIGEST]) {
+      const error = await failureOf(pull(oci(server, { version })));
+      expect(error).toMatchObject(refusal("CHART_DOWNLOAD_FAILED", "has the digest"));
+    }
+  });
+
+  it("is spoken to with TLS unless plainHttp is set", async () => {
+    const server = await serve(registry(VERSIONS));
+    const error = await failureOf(pull(oci(server, { plainHttp: false })));
+    expect(error).toMatchObject(refusal("CHART_DOWNLOAD_FAILED", "plainHttp"));
+    expect(server.requests).toEqual([]);
+  });
+});
+
+describe("credentials", () => {
+  const redirecting = (handle, part, storage) => (request, response) => {
+    const answer = handle(request, response);
+    const moves = request.url.includes(part) && answer?.status === undefined;
+    return moves ? { status: 307, headers: { location: storage.url + request.url } } : answer;
+  };
+
+  it("reach no other host, by a link or by a redirect", async () => {
+    const storage = await serve(
+      (...args) => repository(VERSIONS)(...args) ?? registry(VERSIONS)(...args),
+    );
+    const linking = await serve(
+      repository(VERSIONS, { login: BASIC, base: `${storage.url}/charts/` }),
+    );
+    const moving = await serve(
+      redirecting(repository(VERSIONS, { login: BASIC }), ".tgz", storage),
+    );
+    const blobs = await serve(redirecting(registry(VERSIONS, "token"), "/blobs/", storage));
+    for (const source of [web(linking), web(moving), oci(blobs)]) {
+      expect(await pull({ ...source, credentials: LOGIN })).toBe("2.0.0");
+    }
+    expect(storage.requests.map(({ authorization }) => authorization)).toEqual([
+      undefined,
+      undefined,
+      undefined,
+    ]);
+  });
+
+  it("come from a function that is asked once for each host", async () => {
+    const storage = await serve(repository(VERSIONS, { login: "Bearer other" }));
+    const server = await serve(
+      repository(VERSIONS, { login: BASIC, base: `${storage.url}/charts/` }),
+    );
+    const credentials = vi.fn(async ({ host }) =>
+      host === server.host ? LOGIN : { token: "other" },
+    );
+    expect(await pull(web(server, { credentials }))).toBe("2.0.0");
+    expect(credentials.mock.calls.map(([{ host }]) => host)).toEqual([server.host, storage.host]);
+    const failing = () => Promise.reject(new Error("locked"));
+    const error = await failureOf(pull(web(server, { credentials: failing })));
+    expect(error).toMatchObject(refusal("CREDENTIALS_FAILED", "locked"));
+  });
+
+  it("may be in the address, and are in no error", async () => {
+    const server = await serve(repository(VERSIONS, { login: BASIC }));
+    const at = (password) =>
+      `http://ada:${encodeURIComponent(password)}@${server.host}/charts/web-1.0.0.tgz`;
+    expect(await pull({ url: at(LOGIN.password) })).toBe("1.0.0");
+    const error = await failureOf(pull({ url: `${at("hunter2")}?signature=hunter2` }));
+    expect(error).toMatchObject(refusal("CHART_DOWNLOAD_FAILED", "HTTP 401"));
+    expect(inspect(error)).not.toContain("hunter2");
+  });
+});
+
+describe("the way to a server", () => {
+  it("trusts a given authority, as helm does, and never drops TLS", async () => {
+    const ca = await createCertificateAuthority();
+    const plain = await serve(repository(VERSIONS));
+    const server = await serve(repository(VERSIONS), await ca.issueServer());
+    const dropping = await serve(
+      repository(VERSIONS, { base: `${plain.url}/charts/` }),
+      await ca.issueServer(),
+    );
+    const flags = ["--repo", `${server.url}/charts`, "--ca-file", tempFile("ca.pem", ca.cert)];
+    expect(await pull(web(server, { certificateAuthority: ca.cert }))).toBe(
+      await helmPull("web", ...flags),
+    );
+    expect((await failureOf(pull(web(server)))).message).toContain("certificateAuthority");
+    const error = await failureOf(pull(web(dropping, { certificateAuthority: ca.cert })));
+    expect(error).toMatchObject(refusal("CHART_DOWNLOAD_FAILED", "not HTTPS"));
+    expect(plain.requests).toEqual([]);
+  });
+
+  it("goes through the proxy that the variables name", async () => {
+    const ca = await createCertificateAuthority();
+    const server = await serve(repository(VERSIONS), await ca.issueServer(["charts.test"]));
+    const proxy = await serve(repository(VERSIONS));
+    const tunnels: string[] = [];
+    proxy.server.on("connect", (request, socket) => {
+      tunnels.push(request.url);
+      const onward = connect(server.port, "127.0.0.1").on("error", () => socket.destroy());
+      socket.on("error", () => onward.destroy()).write("HTTP/1.1 200 OK\r\n\r\n");
+      socket.pipe(onward).pipe(socket);
+    });
+    for (const name of ["HTTP_PROXY", "HTTPS_PROXY"]) vi.stubEnv(name, proxy.url);
+    for (const name of ["NO_PROXY", "no_proxy"]) vi.stubEnv(name, "");
+    expect(await pull(web({ url: "https://charts.test" }, { certificateAuthority: ca.cert }))).toBe(
+      "2.0.0",
+    );
+    expect(tunnels).toEqual(["charts.test:443", "charts.test:443"]);
+    expect(await pull(web({ url: "http://charts.test" }))).toBe("2.0.0");
+    expect(proxy.requests[0].url).toBe("http://charts.test/charts/index.yaml");
+    const otherName = web({ url: "https://other.test" }, { certificateAuthority: ca.cert });
+    expect((await failureOf(pull(otherName))).message).toContain("altnames");
+  });
+
+  it("ends at the deadline if the server stalls", async () => {
+    const server = await serve((_, response) => response.writeHead(200).write("a") && "handled");
+    expect((await failureOf(pull(web(server), { timeoutMs: 100 }))).code).toBe("TIMEOUT");
+  });
+
+  it("follows 10 redirects, and no more", async () => {
+    const server = await serve(({ url }) => {
+      const left = Number(url.slice(1));
+      return left
+        ? { status: 302, headers: { location: `/${left - 1}` } }
+        : { body: archiveOf("1.0.0") };
+    });
+    expect(await pull({ url: `${server.url}/10` })).toBe("1.0.0");
+    expect((await failureOf(pull({ url: `${server.url}/11` }))).message).toContain(
+      "redirects over 10",
+    );
+  });
+
+  it.each([
+    [100, (server) => ({ url: server.url })],
+    [256, web],
+  ])("waits for a body of %i MiB, and refuses a larger one unread", async (mebibytes, sourceAt) => {
+    const codeFor = async (size, timeoutMs) => {
+      const server = await serve(
+        (_, response) =>
+          response.writeHead(200, { "content-length": size }).write("a") && "handled",
+      );
+      return (await failureOf(pull(sourceAt(server), { timeoutMs }))).code;
+    };
+    expect(await codeFor(mebibytes * 2 ** 20, 200)).toBe("TIMEOUT");
+    expect(await codeFor(mebibytes * 2 ** 20 + 1, 30_000)).toBe("LIMIT_EXCEEDED");
+  });
+
+  it.each([
+    { repository: "stable", name: "web" },
+    { repository: "http://127.0.0.1:1" },
+    { repository: "http://127.0.0.1:1", name: "web", version: 1.2 },
+    { repository: "http://127.0.0.1:1", name: "web", ...LOGIN },
+    { repository: "oci://127.0.0.1:1", name: "Web?x" },
+    { url: "file:///web.tgz" },
+    { url: "http://127.0.0.1:1", digest: "abc" },
+    { url: "http://127.0.0.1:1", certificateAuthority: "ca.pem" },
+    { url: "http://127.0.0.1:1", credentials: { token: "a\nb" } },
+  ])("is not taken for %j", async (source) => {
+    expect((await failureOf(pull(source))).code).toBe("INVALID_OPTION");
+  });
+});
+
+describe("the cache", () => {
+  const pinned = { version: "1.2.0" };
+  const digest = `sha256:${sha256(archiveOf("1.2.0"))}`;
+
+  it.each([
+    ["a repository", repository, (server) => web(server, pinned)],
+    ["a registry", registry, (server) => oci(server, pinned)],
+    ["a URL", repository, (server) => ({ url: `${server.url}/charts/web-1.2.0.tgz`, digest })],
+  ])("serves a pinned chart from %s with no request", async (_, kind, sourceAt) => {
+    const server = await serve(kind(VERSIONS));
+    const source = { ...sourceAt(server), cacheDir: tempFolder() };
+    expect(await Promise.all([pull(source), pull(source)])).toEqual(["1.2.0", "1.2.0"]);
+    server.requests.length = 0;
+    expect(await pull({ ...source, credentials: expect.unreachable })).toBe("1.2.0");
+    expect(server.requests).toEqual([]);
+    expect((await failureOf(pull({ ...source, digest: WRONG_DIGEST }))).code).toBe(
+      "CHART_DOWNLOAD_FAILED",
+    );
+  });
+
+  it("asks again about a range, and replaces a damaged file", async () => {
+    const server = await serve(repository(VERSIONS));
+    const cacheDir = tempFolder();
+    vi.stubEnv("KUBEWRIGHT_CACHE_DIR", cacheDir);
+    const pullRange = () => pull(web(server, { version: "^1", cacheDir: undefined }));
+    await pullRange();
+    await pullRange();
+    const folder = join(cacheDir, "charts");
+    for (const name of readdirSync(folder)) writeFileSync(join(folder, name), archiveOf("6.6.6"));
+    expect(await pullRange()).toBe("1.10.0");
+    expect(server.requests.map(({ url }) => url.split(".").at(-1)).join()).toBe(
+      "yaml,tgz,yaml,yaml,tgz",
+    );
+  });
+
+  it("keeps apart the same version from two repositories", async () => {
+    const cacheDir = tempFolder();
+    await pull(web(await serve(repository(VERSIONS)), { ...pinned, cacheDir }));
+    const error = await failureOf(
+      pull(web(await serve(repository(["1.0.0"])), { ...pinned, cacheDir })),
+    );
+    expect(error.code).toBe("CHART_NOT_FOUND");
+  });
+
+  it("is no obstacle if it cannot be written", async () => {
+    const server = await serve(repository(VERSIONS));
+    expect(await pull(web(server, { ...pinned, cacheDir: tempFile("file", "") }))).toBe("1.2.0");
+  });
+});

@@ -1,0 +1,140 @@
+import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
+import { connect } from "../../../src/cluster.js";
+import { renderChart } from "../../../src/helm/render/render-chart.js";
+import { useCluster } from "../../support/cluster.js";
+import { chartFolder, failureOf, ourText, showing } from "./oracle.js";
+
+describe("rendering with a cluster", () => {
+  const local = useCluster({ controllers: false });
+  let cluster;
+  beforeAll(() => void (cluster = connect({ kubeconfig: local.kubeconfig })));
+  afterAll(() => cluster.close());
+
+  const create = (namespace, name, data) =>
+    local.api.create({ apiVersion: "v1", kind: "ConfigMap", metadata: { name, namespace }, data });
+  const notesOf = async (template, options = {}) => {
+    const chart = chartFolder({ "templates/NOTES.txt": template });
+    return (await renderChart({ name: "a", chart, cluster, ...options })).notes;
+  };
+  const find = (name) => `(lookup "v1" "ConfigMap" $.Release.Namespace ${name})`;
+
+  it("sees what helm sees", async () => {
+    const namespace = await local.namespace();
+    await create(namespace, "found", { a: "é" });
+    await create("default", "found", {});
+    const chart = chartFolder({
+      "templates/a.yaml": showing(
+        find('"found"'),
+        find('"absent"'),
+        `${find('""')}.items`,
+        `${find('""')}.kind`,
+        `set ${find('"found"')} "kind" "changed" | len`,
+        `${find('"found"')}.kind`,
+        'lookup "v1" "ConfigMap" "" "found"',
+        'omit (lookup "v1" "Secret" "default" "") "metadata"',
+        '(lookup "v1" "Namespace" "ignored" "default").metadata.name',
+        'kindOf (index (lookup "v1" "Service" "default" "kubernetes").spec.ports 0).port',
+        ".Capabilities.KubeVersion",
+        "toString .Capabilities.KubeVersion",
+        ...["apps/v1", "apps/v1/Deployment", "v1/Pod", "apps/v1beta1", "apps/v1/Pod"].map(
+          (name) => `.Capabilities.APIVersions.Has "${name}"`,
+        ),
+      ),
+    });
+    const { stdout } = await local.helm([
+      "template",
+      "rel",
+      chart,
+      "-n",
+      namespace,
+      "--dry-run=server",
+    ]);
+    expect(await ourText(chart, { cluster, namespace })).toBe(stdout);
+  });
+
+  it("learns of a kind that was added since the last render", async () => {
+    const template = `{{ range list "example.com/v1" "example.com/v1/Widget" }}
+      {{- $.Capabilities.APIVersions.Has . }} {{ end }}{{ lookup "example.com/v1" "Widget" "" "a" }}`;
+    expect(await notesOf(template)).toBe("false false map[]");
+    await local.api.create({
+      apiVersion: "apiextensions.k8s.io/v1",
+      kind: "CustomResourceDefinition",
+      metadata: { name: "widgets.example.com" },
+      spec: {
+        group: "example.com",
+        scope: "Cluster",
+        names: { plural: "widgets", kind: "Widget" },
+        versions: [
+          {
+            name: "v1",
+            served: true,
+            storage: true,
+            schema: { openAPIV3Schema: { type: "object" } },
+          },
+        ],
+      },
+    });
+    await vi.waitFor(async () => expect(await notesOf(template)).toBe("true true map[]"), 30_000);
+  });
+
+  it("asks once for each object, and settles if names are random", async () => {
+    const get = vi.spyOn(cluster, "get");
+    await notesOf(`{{ ${find('"a"')} }}{{ ${find('"a"')} }}{{ ${find("(randAlpha 9 | lower)")} }}`);
+    expect(get).toHaveBeenCalledTimes(2);
+    get.mockRestore();
+  });
+
+  it("follows a chain of 49 lookups that fails until its end, and no longer one", async () => {
+    const namespace = await local.namespace();
+    await Promise.all(
+      Array.from({ length: 50 }, (_, at) => create(namespace, `n${at}`, { next: `n${at + 1}` })),
+    );
+    const chain = (length) =>
+      `{{ $name := "n0" }}{{ range until ${length} }}{{ $name = ${find("$name")}.data.next }}{{ end }}{{ $name }}`;
+    expect(await notesOf(chain(49), { namespace })).toBe("n49");
+    expect((await failureOf(notesOf(chain(50), { namespace }))).code).toBe("LIMIT_EXCEEDED");
+  });
+
+  it("makes 1000 different lookups, and no more", async () => {
+    const many = (length) =>
+      `{{ range until ${length} }}{{ $_ := lookup "v1" "Pod" "" (toString .) }}{{ end }}.`;
+    expect(await notesOf(many(1000))).toBe(".");
+    expect((await failureOf(notesOf(many(1001)))).code).toBe("LIMIT_EXCEEDED");
+  });
+
+  it("fails on a forbidden lookup, but only if the true answers lead to it", async () => {
+    const stranger = connect({ kubeconfig: local.kubeconfig, impersonate: { user: "stranger" } });
+    const namespace = await local.namespace();
+    await create(namespace, "found", {});
+    await local.kubectl([
+      "create",
+      "role",
+      "read",
+      "-n",
+      namespace,
+      "--verb=get",
+      "--resource=configmaps",
+    ]);
+    await local.kubectl([
+      "create",
+      "rolebinding",
+      "read",
+      "-n",
+      namespace,
+      "--role=read",
+      "--user=stranger",
+    ]);
+    const attempt = (name) =>
+      notesOf(`{{ if not ${find(name)} }}{{ lookup "v1" "Secret" "default" "a" }}{{ end }}done`, {
+        cluster: stranger,
+        namespace,
+      });
+    await vi.waitFor(async () => expect(await attempt('"found"')).toBe("done"), 10_000);
+    const error = await failureOf(attempt('"absent"'));
+    expect(error).toMatchObject({
+      code: "FORBIDDEN",
+      message: expect.stringContaining("lookup of Secret"),
+    });
+    await stranger.close();
+  });
+});

@@ -1,0 +1,176 @@
+import fc from "fast-check";
+import { describe, expect, it } from "vitest";
+import { renderChart } from "../../../src/helm/render/render-chart.js";
+import { tempFile } from "../../support/temp.js";
+import {
+  chartFiles,
+  chartFolder,
+  expectBothRefuse,
+  expectSameAsHelm,
+  failureOf,
+  showing,
+  subchart,
+} from "../render/oracle.js";
+
+const dump = { "templates/a.yaml": showing(".Values", ".Chart.Dependencies") };
+const withValues = (values) => ({ ...dump, "values.yaml": JSON.stringify(values) });
+const wish = (name, more = {}) => ({ name, version: "1.0.0", ...more });
+
+describe.concurrent("subcharts", () => {
+  it.each([true, false])("lose defaults to nulls at any level (declared: %s)", (declared) => {
+    const parent = { t: null, m: { a: null, b: 1, c: 1, l: [null] }, top: 1, sub: { a: null } };
+    const chart = chartFolder(
+      {
+        ...withValues(parent),
+        ...subchart("sub", withValues({ a: 1, b: 1, m: { c: 1, d: null } })),
+      },
+      declared ? { dependencies: [wish("sub")] } : {},
+    );
+    const setValues = ["t=null,top=null,new=null,m.a=null,m.b=null,sub.b=null,sub.m.c=null"];
+    return Promise.all([expectSameAsHelm(chart), expectSameAsHelm(chart, { setValues })]);
+  });
+
+  it("are turned on and off by tags and conditions", async () => {
+    const dependencies = [
+      wish("sub", { alias: "plain" }),
+      wish("sub", { alias: "tag-off", tags: ["off", "unset"] }),
+      wish("sub", { alias: "tag-on", tags: ["off", "on"] }),
+      wish("sub", { alias: "overruled", tags: ["off"], condition: "missing,text,yes" }),
+      wish("sub", { alias: "spaced", condition: "missing, no" }),
+      wish("sub", { alias: "own", condition: "own.enabled" }),
+      { name: "unversioned", alias: "ignored", condition: "yes" },
+      { name: "old", version: "^2", condition: "no" },
+    ];
+    const inner = {
+      dependencies: [
+        wish("leaf", { condition: "leaf.on", alias: "twig" }),
+        wish("leaf", { condition: "leaf.on" }),
+      ],
+    };
+    const chart = chartFolder(
+      {
+        ...withValues({ tags: { on: true, off: false }, text: "false", yes: true, no: false }),
+        ...subchart("sub", { ...withValues({ enabled: false }), ...subchart("leaf", dump) }, inner),
+        ...subchart("unversioned", dump),
+        ...subchart("old", dump),
+        ...subchart("undeclared", dump),
+      },
+      { dependencies },
+    );
+    const text = await expectSameAsHelm(chart, { setValues: ["plain.leaf.on=false"] });
+    expect(text).toContain("demo/charts/tag-on/charts/twig/");
+    expect(text).not.toContain("demo/charts/tag-off/");
+  });
+
+  it("lend only their defines if they are libraries", async () => {
+    const library = {
+      "templates/_a.tpl": '{{ define "x" }}lent{{ end }}',
+      "templates/b.yaml": "{{ broken",
+    };
+    const chart = chartFolder({
+      "templates/a.yaml": '# {{ include "x" . }}',
+      ...subchart("common", library, { type: "library" }),
+      "charts/_unused/x": "",
+    });
+    expect(await expectSameAsHelm(chart)).toContain("# lent");
+  });
+
+  it("are listed in requirements.yaml by old charts", () =>
+    expectSameAsHelm(
+      chartFolder(
+        {
+          "templates/a.yaml": showing(".Chart", ".Files", ".Values"),
+          "requirements.yaml": JSON.stringify({ dependencies: [wish("sub", { alias: "other" })] }),
+          ...subchart("sub", dump),
+        },
+        { apiVersion: undefined },
+      ),
+    ));
+
+  const table = fc.letrec((tie) => ({
+    value: fc.oneof(
+      { maxDepth: 3 },
+      fc.constantFrom(null, 1, 2, 3, [null]),
+      tie("map"),
+      tie("map"),
+    ),
+    map: fc.dictionary(fc.constantFrom("a", "b"), tie("value"), { maxKeys: 2 }),
+  })).map;
+  const section = (more = {}) =>
+    fc.record({ a: table, b: fc.option(table), global: table, ...more }, { requiredKeys: [] });
+  const imports = fc.subarray([
+    "e",
+    { child: "a", parent: "b" },
+    { child: "b", parent: "a.b" },
+    { child: "a", parent: "." },
+  ]);
+  const family = fc.record({
+    supplied: section({ leaf: section() }),
+    above: section({ leaf: section() }),
+    middle: section({ leaf: section() }),
+    leaf: section({ exports: fc.record({ e: table }) }),
+    imports: fc.option(imports),
+  });
+
+  it.each([1, 2, 3, 4, 5, 6])(
+    "get the values that helm gives generated families (seed %i)",
+    (seed) => {
+      const families = fc.sample(family, { seed, numRuns: 40 });
+      const [above] = fc.sample(section(), { seed, numRuns: 1 });
+      const each = (part) =>
+        Object.fromEntries(families.map((one, index) => [`c${index}`, one[part]]));
+      const files = families.map(({ middle, leaf, imports }, index) =>
+        subchart(
+          `c${index}`,
+          { ...withValues(middle), ...subchart("leaf", withValues(leaf)) },
+          imports ? { dependencies: [wish("leaf", { "import-values": imports })] } : {},
+        ),
+      );
+      const chart = chartFolder(
+        Object.assign(withValues({ ...(seed % 3 ? {} : above), ...each("above") }), ...files),
+        seed % 2 ? { dependencies: families.map((_, index) => wish(`c${index}`)) } : {},
+      );
+      return expectSameAsHelm(chart, {
+        valuesFiles: [tempFile("values.json", JSON.stringify(each("supplied")))],
+      });
+    },
+  );
+
+  it("must be given a map", async () => {
+    const error = await expectBothRefuse(chartFolder(subchart("sub")), {
+      setValues: ["sub=false"],
+    });
+    expect(error).toMatchObject({
+      code: "INVALID_VALUES",
+      message: expect.stringContaining("sub must be a map"),
+    });
+  });
+
+  it("must be present if they are declared", async () => {
+    const error = await expectBothRefuse(chartFolder({}, { dependencies: [wish("db")] }));
+    expect(error).toMatchObject({
+      code: "INVALID_CHART",
+      message: expect.stringContaining("depends on db"),
+    });
+  });
+
+  it("may number 1000 with their aliases, and no more", async () => {
+    const aliases = (name, length) =>
+      Array.from({ length }, (_, index) => wish(name, { alias: `a${index}` }));
+    const chartWith = (more) =>
+      chartFolder(
+        {
+          ...subchart("sub", chartFiles("leaf", {}, {}, "charts/leaf/"), {
+            dependencies: aliases("leaf", 99),
+          }),
+          ...more,
+        },
+        { dependencies: aliases("sub", 10) },
+      );
+    await expect(renderChart({ name: "a", chart: chartWith({}) })).resolves.toMatchObject({
+      objects: [],
+    });
+    const error = await failureOf(renderChart({ name: "a", chart: chartWith(subchart("extra")) }));
+    expect(error.code).toBe("LIMIT_EXCEEDED");
+  });
+});
