@@ -16,7 +16,8 @@ const LONGEST_CONSTRAINT = 512;
 const MOST_GROUPS = 32;
 
 const SPACE = String.raw`[\t\n\f\r ]`;
-const PARTIAL = String.raw`v?([\dxX*]+)(?:\.([\dxX*]+))?(?:\.([\dxX*]+))?${SUFFIXES}`;
+/** Helm lets `|` into a number, so `1||2 - 3` is one hyphen range unless `||` has spaces. */
+const PARTIAL = String.raw`v?([\dxX*|]+)(?:\.([\dxX*|]+))?(?:\.([\dxX*|]+))?${SUFFIXES}`;
 const HYPHEN_RANGE = new RegExp(
   `${SPACE}*(?<from>${PARTIAL})${SPACE}+-${SPACE}+(?<to>${PARTIAL})${SPACE}*`,
   "g",

@@ -41,7 +41,7 @@ function unique(items: readonly Value[], budget: Budget): List {
   const others: Value[] = [];
   return items.filter((item) => {
     if (typeof item !== "string") return !includes(others, item, budget) && others.push(item) > 0;
-    budget.spend(1);
+    budget.spendBytes(32 + item.length);
     return texts.size < texts.add(item).size;
   });
 }

@@ -11,7 +11,7 @@ const SPACE = String.raw`[\t-\r ]|\xc2[\x85\xa0]|\xe1\x9a\x80|\xe2\x80[\x80-\x8a
 const SPACE_AHEAD = new RegExp(SPACE, "y");
 const SPACE_BEHIND = new RegExp(`(?<=(${SPACE}))`, "y");
 
-function trimSpace(text: string): string {
+function trimSpace(text: string, budget: Budget): string {
   let start = 0;
   let end = text.length;
   for (SPACE_AHEAD.lastIndex = 0; SPACE_AHEAD.test(text);) start = SPACE_AHEAD.lastIndex;
@@ -21,6 +21,7 @@ function trimSpace(text: string): string {
     if (space === undefined) break;
     end -= space.length;
   }
+  budget.spend(text.length - (end - start));
   return text.slice(start, end);
 }
 
@@ -152,11 +153,15 @@ export const stringFunctions: FunctionTable = {
     budget.spend(text.length);
     return join(separator || "\n", wrapLines(text, width, true));
   }),
-  nospace: func(["string"], (text) => {
+  nospace: func(["string"], (text, budget) => {
+    budget.spendBytes(8 * text.length);
     const kept = text.replace(LATIN1_SPACES, "");
     return kept === text ? text : encodeText(kept);
   }),
-  initials: func(["string"], (text) => encodeText(text.replace(LATIN1_WORD, "$1"))),
+  initials: func(["string"], (text, budget) => {
+    budget.spendBytes(8 * text.length);
+    return encodeText(text.replace(LATIN1_WORD, "$1"));
+  }),
   plural: func(["string", "string", "int"], (one, many, amount) => (amount === 1 ? one : many)),
   quote: func(["...any"], (values, budget) =>
     textsOf(values, (value) => quote(toText(value, budget), budget)).join(" "),

@@ -50,7 +50,10 @@ function versionPointer(original: string): Value {
 function copyMethods(version: Version): FunctionTable {
   const { major, minor, patch, prerelease, metadata } = version;
   const copy = (changes: Partial<Version>): Value => {
-    const changed = readVersion(formatVersion({ ...version, ...changes }));
+    const changed = { ...version, ...changes };
+    if (readVersion(formatVersion(changed)).prerelease !== changed.prerelease) {
+      throw new TemplateError("invalid prerelease string");
+    }
     return new VersionValue(changed, "semver.Version", copyMethods(changed));
   };
   const release = { prerelease: "", metadata: "" };

@@ -9,6 +9,7 @@ import {
   itemsOf,
   sortedKeys,
   Struct,
+  type Dict,
   type Value,
 } from "../../value.js";
 import { TimeValue } from "../time/values.js";
@@ -34,13 +35,17 @@ function isTableList(value: Value): boolean {
   return Array.isArray(value) && value.length > 0 && value.every(isTable);
 }
 
+function needsHeader(value: Value): boolean {
+  return isTable(value) || isTableList(value);
+}
+
 /** Without nils, and with tables last, since a header ends the keys of the table before it. */
 function entriesOf(table: Value, budget: Budget): Entry[] {
   let entries: Entry[] = [];
   if (table instanceof Struct) entries = [...table.fields];
   if (isDict(table)) entries = sortedKeys(table).map((key) => [key, table.get(key)]);
   budget.spend(4 * entries.length);
-  const rank = ([, value]: Entry): number => Number(isTable(value) || isTableList(value));
+  const rank = ([, value]: Entry): number => Number(needsHeader(value));
   const present = entries.filter(([, value]) => !isNil(value));
   return [0, 1].flatMap((wanted) => present.filter((entry) => rank(entry) === wanted));
 }
@@ -64,6 +69,12 @@ function formatScalar(value: Value): string {
   return value instanceof TimeValue ? text : quote(text);
 }
 
+/** Helm leaves a comma in an inline table of plain values whose last key it skipped as nil. */
+function leavesComma(table: Dict, lastWritten: Value): boolean {
+  if (lastWritten === undefined || needsHeader(lastWritten)) return false;
+  return table.get(sortedKeys(table).at(-1) ?? "") === null;
+}
+
 export function writeToml(root: Value, budget: Budget): string {
   if (root === null) throw new TemplateError("cannot write nil as TOML");
   if (isTableList(root))
@@ -81,6 +92,7 @@ export function writeToml(root: Value, budget: Budget): string {
       output.write((at > 0 ? ", " : "") + (key === undefined ? "" : `${formatKey(key)} = `));
       inline(member, depth + 1);
     }
+    if (isDict(value) && leavesComma(value, members.at(-1)?.[1])) output.write(", ");
     output.write(items ? "]" : "}");
   };
 

@@ -40,7 +40,7 @@ export function formatTime(time: Time, layout: string): string {
     Monday: weekday,
     Mon: weekday.slice(0, 3),
     "2006": clock.year,
-    "06": Math.max(clock.year, 0) % 100,
+    "06": Math.abs(clock.year) % 100,
     "01": clock.month,
     "1": clock.month,
     "02": clock.day,

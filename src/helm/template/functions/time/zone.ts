@@ -20,8 +20,20 @@ function zoneText(formatter: Intl.DateTimeFormat, instant: number): string {
   return formatter.formatToParts(date).find(({ type }) => type === "timeZoneName")?.value ?? "";
 }
 
-/** Throws a `RangeError` for a name that is not in the database. */
-function databaseZone(timeZone: string | undefined): Zone {
+const MOST_CACHED = 64;
+const cachedZones = new Map<string, Zone>();
+
+/** Throws a `RangeError` for a name that is not in the database. No name means this machine's. */
+function databaseZone(name?: string): Zone {
+  // Node follows changes to `TZ`, but a formatter keeps the zone that it was made in.
+  const key = name ?? `local ${process.env.TZ ?? ""}`;
+  const zone = cachedZones.get(key) ?? openZone(name);
+  if (cachedZones.size === MOST_CACHED) cachedZones.clear();
+  cachedZones.set(key, zone);
+  return zone;
+}
+
+function openZone(timeZone: string | undefined): Zone {
   const offsets = new Intl.DateTimeFormat("en-US", { timeZone, timeZoneName: "longOffset" });
   const names: Intl.DateTimeFormat[] = [];
   return {
@@ -47,19 +59,16 @@ export function parseOffset(text: string): number {
 /** The zone of this machine, as in Helm. `Intl` is slow to start, so offsets come from `Date`. */
 export const LOCAL: Zone = {
   offsetAt: (instant) => Math.round(new Date(instant * 1000).getTimezoneOffset() * -60) || 0,
-  abbreviationAt: (instant) => databaseZone(undefined).abbreviationAt(instant),
+  abbreviationAt: (instant) => databaseZone().abbreviationAt(instant),
 };
+
+/** Narrower than `Intl`, which also takes offsets, aliases such as `PST` and names in lower case. */
+const ZONE_NAME = /^(?:[A-Z].*\/[A-Z].*|[A-Z][a-z]+|[CEMW]ET|[EHM]ST|GMT|GB|NZ|PRC|ROK|.ST\d.DT)$/;
 
 /** An unknown name means UTC. */
 export function namedZone(name: string): Zone {
   if (name === "Local") return LOCAL;
-  // `Intl` also takes offsets, old three-letter aliases and names in lower case.
-  if (
-    !/^(?:[A-Z].*\/[A-Z].*|[A-Z][a-z]+|[CEMW]ET|[EHM]ST|GMT|GB|NZ|PRC|ROK|.ST\d.DT)$/.test(
-      name.slice(0, 64),
-    )
-  )
-    return UTC;
+  if (!ZONE_NAME.test(name.slice(0, 64))) return UTC;
   try {
     return databaseZone(name);
   } catch {
