@@ -54,7 +54,7 @@ export function toInteger(value: Value): bigint {
     return Math.abs(value) < 2 ** 63 ? BigInt(Math.trunc(value)) : MIN_INT64;
   }
   if (typeof value === "string") {
-    const parsed = parseGoInteger(value.replace(/\.0+$/, ""));
+    const parsed = parseGoInteger(value.replace(/\.0+\.*$/, ""));
     return parsed !== undefined && isInt64(parsed) ? parsed : 0n;
   }
   return value instanceof Integer ? BigInt.asIntN(64, magnitudeOf(value)) : 0n;

@@ -53,7 +53,7 @@ function* matches(pattern: string, text: string, budget: Budget): Generator<Matc
   while (matcher.find()) {
     // One search is linear, but each may read to the end of the text, and only the clock shows it.
     const now = performance.now();
-    budget.spend(5 + Math.floor((now - before) * 2000));
+    budget.spend(5 + Math.floor((now - before) * 5000));
     before = now;
     checkItems(++found);
     if (matcher.end() !== previousEnd) yield matcher;

@@ -86,7 +86,10 @@ export function writeJson(
     depth: number,
     each: (item: T) => void,
   ): void => {
-    if (items.length === 0) return output.write(brackets);
+    if (items.length === 0) {
+      output.write(brackets);
+      return;
+    }
     for (const [at, item] of items.entries()) {
       output.write((at === 0 ? brackets.charAt(0) : ",") + lineAt(depth + 1));
       each(item);

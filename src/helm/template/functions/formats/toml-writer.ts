@@ -84,7 +84,10 @@ export function writeToml(root: Value, budget: Budget): string {
   const inline = (value: Value, depth: number): void => {
     output.visit(depth);
     const items = itemsOf(value);
-    if (!items && !isTable(value)) return output.write(formatScalar(value));
+    if (!items && !isTable(value)) {
+      output.write(formatScalar(value));
+      return;
+    }
     if (items?.some(isNil)) throw new EncodingError("toml: cannot encode array with nil element");
     const members = items?.map((item) => [undefined, item] as const) ?? entriesOf(value, budget);
     output.write(items ? "[" : "{");

@@ -98,7 +98,8 @@ class YamlWriter extends Output {
   }
 
   #string(value: string, column: number, indent: number): void {
-    this.budget.spendBytes(8 * value.length);
+    // Choosing the quotes of one line is slower than indenting a block.
+    this.budget.spendBytes((value.includes("\n") ? 8 : 32) * value.length);
     const { pretty } = this.dialect;
     const text = formatYamlString(value, {
       column,

@@ -59,7 +59,7 @@ function roughDuration(value: Value): string {
   if (value instanceof TimeValue) nanoseconds = between(value.time, now());
   const size = nanoseconds < 0n ? -nanoseconds : nanoseconds;
   const [name, unit] = ROUND_UNITS.find(([, length]) => size > length) ?? [];
-  return unit === undefined ? "0s" : `${String(size / unit)}${name ?? ""}`;
+  return unit === undefined ? "0s" : `${String(size / unit)}${name}`;
 }
 
 const dateInZone = func(["string", "any", "string"], formatInZone);
