@@ -1,0 +1,69 @@
+import { withField } from "../../apply/fields/edit.js";
+import type { Run } from "../../apply/run.js";
+import { textAt } from "../../apply/wait/status.js";
+import type { Change } from "../../core/change.js";
+import type { KubeObject, ObjectRef } from "../../core/object.js";
+import { formatFieldPath } from "../../manifest/field-path.js";
+import { formatRef, refOf } from "../../manifest/ref.js";
+import { workloadRef } from "./components.js";
+
+/** Upgrades leave the fields of other managers alone, so none of them rolls the pods back. */
+const FIELD_MANAGER = "kubewright-restart";
+const STAMP = ["spec", "template", "metadata", "annotations", "kubewright.dev/restarted-at"];
+
+/** The operator is first, since agents wait for the CRDs that it registers for new features. */
+const READERS_OF_CONFIG = ["operator", "agent"] as const;
+
+interface RestartOptions {
+  readonly dryRun?: boolean;
+  /** Leaves out the workloads that have just got new pods anyway. */
+  readonly skip?: (ref: ObjectRef) => boolean;
+}
+
+/**
+ * Rolls the operator and the agents, each at the pace of its own update strategy, and waits unless
+ * the run's `waitForRollout` is off. A workload that does not exist is left out.
+ */
+export async function restart(
+  run: Run,
+  namespace: string,
+  { dryRun, skip }: RestartOptions = {},
+): Promise<Change[]> {
+  const { cluster, signal } = run;
+  const refs = READERS_OF_CONFIG.map((name) => workloadRef(name, namespace));
+  const found = await Promise.all(
+    refs.filter((ref) => !skip?.(ref)).map((ref) => cluster.get(ref, { signal })),
+  );
+  const workloads = found.filter((workload) => workload !== undefined);
+  const now = new Date().toISOString();
+  if (dryRun) return workloads.map((workload) => stampChange(workload, now));
+
+  // Both are written before either is awaited, so that a stuck one does not hold up the other.
+  const rolling: KubeObject[] = [];
+  for (const workload of workloads) rolling.push(await stamp(run, workload, now));
+  if (run.settings.waitForRollout) {
+    await Promise.all(
+      rolling.map((applied) => run.waiter.rollout(refOf(applied), { signal, applied })),
+    );
+  }
+  return workloads.map((workload) => stampChange(workload, now));
+}
+
+async function stamp(run: Run, workload: KubeObject, now: string): Promise<KubeObject> {
+  const ref = refOf(workload);
+  const stamped = await run.fence((signal) =>
+    run.cluster.patch(ref, withField({}, STAMP, now), { fieldManager: FIELD_MANAGER, signal }),
+  );
+  run.record(stampChange(workload, now));
+  if (textAt(workload, "spec", "updateStrategy", "type") === "OnDelete") {
+    const message = `${formatRef(ref)} has the update strategy OnDelete, so its pods keep their settings until you delete them.`;
+    run.cluster.emit({ type: "warning", message, ref });
+  }
+  return stamped;
+}
+
+function stampChange(workload: KubeObject, after: string): Change {
+  const before = textAt(workload, ...STAMP);
+  const field = { path: formatFieldPath(STAMP), ...(before && { before }), after };
+  return { action: "update", ref: refOf(workload), fields: [field] };
+}
