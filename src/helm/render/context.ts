@@ -9,6 +9,7 @@ import type { ChartInstance } from "../values/dependencies.js";
 import { type Layer, valueAt } from "../values/layer.js";
 import { type Capabilities, capabilitiesValue } from "./capabilities.js";
 import { fileContents, filesValue } from "./files.js";
+import { MapView } from "./map-view.js";
 
 /** What `.Release` says. */
 export interface ReleaseFacts {
@@ -49,13 +50,13 @@ export function buildContexts(
     });
     const context = dictOf({
       ...shared,
-      Values: asValues(section),
+      Values: asValues(instance === root ? section : new MapView(section)),
       Chart: chartValue(instance.metadata, instance === root),
       Files: filesValue(fileContents(instance.chart.files)),
       Subcharts: new Map(subcharts),
     });
     contexts.set(instance, asValues(context));
-    return context;
+    return new MapView(context);
   };
   build(root, values);
   return contexts;
@@ -77,12 +78,12 @@ function asValues(dict: Dict): Dict {
   return withType(dict, {
     name: "common.Values",
     methods: {
-      AsMap: func([], () => new Map(dict)),
+      AsMap: func([], () => new MapView(dict)),
       YAML: func([], (budget) => `${writeYaml(dict, STANDARD, budget)}\n`),
       Table: func(["string"], (path) => {
         const table = valueAt(dict, path);
         if (!isDict(table)) throw new TemplateError("there is no map at that path");
-        return asValues(new Map(table));
+        return asValues(new MapView(table));
       }),
       PathValue: func(["string"], (path) => {
         const value = valueAt(dict, path);

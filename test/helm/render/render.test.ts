@@ -36,6 +36,12 @@ describe.concurrent("what templates see", () => {
         "templates/a.yaml":
           template +
           showing(".Subcharts.other.Values", ".Subcharts.other.Chart.Name") +
+          showing(
+            "typeOf .Values.other",
+            "typeOf .Subcharts.other",
+            'set .Values.AsMap "z" 1',
+            ".Values.z",
+          ) +
           showing('.Values.Table "a"', '.Values.PathValue "a.b"'),
         ...subchart("sub", { "templates/deep/a.yaml": template, "values.yaml": "c: 1" }),
       },

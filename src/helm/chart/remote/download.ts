@@ -17,7 +17,7 @@ export async function withArchive<T>(
   const { where, identity, wanted } = location;
   const cache = source.cacheDir === false ? undefined : new ChartCache(source.cacheDir);
   const pinsFor = (version: string | undefined): string[] =>
-    isPinned(version) || isDigest(version) ? [`${identity} ${String(version)}`] : [];
+    isPinned(version) || isDigest(version) ? [`${identity} ${version}`] : [];
 
   const [pin] = pinsFor(wanted);
   const known = pin === undefined ? source.digest : await cache?.digestAt(pin);

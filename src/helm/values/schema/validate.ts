@@ -107,7 +107,10 @@ class Validator implements Judge {
       if (this.draft <= 7) return;
     }
     const wrongType = typeFault(schema.type, value);
-    if (wrongType !== undefined) return fail(verdict, wrongType);
+    if (wrongType !== undefined) {
+      fail(verdict, wrongType);
+      return;
+    }
     for (const message of ownFaults(schema, value, this)) fail(verdict, message);
     this.combine(schema, verdict);
     if (Array.isArray(value)) this.judgeItems(schema, value, verdict);
