@@ -1,0 +1,100 @@
+import { checkNamespace } from "../apply/settings.js";
+import type { Cluster } from "../cluster.js";
+import { type CallOptions, withDeadline } from "../core/deadline.js";
+import { ownerFor } from "./release/call.js";
+import { History, readLatestRevisions, readRevisions } from "./release/history.js";
+import { install } from "./release/install.js";
+import type {
+  GetReleaseOptions,
+  InstallOptions,
+  ListReleasesOptions,
+  ReleasePlanOptions,
+  ReleaseRef,
+  RollbackOptions,
+  UninstallOptions,
+} from "./release/options.js";
+import { plan } from "./release/plan.js";
+import type {
+  Release,
+  ReleasePlan,
+  ReleaseResult,
+  ReleaseSummary,
+  UninstallResult,
+} from "./release/results.js";
+import { rollback } from "./release/rollback.js";
+import { uninstall } from "./release/uninstall.js";
+
+/** Manages Helm releases on one cluster, in the records that helm itself keeps. */
+export class Helm {
+  readonly #cluster: Cluster;
+
+  /** Nothing is read or dialled before the first call. */
+  constructor(cluster: Cluster) {
+    this.#cluster = cluster;
+  }
+
+  /**
+   * Installs the chart, or upgrades the release to it, and waits until its objects are ready. With
+   * the same chart and values as before, it makes no revision, runs no hook and repairs drift.
+   */
+  install(options: InstallOptions): Promise<ReleaseResult> {
+    return install(this.#cluster, options);
+  }
+
+  /** Says what `install` would do with the same options, and writes nothing. */
+  plan(options: ReleasePlanOptions): Promise<ReleasePlan> {
+    return plan(this.#cluster, options);
+  }
+
+  /** Makes a new revision with the chart, values and objects of an earlier one. */
+  rollback(options: RollbackOptions): Promise<ReleaseResult> {
+    return rollback(this.#cluster, options);
+  }
+
+  /**
+   * Deletes the release's objects and records, and waits until they are gone. If there is no such
+   * release, it emits a warning.
+   */
+  uninstall(options: UninstallOptions): Promise<UninstallResult> {
+    return uninstall(this.#cluster, options);
+  }
+
+  /** Reads one revision. The result is undefined if there is no such release or revision. */
+  get(options: GetReleaseOptions): Promise<Release | undefined> {
+    return withDeadline(options, async (signal) => {
+      const history = await History.read(this.#cluster, ownerFor(options), signal);
+      const { revision = history.latest?.number } = options;
+      return (await history.load(revision, signal))?.release();
+    });
+  }
+
+  /** Reads the revisions of a release, oldest first. It is empty if there is no such release. */
+  history(options: ReleaseRef & CallOptions): Promise<ReleaseSummary[]> {
+    return withDeadline(options, async (signal) => {
+      const revisions = await readRevisions(this.#cluster, ownerFor(options), signal);
+      return revisions.map((revision) => revision.summary());
+    });
+  }
+
+  /** Reads the latest revision of each release, whatever its status, by namespace and name. */
+  list(options: ListReleasesOptions = {}): Promise<ReleaseSummary[]> {
+    return withDeadline(options, async (signal) => {
+      const { namespace } = options;
+      if (namespace !== undefined) checkNamespace("namespace", namespace);
+      const revisions = await readLatestRevisions(this.#cluster, namespace, signal);
+      return revisions.map((revision) => revision.summary());
+    });
+  }
+
+  /**
+   * The release as it stands, for a caller that derives the next install from it. `current` is the
+   * revision to build on, with `chart()`, `config()` and `release()`; `latest` has the newest
+   * number, status and labels. Pass the whole as `basis`.
+   * @internal
+   */
+  read(options: ReleaseRef & CallOptions): Promise<History> {
+    return withDeadline(options, (signal) =>
+      History.read(this.#cluster, ownerFor(options), signal),
+    );
+  }
+}

@@ -1,0 +1,37 @@
+/**
+ * Render Helm charts, and manage releases that the real helm can take over at any time.
+ * @module kubewright/helm
+ */
+
+export type { Chart, ChartDependency, ChartMaintainer, ChartMetadata } from "./chart/chart.js";
+export { loadChart } from "./chart/load.js";
+export type {
+  ChartCredentials,
+  ChartDownloadOptions,
+  ChartSource,
+  RepositoryChart,
+  UrlChart,
+} from "./chart/source.js";
+export { Helm } from "./helm.js";
+export type {
+  GetReleaseOptions,
+  InstallOptions,
+  ListReleasesOptions,
+  ReleasePlanOptions,
+  ReleaseRef,
+  RevisionOptions,
+  RollbackOptions,
+  UninstallOptions,
+} from "./release/options.js";
+export type {
+  HookRun,
+  Release,
+  ReleaseOperation,
+  ReleasePlan,
+  ReleaseResult,
+  ReleaseStatus,
+  ReleaseSummary,
+  UninstallResult,
+} from "./release/results.js";
+export { renderChart, type RenderedChart, type RenderOptions } from "./render/render-chart.js";
+export type { ValuesOptions } from "./values/supplied.js";

@@ -1,0 +1,166 @@
+import type { Owner } from "../../apply/ownership.js";
+import type { Cluster, ListQuery } from "../../cluster.js";
+import { hasCode } from "../../core/error.js";
+import type { KubeObject } from "../../core/object.js";
+import { refOf } from "../../manifest/ref.js";
+import { givenLabels, type Labels } from "./record.js";
+import type { ReleaseStatus } from "./results.js";
+import { Revision } from "./revision.js";
+
+/** What the labels of a revision's Secret say, which spares reading up to a megabyte. */
+export interface Entry {
+  readonly number: number;
+  readonly status: ReleaseStatus;
+  readonly labels: Labels;
+  /** Its metadata alone. */
+  readonly secret: KubeObject;
+}
+
+/** The revisions of one release at one moment. */
+export class History {
+  readonly #cluster: Cluster;
+
+  private constructor(
+    cluster: Cluster,
+    readonly owner: Owner,
+    /** Oldest first. */
+    readonly entries: readonly Entry[],
+    /** Those whose objects may exist: the one that is deployed, and all attempts since. */
+    readonly standing: readonly Revision[],
+  ) {
+    this.#cluster = cluster;
+  }
+
+  static empty(cluster: Cluster, owner: Owner): History {
+    return new History(cluster, owner, [], []);
+  }
+
+  /** Takes one round trip if the latest revision is the deployed one. */
+  static async read(cluster: Cluster, owner: Owner, signal: AbortSignal): Promise<History> {
+    const [entries, deployed] = await Promise.all([
+      readEntries(cluster, owner, signal),
+      cluster.list(queryFor(owner, "status=deployed"), { signal }),
+    ]);
+    const standing = await Promise.all(
+      standingOf(entries).map(async (entry) => {
+        const secret =
+          deployed.find((other) => isSameVersion(other, entry.secret)) ??
+          (await cluster.get(refOf(entry.secret), { signal }));
+        return secret && Revision.decode(secret);
+      }),
+    );
+    const found = standing.filter((revision) => revision !== undefined);
+    // One that has gone since the listing was deleted by a run that has changed more than that.
+    if (found.length < standing.length) return History.read(cluster, owner, signal);
+    return new History(cluster, owner, entries, found);
+  }
+
+  get latest(): Entry | undefined {
+    return this.entries.at(-1);
+  }
+
+  get nextNumber(): number {
+    return (this.latest?.number ?? 0) + 1;
+  }
+
+  /** The revision in force, unless an uninstall has begun. */
+  get deployed(): Revision | undefined {
+    if (this.latest?.status === "uninstalling") return undefined;
+    return this.standing.find(({ record }) => record.info.status === "deployed");
+  }
+
+  /** The revision to build on: the deployed one, or else the last attempt. */
+  get current(): Revision | undefined {
+    return this.deployed ?? this.standing.at(-1);
+  }
+
+  /** Until an install has succeeded, the next is one too, so that its hooks get their turn. */
+  get isInstalled(): boolean {
+    if (this.latest?.status === "uninstalling") return false;
+    return this.standing.some(({ record }) => /^(deployed|superseded)$/.test(record.info.status));
+  }
+
+  async load(number: number | undefined, signal: AbortSignal): Promise<Revision | undefined> {
+    const known = this.standing.find(({ record }) => record.version === number);
+    const entry = this.entries.find((candidate) => candidate.number === number);
+    if (known || !entry) return known;
+    const secret = await this.#cluster.get(refOf(entry.secret), { signal });
+    return secret && Revision.decode(secret);
+  }
+}
+
+function standingOf(entries: readonly Entry[]): Entry[] {
+  const lastWith = (status: ReleaseStatus): number =>
+    entries.findLastIndex((entry) => entry.status === status);
+  return entries.slice(Math.max(lastWith("uninstalled") + 1, lastWith("deployed")));
+}
+
+export function isSameVersion(a: KubeObject | undefined, b: KubeObject | undefined): boolean {
+  return (
+    a?.metadata.uid === b?.metadata.uid &&
+    a?.metadata.resourceVersion === b?.metadata.resourceVersion
+  );
+}
+
+/** Oldest first. */
+export async function readEntries(
+  cluster: Cluster,
+  scope: Partial<Owner>,
+  signal: AbortSignal,
+): Promise<Entry[]> {
+  const entries: Entry[] = [];
+  for await (const page of cluster.pages(queryFor(scope), { metadataOnly: true, signal })) {
+    for (const secret of page) {
+      const { version = "", status = "unknown" } = secret.metadata.labels ?? {};
+      if (!/^\d+$/.test(version)) continue;
+      const labels = givenLabels(secret);
+      entries.push({ number: Number(version), status: status as ReleaseStatus, labels, secret });
+    }
+  }
+  return entries.sort((a, b) => a.number - b.number);
+}
+
+export async function readRevisions(
+  cluster: Cluster,
+  owner: Owner,
+  signal: AbortSignal,
+): Promise<Revision[]> {
+  const revisions = await decodeAll(cluster, await cluster.list(queryFor(owner), { signal }));
+  return revisions.sort((a, b) => a.record.version - b.record.version);
+}
+
+export async function readLatestRevisions(
+  cluster: Cluster,
+  namespace: string | undefined,
+  signal: AbortSignal,
+): Promise<Revision[]> {
+  const latest = new Map<string, KubeObject>();
+  for (const { secret } of await readEntries(cluster, { namespace }, signal)) {
+    latest.set([secret.metadata.namespace, secret.metadata.labels?.name].join(" "), secret);
+  }
+  const secrets = await Promise.all(
+    [...latest]
+      .sort(([a], [b]) => (a < b ? -1 : 1))
+      .map(([, secret]) => cluster.get(refOf(secret), { signal })),
+  );
+  return decodeAll(
+    cluster,
+    secrets.filter((secret) => secret !== undefined),
+  );
+}
+
+/** A listing decides nothing, so one damaged record need not hide the others. */
+async function decodeAll(cluster: Cluster, secrets: readonly KubeObject[]): Promise<Revision[]> {
+  const decode = (secret: KubeObject): Promise<Revision | undefined> =>
+    Revision.decode(secret).catch((error: unknown) => {
+      if (!hasCode(error, "UNREADABLE_RECORD")) throw error;
+      cluster.emit({ type: "warning", message: error.message, ref: error.ref });
+      return undefined;
+    });
+  return (await Promise.all(secrets.map(decode))).filter((revision) => revision !== undefined);
+}
+
+function queryFor({ name, namespace }: Partial<Owner>, ...more: string[]): ListQuery {
+  const labelSelector = ["owner=helm", ...(name ? [`name=${name}`] : []), ...more].join(",");
+  return { apiVersion: "v1", kind: "Secret", namespace, labelSelector };
+}

@@ -1,0 +1,154 @@
+import { promisify } from "node:util";
+import { gunzip, gzip } from "node:zlib";
+import { formatOwner, type Owner } from "../../apply/ownership.js";
+import { KubewrightError } from "../../core/error.js";
+import { isRecord, type KubeObject, type ObjectRef } from "../../core/object.js";
+import { fieldAt } from "../../manifest/field-path.js";
+import { parseJson, stringifyJson } from "../../manifest/json.js";
+import { MIB } from "../../manifest/limits.js";
+import { formatRef, refOf } from "../../manifest/ref.js";
+import type { ReleaseStatus } from "./results.js";
+
+export interface HookRecord {
+  readonly name: string;
+  readonly kind: string;
+  readonly path: string;
+  readonly manifest: string;
+  readonly events?: readonly string[];
+  readonly weight?: number;
+  readonly delete_policies?: readonly string[];
+  readonly output_log_policies?: readonly string[];
+  readonly last_run?: {
+    readonly started_at?: string;
+    readonly completed_at?: string;
+    readonly phase: string;
+  };
+}
+
+export interface RecordInfo {
+  readonly status: ReleaseStatus;
+  readonly description?: string;
+  readonly first_deployed?: string;
+  readonly last_deployed?: string;
+  readonly deleted?: string;
+  readonly notes?: string;
+}
+
+/** One revision in Helm's own format. Fields that we do not know survive a rewrite. */
+export interface ReleaseRecord {
+  readonly name: string;
+  readonly namespace: string;
+  readonly version: number;
+  readonly info: RecordInfo;
+  readonly chart: unknown;
+  readonly config?: Readonly<Record<string, unknown>>;
+  readonly manifest?: string;
+  readonly hooks?: readonly HookRecord[];
+  readonly apply_method?: string;
+}
+
+export type Labels = Readonly<Record<string, string>>;
+
+export const HELM_LABELS = ["name", "owner", "status", "version", "createdAt", "modifiedAt"];
+
+const LARGEST_SECRET = MIB;
+/** A pending record grows by the times of its hooks and the reason for a failure. */
+const ROOM_TO_GROW = 4096;
+const LARGEST_UNPACKED = 256 * MIB;
+const GZIP_MAGIC = Buffer.from([0x1f, 0x8b, 0x08]);
+
+export function recordRef({ name, namespace }: Owner, revision: number): ObjectRef {
+  const secretName = `sh.helm.release.v1.${name}.v${revision}`;
+  return { apiVersion: "v1", kind: "Secret", name: secretName, namespace };
+}
+
+export function givenLabels({ metadata }: KubeObject): Labels {
+  const labels = Object.entries(metadata.labels ?? {});
+  return Object.fromEntries(labels.filter(([key]) => !HELM_LABELS.includes(key)));
+}
+
+/** The Secret of a new revision. Throws `LIMIT_EXCEEDED` if the server would refuse its size. */
+export async function encodeRecord(record: ReleaseRecord, given: Labels): Promise<KubeObject> {
+  const { name, namespace, version, info } = record;
+  const owner: Owner = { type: "release", name, namespace };
+  const packed = await pack(record);
+  if (packed.length + ROOM_TO_GROW > LARGEST_SECRET) {
+    throw new KubewrightError(
+      "LIMIT_EXCEEDED",
+      `The record of the ${formatOwner(owner)} would take ${Math.ceil(packed.length / 1024)} KiB ` +
+        `compressed, and the limit is ${(LARGEST_SECRET - ROOM_TO_GROW) / 1024}. It holds the ` +
+        "chart, the values and the rendered objects. List files that the chart does not need in " +
+        ".helmignore, split the chart, or apply what renderChart gives as a set.",
+    );
+  }
+  const own = { name, owner: "helm", status: info.status, version: String(version) };
+  const { apiVersion, kind, ...place } = recordRef(owner, version);
+  return {
+    apiVersion,
+    kind,
+    metadata: { ...place, labels: { ...given, ...own, createdAt: unixTime() } },
+    type: "helm.sh/release.v1",
+    data: { release: btoa(packed) },
+  };
+}
+
+/** A merge patch that rewrites a revision's Secret. Helm needs the label and the JSON to agree. */
+export async function encodeRewrite(
+  record: ReleaseRecord,
+): Promise<{ metadata: { labels: Labels }; data: { release: string } }> {
+  return {
+    metadata: { labels: { status: record.info.status, modifiedAt: unixTime() } },
+    data: { release: btoa(await pack(record)) },
+  };
+}
+
+export function withInfo(record: ReleaseRecord, info: RecordInfo): ReleaseRecord {
+  return { ...record, info: { ...record.info, ...info } };
+}
+
+export async function decodeRecord(secret: KubeObject): Promise<ReleaseRecord> {
+  let record: unknown;
+  try {
+    const packed = Buffer.from(atob(String(fieldAt(secret, ["data", "release"]))), "base64");
+    const json = packed.subarray(0, GZIP_MAGIC.length).equals(GZIP_MAGIC)
+      ? await promisify(gunzip)(packed, { maxOutputLength: LARGEST_UNPACKED, chunkSize: MIB })
+      : packed;
+    record = parseJson(json.toString());
+  } catch {
+    throw unreadable(secret, "its content cannot be unpacked");
+  }
+  if (!isReleaseRecord(record)) throw unreadable(secret, "its content is not a release");
+  return record;
+}
+
+export function unreadable(secret: KubeObject, problem: string): KubewrightError {
+  const ref = refOf(secret);
+  return new KubewrightError(
+    "UNREADABLE_RECORD",
+    `${formatRef(ref)} should record a Helm release, but ${problem}. Restore it from a backup, ` +
+      "or delete it and let the release forget that revision's objects.",
+    { ref },
+  );
+}
+
+function isReleaseRecord(record: unknown): record is ReleaseRecord {
+  if (!isRecord(record) || !isRecord(record.info)) return false;
+  const hooks = record.hooks ?? [];
+  return (
+    Number.isInteger(record.version) &&
+    isRecord(fieldAt(record, ["chart", "metadata"])) &&
+    typeof (record.manifest ?? "") === "string" &&
+    Array.isArray(hooks) &&
+    hooks.every((hook) => typeof fieldAt(hook, ["manifest"]) === "string")
+  );
+}
+
+/** Helm encodes once, and the API once more. One chunk lets zlib finish while we are busy. */
+async function pack(record: ReleaseRecord): Promise<string> {
+  const zipped = await promisify(gzip)(stringifyJson(record), { level: 9, chunkSize: MIB });
+  return zipped.toString("base64");
+}
+
+function unixTime(): string {
+  return String(Math.floor(Date.now() / 1000));
+}

@@ -1,0 +1,91 @@
+import type { Plan } from "../../apply/plan/plan.js";
+import type { Change } from "../../core/change.js";
+import type { ObjectRef } from "../../core/object.js";
+import type { ChartMetadata } from "../chart/chart.js";
+
+/** The state of a revision, in Helm's words. */
+export type ReleaseStatus =
+  | "deployed"
+  | "superseded"
+  | "failed"
+  | "pending-install"
+  | "pending-upgrade"
+  | "pending-rollback"
+  | "uninstalling"
+  | "uninstalled"
+  | "unknown";
+
+/** One revision of a release, without anything that may be secret. */
+export interface ReleaseSummary {
+  /** The release's name. */
+  readonly name: string;
+  /** Where its records are. */
+  readonly namespace: string;
+  /** Counted from 1. */
+  readonly revision: number;
+  /** Whether the revision is in force, on its way, or past. */
+  readonly status: ReleaseStatus;
+  /** Such as `Upgrade complete`, or why the revision failed. */
+  readonly description: string;
+  /** When the revision was made, in RFC 3339. */
+  readonly updated: string;
+  /** The content of its Chart.yaml. */
+  readonly chart: ChartMetadata;
+  /** The labels that were given to the release. */
+  readonly labels: Readonly<Record<string, string>>;
+}
+
+/** One revision of a release. Its values, manifest and notes are not masked. */
+export interface Release extends ReleaseSummary {
+  /** The values that were supplied, without the chart's defaults. */
+  readonly values: Readonly<Record<string, unknown>>;
+  /** The rendered objects as YAML, without hooks and `crds/`. */
+  readonly manifest: string;
+  /** The rendered NOTES.txt, or an empty string. */
+  readonly notes: string;
+}
+
+/** One object of a hook that ran, or would. */
+export interface HookRun {
+  /** Such as `pre-install`. */
+  readonly event: string;
+  /** In a plan, a name that is yet to be generated is its prefix and `*`. */
+  readonly ref: ObjectRef;
+}
+
+/** What `Helm.uninstall` did. */
+export interface UninstallResult {
+  /** One for each object that still existed. What has to stay is a `skip`. */
+  readonly changes: readonly Change[];
+  /** In the order in which they ran. */
+  readonly hooks: readonly HookRun[];
+}
+
+/** `none` makes no revision and runs no hook, but still repairs objects that have drifted. */
+export type ReleaseOperation = "install" | "upgrade" | "rollback" | "none";
+
+/** What `Helm.install` or `Helm.rollback` did. */
+export interface ReleaseResult {
+  /** What became of the release. */
+  readonly operation: ReleaseOperation;
+  /** The revision that is now deployed. */
+  readonly revision: number;
+  /** A namespace that was created, `crds/`, the chart's objects, then what was pruned. */
+  readonly changes: readonly Change[];
+  /** In the order in which they ran. */
+  readonly hooks: readonly HookRun[];
+  /** The rendered NOTES.txt, or an empty string. */
+  readonly notes: string;
+}
+
+/** What `Helm.install` would do. */
+export interface ReleasePlan extends Plan {
+  /** Whether an object would change or a revision be made. */
+  readonly hasChanges: boolean;
+  /** What would become of the release. */
+  readonly operation: ReleaseOperation;
+  /** The revision that would then be deployed. */
+  readonly revision: number;
+  /** In the order in which they would run. */
+  readonly hooks: readonly HookRun[];
+}

@@ -1,0 +1,65 @@
+import { hasCode } from "../../core/error.js";
+import type { KubeObject } from "../../core/object.js";
+import { fieldAt } from "../../manifest/field-path.js";
+import type { Chart, ChartMetadata } from "../chart/chart.js";
+import { chartFromRecord } from "../chart/record.js";
+import { type Layer, layerFromJson } from "../values/layer.js";
+import { objectsIn } from "./manifest.js";
+import { decodeRecord, givenLabels, type ReleaseRecord, unreadable } from "./record.js";
+import type { Release, ReleaseSummary } from "./results.js";
+
+/** One stored revision, read whole. */
+export class Revision {
+  private constructor(
+    readonly secret: KubeObject,
+    readonly record: ReleaseRecord,
+  ) {}
+
+  static async decode(secret: KubeObject): Promise<Revision> {
+    return new Revision(secret, await decodeRecord(secret));
+  }
+
+  /** Without its subcharts, which Helm does not store. */
+  chart(): Chart {
+    return chartFromRecord(this.record.chart);
+  }
+
+  /** The supplied values, in which every number has become a float, as it does for Helm. */
+  config(): Layer {
+    return layerFromJson(this.record.config, "The release's stored values");
+  }
+
+  /** Unchecked. Documents that `except` holds word for word are left out, and so not parsed. */
+  objects(except?: string): KubeObject[] {
+    try {
+      return objectsIn(this.record.manifest ?? "", except);
+    } catch (error) {
+      if (!hasCode(error, "RENDER_FAILED", "INVALID_MANIFEST")) throw error;
+      throw unreadable(this.secret, "its manifest cannot be parsed");
+    }
+  }
+
+  summary(): ReleaseSummary {
+    const { name, namespace, version, info, chart } = this.record;
+    return {
+      name,
+      namespace,
+      revision: version,
+      status: info.status,
+      description: info.description ?? "",
+      updated: info.last_deployed ?? "",
+      chart: fieldAt(chart, ["metadata"]) as ChartMetadata,
+      labels: givenLabels(this.secret),
+    };
+  }
+
+  release(): Release {
+    const { config, manifest, info } = this.record;
+    return {
+      ...this.summary(),
+      values: config ?? {},
+      manifest: manifest ?? "",
+      notes: info.notes ?? "",
+    };
+  }
+}
