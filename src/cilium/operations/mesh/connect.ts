@@ -1,0 +1,120 @@
+import type { Installation } from "../../installation.js";
+import {
+  type Candidate,
+  distrustfulPairs,
+  doubtsAbout,
+  problemsOf,
+  untrustedCa,
+} from "./checks.js";
+import { parseEndpoints, type Problem, readEndpoint, resolveEndpoint } from "./endpoint.js";
+import { checkMode, type Link, linksOf, readMember } from "./member.js";
+import type { MeshConnectOptions, MeshResult } from "./options.js";
+import { rewire, type Rewiring } from "./rewire.js";
+import { placeOf, Survey } from "./survey.js";
+import { hasForeignBundle, readCredentials, withTrusted } from "./trust.js";
+import { type PeerEntry, usesApiServer, withPeers } from "./values.js";
+
+export async function connectClusters(
+  local: Installation,
+  remotes: readonly Installation[],
+  options: MeshConnectOptions,
+  signal: AbortSignal,
+): Promise<MeshResult> {
+  const mode = checkMode(options.mode);
+  const stated = parseEndpoints(options.endpoints);
+  const survey = new Survey(signal);
+  const candidates = await readCandidates([local, ...remotes], survey, signal);
+  // Without this cluster nothing can be joined, but the others' problems are still worth listing.
+  const links = linksOf(candidates, candidates[0]?.installation === local ? mode : "mesh");
+
+  survey.add(...problemsOf(candidates));
+  if (!options.allowMismatchingCa) {
+    for (const [a, b] of distrustfulPairs(links)) {
+      survey.add(
+        `${a.label} and ${b.label} have different CAs. Install one with the other's mesh.readCa() as tls.ca, or pass allowMismatchingCa`,
+      );
+    }
+  }
+  for (const name of stated.keys()) {
+    if (candidates.length <= remotes.length || candidates.some((c) => c.name === name)) continue;
+    survey.add(`endpoints names ${name}, which is none of these clusters`);
+  }
+  const entries = await findEntries(links, survey, async ({ name, installation }) => {
+    const endpoint = stated.get(name) ?? (await readEndpoint(installation, signal));
+    return "addresses" in endpoint ? resolveEndpoint(endpoint, options, signal) : endpoint;
+  });
+  survey.throwIfFailed();
+
+  for (const message of [...doubtsAbout(candidates), ...trustLeftToUser(links)]) {
+    local.cluster.emit({ type: "warning", message });
+  }
+  const now = new Date();
+  const rewirings = links.map((link) => rewiringOf(link, entries, now));
+  return rewire(rewirings, survey, options, signal);
+}
+
+async function readCandidates(
+  installations: readonly Installation[],
+  survey: Survey,
+  signal: AbortSignal,
+): Promise<Candidate[]> {
+  const places = installations.map((installation, i) => ({ installation, label: placeOf(i) }));
+  const found = await survey.each(places, ({ installation }) =>
+    Promise.all([readMember(installation, signal), readCredentials(installation, signal)]),
+  );
+  return [...found].flatMap(([{ installation, label }, [member, credentials]]) => {
+    if (member) return { ...member, ...credentials, label: `${label} (${member.name})` };
+    survey.addNotInstalled(label, installation);
+    return [];
+  });
+}
+
+/** Only a cluster that is somebody's peer needs an address. */
+async function findEntries(
+  links: readonly Link<Candidate>[],
+  survey: Survey,
+  find: (peer: Candidate) => Promise<PeerEntry | Problem>,
+): Promise<Map<string, PeerEntry>> {
+  const peers = [...new Set(links.flatMap(({ to }) => to))];
+  const serving = peers.filter(({ installed }) => usesApiServer(installed.config));
+  const entries = new Map<string, PeerEntry>();
+  for (const [{ name, label }, found] of await survey.each(serving, find)) {
+    if ("ips" in found) entries.set(name, found);
+    else survey.add(`${label}: ${found.problem}. Wait with mesh.status, or pass endpoints`);
+  }
+  return entries;
+}
+
+function rewiringOf(
+  { from, to }: Link<Candidate>,
+  entries: ReadonlyMap<string, PeerEntry>,
+  now: Date,
+): Rewiring {
+  const peers = new Map([...entries].filter(([name]) => to.some((peer) => peer.name === name)));
+  const strangers = to.flatMap((peer) => untrustedCa(from, peer) ?? []);
+  return {
+    label: from.label,
+    member: from,
+    edit(config, { version }) {
+      const joined = withPeers(config, version, peers);
+      if (!from.ca || strangers.length === 0 || hasForeignBundle(config)) return joined;
+      return withTrusted(joined, [from.ca, ...strangers], now);
+    },
+  };
+}
+
+/** A bundle that something else fills, or on a remote that `unicast` leaves alone. */
+function trustLeftToUser(links: readonly Link<Candidate>[]): string[] {
+  const isWritten = (cluster: Candidate): boolean =>
+    links.some(({ from }) => from === cluster) && !hasForeignBundle(cluster.installed.config);
+  return distrustfulPairs(links)
+    .flatMap(([a, b]): [Candidate, Candidate][] => [
+      [a, b],
+      [b, a],
+    ])
+    .filter(([cluster, peer]) => !isWritten(cluster) && untrustedCa(cluster, peer))
+    .map(
+      ([cluster, peer]) =>
+        `This call leaves the CA bundle of ${cluster.name} alone. Make sure that it holds the CA of ${peer.name}.`,
+    );
+}

@@ -1,0 +1,57 @@
+import { invalidOption } from "../../../apply/settings.js";
+import type { Installation, Installed } from "../../installation.js";
+import { readSettings } from "../config.js";
+import type { MeshMode } from "./options.js";
+
+/** A cluster that has Cilium, as the mesh knows it. */
+export interface Member {
+  readonly installation: Installation;
+  readonly installed: Installed;
+  /** What the agents run with, which a chart's default or an override may have decided. */
+  readonly settings: Readonly<Record<string, string>>;
+  readonly name: string;
+  readonly id: number;
+  readonly maxClusters: number;
+}
+
+/** One cluster, and those that it has as peers. */
+export interface Link<T> {
+  readonly from: T;
+  readonly to: readonly T[];
+}
+
+const MODES: readonly MeshMode[] = ["bidirectional", "mesh", "unicast"];
+
+/** Undefined if Cilium is not installed. */
+export async function readMember(
+  installation: Installation,
+  signal: AbortSignal,
+): Promise<Member | undefined> {
+  const [installed, settings] = await Promise.all([
+    installation.read(signal),
+    readSettings(installation, { signal }),
+  ]);
+  if (!installed || !settings) return undefined;
+  return {
+    installation,
+    installed,
+    settings,
+    name: settings["cluster-name"] || "default",
+    id: Number(settings["cluster-id"] ?? 0),
+    maxClusters: Number(settings["max-connected-clusters"] ?? 255),
+  };
+}
+
+export function checkMode(mode: MeshMode = "bidirectional"): MeshMode {
+  if (MODES.includes(mode)) return mode;
+  throw invalidOption("mode", mode, `one of ${MODES.join(", ")}`);
+}
+
+/** `clusters` starts with the one that the call was made on. */
+export function linksOf<T>(clusters: readonly T[], mode: MeshMode): Link<T>[] {
+  const links = clusters.map((from, index) => ({
+    from,
+    to: index === 0 || mode === "mesh" ? clusters.toSpliced(index, 1) : clusters.slice(0, 1),
+  }));
+  return mode === "unicast" ? links.slice(0, 1) : links;
+}

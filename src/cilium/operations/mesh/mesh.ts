@@ -1,0 +1,148 @@
+import { type CallOptions, withDeadline } from "../../../core/deadline.js";
+import { KubewrightError } from "../../../core/error.js";
+import { isRecord } from "../../../core/object.js";
+import type { Installation } from "../../installation.js";
+import { meshServiceRef, workloadRef } from "../components.js";
+import { readSettings } from "../config.js";
+import { operate, type OperationResult, type ReconfigureOptions } from "../operation.js";
+import { pollUntilClear } from "../poll.js";
+import { connectClusters } from "./connect.js";
+import { disconnectClusters } from "./disconnect.js";
+import { checkMode, linksOf, readMember } from "./member.js";
+import type {
+  CiliumCa,
+  MeshConnectOptions,
+  MeshDisconnectOptions,
+  MeshEnableOptions,
+  MeshLinkOptions,
+  MeshResult,
+  MeshStatus,
+  MeshStatusOptions,
+} from "./options.js";
+import { readMeshStatus, servesPeers } from "./status.js";
+import { readCa } from "./trust.js";
+import { peersOf, withMeshDisabled, withMeshEnabled } from "./values.js";
+
+/** The `Cilium` of another cluster, which has its own credentials, namespace and release name. */
+export interface MeshRemote {
+  /** Its side of the mesh. */
+  readonly mesh: Mesh;
+}
+
+/** Joins clusters in a Cluster Mesh, and parts them. */
+export class Mesh {
+  readonly #installation: Installation;
+
+  /** @internal */
+  constructor(installation: Installation) {
+    this.#installation = installation;
+  }
+
+  /** Starts the mesh's API server, and waits until it is ready and has an address. */
+  enable(options: MeshEnableOptions = {}): Promise<OperationResult> {
+    const { namespace } = this.#installation;
+    return operate(this.#installation, options, async (operation) => {
+      await operation.edit((config, { flavor }) => withMeshEnabled(config, flavor, options));
+      const settings = await readSettings(this.#installation, { signal: operation.run.signal });
+      const service = settings && servesPeers({ settings }) ? [meshServiceRef(namespace)] : [];
+      await operation.settle([workloadRef("mesh", namespace), ...service]);
+    });
+  }
+
+  /** Removes the mesh's API server and forgets all peers. The peers are not told. */
+  disable(options: ReconfigureOptions = {}): Promise<OperationResult> {
+    return operate(this.#installation, options, async (operation) => {
+      let peers: string[] = [];
+      await operation.edit((config) => {
+        peers = peersOf(config).map(({ name }) => name);
+        return withMeshDisabled(config);
+      });
+      if (peers.length > 0) {
+        operation.warn(
+          `These clusters may still have this one as a peer: ${peers.join(", ")}. Call mesh.disconnect on them.`,
+        );
+      }
+      await operation.settle();
+    });
+  }
+
+  /**
+   * Makes peers of this cluster and the remotes. Every check is made on every cluster before any
+   * is written to, and `MESH_CHECK_FAILED` lists all that is wrong.
+   */
+  connect(
+    remotes: MeshRemote | readonly MeshRemote[],
+    options: MeshConnectOptions = {},
+  ): Promise<MeshResult> {
+    return withDeadline(options, (signal) => {
+      const others = listOf(remotes).map((remote) => Mesh.#installationOf(remote));
+      return connectClusters(this.#installation, others, options, signal);
+    });
+  }
+
+  /** Undoes `connect` in the same mode. Give the name of a remote that can no longer be reached. */
+  disconnect(
+    remotes: MeshRemote | string | readonly (MeshRemote | string)[],
+    options: MeshDisconnectOptions = {},
+  ): Promise<MeshResult> {
+    return withDeadline(options, (signal) => {
+      const others = listOf(remotes).map((remote) =>
+        typeof remote === "string" ? remote : Mesh.#installationOf(remote),
+      );
+      return disconnectClusters([this.#installation, ...others], options, signal);
+    });
+  }
+
+  /** Whether each cluster has the peers that `connect` would give it. Addresses are not compared. */
+  isConnected(
+    remotes: MeshRemote | readonly MeshRemote[],
+    options: MeshLinkOptions = {},
+  ): Promise<boolean> {
+    return withDeadline(options, async (signal) => {
+      const mode = checkMode(options.mode);
+      const others = listOf(remotes).map((remote) => Mesh.#installationOf(remote));
+      const members = await Promise.all(
+        [this.#installation, ...others].map((installation) => readMember(installation, signal)),
+      );
+      if (!members.every((member) => member !== undefined)) return false;
+      return linksOf(members, mode).every(({ from, to }) => {
+        const peers = peersOf(from.installed.config).filter(({ enabled }) => enabled);
+        return to.every(({ name }) => peers.some((peer) => peer.name === name));
+      });
+    });
+  }
+
+  /** This cluster's side of the mesh. With no mesh or no Cilium, `enabled` is false. */
+  status(options: MeshStatusOptions = {}): Promise<MeshStatus> {
+    const { cluster, namespace } = this.#installation;
+    return withDeadline(options, (signal) => {
+      const read = (): Promise<MeshStatus> => readMeshStatus(this.#installation, signal);
+      if (!options.wait) return read();
+      return pollUntilClear(cluster, signal, {
+        subject: "the mesh",
+        ref: workloadRef("mesh", namespace),
+        read,
+        obstacles: ({ enabled, errors }) => (enabled ? errors : ["it is not enabled"]),
+      });
+    });
+  }
+
+  /** This cluster's CA, with its private key, to pass as `tls.ca` when installing another. */
+  readCa(options: CallOptions = {}): Promise<CiliumCa> {
+    return withDeadline(options, (signal) => readCa(this.#installation, signal));
+  }
+
+  static #installationOf(remote: unknown): Installation {
+    if (isRecord(remote) && remote["mesh"] instanceof Mesh) return remote["mesh"].#installation;
+    throw new KubewrightError(
+      "INVALID_OPTION",
+      "A remote must be a Cilium object. For a context, pass new Cilium(connect({ context })).",
+    );
+  }
+}
+
+function listOf<T>(remotes: T | readonly T[]): T[] {
+  const list = [remotes].flat() as T[];
+  if (list.length > 0) return list;
+  throw new KubewrightError("INVALID_OPTION", "The list of remotes is empty. Name at least one.");
+}

@@ -1,0 +1,95 @@
+import type { Change } from "../../../core/change.js";
+import type { CallOptions } from "../../../core/deadline.js";
+import type { OperationResult, ReconfigureOptions } from "../operation.js";
+
+/**
+ * Who gets whom as a peer. `bidirectional`: this cluster and each remote get each other. `mesh`:
+ * the remotes also get one another. `unicast`: only this cluster gets the remotes.
+ */
+export type MeshMode = "bidirectional" | "mesh" | "unicast";
+
+/** Options of `Mesh.enable`. */
+export interface MeshEnableOptions extends ReconfigureOptions {
+  /**
+   * How other clusters reach this one. The default is the stored type, else an internal load
+   * balancer on GKE, AKS and EKS. Elsewhere it must be given.
+   */
+  readonly serviceType?: "LoadBalancer" | "NodePort" | "ClusterIP";
+  /** Whether the mesh's API server caches the peers for the agents. By default it stays as it is. */
+  readonly kvStoreMesh?: boolean;
+}
+
+/** Options of `Mesh.isConnected`. */
+export interface MeshLinkOptions extends CallOptions {
+  /** The default is `bidirectional`. */
+  readonly mode?: MeshMode;
+}
+
+/** Options of `Mesh.disconnect`. */
+export interface MeshDisconnectOptions extends MeshLinkOptions, ReconfigureOptions {}
+
+/** Options of `Mesh.connect`. */
+export interface MeshConnectOptions extends MeshLinkOptions, ReconfigureOptions {
+  /** Joins clusters whose CAs differ, by adding each peer's to the trusted bundle. */
+  readonly allowMismatchingCa?: boolean;
+  /** By cluster name, where peers reach it: `IP:PORT` or `[IPv6]:PORT`, all with one port. */
+  readonly endpoints?: Readonly<Record<string, readonly string[]>>;
+  /** Gives the addresses of a load balancer's host name. The default asks the system's resolver. */
+  readonly resolveHost?: (host: string) => Promise<readonly string[]>;
+}
+
+/** What a call did to several clusters. `changes` holds those of all, in the same order. */
+export interface MeshResult extends OperationResult {
+  /** The clusters whose peers the call is about, this one first. */
+  readonly clusters: readonly { readonly name: string; readonly changes: readonly Change[] }[];
+}
+
+/** Options of `Mesh.status`. */
+export interface MeshStatusOptions extends CallOptions {
+  /** Waits until the mesh is enabled and has no errors. */
+  readonly wait?: boolean;
+}
+
+/** Another cluster, as this one's values name it. */
+export interface MeshPeer {
+  /** Its `cluster.name`. */
+  readonly name: string;
+  /** IP addresses, or one host name. */
+  readonly addresses: readonly string[];
+  /** The port of its mesh API server. */
+  readonly port?: number;
+  /** False for an entry that is kept but switched off. */
+  readonly enabled: boolean;
+}
+
+/** How one cluster's side of the mesh is doing, as plain data. */
+export interface MeshStatus {
+  /** Whether the release runs the mesh's API server or lists peers. */
+  readonly enabled: boolean;
+  /** Whether it is enabled and has no errors. This does not say that a peer answers. */
+  readonly ready: boolean;
+  /** This cluster's identity in the mesh. Absent if Cilium is not installed. */
+  readonly cluster?: { readonly name: string; readonly id: number; readonly maxClusters: number };
+  /** Where peers reach this cluster: IP addresses, or a load balancer's host names. */
+  readonly endpoint?: {
+    readonly serviceType: string;
+    readonly addresses: readonly string[];
+    readonly port: number;
+  };
+  /** Whether the mesh's API server caches the peers for the agents. */
+  readonly kvStoreMesh: boolean;
+  /** The configured peers, by name. */
+  readonly peers: readonly MeshPeer[];
+  /** Why it is not ready. */
+  readonly errors: readonly string[];
+  /** What else deserves a look. */
+  readonly warnings: readonly string[];
+}
+
+/** A certificate authority, in the form that the chart's `tls.ca` takes. */
+export interface CiliumCa {
+  /** The certificate: PEM, in base64. */
+  readonly cert: string;
+  /** The private key: PEM, in base64. Keep it out of logs. */
+  readonly key: string;
+}

@@ -1,0 +1,145 @@
+import { withField } from "../../../apply/fields/edit.js";
+import { invalidOption } from "../../../apply/settings.js";
+import { listAt, numberAt, textAt, valueAt } from "../../../apply/wait/status.js";
+import { KubewrightError } from "../../../core/error.js";
+import { isRecord } from "../../../core/object.js";
+import { parseVersion } from "../../../helm/semver/version.js";
+import type { Flavor } from "../../values/flavor.js";
+import type { MeshEnableOptions, MeshPeer } from "./options.js";
+
+type Values = Record<string, unknown>;
+
+/** Where a peer is reached, in the chart's words. */
+export interface PeerEntry {
+  readonly ips: readonly string[];
+  readonly port: number;
+}
+
+const USE_API_SERVER = ["clustermesh", "useAPIServer"];
+const USE_PEERS = ["clustermesh", "config", "enabled"];
+const PEERS = ["clustermesh", "config", "clusters"];
+const SERVICE = ["clustermesh", "apiserver", "service"];
+const CERTIFICATES = ["clustermesh", "apiserver", "tls", "auto"];
+const KV_STORE_MESH = ["clustermesh", "apiserver", "kvstoremesh", "enabled"];
+
+const SERVICE_TYPES = ["LoadBalancer", "NodePort", "ClusterIP"];
+const RENEWED_BY_CRON_JOB = { enabled: true, method: "cronJob", schedule: "0 0 1 */4 *" };
+/** What keeps each cloud's load balancer off the internet. */
+const INTERNAL_BALANCERS: Partial<Record<Flavor, Record<string, string>>> = {
+  GKE: {
+    "networking.gke.io/load-balancer-type": "Internal",
+    "networking.gke.io/internal-load-balancer-allow-global-access": "true",
+  },
+  AKS: { "service.beta.kubernetes.io/azure-load-balancer-internal": "true" },
+  EKS: { "service.beta.kubernetes.io/aws-load-balancer-scheme": "internal" },
+};
+
+export function withMeshEnabled(
+  config: Values,
+  flavor: Flavor,
+  options: MeshEnableOptions,
+): Values {
+  let result = withField(withField(config, USE_API_SERVER, true), USE_PEERS, true);
+  result = withField(result, SERVICE, serviceFor(tableAt(config, SERVICE), flavor, options));
+  const certificates = tableAt(config, CERTIFICATES);
+  if (certificates["method"] === undefined && certificates["enabled"] !== false) {
+    result = withField(result, CERTIFICATES, { ...RENEWED_BY_CRON_JOB, ...certificates });
+  }
+  const { kvStoreMesh } = options;
+  return kvStoreMesh === undefined ? result : withField(result, KV_STORE_MESH, kvStoreMesh);
+}
+
+function serviceFor(stored: Values, flavor: Flavor, { serviceType }: MeshEnableOptions): Values {
+  const choices = `one of ${SERVICE_TYPES.join(", ")}`;
+  if (serviceType !== undefined) {
+    if (SERVICE_TYPES.includes(serviceType)) return { ...stored, type: serviceType };
+    throw invalidOption("serviceType", serviceType, choices);
+  }
+  if (stored["type"]) return stored;
+  const internal = INTERNAL_BALANCERS[flavor];
+  if (!internal) {
+    throw new KubewrightError(
+      "INVALID_OPTION",
+      `The mesh has no default Service type outside GKE, AKS and EKS. Pass serviceType: ${choices}.`,
+    );
+  }
+  const annotations = { ...internal, ...tableAt(stored, ["annotations"]) };
+  return { ...stored, type: "LoadBalancer", annotations };
+}
+
+export function withMeshDisabled(config: Values): Values {
+  return withField(
+    withField(withField(config, USE_API_SERVER, false), USE_PEERS, false),
+    PEERS,
+    [],
+  );
+}
+
+export function usesApiServer(config: Values): boolean {
+  return valueAt(config, ...USE_API_SERVER) === true;
+}
+
+export function usesPeers(config: Values): boolean {
+  return valueAt(config, ...USE_PEERS) === true;
+}
+
+export function peersOf(config: Values): MeshPeer[] {
+  return [...entriesOf(config)]
+    .map(([name, entry]) => {
+      const ips = listAt(entry, "ips").map(String);
+      const address = textAt(entry, "address");
+      const port = numberAt(entry, "port");
+      return {
+        name,
+        addresses: ips.length === 0 && address ? [address] : ips,
+        ...(port !== undefined && { port }),
+        enabled: usesPeers(config) && entry["enabled"] !== false,
+      };
+    })
+    .sort((a, b) => (a.name < b.name ? -1 : 1));
+}
+
+/** Each peer replaces the entry of its name, in place, so that a repeat changes nothing. */
+export function withPeers(
+  config: Values,
+  chartVersion: string,
+  peers: ReadonlyMap<string, PeerEntry>,
+): Values {
+  const stored = entriesOf(config);
+  const entries = new Map<string, object>([...stored, ...peers]);
+  const asMap = stored.size > 0 ? isRecord(valueAt(config, ...PEERS)) : prefersMap(chartVersion);
+  return withEntries(withField(config, USE_PEERS, true), entries, asMap);
+}
+
+export function withoutPeers(config: Values, names: readonly string[]): Values {
+  const stored = [...entriesOf(config)];
+  const kept = stored.filter(([name]) => !names.includes(name));
+  if (kept.length === stored.length) return config;
+  return withEntries(config, new Map(kept), isRecord(valueAt(config, ...PEERS)));
+}
+
+/** The chart takes a list of named entries or, in later versions, a map. */
+function entriesOf(config: Values): Map<string, Values> {
+  const stored = valueAt(config, ...PEERS);
+  const pairs: [string, unknown][] = isRecord(stored)
+    ? Object.entries(stored)
+    : listAt(config, ...PEERS).map((entry) => [textAt(entry, "name") ?? "", entry]);
+  return new Map(pairs.filter((pair): pair is [string, Values] => isRecord(pair[1])));
+}
+
+function withEntries(config: Values, entries: ReadonlyMap<string, object>, asMap: boolean): Values {
+  const shaped = asMap
+    ? Object.fromEntries(entries)
+    : [...entries].map(([name, entry]) => ({ name, ...entry }));
+  return withField(config, PEERS, shaped);
+}
+
+function prefersMap(chartVersion: string): boolean {
+  const version = parseVersion(chartVersion);
+  return version !== undefined && (version.major > 1n || version.minor >= 20n);
+}
+
+function tableAt(root: Values, path: readonly string[]): Values {
+  const value = valueAt(root, ...path);
+  return isRecord(value) ? value : {};
+}

@@ -1,0 +1,101 @@
+import { type Run, withRun } from "../../apply/run.js";
+import type { Change } from "../../core/change.js";
+import type { CallOptions } from "../../core/deadline.js";
+import { KubewrightError } from "../../core/error.js";
+import type { ObjectRef } from "../../core/object.js";
+import { identityOf } from "../../manifest/ref.js";
+import type { Edit, Installation } from "../installation.js";
+
+/** Options of every operation that changes a running Cilium. */
+export interface OperationOptions extends CallOptions {
+  /** Waits until what the operation touches is ready. On by default. */
+  readonly waitForRollout?: boolean;
+  /** Says what would change, and writes nothing. */
+  readonly dryRun?: boolean;
+}
+
+/** Options of every operation that changes the release's values. */
+export interface ReconfigureOptions extends OperationOptions {
+  /** Takes fields from the managers that own them, where that would be a conflict. */
+  readonly force?: boolean;
+}
+
+/** What an operation did, or with `dryRun` would do. */
+export interface OperationResult {
+  /** What became of each object. Secret values are masked. */
+  readonly changes: readonly Change[];
+}
+
+const AWAITED_KINDS = new Set(["DaemonSet", "Deployment", "Service"]);
+
+/** The steps of one operation on one cluster. */
+export class Operation {
+  readonly run: Run;
+  readonly dryRun: boolean;
+  readonly changes: Change[] = [];
+  readonly #installation: Installation;
+
+  constructor(installation: Installation, run: Run, dryRun: boolean) {
+    this.#installation = installation;
+    this.run = run;
+    this.dryRun = dryRun;
+  }
+
+  /**
+   * Changes the release's values and leaves the wait to `settle`. Helm would wait before its hooks,
+   * and in older charts a hook makes the certificates without which the pods never start.
+   */
+  async edit(change: Edit, { restart = true } = {}): Promise<readonly Change[]> {
+    const { signal, settings } = this.run;
+    const { changes } = await this.#installation.edit(change, {
+      signal,
+      timeoutMs: Infinity,
+      force: settings.force,
+      dryRun: this.dryRun,
+      waitForRollout: false,
+      restart,
+    });
+    this.changes.push(...changes);
+    return changes;
+  }
+
+  /** Waits for `subjects` and for what has changed. A fault elsewhere in the release is no bar. */
+  async settle(subjects: readonly ObjectRef[] = []): Promise<void> {
+    const { waiter, signal, settings } = this.run;
+    if (this.dryRun || !settings.waitForRollout) return;
+    const written = this.changes
+      .filter((change) => isWrite(change) && AWAITED_KINDS.has(change.ref.kind))
+      .map(({ ref }) => ref);
+    const refs = new Map([...subjects, ...written].map((ref) => [identityOf(ref), ref]));
+    await Promise.all([...refs.values()].map((ref) => waiter.rollout(ref, { signal })));
+  }
+
+  warn(message: string, ref?: ObjectRef): void {
+    this.run.cluster.emit({ type: "warning", message, ...(ref && { ref }) });
+  }
+}
+
+export function isWrite({ action }: Change): boolean {
+  return action === "create" || action === "update" || action === "replace";
+}
+
+/** Runs the steps under one deadline. An error carries the changes of the steps before it. */
+export async function operate(
+  installation: Installation,
+  { signal, timeoutMs, waitForRollout, force, dryRun = false }: ReconfigureOptions,
+  steps: (operation: Operation) => Promise<void>,
+): Promise<OperationResult> {
+  const options = { signal, timeoutMs, waitForRollout, force };
+  let changes: readonly Change[] = [];
+  try {
+    await withRun(installation.cluster, options, (run) => {
+      const operation = new Operation(installation, run, dryRun);
+      changes = operation.changes;
+      return steps(operation);
+    });
+    return { changes };
+  } catch (error) {
+    if (!(error instanceof KubewrightError) || dryRun) throw error;
+    throw error.amend({ changes: [...new Set([...changes, ...error.changes])] });
+  }
+}

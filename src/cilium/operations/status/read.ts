@@ -1,0 +1,169 @@
+import { textAt, valueAt } from "../../../apply/wait/status.js";
+import type { Cluster } from "../../../cluster.js";
+import { withDeadline } from "../../../core/deadline.js";
+import { hasCode } from "../../../core/error.js";
+import type { KubeObject } from "../../../core/object.js";
+import { formatRef } from "../../../manifest/ref.js";
+import type { Installation, Installed } from "../../installation.js";
+import { COMPONENT_NAMES, type ComponentName, configRef, workloadRef } from "../components.js";
+import { pollUntilClear } from "../poll.js";
+import { absentComponent, judgeComponent } from "./component.js";
+import { maskValues } from "./mask.js";
+import type { CiliumStatus, ComponentStatus, StatusOptions } from "./status.js";
+
+/** Gives nothing for a read that is forbidden, and notes that as a warning. */
+type Optional = <T>(subject: string, read: Promise<T>) => Promise<T | undefined>;
+
+export function readStatus(
+  installation: Installation,
+  options: StatusOptions = {},
+): Promise<CiliumStatus> {
+  const { cluster, namespace } = installation;
+  return withDeadline(options, async (signal) => {
+    const read = (): Promise<CiliumStatus> => readOnce(installation, signal);
+    const status = options.wait
+      ? await pollUntilClear(cluster, signal, {
+          subject: "Cilium",
+          ref: workloadRef("agent", namespace),
+          read,
+          obstacles: (latest) => obstaclesIn(latest, options),
+        })
+      : await read();
+    if (!status.installed) return status;
+    // This reads every pod of the cluster, so a wait does it only once.
+    const warnings = [...status.warnings];
+    const managedPods = await optionalInto(warnings)("all pods", countManagedPods(cluster, signal));
+    return { ...status, ...(managedPods && { managedPods }), warnings };
+  });
+}
+
+function obstaclesIn(status: CiliumStatus, { ignoreWarnings }: StatusOptions): string[] {
+  if (!status.installed) return ["it is not installed"];
+  const ofComponents = Object.values(status.components).flatMap(({ ref, errors, warnings }) =>
+    [...errors, ...(ignoreWarnings ? [] : warnings)].map((text) => `${formatRef(ref)}: ${text}`),
+  );
+  return [...status.errors, ...ofComponents];
+}
+
+async function readOnce(installation: Installation, signal: AbortSignal): Promise<CiliumStatus> {
+  const { cluster, namespace } = installation;
+  const warnings: string[] = [];
+  const optional = optionalInto(warnings);
+  const reading = installation.read(signal);
+  const [release, configMap, found] = await Promise.all([
+    optional("the release", reading),
+    cluster.get(configRef(namespace), { signal }),
+    Promise.all(COMPONENT_NAMES.map((name) => readComponent(installation, name, signal, optional))),
+  ]);
+  const hasAgents = found[COMPONENT_NAMES.indexOf("agent")] !== undefined;
+  // With no agents to go by, a release that may not be read is not a release that is absent.
+  const installed = hasAgents || (await reading) !== undefined;
+  const components = Object.fromEntries(
+    COMPONENT_NAMES.map((name, index) => [
+      name,
+      found[index] ?? absentComponent(workloadRef(name, namespace), isExpected(name, release)),
+    ]),
+  ) as CiliumStatus["components"];
+
+  const errors: string[] = [];
+  if (hasAgents && !configMap) errors.push(`${formatRef(configRef(namespace))} does not exist`);
+  for (const [key, text] of Object.entries(configMap?.metadata.annotations ?? {})) {
+    if (key.startsWith("config.cilium.io")) warnings.push(text);
+  }
+  if (release && release.status !== "deployed") {
+    // The pods of a revision that timed out may have come up since.
+    const findings = release.status === "failed" ? warnings : errors;
+    findings.push(`revision ${release.revision} of the release is ${release.status}`);
+  }
+  const isSound = Object.values(components).every(({ state }) => state !== "error");
+  return {
+    installed,
+    ready: installed && isSound && errors.length === 0,
+    ...(release && {
+      version: release.version,
+      release: { name: installation.release, revision: release.revision, status: release.status },
+      values: maskValues(release.config),
+    }),
+    components,
+    errors,
+    warnings: [...new Set(warnings)].sort(),
+  };
+}
+
+/** Undefined if the workload does not exist. */
+export async function readComponent(
+  { cluster, namespace }: Installation,
+  name: ComponentName,
+  signal: AbortSignal,
+  optional: Optional,
+): Promise<ComponentStatus | undefined> {
+  const ref = workloadRef(name, namespace);
+  const workload = await cluster.get(ref, { signal });
+  if (!workload) return undefined;
+  const query = { apiVersion: "v1", kind: "Pod", namespace, labelSelector: selectorOf(workload) };
+  const pods = await optional(`the pods in ${namespace}`, cluster.list(query, { signal }));
+  return judgeComponent(ref, workload, pods ?? []);
+}
+
+export function optionalInto(warnings: string[]): Optional {
+  return (subject, read) =>
+    read.catch((error: unknown) => {
+      if (!hasCode(error, "FORBIDDEN")) throw error;
+      warnings.push(`these credentials may not read ${subject}`);
+      return undefined;
+    });
+}
+
+function selectorOf(workload: KubeObject): string {
+  const labels = valueAt(workload, "spec", "selector", "matchLabels") ?? {};
+  return Object.entries(labels)
+    .map((pair) => pair.join("="))
+    .join();
+}
+
+/** Envoy is on by default in some charts and off in others, so only a stated value counts. */
+function isExpected(name: ComponentName, release: Installed | undefined): boolean {
+  if (!release) return false;
+  const stated = (...path: string[]): unknown => valueAt(release.config, ...path);
+  switch (name) {
+    case "agent":
+      return stated("agent") !== false;
+    case "operator":
+      return stated("operator", "enabled") !== false;
+    case "envoy":
+      return stated("envoy", "enabled") === true && stated("l7Proxy") !== false;
+    case "relay":
+    case "ui":
+      return stated("hubble", name, "enabled") === true && stated("hubble", "enabled") !== false;
+    case "mesh":
+      return stated("clustermesh", "useAPIServer") === true;
+  }
+}
+
+async function countManagedPods(
+  cluster: Cluster,
+  signal: AbortSignal,
+): Promise<CiliumStatus["managedPods"]> {
+  const keyOf = ({ metadata }: KubeObject): string =>
+    `${metadata.namespace ?? ""}/${metadata.name}`;
+  const unmanaged = new Set<string>();
+  for await (const page of cluster.pages({ apiVersion: "v1", kind: "Pod" }, { signal })) {
+    for (const pod of page.filter(needsEndpoint)) unmanaged.add(keyOf(pod));
+  }
+  const total = unmanaged.size;
+  const endpoints = { apiVersion: "cilium.io/v2", kind: "CiliumEndpoint" };
+  try {
+    for await (const page of cluster.pages(endpoints, { signal, metadataOnly: true })) {
+      for (const endpoint of page) unmanaged.delete(keyOf(endpoint));
+    }
+  } catch (error) {
+    // The operator registers the kind once it runs.
+    if (!hasCode(error, "UNKNOWN_KIND")) throw error;
+  }
+  return { managed: total - unmanaged.size, total };
+}
+
+function needsEndpoint(pod: KubeObject): boolean {
+  const isLive = ["Running", "Pending"].includes(textAt(pod, "status", "phase") ?? "");
+  return isLive && valueAt(pod, "spec", "hostNetwork") !== true;
+}
