@@ -104,7 +104,7 @@ export class Cluster {
         yield event as WatchEvent<T>;
       }
     } finally {
-      scope.close();
+      scope.detach();
     }
   }
 

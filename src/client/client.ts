@@ -43,6 +43,7 @@ export class Client {
     this.#loading = new SharedTask(async (signal) => {
       const connection = await loadConnection(options, signal);
       signal.throwIfAborted();
+      for (const message of connection.warnings ?? []) emit({ type: "warning", message });
       return (this.#link = new Link(connection, this.tuning.requestTimeoutMs));
     });
   }

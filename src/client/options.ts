@@ -1,5 +1,5 @@
+import { LONGEST_TIMER_MS } from "../core/deadline.js";
 import { KubewrightError } from "../core/error.js";
-import { LONGEST_TIMER_MS } from "./calls.js";
 import type { ConnectionOptions } from "./config/options.js";
 
 /** Where a cluster is, and how hard and how patiently to talk to it. */

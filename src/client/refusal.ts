@@ -12,8 +12,9 @@ const WEBHOOK_DOWN = /failed calling webhook "|conversion webhook for .* failed/
 /** Faults of the object that the server reports as its own, with HTTP 500. */
 const PERMANENT =
   /failed to create typed (patch|live) object|failed to create manager for existing fields|failed to convert (new|merged) object|request is too large|larger than max|cannot unmarshal|quantities must match|unable to parse quantity|illegal base64 data|unrecognized type: /;
-/** A refused patch is quoted back merged into the live object, with secrets we never saw. */
-const ECHOED_OBJECT = /Invalid value: "(?:\{|\[\{|map\[)[^"\\]*(?:\\.[^"\\]*)*": /g;
+/** A refused patch or template is quoted back whole, merged with live secrets that we never saw. */
+const ECHOED_OBJECT =
+  /Invalid value: (?:"(?:\{|\[\{|map\[)[^"\\]*(?:\\.[^"\\]*)*"|[\w.&*[\]]*\{.*?\}\]?): /g;
 const LONGEST_PAGE_EXCERPT = 200;
 
 const ADVICE: Partial<Record<ErrorCode, string>> = {

@@ -1,6 +1,6 @@
 import { hasCode } from "../core/error.js";
 import { ApiError, hasStatus } from "./api-error.js";
-import { LONGEST_TIMER_MS } from "./calls.js";
+import { LONGEST_TIMER_MS } from "../core/deadline.js";
 import { ConnectionError } from "./transport/connection-error.js";
 
 const FIRST_DELAY_MS = 50;

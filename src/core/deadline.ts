@@ -1,5 +1,4 @@
 import { setMaxListeners } from "node:events";
-import { setTimeout as delay } from "node:timers/promises";
 import { KubewrightError } from "./error.js";
 
 /** Accepted by every call that waits. */
@@ -12,13 +11,47 @@ export interface CallOptions {
 
 const DEFAULT_TIMEOUT_MS = 300_000;
 /** Node fires a longer timer at once, and prints a warning. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** A signal for one piece of work, whose reason is always a `KubewrightError`. */
 export interface Scope {
   readonly signal: AbortSignal;
   /** Cancels whatever still runs under `signal`, and lets go of the timer and the parents. */
-  close(): void;
+  close(reason?: KubewrightError): void;
+  /** Lets go of the timer and the parents, for work that has left nothing running. */
+  detach(): void;
+}
+
+/** Scopes' signals. Whoever opened the scope has set the deadline for all that runs under it. */
+const scoped = new WeakSet<AbortSignal>();
+type AbortHandler = (error: KubewrightError) => void;
+/**
+ * All handlers of a signal share one listener, because adding a listener takes time in proportion
+ * to those that the signal has, and Node prints a warning past ten.
+ */
+const followed = new WeakMap<AbortSignal, { handlers: Set<AbortHandler>; listener: () => void }>();
+
+/** Calls `handler` when the signal aborts, or now if it has. Returns the way to stop. */
+function onAbort(signal: AbortSignal, handler: AbortHandler): () => void {
+  if (signal.aborted) handler(abortError(signal));
+  let entry = followed.get(signal);
+  if (!entry) {
+    const handlers = new Set<AbortHandler>();
+    const listener = (): void => {
+      const error = abortError(signal);
+      for (const each of handlers) each(error);
+    };
+    entry = { handlers, listener };
+    followed.set(signal, entry);
+    signal.addEventListener("abort", listener);
+  }
+  const { handlers, listener } = entry;
+  handlers.add(handler);
+  return () => {
+    if (!handlers.delete(handler) || handlers.size > 0) return;
+    followed.delete(signal);
+    signal.removeEventListener("abort", listener);
+  };
 }
 
 /** Opens a scope that ends with any of its parents, or after `timeoutMs`. */
@@ -30,29 +63,30 @@ export function openScope(
     throw new KubewrightError("INVALID_OPTION", `timeoutMs must be above 0, not ${timeoutMs}.`);
   }
   const controller = new AbortController();
-  setMaxListeners(0, controller.signal);
-  const timer =
-    timeoutMs > LONGEST_TIMER_MS
-      ? undefined
-      : setTimeout(() => {
-          controller.abort(new KubewrightError("TIMEOUT", `Timed out after ${timeoutMs} ms.`));
-        }, timeoutMs);
-  const follow = (): void => {
-    const parent = parents.find((signal) => signal?.aborted);
-    if (parent) controller.abort(abortError(parent));
+  const { signal } = controller;
+  setMaxListeners(0, signal);
+  scoped.add(signal);
+  const expire = (): void =>
+    controller.abort(new KubewrightError("TIMEOUT", `Timed out after ${timeoutMs} ms.`));
+  const timer = timeoutMs > LONGEST_TIMER_MS ? undefined : setTimeout(expire, timeoutMs);
+  const stops = parents.map((parent) => parent && onAbort(parent, (e) => controller.abort(e)));
+  const detach = (): void => {
+    clearTimeout(timer);
+    for (const stop of stops) stop?.();
   };
-  for (const parent of parents) parent?.addEventListener("abort", follow);
-  follow();
   return {
-    signal: controller.signal,
-    close() {
-      clearTimeout(timer);
-      for (const parent of parents) parent?.removeEventListener("abort", follow);
-      if (!controller.signal.aborted) {
-        controller.abort(new KubewrightError("ABORTED", "The call has ended."));
-      }
+    signal,
+    detach,
+    close(reason) {
+      detach();
+      controller.abort(reason ?? new KubewrightError("ABORTED", "The call has ended."));
     },
   };
+}
+
+/** The time that a call may take. One made by another of ours keeps to that call's deadline. */
+export function timeoutOf({ signal, timeoutMs }: CallOptions): number {
+  return timeoutMs ?? (signal && scoped.has(signal) ? Infinity : DEFAULT_TIMEOUT_MS);
 }
 
 /** Runs one public call under its caller's signal and deadline. */
@@ -60,7 +94,7 @@ export async function withDeadline<T>(
   options: CallOptions,
   task: (signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
-  const scope = openScope([options.signal], options.timeoutMs ?? DEFAULT_TIMEOUT_MS);
+  const scope = openScope([options.signal], timeoutOf(options));
   try {
     scope.signal.throwIfAborted();
     return await task(scope.signal);
@@ -77,19 +111,23 @@ export function abortError(signal: AbortSignal): KubewrightError {
 }
 
 export async function sleep(ms: number, signal: AbortSignal): Promise<void> {
+  let timer: NodeJS.Timeout | undefined;
   try {
-    await delay(ms, undefined, { signal });
-  } catch {
-    throw abortError(signal);
+    await untilAborted(new Promise((resolve) => (timer = setTimeout(resolve, ms))), signal);
+  } finally {
+    clearTimeout(timer);
   }
 }
 
 /** Stops waiting for work that others share, without cancelling it. */
-export function untilAborted<T>(shared: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(abortError(signal));
-    if (signal.aborted) abort();
-    else signal.addEventListener("abort", abort, { once: true });
-    void shared.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-  });
+export async function untilAborted<T>(shared: Promise<T>, signal: AbortSignal): Promise<T> {
+  let stop: (() => void) | undefined;
+  try {
+    return await new Promise<T>((resolve, reject) => {
+      stop = onAbort(signal, reject);
+      shared.then(resolve, reject);
+    });
+  } finally {
+    stop?.();
+  }
 }

@@ -31,3 +31,9 @@ export function bulletList(items: readonly string[]): string {
   if (items.length > MOST_LISTED) lines.push(`and ${items.length - MOST_LISTED} more`);
   return lines.map((line) => `  - ${line}`).join("\n");
 }
+
+/** Cuts text that is longer than `length`, and says so. */
+export function clip(text: string, length: number): string {
+  if (text.length <= length) return text;
+  return `${text.slice(0, Math.max(0, length - 1)).replace(/[\ud800-\udbff]$/, "")}…`;
+}

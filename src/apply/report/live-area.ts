@@ -1,7 +1,7 @@
 import type { ObjectRef } from "../../core/object.js";
-import { printable } from "../../core/text.js";
+import { clip, printable } from "../../core/text.js";
 import { formatRef, identityOf } from "../../manifest/ref.js";
-import { clip, type Paint } from "./paint.js";
+import type { Paint } from "./paint.js";
 import { formatDuration, LABEL_WIDTH, type ProgressStream } from "./terminal.js";
 
 const FRAME_MS = 100;

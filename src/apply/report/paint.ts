@@ -6,9 +6,3 @@ export type Paint = (style: Style, text: string) => string;
 export function painter(color: boolean): Paint {
   return (style, text) => (color ? `\x1b[${CODES[style]}m${text}\x1b[0m` : text);
 }
-
-/** Cuts text that is longer than `length`, and says so. */
-export function clip(text: string, length: number): string {
-  if (text.length <= length) return text;
-  return `${text.slice(0, Math.max(0, length - 1)).replace(/[\ud800-\udbff]$/, "")}…`;
-}

@@ -1,7 +1,6 @@
-import { count, printable } from "../../core/text.js";
+import { clip, count, printable } from "../../core/text.js";
 import { formatRef } from "../../manifest/ref.js";
 import type { Plan, PlannedChange, Unchecked } from "../plan/plan.js";
-import { clip } from "./paint.js";
 import { diffYaml, marked, yamlLines, type DiffLine } from "./yaml-diff.js";
 
 export type ShownAction = Exclude<PlannedChange["action"], "unchanged">;

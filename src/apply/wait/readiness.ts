@@ -1,6 +1,7 @@
 import type { KindRef, KubeObject } from "../../core/object.js";
 import { isBuiltInGroup } from "../../discovery/built-in-groups.js";
 import { groupKind, groupOf } from "../../manifest/ref.js";
+import { CRD } from "../order.js";
 import { podReadiness } from "./pods.js";
 import {
   conditionOf,
@@ -40,8 +41,6 @@ export interface ReadinessContext {
 }
 
 type Rule = (object: KubeObject, context: ReadinessContext) => Readiness;
-
-export const CRD = "CustomResourceDefinition.apiextensions.k8s.io";
 
 const BUILT_IN_RULES = new Map<string, Rule>([
   ["Deployment.apps", (object, { applied }) => deploymentReadiness(object, applied)],

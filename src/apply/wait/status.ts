@@ -1,5 +1,5 @@
 import { isRecord, type KubeObject } from "../../core/object.js";
-import { clip } from "../report/paint.js";
+import { clip } from "../../core/text.js";
 
 /** How far an object has come. `failed` is kept for what no amount of waiting will mend. */
 export type Readiness =

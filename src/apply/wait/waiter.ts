@@ -1,15 +1,15 @@
 import type { Cluster } from "../../cluster.js";
-import { openScope } from "../../core/deadline.js";
+import { abortError, openScope, untilAborted } from "../../core/deadline.js";
 import { hasCode, type KubewrightError } from "../../core/error.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
 import type { ApiResource } from "../../discovery/discovery.js";
 import { groupKind, groupOf, identityOf } from "../../manifest/ref.js";
+import { CRD } from "../order.js";
 import { checkWaitCondition, isDeletion, type Check, type WaitCondition } from "./condition.js";
 import { Diagnostician } from "./diagnosis.js";
 import { Feeds, read } from "./feed.js";
 import { conditionGoal, deletionGoal, rolloutGoal, type Goal } from "./goals.js";
-import { Interruptions } from "./interruptions.js";
-import { CRD, hasReadiness, runsToCompletion } from "./readiness.js";
+import { hasReadiness, runsToCompletion } from "./readiness.js";
 import { compileRules, type ReadinessRule } from "./rule.js";
 import { Surroundings } from "./surroundings.js";
 import { Trail, type TrailStart } from "./trail.js";
@@ -26,7 +26,6 @@ export class Waiter {
   readonly #cluster: Cluster;
   readonly #rules: ReadonlyMap<string, Check>;
   readonly #scope = openScope([]);
-  readonly #interruptions = new Interruptions(this.#scope.signal);
   readonly #feeds: Feeds;
   readonly #surroundings: Surroundings;
   readonly #diagnostician: Diagnostician;
@@ -47,7 +46,7 @@ export class Waiter {
   /** Opens the watch first if the object could finish and vanish before its wait begins. */
   async beforeWrite(ref: ObjectRef, signal: AbortSignal): Promise<void> {
     if (runsToCompletion(ref)) {
-      await this.#interruptions.race(() => this.#feeds.open(ref).opened, signal);
+      await this.#race(() => this.#feeds.open(ref).opened, signal);
     }
     if (this.#feeds.has(ref)) this.#written.add(identityOf(ref));
   }
@@ -98,7 +97,7 @@ export class Waiter {
       await this.#wait(ref, deletionGoal(uid), { readFirst, trustsLists: !readFirst }, signal);
     } catch (error) {
       if (!hasCode(error, "UNKNOWN_KIND")) throw error;
-      const served = await this.#interruptions.race(() => this.#otherVersion(ref, error), signal);
+      const served = await this.#race(() => this.#otherVersion(ref, error), signal);
       if (served) await this.gone({ ...ref, apiVersion: served.apiVersion }, options);
     }
   }
@@ -123,7 +122,7 @@ export class Waiter {
     let timeout: KubewrightError | undefined;
     let isReached = false;
     try {
-      isReached = await this.#interruptions.race(() => wait.run(), signal);
+      isReached = await this.#race(() => wait.run(), signal);
     } catch (error) {
       if (!hasCode(error, "TIMEOUT")) {
         throw hasCode(error, "WAIT_FAILED") ? error.amend({ ref }) : error;
@@ -135,6 +134,17 @@ export class Waiter {
     if (isReached) return wait.object;
     const stuck = goal.isDeletion ? undefined : (wait.object ?? start.applied);
     throw wait.error(stuck ? await this.#diagnostician.explain(stuck) : [], timeout);
+  }
+
+  /** Work ends with its caller's signal, or when the waiter is closed. */
+  async #race<T>(work: () => Promise<T>, signal: AbortSignal): Promise<T> {
+    const scope = openScope([signal, this.#scope.signal]);
+    try {
+      if (scope.signal.aborted) throw abortError(scope.signal);
+      return await untilAborted(work(), scope.signal);
+    } finally {
+      scope.detach();
+    }
   }
 
   #otherVersion(ref: ObjectRef, error: KubewrightError): Promise<ApiResource | undefined> {
