@@ -4,6 +4,8 @@ import { createCertificateAuthority } from "../../tools/local-cluster/certificat
 import { freePort, listen, type Listener } from "../../tools/local-cluster/loopback.js";
 import type { RawObject } from "../../tools/local-cluster/raw-client.js";
 
+const ANY_WRITE = { apiGroups: ["*"], apiVersions: ["*"], operations: ["*"] };
+
 export interface AdmissionRequest {
   readonly uid: string;
   readonly operation: "CREATE" | "UPDATE" | "DELETE" | "CONNECT";
@@ -69,7 +71,14 @@ export async function createWebhook(
           name: "webhook.example.com",
           clientConfig,
           namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": namespace } },
-          rules: [{ apiGroups: ["*"], apiVersions: ["*"], operations: ["*"], resources }],
+          // A namespace selector lets every cluster-scoped object through to the webhook.
+          rules: [
+            {
+              ...ANY_WRITE,
+              resources,
+              scope: resources.includes("namespaces") ? "*" : "Namespaced",
+            },
+          ],
           failurePolicy: "Fail",
           sideEffects: "None",
           admissionReviewVersions: ["v1"],

@@ -4,6 +4,7 @@ import { printable } from "../../core/text.js";
 import { groupKind, identityOf } from "../../manifest/ref.js";
 import { sourceOf } from "../../manifest/source.js";
 import { NAMESPACE } from "../order.js";
+import { ownerOf, sameOwner } from "../ownership.js";
 import { ownershipRefusal } from "../prepare/prepare.js";
 import { defaultNamespace, scopedRef } from "../prepare/scope.js";
 import { formatTarget, isTerminating, type Target } from "../prepare/target.js";
@@ -46,8 +47,9 @@ export async function persist(
     for (let stale = false; ; stale = true) {
       try {
         if (target.obstacle) target = await onceServed(batch, target, stall, letOthersPass);
-        else if (stale) target = await reread(run, target);
-        const outcome = await writeAnew(batch, target);
+        else if (stale) target = await rereadAfterAttempt(run, target);
+        // An owner deletes what it created, so it must not take a newcomer for its own.
+        const outcome = await writeAnew(batch, target, !stale && target.owner !== undefined);
         stall.end("done");
         return outcome;
       } catch (error) {
@@ -98,13 +100,26 @@ async function reread({ cluster, settings, signal }: Run, target: Target): Promi
   return current;
 }
 
+/** An object that has appeared with our marks is the work of an attempt whose answer was lost. */
+async function rereadAfterAttempt(run: Run, target: Target): Promise<Target> {
+  const current = await reread(run, target);
+  if (target.live || !target.owner || !current.live) return current;
+  return sameOwner(ownerOf(current.live, run.settings.fieldManager), target.owner)
+    ? target
+    : current;
+}
+
 /** The server accepts a write to an object that is being deleted, and then deletes it. */
-async function writeAnew({ run, patience }: Batch, target: Target): Promise<Outcome> {
+async function writeAnew(
+  { run, patience }: Batch,
+  target: Target,
+  onlyIfAbsent: boolean,
+): Promise<Outcome> {
   const { ref } = target;
   let dying = target.live;
   if (!isTerminating(dying)) {
     await run.waiter.beforeWrite(ref, patience);
-    const outcome = await writeObject(run, target, { dryRun: false });
+    const outcome = await writeObject(run, target, { dryRun: false, onlyIfAbsent });
     if (!isTerminating(outcome.object)) return outcome;
     dying = outcome.object;
   }

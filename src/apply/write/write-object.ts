@@ -1,6 +1,7 @@
 import { hasCode } from "../../core/error.js";
 import type { KubeObject } from "../../core/object.js";
 import { reasonToKeep } from "../delete/guards.js";
+import { withField } from "../fields/edit.js";
 import { judgeClaim } from "../ownership.js";
 import type { Target } from "../prepare/target.js";
 import type { Run } from "../run.js";
@@ -16,16 +17,30 @@ export interface Outcome {
   readonly replaced: boolean;
 }
 
+interface WriteMode {
+  readonly dryRun: boolean;
+  /** Fails with `CONFLICT` if an object that was read as absent has appeared since. */
+  readonly onlyIfAbsent?: boolean;
+}
+
+/** No live object has this version, and the server ignores the version of a new one. */
+const NO_LIVE_VERSION = "1";
+
 /** Brings one object to its manifest. A plan takes the same decisions, as a dry run. */
 export async function writeObject(
   run: Run,
   target: Target,
-  { dryRun }: { dryRun: boolean },
+  { dryRun, onlyIfAbsent = false }: WriteMode,
 ): Promise<Outcome> {
   const requests = new Requests(run, target, dryRun);
   const desired = desiredState(target, run.settings);
   const { live } = target;
-  if (!live) return { target, object: await requests.apply(desired), replaced: false };
+  if (!live) {
+    const body = onlyIfAbsent
+      ? withField(desired, ["metadata", "resourceVersion"], NO_LIVE_VERSION)
+      : desired;
+    return { target, object: await requests.apply(body), replaced: false };
+  }
   try {
     return { target, object: await update(requests, live, desired), replaced: false };
   } catch (error) {
