@@ -33,7 +33,7 @@ const layerRules = layers.map((layer, index) => {
 });
 
 export default defineConfig(
-  globalIgnores(["dist", "docs/api", "test/**/fixtures"]),
+  globalIgnores(["dist", "bench/.build", "docs/api", "test/**/fixtures"]),
   js.configs.recommended,
   typescript.configs.recommended,
   {

@@ -1,0 +1,51 @@
+// npm run bench -- [--runs 3] [scenario ...]. docs/performance.md describes the method.
+import { parseArgs } from "node:util";
+import { Bench } from "./bench.js";
+import { printVerdicts, type Verdict } from "./report.js";
+import { cilium, render } from "./scenarios/cilium.js";
+import { configMaps, scale } from "./scenarios/config-maps.js";
+import { kubePrometheus } from "./scenarios/kube-prometheus.js";
+import { importTime, waits } from "./scenarios/latency.js";
+
+type Scenario = (bench: Bench) => Promise<Verdict[]>;
+
+function withCorpus(scenario: (bench: Bench, corpus: string) => Promise<Verdict[]>): Scenario {
+  const corpus = process.env.KUBEWRIGHT_CORPUS;
+  return async (bench) => {
+    if (corpus) return scenario(bench, corpus);
+    console.log(
+      `\nSkipped ${scenario.name}: it needs KUBEWRIGHT_CORPUS to name the corpus folder.`,
+    );
+    return [];
+  };
+}
+
+const scenarios: Record<string, Scenario> = {
+  "config-maps": configMaps,
+  "kube-prometheus": withCorpus(kubePrometheus),
+  cilium: withCorpus(cilium),
+  render: withCorpus(render),
+  import: importTime,
+  waits,
+  scale,
+};
+
+const { values, positionals } = parseArgs({
+  options: { runs: { type: "string", default: "3" } },
+  allowPositionals: true,
+});
+const chosen = (positionals.length > 0 ? positionals : Object.keys(scenarios)).map((name) => {
+  const scenario = scenarios[name];
+  if (!scenario) throw new Error(`The scenarios are ${Object.keys(scenarios).join(", ")}.`);
+  return scenario;
+});
+
+const bench = await Bench.open(Number(values.runs));
+const verdicts: Verdict[] = [];
+try {
+  for (const scenario of chosen) verdicts.push(...(await scenario(bench)));
+} finally {
+  bench.close();
+}
+printVerdicts(verdicts);
+if (verdicts.some(({ met }) => !met)) process.exitCode = 1;
