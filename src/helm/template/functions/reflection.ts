@@ -26,6 +26,7 @@ export function deepEqual(a: Value, b: Value, budget: Budget, depth = 0): boolea
   if (typeof a !== "object" || typeof b !== "object" || a === null || b === null) return false;
   if (typeOf(a) !== typeOf(b) || goTypeOf(a)?.nil !== goTypeOf(b)?.nil) return false;
   checkDepth(depth);
+  budget.spend(8);
   const equal = (x: Value, y: Value): boolean => deepEqual(x, y, budget, depth + 1);
   if (isList(a)) {
     return isList(b) && a.length === b.length && a.every((item, at) => equal(item, b[at]));
