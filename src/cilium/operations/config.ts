@@ -5,7 +5,7 @@ import type { CallOptions } from "../../core/deadline.js";
 import { KubewrightError } from "../../core/error.js";
 import { isRecord } from "../../core/object.js";
 import { fieldAt, formatFieldPath } from "../../manifest/field-path.js";
-import { formatRef } from "../../manifest/ref.js";
+import { formatRef, identityOf } from "../../manifest/ref.js";
 import type { Installation } from "../installation.js";
 import { configRef } from "./components.js";
 import {
@@ -16,7 +16,7 @@ import {
   type OperationResult,
   type ReconfigureOptions,
 } from "./operation.js";
-import { restart } from "./restart.js";
+import { readersOfConfig, restart } from "./restart.js";
 
 /** Options of `Config.set` and `Config.delete`. */
 export interface ConfigOptions extends ReconfigureOptions {
@@ -64,7 +64,8 @@ export class Config {
           ),
         { restart: options.restart },
       );
-      await operation.settle();
+      if (options.restart === false) return;
+      await operation.settle(readersOfConfig(this.#installation.namespace));
     });
   }
 
@@ -87,8 +88,9 @@ export class Config {
         );
       }
       if (present.length > 0) await this.#removeFromConfigMap(operation, present);
+      const configMap = identityOf(configRef(this.#installation.namespace));
       const hasChanged = operation.changes.some(
-        (change) => isWrite(change) && change.ref.name === configRef("").name,
+        (change) => isWrite(change) && identityOf(change.ref) === configMap,
       );
       if (hasChanged && options.restart !== false) await this.#restart(operation);
     });

@@ -1,5 +1,4 @@
 import { withField } from "../../apply/fields/edit.js";
-import { valueAt } from "../../apply/wait/status.js";
 import { layerFromObject, layerToObject, overlay } from "../../helm/values/layer.js";
 import type { Installation } from "../installation.js";
 import { workloadRef } from "./components.js";
@@ -29,15 +28,11 @@ export class Hubble {
   /** Applies the settings first, and then waits for the pods that run with them. */
   enable(options: HubbleOptions = {}): Promise<OperationResult> {
     return operate(this.#installation, options, async (operation) => {
-      let hubble: unknown;
-      await operation.edit((config) => {
-        hubble = enabled(config["hubble"] ?? {}, options);
-        return { ...config, hubble };
-      });
-      const running = PARTS.filter((part) => valueAt(hubble, part, "enabled") === true);
-      await operation.settle(
-        running.map((part) => workloadRef(part, this.#installation.namespace)),
-      );
+      await operation.edit((config) => ({
+        ...config,
+        hubble: enabled(config["hubble"] ?? {}, options),
+      }));
+      await operation.settle(PARTS.map((part) => workloadRef(part, this.#installation.namespace)));
     });
   }
 

@@ -59,14 +59,19 @@ export class Operation {
     return changes;
   }
 
-  /** Waits for `subjects` and for what has changed. A fault elsewhere in the release is no bar. */
+  /**
+   * Waits for what has changed, and for those of `subjects` that exist, which an earlier call may
+   * have left half rolled out. A fault elsewhere in the release is no bar.
+   */
   async settle(subjects: readonly ObjectRef[] = []): Promise<void> {
-    const { waiter, signal, settings } = this.run;
+    const { cluster, waiter, signal, settings } = this.run;
     if (this.dryRun || !settings.waitForRollout) return;
     const written = this.changes
       .filter((change) => isWrite(change) && AWAITED_KINDS.has(change.ref.kind))
       .map(({ ref }) => ref);
-    const refs = new Map([...subjects, ...written].map((ref) => [identityOf(ref), ref]));
+    const found = await Promise.all(subjects.map((ref) => cluster.get(ref, { signal })));
+    const present = subjects.filter((_, index) => found[index]);
+    const refs = new Map([...present, ...written].map((ref) => [identityOf(ref), ref]));
     await Promise.all([...refs.values()].map((ref) => waiter.rollout(ref, { signal })));
   }
 

@@ -12,7 +12,9 @@ const FIELD_MANAGER = "kubewright-restart";
 const STAMP = ["spec", "template", "metadata", "annotations", "kubewright.dev/restarted-at"];
 
 /** The operator is first, since agents wait for the CRDs that it registers for new features. */
-const READERS_OF_CONFIG = ["operator", "agent"] as const;
+export function readersOfConfig(namespace: string): ObjectRef[] {
+  return [workloadRef("operator", namespace), workloadRef("agent", namespace)];
+}
 
 interface RestartOptions {
   readonly dryRun?: boolean;
@@ -30,7 +32,7 @@ export async function restart(
   { dryRun, skip }: RestartOptions = {},
 ): Promise<Change[]> {
   const { cluster, signal } = run;
-  const refs = READERS_OF_CONFIG.map((name) => workloadRef(name, namespace));
+  const refs = readersOfConfig(namespace);
   const found = await Promise.all(
     refs.filter((ref) => !skip?.(ref)).map((ref) => cluster.get(ref, { signal })),
   );

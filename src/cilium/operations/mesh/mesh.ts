@@ -3,7 +3,6 @@ import { KubewrightError } from "../../../core/error.js";
 import { isRecord } from "../../../core/object.js";
 import type { Installation } from "../../installation.js";
 import { meshServiceRef, workloadRef } from "../components.js";
-import { readSettings } from "../config.js";
 import { operate, type OperationResult, type ReconfigureOptions } from "../operation.js";
 import { pollUntilClear } from "../poll.js";
 import { connectClusters } from "./connect.js";
@@ -19,7 +18,7 @@ import type {
   MeshStatus,
   MeshStatusOptions,
 } from "./options.js";
-import { readMeshStatus, servesPeers } from "./status.js";
+import { readMeshStatus } from "./status.js";
 import { readCa } from "./trust.js";
 import { peersOf, withMeshDisabled, withMeshEnabled } from "./values.js";
 
@@ -43,9 +42,7 @@ export class Mesh {
     const { namespace } = this.#installation;
     return operate(this.#installation, options, async (operation) => {
       await operation.edit((config, { flavor }) => withMeshEnabled(config, flavor, options));
-      const settings = await readSettings(this.#installation, { signal: operation.run.signal });
-      const service = settings && servesPeers({ settings }) ? [meshServiceRef(namespace)] : [];
-      await operation.settle([workloadRef("mesh", namespace), ...service]);
+      await operation.settle([workloadRef("mesh", namespace), meshServiceRef(namespace)]);
     });
   }
 

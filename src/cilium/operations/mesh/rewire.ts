@@ -1,6 +1,7 @@
 import { KubewrightError } from "../../../core/error.js";
 import { printable } from "../../../core/text.js";
 import type { Edit } from "../../installation.js";
+import { workloadRef } from "../components.js";
 import { operate, type OperationResult, type ReconfigureOptions } from "../operation.js";
 import type { Member } from "./member.js";
 import type { MeshResult } from "./options.js";
@@ -50,7 +51,7 @@ export async function rewire(
     [...written].map(([rewiring, { changes }]) =>
       operate(rewiring.member.installation, own, (operation) => {
         operation.changes.push(...changes);
-        return operation.settle();
+        return operation.settle([workloadRef("mesh", rewiring.member.installation.namespace)]);
       }).catch((error: unknown) => failure(error, rewiring)),
     ),
   );

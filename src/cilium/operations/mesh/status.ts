@@ -34,7 +34,7 @@ export async function readMeshStatus(
 }
 
 /** With identities in an etcd of the user's own, peers go there and the chart makes no Service. */
-export function servesPeers({ settings }: Pick<Member, "settings">): boolean {
+function servesPeers({ settings }: Member): boolean {
   return (settings["identity-allocation-mode"] ?? "crd") === "crd";
 }
 
