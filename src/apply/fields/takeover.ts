@@ -1,4 +1,5 @@
 import type { KubeObject, ManagedFieldsEntry } from "../../core/object.js";
+import { isSecret } from "../../manifest/secrets.js";
 import { OWNER_ANNOTATIONS } from "../ownership.js";
 import type { Settings } from "../settings.js";
 import { entriesHolding, entriesOf, type FieldSet, fieldsOf, isApplyBy } from "./managed-fields.js";
@@ -22,12 +23,31 @@ export function predecessorsOf(live: KubeObject, settings: Settings): ManagedFie
   const clientSide = writerOf(LAST_APPLIED);
   return entriesOf(live).filter((entry) => {
     const { manager = "", operation, subresource } = entry;
-    if (subresource || isApplyBy(entry, settings.fieldManager)) return false;
+    if (subresource) return false;
+    if (isApplyBy(entry, settings.fieldManager)) return holdsStringData(live, entry);
     if (settings.takeOverFrom.includes(manager) || forOwner.includes(entry)) return true;
     return (
       operation === "Update" && (CLIENT_SIDE_MANAGERS.has(manager) || clientSide.includes(entry))
     );
   });
+}
+
+function holdsStringData(live: KubeObject, entry: ManagedFieldsEntry): boolean {
+  return isSecret(live) && entry.fieldsV1?.["f:stringData"] !== undefined;
+}
+
+/** The entries' fields. A key applied as `stringData` is stored in `data`, where nobody holds it. */
+export function inheritedFields(
+  live: KubeObject,
+  entries: readonly ManagedFieldsEntry[],
+): FieldSet {
+  return fieldsOf(
+    entries.flatMap((entry) => {
+      if (!holdsStringData(live, entry)) return [entry];
+      const { "f:stringData": keys, ...rest } = entry.fieldsV1 ?? {};
+      return [{ fieldsV1: rest }, { fieldsV1: { "f:data": keys } }];
+    }),
+  );
 }
 
 function splitEntries(
@@ -49,12 +69,15 @@ export interface Holdings {
 
 export function holdingsOf(live: KubeObject, settings: Settings): Holdings {
   const { ours, others } = splitEntries(live, settings);
-  return { ours: fieldsOf(ours), others: fieldsOf(others) };
+  return { ours: inheritedFields(live, ours), others: fieldsOf(others) };
 }
 
 /** The object's `managedFields` with our predecessors folded into our own entry. */
 export function afterTakeover(live: KubeObject, settings: Settings): ManagedFieldsEntry[] {
   const { ours, others } = splitEntries(live, settings);
   const manager = settings.fieldManager;
-  return [{ ...ours[0], manager, operation: "Apply", fieldsV1: fieldsOf(ours) }, ...others];
+  return [
+    { ...ours[0], manager, operation: "Apply", fieldsV1: inheritedFields(live, ours) },
+    ...others,
+  ];
 }

@@ -131,7 +131,7 @@ async function writeAnew(
 /** What the object waits for, if trying again may succeed. */
 function passingObstacle(
   error: unknown,
-  { provider }: Target,
+  { provider, live }: Target,
   { changed }: Batch,
   stall: Stall,
 ): string | undefined {
@@ -141,6 +141,8 @@ function passingObstacle(
   const schemaJustChanged = provider !== undefined && changed.has(identityOf(provider));
   const lagging =
     error.code === "CONFLICT" ||
+    // The object has appeared since it was read, and its owner is yet to be judged.
+    (error.code === "FIELD_CONFLICT" && !live) ||
     (error.code === "FORBIDDEN" && LAGGING_ADMISSION.test(reason)) ||
     (error.code === "INVALID_OBJECT" && schemaJustChanged && stall.elapsedMs < 500);
   return lagging && stall.elapsedMs < LONGEST_LAG_MS ? reason : undefined;

@@ -2,8 +2,8 @@ import { ApiError } from "../../client/api-error.js";
 import type { KubeObject, ManagedFieldsEntry } from "../../core/object.js";
 import { fieldAt } from "../../manifest/field-path.js";
 import { withField } from "../fields/edit.js";
-import { entriesOf, fieldsOf, withoutFields } from "../fields/managed-fields.js";
-import { afterTakeover, predecessorsOf } from "../fields/takeover.js";
+import { entriesOf, fieldsOf, isApplyBy, withoutFields } from "../fields/managed-fields.js";
+import { afterTakeover, inheritedFields, predecessorsOf } from "../fields/takeover.js";
 import { conflictingManager, staleStrategyField } from "./refusal.js";
 import type { Requests } from "./requests.js";
 
@@ -63,11 +63,12 @@ async function previewTakeover(
     if (!error.causes.every((cause) => leaving.has(conflictingManager(cause)))) throw error;
     return applyClearingStrategy(requests, live, desired, true);
   });
+  const isPredecessor = ({ manager, operation, subresource }: ManagedFieldsEntry): boolean =>
+    !subresource && predecessors.some((p) => p.manager === manager && p.operation === operation);
   const staying = entriesOf(applied).filter(
-    ({ manager, operation, subresource }) =>
-      subresource || !predecessors.some((p) => p.manager === manager && p.operation === operation),
+    (entry) => isApplyBy(entry, requests.run.settings.fieldManager) || !isPredecessor(entry),
   );
-  const pruned = withoutFields(applied, fieldsOf(predecessors), fieldsOf(staying));
+  const pruned = withoutFields(applied, inheritedFields(live, predecessors), fieldsOf(staying));
   // A client-side manager also holds the defaults, which only the server can put back.
   const operations = Object.keys({ ...live, ...pruned }).map((key) => {
     const path = `/${key.replaceAll("~", "~0").replaceAll("/", "~1")}`;

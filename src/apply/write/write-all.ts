@@ -26,6 +26,13 @@ export async function writeAll(run: Run, targets: readonly Target[]): Promise<Wr
   return written;
 }
 
+/** The same waits for targets that a dry run has shown to need no write. */
+export async function awaitAll(run: Run, targets: readonly Target[]): Promise<void> {
+  const asFound = ({ ref, live }: Target): Written | undefined =>
+    live && { change: { action: "unchanged", ref }, object: live };
+  await awaitConditions(run, await new StagedWrite(run, targets).finishWith(asFound));
+}
+
 class StagedWrite {
   readonly #run: Run;
   readonly #targets: readonly Target[];
@@ -55,6 +62,15 @@ class StagedWrite {
     for (const stage of inWriteOrder(this.#targets)) {
       if (this.#failures.length === 0) await Promise.all(stage.map((t) => this.#start(t)));
     }
+    return this.#settle();
+  }
+
+  finishWith(known: (target: Target) => Written | undefined): Promise<Written[]> {
+    for (const target of this.#targets) this.#writes.set(target, Promise.resolve(known(target)));
+    return this.#settle();
+  }
+
+  async #settle(): Promise<Written[]> {
     const rollouts = Promise.all(this.#followRollouts());
     const written = await Promise.all(this.#targets.map(async (t) => this.#writes.get(t)));
     if (!this.#run.settings.waitForRollout) this.#stopWaiting();

@@ -145,6 +145,23 @@ describe("taking over", () => {
     expect(live.metadata.annotations).toEqual({ "kubewright.dev/set": `${namespace}/new` });
   });
 
+  it.each(["kubewright", "kubectl"])(
+    "removes a key that %s applied as stringData",
+    async (manager) => {
+      const { namespace, apply, read } = await setUp();
+      const secret = (stringData) => ({
+        ...configMap("s"),
+        kind: "Secret",
+        data: undefined,
+        stringData,
+      });
+      await local.api.apply(inNamespace(namespace, secret({ a: "1", b: "2" })), manager);
+      const change = await apply(secret({ a: "1" }), { takeOverFrom: ["kubectl"] });
+      expect(pathsOf(change)).toEqual(["data.b"]);
+      expect((await read(secret({}))).data).toEqual({ a: btoa("1") });
+    },
+  );
+
   it("follows a set to a new field manager", async () => {
     const { apply, read } = await setUp();
     await apply(configMap("c", { a: "1", b: "1" }), { set: "s" });
