@@ -59,7 +59,8 @@ async function holds(folder: string, { files, required }: Distribution): Promise
   if (!files.every((file) => existsSync(join(folder, file)))) return false;
   if (!required) return true;
   const { stdout } = await run(join(folder, files[0]), required.args);
-  return /\d+\.\d+/.exec(stdout)?.[0] === required.version.split(".", 2).join(".");
+  const found = /\d+\.\d+/.exec(stdout)?.[0].split(".") ?? [];
+  return required.version.split(".", 2).every((part, index) => part === found[index]);
 }
 
 async function install(
@@ -105,8 +106,25 @@ export async function findProgram(
   program: Program,
   env: NodeJS.ProcessEnv = process.env,
 ): Promise<string> {
-  const distribution = distributionOf(program, env);
-  const file = program === "helm3" ? "helm" : program;
+  return find(distributionOf(program, env), program === "helm3" ? "helm" : program, env);
+}
+
+/** The path of one major version of Node, found or installed in the same way. */
+export function findNode(major: number): Promise<string> {
+  const required = { args: ["--version"], version: String(major) };
+  const condaPackages = [`nodejs=${major}`];
+  return find(
+    { name: `node-${major}`, files: ["node"], condaPackages, required },
+    "node",
+    process.env,
+  );
+}
+
+async function find(
+  distribution: Distribution,
+  file: string,
+  env: NodeJS.ProcessEnv,
+): Promise<string> {
   for (const folder of [env.KUBEBUILDER_ASSETS, ...pathFolders(env)]) {
     if (folder && (await holds(folder, distribution))) return resolve(folder, file);
   }

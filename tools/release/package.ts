@@ -1,0 +1,71 @@
+// Installs the package as users will, outside the checkout, and runs the main job with it.
+// The git install takes the last commit. Dependencies come from the registry.
+import { execFileSync } from "node:child_process";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { build } from "esbuild";
+import { startLocalCluster } from "../local-cluster/cluster.js";
+import { CHART_FILES, consumerSource } from "./consumer.js";
+import { CHECKOUT, run } from "./run.js";
+
+const scratch = mkdtempSync(join(tmpdir(), "kubewright-package-"));
+
+function folderWith(name: string, files: Readonly<Record<string, string>>): string {
+  for (const [path, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(scratch, name, path)), { recursive: true });
+    writeFileSync(join(scratch, name, path), content);
+  }
+  return join(scratch, name);
+}
+
+async function projectWith(name: string, dependency: string): Promise<string> {
+  const cwd = folderWith(name, {
+    "package.json": JSON.stringify({ name, private: true }),
+    "import.mjs": consumerSource("await import"),
+    "require.cjs": consumerSource("require"),
+  });
+  await run("npm", ["install", "--no-audit", "--no-fund", "--prefer-offline", dependency], { cwd });
+  return cwd;
+}
+
+async function bundle(project: string): Promise<string> {
+  // Away from any node_modules, so that a dependency left out of the bundle is missed.
+  const outfile = join(scratch, "bundle", "bundle.cjs");
+  await build({
+    entryPoints: [join(project, "import.mjs")],
+    outfile,
+    bundle: true,
+    platform: "node",
+  });
+  return outfile;
+}
+
+const cluster = await startLocalCluster();
+try {
+  const pack = ["pack", "--ignore-scripts", "--silent", "--pack-destination", scratch];
+  const tarball = join(
+    scratch,
+    execFileSync("npm", pack, { cwd: CHECKOUT, encoding: "utf8" }).trim(),
+  );
+  const [packed, cloned] = await Promise.all([
+    projectWith("packed", tarball),
+    projectWith("cloned", `git+${pathToFileURL(CHECKOUT).href}`),
+    run("npx", ["publint", "--strict", tarball]),
+    run("npx", ["attw", "--quiet", tarball]),
+  ]);
+  const programs = [
+    ...[packed, cloned].flatMap((cwd) => [join(cwd, "import.mjs"), join(cwd, "require.cjs")]),
+    await bundle(packed),
+  ];
+  const inputs = [join(CHECKOUT, "examples", "shop"), folderWith("chart", CHART_FILES)];
+  const env = { KUBECONFIG: cluster.kubeconfigPath };
+  for (const [index, program] of programs.entries()) {
+    await run(process.execPath, [program, ...inputs, `run-${index}`], { cwd: scratch, env });
+    console.log(`The main job runs from ${program.slice(scratch.length + 1)}.`);
+  }
+} finally {
+  await cluster.stop();
+  rmSync(scratch, { recursive: true });
+}
