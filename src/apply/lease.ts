@@ -26,6 +26,25 @@ export interface RecordPatch {
   readonly [field: string]: unknown;
 }
 
+/** The steady clock stands still while a machine is suspended, and the wall clock can be set back. */
+interface Moment {
+  readonly steady: number;
+  readonly wall: number;
+}
+
+function now(): Moment {
+  return { steady: performance.now(), wall: Date.now() };
+}
+
+function msSince({ steady, wall }: Moment): number {
+  return Math.max(performance.now() - steady, Date.now() - wall);
+}
+
+interface PinnedWrite {
+  readonly send: (resourceVersion: string | undefined) => Promise<KubeObject | undefined>;
+  readonly hasLanded: (record: KubeObject | undefined) => boolean;
+}
+
 /** Whether a run of ours has locked the record. That run may have died since. */
 export function isLocked(record: KubeObject): boolean {
   return holderOf(record) !== undefined;
@@ -76,8 +95,8 @@ export class Lease {
   readonly #holder = randomUUID();
   #record: KubeObject | undefined;
   #term: Scope | undefined;
-  #termEnds = 0;
-  #timer: NodeJS.Timeout | undefined;
+  #termBegan = now();
+  #timers: NodeJS.Timeout[] = [];
   #renewal: Promise<void> | undefined;
   #lastWrite: Promise<unknown> = Promise.resolve();
   #ended = false;
@@ -112,11 +131,11 @@ export class Lease {
     const { signal: call } = this.#run;
     while (true) {
       call.throwIfAborted();
-      const term = performance.now() < this.#termEnds ? this.#term?.signal : undefined;
+      const term = msSince(this.#termBegan) < TERM_MS ? this.#term?.signal : undefined;
       try {
         if (term && !term.aborted) return await write(term);
       } catch (error) {
-        if (!term?.aborted) throw error;
+        if (!term?.aborted || call.aborted) throw error;
       }
       await this.#renew();
     }
@@ -124,7 +143,7 @@ export class Lease {
 
   /** Changes the record and keeps the lock. Fails with `LOCKED` if the lock was lost. */
   update(patch: RecordPatch): Promise<void> {
-    return this.#write(patch, this.#run.signal, { unlock: false });
+    return this.#patch(patch, this.#run.signal, { unlock: false });
   }
 
   /** Changes the record for the last time, and unlocks it. */
@@ -134,7 +153,7 @@ export class Lease {
     const { signal: call } = this.#run;
     const parting = call.aborted ? openScope([], PARTING_TIMEOUT_MS) : openScope([call]);
     try {
-      await this.#write(patch, parting.signal, { unlock: true });
+      await this.#patch(patch, parting.signal, { unlock: true });
     } finally {
       parting.close();
     }
@@ -142,19 +161,22 @@ export class Lease {
 
   /** Deletes the record, and the lock with it. */
   async destroy(): Promise<void> {
-    const { cluster } = this.#run;
+    this.abandon();
+    const { cluster, signal } = this.#run;
     const uid = this.#record?.metadata.uid;
-    try {
-      await this.fence((signal) => cluster.delete(this.#ref, { uid, signal }));
-    } finally {
-      this.abandon();
-    }
+    await this.#inTurn(() =>
+      this.#pinned(signal, {
+        send: (resourceVersion) =>
+          cluster.delete(this.#ref, { uid, resourceVersion, signal }).then(() => undefined),
+        hasLanded: (record) => record?.metadata.uid !== uid,
+      }),
+    );
   }
 
   /** Stops renewing, and leaves the lock to expire. */
   abandon(): void {
     this.#ended = true;
-    clearTimeout(this.#timer);
+    this.#timers.forEach(clearTimeout);
     this.#term?.close();
   }
 
@@ -168,58 +190,77 @@ export class Lease {
     const { cluster, signal } = this.#run;
     const annotations = { ...content.metadata.annotations, ...this.#stamp() };
     const object = { ...content, metadata: { ...content.metadata, annotations } };
-    const sentAt = performance.now();
+    const sentAt = now();
     try {
       this.#confirm(await cluster.create(object, { signal, urgent: true }), sentAt);
     } catch (error) {
       if (!hasCode(error, "ALREADY_EXISTS", "SERVER_ERROR", "UNREACHABLE")) throw error;
       // The request may have landed although its answer did not.
       const record = await cluster.get(this.#ref, { signal, urgent: true });
-      if (record && holderOf(record) === this.#holder) return this.#confirm(record, sentAt);
       if (!record) await sleep(250, signal);
-      throw this.#lost();
+      if (!record || holderOf(record) !== this.#holder) throw this.#lost();
+      this.#confirm(record, sentAt);
     }
   }
 
-  /** One write at a time, since each is pinned to the version that the last one made. */
-  #write(patch: RecordPatch, signal: AbortSignal, { unlock }: { unlock: boolean }): Promise<void> {
+  #patch(patch: RecordPatch, signal: AbortSignal, { unlock }: { unlock: boolean }): Promise<void> {
     const { cluster } = this.#run;
-    const attempt = async (): Promise<void> => {
+    return this.#inTurn(async () => {
       if (this.#ended && !unlock) throw this.#lost();
       const stamp = unlock ? { [HOLDER]: null, [RENEWED]: null } : this.#stamp();
       const annotations = { ...patch.metadata?.annotations, ...stamp };
       const change = { ...patch, metadata: { ...patch.metadata, annotations } };
-      const resourceVersion = this.#record?.metadata.resourceVersion;
-      const pinned = { ...change, metadata: { ...change.metadata, resourceVersion } };
-      const sentAt = performance.now();
+      const sentAt = now();
+      const record = await this.#pinned(signal, {
+        send: (resourceVersion) => {
+          const metadata = { ...change.metadata, resourceVersion };
+          return cluster.patch(this.#ref, { ...change, metadata }, { signal, urgent: true });
+        },
+        hasLanded: (latest) => reflects(latest, change),
+      });
+      if (!record) throw this.#lost();
+      this.#confirm(record, sentAt);
+    });
+  }
+
+  /** One write at a time, since each is pinned to the version that the last one made. */
+  #inTurn<T>(write: () => Promise<T>): Promise<T> {
+    const turn = this.#lastWrite.then(write, write);
+    this.#lastWrite = turn;
+    return turn;
+  }
+
+  /** Makes a write that cannot land once another run has the lock, and gives the record after it. */
+  async #pinned(signal: AbortSignal, write: PinnedWrite): Promise<KubeObject | undefined> {
+    while (true) {
+      const pin = this.#record?.metadata.resourceVersion;
       try {
-        this.#confirm(await cluster.patch(this.#ref, pinned, { signal, urgent: true }), sentAt);
+        return await write.send(pin);
       } catch (error) {
         if (!hasCode(error, "CONFLICT", "NOT_FOUND")) throw error;
         // The conflict may be with our own write, repeated after its answer was lost.
-        const record = await cluster.get(this.#ref, { signal, urgent: true });
-        if (record && reflects(record, change)) return this.#confirm(record, sentAt);
+        const record = await this.#run.cluster.get(this.#ref, { signal, urgent: true });
+        if (write.hasLanded(record)) return record;
+        if (record?.metadata.resourceVersion === pin) throw error;
         if (holderOf(record) !== this.#holder) throw this.#lost();
         this.#record = record;
-        await attempt();
       }
-    };
-    const write = this.#lastWrite.then(attempt, attempt);
-    this.#lastWrite = write;
-    return write;
+    }
   }
 
-  #confirm(record: KubeObject, sentAt: number): void {
+  #confirm(record: KubeObject, sentAt: Moment): void {
     this.#record = record;
     if (this.#ended) return;
-    this.#termEnds = sentAt + TERM_MS;
+    this.#termBegan = sentAt;
     if (!this.#term || this.#term.signal.aborted) this.#term = openScope([this.#run.signal]);
-    clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => {
-      this.#timer = setTimeout(() => this.#term?.close(), this.#termEnds - performance.now());
+    const after = (ms: number, act: () => void): NodeJS.Timeout =>
+      setTimeout(act, Math.max(0, ms - msSince(sentAt)));
+    this.#timers.forEach(clearTimeout);
+    this.#timers = [
       // A failed renewal matters only if there is more to write, and then the fence tries again.
-      this.#renew().catch(() => undefined);
-    }, RENEWAL_INTERVAL_MS);
+      after(RENEWAL_INTERVAL_MS, () => void this.#renew().catch(() => undefined)),
+      after(TERM_MS, () => this.#term?.close()),
+    ];
   }
 
   #stamp(): Record<string, string> {

@@ -33,7 +33,7 @@ export function judgeRemoval(
   if (!sameOwner(holder, owner) && (owner || !settings.adopt)) {
     const reason = holder
       ? `it belongs to the ${formatOwner(holder)}`
-      : "it no longer carries its owner's marks";
+      : "it does not carry its owner's marks";
     return { action: "leave", reason };
   }
   if (uid !== undefined && uid !== live.metadata.uid) {

@@ -8,7 +8,15 @@ import { isTerminating } from "../prepare/target.js";
 import type { Run } from "../run.js";
 import { explainFailure } from "../write/refusal.js";
 import { judgeRemoval } from "./guards.js";
-import { type Removal, removalChange } from "./judge.js";
+import { findMembers, type Removal, removalChange, spareContainers } from "./judge.js";
+
+/** What a set asks of the removal of its members. */
+interface Precautions {
+  /** Gets a stage of its own, after all others. */
+  readonly last?: Removal | undefined;
+  /** Runs between reading an object again and deleting it, and throws if the lock was lost. */
+  readonly confirmLock?: () => Promise<void>;
+}
 
 /** The changes that `removeAll` would report. */
 export function previewRemovals(removals: readonly Removal[]): Change[] {
@@ -17,53 +25,60 @@ export function previewRemovals(removals: readonly Removal[]): Change[] {
 
 /**
  * Carries out the verdicts, in the reverse of the order of writing. Each stage is gone before the
- * next begins, so that a controller outlives the finalizers that need it.
+ * next begins, so that a controller outlives the finalizers that need it. `onSettled` gets each
+ * removal with its final verdict.
  */
 export async function removeAll(
   run: Run,
   removals: readonly Removal[],
   onSettled: (removal: Removal) => void = () => undefined,
+  { last, confirmLock }: Precautions = {},
 ): Promise<Change[]> {
   if (removals.length === 0) return [];
   run.cluster.emit({ type: "start", operation: "delete", total: removals.length });
-  const settle = async (removal: Removal): Promise<Change> => {
-    const change = await remove(run, removal).catch((error: unknown) => {
-      throw explainFailure(error, { ref: removal.ref, manifest: removal.live }, "delete");
+  const settle = async (judged: Removal): Promise<Removal> => {
+    const removal = await remove(run, judged, confirmLock).catch((error: unknown) => {
+      throw explainFailure(error, { ref: judged.ref, manifest: judged.live }, "delete");
     });
     onSettled(removal);
-    run.record(change);
-    return change;
+    run.record(removalChange(removal));
+    return removal;
   };
-  const stages: Change[][] = [];
-  for (const stage of inDeleteOrder(removals)) stages.push(await allOrFail(stage.map(settle)));
-  return stages.flat();
+  const stages = inDeleteOrder(removals.filter((removal) => removal !== last));
+  if (last) stages.push([last]);
+  let settled: Removal[] = [];
+  for (const stage of stages) {
+    // An object may have been reprieved since it was judged, and then its namespace must be too.
+    const staying = settled.filter(({ verdict }) => verdict.action !== "delete");
+    settled = settled.concat(await allOrFail(spareContainers(stage, staying).map(settle)));
+  }
+  return settled.map(removalChange);
 }
 
 /** Every write is pinned to the state that was judged, and a newer state is judged afresh. */
-async function remove(run: Run, judged: Removal): Promise<Change> {
-  const { cluster, settings, signal } = run;
-  for (let removal = judged; ;) {
-    try {
-      await carryOut(run, removal);
-      return removalChange(removal);
-    } catch (error) {
-      if (!hasCode(error, "CONFLICT", "NOT_FOUND", "UNKNOWN_KIND")) throw error;
-      const live = await cluster.get(removal.ref, { signal }).catch(async (unread: unknown) => {
-        const { member } = removal;
-        const kindGone =
-          hasCode(unread, "UNKNOWN_KIND") &&
-          !(await cluster.discovery.resolveAnyVersion(member, { signal }));
-        if (!kindGone) throw unread;
-        return undefined;
-      });
-      const { uid, resourceVersion } = removal.live.metadata;
-      if (!live || live.metadata.uid !== uid) return removalChange(removal);
-      // The object is as it was, so the refusal had another cause, and would only come again.
-      if (live.metadata.resourceVersion === resourceVersion) throw error;
-      const verdict = judgeRemoval(live, { owner: removal.owner, uid }, settings);
-      const spared = removal.verdict.action !== "delete" && verdict.action === "delete";
-      removal = { ...removal, live, verdict: spared ? removal.verdict : verdict };
-    }
+async function remove(
+  run: Run,
+  removal: Removal,
+  confirmLock: Precautions["confirmLock"],
+): Promise<Removal> {
+  try {
+    await carryOut(run, removal);
+    return removal;
+  } catch (error) {
+    if (!hasCode(error, "CONFLICT", "NOT_FOUND", "UNKNOWN_KIND")) throw error;
+    const [found] = await findMembers(run, [removal.member]);
+    const { uid, resourceVersion } = removal.live.metadata;
+    if (!found || found.live.metadata.uid !== uid) return removal;
+    const { ref, live } = found;
+    // Nothing has changed, so the refusal had another cause, and would only come again.
+    const isSameVersion = ref.apiVersion === removal.ref.apiVersion;
+    if (isSameVersion && live.metadata.resourceVersion === resourceVersion) throw error;
+    const verdict = judgeRemoval(live, { owner: removal.owner, uid }, run.settings);
+    const spared = removal.verdict.action !== "delete" && verdict.action === "delete";
+    // The change may be the work of a run that has taken the lock, and wants the object.
+    await confirmLock?.();
+    const rejudged = { ...removal, ref, live, verdict: spared ? removal.verdict : verdict };
+    return remove(run, rejudged, confirmLock);
   }
 }
 

@@ -26,7 +26,9 @@ export type UncheckedCause =
 
 /** A change that was worked out without the server's dry run. */
 export interface Unchecked {
+  /** The object, as in its change. */
   readonly ref: ObjectRef;
+  /** Why, for programs. */
   readonly cause: UncheckedCause;
   /** The same, as a sentence for people. */
   readonly reason: string;
@@ -34,8 +36,10 @@ export interface Unchecked {
 
 /** What an apply would do, as plain data that survives `JSON.stringify`. */
 export interface Plan {
+  /** One for each input object, in input order, then what would be pruned or kept. */
   readonly changes: readonly PlannedChange[];
   /** Whether any change is other than `unchanged` or `skip`. This is also the test for drift. */
   readonly hasChanges: boolean;
+  /** The changes that are estimates, since the server could not check them. */
   readonly unchecked: readonly Unchecked[];
 }

@@ -82,7 +82,12 @@ class PreviewBatch {
     } catch (error) {
       const doubt = await this.#doubtFromRefusal(error, target);
       if (doubt) return estimate(target, doubt, settings);
-      throw explainFailure(error, target, "plan");
+      const failure = explainFailure(error, target, "plan");
+      if (!hasCode(failure, "FORBIDDEN") || !failure.message.includes("cannot patch resource")) {
+        throw failure;
+      }
+      const remedy = 'A dry run needs the right to write. Without it, pass compare: "local".';
+      throw failure.amend({ message: `${failure.message}\n${remedy}` });
     }
   }
 
@@ -133,8 +138,10 @@ class PreviewBatch {
     }
     const missing = /"([^"]+)" not found|with name (\S+) was found/.exec(said);
     const name = missing?.[1] ?? missing?.[2];
-    const needed = [...this.#targets.values()].find((t) => t.ref.name === name && isNew(t));
-    if (!needed || needed === target) return undefined;
+    const needed = [...this.#targets.values()].find(
+      (other) => other !== target && other.ref.name === name && isNew(other),
+    );
+    if (!needed) return undefined;
     return { cause: "pending-dependency", reason: `${formatRef(needed.ref)} comes first` };
   }
 

@@ -9,20 +9,31 @@ import { formatOwner, type Owner } from "../ownership.js";
 
 /** A set, as its inventory records it. */
 export interface Inventory {
+  /** The value of the `set` option. */
   readonly name: string;
+  /** Where the inventory lives. */
   readonly namespace: string;
+  /** Every object of the set that may exist, sorted by group, kind, namespace and name. */
   readonly members: readonly Member[];
 }
 
 export const INVENTORY_LABEL = "kubewright.dev/inventory";
 const NAME_PREFIX = "kubewright-set-";
 const FORMAT_VERSION = "1";
+const LEAVING = "leaving";
 const MEMBERS_KEY = "members.json.gz";
 /** A ConfigMap holds 1 MiB. The margin is for UIDs that compress worse than the stand-ins did. */
 const MOST_STORED_BYTES = 1_030_000;
 const MOST_UNPACKED_BYTES = 64 * 1024 * 1024;
 
-type Row = [group: string, kind: string, namespace: string, name: string, uid: string];
+type Row = [
+  group: string,
+  kind: string,
+  namespace: string,
+  name: string,
+  uid: string,
+  state?: string,
+];
 
 export function inventoryRef({ name, namespace }: Owner): ObjectRef {
   return { apiVersion: "v1", kind: "ConfigMap", name: NAME_PREFIX + name, namespace };
@@ -40,9 +51,10 @@ export function encodeInventory(set: Owner, members: readonly Member[]): KubeObj
 }
 
 function pack(members: readonly Member[]): Buffer {
-  const rows = members.map(({ group, kind, namespace = "", name, uid = "" }) =>
-    JSON.stringify([group, kind, namespace, name, uid] satisfies Row),
-  );
+  const rows = members.map(({ group, kind, namespace = "", name, uid = "", leaving }) => {
+    const row: Row = [group, kind, namespace, name, uid];
+    return JSON.stringify(leaving ? [...row, LEAVING] : row);
+  });
   // Sorted rows share long prefixes, which is most of what there is to compress.
   return gzipSync(`[${rows.sort().join(",\n")}]`);
 }
@@ -80,12 +92,14 @@ export function decodeInventory(record: KubeObject): Inventory {
 function unpack(base64: string): Member[] {
   const json = gunzipSync(Buffer.from(base64, "base64"), { maxOutputLength: MOST_UNPACKED_BYTES });
   return (JSON.parse(json.toString()) as unknown[]).map((row) => {
-    if (!isRow(row)) throw new TypeError("A member is not five strings.");
-    const [group, kind, namespace, name, uid] = row;
-    return { group, kind, ...(namespace && { namespace }), name, ...(uid && { uid }) };
+    if (!isRow(row)) throw new TypeError("A member is not five or six strings.");
+    const [group, kind, namespace, name, uid, state] = row;
+    const member = { group, kind, ...(namespace && { namespace }), name, ...(uid && { uid }) };
+    return state === LEAVING ? { ...member, leaving: true } : member;
   });
 }
 
 function isRow(row: unknown): row is Row {
-  return Array.isArray(row) && row.length === 5 && row.every((cell) => typeof cell === "string");
+  if (!Array.isArray(row)) return false;
+  return [5, 6].includes(row.length) && row.every((cell) => typeof cell === "string");
 }

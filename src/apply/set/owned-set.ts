@@ -1,16 +1,12 @@
 import type { Change } from "../../core/change.js";
-import { hasCode, KubewrightError } from "../../core/error.js";
+import { hasCode } from "../../core/error.js";
 import type { KubeObject } from "../../core/object.js";
+import { ManifestError } from "../../manifest/error.js";
 import { groupKind, identityOf } from "../../manifest/ref.js";
-import {
-  judgeMembers,
-  type Member,
-  memberIdentity,
-  type Removal,
-  type Survivor,
-  toMember,
-} from "../delete/judge.js";
+import { sourceOf } from "../../manifest/source.js";
+import { judgeMembers, type Removal, type Survivor, toMember } from "../delete/judge.js";
 import { previewRemovals, removeAll } from "../delete/remove-all.js";
+import { allOrFail } from "../failures.js";
 import { Lease, whenUnlocked } from "../lease.js";
 import { NAMESPACE } from "../order.js";
 import { formatOwner, type Owner } from "../ownership.js";
@@ -20,10 +16,15 @@ import { defaultNamespace } from "../prepare/scope.js";
 import { isTerminating, type Submission, type Target } from "../prepare/target.js";
 import type { Run } from "../run.js";
 import { writeAll, type Written } from "../write/write-all.js";
-import { checkFits, decodeInventory, encodeInventory, inventoryRef } from "./inventory.js";
+import { encodeInventory, inventoryRef } from "./inventory.js";
+import { recall } from "./recall.js";
+import { Roll } from "./roll.js";
 
-/** Members by `memberIdentity`. */
-type Roll = Map<string, Member>;
+/** A set while one run has its lock. */
+interface Hold {
+  readonly lease: Lease;
+  readonly roll: Roll;
+}
 
 /** One call's work on one set. Whenever it may be killed, the inventory lists all that may exist. */
 export class OwnedSet {
@@ -37,7 +38,8 @@ export class OwnedSet {
 
   async plan(submissions: readonly Submission[], prune: boolean): Promise<Preview[]> {
     const [record, targets] = await Promise.all([this.#read(), prepare(this.#run, submissions)]);
-    const roll = await this.#widen(record, targets);
+    const roll = new Roll(this.#set, record);
+    await this.#admit(roll, targets);
     const survivors = targets.map(({ ref, live }) => ({ ref, uid: live?.metadata.uid }));
     const [previews, removals] = await Promise.all([
       previewAll(this.#run, targets),
@@ -47,26 +49,25 @@ export class OwnedSet {
   }
 
   async apply(submissions: readonly Submission[], prune: boolean): Promise<Change[]> {
-    const { lease, roll, targets, home } = await this.#begin(submissions);
-    const run = { ...this.#run, fence: lease.fence };
-    return this.#holding(lease, roll, async () => {
-      const rest = targets.filter((target) => !home || !this.#isHome(target));
-      const written = await writeAll(run, rest);
+    const { targets, home, ...hold } = await this.#begin(submissions);
+    const { lease, roll } = hold;
+    return this.#holding(hold, async (run) => {
+      const written = await writeAll(run, home ? targets.filter((t) => !this.#isHome(t)) : targets);
       if (home) written.splice(targets.findIndex(this.#isHome), 0, home);
+      const changes = written.map(({ change }) => change);
       const survivors = written.map(({ change, object }) => ({
         ref: change.ref,
         uid: object.metadata.uid,
       }));
-      await this.#enrol(roll, targets, survivors);
-      const changes = written.map(({ change }) => change);
-      if (prune) {
-        const removals = await this.#judgeDropped(roll, survivors);
-        narrow(roll, [...survivors.map(({ ref }) => identityOf(ref)), ...identities(removals)]);
-        const forget = ({ member }: Removal): unknown => roll.delete(memberIdentity(member));
-        changes.push(...(await removeAll(run, removals, forget)));
+      const members = survivors.map(({ ref, uid }) => toMember(ref, uid));
+      roll.confirm(members);
+      if (!prune) {
+        await lease.release(roll.toRecord());
+        return changes;
       }
-      await lease.release(this.#encode(roll));
-      return changes;
+      const pruned = await this.#remove(run, hold, await this.#judgeDropped(roll, survivors));
+      await lease.release(encodeInventory(this.#set, members));
+      return [...changes, ...pruned];
     });
   }
 
@@ -77,127 +78,105 @@ export class OwnedSet {
       this.#run.cluster.emit({ type: "warning", message });
       return [];
     }
-    const roll = rollOf(record);
-    const lease = await Lease.take(this.#run, this.#encode(roll), record);
+    const roll = new Roll(this.#set, record);
+    const lease = await this.#lock(roll, record);
     if (!lease) return this.delete();
-    const run = { ...this.#run, fence: lease.fence };
-    return this.#holding(lease, roll, async () => {
-      const removals = await judgeMembers(run, [...roll.values()], { owner: this.#set });
-      narrow(roll, identities(removals));
-      const forget = ({ member }: Removal): unknown => roll.delete(memberIdentity(member));
-      // The inventory goes with its namespace, which must therefore be the very last.
-      const home = removals.filter((r) => this.#isHome(r) && r.verdict.action === "delete");
-      const rest = removals.filter((removal) => !home.includes(removal));
-      const changes = await removeAll(run, rest, forget);
-      if (home.length === 0) await lease.destroy();
-      return [...changes, ...(await removeAll(run, home, forget))];
+    return this.#holding({ lease, roll }, async (run) => {
+      const removals = await judgeMembers(run, roll.members, { owner: this.#set });
+      const changes = await this.#remove(run, { lease, roll }, removals);
+      const wentWithHome = changes.some((c) => c.action === "delete" && this.#isHome(c));
+      if (!wentWithHome) await lease.destroy();
+      return changes;
     });
   }
 
   /** Makes every check, then records old and new members and takes the lock in one write. */
   async #begin(
     submissions: readonly Submission[],
-    home?: Written,
-  ): Promise<{ lease: Lease; roll: Roll; targets: Target[]; home: Written | undefined }> {
-    let record = await whenUnlocked(this.#run, await this.#read());
-    const targets = await prepare(this.#run, submissions);
-    const roll = await this.#widen(record, targets);
-    const newHome = targets.find((t) => this.#isHome(t) && (!t.live || isTerminating(t.live)));
-    if (newHome) {
-      const settings = { ...this.#run.settings, waitForRollout: false, waitFor: [] };
-      [home] = await writeAll({ ...this.#run, settings }, [newHome]);
-      record = undefined;
+  ): Promise<Hold & { targets: Target[]; home: Written | undefined }> {
+    const run = this.#run;
+    let home: Written | undefined;
+    // If another run comes first, all that was read may be out of date by the time that it ends.
+    while (true) {
+      const record = await whenUnlocked(run, await this.#read());
+      const roll = new Roll(this.#set, record);
+      const targets = await prepare(run, submissions);
+      const returning = targets.filter(({ ref }) => roll.isLeaving(ref));
+      await this.#admit(roll, targets);
+      await allOrFail(returning.map((target) => recall(run, target)));
+      const newHome = targets.find((t) => this.#isHome(t) && (!t.live || isTerminating(t.live)));
+      if (newHome) {
+        const settings = { ...run.settings, waitForRollout: false, waitFor: [] };
+        [home] = await writeAll({ ...run, settings }, [newHome]);
+      }
+      const lease = await this.#lock(roll, newHome ? undefined : record);
+      if (lease) return { lease, roll, targets, home };
     }
-    const lease = await Lease.take(this.#run, this.#encode(roll), record).catch(
-      (error: unknown) => {
-        throw this.#explainUnrecorded(error);
-      },
-    );
-    // What was read may be out of date by the time that the other run has ended.
-    return lease ? { lease, roll, targets, home } : this.#begin(submissions, home);
   }
 
-  async #holding<T>(lease: Lease, roll: Roll, work: () => Promise<T>): Promise<T> {
+  async #admit(roll: Roll, targets: readonly Target[]): Promise<void> {
+    const inventory = identityOf(inventoryRef(this.#set));
+    const clash = targets.find(({ ref }) => identityOf(ref) === inventory);
+    if (clash) {
+      const message = `This is the inventory of the ${formatOwner(this.#set)}. Leave it out.`;
+      throw new ManifestError([{ message, ref: clash.ref, source: sourceOf(clash.manifest) }]);
+    }
+    const namespace = await defaultNamespace(this.#run);
+    roll.expect(targets, { namespace, replace: this.#run.settings.replace });
+  }
+
+  async #holding<T>({ lease, roll }: Hold, work: (run: Run) => Promise<T>): Promise<T> {
     try {
-      return await work();
+      return await work({ ...this.#run, fence: lease.fence });
     } catch (error) {
       // If this fails too, the wider inventory stands and the lock expires: both are safe.
-      await lease.release(this.#encode(roll)).catch(() => undefined);
+      await lease.release(roll.toRecord()).catch(() => undefined);
       throw error;
     } finally {
       lease.abandon();
     }
   }
 
-  async #widen(record: KubeObject | undefined, targets: readonly Target[]): Promise<Roll> {
-    const roll = rollOf(record);
-    const fallback = await defaultNamespace(this.#run);
-    for (const target of targets) {
-      // A UID on record would disown the new object of a run that was killed after making it.
-      const lasts = !this.#run.settings.replace && !isTerminating(target.live);
-      const member = expectedMember(
-        target,
-        fallback,
-        lasts ? target.live?.metadata.uid : undefined,
-      );
-      roll.set(memberIdentity(member), member);
-    }
-    checkFits(this.#set, [...roll.values()]);
-    return roll;
-  }
-
-  /** Replaces what was expected of each target with what it turned out to be. */
-  async #enrol(roll: Roll, targets: readonly Target[], written: Survivor[]): Promise<void> {
-    const fallback = await defaultNamespace(this.#run);
-    for (const target of targets) roll.delete(memberIdentity(expectedMember(target, fallback)));
-    for (const { ref, uid } of written) roll.set(identityOf(ref), toMember(ref, uid));
-  }
-
   #judgeDropped(roll: Roll, survivors: readonly Survivor[]): Promise<Removal[]> {
-    return judgeMembers(this.#run, [...roll.values()], {
+    return judgeMembers(this.#run, roll.members, {
       owner: this.#set,
       survivors: [...survivors, { ref: inventoryRef(this.#set) }],
     });
   }
 
-  #read(): Promise<KubeObject | undefined> {
-    return this.#run.cluster.get(inventoryRef(this.#set), { signal: this.#run.signal });
+  async #remove(run: Run, { lease, roll }: Hold, removals: Removal[]): Promise<Change[]> {
+    const doomed = removals.filter(({ verdict }) => verdict.action === "delete");
+    for (const { member } of doomed) roll.put({ ...member, leaving: true });
+    if (doomed.length > 0) await lease.update(roll.toRecord());
+    // What is kept stays on record if this run fails, or the next would delete its namespace.
+    const onSettled = ({ member, verdict }: Removal): void => {
+      if (verdict.action === "delete") roll.forget(member);
+    };
+    // The inventory goes with its namespace, which must therefore be the very last.
+    const last = doomed.find(this.#isHome);
+    return removeAll(run, removals, onSettled, { last, confirmLock: () => lease.update({}) });
   }
 
-  #encode(roll: Roll): KubeObject {
-    return encodeInventory(this.#set, [...roll.values()]);
+  #read(): Promise<KubeObject | undefined> {
+    const { cluster, signal } = this.#run;
+    return cluster.get(inventoryRef(this.#set), { signal }).catch(this.#explain);
+  }
+
+  #lock(roll: Roll, record: KubeObject | undefined): Promise<Lease | undefined> {
+    return Lease.take(this.#run, roll.toRecord(), record).catch(this.#explain);
   }
 
   readonly #isHome = ({ ref }: Pick<Target, "ref">): boolean =>
     groupKind(ref) === NAMESPACE && ref.name === this.#set.namespace;
 
-  #explainUnrecorded(error: unknown): unknown {
-    if (!hasCode(error, "NOT_FOUND", "FORBIDDEN")) return error;
+  readonly #explain = (error: unknown): never => {
+    if (!hasCode(error, "NOT_FOUND", "FORBIDDEN")) throw error;
     const remedy =
       error.code === "NOT_FOUND"
-        ? "Add that Namespace to the manifests, or choose another setNamespace."
-        : "Allow get, create, patch and delete on ConfigMaps there, or choose another setNamespace.";
-    const message = `Could not record the ${formatOwner(this.#set)}: ${error.message}\n${remedy}`;
-    return new KubewrightError(error.code, message, { cause: error, ref: error.ref });
-  }
-}
-
-function rollOf(record: KubeObject | undefined): Roll {
-  const members = record ? decodeInventory(record).members : [];
-  return new Map(members.map((member) => [memberIdentity(member), member]));
-}
-
-/** A kind of unknown scope is recorded with a namespace, which is ignored if it has none. */
-function expectedMember({ ref, scopeKnown }: Target, fallback: string, uid?: string): Member {
-  return toMember(scopeKnown ? ref : { ...ref, namespace: ref.namespace ?? fallback }, uid);
-}
-
-function identities(removals: readonly Removal[]): string[] {
-  return removals.map(({ member }) => memberIdentity(member));
-}
-
-/** Forgets the members that were found to be gone already. */
-function narrow(roll: Roll, existing: readonly string[]): void {
-  const kept = new Set(existing);
-  for (const identity of roll.keys()) if (!kept.has(identity)) roll.delete(identity);
+        ? "Add that Namespace to the manifests"
+        : "It takes get, create, patch and delete on ConfigMaps in a live namespace. Allow that";
+    throw error.amend({
+      message: `Could not keep the inventory of the ${formatOwner(this.#set)}: ${error.message}\n${remedy}, or choose another setNamespace.`,
+    });
+  };
 }

@@ -1,0 +1,27 @@
+import { randomUUID } from "node:crypto";
+import { hasCode } from "../../core/error.js";
+import { HANDOVER_MANAGER } from "../fields/takeover.js";
+import type { Target } from "../prepare/target.js";
+import type { Run } from "../run.js";
+import { explainFailure } from "../write/refusal.js";
+
+const RECALLED = "kubewright.dev/recalled";
+
+/**
+ * Voids a deletion that an earlier run sent and that may still be on its way. A deletion is pinned
+ * to one resourceVersion, which an apply that changes nothing would leave standing.
+ */
+export async function recall({ cluster, signal }: Run, target: Target): Promise<void> {
+  const { ref, live } = target;
+  if (!live) return;
+  const served = { ...ref, apiVersion: live.apiVersion };
+  try {
+    for (const value of [randomUUID(), null]) {
+      const patch = { metadata: { annotations: { [RECALLED]: value } } };
+      await cluster.patch(served, patch, { fieldManager: HANDOVER_MANAGER, signal });
+    }
+  } catch (error) {
+    // The deletion came first, so the apply makes the object anew.
+    if (!hasCode(error, "NOT_FOUND")) throw explainFailure(error, target, "apply");
+  }
+}

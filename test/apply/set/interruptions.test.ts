@@ -1,0 +1,294 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+import { describe, expect, it, vi } from "vitest";
+import { gatewayPage, type ProxiedRequest } from "../../../tools/local-cluster/faults.js";
+import { useCluster } from "../../support/cluster.js";
+import { tempFolder } from "../../support/temp.js";
+import {
+  annotationsOf,
+  client,
+  configMap,
+  configMaps,
+  deployment,
+  gate,
+  isInventoryWrite,
+  recorded,
+  scene,
+  summary,
+  until,
+  writes,
+} from "./support.js";
+
+const local = useCluster({ controllers: false });
+
+/** Holds back all of a run's requests from the first that matches, as a frozen network would. */
+function freezeAt(
+  { proxy }: Awaited<ReturnType<typeof scene>>,
+  matches: (request: ProxiedRequest) => boolean,
+) {
+  const [frozen, thawed] = [gate(), gate()];
+  let isFrozen = false;
+  proxy.setRule((request) => {
+    isFrozen ||= matches(request);
+    if (!isFrozen) return undefined;
+    frozen.open();
+    return thawed.opened;
+  });
+  return { frozen: frozen.opened, thaw: thawed.open };
+}
+
+const outcomeOf = (run: Promise<unknown>) => run.catch((error: unknown) => error);
+
+// A lock takes ten seconds to expire, so these tests wait side by side.
+describe.concurrent("a lock that outlasts its term", () => {
+  it("stays with a slow run, while another waits or fails clearly", async () => {
+    const { applier, options, namespace, names, path } = await scene(local);
+    const ref = { apiVersion: "v1", kind: "ConfigMap", name: "a", namespace };
+    const slow = applier.apply(configMap("a"), {
+      ...options,
+      waitFor: [{ ref, field: "data.go" }],
+    });
+    await until(async () => (await names()).includes("a"));
+    const other = client(local.kubeconfig);
+    const waiting = other.applier.apply(configMap("b"), options);
+    await expect(other.applier.delete({ ...options, timeoutMs: 11_500 })).rejects.toMatchObject({
+      code: "LOCKED",
+    });
+    expect(other.events).toContainEqual(
+      expect.objectContaining({ type: "waiting", reason: "another run holds the lock" }),
+    );
+    expect(await names()).toEqual(["a"]);
+    await local.api.patch(`${path}/a`, { data: { go: "yes" } });
+    expect(summary(await slow)).toEqual(["create a"]);
+    expect(summary(await waiting)).toEqual(["create b", "delete a"]);
+  });
+
+  it("is taken from a paused run, which then prunes nothing", async () => {
+    const here = await scene(local);
+    const { applier, options, names, proxy } = here;
+    await applier.apply(configMaps("a", "b"), options);
+    const { frozen, thaw } = freezeAt(here, (r) => r.method === "GET" && r.path.endsWith("/b"));
+    const paused = outcomeOf(applier.apply(configMap("a"), options));
+    await frozen;
+    await client(local.kubeconfig).applier.apply(configMaps("b", "c"), options);
+    thaw();
+    expect(await paused).toMatchObject({ code: "LOCKED" });
+    expect(writes(proxy).filter((write) => write.startsWith("DELETE"))).toEqual([]);
+    expect(await names()).toEqual(["b", "c"]);
+    expect(await recorded(applier, options)).toEqual(["b", "c"]);
+  });
+
+  it.for(["b", "kubewright-set-app"])(
+    "voids a paused run's deletion of %s that arrives late",
+    async (name) => {
+      const here = await scene(local);
+      const { applier, options, names, proxy, get } = here;
+      await applier.apply(configMap("b"), options);
+      const { frozen, thaw } = freezeAt(
+        here,
+        (r) => r.method === "DELETE" && r.path.endsWith(`/${name}`),
+      );
+      const paused = outcomeOf(applier.delete(options));
+      await frozen;
+      const { applier: next } = client(local.kubeconfig);
+      const plan = await next.plan(configMap("b"), options);
+      expect(summary(await next.apply(configMap("b"), options))).toEqual(summary(plan));
+      const late = proxy.requests.findLast(({ method }) => method === "DELETE")!;
+      expect((await local.api.request("DELETE", late.path, { body: late.body })).status).toBe(409);
+      thaw();
+      expect(await paused).toMatchObject({ code: "LOCKED" });
+      expect(await names()).toEqual(["b"]);
+      expect(Object.keys(annotationsOf(await get("b")))).toEqual(["kubewright.dev/set"]);
+      expect(await recorded(next, options)).toEqual(["b"]);
+    },
+  );
+
+  it("is kept by a paused run that nobody displaced", async () => {
+    const here = await scene(local);
+    const { applier, options, proxy } = here;
+    await applier.apply(configMaps("a", "b"), options);
+    const { frozen, thaw } = freezeAt(here, ({ method }) => method === "DELETE");
+    const paused = applier.apply(configMap("a"), options);
+    await frozen;
+    await new Promise((resolve) => setTimeout(resolve, 8500));
+    expect(proxy.requests.filter(({ method }) => method === "DELETE")).toHaveLength(1);
+    thaw();
+    expect(summary(await paused)).toEqual(["unchanged a", "delete b"]);
+  });
+});
+
+it("stops a prune whose lock was taken early, because of a wrong clock", async () => {
+  const here = await scene(local);
+  const { applier, options, path, names } = here;
+  await applier.apply(configMaps("a", "b"), options);
+  const { frozen, thaw } = freezeAt(here, ({ method }) => method === "DELETE");
+  const overtaken = outcomeOf(applier.apply(configMap("a"), options));
+  await frozen;
+  const annotations = { "kubewright.dev/lock-renewed": new Date(0).toISOString() };
+  await local.api.patch(`${path}/kubewright-set-app`, { metadata: { annotations } });
+  await client(local.kubeconfig).applier.apply(configMaps("a", "b"), options);
+  thaw();
+  expect(await overtaken).toMatchObject({ code: "LOCKED" });
+  expect(await names()).toEqual(["a", "b"]);
+});
+
+it("writes no more after waking from a suspension that cost it the lock", async ({
+  onTestFinished,
+}) => {
+  const here = await scene(local);
+  const { applier, options, names } = here;
+  const { frozen, thaw } = freezeAt(here, ({ isWrite, path }) => isWrite && path.endsWith("/a"));
+  const late = { ...deployment("late"), kind: "ReplicaSet" };
+  const suspended = outcomeOf(applier.apply([configMap("a"), late], options));
+  await frozen;
+  vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 3_600_000 });
+  onTestFinished(() => void vi.useRealTimers());
+  await client(local.kubeconfig).applier.apply(configMap("a"), options);
+  thaw();
+  expect(await suspended).toMatchObject({ code: "LOCKED" });
+  expect(await local.api.list(`/apis/apps/v1/namespaces/${here.namespace}/replicasets`)).toEqual(
+    [],
+  );
+  expect(await names()).toEqual(["a"]);
+});
+
+describe.concurrent("runs on one set", () => {
+  it("take turns when they start together", async () => {
+    const { options, names, applier } = await scene(local);
+    const inputs = ["a", "b", "c", "d"].map((name) => configMaps(`${name}1`, `${name}2`, "shared"));
+    const results = await Promise.all(
+      inputs.map((input) => client(local.kubeconfig).applier.apply(input, options)),
+    );
+    const left = await names();
+    expect(inputs.map((input) => input.map(({ metadata }) => metadata.name))).toContainEqual(left);
+    expect(await recorded(applier, options)).toEqual(left);
+    expect(results.flatMap(summary).filter((line) => line.startsWith("delete"))).toHaveLength(6);
+  });
+
+  it.for(["reset", "gateway page"])(
+    "survive a %s in place of the answer to each write",
+    async (fault) => {
+      const { applier, options, names, proxy, get } = await scene(local);
+      const landed = new Set<string>();
+      proxy.setRule((request) => {
+        const key = `${request.method} ${request.path} ${request.body}`;
+        if (!request.isWrite || landed.has(key)) return undefined;
+        landed.add(key);
+        return { after: () => (fault === "reset" ? "reset" : gatewayPage()) };
+      });
+      expect(summary(await applier.apply(configMap("a"), options))).toEqual(["create a"]);
+      expect(summary(await applier.apply(configMap("b"), options))).toEqual([
+        "create b",
+        "delete a",
+      ]);
+      expect(annotationsOf(await get("kubewright-set-app"))).toEqual({});
+      expect(summary(await applier.delete(options))).toEqual(["delete b"]);
+      expect(await names()).toEqual([]);
+      expect(await applier.getSet(options)).toBeUndefined();
+    },
+  );
+
+  it("survive a lost answer to a renewal, and another's label on the inventory", async () => {
+    const { applier, options, namespace, proxy, path } = await scene(local);
+    const renewed = gate();
+    let isLost = false;
+    proxy.setRule((request) => {
+      if (isLost || !isInventoryWrite(request) || request.body.includes("binaryData"))
+        return undefined;
+      isLost = true;
+      return { after: () => (renewed.open(), "reset") };
+    });
+    const ref = { apiVersion: "v1", kind: "ConfigMap", name: "a", namespace };
+    const run = applier.apply(configMap("a"), { ...options, waitFor: [{ ref, field: "data.go" }] });
+    await renewed.opened;
+    await local.api.patch(`${path}/kubewright-set-app`, { metadata: { labels: { team: "a" } } });
+    await until(() => local.api.get(ref));
+    await local.api.patch(ref, { data: { go: "yes" } });
+    expect(summary(await run)).toEqual(["create a"]);
+  });
+
+  it("unlock it when they are aborted", async () => {
+    const { applier, options, proxy, get } = await scene(local);
+    const stop = new AbortController();
+    proxy.setRule((r) => void (r.isWrite && !isInventoryWrite(r) && stop.abort()));
+    await expect(
+      applier.apply(configMap("a"), { ...options, signal: stop.signal }),
+    ).rejects.toMatchObject({ code: "ABORTED" });
+    expect(annotationsOf(await get("kubewright-set-app"))).toEqual({});
+    expect(await recorded(applier, options)).toEqual(["a"]);
+  });
+});
+
+it(
+  "converges after a process is killed at any request of an apply with prune",
+  { timeout: 180_000 },
+  async () => {
+    const outfile = join(tempFolder(), "child.cjs");
+    const entry = fileURLToPath(new URL("child.ts", import.meta.url));
+    const external = ["@kubernetes/client-node"];
+    await build({ entryPoints: [entry], outfile, bundle: true, platform: "node", external });
+
+    const { applier } = client(local.kubeconfig);
+    const proxy = await local.proxy();
+    const first = configMaps("borrowed", "dropped", "edited");
+    const second = [configMap("added"), configMap("edited", {}, { a: "2" })];
+    const rolledBack = first.slice(1);
+
+    /** Gives the check to make afterwards, or nothing if the run made fewer requests than that. */
+    async function killAt(index: number, moment: "before" | "after") {
+      const namespace = await local.namespace();
+      const options = { set: "app", namespace };
+      const path = `/api/v1/namespaces/${namespace}/configmaps`;
+      for (const name of ["borrowed", "foreign"])
+        await local.api.create(configMap(name, { namespace }));
+      await applier.apply(first, options);
+      const original = await local.api.list(path);
+
+      const { kubeconfigPath } = proxy;
+      const argument = JSON.stringify({ kubeconfigPath, input: second, options });
+      const child = spawn(process.execPath, [outfile, argument], { stdio: "inherit" });
+      const kill = () => (child.kill("SIGKILL"), "silence" as const);
+      let count = 0;
+      proxy.setRule(() => {
+        if (count++ !== index) return undefined;
+        return moment === "before" ? kill() : { after: kill };
+      });
+      const [code, signal] = await once(child, "exit");
+      if (!signal) return void expect(code).toBe(0);
+
+      // "After n" leaves the state of "before n + 1", so each state meets both next inputs.
+      const input = moment === "before" ? second : rolledBack;
+      const wanted = input.map(({ metadata }) => metadata.name);
+      return async () => {
+        const label = `killed ${moment} request ${index}`;
+        await applier.apply(input, options);
+        const left = await local.api.list(path);
+        expect(
+          left.map(({ metadata }) => metadata.name),
+          label,
+        ).toEqual(["borrowed", "foreign", "kubewright-set-app", ...wanted].sort());
+        for (const name of ["borrowed", "foreign", "edited"]) {
+          const [was, is] = [original, left].map((all) =>
+            all.find((o) => o.metadata.name === name),
+          );
+          expect(is?.metadata.uid, label).toBe(was?.metadata.uid);
+        }
+        expect(annotationsOf(left.find((o) => o.metadata.name === "borrowed")), label).toEqual({});
+        expect(await recorded(applier, options), label).toEqual(wanted);
+        expect((await applier.plan(input, options)).hasChanges, label).toBe(false);
+      };
+    }
+
+    const checks: Promise<unknown>[] = [];
+    for (let turn = 0; ; turn++) {
+      const check = await killAt(Math.floor(turn / 2), turn % 2 ? "after" : "before");
+      if (!check) break;
+      checks.push(outcomeOf(check()));
+    }
+    expect((await Promise.all(checks)).filter(Boolean)).toEqual([]);
+    expect(checks.length).toBeGreaterThan(20);
+  },
+);
