@@ -80,6 +80,14 @@ export class History {
     return this.standing.some(({ record }) => /^(deployed|superseded)$/.test(record.info.status));
   }
 
+  /** Whether no revision has begun or ended between the two readings. */
+  isLevelWith({ latest }: History): boolean {
+    const own = this.latest;
+    return (
+      own?.secret.metadata.uid === latest?.secret.metadata.uid && own?.status === latest?.status
+    );
+  }
+
   async load(number: number | undefined, signal: AbortSignal): Promise<Revision | undefined> {
     const known = this.standing.find(({ record }) => record.version === number);
     const entry = this.entries.find((candidate) => candidate.number === number);

@@ -2,7 +2,7 @@ import type { PreviewOptions, RemovalOptions, WriteOptions } from "../../apply/o
 import type { Run } from "../../apply/run.js";
 import type { CallOptions } from "../../core/deadline.js";
 import type { ChartSource } from "../chart/source.js";
-import type { Rendering } from "../render/render.js";
+import type { Rendering, RenderRequest } from "../render/render.js";
 import type { Layer } from "../values/layer.js";
 import type { ValuesOptions } from "../values/supplied.js";
 import type { History } from "./history.js";
@@ -68,7 +68,12 @@ export interface InstallOptions extends RevisionOptions, ValuesOptions {
    * A plan does not call it.
    * @internal
    */
-  readonly beforeWrite?: (rendering: Rendering, run: Run) => Promise<void>;
+  readonly beforeWrite?: (run: Run) => Promise<void>;
+  /**
+   * Renders in our place, in plans too. It may be called twice in one call.
+   * @internal
+   */
+  readonly render?: (request: RenderRequest) => Promise<Rendering>;
 }
 
 /** Options of `Helm.plan`. */

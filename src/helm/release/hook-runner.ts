@@ -1,0 +1,141 @@
+import { reasonToKeep } from "../../apply/delete/guards.js";
+import { type Removal, toMember } from "../../apply/delete/judge.js";
+import { removeAll } from "../../apply/delete/remove-all.js";
+import { throwIfAny } from "../../apply/failures.js";
+import { type Owner, ownerOf, sameOwner } from "../../apply/ownership.js";
+import { ownershipRefusal, prepare } from "../../apply/prepare/prepare.js";
+import type { Target } from "../../apply/prepare/target.js";
+import type { Run } from "../../apply/run.js";
+import { runsToCompletion } from "../../apply/wait/readiness.js";
+import { writeAll } from "../../apply/write/write-all.js";
+import { KubewrightError } from "../../core/error.js";
+import type { KubeObject } from "../../core/object.js";
+import { printable } from "../../core/text.js";
+import { STOPS, withSettings } from "./call.js";
+import { type DeletePolicy, type DueHook, hasPolicy } from "./hooks.js";
+import type { HookRecord, ReleaseRecord } from "./record.js";
+import type { HookRun } from "./results.js";
+
+/** Hooks carry no marks of their release, so this is all that tells one from a stranger's object. */
+export function isHookObject(live: KubeObject | undefined): boolean {
+  return live?.metadata.annotations?.["helm.sh/hook"] !== undefined;
+}
+
+/** Reads a hook's objects, and refuses to replace one that is neither a hook nor the release's. */
+export async function prepareHook(run: Run, owner: Owner, hook: DueHook): Promise<Target[]> {
+  const submissions = hook.objects.map((manifest) => ({ manifest, owner: undefined }));
+  const targets = await prepare(withSettings(run, { adopt: true }), submissions);
+  throwIfAny(
+    targets.flatMap((target) => {
+      const holder = target.live && ownerOf(target.live, run.settings.fieldManager);
+      const isOurs = holder ? sameOwner(holder, owner) : isHookObject(target.live);
+      return isOurs ? [] : (ownershipRefusal({ ...target, owner }, run.settings) ?? []);
+    }),
+  );
+  return targets;
+}
+
+/** Runs the hooks of one operation, and remembers how each went. */
+export class HookRunner {
+  readonly ran: HookRun[] = [];
+  readonly #call: Run;
+  /** For objects that `prepareHook` has let through. */
+  readonly #run: Run;
+  readonly #owner: Owner;
+  readonly #hooks: readonly DueHook[];
+  readonly #written = new Map<DueHook, Pick<Target, "ref" | "live">[]>();
+  readonly #lastRuns = new Map<HookRecord, HookRecord["last_run"]>();
+
+  constructor(run: Run, owner: Owner, hooks: readonly DueHook[]) {
+    const allowDelete = run.settings.allowDelete.filter((k) => k !== "CustomResourceDefinition");
+    this.#call = run;
+    this.#run = withSettings(run, { adopt: true, waitForRollout: false, waitFor: [], allowDelete });
+    this.#owner = owner;
+    this.#hooks = hooks;
+  }
+
+  /** Runs the hooks before or after the operation, one at a time, and says whether there were any. */
+  async run(phase: "pre" | "post"): Promise<boolean> {
+    const succeeded: DueHook[] = [];
+    for (const hook of this.#hooks.filter(({ event }) => event.startsWith(phase))) {
+      const started_at = new Date().toISOString();
+      const end = (outcome: string): void => {
+        const completed_at = new Date().toISOString();
+        this.#lastRuns.set(hook.record, { started_at, completed_at, phase: outcome });
+      };
+      try {
+        await this.#execute(hook);
+      } catch (error) {
+        end("Failed");
+        // The hook's failure is the news, and the next run clears away what is left.
+        await Promise.allSettled([
+          this.#cleanUp([hook], "hook-failed"),
+          this.#cleanUp(succeeded, "hook-succeeded"),
+        ]);
+        throw explain(error, hook);
+      }
+      end("Succeeded");
+      succeeded.push(hook);
+    }
+    await this.#cleanUp(succeeded, "hook-succeeded");
+    return succeeded.length > 0;
+  }
+
+  /** The record with the outcomes so far. */
+  note(record: ReleaseRecord): ReleaseRecord {
+    const hooks = record.hooks?.map((hook) => ({
+      ...hook,
+      last_run: this.#lastRuns.get(hook) ?? hook.last_run,
+    }));
+    return { ...record, hooks };
+  }
+
+  async #execute(hook: DueHook): Promise<void> {
+    const run = this.#run;
+    const found = await prepareHook(this.#call, this.#owner, hook);
+    // Whatever its policy, a Job or Pod that is left from an earlier run would not run again.
+    const stale = found.filter(
+      ({ ref }) => runsToCompletion(ref) || hasPolicy(hook, "before-hook-creation"),
+    );
+    const deleted = await this.#delete(stale);
+    const targets = found.map((t) =>
+      t.live && deleted.has(t.live) ? { ...t, live: undefined } : t,
+    );
+    const written = (await writeAll(run, targets)).map(({ change: { ref }, object: live }) => ({
+      ref,
+      live,
+    }));
+    this.#written.set(hook, written);
+    this.ran.push(...written.map(({ ref }) => ({ event: hook.event, ref })));
+    for (const { ref, live: applied } of written.filter(({ ref }) => runsToCompletion(ref))) {
+      await run.waiter.rollout(ref, { applied, untilComplete: true, signal: run.signal });
+    }
+  }
+
+  async #cleanUp(hooks: readonly DueHook[], policy: DeletePolicy): Promise<void> {
+    const due = hooks.filter((hook) => hasPolicy(hook, policy));
+    await this.#delete(due.flatMap((hook) => this.#written.get(hook) ?? []));
+  }
+
+  /** Gives the objects that have gone. What the applier protects stays, and is applied over. */
+  async #delete(objects: readonly Pick<Target, "ref" | "live">[]): Promise<Set<KubeObject>> {
+    const removals = objects.flatMap(({ ref, live }): Removal[] => {
+      if (!live || (!runsToCompletion(ref) && reasonToKeep(live, this.#run.settings))) return [];
+      const verdict = { action: "delete" } as const;
+      return [{ member: toMember(ref), owner: undefined, ref, live, verdict }];
+    });
+    await removeAll(this.#run, removals);
+    return new Set(removals.map(({ live }) => live));
+  }
+}
+
+function explain(error: unknown, { event, record }: DueHook): unknown {
+  if (!(error instanceof KubewrightError) || STOPS.includes(error.code)) return error;
+  const hook = `The ${event} hook in ${printable(record.path)}`;
+  if (error.code === "TIMEOUT") {
+    return error.amend({ message: `${hook} did not finish. ${error.message}` });
+  }
+  const message = `${hook} failed. ${error.message}\nMend the cause and run again, or pass skipHooks: true.`;
+  const { ref, source } = error;
+  return new KubewrightError("HOOK_FAILED", message, { cause: error, ref, source });
+}

@@ -1,0 +1,77 @@
+import { randomInt } from "node:crypto";
+import type { KubeObject } from "../../core/object.js";
+import { fieldAt } from "../../manifest/field-path.js";
+import { toObjects } from "../../manifest/input.js";
+import { originOf, setOrigin } from "../../manifest/source.js";
+import { readObjects } from "../render/documents.js";
+import type { RenderedHook } from "../render/hooks.js";
+import type { HookRecord } from "./record.js";
+import type { ReleaseOperation } from "./results.js";
+
+export interface Hook {
+  readonly record: HookRecord;
+  /** Known if the hook has just been rendered. */
+  readonly objects?: readonly KubeObject[];
+}
+
+/** A hook that one operation will run. */
+export interface DueHook {
+  readonly event: string;
+  readonly record: HookRecord;
+  /** Checked, and all with names. */
+  readonly objects: readonly KubeObject[];
+}
+
+export type DeletePolicy = "before-hook-creation" | "hook-succeeded" | "hook-failed";
+
+/** The server's own alphabet and lengths for `generateName`. */
+const NAME_ALPHABET = "bcdfghjklmnpqrstvwxz2456789";
+const SUFFIX_LENGTH = 5;
+const LONGEST_PREFIX = 58;
+
+export function fromRendering(hook: RenderedHook): Hook {
+  const { objects, deletePolicies, outputLogPolicies, ...rest } = hook;
+  const record = { ...rest, delete_policies: deletePolicies };
+  return { record: { ...record, output_log_policies: outputLogPolicies }, objects };
+}
+
+/** In the order in which they run. No operation has the event `test`. */
+export function dueHooks(
+  hooks: readonly Hook[],
+  operation: ReleaseOperation | "delete",
+  suffix: () => string = randomSuffix,
+): DueHook[] {
+  const ordered = hooks.toSorted(
+    ({ record: a }, { record: b }) =>
+      (a.weight ?? 0) - (b.weight ?? 0) || Number(a.name > b.name) - Number(a.name < b.name),
+  );
+  return [`pre-${operation}`, `post-${operation}`].flatMap((event) =>
+    ordered
+      .filter(({ record }) => record.events?.includes(event))
+      .map(({ record, objects = readObjects(record.path, record.manifest, () => undefined) }) => ({
+        event,
+        record,
+        objects: toObjects(objects.map((object) => withName(object, suffix))),
+      })),
+  );
+}
+
+export function hasPolicy({ record }: DueHook, policy: DeletePolicy): boolean {
+  const policies = record.delete_policies ?? [];
+  return policies.length > 0 ? policies.includes(policy) : policy === "before-hook-creation";
+}
+
+/** Naming the object here makes its write safe to repeat, which a generated name is not. */
+function withName(object: KubeObject, suffix: () => string): KubeObject {
+  const prefix = fieldAt(object, ["metadata", "generateName"]);
+  if (typeof prefix !== "string" || prefix === "" || object.metadata.name) return object;
+  const name = prefix.slice(0, LONGEST_PREFIX) + suffix();
+  const named = { ...object, metadata: { ...object.metadata, name } };
+  setOrigin(named, originOf(object));
+  return named;
+}
+
+function randomSuffix(): string {
+  const letter = (): string => NAME_ALPHABET.charAt(randomInt(NAME_ALPHABET.length));
+  return Array.from({ length: SUFFIX_LENGTH }, letter).join("");
+}

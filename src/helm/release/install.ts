@@ -1,0 +1,63 @@
+import { formatOwner } from "../../apply/ownership.js";
+import type { Cluster } from "../../cluster.js";
+import { KubewrightError } from "../../core/error.js";
+import { maxHistoryOf, ownerFor, STOPS, withRelease } from "./call.js";
+import { deploy, type Failure } from "./deploy.js";
+import { draftInstall, readInputs } from "./draft.js";
+import { History } from "./history.js";
+import { inTurn, movedOn, refusePending } from "./lock.js";
+import type { InstallOptions } from "./options.js";
+import type { ReleaseResult } from "./results.js";
+import { rollback } from "./rollback.js";
+import { uninstall } from "./uninstall.js";
+
+export async function install(cluster: Cluster, options: InstallOptions): Promise<ReleaseResult> {
+  const { basis, recoverPending, rollbackOnFailure } = options;
+  maxHistoryOf(options);
+  let failure: Failure | undefined;
+  const onFailure = (given: Failure): void => {
+    failure = given;
+  };
+  try {
+    return await withRelease(cluster, options, async (run, owner) => {
+      // The cluster answers while the chart loads.
+      const [first, inputs] = await Promise.all([
+        basis ?? History.read(cluster, owner, run.signal),
+        readInputs(options, run.signal),
+      ]);
+      return inTurn(run, first, async (history) => {
+        if (basis && !history.isLevelWith(basis)) throw movedOn(owner);
+        if (!recoverPending) refusePending(history);
+        const draft = await draftInstall(run, history, inputs, { ...options, cluster });
+        return deploy(run, history, draft, { ...options, onFailure });
+      });
+    });
+  } catch (error) {
+    if (!rollbackOnFailure || !failure || !(error instanceof KubewrightError)) throw error;
+    throw STOPS.includes(error.code) ? error : await undo(cluster, options, failure, error);
+  }
+}
+
+/** Gives the install's error, with how undoing it went. */
+async function undo(
+  cluster: Cluster,
+  options: InstallOptions,
+  failure: Failure,
+  error: KubewrightError,
+): Promise<KubewrightError> {
+  const { wayBack: revision } = failure;
+  const release = `The ${formatOwner(ownerFor(options))}`;
+  const deed = revision === undefined ? "uninstalled" : `rolled back to revision ${revision}`;
+  const adding = (news: string, { changes }: Pick<ReleaseResult, "changes">): KubewrightError =>
+    error.amend({ message: `${error.message}\n${news}`, changes: [...error.changes, ...changes] });
+  try {
+    // The caller's own waits are for the revision that failed.
+    const result = await (revision === undefined
+      ? uninstall(cluster, options, failure)
+      : rollback(cluster, { ...options, revision, waitFor: [] }, failure));
+    return adding(`${release} was ${deed}.`, result);
+  } catch (second) {
+    if (!(second instanceof KubewrightError)) throw second;
+    return adding(`${release} could not be ${deed}: ${second.message}`, second);
+  }
+}

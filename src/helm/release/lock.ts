@@ -1,0 +1,138 @@
+import { isLocked, Lease, whenUnlocked } from "../../apply/lease.js";
+import { formatOwner, type Owner } from "../../apply/ownership.js";
+import type { Run } from "../../apply/run.js";
+import { hasCode, KubewrightError } from "../../core/error.js";
+import type { KubeObject } from "../../core/object.js";
+import { refOf } from "../../manifest/ref.js";
+import { type Entry, History, isSameVersion, readEntries } from "./history.js";
+import { encodeRewrite, recordRef, withInfo } from "./record.js";
+
+const MOST_ATTEMPTS = 20;
+
+/**
+ * Calls `attempt` with a history in which no living run of ours is at work. An attempt gives
+ * undefined if another run came first, and is then made again on what that run has left.
+ */
+export async function inTurn<T>(
+  run: Run,
+  first: History,
+  attempt: (history: History) => Promise<T | undefined>,
+): Promise<T> {
+  const { owner } = first;
+  let history = first;
+  for (let attempts = 0; attempts < MOST_ATTEMPTS; attempts++) {
+    const result = await attempt(await whenIdle(run, history));
+    if (result !== undefined) return result;
+    history = await History.read(run.cluster, owner, run.signal);
+  }
+  const ref = recordRef(owner, history.nextNumber);
+  throw new KubewrightError(
+    "LOCKED",
+    `Others kept changing the ${formatOwner(owner)} first. Try again once they have ended. If ` +
+      `there are none, the Secret ${ref.name} has lost Helm's labels: restore them, or delete it.`,
+    { ref },
+  );
+}
+
+async function whenIdle(run: Run, history: History): Promise<History> {
+  const found = history.latest?.secret;
+  const idle = await whenUnlocked(run, found);
+  if (isSameVersion(idle, found)) return history;
+  const fresh = await History.read(run.cluster, history.owner, run.signal);
+  return isSameVersion(idle, fresh.latest?.secret) ? fresh : whenIdle(run, fresh);
+}
+
+function isPending({ status }: Entry): boolean {
+  return status.startsWith("pending-");
+}
+
+/** Helm's records have no heartbeat, so only the caller can know that helm has stopped. */
+export function refusePending({ latest, owner }: History): void {
+  if (!latest || !isPending(latest) || isLocked(latest.secret)) return;
+  throw new KubewrightError(
+    "RELEASE_PENDING",
+    `Revision ${latest.number} of the ${formatOwner(owner)} is ${latest.status}: helm is at work ` +
+      "on it, or was interrupted. If helm is no longer running, pass recoverPending: true.",
+    { ref: refOf(latest.secret) },
+  );
+}
+
+export function movedOn(owner: Owner): KubewrightError {
+  const message = `The ${formatOwner(owner)} has changed since it was read. Run this again.`;
+  return new KubewrightError("CONFLICT", message);
+}
+
+/**
+ * Records the next revision and locks it. A run that makes no revision locks the latest instead, so
+ * each kind of run looks for the other once it has its own lock.
+ */
+export async function lockNext(
+  run: Run,
+  history: History,
+  secret: KubeObject,
+): Promise<Lease | undefined> {
+  const { latest, owner } = history;
+  const lease = await Lease.take(run, secret, undefined).catch((error: unknown) => {
+    throw explainUnrecorded(error, owner);
+  });
+  if (!lease || !latest) return lease;
+  try {
+    const [before, last] = (await readEntries(run.cluster, owner, run.signal)).slice(-2);
+    const isAlone =
+      last?.number === history.nextNumber && isSameVersion(before?.secret, latest.secret);
+    if (isAlone && (await dismiss(run, history, latest))) return lease;
+    await lease.destroy();
+    return undefined;
+  } catch (error) {
+    // The record stays locked, so that a later run knows that it was ours.
+    lease.abandon();
+    throw error;
+  }
+}
+
+/** Locks the latest revision, for work that makes no new one. */
+export async function lockLatest(
+  run: Run,
+  history: History,
+  latest: Entry,
+): Promise<Lease | undefined> {
+  const lease = await seize(run, history, latest);
+  if (!lease) return undefined;
+  try {
+    const entries = await readEntries(run.cluster, history.owner, run.signal);
+    if (entries.at(-1)?.number === latest.number) return lease;
+  } catch (error) {
+    await lease.release().catch(() => undefined);
+    throw error;
+  }
+  await lease.release();
+  return undefined;
+}
+
+/** Ends the claim of a run that has died, which can then write no more even if it wakes. */
+async function dismiss(run: Run, history: History, entry: Entry): Promise<boolean> {
+  if (!isPending(entry) && !isLocked(entry.secret)) return true;
+  const lease = await seize(run, history, entry);
+  await lease?.release();
+  return lease !== undefined;
+}
+
+async function seize(run: Run, history: History, entry: Entry): Promise<Lease | undefined> {
+  const { apiVersion, kind, ...place } = refOf(entry.secret);
+  const pending = isPending(entry) ? await history.load(entry.number, run.signal) : undefined;
+  const info = { status: "failed", description: "Interrupted before it could finish" } as const;
+  const rewrite = pending && (await encodeRewrite(withInfo(pending.record, info)));
+  const content = { apiVersion, kind, ...rewrite, metadata: { ...place, ...rewrite?.metadata } };
+  return Lease.take(run, content, entry.secret);
+}
+
+function explainUnrecorded(error: unknown, owner: Owner): unknown {
+  if (!hasCode(error, "NOT_FOUND", "FORBIDDEN")) return error;
+  const remedy =
+    error.code === "NOT_FOUND" || error.message.includes("being terminated")
+      ? "Create the namespace, or pass createNamespace: true."
+      : "Allow list, get, create, patch and delete on Secrets there.";
+  return error.amend({
+    message: `Could not record the ${formatOwner(owner)}: ${error.message}\n${remedy}`,
+  });
+}

@@ -1,0 +1,44 @@
+import {
+  judgeMembers,
+  type Member,
+  memberIdentity,
+  type Removal,
+  type Survivor,
+} from "../../apply/delete/judge.js";
+import type { Run } from "../../apply/run.js";
+import { forRemoval } from "./call.js";
+import type { Draft } from "./draft.js";
+import type { History } from "./history.js";
+import { membersOf } from "./manifest.js";
+import { recordRef } from "./record.js";
+import type { Survey } from "./survey.js";
+
+/** What each standing revision holds and the draft does not, by revision number. */
+export type Dropped = ReadonlyMap<number, readonly Member[]>;
+
+export function findDropped({ standing, owner }: History, draft: Draft): Dropped {
+  const kept = new Set(membersOf(draft.objects, owner.namespace).map(memberIdentity));
+  return new Map(
+    standing.map((revision) => {
+      const members = membersOf(revision.objects(draft.record.manifest), owner.namespace);
+      return [revision.record.version, members.filter((one) => !kept.has(memberIdentity(one)))];
+    }),
+  );
+}
+
+export function judgeDropped(
+  run: Run,
+  { owner, nextNumber }: History,
+  dropped: Dropped,
+  { home, crds, standingCrds, objects }: Survey,
+  spared: readonly Survivor[] = [],
+): Promise<Removal[]> {
+  const survivors = [...home, ...crds, ...standingCrds, ...objects].map(({ ref, live }) => ({
+    ref,
+    uid: live?.metadata.uid,
+  }));
+  return judgeMembers(forRemoval(run), [...dropped.values()].flat(), {
+    owner,
+    survivors: [...survivors, ...spared, { ref: recordRef(owner, nextNumber) }],
+  });
+}

@@ -1,0 +1,106 @@
+import { allOrFail, throwIfAny } from "../../apply/failures.js";
+import { NAMESPACE } from "../../apply/order.js";
+import { type Owner, ownerOf, sameOwner } from "../../apply/ownership.js";
+import { previewAll } from "../../apply/plan/preview.js";
+import { ownershipRefusal, prepare } from "../../apply/prepare/prepare.js";
+import { indexProviders } from "../../apply/prepare/providers.js";
+import { isTerminating, type Submission, type Target } from "../../apply/prepare/target.js";
+import type { Run } from "../../apply/run.js";
+import type { Change } from "../../core/change.js";
+import { KubewrightError } from "../../core/error.js";
+import type { KindRef } from "../../core/object.js";
+import { formatRef, groupKind, identityOf, refOf } from "../../manifest/ref.js";
+import { withSettings } from "./call.js";
+import type { Draft } from "./draft.js";
+import { isHookObject, prepareHook } from "./hook-runner.js";
+import type { DueHook } from "./hooks.js";
+import type { InstallOptions } from "./options.js";
+import type { HookRun } from "./results.js";
+
+export type SurveyOptions = Pick<InstallOptions, "createNamespace" | "upgradeCrds">;
+
+/** How a draft stands against the cluster, in the groups in which it is written. */
+export interface Survey {
+  /** The release's namespace, if it has to be made before the record can be. */
+  readonly home: readonly Target[];
+  readonly crds: readonly Target[];
+  /** Those of `crds/` that exist and are not to be upgraded. */
+  readonly standingCrds: readonly Target[];
+  readonly objects: readonly Target[];
+  readonly hooks: readonly HookRun[];
+}
+
+export function isHome(ref: KindRef & { name: string }, owner: Owner): boolean {
+  return groupKind(ref) === NAMESPACE && ref.name === owner.namespace;
+}
+
+export function submissionsOf(draft: Draft, owner: Owner, options: SurveyOptions): Submission[] {
+  const inChart = [...draft.crds, ...draft.objects].some((object) => isHome(refOf(object), owner));
+  const home = { apiVersion: "v1", kind: NAMESPACE, metadata: { name: owner.namespace } };
+  const unowned = options.createNamespace && !inChart ? [home, ...draft.crds] : draft.crds;
+  return [
+    ...unowned.map((manifest) => ({ manifest, owner: undefined })),
+    ...draft.objects.map((manifest) => ({ manifest, owner })),
+  ];
+}
+
+/** Makes every check that needs no write. */
+export async function survey(
+  run: Run,
+  owner: Owner,
+  { draft, hooks }: { draft: Draft; hooks: readonly DueHook[] },
+  options: SurveyOptions,
+): Promise<Survey> {
+  // Who owns an object matters only if it is written, which depends on whether it exists.
+  const [targets = [], ...hookTargets] = await allOrFail([
+    prepare(withSettings(run, { adopt: true }), submissionsOf(draft, owner, options)),
+    ...hooks.map((hook) => prepareHook(run, owner, hook)),
+  ]);
+  const exists = ({ live }: Target): boolean => live !== undefined && !isTerminating(live);
+  const home = targets.filter((target) => isHome(target.ref, owner) && !exists(target));
+  const rest = targets.filter((target) => !home.includes(target));
+  const given = rest.filter(({ manifest }) => draft.crds.includes(manifest));
+  const standingCrds = options.upgradeCrds ? [] : given.filter(exists);
+  const crds = given.filter((target) => !standingCrds.includes(target));
+  const objects = rest.filter((target) => target.owner);
+
+  const hooked = new Set(hookTargets.flat().map(({ ref }) => identityOf(ref)));
+  const isOurs = ({ ref, live }: Target): boolean => {
+    const holder = live && ownerOf(live, run.settings.fieldManager);
+    return holder ? sameOwner(holder, owner) : isHookObject(live) && hooked.has(identityOf(ref));
+  };
+  throwIfAny([
+    ...[...crds, ...objects].flatMap((target) =>
+      isOurs(target) ? [] : (ownershipRefusal(target, run.settings) ?? []),
+    ),
+    ...objects.flatMap((target) => outdatedCrd(target, standingCrds) ?? []),
+  ]);
+  const runs = hooks.flatMap(
+    ({ event }, index) => hookTargets[index]?.map(({ ref }) => ({ event, ref })) ?? [],
+  );
+  return { home, crds, standingCrds, objects, hooks: runs };
+}
+
+/** Without this, the object would wait for its kind until the deadline. */
+function outdatedCrd(
+  { ref, obstacle, provider }: Target,
+  standingCrds: readonly Target[],
+): KubewrightError | undefined {
+  if (obstacle?.code !== "UNKNOWN_KIND" || !provider) return undefined;
+  const live = standingCrds.find((crd) => identityOf(crd.ref) === identityOf(provider))?.live;
+  if (!live || indexProviders([live])(ref)?.definition?.apiVersions.includes(ref.apiVersion)) {
+    return undefined;
+  }
+  const message = `${formatRef(ref)} needs ${ref.apiVersion}, which the installed ${formatRef(provider)} does not serve. Pass upgradeCrds: true.`;
+  return new KubewrightError("UNKNOWN_KIND", message, { ref });
+}
+
+/** Says which of the CRDs that are left alone differ from the chart's. */
+export async function describeStandingCrds(run: Run, { standingCrds }: Survey): Promise<Change[]> {
+  const previews = await previewAll(withSettings(run, { compare: "local" }), standingCrds);
+  return previews.map(({ change: { action, ref } }) =>
+    action === "unchanged"
+      ? { action, ref }
+      : { action: "skip", ref, reason: "it exists already, and upgradeCrds is off" },
+  );
+}

@@ -1,0 +1,66 @@
+import { allOrFail } from "../../apply/failures.js";
+import type { Run } from "../../apply/run.js";
+import { hasCode } from "../../core/error.js";
+import { refOf } from "../../manifest/ref.js";
+import type { Entry, History } from "./history.js";
+import type { Dropped } from "./prune.js";
+import { encodeRewrite, withInfo } from "./record.js";
+
+/**
+ * Supersedes and trims the revisions before one that has been deployed. It follows that write, so
+ * that a run which is killed in between leaves two deployed revisions and not none.
+ */
+export async function retireBefore(
+  run: Run,
+  history: History,
+  deployed: number,
+  maxHistory: number,
+): Promise<void> {
+  const earlier = history.entries.filter(({ number }) => number < deployed);
+  const surplus = earlier.slice(0, Math.max(0, earlier.length + 1 - maxHistory));
+  const replaced = earlier.slice(surplus.length).filter(({ status }) => status === "deployed");
+  await allOrFail([
+    deleteRecords(run, surplus),
+    ...replaced.map((entry) => supersede(run, history, entry)),
+  ]);
+}
+
+/** Trims after a failure, sparing the way back and the only records of objects yet to be pruned. */
+export function trimAfterFailure(
+  run: Run,
+  history: History,
+  dropped: Dropped,
+  maxHistory: number,
+): Promise<void> {
+  const { entries } = history;
+  const wayBack = lastGoodNumber(history);
+  const spare = entries.filter(({ number }) => number !== wayBack && !dropped.get(number)?.length);
+  return deleteRecords(run, spare.slice(0, Math.max(0, entries.length + 1 - maxHistory)));
+}
+
+/** A rollback that fails in helm leaves no revision deployed, but only superseded ones. */
+export function lastGoodNumber({ deployed, entries }: History): number | undefined {
+  return deployed?.record.version ?? entries.findLast((e) => e.status === "superseded")?.number;
+}
+
+export async function deleteRecords(run: Run, entries: readonly Entry[]): Promise<void> {
+  const remove = ({ secret }: Entry): Promise<unknown> =>
+    run
+      .fence((signal) => run.cluster.delete(refOf(secret), { uid: secret.metadata.uid, signal }))
+      .catch(unlessOvertaken);
+  await allOrFail(entries.map(remove));
+}
+
+async function supersede(run: Run, history: History, { number }: Entry): Promise<void> {
+  const revision = await history.load(number, run.signal);
+  if (!revision) return;
+  const { record, secret } = revision;
+  const rewrite = await encodeRewrite(withInfo(record, { status: "superseded" }));
+  // The UID keeps this off a later release of the same name.
+  const patch = { ...rewrite, metadata: { ...rewrite.metadata, uid: secret.metadata.uid } };
+  await run.cluster.patch(refOf(secret), patch, { signal: run.signal }).catch(unlessOvertaken);
+}
+
+function unlessOvertaken(error: unknown): void {
+  if (!hasCode(error, "CONFLICT", "NOT_FOUND")) throw error;
+}

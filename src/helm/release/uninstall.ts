@@ -1,0 +1,120 @@
+import {
+  judgeMembers,
+  memberIdentity,
+  type Removal,
+  spareContainers,
+  type Survivor,
+} from "../../apply/delete/judge.js";
+import { removeAll } from "../../apply/delete/remove-all.js";
+import { formatOwner } from "../../apply/ownership.js";
+import type { Run } from "../../apply/run.js";
+import type { Cluster } from "../../cluster.js";
+import { fieldAt } from "../../manifest/field-path.js";
+import { forRemoval, withRelease } from "./call.js";
+import type { Failure } from "./deploy.js";
+import { type Entry, History } from "./history.js";
+import { HookRunner } from "./hook-runner.js";
+import { type DueHook, dueHooks } from "./hooks.js";
+import { inTurn, lockLatest, movedOn } from "./lock.js";
+import { membersOf } from "./manifest.js";
+import type { UninstallOptions } from "./options.js";
+import { encodeRewrite, type ReleaseRecord, withInfo } from "./record.js";
+import type { UninstallResult } from "./results.js";
+import { isHome } from "./survey.js";
+import { deleteRecords } from "./tidy.js";
+
+const RESOURCE_POLICY = "helm.sh/resource-policy";
+
+export function uninstall(
+  cluster: Cluster,
+  options: UninstallOptions,
+  undoing?: Failure,
+): Promise<UninstallResult> {
+  return withRelease(cluster, options, async (run, owner) =>
+    inTurn(run, await History.read(cluster, owner, run.signal), async (history) => {
+      const { latest } = history;
+      if (undoing && latest?.number !== undoing.revision) throw movedOn(owner);
+      if (latest) return dismantle(run, history, latest, { ...options, spared: undoing?.adopted });
+      const message = `There is no ${formatOwner(owner)}, so nothing was deleted.`;
+      cluster.emit({ type: "warning", message });
+      return { changes: [], hooks: [] };
+    }),
+  );
+}
+
+/** The records go last, so that a run which is killed on the way can be repeated. */
+async function dismantle(
+  call: Run,
+  history: History,
+  latest: Entry,
+  { skipHooks, spared = [] }: { skipHooks?: boolean; spared?: readonly Survivor[] },
+): Promise<UninstallResult | undefined> {
+  const { owner } = history;
+  // A release that helm uninstalled with --keep-history has nothing left but its records.
+  const record = history.standing.at(-1)?.record;
+  const hooks = record && !skipHooks ? deleteHooksOf(record) : [];
+  const judge = removalJudge(history, spared);
+  const lease = await lockLatest(call, history, latest);
+  if (!lease) return undefined;
+  const run = { ...call, fence: lease.fence };
+  const runner = new HookRunner(run, owner, hooks);
+  try {
+    await runner.run("pre");
+    const removals = await judge(run);
+    if (record) {
+      const info = { description: "Deletion in progress", deleted: new Date().toISOString() };
+      const leaving = withInfo(runner.note(record), { ...info, status: "uninstalling" });
+      await lease.update(await encodeRewrite(leaving));
+    }
+    const home = removals.filter((r) => isHome(r.ref, owner) && r.verdict.action === "delete");
+    const rest = removals.filter((removal) => !home.includes(removal));
+    const changes = await removeAll(forRemoval(run), rest);
+    await runner.run("post");
+    const staying = changes.filter(({ action }) => action === "skip");
+    const [last] = spareContainers(home, staying);
+    if (last?.verdict.action === "delete") {
+      // The records go with their namespace.
+      await lease.release();
+    } else {
+      await deleteRecords(run, history.entries.slice(0, -1));
+      await lease.destroy();
+    }
+    if (last) changes.push(...(await removeAll(forRemoval(call), [last])));
+    return { changes, hooks: runner.ran };
+  } catch (error) {
+    await lease.release().catch(() => undefined);
+    throw error;
+  }
+}
+
+/** An uninstall that is repeated may have deleted what its finished hooks needed. */
+function deleteHooksOf({ hooks, info }: ReleaseRecord): DueHook[] {
+  const due = dueHooks(hooks?.map((record) => ({ record })) ?? [], "delete");
+  const before = due.filter(({ event }) => event === "pre-delete");
+  const isDone =
+    info.status === "uninstalling" && before.every((h) => h.record.last_run?.phase === "Succeeded");
+  return isDone ? due.slice(before.length) : due;
+}
+
+/** Parses the manifests at once, so that a damaged one stops the call before any hook runs. */
+function removalJudge(
+  { standing, owner }: History,
+  survivors: readonly Survivor[],
+): (run: Run) => Promise<Removal[]> {
+  const manifests = standing.map((revision) => revision.objects());
+  const members = membersOf(manifests.flat(), owner.namespace);
+  // Here Helm reads the policy from the manifest, and keeps the object whatever its value.
+  const annotated = (manifests.at(-1) ?? []).filter(
+    (object) => fieldAt(object, ["metadata", "annotations", RESOURCE_POLICY]) !== undefined,
+  );
+  const kept = new Set(membersOf(annotated, owner.namespace).map(memberIdentity));
+  const verdict = { action: "keep", reason: `its chart gives it a ${RESOURCE_POLICY}` } as const;
+  return async (run) => {
+    const judged = await judgeMembers(forRemoval(run), members, { owner, survivors });
+    const reprieve = (removal: Removal): Removal =>
+      removal.verdict.action === "delete" && kept.has(memberIdentity(removal.member))
+        ? { ...removal, verdict }
+        : removal;
+    return spareContainers(judged.map(reprieve), survivors);
+  };
+}
