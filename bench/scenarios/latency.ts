@@ -52,10 +52,7 @@ export function waits(): Promise<Verdict[]> {
       stop();
       await setTimeout(100);
       const start = performance.now();
-      await Promise.all([
-        applied,
-        ...objects.map((o) => local.api.setStatus(o as never, ROLLED_OUT)),
-      ]);
+      await Promise.all([applied, ...objects.map((o) => local.api.setStatus(o, ROLLED_OUT))]);
       return performance.now() - start;
     };
     try {

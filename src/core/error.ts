@@ -86,10 +86,10 @@ export class KubewrightError extends Error {
    */
   amend(details: Omit<ErrorDetails, "cause"> & { code?: ErrorCode; message?: string }): this {
     const { message = this.message, ...rest } = details;
-    const copy = new Error(message, "cause" in this ? { cause: this.cause } : undefined);
+    const copy = new KubewrightError(this.code, message, { cause: this.cause });
     Object.setPrototypeOf(copy, Object.getPrototypeOf(this) as object);
     copy.stack = this.stack?.replace(this.message, () => message);
-    return Object.assign(copy, this, rest);
+    return Object.assign(copy as this, this, rest);
   }
 }
 

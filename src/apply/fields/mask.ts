@@ -14,11 +14,13 @@ const SHORTEST_RECOGNISED_COPY = 4;
 
 /** The values in the fields that the user marked. */
 export function markedValues(object: KubeObject, patterns: readonly FieldPattern[]): string[] {
-  const leaves = (value: unknown): string[] =>
-    typeof value === "object"
-      ? Object.values(value ?? {}).flatMap(leaves)
-      : [String(value as string)];
-  return markedPaths(object, patterns).flatMap((path) => leaves(fieldAt(object, path)));
+  return markedPaths(object, patterns)
+    .flatMap((path) => leavesOf(fieldAt(object, path)))
+    .map(String);
+}
+
+function leavesOf(value: unknown): unknown[] {
+  return typeof value === "object" ? Object.values(value ?? {}).flatMap(leavesOf) : [value];
 }
 
 function markedPaths(object: KubeObject, patterns: readonly FieldPattern[]): FieldPath[] {
