@@ -1,0 +1,169 @@
+import { invalidOption } from "../../apply/settings.js";
+import { Cilium } from "../../cilium/cilium.js";
+import type { MeshStatus } from "../../cilium/operations/mesh/options.js";
+import { KubewrightError } from "../../core/error.js";
+import type { Adapter, Clusters, Job, Target } from "../provider/adapter.js";
+import { checkSource } from "../provider/check.js";
+import { driftIn } from "../provider/drift.js";
+import type { CiliumMeshConnectionOptions as Options } from "../resources/mesh-connection.js";
+import {
+  CLUSTER_FORMS,
+  decodeOptions,
+  encodeOption,
+  type Form,
+  formOf,
+  type Forms,
+  PLAIN,
+  type Properties,
+  RESOURCE_FORMS,
+} from "../wire.js";
+import { releaseMovedBy, releaseOf } from "./cilium-install.js";
+import { releaseClaimsRef } from "./release.js";
+
+/** One cluster's Cilium release, and the `cluster.name` that it had on create. */
+interface End extends Target {
+  readonly clusterName: string;
+}
+
+interface Link {
+  readonly mode: NonNullable<Options["mode"]>;
+  /** In the order of the clusters. */
+  readonly ends: readonly [End, End];
+}
+
+type MeshJob = Job<Options, Link>;
+
+const REMOTE_FORMS: Forms<Options["remote"]> = {
+  ...CLUSTER_FORMS,
+  namespace: PLAIN,
+  release: PLAIN,
+};
+
+const REMOTE: Form = {
+  isSecret: () => true,
+  encode: (remote) =>
+    Object.fromEntries(
+      Object.entries(remote as Properties).map(([key, value]) => [
+        key,
+        encodeOption(formOf(REMOTE_FORMS, key, "remote"), value),
+      ]),
+    ),
+  decode: (wire) => decodeOptions(REMOTE_FORMS, wire as Properties),
+};
+
+/** Each cluster holds its own direction of the link, so another resource may share just that one. */
+export const meshConnectionAdapter: Adapter<Options, Link> = {
+  kind: "CiliumMeshConnection",
+  forms: {
+    ...RESOURCE_FORMS,
+    namespace: PLAIN,
+    release: PLAIN,
+    remote: REMOTE,
+    mode: PLAIN,
+    enable: PLAIN,
+    allowMismatchingCa: PLAIN,
+    endpoints: PLAIN,
+  },
+  required: ["remote"],
+  outputs: ["clusterNames"],
+
+  remote: ({ remote }) => checkRemote(remote),
+  checks: ({ remote, mode = "bidirectional" }) => ({
+    remote: () => remote && checkRemote(remote),
+    mode() {
+      if (["bidirectional", "unicast"].includes(mode)) return;
+      throw invalidOption("mode", mode, "bidirectional or unicast");
+    },
+  }),
+
+  async locate(clusters, options) {
+    const ends = await Promise.all([findEnd(clusters, options, 0), findEnd(clusters, options, 1)]);
+    return { mode: options.mode ?? "bidirectional", ends };
+  },
+  movedBy: ({ remote = {}, mode = "bidirectional", ...own }, link) => [
+    ...releaseMovedBy(own, link.ends[0]),
+    ...(releaseMovedBy(remote, link.ends[1]).length > 0 ? ["remote"] : []),
+    ...(mode === link.mode ? [] : ["mode"]),
+  ],
+  claimsRefs: (link) =>
+    sidesOf(link).map((side) => {
+      const { name, namespace } = link.ends[side];
+      const peer = link.ends[otherSide(side)].clusterName;
+      return releaseClaimsRef({ name: `${name}.peer.${peer}`, namespace });
+    }),
+
+  async exists(job) {
+    const found = await Promise.all(sidesOf(job.target).map((side) => peerEntries(job, side)));
+    return found.flat().length > 0;
+  },
+  async apply({ clusters, options }) {
+    const [own, remote] = [ciliumOf(clusters, options, 0), ciliumOf(clusters, options, 1)];
+    if (options.enable) {
+      for (const { mesh } of [own, remote]) await mesh.enable({ ...options, ...options.enable });
+    }
+    await own.mesh.connect(remote, options);
+    const ends = await Promise.all([findEnd(clusters, options, 0), findEnd(clusters, options, 1)]);
+    return { clusterNames: ends.map(({ clusterName }) => clusterName) };
+  },
+  drift({ clusters, options }) {
+    const [own, remote] = [ciliumOf(clusters, options, 0), ciliumOf(clusters, options, 1)];
+    return driftIn(own.mesh.connect(remote, { ...options, dryRun: true }));
+  },
+  async remove(job, clusterIndex) {
+    const side = clusterIndex === 0 ? 0 : 1;
+    const names = await peerEntries(job, side);
+    if (names.length === 0) return;
+    const { mesh } = ciliumOf(job.clusters, job.options, side);
+    await mesh.disconnect(names, { ...job.options, mode: "unicast" });
+  },
+};
+
+type Side = 0 | 1;
+
+function sidesOf({ mode }: Link): Side[] {
+  return mode === "unicast" ? [0] : [0, 1];
+}
+
+function otherSide(side: Side): Side {
+  return side === 0 ? 1 : 0;
+}
+
+function checkRemote(remote: Options["remote"]): Options["remote"] {
+  checkSource(remote);
+  if (remote.kubeconfig ?? remote.kubeconfigPath ?? remote.context) return remote;
+  throw new KubewrightError(
+    "INVALID_OPTION",
+    "remote names no cluster. Give it a kubeconfig, a kubeconfigPath or a context.",
+  );
+}
+
+function ciliumOf([own, remote]: Clusters, options: Options, side: Side): Cilium {
+  return side === 1 && remote ? new Cilium(remote, options.remote) : new Cilium(own, options);
+}
+
+function statusOf(clusters: Clusters, options: Options, side: Side): Promise<MeshStatus> {
+  return ciliumOf(clusters, options, side).mesh.status({ timeoutMs: options.timeoutMs });
+}
+
+async function findEnd(clusters: Clusters, options: Options, side: Side): Promise<End> {
+  const release = releaseOf(side === 0 ? options : options.remote);
+  const { cluster } = await statusOf(clusters, options, side);
+  if (cluster) return { ...release, clusterName: cluster.name };
+  throw new KubewrightError(
+    "RELEASE_NOT_FOUND",
+    `${side === 0 ? "This" : "The remote"} cluster has no Cilium release ` +
+      `${release.namespace}/${release.name}. Make the connection depend on its CiliumInstall.`,
+  );
+}
+
+/** The names under which one cluster lists the other, which may have changed its name since. */
+async function peerEntries(job: MeshJob, side: Side): Promise<string[]> {
+  const { clusters, options, target, outputs } = job;
+  const other = otherSide(side);
+  const names = [
+    target.ends[other].clusterName,
+    (outputs.clusterNames as string[] | undefined)?.[other],
+  ];
+  const { peers } = await statusOf(clusters, options, side);
+  return peers.map(({ name }) => name).filter((name) => names.includes(name));
+}

@@ -1,0 +1,69 @@
+import { withDeadline } from "../../core/deadline.js";
+import { isRecord, type ObjectRef } from "../../core/object.js";
+import type { Chart } from "../../helm/chart/chart.js";
+import { loadChart } from "../../helm/chart/load.js";
+import { Helm } from "../../helm/helm.js";
+import { layerToObject } from "../../helm/values/layer.js";
+import { readValues, type ValuesOptions } from "../../helm/values/supplied.js";
+import type { ResourceOptions } from "../options.js";
+import type { Job, Target } from "../provider/adapter.js";
+import type { PlainChartSource } from "../resources/helm-release.js";
+import { type Form, type Forms, PLAIN, SECRET_CONTENT } from "../wire.js";
+
+interface ReleaseInputs extends ValuesOptions {
+  readonly chart?: PlainChartSource;
+}
+
+export const VALUES_FORMS: Forms<ValuesOptions> = {
+  valuesFiles: PLAIN,
+  values: SECRET_CONTENT,
+  setJsonValues: SECRET_CONTENT,
+  setValues: SECRET_CONTENT,
+  setStringValues: SECRET_CONTENT,
+  setFileValues: PLAIN,
+  setLiteralValues: SECRET_CONTENT,
+};
+
+/** A preview shows a change of version, unless the chart's address may hold a login. */
+export const CHART: Form = { isSecret: mayHoldLogin };
+
+function mayHoldLogin(chart: unknown): boolean {
+  if (typeof chart === "string") return /\/\/[^/]*@|\?/.test(chart);
+  if (!isRecord(chart) || Object.getPrototypeOf(chart) !== Object.prototype) return true;
+  return "credentials" in chart || mayHoldLogin(chart.url ?? chart.repository ?? "");
+}
+
+/** A Secret, since whoever may keep a release's records may write those. */
+export function releaseClaimsRef({ name, namespace }: Target): ObjectRef {
+  return { apiVersion: "v1", kind: "Secret", name: `kubewright-pulumi-${name}`, namespace };
+}
+
+export async function releaseExists(job: Job<ResourceOptions>): Promise<boolean> {
+  const { clusters, target, options } = job;
+  const release = await new Helm(clusters[0]).get({ ...target, timeoutMs: options.timeoutMs });
+  return release !== undefined && release.status !== "uninstalled";
+}
+
+/** A remote chart is not fetched: its server may be part of the same program. */
+export function releaseChecks(options: ReleaseInputs): Record<string, () => unknown> {
+  return { chart: () => readLocalChart(options), values: () => suppliedValues(options) };
+}
+
+export async function readReleaseFiles(options: ReleaseInputs): Promise<unknown> {
+  const chart = await readLocalChart(options);
+  if (!chart && !options.valuesFiles && !options.setFileValues) return undefined;
+  return { chart: chart && contentOf(chart), values: await suppliedValues(options) };
+}
+
+async function readLocalChart({ chart }: ReleaseInputs): Promise<Chart | undefined> {
+  return typeof chart === "string" && !chart.includes("://") ? loadChart(chart) : undefined;
+}
+
+function suppliedValues(options: ValuesOptions): Promise<unknown> {
+  return withDeadline({}, async (signal) => layerToObject(await readValues(options, signal)));
+}
+
+function contentOf({ metadata, values, schema, templates, files, subcharts }: Chart): unknown {
+  const texts = [...templates, ...files].map(({ name, data }) => [name, data.toString("base64")]);
+  return [metadata, values, schema?.toString(), texts, subcharts.map(contentOf)];
+}

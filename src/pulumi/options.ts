@@ -1,0 +1,64 @@
+import type { Input } from "@pulumi/pulumi";
+import type { WriteOptions } from "../apply/options.js";
+import type { PlainWaitCondition } from "../apply/wait/condition.js";
+import type { ServerConfig } from "../client/config/options.js";
+import type { ConnectOptions } from "../client/options.js";
+import type { ObjectRef } from "../core/object.js";
+
+/** A value, or a Promise or an Output of it, and the same for each of its parts. */
+export type DeepInput<T> = Input<T extends object ? Inputs<T> : T>;
+
+/** Options in which any part may be a Promise or an Output. */
+export type Inputs<T> = { readonly [K in keyof T]: DeepInput<T[K]> };
+
+/** Which cluster a resource lives on: the options of `connect` that are plain data. */
+export interface ClusterOptions extends Omit<ConnectOptions, "kubeconfig"> {
+  /**
+   * Kubeconfig text, or a server and its credentials. If this key is present, no other cluster is
+   * ever used in its place.
+   */
+  readonly kubeconfig?: string | ServerConfig;
+  /**
+   * An object that lasts as long as the cluster, and whose UID tells it from any other. The default
+   * is the `kube-system` Namespace.
+   */
+  readonly identifyBy?: ObjectRef;
+}
+
+/** A readiness rule that Pulumi can store, which one with a predicate is not. */
+export interface PlainReadinessRule {
+  /** Only the group counts: the rule covers every version of the kind. */
+  readonly apiVersion: string;
+  /** Such as `Certificate`. */
+  readonly kind: string;
+  /** Holds once the object is ready. */
+  readonly ready: Exclude<PlainWaitCondition, { deleted: true }>;
+  /** Holds when the object will never be ready. */
+  readonly failed?: Exclude<PlainWaitCondition, { deleted: true }>;
+}
+
+/** What every resource takes. */
+export interface ResourceOptions
+  extends ClusterOptions, Pick<WriteOptions, "timeoutMs" | "waitForRollout"> {
+  /** Takes over from another stack, and takes objects as the SDK's option of this name does. */
+  readonly adopt?: boolean;
+  /**
+   * Takes fields from the managers that own them. By default a release does, and the others do
+   * only to repair the drift that a refresh has found.
+   */
+  readonly force?: boolean;
+  /** How long a create waits for a cluster that is still starting. The default is 60,000. */
+  readonly waitForClusterMs?: number;
+  /**
+   * Lets a refresh or a destroy drop the resource from the state, deleting nothing, when its
+   * cluster cannot be reached or another has taken its place.
+   */
+  readonly forgetLostCluster?: boolean;
+}
+
+/** What every resource takes that writes objects of its own. */
+export interface ResourceWriteOptions
+  extends ResourceOptions, Omit<WriteOptions, keyof ResourceOptions | "signal" | "readinessRules"> {
+  /** Readiness of your own for some kinds. */
+  readonly readinessRules?: readonly PlainReadinessRule[];
+}

@@ -1,0 +1,31 @@
+import type { Plan } from "../../apply/plan/plan.js";
+import { type ErrorCode, hasCode } from "../../core/error.js";
+import { formatRef } from "../../manifest/ref.js";
+
+/** What was accepted once can meet these only because the cluster has changed since. */
+const REFUSALS: readonly ErrorCode[] = [
+  "IMMUTABLE_FIELD",
+  "OWNED_BY_OTHER",
+  "INVALID_OBJECT",
+  "ADMISSION_DENIED",
+  "UNKNOWN_KIND",
+  "RELEASE_PENDING",
+  "UNSAFE_CHANGE",
+  "MESH_CHECK_FAILED",
+];
+
+/** Names objects only, since the result is not a secret. */
+export async function driftIn(
+  planning: Promise<Pick<Plan, "changes"> & Partial<Plan>>,
+): Promise<string[]> {
+  try {
+    const { changes, hasChanges } = await planning;
+    const lines = changes.flatMap(({ action, ref }) =>
+      action === "unchanged" || action === "skip" ? [] : [`${action} ${formatRef(ref)}`],
+    );
+    return hasChanges && lines.length === 0 ? ["update the release's record"] : lines;
+  } catch (error) {
+    if (!hasCode(error, ...REFUSALS)) throw error;
+    return [error.ref ? `${error.code} ${formatRef(error.ref)}` : error.code];
+  }
+}

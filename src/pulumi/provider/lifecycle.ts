@@ -1,0 +1,233 @@
+import { createHash, randomUUID } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
+import type { dynamic } from "@pulumi/pulumi";
+import { KubewrightError } from "../../core/error.js";
+import { stringifyJson } from "../../manifest/json.js";
+import type { ResourceOptions } from "../options.js";
+import { CLUSTER_FORMS, decodeOptions, isUnknown, type Properties } from "../wire.js";
+import type { Adapter, Job } from "./adapter.js";
+import { checkInputs } from "./check.js";
+import { type Claim, Claims } from "./claims.js";
+import { isAnotherCluster, Session, warn } from "./session.js";
+import { halfDone, type State, stateOf, toOutputs } from "./state.js";
+
+const CONNECTION_KEYS = [...Object.keys(CLUSTER_FORMS), "remote"];
+/** A preview asks a cluster one question, and can do without the answer. */
+const DIFF_TIMEOUT_MS = 20_000;
+const MOST_DRIFT_LINES = 20;
+const HALF_LOST = "one of the two clusters is lost";
+
+/** The dynamic provider of one kind of resource. */
+export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.ResourceProvider {
+  readonly #adapter: Adapter<Options, T>;
+
+  constructor(adapter: Adapter<Options, T>) {
+    this.#adapter = adapter;
+  }
+
+  async check(_olds: Properties, inputs: Properties): Promise<dynamic.CheckResult> {
+    return { inputs, failures: await checkInputs(this.#adapter, inputs) };
+  }
+
+  async diff(_id: string, olds: Properties, news: Properties): Promise<dynamic.DiffResult> {
+    const state = stateOf<T>(olds);
+    const options = this.#decode(news);
+    const changed = await this.#changedKeys(olds, news);
+    const replaces = this.#adapter
+      .movedBy(options, state.target)
+      .filter((key) => !isUnknown(news[key]));
+    const reconnected = changed.filter((key) => CONNECTION_KEYS.includes(key));
+    if (reconnected.length > 0 && !CONNECTION_KEYS.some((key) => isUnknown(news[key]))) {
+      // A cluster that cannot be asked may be the same one. The update will make sure.
+      const losses = await this.#inSession({ ...options, timeoutMs: DIFF_TIMEOUT_MS }, (session) =>
+        session.findLosses(state.clusters),
+      ).catch(() => []);
+      if (losses.some(isAnotherCluster)) replaces.push(...reconnected);
+    }
+    return { changes: changed.length > 0 || state.status !== "ready", replaces };
+  }
+
+  create(inputs: Properties): Promise<dynamic.CreateResult> {
+    const options = this.#decode(inputs);
+    const claim = { id: randomUUID(), owner: String(inputs.owner) };
+    return this.#inSession(options, async (session) => {
+      const { waitForClusterMs = 60_000 } = options;
+      if (waitForClusterMs > 0) await session.waitUntilReachable(waitForClusterMs);
+      const clusters = await session.identify();
+      const target = await this.#adapter.locate(session.clusters, options, claim.owner);
+      const job = { clusters: session.clusters, options, target, outputs: {} };
+      const existed = await this.#adapter.exists(job);
+      const enrol = await this.#prepareClaim(job, claim, existed);
+      try {
+        const results = await this.#apply(job);
+        await enrol();
+        const outs = toOutputs({ ...inputs, ...results }, { status: "ready", clusters, target });
+        return { id: claim.id, outs };
+      } catch (error) {
+        // To record what we never touched would let a destroy delete what someone else made.
+        const isOurs =
+          hasWritten(error) || (!existed && (await this.#adapter.exists(job).catch(() => true)));
+        if (!isOurs) throw error;
+        await enrol().catch(() => undefined);
+        throw this.#halfDone(error, claim.id, inputs, { clusters, target });
+      }
+    });
+  }
+
+  async update(id: string, olds: Properties, news: Properties): Promise<dynamic.UpdateResult> {
+    const state = stateOf<T>(olds);
+    const changed = await this.#changedKeys(olds, news);
+    // This option has to get into the state when there is no cluster to ask.
+    if (state.status === "ready" && isDeepStrictEqual(changed, ["forgetLostCluster"])) {
+      return { outs: toOutputs({ ...olds, forgetLostCluster: news.forgetLostCluster }, state) };
+    }
+    // Whoever edits a field becomes its manager, so it takes force to put it back.
+    const { drift } = olds as { drift?: string[] };
+    const options = { ...(drift?.length && { force: true }), ...this.#decode(news) };
+    const [moved] = this.#adapter.movedBy(options, state.target);
+    if (moved) throw new KubewrightError("INVALID_OPTION", `A new ${moved} needs a replacement.`);
+    const isReconnected = changed.some((key) => CONNECTION_KEYS.includes(key));
+    return this.#inSession(options, async (session) => {
+      const { target } = state;
+      // Credentials are stored only once they are known to lead to the resource's cluster.
+      let clusters = isReconnected ? undefined : state.clusters;
+      try {
+        const startsOver = options.forgetLostCluster && !isReconnected;
+        const losses = await session.findLosses(state.clusters);
+        const loss = losses.find((each) => each && !(startsOver && isAnotherCluster(each)));
+        if (loss) throw loss;
+        clusters = await session.identify();
+        const job = { clusters: session.clusters, options, target, outputs: olds };
+        const claim = { id, owner: String(news.owner) };
+        const enrol = await this.#prepareClaim(job, claim, await this.#adapter.exists(job));
+        const results = await this.#apply(job);
+        await enrol();
+        return { outs: toOutputs({ ...news, ...results }, { status: "ready", clusters, target }) };
+      } catch (error) {
+        throw clusters
+          ? this.#halfDone(error, id, { ...news, drift }, { clusters, target })
+          : error;
+      }
+    });
+  }
+
+  async read(id: string, olds: Properties = {}): Promise<dynamic.ReadResult> {
+    const state = stateOf<T>(olds);
+    const withDrift = (drift: string[]): Properties =>
+      toOutputs(
+        { ...olds, drift: drift.slice(0, MOST_DRIFT_LINES) },
+        { ...state, status: drift.length > 0 ? "drifted" : "ready" },
+      );
+    const props = await this.#withRecorded(olds, async (job, isLost) => {
+      if (isLost.every(Boolean)) return undefined;
+      // What is left on the other cluster is still to be deleted.
+      if (isLost.includes(true)) return state.status === "failed" ? olds : withDrift([HALF_LOST]);
+      if (!(await this.#adapter.exists(job))) return undefined;
+      // An update is due in both cases, and what was applied is not at hand to compare with.
+      const digest = await this.#digest(job.options).catch(() => "unreadable");
+      if (state.status === "failed" || digest !== olds.filesDigest) return olds;
+      const options = { ...job.options, force: true };
+      return withDrift(await this.#adapter.drift({ ...job, options }));
+    });
+    return props ? { id, props } : {};
+  }
+
+  delete(id: string, olds: Properties): Promise<void> {
+    return this.#withRecorded(olds, async (job, isLost) => {
+      for (const [index, claims] of this.#claimsOn(job).entries()) {
+        if (isLost[index]) continue;
+        const others = await claims.withdraw(id);
+        if (others.length > 0) {
+          warn(`Nothing was deleted, since it is still in use by ${claims.describe(others)}.`);
+          continue;
+        }
+        await this.#adapter.remove(job, index);
+        await claims.discard();
+      }
+    });
+  }
+
+  /** Works on the clusters that the state names. A lost one is an error, unless it may be forgotten. */
+  #withRecorded<R>(
+    outputs: Properties,
+    task: (job: Job<Options, T>, isLost: readonly boolean[]) => Promise<R>,
+  ): Promise<R> {
+    const { clusters, target } = stateOf<T>(outputs);
+    const options = this.#decode(outputs);
+    return this.#inSession(options, async (session) => {
+      const losses = await session.findLosses(clusters);
+      const loss = losses.find(Boolean);
+      if (loss && !options.forgetLostCluster) throw loss;
+      if (loss) warn(`A cluster of ${String(outputs.owner)} is taken for lost (${loss.code}).`);
+      return task({ clusters: session.clusters, options, target, outputs }, losses.map(Boolean));
+    });
+  }
+
+  async #inSession<R>(options: Options, task: (session: Session) => Promise<R>): Promise<R> {
+    const { timeoutMs } = options;
+    const session = new Session(options, this.#adapter.remote?.(options), { timeoutMs });
+    try {
+      return await task(session);
+    } finally {
+      await session.close();
+    }
+  }
+
+  /** Refuses before any write. The claim itself comes after, when its namespace exists. */
+  async #prepareClaim(
+    job: Job<Options, T>,
+    claim: Claim,
+    targetExists: boolean,
+  ): Promise<() => Promise<unknown>> {
+    const steps = await Promise.all(
+      this.#claimsOn(job).map(async (claims) => {
+        const found = await claims.read();
+        const adopt = job.options.adopt ?? false;
+        const displaced = targetExists ? claims.displacedBy(claim, found, adopt) : found;
+        return () => claims.add(claim, displaced);
+      }),
+    );
+    return () => Promise.all(steps.map((step) => step()));
+  }
+
+  #claimsOn({ clusters, target, options: { timeoutMs } }: Job<Options, T>): Claims[] {
+    const refs = this.#adapter.claimsRefs(target);
+    return clusters.flatMap((cluster, index) =>
+      refs[index] ? [new Claims(cluster, refs[index], { timeoutMs })] : [],
+    );
+  }
+
+  async #apply(job: Job<Options, T>): Promise<Properties> {
+    // Taken first, so that a file which is edited during the apply counts as changed.
+    const filesDigest = await this.#digest(job.options);
+    return { ...(await this.#adapter.apply(job)), filesDigest };
+  }
+
+  async #changedKeys(olds: Properties, news: Properties): Promise<string[]> {
+    const keys = [...Object.keys(this.#adapter.forms), "owner"];
+    const changed = keys.filter((key) => !isDeepStrictEqual(olds[key] ?? null, news[key] ?? null));
+    if (keys.some((key) => isUnknown(news[key]))) return changed;
+    const digest = await this.#digest(this.#decode(news));
+    return digest === olds.filesDigest ? changed : [...changed, "filesDigest"];
+  }
+
+  async #digest(options: Options): Promise<string | undefined> {
+    const content = await this.#adapter.readFiles?.(options);
+    if (content === undefined) return undefined;
+    return createHash("sha256").update(stringifyJson(content)).digest("hex");
+  }
+
+  #halfDone(error: unknown, id: string, inputs: Properties, place: Omit<State, "status">): Error {
+    const outputs = toOutputs(inputs, { status: "failed", ...place });
+    return halfDone(error as Error, id, outputs, this.#adapter.forms);
+  }
+
+  #decode(properties: Properties): Options {
+    return decodeOptions(this.#adapter.forms, properties);
+  }
+}
+
+function hasWritten(error: unknown): boolean {
+  const changes = error instanceof KubewrightError ? error.changes : [];
+  return changes.some(({ action }) => action !== "unchanged" && action !== "skip");
+}

@@ -1,0 +1,125 @@
+import { log } from "@pulumi/pulumi";
+import { type Cluster, connect } from "../../cluster.js";
+import type { CallOptions } from "../../core/deadline.js";
+import { type ErrorCode, hasCode, KubewrightError } from "../../core/error.js";
+import type { ClusterEvent } from "../../core/events.js";
+import type { ObjectRef } from "../../core/object.js";
+import { formatRef, identityOf } from "../../manifest/ref.js";
+import type { ClusterOptions } from "../options.js";
+import { CLUSTER_FORMS } from "../wire.js";
+import type { Clusters } from "./adapter.js";
+
+/** A cluster, whatever its address and the credentials: the UID of an object in it. */
+export interface ClusterId {
+  readonly ref: ObjectRef;
+  readonly uid: string;
+}
+
+const KUBE_SYSTEM: ObjectRef = { apiVersion: "v1", kind: "Namespace", name: "kube-system" };
+
+/** How a cluster that was destroyed, or made anew at the same address, looks from outside. */
+const SIGNS_OF_LOSS: readonly ErrorCode[] = [
+  "UNREACHABLE",
+  "TLS_FAILED",
+  "KUBECONFIG_NOT_FOUND",
+  "CONTEXT_NOT_FOUND",
+];
+
+/** The clusters of one operation. Connecting anew each time is what picks up today's credentials. */
+export class Session {
+  readonly clusters: Clusters;
+  readonly #ends: readonly { cluster: Cluster; anchor: ObjectRef }[];
+  readonly #call: CallOptions;
+
+  constructor(own: ClusterOptions, remote: ClusterOptions | undefined, call: CallOptions) {
+    const first = open(own);
+    const others = remote ? [open(remote)] : [];
+    this.#ends = [first, ...others];
+    this.clusters = [first.cluster, ...others.map(({ cluster }) => cluster)];
+    this.#call = call;
+  }
+
+  async waitUntilReachable(timeoutMs: number): Promise<void> {
+    await Promise.all(this.clusters.map((cluster) => cluster.waitUntilReachable({ timeoutMs })));
+  }
+
+  identify(): Promise<ClusterId[]> {
+    return Promise.all(
+      this.#ends.map(async ({ cluster, anchor: ref }) => {
+        const uid = await this.#uidOf(cluster, ref);
+        if (uid) return { ref, uid };
+        const message = `identifyBy names ${formatRef(ref)}, which does not exist. Name an object that does.`;
+        throw new KubewrightError("NOT_FOUND", message, { ref });
+      }),
+    );
+  }
+
+  /** For each cluster, undefined if it is the recorded one, or else why it is lost. */
+  findLosses(recorded: readonly ClusterId[]): Promise<(KubewrightError | undefined)[]> {
+    return Promise.all(
+      this.#ends.map(async ({ cluster }, index) => {
+        const id = recorded[index];
+        try {
+          if (id && (await this.#uidOf(cluster, id.ref)) === id.uid) return undefined;
+          return anotherCluster(id?.ref ?? KUBE_SYSTEM);
+        } catch (error) {
+          if (!hasCode(error, ...SIGNS_OF_LOSS)) throw error;
+          return error.amend({ message: `${error.message}\n${IF_LOST}` });
+        }
+      }),
+    );
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.clusters.map((cluster) => cluster.close()));
+  }
+
+  async #uidOf(cluster: Cluster, ref: ObjectRef): Promise<string | undefined> {
+    try {
+      return (await cluster.get(ref, this.#call))?.metadata.uid;
+    } catch (error) {
+      if (!hasCode(error, "FORBIDDEN")) throw error;
+      const remedy =
+        identityOf(ref) === identityOf(KUBE_SYSTEM)
+          ? "Allow that, or set identifyBy to a lasting object that you may read, such as your own Namespace."
+          : "Allow that, or change identifyBy while you may still read both objects.";
+      const message = `${error.message}\nIts UID tells this cluster from others. ${remedy}`;
+      throw error.amend({ message });
+    }
+  }
+}
+
+const IF_LOST =
+  "The resource stays in the state. If its cluster is gone for good, set forgetLostCluster: true and run `pulumi up`.";
+
+function anotherCluster(ref: ObjectRef): KubewrightError {
+  return new KubewrightError(
+    "UNSAFE_CHANGE",
+    `This is not the cluster that the resource was made on: ${formatRef(ref)} is missing or has ` +
+      `another UID. Nothing was changed. Check the kubeconfig and its context.\n${IF_LOST}`,
+  );
+}
+
+export function isAnotherCluster(loss: KubewrightError | undefined): boolean {
+  return loss?.code === "UNSAFE_CHANGE";
+}
+
+function open(options: ClusterOptions): { cluster: Cluster; anchor: ObjectRef } {
+  const { identifyBy: anchor = KUBE_SYSTEM, ...rest } = options;
+  const own = Object.entries(rest).filter(([key]) => key in CLUSTER_FORMS);
+  const cluster = connect(Object.fromEntries(own));
+  cluster.on(report);
+  return { cluster, anchor };
+}
+
+function report(event: ClusterEvent): void {
+  if (event.type === "warning") warn(event.message);
+  if (event.type === "change" && event.change.action === "skip") {
+    warn(`${formatRef(event.change.ref)} was left as it is: ${event.change.reason}.`);
+  }
+}
+
+/** Pulumi shows this among the diagnostics of the run. */
+export function warn(message: string): void {
+  void log.warn(message);
+}

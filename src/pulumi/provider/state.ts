@@ -1,0 +1,58 @@
+import { KubewrightError } from "../../core/error.js";
+import type { Form, Properties } from "../wire.js";
+import type { ClusterId } from "./session.js";
+
+const FORMAT_VERSION = 1;
+
+/** What the lifecycle knows of a resource. It is stored as the output `state`. */
+export interface State<T = unknown> {
+  /** Anything but `ready` makes the next diff ask for an update. */
+  readonly status: "ready" | "drifted" | "failed";
+  readonly clusters: readonly ClusterId[];
+  readonly target: T;
+}
+
+export function stateOf<T>(outputs: Properties): State<T> {
+  const { formatVersion, ...state } = (outputs.state ?? {}) as State<T> & {
+    formatVersion?: unknown;
+  };
+  if (formatVersion === FORMAT_VERSION) return state;
+  throw new KubewrightError(
+    "UNREADABLE_RECORD",
+    `The resource's state has format ${String(formatVersion)}, and this kubewright reads ` +
+      `${FORMAT_VERSION}. Upgrade kubewright.`,
+  );
+}
+
+/**
+ * A refresh and a destroy are given only the outputs, so these repeat the inputs. They keep their
+ * names, by which Pulumi knows which are secret.
+ */
+export function toOutputs(properties: Properties, state: State): Properties {
+  const outputs = { drift: [], ...properties, state: { formatVersion: FORMAT_VERSION, ...state } };
+  // One `undefined` anywhere would fail the call after its work was done.
+  return Object.fromEntries(
+    Object.entries(outputs).flatMap(([key, value]: [string, unknown]) =>
+      value === undefined ? [] : [[key, typeof value === "object" ? withoutGaps(value) : value]],
+    ),
+  );
+}
+
+function withoutGaps(value: unknown): unknown {
+  return JSON.parse(JSON.stringify(value));
+}
+
+/** An error from which Pulumi records the resource as existing, but not as done. */
+export function halfDone(
+  failure: Error,
+  id: string,
+  outputs: Properties,
+  forms: Readonly<Record<string, Form>>,
+): Error {
+  // These travel in an HTTP/2 trailer, which is no place for megabytes of manifests.
+  const properties = Object.fromEntries(
+    Object.entries(outputs).filter(([key]) => !forms[key]?.isContent),
+  );
+  const error = failure instanceof KubewrightError ? failure.amend({}) : failure;
+  return Object.assign(error, { id, properties, reasons: [failure.message] });
+}

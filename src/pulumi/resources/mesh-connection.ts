@@ -1,0 +1,38 @@
+import { CustomResource, type CustomResourceOptions, type Output } from "@pulumi/pulumi";
+import type {
+  MeshConnectOptions,
+  MeshEnableOptions,
+} from "../../cilium/operations/mesh/options.js";
+import type { CiliumOptions } from "../../cilium/options.js";
+import { meshConnectionAdapter } from "../adapters/mesh-connection.js";
+import type { ClusterOptions, Inputs, ResourceOptions } from "../options.js";
+import { registration } from "../program/registration.js";
+
+/** What {@link CiliumMeshConnection} takes, as plain data. */
+export interface CiliumMeshConnectionOptions
+  extends
+    ResourceOptions,
+    CiliumOptions,
+    Omit<MeshConnectOptions, keyof ResourceOptions | "signal" | "dryRun" | "resolveHost" | "mode"> {
+  /** The other cluster, and its Cilium. It needs `kubeconfig`, `kubeconfigPath` or `context`. */
+  readonly remote: ClusterOptions & CiliumOptions;
+  /** With `unicast`, only this cluster gets the other as a peer. The default is `bidirectional`. */
+  readonly mode?: "bidirectional" | "unicast";
+  /** First starts the mesh's API server on both clusters. It stays when the connection goes. */
+  readonly enable?: Pick<MeshEnableOptions, "serviceType" | "kvStoreMesh">;
+}
+
+/** The arguments of {@link CiliumMeshConnection}. */
+export type CiliumMeshConnectionArgs = Inputs<CiliumMeshConnectionOptions>;
+
+/** Makes two clusters peers in a Cluster Mesh. A larger mesh has one of these for each pair. */
+export class CiliumMeshConnection extends CustomResource {
+  /** The `cluster.name` of this cluster, then that of the remote. */
+  declare readonly clusterNames: Output<string[]>;
+  /** What the last refresh found to repair. */
+  declare readonly drift: Output<string[]>;
+
+  constructor(name: string, args: CiliumMeshConnectionArgs, options?: CustomResourceOptions) {
+    super(...registration(meshConnectionAdapter, name, args, options));
+  }
+}

@@ -1,0 +1,87 @@
+import { execFile } from "node:child_process";
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import { extract } from "tar";
+import { build, type Options } from "tsup";
+import config from "../../tsup.config.js";
+import { tempFolder } from "./temp.js";
+
+const checkout = fileURLToPath(new URL("../..", import.meta.url));
+const manifest = JSON.parse(readFileSync(join(checkout, "package.json"), "utf8"));
+
+export interface ProjectOptions {
+  /** `flat` is npm's. With `pnpm`, the project sees only what it depends on itself. */
+  readonly layout?: "flat" | "pnpm";
+  /** The `type` in the project's package.json. */
+  readonly type?: "commonjs" | "module";
+  /** Other packages that the project depends on, such as an optional peer. */
+  readonly dependencies?: readonly string[];
+  /** The project's own files, by relative path. */
+  readonly files?: Record<string, string>;
+}
+
+let packing: Promise<string> | undefined;
+
+/** The path of what `npm pack` makes of the sources, without type declarations. dist/ is not used. */
+export function packedTarball(): Promise<string> {
+  return (packing ??= pack());
+}
+
+async function pack(): Promise<string> {
+  // The temporary folder is the test run's own, so later files reuse what the first has built.
+  const tarball = join(tmpdir(), "kubewright.tgz");
+  if (existsSync(tarball)) return tarball;
+  const folder = tempFolder();
+  for (const name of ["package.json", "README.md", "LICENSE"]) {
+    if (existsSync(join(checkout, name))) cpSync(join(checkout, name), join(folder, name));
+  }
+  const entry = Object.fromEntries(
+    Object.entries((config as Options).entry!).filter(([, path]) => existsSync(path)),
+  );
+  const outDir = join(folder, "dist");
+  await build({ ...(config as Options), entry, outDir, dts: false, config: false, silent: true });
+  const flags = ["--json", "--offline", "--ignore-scripts", "--no-update-notifier"];
+  const { stdout } = await promisify(execFile)("npm", ["pack", ...flags], { cwd: folder });
+  renameSync(join(folder, JSON.parse(stdout)[0].filename), tarball);
+  return tarball;
+}
+
+/**
+ * The folder of a new project outside the checkout, with the packed package installed. No network
+ * is used: dependencies are links to the checkout's, and only those that are declared are linked.
+ */
+export async function installPacked(options: ProjectOptions = {}): Promise<string> {
+  const { layout = "flat", type = "commonjs", dependencies = [], files } = options;
+  const project = realpathSync(tempFolder(files));
+  writeFileSync(join(project, "package.json"), JSON.stringify({ name: "project", type }));
+  const top = join(project, "node_modules");
+  const beside =
+    layout === "flat" ? top : join(top, ".pnpm", `kubewright@${manifest.version}`, "node_modules");
+  const installed = join(beside, "kubewright");
+  mkdirSync(installed, { recursive: true });
+  await extract({ file: await packedTarball(), cwd: installed, strip: 1 });
+
+  const peers = dependencies.filter((name) => name in manifest.peerDependencies);
+  for (const name of [...Object.keys(manifest.dependencies), ...peers]) linkPackage(name, beside);
+  for (const name of dependencies) linkPackage(name, top);
+  if (layout === "pnpm") symlinkSync(installed, join(top, "kubewright"));
+  return project;
+}
+
+function linkPackage(name: string, modules: string): void {
+  const link = join(modules, name);
+  mkdirSync(dirname(link), { recursive: true });
+  if (!existsSync(link)) symlinkSync(join(checkout, "node_modules", name), link);
+}
