@@ -1,8 +1,13 @@
 import type { WriteOptions } from "../apply/options.js";
+import { withRun } from "../apply/run.js";
 import type { Cluster } from "../cluster.js";
 import type { Change } from "../core/change.js";
-import { KubewrightError } from "../core/error.js";
-import type { Flavor } from "./values/flavor.js";
+import { layerFromObject, layerToObject } from "../helm/values/layer.js";
+import { survey } from "./detect/cluster-facts.js";
+import { Rollout } from "./lifecycle/rollout.js";
+import { readStanding, required, type Site, type Standing } from "./lifecycle/standing.js";
+import { detectFlavor, type Flavor } from "./values/flavor.js";
+import { recall, rememberEdit } from "./values/memory.js";
 
 /** What the newest revision of the release holds. */
 export interface Installed {
@@ -23,42 +28,55 @@ export type Edit = (
   installed: Installed,
 ) => Record<string, unknown>;
 
-export interface EditOptions extends WriteOptions {
+interface EditOptions extends WriteOptions {
   /** Renders and plans, and writes nothing. */
   readonly dryRun?: boolean;
-}
-
-export interface EditResult {
-  readonly changes: readonly Change[];
+  /** Rolls the pods whose configuration changes. On by default. */
+  readonly restart?: boolean;
 }
 
 /** One Cilium release, as the operations see it. */
-export class Installation {
-  readonly cluster: Cluster;
-  readonly namespace: string;
-  readonly release: string;
-
-  constructor(cluster: Cluster, namespace: string, release: string) {
-    this.cluster = cluster;
-    this.namespace = namespace;
-    this.release = release;
-  }
+export class Installation implements Site {
+  constructor(
+    readonly cluster: Cluster,
+    readonly namespace: string,
+    readonly release: string,
+  ) {}
 
   /** Undefined if Cilium is not installed. */
-  read(signal: AbortSignal): Promise<Installed | undefined> {
-    signal.throwIfAborted();
-    return Promise.resolve(undefined);
+  async read(signal: AbortSignal): Promise<Installed | undefined> {
+    const { standing } = await readStanding(this, signal);
+    return standing && this.#describe(standing, signal);
   }
 
   /**
    * An upgrade with the stored chart, which makes no revision if nothing changes. What it sets
-   * survives a later `install` that does not state it. Throws RELEASE_NOT_FOUND.
+   * among the lasting values survives an `install` that does not state it.
    */
-  edit(change: Edit, options: EditOptions = {}): Promise<EditResult> {
-    return Promise.reject(
-      new KubewrightError("RELEASE_NOT_FOUND", "Cilium is not installed.", {
-        cause: [change, options],
-      }),
-    );
+  edit(change: Edit, options: EditOptions = {}): Promise<{ changes: readonly Change[] }> {
+    return withRun(this.cluster, options, async (run) => {
+      const found = await readStanding(this, run.signal);
+      const standing = required(found.standing, this);
+      const installed = await this.#describe(standing, run.signal);
+      const layer = layerFromObject(change(structuredClone(standing.config), installed));
+      const labels = rememberEdit(standing, layerToObject(layer));
+      const proposal = { ...found, chart: standing.revision.chart(), layer, labels };
+      const rollout = new Rollout(this, run, proposal, options);
+      return options.dryRun ? rollout.plan() : rollout.apply();
+    });
+  }
+
+  async #describe(standing: Standing, signal: AbortSignal): Promise<Installed> {
+    const { version, config, revision } = standing;
+    const { revision: number, status } = revision.summary();
+    const flavor = recall(standing).flavor ?? (await this.#detectFlavor(signal));
+    return { version, revision: number, status, config, flavor };
+  }
+
+  /** A fact that may not be read leaves the flavor unknown, for which nothing is assumed. */
+  async #detectFlavor(signal: AbortSignal): Promise<Flavor> {
+    const irrelevant = { kubeProxy: true, apiEndpoint: null };
+    const { facts } = await survey(this.cluster, irrelevant, signal);
+    return detectFlavor((name) => facts[name])[0];
   }
 }

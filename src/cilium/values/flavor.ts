@@ -1,3 +1,5 @@
+import type { Ask } from "./facts.js";
+
 /** The kind of cluster, which decides the values that Cilium needs. */
 export type Flavor =
   | "kind"
@@ -10,3 +12,76 @@ export type Flavor =
   | "EKS"
   | "AKS"
   | "unknown";
+
+export type Settings = Readonly<Record<string, unknown>>;
+
+/** What each flavor needs in any datapath mode, by dotted path. */
+export const FLAVOR_SETTINGS: Readonly<Record<Flavor, Settings>> = {
+  kind: { "ipam.mode": "kubernetes" },
+  minikube: {},
+  microk8s: {
+    "cni.binPath": "/var/snap/microk8s/current/opt/cni/bin",
+    "cni.confPath": "/var/snap/microk8s/current/args/cni-network",
+    "daemon.runPath": "/var/snap/microk8s/current/var/run/cilium",
+  },
+  "rancher-desktop": { "cni.binPath": "/usr/libexec/cni" },
+  K3s: {},
+  OpenShift: {},
+  GKE: {
+    "nodeinit.enabled": true,
+    "nodeinit.removeCbrBridge": true,
+    "nodeinit.reconfigureKubelet": true,
+    "cni.binPath": "/home/kubernetes/bin",
+  },
+  EKS: {},
+  AKS: {},
+  unknown: {},
+};
+
+export function isFlavor(word: unknown): word is Flavor {
+  return typeof word === "string" && Object.hasOwn(FLAVOR_SETTINGS, word);
+}
+
+/** A conclusion, and the reason as a clause: "a node has GKE's labels". */
+export type Finding<T> = readonly [conclusion: T, reason: string];
+
+export function detectFlavor(ask: Ask): Finding<Flavor> {
+  const [context = "", cluster = ""] = [ask("contextName"), ask("clusterName")];
+  const named = flavorByName(context, cluster);
+  if (named) return [named, "the kubeconfig's names say so"];
+
+  const server = ask("server") ?? "";
+  if (server.endsWith("eks.amazonaws.com")) return ["EKS", "the server's address says so"];
+  if (server.endsWith("azmk8s.io:443")) return ["AKS", "the server's address says so"];
+
+  for (const { labels = {} } of ask("nodes") ?? []) {
+    const labelled = flavorByLabels(labels);
+    if (labelled) return [labelled, "a node's labels say so"];
+  }
+  if (ask("apiGroups")?.includes("route.openshift.io")) {
+    return ["OpenShift", "the cluster serves route.openshift.io"];
+  }
+  // cilium-cli lets every other sign overrule this one.
+  if (cluster.startsWith("microk8s-") || context === "microk8s") {
+    return ["microk8s", "the kubeconfig's names say so"];
+  }
+  return ["unknown", "nothing points to a known kind of cluster"];
+}
+
+function flavorByName(context: string, cluster: string): Flavor | undefined {
+  const names = [context, cluster];
+  if (names.includes("minikube")) return "minikube";
+  if (names.includes("rancher-desktop")) return "rancher-desktop";
+  if (names.some((name) => name.startsWith("kind-"))) return "kind";
+  if (cluster.startsWith("gke_")) return "GKE";
+  return cluster.endsWith(".eksctl.io") ? "EKS" : undefined;
+}
+
+function flavorByLabels(labels: Readonly<Record<string, string>>): Flavor | undefined {
+  const gkeLabels = ["cloud.google.com/gke-nodepool", "cloud.google.com/gke-os-distribution"];
+  if (gkeLabels.some((label) => label in labels)) return "GKE";
+  const instanceType =
+    labels["node.kubernetes.io/instance-type"] ?? labels["beta.kubernetes.io/instance-type"];
+  const isMaster = labels["node-role.kubernetes.io/master"] === "true";
+  return isMaster && instanceType === "k3s" ? "K3s" : undefined;
+}

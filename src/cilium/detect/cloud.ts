@@ -1,0 +1,130 @@
+import { isIPv4 } from "node:net";
+import { runProgram } from "../../client/config/program.js";
+import { untilAborted } from "../../core/deadline.js";
+import { KubewrightError, messageOf } from "../../core/error.js";
+import { isRecord } from "../../core/object.js";
+import { printable } from "../../core/text.js";
+import type { ClusterFacts, FactName } from "../values/facts.js";
+import { type Values, wordAt } from "../values/tree.js";
+
+/** Stands in for `gcloud` and `az`. It resolves to what the program would print, or throws. */
+export type CloudCommand = (
+  program: "gcloud" | "az",
+  args: readonly string[],
+  options: {
+    readonly signal: AbortSignal;
+    /** Variables to add to the environment. */
+    readonly env: Readonly<Record<string, string>>;
+  },
+) => Promise<string> | string;
+
+export interface Inquiry {
+  readonly facts: ClusterFacts;
+  readonly stated: Values;
+  readonly run: CloudCommand | undefined;
+  readonly signal: AbortSignal;
+}
+
+const PROGRAM_TIMEOUT_MS = 120_000;
+const REMEDIES = {
+  gcloud: "To do without gcloud, set ipv4NativeRoutingCIDR to the cluster's pod range.",
+  az:
+    "To do without az, set aksbyocni.enabled=true if the cluster has no network plugin, or else " +
+    "azure.enabled=true with azure.subscriptionID and the nodes' azure.resourceGroup.",
+};
+
+/** The facts that only a cloud's own program knows. Each answer holds at least its fact. */
+export const CLOUD_READERS: {
+  readonly [Name in FactName]?: (inquiry: Inquiry) => Promise<ClusterFacts>;
+} = {
+  gkePodCidr: async (inquiry) => ({ gkePodCidr: await readPodCidr(inquiry) }),
+  azureSubscriptionId: async (inquiry) => ({ azureSubscriptionId: await readAccount(inquiry) }),
+  aksCluster: readAksCluster,
+};
+
+async function readPodCidr(inquiry: Inquiry): Promise<string> {
+  const { contextName = "", clusterName = "" } = inquiry.facts;
+  const [, project, zone, name] =
+    [clusterName, contextName]
+      .map((text) => /^gke_([^_]+)_([a-z][^_]*)_([a-z][^_]*)$/.exec(text))
+      .find(Boolean) ?? [];
+  if (!project || !zone || !name) {
+    throw failure("gcloud", "No name in the kubeconfig has the form gke_PROJECT_ZONE_NAME.");
+  }
+  const args = ["container", "clusters", "describe", name, "--zone", zone];
+  // gcloud's default project may have another cluster of the same name.
+  const env = { CLOUDSDK_CORE_PROJECT: project };
+  const output = await ask(inquiry, "gcloud", [...args, "--format", "value(clusterIpv4Cidr)"], env);
+  const [cidr, address = ""] = /^(.*)\/\d{1,2}$/.exec(output.trim()) ?? [];
+  if (cidr && isIPv4(address)) return cidr;
+  throw failure("gcloud", "gcloud did not print the cluster's pod range.");
+}
+
+async function readAccount(inquiry: Inquiry): Promise<string> {
+  return (await askAz(inquiry, ["account", "show"]))("id");
+}
+
+async function readAksCluster(inquiry: Inquiry): Promise<ClusterFacts> {
+  const { facts, stated } = inquiry;
+  const group = wordAt(stated, "azure.resourceGroup");
+  if (!group) {
+    throw failure("az", "azure.resourceGroup is required, to ask az about this AKS cluster.");
+  }
+  const subscription =
+    wordAt(stated, "azure.subscriptionID") ??
+    facts.azureSubscriptionId ??
+    (await readAccount(inquiry));
+  const flags = { subscription, "resource-group": group, name: facts.clusterName ?? "" };
+  const args = Object.entries(flags).flatMap(([flag, value]) => {
+    // az would read the one as a flag, and the other as the name of a file to include.
+    if (/^[^-@]/.test(value)) return [`--${flag}`, value];
+    throw failure("az", `"${printable(value)}" cannot be given to az as --${flag}.`);
+  });
+  const field = await askAz(inquiry, ["aks", "show", ...args]);
+  const networkPlugin = field("networkProfile.networkPlugin");
+  const aksCluster = { networkPlugin, nodeResourceGroup: field("nodeResourceGroup") };
+  return { azureSubscriptionId: subscription, aksCluster };
+}
+
+/** Gives the way to read a field of the answer. */
+async function askAz(inquiry: Inquiry, args: string[]): Promise<(dotted: string) => string> {
+  const output = await ask(inquiry, "az", [...args, "--output", "json", "--only-show-errors"]);
+  const command = `az ${args.slice(0, 2).join(" ")}`;
+  let answer: unknown;
+  try {
+    answer = JSON.parse(output);
+  } catch {
+    throw failure("az", `"${command}" did not print JSON.`);
+  }
+  return (dotted) => {
+    const word = isRecord(answer) ? wordAt(answer, dotted) : undefined;
+    if (word) return word;
+    throw failure("az", `"${command}" printed no ${dotted}.`);
+  };
+}
+
+async function ask(
+  { run = runForReal, signal }: Inquiry,
+  program: "gcloud" | "az",
+  args: readonly string[],
+  env: Record<string, string> = {},
+): Promise<string> {
+  try {
+    return await untilAborted(Promise.resolve(run(program, args, { signal, env })), signal);
+  } catch (error) {
+    if (signal.aborted) throw error;
+    throw failure(program, `Asking ${program} about the cluster failed: ${messageOf(error)}`);
+  }
+}
+
+const runForReal: CloudCommand = async (program, args, { signal, env }) => {
+  const options = { signal, timeoutMs: PROGRAM_TIMEOUT_MS, env: { ...process.env, ...env } };
+  const result = await runProgram(program, args, options);
+  if (result.state === "succeeded") return result.stdout;
+  if (result.state === "missing") throw new Error("it is not on the PATH.");
+  throw new Error(`it ${result.reason}.\n${result.stderr}`.trimEnd());
+};
+
+function failure(program: "gcloud" | "az", problem: string): KubewrightError {
+  return new KubewrightError("DETECTION_FAILED", `${problem}\n${REMEDIES[program]}`);
+}

@@ -1,0 +1,82 @@
+import { withDeadline } from "../../core/deadline.js";
+import { KubewrightError } from "../../core/error.js";
+import { type Layer, layerFromObject, layerToObject, overlay } from "../../helm/values/layer.js";
+import { checkOptions, type CiliumValuesOptions } from "../options.js";
+import type { ExplainedValues } from "../results.js";
+import { chooseValues } from "../values/choose.js";
+import type { FactName } from "../values/facts.js";
+import type { Memory } from "../values/memory.js";
+import { readStated } from "../values/stated.js";
+import { CLOUD_READERS } from "./cloud.js";
+import type { Survey } from "./cluster-facts.js";
+
+/** The explained values, and the same in the form that keeps integers and floats apart. */
+export interface Decision {
+  readonly explained: ExplainedValues;
+  readonly layer: Layer;
+}
+
+export interface Evidence {
+  /** Undefined if there is no cluster to ask. */
+  readonly survey: Survey | undefined;
+  readonly stated: Layer;
+  readonly memory: Memory | undefined;
+}
+
+/** The kubeconfig's names are hints: a configuration need not have any. */
+const OPTIONAL_FACTS: readonly FactName[] = ["contextName", "clusterName"];
+
+/**
+ * The values for a new release, with no cluster: from your values, and the flavor and facts that
+ * you state. Facts that would matter and are missing are named in `warnings`. Of `gcloud` and
+ * `az`, only your `cloudCommand` is asked.
+ */
+export function computeValues(options: CiliumValuesOptions = {}): Promise<ExplainedValues> {
+  return withDeadline(options, async (signal) => {
+    checkOptions(options);
+    const stated = await readStated(options, signal);
+    const evidence = { survey: undefined, stated, memory: undefined };
+    return (await decide(evidence, options, signal)).explained;
+  });
+}
+
+/** Chooses the values, asking the cloud for each fact that the choice turns out to need. */
+export async function decide(
+  { survey, stated: statedLayer, memory }: Evidence,
+  { flavor, datapathMode, cloudCommand: run, facts: given = {} }: CiliumValuesOptions,
+  signal: AbortSignal,
+): Promise<Decision> {
+  const stated = layerToObject(statedLayer);
+  let facts = survey?.facts ?? given;
+  for (;;) {
+    const choice = chooseValues({ facts, stated, flavor, datapathMode, memory });
+    for (const gap of choice.gaps) checkNotRefused(gap, survey);
+    const readCloud = choice.gaps.map((gap) => CLOUD_READERS[gap]).find(Boolean);
+    if (readCloud && (survey || run)) {
+      facts = { ...facts, ...(await readCloud({ facts, stated, run, signal })) };
+      continue;
+    }
+    const layer = overlay(layerFromObject(choice.values), statedLayer);
+    const unknown = choice.gaps.filter((gap) => !OPTIONAL_FACTS.includes(gap));
+    const doubt = `The values may differ on the real cluster: they depend on the facts ${unknown.join(", ")}, which were not stated.`;
+    const explained = {
+      values: layerToObject(layer),
+      flavor: choice.flavor[0],
+      datapathMode: choice.mode[0],
+      reasons: { flavor: choice.flavor[1], datapathMode: choice.mode[1], values: choice.reasons },
+      warnings: [...choice.warnings, ...(unknown.length > 0 ? [doubt] : [])],
+    };
+    return { explained, layer };
+  }
+}
+
+function checkNotRefused(fact: FactName, survey: Survey | undefined): void {
+  const cause = survey?.refusals.get(fact);
+  if (!cause) return;
+  throw new KubewrightError(
+    "DETECTION_FAILED",
+    `Cilium's values depend on the fact "${fact}", which could not be read. Mend that, or state ` +
+      `it yourself in the option facts.${fact}. ${cause.message}`,
+    { cause },
+  );
+}

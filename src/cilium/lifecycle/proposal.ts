@@ -1,0 +1,128 @@
+import { lacksCluster } from "../../apply/plan/preview.js";
+import type { Run } from "../../apply/run.js";
+import { isRecord } from "../../core/object.js";
+import { bulletList } from "../../core/text.js";
+import type { Chart } from "../../helm/chart/chart.js";
+import { loadChart } from "../../helm/chart/load.js";
+import type { History } from "../../helm/release/history.js";
+import { reuseValues } from "../../helm/values/coalesce.js";
+import { type Layer, layerFromObject, layerToObject } from "../../helm/values/layer.js";
+import { fieldAt, formatFieldPath } from "../../manifest/field-path.js";
+import { survey } from "../detect/cluster-facts.js";
+import { decide, type Decision } from "../detect/decide.js";
+import type { CiliumInputs, CiliumValuesOptions } from "../options.js";
+import type { Flavor } from "../values/flavor.js";
+import { type Labels, recall, remember, rememberEdit } from "../values/memory.js";
+import { readStated } from "../values/stated.js";
+import { leavesOf, type Values } from "../values/tree.js";
+import { unknownKeyWarnings } from "./spelling.js";
+import { type Site, readStanding, required, type Standing } from "./standing.js";
+import { checkChart, DEFAULT_VERSION, locateChart } from "./version.js";
+
+/** The next revision of a release, before it is rendered. */
+export interface Proposal {
+  /** Undefined if there is no cluster yet. */
+  readonly basis: History | undefined;
+  readonly standing: Standing | undefined;
+  readonly chart: Chart;
+  readonly layer: Layer;
+  readonly labels: Labels;
+  /** Present if the values were chosen for the cluster, as an install does. */
+  readonly flavor?: Flavor;
+}
+
+type Found = Pick<Proposal, "basis" | "standing">;
+
+/** The values of a declarative install. It needs no chart. */
+export async function proposeValues(
+  run: Run,
+  options: CiliumValuesOptions,
+  reading: Promise<Found>,
+  isOffline = false,
+): Promise<Decision & { stated: Values }> {
+  const { cluster, signal } = run;
+  const [{ standing }, surveyed, stated] = await Promise.all([
+    reading,
+    isOffline ? undefined : survey(cluster, options.facts ?? {}, signal),
+    readStated(options, signal),
+  ]);
+  const memory = standing && recall(standing);
+  const decision = await decide({ survey: surveyed, stated, memory }, options, signal);
+  warn(run, decision.explained.warnings);
+  return { ...decision, stated: layerToObject(stated) };
+}
+
+export async function proposeInstall(
+  site: Site,
+  run: Run,
+  options: CiliumValuesOptions,
+): Promise<Proposal> {
+  const isOffline = await lacksCluster(run);
+  const reading: Promise<Found> = isOffline
+    ? Promise.resolve({ basis: undefined, standing: undefined })
+    : readStanding(site, run.signal);
+  const [found, { explained, layer, stated }, chart] = await Promise.all([
+    reading,
+    proposeValues(run, options, reading, isOffline),
+    findChart(run, options, reading),
+  ]);
+  const { standing } = found;
+  const { flavor, values } = explained;
+  warn(run, unknownKeyWarnings(stated, chart));
+  if (standing && !recall(standing).flavor) warn(run, takeoverWarnings(standing.config, values));
+  const labels = remember(flavor, leavesOf(stated), standing?.labels);
+  return { ...found, chart, layer, labels, flavor };
+}
+
+export async function proposeUpgrade(
+  site: Site,
+  run: Run,
+  options: CiliumInputs,
+): Promise<Proposal> {
+  const reading = readStanding(site, run.signal).then(({ basis, standing }) => ({
+    basis,
+    standing: required(standing, site),
+  }));
+  const [found, given, chart] = await Promise.all([
+    reading,
+    readStated(options, run.signal),
+    findChart(run, options, reading),
+  ]);
+  const { config } = found.standing;
+  const stated = layerToObject(given);
+  warn(run, unknownKeyWarnings(stated, chart));
+  const layer = reuseValues(layerFromObject(config), given);
+  const labels = rememberEdit(found.standing, layerToObject(layer), stated);
+  return { ...found, chart, layer, labels };
+}
+
+/** Waits for the release only if the choice of chart depends on it. */
+async function findChart(run: Run, options: CiliumInputs, reading: Promise<Found>): Promise<Chart> {
+  const load = async (): Promise<Chart> => {
+    const { signal } = run;
+    const located = locateChart(options);
+    if ("source" in located) return loadChart(located.source, { signal });
+    const { standing } = await reading;
+    if (standing && options.chart === undefined) return standing.revision.chart();
+    const version = standing?.version ?? DEFAULT_VERSION;
+    return loadChart({ ...located.repository, version }, { signal });
+  };
+  const chart = await load();
+  checkChart(chart, options);
+  return chart;
+}
+
+function takeoverWarnings(stored: Values, next: Values): string[] {
+  const dropped = leavesOf(stored)
+    .filter(({ path, value }) => !isRecord(value) && fieldAt(next, path) === undefined)
+    .map(({ path }) => formatFieldPath(path));
+  if (dropped.length === 0) return [];
+  return [
+    "Another tool installed this release, with values that install drops unless you state " +
+      `them. upgrade would keep them.\n${bulletList(dropped)}`,
+  ];
+}
+
+function warn({ cluster }: Run, messages: readonly string[]): void {
+  for (const message of messages) cluster.emit({ type: "warning", message });
+}

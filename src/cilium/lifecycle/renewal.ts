@@ -1,0 +1,103 @@
+import { isDeepStrictEqual } from "node:util";
+import { textAt } from "../../apply/wait/status.js";
+import type { Run } from "../../apply/run.js";
+import type { KubeObject } from "../../core/object.js";
+import type { Chart } from "../../helm/chart/chart.js";
+import { render } from "../../helm/render/render.js";
+import { type Layer, layerFromObject, layerToObject, overlay } from "../../helm/values/layer.js";
+import { isSecret } from "../../manifest/secrets.js";
+import { formatRef, refOf } from "../../manifest/ref.js";
+import { sourceOf } from "../../manifest/source.js";
+import { isInMesh } from "../values/memory.js";
+import { wordAt } from "../values/tree.js";
+import { endingAuthority, isReusable } from "./certificates.js";
+import type { Site } from "./standing.js";
+
+/** What the objects were rendered from. */
+interface Origin extends Site {
+  readonly chart: Chart;
+  readonly layer: Layer;
+}
+
+/** Certificates from the caller's values come from other templates, and are never replaced. */
+const ISSUING_FOLDER = "/tls-helm/";
+const AUTHORITY_TEMPLATE = "/cilium-ca-secret.yaml";
+
+/**
+ * The objects with the certificates that are in use and still good, and new ones for the rest. Left
+ * alone, the chart issues some anew each time, and keeps others past their expiry.
+ */
+export async function withSteadyCertificates(
+  run: Run,
+  origin: Origin,
+  objects: readonly KubeObject[],
+): Promise<KubeObject[]> {
+  const [authority] = secretsFrom(AUTHORITY_TEMPLATE, objects);
+  if (!authority) return [...objects];
+  if (isDueForRenewal(authority, origin)) return withData(objects, await issue(run, origin));
+
+  const rendered = secretsFrom(ISSUING_FOLDER, objects);
+  const live = await Promise.all(
+    rendered.map((secret) => run.cluster.get(refOf(secret), { signal: run.signal })),
+  );
+  // Where the chart has kept a certificate, only a new one shows the names that it should have.
+  const hasKeptAny = rendered.some((secret, i) => certificateOf(secret) === certificateOf(live[i]));
+  const issued = hasKeptAny ? await issue(run, origin, authority) : rendered;
+  const chosen = issued.map((fresh) => {
+    const old = live.find((secret) => secret?.metadata.name === fresh.metadata.name);
+    if (!old || !isReusable(old, fresh, Date.now())) return fresh;
+    const pair = { "tls.crt": certificateOf(old), "tls.key": textAt(old, "data", "tls.key") };
+    return { ...fresh, data: { ...(fresh.data as object), ...pair } };
+  });
+  return withData(objects, chosen);
+}
+
+/** Warns of an authority that is near its end, but that others may trust. */
+function isDueForRenewal(authority: KubeObject, { cluster, layer }: Origin): boolean {
+  const ending = endingAuthority(authority, Date.now());
+  if (!ending) return false;
+  const config = layerToObject(layer);
+  if (ending.isGenerated && !isInMesh(config) && !wordAt(config, "tls.ca.cert")) return true;
+  const ref = refOf(authority);
+  const message =
+    `The authority in ${formatRef(ref)} expires at ${ending.endsAt.toISOString()}. Others may ` +
+    "trust it, so it is not renewed. Pass a new one as tls.ca.cert and tls.ca.key.";
+  cluster.emit({ type: "warning", message, ref });
+  return false;
+}
+
+/** Runs just the templates that issue certificates, with no cluster in which to find old ones. */
+async function issue(run: Run, origin: Origin, authority?: KubeObject): Promise<KubeObject[]> {
+  const { chart, layer, release: name, namespace } = origin;
+  const templates = chart.templates.filter((template) =>
+    ["/_", ISSUING_FOLDER, AUTHORITY_TEMPLATE].some((part) => template.name.includes(part)),
+  );
+  const ca = {
+    cert: textAt(authority, "data", "ca.crt"),
+    key: textAt(authority, "data", "ca.key"),
+  };
+  const { objects } = await render({
+    chart: { ...chart, templates },
+    values: overlay(layer, layerFromObject({ tls: { ca } })),
+    release: { name, namespace, revision: 1, isUpgrade: false },
+    skipSchemaValidation: true,
+    signal: run.signal,
+  });
+  return objects;
+}
+
+function withData(objects: readonly KubeObject[], secrets: readonly KubeObject[]): KubeObject[] {
+  return objects.map((object) => {
+    const { data } =
+      secrets.find(({ metadata }) => metadata.name === object.metadata.name) ?? object;
+    return isSecret(object) && !isDeepStrictEqual(data, object.data) ? { ...object, data } : object;
+  });
+}
+
+function secretsFrom(template: string, objects: readonly KubeObject[]): KubeObject[] {
+  return objects.filter((object) => isSecret(object) && sourceOf(object)?.file?.includes(template));
+}
+
+function certificateOf(secret: KubeObject | undefined): string | undefined {
+  return textAt(secret, "data", "tls.crt");
+}

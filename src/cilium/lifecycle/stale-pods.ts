@@ -1,0 +1,89 @@
+import { isDeepStrictEqual } from "node:util";
+import { withField } from "../../apply/fields/edit.js";
+import { textAt, valueAt } from "../../apply/wait/status.js";
+import type { Change } from "../../core/change.js";
+import type { KubeObject, ObjectRef } from "../../core/object.js";
+import { refOf } from "../../manifest/ref.js";
+import { type ComponentName, workloadRef } from "../operations/components.js";
+
+/** A workload whose pods read a ConfigMap once, as they start. */
+interface Reader {
+  readonly component: ComponentName;
+  readonly configMap: string;
+}
+
+const READERS: readonly Reader[] = [
+  { component: "agent", configMap: "cilium-config" },
+  { component: "operator", configMap: "cilium-config" },
+  { component: "envoy", configMap: "cilium-envoy-config" },
+  { component: "relay", configMap: "hubble-relay-config" },
+  { component: "ui", configMap: "hubble-ui-nginx" },
+];
+
+const TEMPLATE = ["spec", "template"];
+/** Names the last revision that had to roll the pods for their configuration alone. */
+const STAMP = [...TEMPLATE, "metadata", "annotations", "kubewright.dev/config-revision"];
+
+/**
+ * The objects `after`, in which pods that would keep an old configuration get `stamp`, and so are
+ * rolled. All others keep the stamp that they had `before`. Being part of the revision, the roll
+ * shows in a plan, is undone by a rollback, and is not lost if the call is cut short.
+ */
+export function withStamps(
+  before: readonly KubeObject[],
+  after: readonly KubeObject[],
+  stamp: string | undefined,
+): KubeObject[] {
+  return after.map((object) => {
+    const reader = READERS.find((each) => isWorkload(each, refOf(object)));
+    const old = reader && before.find((other) => isWorkload(reader, refOf(other)));
+    if (!old) return object;
+    const carried = withField(object, STAMP, textAt(old, ...STAMP));
+    const isDue =
+      stamp !== undefined &&
+      isDeepStrictEqual(valueAt(old, ...TEMPLATE), valueAt(carried, ...TEMPLATE)) &&
+      !isDeepStrictEqual(configOf(reader, before), configOf(reader, after));
+    return isDue ? withField(object, STAMP, stamp) : carried;
+  });
+}
+
+/** The workloads whose pods do not run with what `changes` did to their ConfigMap. */
+export function leftBehind(changes: readonly Change[]): ObjectRef[] {
+  return READERS.flatMap((reader) => {
+    if (!changes.some((change) => isConfig(reader, change.ref) && alters(change, "data")))
+      return [];
+    const own = changes.filter(({ ref }) => isWorkload(reader, ref));
+    const isRenewed = own.some(
+      (change) =>
+        !["unchanged", "update"].includes(change.action) || alters(change, "spec.template"),
+    );
+    return isRenewed ? [] : own.slice(0, 1).map(({ ref }) => ref);
+  });
+}
+
+/** The DaemonSets that `changes` give a new pod template, but that replace no pod by themselves. */
+export function heldBack(changes: readonly Change[], objects: readonly KubeObject[]): ObjectRef[] {
+  const manual = objects
+    .filter((object) => textAt(object, "spec", "updateStrategy", "type") === "OnDelete")
+    .map(refOf);
+  return manual.filter(({ kind, name }) =>
+    changes.some((c) => c.ref.kind === kind && c.ref.name === name && alters(c, "spec.template")),
+  );
+}
+
+function alters(change: Change, field: string): boolean {
+  return change.action === "update" && change.fields.some(({ path }) => path.startsWith(field));
+}
+
+function configOf(reader: Reader, objects: readonly KubeObject[]): unknown {
+  return objects.find((object) => isConfig(reader, refOf(object)))?.data;
+}
+
+function isWorkload({ component }: Reader, ref: ObjectRef): boolean {
+  const { kind, name } = workloadRef(component, "");
+  return ref.kind === kind && ref.name === name;
+}
+
+function isConfig({ configMap }: Reader, ref: ObjectRef): boolean {
+  return ref.kind === "ConfigMap" && ref.name === configMap;
+}

@@ -1,0 +1,44 @@
+import type { Cluster } from "../../cluster.js";
+import { KubewrightError } from "../../core/error.js";
+import { Helm } from "../../helm/helm.js";
+import type { History } from "../../helm/release/history.js";
+import type { Revision } from "../../helm/release/revision.js";
+import type { Stored } from "../values/memory.js";
+
+/** Where a release is, or is to be. */
+export interface Site {
+  readonly cluster: Cluster;
+  readonly namespace: string;
+  readonly release: string;
+}
+
+/** The revision that the next one builds on. */
+export interface Standing extends Stored {
+  readonly revision: Revision;
+  /** The chart's. */
+  readonly version: string;
+}
+
+/**
+ * The newest revision counts even if it failed. Its objects were most likely written, and only the
+ * wait ran out, so to build on the one before would be a rollback that nobody asked for.
+ */
+export async function readStanding(
+  { cluster, namespace, release }: Site,
+  signal: AbortSignal,
+): Promise<{ basis: History; standing: Standing | undefined }> {
+  const basis = await new Helm(cluster).read({ name: release, namespace, signal });
+  const revision = basis.standing.at(-1);
+  if (!revision) return { basis, standing: undefined };
+  const { chart, values, labels } = revision.release();
+  return { basis, standing: { revision, version: chart.version, config: values, labels } };
+}
+
+export function required(standing: Standing | undefined, { namespace, release }: Site): Standing {
+  if (standing) return standing;
+  throw new KubewrightError(
+    "RELEASE_NOT_FOUND",
+    `There is no release ${release} in the namespace ${namespace}. Install Cilium first, or give ` +
+      "new Cilium() the namespace and release that it has.",
+  );
+}

@@ -1,0 +1,96 @@
+import type { PreviewOptions, WriteOptions } from "../apply/options.js";
+import { invalidOption } from "../apply/settings.js";
+import type { CallOptions } from "../core/deadline.js";
+import type { ChartSource } from "../helm/chart/source.js";
+import type { ValuesOptions } from "../helm/values/supplied.js";
+import type { CloudCommand } from "./detect/cloud.js";
+import { checkVersion } from "./lifecycle/version.js";
+import type { ClusterFacts } from "./values/facts.js";
+import { type Flavor, FLAVOR_SETTINGS } from "./values/flavor.js";
+import { type DatapathMode, MODE_SETTINGS } from "./values/mode.js";
+import type { CiliumValues } from "./values/types.js";
+
+/** Names the release that a `Cilium` manages. */
+export interface CiliumOptions {
+  /** The default is `kube-system`. */
+  readonly namespace?: string;
+  /** The Helm release's name. The default is `cilium`. */
+  readonly release?: string;
+}
+
+/** The chart, and your own values for it. */
+export interface CiliumInputs extends ValuesOptions, CallOptions {
+  /** Such as `1.19.6`. The default is the installed version, or else 1.19.6. */
+  readonly version?: string;
+  /** A mirror, a registry or a path. The default is the installed chart, or Cilium's repository. */
+  readonly chart?: ChartSource;
+  /** Plain data. `null` removes a default, and a whole number behaves as it does with `--set`. */
+  readonly values?: CiliumValues;
+  /** Keeps Cilium off the nodes that have the label `cilium.io/no-schedule=true`. */
+  readonly nodesWithoutCilium?: boolean;
+}
+
+/** Options of `Cilium.values`, `Cilium.explain` and `computeValues`. */
+export interface CiliumValuesOptions extends CiliumInputs {
+  /** The default is the installed mode, or else the one that suits your values and the flavor. */
+  readonly datapathMode?: DatapathMode;
+  /** The default is the installed flavor, or else the one that is detected. */
+  readonly flavor?: Flavor;
+  /** Facts to take as given, instead of looking them up. */
+  readonly facts?: ClusterFacts;
+  /** Called in place of `gcloud` and `az`. */
+  readonly cloudCommand?: CloudCommand;
+}
+
+/** Options of every call that makes a revision of the release. */
+export interface CiliumRevisionOptions extends WriteOptions {
+  /** Takes back the chart's fields from whoever else has changed them. On by default. */
+  readonly force?: boolean;
+  /** Lets the datapath mode, routing, IPAM mode or chaining change, which cuts pods off. */
+  readonly allowDatapathChange?: boolean;
+  /** Lets the version go down. */
+  readonly allowDowngrade?: boolean;
+  /** Lets the version move by more than one minor version, which Cilium does not support. */
+  readonly allowSkippedMinor?: boolean;
+  /** Rolls the pods whose configuration changes. On by default. */
+  readonly restart?: boolean;
+  /** Rolls a failed upgrade back, and uninstalls a failed first install. */
+  readonly rollbackOnFailure?: boolean;
+  /** Goes on from a revision that helm or cilium-cli left pending. Be sure that it has ended. */
+  readonly recoverPending?: boolean;
+  /** How many revisions to keep, or 0 for all. The default is 10. */
+  readonly maxHistory?: number;
+}
+
+/** Options of `Cilium.install`. */
+export interface CiliumInstallOptions extends CiliumValuesOptions, CiliumRevisionOptions {
+  /** Creates the namespace if there is none. It is not deleted with the release. */
+  readonly createNamespace?: boolean;
+}
+
+/** Options of `Cilium.upgrade`. */
+export interface CiliumUpgradeOptions extends CiliumInputs, CiliumRevisionOptions {}
+
+/** Options of `Cilium.plan`. */
+export interface CiliumPlanOptions extends CiliumInstallOptions, PreviewOptions {
+  /** The call to plan. The default is `install`. */
+  readonly operation?: "install" | "upgrade";
+}
+
+/** Finds what is wrong before anything is read. */
+export function checkOptions({
+  version,
+  flavor,
+  datapathMode,
+  operation,
+}: CiliumPlanOptions): void {
+  if (version !== undefined) checkVersion(version);
+  checkChoice("flavor", flavor, Object.keys(FLAVOR_SETTINGS));
+  checkChoice("datapathMode", datapathMode, Object.keys(MODE_SETTINGS));
+  checkChoice("operation", operation, ["install", "upgrade"]);
+}
+
+function checkChoice(option: string, value: string | undefined, choices: string[]): void {
+  if (value === undefined || choices.includes(value)) return;
+  throw invalidOption(option, value, `one of ${choices.join(", ")}`);
+}

@@ -1,0 +1,68 @@
+import type { Ask } from "./facts.js";
+import type { Finding, Flavor, Settings } from "./flavor.js";
+import { settingAt, type Values, wordAt } from "./tree.js";
+
+/** How pods get their addresses and reach each other, as with `--datapath-mode`. */
+export type DatapathMode = "tunnel" | "native" | "aws-eni" | "gke" | "azure" | "aks-byocni";
+
+/** What each mode needs, by dotted path. */
+export const MODE_SETTINGS: Readonly<Record<DatapathMode, Settings>> = {
+  tunnel: { routingMode: "tunnel", tunnelProtocol: "vxlan" },
+  native: {},
+  "aws-eni": { "ipam.mode": "eni", "eni.enabled": true, routingMode: "native" },
+  gke: { "ipam.mode": "kubernetes", "gke.enabled": true, "gke.disableDefaultSnat": true },
+  azure: {
+    "ipam.mode": "azure",
+    "azure.enabled": true,
+    routingMode: "native",
+    "bpf.masquerade": false,
+    enableIPv4Masquerade: false,
+    enableIPv6Masquerade: false,
+  },
+  "aks-byocni": { "aksbyocni.enabled": true },
+};
+
+/** The mode in which a release with these values runs, whoever made it. */
+export function modeOf(values: Values): DatapathMode {
+  if (settingAt(values, "eni.enabled") === true) return "aws-eni";
+  if (settingAt(values, "gke.enabled") === true) return "gke";
+  return azureModeOf(values) ?? (values.routingMode === "native" ? "native" : "tunnel");
+}
+
+export function routingOf(values: Values): string {
+  const isTunnel = ["tunnel", "aks-byocni"].includes(modeOf(values));
+  return wordAt(values, "routingMode") ?? (isTunnel ? "tunnel" : "native");
+}
+
+export function ipamOf(values: Values): string {
+  return modeOf(values) === "aws-eni" ? "eni" : (wordAt(values, "ipam.mode") ?? "cluster-pool");
+}
+
+/** Whether Cilium runs on top of Amazon's plugin, which must then keep running. */
+export function chainsToAws(values: Values): boolean {
+  return settingAt(values, "cni.chainingMode") === "aws-cni";
+}
+
+/** The mode that the caller's values ask for, if any. */
+export function requestedMode(stated: Values, stored?: Values): Finding<DatapathMode> | undefined {
+  const azureMode = azureModeOf(stated);
+  if (azureMode) return [azureMode, "your values turn it on"];
+  const { routingMode } = stated;
+  if (routingMode !== "native" && routingMode !== "tunnel") return undefined;
+  // To spell out what a release does already is not to ask for another mode.
+  const mode = stored && routingOf(stored) === routingMode ? modeOf(stored) : routingMode;
+  return [mode, `your routingMode is ${routingMode}`];
+}
+
+export function usualMode(flavor: Flavor, ask: Ask): Finding<DatapathMode> {
+  if (flavor === "EKS") return ["aws-eni", "it is the usual mode on EKS"];
+  if (flavor === "GKE") return ["gke", "it is the usual mode on GKE"];
+  if (flavor !== "AKS") return ["tunnel", "it works on any network"];
+  const plugin = ask("aksCluster")?.networkPlugin ?? "none";
+  return [plugin === "none" ? "aks-byocni" : "azure", `the AKS network plugin is ${plugin}`];
+}
+
+function azureModeOf(values: Values): DatapathMode | undefined {
+  if (settingAt(values, "aksbyocni.enabled") === true) return "aks-byocni";
+  return settingAt(values, "azure.enabled") === true ? "azure" : undefined;
+}
