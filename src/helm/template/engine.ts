@@ -1,9 +1,18 @@
-import type { FunctionTable } from "./function.js";
+import { untilAborted } from "../../core/deadline.js";
+import { KubewrightError } from "../../core/error.js";
+import { encodeText } from "./bytes.js";
+import { Failure, locate } from "./failure.js";
+import { type FunctionTable, Need } from "./function.js";
+import { checkBytes, MAX_WAITS } from "./limits.js";
+import { Execution, withoutNoValue } from "./run/execution.js";
+import { parseSource } from "./syntax/parser.js";
+import type { ParsedSource } from "./syntax/tree.js";
 import type { Value } from "./value.js";
 
 /** One parsed file. It holds nothing of any render, so it can be kept and shared. */
 export interface TemplateFile {
   readonly name: string;
+  readonly parsed: ParsedSource;
 }
 
 /** Runs the file or `define` of this name. The result is a byte string with no `<no value>`. */
@@ -13,7 +22,13 @@ export type Render = (name: string, dot: Value) => string;
  * Parses a file. `name` is ordinary text, such as `web/templates/service.yaml`, and `source` a
  * byte string. Throws `RENDER_FAILED` or `LIMIT_EXCEEDED`, with `source`.
  */
-export declare function parseTemplate(name: string, source: string): TemplateFile;
+export function parseTemplate(name: string, source: string): TemplateFile {
+  try {
+    return { name, parsed: parseSource(source, name) };
+  } catch (error) {
+    throw published(locate(error, name, 1));
+  }
+}
 
 /**
  * Calls `job` with the means to render `files`, of which a later one's `define` wins. Go's
@@ -22,7 +37,52 @@ export declare function parseTemplate(name: string, source: string): TemplateFil
  * after the wait, so it must build its values afresh. Rejects with `RENDER_FAILED` or
  * `LIMIT_EXCEEDED`, or with whatever a `Need` rejects with.
  */
-export declare function runTemplates<T>(
+export async function runTemplates<T>(
   options: { files: readonly TemplateFile[]; functions: FunctionTable; signal?: AbortSignal },
   job: (render: Render) => T,
-): Promise<T>;
+): Promise<T> {
+  const { files, functions, signal } = options;
+  let ready: Promise<unknown> = loadLibraries(files, functions);
+  for (let waits = 0; ; waits++) {
+    await (signal ? untilAborted(ready, signal) : ready);
+    if (waits > MAX_WAITS) {
+      throw new KubewrightError(
+        "LIMIT_EXCEEDED",
+        `The render had to wait over ${MAX_WAITS} times. Look for a lookup whose arguments differ on every run, such as a random name.`,
+      );
+    }
+    try {
+      return job(startRender(files, functions));
+    } catch (error) {
+      if (!(error instanceof Need)) throw published(error);
+      ready = error.ready;
+    }
+  }
+}
+
+function loadLibraries(files: readonly TemplateFile[], functions: FunctionTable): Promise<unknown> {
+  const mentioned = new Set(files.flatMap(({ parsed }) => [...parsed.functions.keys()]));
+  const libraries = Object.entries(functions).flatMap(([name, { libraries }]) =>
+    mentioned.has(name) ? libraries : [],
+  );
+  return Promise.all(Array.from(new Set(libraries), (library) => library.load()));
+}
+
+function startRender(files: readonly TemplateFile[], functions: FunctionTable): Render {
+  const execution = new Execution(functions);
+  for (const { name, parsed } of files) execution.add(encodeText(name), parsed);
+  let written = 0;
+  return (name, dot) => {
+    try {
+      const output = execution.include(encodeText(name), dot ?? undefined);
+      checkBytes((written += output.length));
+      return withoutNoValue(output);
+    } catch (error) {
+      throw published(error instanceof Failure ? error : locate(error, name, 1));
+    }
+  };
+}
+
+function published(error: unknown): unknown {
+  return error instanceof Failure ? error.toError() : error;
+}

@@ -3,6 +3,13 @@ const MAX_STEPS = 20_000_000;
 const MAX_BYTES = 32 * 1024 * 1024;
 const MAX_ITEMS = 1_000_000;
 const MAX_VALUE_DEPTH = 200;
+export const MAX_SYNTAX_DEPTH = 150;
+export const MAX_TOKENS = 1_000_000;
+export const MAX_VARIABLES = 1000;
+/** The stack that the running templates may hold: see `stackCostOf`. */
+export const MAX_STACK = 1600;
+/** How often a render may be dropped to wait for something. */
+export const MAX_WAITS = 500;
 const BYTES_PER_STEP = 32;
 
 /** A template went past a limit. It becomes `LIMIT_EXCEEDED`, so no function may swallow it. */

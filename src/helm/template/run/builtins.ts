@@ -1,0 +1,146 @@
+import { codePointOf, decodeText, splitRunes } from "../bytes.js";
+import { formatOutput, sprint } from "../format.js";
+import { sprintf } from "../format-printf.js";
+import { func, type FunctionTable, TemplateError, type TemplateFunction } from "../function.js";
+import { hex, isPrintable } from "../go-quote.js";
+import type { Budget } from "../limits.js";
+import {
+  byteAt,
+  Bytes,
+  integerOf,
+  isDict,
+  isList,
+  isTrue,
+  type List,
+  typeOf,
+  type Value,
+  withType,
+  zeroElement,
+  goTypeOf,
+} from "../value.js";
+import { equals, isLess } from "./comparison.js";
+
+/** Walking a list or map costs far more for each byte written than copying a string does. */
+export function chargeFormatting(text: string, values: readonly Value[], budget: Budget): string {
+  if (values.some((value) => typeof value === "object")) budget.spend(text.length);
+  return text;
+}
+
+function lengthOf(value: Value): number {
+  if (typeof value === "string" || isList(value)) return value.length;
+  if (isDict(value)) return value.size;
+  if (value instanceof Bytes) return value.data.length;
+  throw new TemplateError(`expected a list, a map or a string, not ${typeOf(value)}`);
+}
+
+function positionOf(index: Value, highest: number): number {
+  const position = integerOf(index);
+  if (position === undefined)
+    throw new TemplateError(`a position must be an integer, not ${typeOf(index)}`);
+  if (position < 0 || position > highest) throw new TemplateError("the position is out of range");
+  return Number(position);
+}
+
+function elementOf(collection: Value, key: Value): Value {
+  if (isDict(collection)) {
+    if (typeof key !== "string")
+      throw new TemplateError(`a key must be a string, not ${typeOf(key)}`);
+    return collection.get(key) ?? zeroElement(collection);
+  }
+  const position = positionOf(key, lengthOf(collection) - 1);
+  if (typeof collection === "string") return byteAt(collection, position);
+  return collection instanceof Bytes
+    ? byteAt(collection.data, position)
+    : (collection as List)[position];
+}
+
+function slice(whole: Value, indexes: readonly Value[]): Value {
+  if (isDict(whole)) throw new TemplateError("a map cannot be sliced");
+  if (indexes.length > (typeof whole === "string" ? 2 : 3))
+    throw new TemplateError("too many positions");
+  const length = lengthOf(whole);
+  const [start = 0, end = length, capacity = length] = indexes.map((index) =>
+    positionOf(index, length),
+  );
+  if (start > end || end > capacity) throw new TemplateError("the positions are out of order");
+  if (typeof whole === "string") return whole.slice(start, end);
+  if (whole instanceof Bytes) return new Bytes(whole.data.slice(start, end));
+  const type = goTypeOf(whole);
+  return withType(
+    (whole as List).slice(start, end),
+    type && { name: type.name, element: type.element, nil: type.nil },
+  );
+}
+
+/** `html`, `js` and `urlquery` print their operands, and then replace what `unsafe` matches. */
+function escaper(unsafe: RegExp, escape: (match: string) => string): TemplateFunction {
+  return func(["...any"], (values, budget) => {
+    const text = sprint(values.map((value) => value ?? formatOutput(value)));
+    budget.spend(text.length);
+    return text.replace(unsafe, escape);
+  });
+}
+
+const HTML_ESCAPES = new Map(
+  Object.entries({
+    '"': "&#34;",
+    "'": "&#39;",
+    "&": "&amp;",
+    "<": "&lt;",
+    ">": "&gt;",
+    "\0": "\xef\xbf\xbd",
+  }),
+);
+
+function escapeJs(rune: string): string {
+  if ("\\'\"".includes(rune)) return `\\${rune}`;
+  return rune > "\x7f" && isPrintable(rune)
+    ? rune
+    : `\\u${hex(codePointOf(rune), 4).toUpperCase()}`;
+}
+
+const isAtMost = (left: Value, right: Value): boolean => isLess(left, right) || equals(left, right);
+
+/** Go's own functions but for `and` and `or`, and Helm's two ways to stop a render. */
+export const builtins: FunctionTable = {
+  not: func(["any"], (value) => !isTrue(value)),
+  eq: func(
+    ["any", "any", "...any"],
+    (left, right, others) => equals(left, right) || others.some((other) => equals(left, other)),
+  ),
+  ne: func(["any", "any"], (left, right) => !equals(left, right)),
+  lt: func(["any", "any"], isLess),
+  le: func(["any", "any"], isAtMost),
+  gt: func(["any", "any"], (left, right) => !isAtMost(left, right)),
+  ge: func(["any", "any"], (left, right) => !isLess(left, right)),
+  len: func(["any"], (value) => BigInt(lengthOf(value))),
+  index: func(["any", "...any"], (collection, keys) => {
+    if (collection === null) throw new TemplateError("cannot index nil");
+    return keys.reduce(elementOf, collection);
+  }),
+  slice: func(["any", "...any"], slice),
+  call: func(["any", "...any"], (value) => {
+    throw new TemplateError(`${typeOf(value)} is not a function`);
+  }),
+  print: func(["...any"], (values, budget) => chargeFormatting(sprint(values), values, budget)),
+  println: func(["...any"], (values, budget) => {
+    const spaced = values.flatMap((value, index) => (index === 0 ? [value] : [" ", value]));
+    return chargeFormatting(`${sprint(spaced)}\n`, values, budget);
+  }),
+  printf: func(["string", "...any"], (format, values, budget) => {
+    budget.spend(format.length >> 2);
+    return chargeFormatting(sprintf(format, values), values, budget);
+  }),
+  html: escaper(/["'&<>\0]/g, (character) => HTML_ESCAPES.get(character) ?? character),
+  js: escaper(/[\\'"<>&=]|[^ -\x7f]+/g, (run) => splitRunes(run).map(escapeJs).join("")),
+  urlquery: escaper(/[^\w.~-]/g, (byte) =>
+    byte === " " ? "+" : `%${hex(byte.charCodeAt(0), 2).toUpperCase()}`,
+  ),
+  required: func(["string", "any"], (message, value) => {
+    if (value === null || value === "") throw new TemplateError(decodeText(message));
+    return value;
+  }),
+  fail: func(["string"], (message) => {
+    throw new TemplateError(decodeText(message));
+  }),
+};
