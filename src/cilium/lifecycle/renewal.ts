@@ -1,23 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
 import { textAt } from "../../apply/wait/status.js";
-import type { Run } from "../../apply/run.js";
+import type { Cluster } from "../../cluster.js";
 import type { KubeObject } from "../../core/object.js";
-import type { Chart } from "../../helm/chart/chart.js";
-import { render } from "../../helm/render/render.js";
-import { type Layer, layerFromObject, layerToObject, overlay } from "../../helm/values/layer.js";
+import { render, type RenderRequest } from "../../helm/render/render.js";
+import { layerFromObject, layerToObject, overlay } from "../../helm/values/layer.js";
 import { isSecret } from "../../manifest/secrets.js";
 import { formatRef, refOf } from "../../manifest/ref.js";
 import { sourceOf } from "../../manifest/source.js";
 import { isInMesh } from "../values/memory.js";
 import { wordAt } from "../values/tree.js";
 import { endingAuthority, isReusable } from "./certificates.js";
-import type { Site } from "./standing.js";
-
-/** What the objects were rendered from. */
-interface Origin extends Site {
-  readonly chart: Chart;
-  readonly layer: Layer;
-}
 
 /** Certificates from the caller's values come from other templates, and are never replaced. */
 const ISSUING_FOLDER = "/tls-helm/";
@@ -28,21 +20,21 @@ const AUTHORITY_TEMPLATE = "/cilium-ca-secret.yaml";
  * alone, the chart issues some anew each time, and keeps others past their expiry.
  */
 export async function withSteadyCertificates(
-  run: Run,
-  origin: Origin,
+  cluster: Cluster,
+  request: RenderRequest,
   objects: readonly KubeObject[],
 ): Promise<KubeObject[]> {
   const [authority] = secretsFrom(AUTHORITY_TEMPLATE, objects);
   if (!authority) return [...objects];
-  if (isDueForRenewal(authority, origin)) return withData(objects, await issue(run, origin));
+  if (isDueForRenewal(authority, cluster, request)) return withData(objects, await issue(request));
 
   const rendered = secretsFrom(ISSUING_FOLDER, objects);
   const live = await Promise.all(
-    rendered.map((secret) => run.cluster.get(refOf(secret), { signal: run.signal })),
+    rendered.map((secret) => cluster.get(refOf(secret), { signal: request.signal })),
   );
   // Where the chart has kept a certificate, only a new one shows the names that it should have.
   const hasKeptAny = rendered.some((secret, i) => certificateOf(secret) === certificateOf(live[i]));
-  const issued = hasKeptAny ? await issue(run, origin, authority) : rendered;
+  const issued = hasKeptAny ? await issue(request, authority) : rendered;
   const chosen = issued.map((fresh) => {
     const old = live.find((secret) => secret?.metadata.name === fresh.metadata.name);
     if (!old || !isReusable(old, fresh, Date.now())) return fresh;
@@ -53,10 +45,14 @@ export async function withSteadyCertificates(
 }
 
 /** Warns of an authority that is near its end, but that others may trust. */
-function isDueForRenewal(authority: KubeObject, { cluster, layer }: Origin): boolean {
+function isDueForRenewal(
+  authority: KubeObject,
+  cluster: Cluster,
+  { values }: RenderRequest,
+): boolean {
   const ending = endingAuthority(authority, Date.now());
   if (!ending) return false;
-  const config = layerToObject(layer);
+  const config = layerToObject(values);
   if (ending.isGenerated && !isInMesh(config) && !wordAt(config, "tls.ca.cert")) return true;
   const ref = refOf(authority);
   const message =
@@ -67,8 +63,8 @@ function isDueForRenewal(authority: KubeObject, { cluster, layer }: Origin): boo
 }
 
 /** Runs just the templates that issue certificates, with no cluster in which to find old ones. */
-async function issue(run: Run, origin: Origin, authority?: KubeObject): Promise<KubeObject[]> {
-  const { chart, layer, release: name, namespace } = origin;
+async function issue(request: RenderRequest, authority?: KubeObject): Promise<KubeObject[]> {
+  const { chart, values } = request;
   const templates = chart.templates.filter((template) =>
     ["/_", ISSUING_FOLDER, AUTHORITY_TEMPLATE].some((part) => template.name.includes(part)),
   );
@@ -77,11 +73,11 @@ async function issue(run: Run, origin: Origin, authority?: KubeObject): Promise<
     key: textAt(authority, "data", "ca.key"),
   };
   const { objects } = await render({
+    ...request,
     chart: { ...chart, templates },
-    values: overlay(layer, layerFromObject({ tls: { ca } })),
-    release: { name, namespace, revision: 1, isUpgrade: false },
+    values: overlay(values, layerFromObject({ tls: { ca } })),
+    cluster: undefined,
     skipSchemaValidation: true,
-    signal: run.signal,
   });
   return objects;
 }

@@ -5,6 +5,7 @@ import type { Change } from "../../core/change.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
 import { Helm } from "../../helm/helm.js";
 import type { InstallOptions } from "../../helm/release/options.js";
+import { render, type Rendering, type RenderRequest } from "../../helm/render/render.js";
 import { parseVersion } from "../../helm/semver/version.js";
 import { layerToObject } from "../../helm/values/layer.js";
 import { formatRef, identityOf } from "../../manifest/ref.js";
@@ -14,6 +15,7 @@ import type { CiliumInstallOptions } from "../options.js";
 import type { CiliumPlan, CiliumResult } from "../results.js";
 import { chainsToAws } from "../values/mode.js";
 import { settingAt, type Values } from "../values/tree.js";
+import { amended } from "./amend.js";
 import { afterChanges, withoutSecrets } from "./errors.js";
 import { checkSafety } from "./guards.js";
 import type { Proposal } from "./proposal.js";
@@ -99,19 +101,18 @@ export class Rollout {
       layer,
       basis,
       labels: { ...Object.fromEntries(withdrawn), ...labels },
-      amend: (objects) => this.#amend(objects),
+      render: (request) => this.#render(request),
     };
   }
 
-  async #amend(objects: readonly KubeObject[]): Promise<KubeObject[]> {
-    const { basis, standing, chart, layer } = this.#proposal;
-    this.#objects = objects;
-    if (!basis || !standing) return [...objects];
-    const { cluster, namespace, release } = this.#site;
-    const origin = { cluster, namespace, release, chart, layer };
-    const steady = await withSteadyCertificates(this.#run, origin, objects);
+  async #render(request: RenderRequest): Promise<Rendering> {
+    const { basis, standing } = this.#proposal;
+    const rendering = await render(request);
+    this.#objects = rendering.objects;
+    if (!basis || !standing) return rendering;
+    const steady = await withSteadyCertificates(this.#site.cluster, request, rendering.objects);
     const stamp = this.#options.restart === false ? undefined : String(basis.nextNumber);
-    return withStamps(standing.revision.objects(), steady, stamp);
+    return amended(rendering, withStamps(standing.revision.objects(), steady, stamp));
   }
 
   /** Two plugins would fight over the nodes' addresses, unless Cilium is chained to Amazon's. */
