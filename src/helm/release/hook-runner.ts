@@ -135,7 +135,7 @@ function explain(error: unknown, { event, record }: DueHook): unknown {
   if (error.code === "TIMEOUT") {
     return error.amend({ message: `${hook} did not finish. ${error.message}` });
   }
-  const message = `${hook} failed. ${error.message}\nMend the cause and run again, or pass skipHooks: true.`;
+  const message = `${hook} failed. ${error.message}\nTo go on without any hook, pass skipHooks: true.`;
   const { ref, source } = error;
   return new KubewrightError("HOOK_FAILED", message, { cause: error, ref, source });
 }
