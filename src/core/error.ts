@@ -86,10 +86,11 @@ export class KubewrightError extends Error {
    */
   amend(details: Omit<ErrorDetails, "cause"> & { code?: ErrorCode; message?: string }): this {
     const { message = this.message, ...rest } = details;
-    const copy = new KubewrightError(this.code, message, { cause: this.cause });
-    Object.setPrototypeOf(copy, Object.getPrototypeOf(this) as object);
+    const base = new KubewrightError(this.code, message, { cause: this.cause });
+    const copy = Object.setPrototypeOf(base, Object.getPrototypeOf(this) as object) as this;
     copy.stack = this.stack?.replace(this.message, () => message);
-    return Object.assign(copy as this, this, rest);
+    Object.assign(copy, this, rest);
+    return copy;
   }
 }
 
