@@ -49,7 +49,6 @@ export class Operation {
     const { signal, settings } = this.run;
     const { changes } = await this.#installation.edit(change, {
       signal,
-      timeoutMs: Infinity,
       force: settings.force,
       dryRun: this.dryRun,
       waitForRollout: false,

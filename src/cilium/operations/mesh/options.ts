@@ -14,7 +14,7 @@ export interface MeshEnableOptions extends ReconfigureOptions {
    * How other clusters reach this one. The default is the stored type, else an internal load
    * balancer on GKE, AKS and EKS. Elsewhere it must be given.
    */
-  readonly serviceType?: "LoadBalancer" | "NodePort" | "ClusterIP";
+  readonly serviceType?: "LoadBalancer" | "NodePort";
   /** Whether the mesh's API server caches the peers for the agents. By default it stays as it is. */
   readonly kvStoreMesh?: boolean;
 }

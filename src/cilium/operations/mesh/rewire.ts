@@ -24,7 +24,7 @@ export async function rewire(
   options: ReconfigureOptions,
   signal: AbortSignal,
 ): Promise<MeshResult> {
-  const own = { ...options, signal, timeoutMs: Infinity };
+  const own = { ...options, signal, timeoutMs: undefined };
   const write = ({ member, edit }: Rewiring, dryRun: boolean): Promise<OperationResult> =>
     operate(member.installation, { ...own, dryRun }, async (operation) => {
       await operation.edit(edit);

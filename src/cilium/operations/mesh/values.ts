@@ -22,7 +22,7 @@ const SERVICE = ["clustermesh", "apiserver", "service"];
 const CERTIFICATES = ["clustermesh", "apiserver", "tls", "auto"];
 const KV_STORE_MESH = ["clustermesh", "apiserver", "kvstoremesh", "enabled"];
 
-const SERVICE_TYPES = ["LoadBalancer", "NodePort", "ClusterIP"];
+const SERVICE_TYPES = ["LoadBalancer", "NodePort"];
 const RENEWED_BY_CRON_JOB = { enabled: true, method: "cronJob", schedule: "0 0 1 */4 *" };
 /** What keeps each cloud's load balancer off the internet. */
 const INTERNAL_BALANCERS: Partial<Record<Flavor, Record<string, string>>> = {
@@ -50,7 +50,7 @@ export function withMeshEnabled(
 }
 
 function serviceFor(stored: Values, flavor: Flavor, { serviceType }: MeshEnableOptions): Values {
-  const choices = `one of ${SERVICE_TYPES.join(", ")}`;
+  const choices = SERVICE_TYPES.join(" or ");
   if (serviceType !== undefined) {
     if (SERVICE_TYPES.includes(serviceType)) return { ...stored, type: serviceType };
     throw invalidOption("serviceType", serviceType, choices);
