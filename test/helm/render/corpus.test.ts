@@ -1,5 +1,6 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { expect, it } from "vitest";
 import { loadChart } from "../../../src/helm/chart/load.js";
 import { renderChart } from "../../../src/helm/render/render-chart.js";
@@ -29,7 +30,7 @@ describeWithCorpus("published charts render to the objects of helm template", as
     const cases: [string, Options][] = [
       ["its defaults", { setValues: required }],
       ...files
-        .filter(({ name }) => /^ci\/.*\.yaml$/.test(name) || /^ci\/[^.]*$/.test(name))
+        .filter(({ name }) => /^ci\/.*\.yaml$/.test(name))
         .map(({ name, data }) => [name, { valuesFiles: [data], setValues: required }]),
       ...(FEATURE_SETS[metadata.name] ?? []).map((set, index) => [
         `feature set ${index + 1}`,
@@ -42,14 +43,16 @@ describeWithCorpus("published charts render to the objects of helm template", as
       const options = { ...given, valuesFiles, namespace: "shop", kubeVersion: "1.34.3" };
       const runHelm = async () => {
         const args = ["template", "rel", path, "--include-crds", ...flagsFor(options)];
-        return parseYaml((await helm(args)).stdout).filter((document) => document !== null);
+        return parseYaml((await helm(args)).stdout).flatMap((document) =>
+          document?.kind === "List" ? document.items : (document ?? []),
+        );
       };
       const [first, { crds, objects, hooks }] = await Promise.all([
         runHelm(),
         renderChart({ name: "rel", chart: path, ...options }),
       ]);
       const ours = [...crds, ...objects, ...hooks];
-      const second = JSON.stringify(ours) === JSON.stringify(first) ? first : await runHelm();
+      const second = isDeepStrictEqual(ours, first) ? first : await runHelm();
       expect(stableParts(ours, first, second)).toEqual(stableParts(first, first, second));
     });
   }

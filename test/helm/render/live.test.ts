@@ -35,7 +35,7 @@ describe("rendering with a cluster", () => {
         '(lookup "v1" "Namespace" "ignored" "default").metadata.name',
         'kindOf (index (lookup "v1" "Service" "default" "kubernetes").spec.ports 0).port',
         ".Capabilities.KubeVersion",
-        "toString .Capabilities.KubeVersion",
+        ".Capabilities.KubeVersion.String",
         ...["apps/v1", "apps/v1/Deployment", "v1/Pod", "apps/v1beta1", "apps/v1/Pod"].map(
           (name) => `.Capabilities.APIVersions.Has "${name}"`,
         ),

@@ -62,7 +62,7 @@ describe.concurrent("what templates see", () => {
     const template = showing(
       ".Capabilities.KubeVersion",
       ".Capabilities.KubeVersion.GitVersion",
-      "toString .Capabilities.KubeVersion",
+      ".Capabilities.KubeVersion.String",
       ".Capabilities.APIVersions",
       '.Capabilities.APIVersions.Has "example.com/v1/Widget"',
       '.Capabilities.APIVersions.Has "apps/v1/Deployment"',
@@ -77,7 +77,7 @@ describe.concurrent("what templates see", () => {
   });
 
   it("has the chart's other files", async () => {
-    const globs = ["*", "**", "conf/*", "conf/**.txt", "**/{a,b}.*", "conf/[!a].???", "[", "no"];
+    const globs = ["*", "**", "conf/*", "conf/**.txt", "**/{a,b}.*", "conf/[!a].?n*", "[", "no"];
     const template = showing(
       ...globs.map((glob) => `.Files.Glob ${JSON.stringify(glob)}`),
       ...["conf/a.txt", "conf/é.txt", "empty", "missing", "values.yaml", "../x"].flatMap((name) => [

@@ -49,7 +49,7 @@ describe.concurrent("the --set family", () => {
     fc
       .sample(fc.array(fc.oneof(wellFormed, scrambled), { minLength: 1, maxLength: 2 }), {
         seed,
-        numRuns: Number(process.env.SET_SAMPLES ?? 600),
+        numRuns: 600,
       })
       // Each case has a key of its own, so that one run of helm can judge hundreds.
       .map((texts, index) =>
@@ -74,7 +74,7 @@ describe.concurrent("the --set family", () => {
     expect(ours.split(/(?="k\d)/)).toEqual(theirs.stdout.split(/(?="k\d)/));
 
     // A refusal ends helm, so each costs a run.
-    for (const options of refused.slice(0, Number(process.env.SET_REFUSALS ?? 8))) {
+    for (const options of refused.slice(0, 8)) {
       const { exitCode } = await helmTemplate(chart, options, { allowFailure: true });
       expect({ options, exitCode }).toEqual({ options, exitCode: 1 });
     }
