@@ -242,7 +242,10 @@ export class Lease {
         const record = await this.#run.cluster.get(this.#ref, { signal, urgent: true });
         if (write.hasLanded(record)) return record;
         if (record?.metadata.resourceVersion === pin) throw error;
-        if (holderOf(record) !== this.#holder) throw this.#lost();
+        if (holderOf(record) !== this.#holder) {
+          this.abandon();
+          throw this.#lost();
+        }
         this.#record = record;
       }
     }
