@@ -4,7 +4,7 @@ const MAX_BYTES = 32 * 1024 * 1024;
 const MAX_ITEMS = 1_000_000;
 const MAX_VALUE_DEPTH = 200;
 export const MAX_SYNTAX_DEPTH = 150;
-export const MAX_TOKENS = 1_000_000;
+export const MAX_TOKENS = 500_000;
 export const MAX_VARIABLES = 1000;
 /** The stack that the running templates may hold: see `stackCostOf`. */
 export const MAX_STACK = 1600;

@@ -14,15 +14,31 @@ import {
   type List,
   typeOf,
   type Value,
-  withType,
   zeroElement,
-  goTypeOf,
 } from "../value.js";
 import { equals, isLess } from "./comparison.js";
 
-/** Walking a list or map costs far more for each byte written than copying a string does. */
+/** Printing a list, a map or a float costs far more for each byte written than copying a string does. */
 export function chargeFormatting(text: string, values: readonly Value[], budget: Budget): string {
-  if (values.some((value) => typeof value === "object")) budget.spend(text.length);
+  if (values.some((value) => typeof value === "object" || typeof value === "number"))
+    budget.spend(text.length);
+  return text;
+}
+
+const ELABORATE_DIRECTIVE = /%[^sdv%]/;
+const STEPS_PER_ELABORATE_BYTE = 8;
+
+function printf(format: string, values: readonly Value[], budget: Budget): string {
+  budget.spend(format.length >> 2);
+  if (!ELABORATE_DIRECTIVE.test(format))
+    return chargeFormatting(sprintf(format, values), values, budget);
+  // Quoting and padding go character by character, and a precision takes exact arithmetic.
+  for (const value of values) if (typeof value === "string") budget.spend(value.length);
+  const text = sprintf(format, values);
+  budget.spend(
+    text.length *
+      (values.every((value) => typeof value === "string") ? 1 : STEPS_PER_ELABORATE_BYTE),
+  );
   return text;
 }
 
@@ -33,43 +49,21 @@ function lengthOf(value: Value): number {
   throw new TemplateError(`expected a list, a map or a string, not ${typeOf(value)}`);
 }
 
-function positionOf(index: Value, highest: number): number {
-  const position = integerOf(index);
-  if (position === undefined)
-    throw new TemplateError(`a position must be an integer, not ${typeOf(index)}`);
-  if (position < 0 || position > highest) throw new TemplateError("the position is out of range");
-  return Number(position);
-}
-
 function elementOf(collection: Value, key: Value): Value {
   if (isDict(collection)) {
     if (typeof key !== "string")
       throw new TemplateError(`a key must be a string, not ${typeOf(key)}`);
     return collection.get(key) ?? zeroElement(collection);
   }
-  const position = positionOf(key, lengthOf(collection) - 1);
+  const length = lengthOf(collection);
+  const position = Number(integerOf(key));
+  if (Number.isNaN(position))
+    throw new TemplateError(`a position must be an integer, not ${typeOf(key)}`);
+  if (position < 0 || position >= length) throw new TemplateError("the position is out of range");
   if (typeof collection === "string") return byteAt(collection, position);
   return collection instanceof Bytes
     ? byteAt(collection.data, position)
     : (collection as List)[position];
-}
-
-function slice(whole: Value, indexes: readonly Value[]): Value {
-  if (isDict(whole)) throw new TemplateError("a map cannot be sliced");
-  if (indexes.length > (typeof whole === "string" ? 2 : 3))
-    throw new TemplateError("too many positions");
-  const length = lengthOf(whole);
-  const [start = 0, end = length, capacity = length] = indexes.map((index) =>
-    positionOf(index, length),
-  );
-  if (start > end || end > capacity) throw new TemplateError("the positions are out of order");
-  if (typeof whole === "string") return whole.slice(start, end);
-  if (whole instanceof Bytes) return new Bytes(whole.data.slice(start, end));
-  const type = goTypeOf(whole);
-  return withType(
-    (whole as List).slice(start, end),
-    type && { name: type.name, element: type.element, nil: type.nil },
-  );
 }
 
 /** `html`, `js` and `urlquery` print their operands, and then replace what `unsafe` matches. */
@@ -101,7 +95,10 @@ function escapeJs(rune: string): string {
 
 const isAtMost = (left: Value, right: Value): boolean => isLess(left, right) || equals(left, right);
 
-/** Go's own functions but for `and` and `or`, and Helm's two ways to stop a render. */
+/**
+ * Go's own functions, and Helm's two ways to stop a render. `and` and `or` are compiled in place,
+ * and Sprig's `slice` hides Go's.
+ */
 export const builtins: FunctionTable = {
   not: func(["any"], (value) => !isTrue(value)),
   eq: func(
@@ -118,7 +115,6 @@ export const builtins: FunctionTable = {
     if (collection === null) throw new TemplateError("cannot index nil");
     return keys.reduce(elementOf, collection);
   }),
-  slice: func(["any", "...any"], slice),
   call: func(["any", "...any"], (value) => {
     throw new TemplateError(`${typeOf(value)} is not a function`);
   }),
@@ -127,10 +123,7 @@ export const builtins: FunctionTable = {
     const spaced = values.flatMap((value, index) => (index === 0 ? [value] : [" ", value]));
     return chargeFormatting(`${sprint(spaced)}\n`, values, budget);
   }),
-  printf: func(["string", "...any"], (format, values, budget) => {
-    budget.spend(format.length >> 2);
-    return chargeFormatting(sprintf(format, values), values, budget);
-  }),
+  printf: func(["string", "...any"], printf),
   html: escaper(/["'&<>\0]/g, (character) => HTML_ESCAPES.get(character) ?? character),
   js: escaper(/[\\'"<>&=]|[^ -\x7f]+/g, (run) => splitRunes(run).map(escapeJs).join("")),
   urlquery: escaper(/[^\w.~-]/g, (byte) =>

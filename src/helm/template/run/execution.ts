@@ -81,7 +81,7 @@ export class Execution implements Runtime {
     this.budget.spend(STEPS_PER_TEMPLATE);
     if (this.#stack + stackCostOf(template) > MAX_STACK)
       throw new LimitError("templates call each other too deeply");
-    const frame: Frame = { runtime: this, variables: [dot], output: "", line: 1 };
+    const frame: Frame = { runtime: this, variables: [{ value: dot }], output: "", line: 1 };
     this.#stack += stackCostOf(template);
     try {
       executeTemplate(template, frame, dot);

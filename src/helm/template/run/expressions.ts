@@ -3,7 +3,8 @@ import { func, TemplateError, type TemplateFunction } from "../function.js";
 import type { Command, Operand, Pipeline } from "../syntax/tree.js";
 import { goTypeOf, isDict, isTrue, Struct, typeOf, type Value, zeroElement } from "../value.js";
 import { type Argument, call, type CallSite } from "./call.js";
-import type { Evaluate, Frame, Scope } from "./frame.js";
+import type { Evaluate, Frame } from "./frame.js";
+import type { Scope } from "./scope.js";
 
 /** One command of a pipeline. */
 type Stage = (frame: Frame, dot: Value, piped?: Value) => Value;
@@ -16,36 +17,34 @@ function failing(message: string, line: number): (frame: Frame) => never {
   };
 }
 
-/** Also gives the slots of the variables that the pipeline sets. */
-export function compilePipeline(
-  pipeline: Pipeline,
-  scope: Scope,
-): { evaluate: Evaluate; slots: number[] } {
+export function compilePipeline(pipeline: Pipeline, scope: Scope): Evaluate {
   const stages = pipeline.commands.map((command, index) =>
     compileCommand(command, index > 0, scope),
   );
-  const slots: number[] = [];
-  for (const name of pipeline.variables) {
-    const slot = pipeline.assigns ? scope.slotOf(name) : scope.declare(name);
-    if (slot === undefined) stages.push(undefinedVariable(name, pipeline.line));
-    else slots.push(slot);
-  }
+  const setters = pipeline.variables.map((name) => compileSetter(name, pipeline, scope));
   // A pipeline turns nil into no value. That is why `(.a).b` is safe where `.a.b` is not.
   const [first] = stages;
-  if (first && stages.length === 1 && slots.length === 0) {
-    return { evaluate: (frame, dot) => first(frame, dot) ?? undefined, slots };
-  }
-  const evaluate: Evaluate = (frame, dot) => {
+  if (first && stages.length === 1 && setters.length === 0)
+    return (frame, dot) => first(frame, dot) ?? undefined;
+  return (frame, dot) => {
     let value: Value;
     for (const stage of stages) value = stage(frame, dot, value) ?? undefined;
-    for (const slot of slots) frame.variables[slot] = value;
+    for (const set of setters) set(frame, value);
     return value;
   };
-  return { evaluate, slots };
 }
 
-function undefinedVariable(name: string, line: number): Evaluate {
-  return failing(`the variable ${decodeText(name)} is not defined`, line);
+function compileSetter(
+  name: string,
+  { assigns, line }: Pipeline,
+  scope: Scope,
+): (frame: Frame, value: Value) => unknown {
+  if (assigns) {
+    const find = scope.finder(name, line);
+    return (frame, value) => (find(frame).value = value);
+  }
+  const slot = scope.declare(name);
+  return (frame, value) => (frame.variables[slot] = { value });
 }
 
 function compileCommand({ head, operands, line }: Command, isPiped: boolean, scope: Scope): Stage {
@@ -55,6 +54,7 @@ function compileCommand({ head, operands, line }: Command, isPiped: boolean, sco
     return failing("only a function or a method takes arguments", line);
   }
   scope.operands++;
+  const firstSlot = scope.nextSlot;
   const site = {
     line,
     isPiped,
@@ -63,9 +63,15 @@ function compileCommand({ head, operands, line }: Command, isPiped: boolean, sco
       literal: operand.type === "literal" ? operand : undefined,
     })),
   };
-  return head.type === "fields"
-    ? compileFields(head, site, scope)
-    : compileCall({ name: head.name, ...site });
+  if (head.type === "fields") return compileFields(head, site, scope);
+  const stage = compileCall({ name: head.name, ...site });
+  const endSlot = scope.nextSlot;
+  if (endSlot === firstSlot || !SHORT_CIRCUITS.has(head.name)) return stage;
+  // An operand that is skipped must not keep what it declared on an earlier turn of a loop.
+  return (frame, dot, piped) => {
+    frame.variables.fill(undefined, firstSlot, endSlot);
+    return stage(frame, dot, piped);
+  };
 }
 
 function compileOperand(operand: Operand, line: number, scope: Scope): Evaluate {
@@ -78,13 +84,11 @@ function compileOperand(operand: Operand, line: number, scope: Scope): Evaluate 
     case "dot":
       return (_, dot) => dot;
     case "variable": {
-      const slot = scope.slotOf(operand.name);
-      return slot === undefined
-        ? undefinedVariable(operand.name, line)
-        : (frame) => frame.variables[slot];
+      const find = scope.finder(operand.name, line);
+      return (frame) => find(frame).value;
     }
     case "pipeline":
-      return compilePipeline(operand, scope).evaluate;
+      return compilePipeline(operand, scope);
     case "function":
       return compileCall({ name: operand.name, line, isPiped: false, operands: [] });
     case "fields":

@@ -15,7 +15,8 @@ import {
 } from "../value.js";
 import { chargeFormatting } from "./builtins.js";
 import { compilePipeline } from "./expressions.js";
-import { type Frame, Scope } from "./frame.js";
+import type { Frame } from "./frame.js";
+import { Scope } from "./scope.js";
 
 /** Writes to the frame, and tells the nearest `range` if it is to jump. */
 type Execute = (frame: Frame, dot: Value) => "break" | "continue" | undefined;
@@ -68,7 +69,7 @@ function compileStatement(statement: Statement, scope: Scope): Execute {
       return () => type;
     }
     case "template": {
-      const evaluate = statement.dot && compilePipeline(statement.dot, scope).evaluate;
+      const evaluate = statement.dot && compilePipeline(statement.dot, scope);
       return (frame, dot) => {
         const value = evaluate?.(frame, dot);
         frame.line = statement.line;
@@ -79,7 +80,7 @@ function compileStatement(statement: Statement, scope: Scope): Execute {
 }
 
 function compileAction(pipeline: Pipeline, scope: Scope): Execute {
-  const { evaluate } = compilePipeline(pipeline, scope);
+  const evaluate = compilePipeline(pipeline, scope);
   if (pipeline.variables.length > 0) return (frame, dot) => void evaluate(frame, dot);
   return (frame, dot) => {
     const value = evaluate(frame, dot);
@@ -96,7 +97,7 @@ function compileAction(pipeline: Pipeline, scope: Scope): Execute {
 function compileChoice(control: Control, scope: Scope): Execute {
   const setsDot = control.type === "with";
   const branches = control.branches.map(({ pipeline, body }) => ({
-    evaluate: compilePipeline(pipeline, scope).evaluate,
+    evaluate: compilePipeline(pipeline, scope),
     execute: compileBody(body, scope),
   }));
   const otherwise =
@@ -112,23 +113,22 @@ function compileChoice(control: Control, scope: Scope): Execute {
 
 function compileRange(control: Control, scope: Scope): Execute {
   const [{ pipeline, body }] = control.branches;
-  const { evaluate, slots } = compilePipeline(pipeline, scope);
-  const elementSlot = slots.at(-1);
-  const keySlot = slots.at(-2);
+  const evaluate = compilePipeline(pipeline, scope);
+  const finders = pipeline.variables.map((name) => scope.finder(name, pipeline.line)).reverse();
   const execute = compileBody(body, scope);
   const otherwise = compileBody(control.otherwise, scope);
   return (frame, dot) => {
     const collection = evaluate(frame, dot);
     frame.line = pipeline.line;
     const { length, keyAt, elementAt } = sequenceOf(collection, frame);
-    if (keySlot !== undefined && !keyAt)
-      throw new TemplateError("range over an integer takes one variable");
+    const [elementVariable, keyVariable] = finders.map((find) => find(frame));
+    if (keyVariable && !keyAt) throw new TemplateError("range over an integer takes one variable");
     // Go lets the range whose `else` this is catch a break, but not a continue.
     if (length <= 0) return otherwise(frame, dot) === "continue" ? "continue" : undefined;
     for (let index = 0; index < length; index++) {
       const element = elementAt(index);
-      if (keySlot !== undefined) frame.variables[keySlot] = keyAt?.(index);
-      if (elementSlot !== undefined) frame.variables[elementSlot] = element;
+      if (keyVariable) keyVariable.value = keyAt?.(index);
+      if (elementVariable) elementVariable.value = element;
       if (execute(frame, element) === "break") break;
     }
     return undefined;
