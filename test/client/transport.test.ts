@@ -60,6 +60,13 @@ describe.each(["h2", "https", "http"])("over %s", (protocol) => {
     expect(server.requests).toHaveLength(14);
   });
 
+  it("states the length of a deletion's body, which a gateway might otherwise drop", async () => {
+    const server = await startServer(undefined, { protocol });
+    await server.connect().cluster.delete(ref, { uid: "é" });
+    const { headers, body } = server.requests[0];
+    expect(headers["content-length"]).toBe(String(Buffer.byteLength(body)));
+  });
+
   it("repeats a read whose answer is cut short", async () => {
     const server = await startServer(
       (_request, response, number) => {

@@ -28,3 +28,8 @@ export interface Channel {
   /** Takes no more requests, and closes once those in flight have ended. */
   retire(): void;
 }
+
+/** HTTP/2 needs none, but a gateway to HTTP/1.1 may then drop a deletion's preconditions. */
+export function lengthHeader(body: WireRequest["body"]): { "content-length"?: number } {
+  return body === undefined ? {} : { "content-length": Buffer.byteLength(body) };
+}

@@ -1,6 +1,12 @@
 import { Agent, request as httpRequest } from "node:http";
 import type { Socket } from "node:net";
-import { IDLE_TIMEOUT_MS, type Channel, type Receiver, type WireRequest } from "./channel.js";
+import {
+  IDLE_TIMEOUT_MS,
+  lengthHeader,
+  type Channel,
+  type Receiver,
+  type WireRequest,
+} from "./channel.js";
 
 export class Http1Channel implements Channel {
   readonly #socket: Socket;
@@ -25,12 +31,11 @@ export class Http1Channel implements Channel {
   }
 
   send({ method, path, headers, body }: WireRequest, receiver: Receiver): () => void {
-    const length = body === undefined ? {} : { "content-length": Buffer.byteLength(body) };
     const request = httpRequest({
       agent: this.#agent,
       method,
       path,
-      headers: { host: this.#host, ...length, ...headers },
+      headers: { host: this.#host, ...lengthHeader(body), ...headers },
     });
     this.#busy = true;
     const fail = (error: Error): void => receiver.onFailure("sent", error);

@@ -1,6 +1,12 @@
 import { connect, constants, type ClientHttp2Session, type Settings } from "node:http2";
 import type { Socket } from "node:net";
-import { IDLE_TIMEOUT_MS, type Channel, type Receiver, type WireRequest } from "./channel.js";
+import {
+  IDLE_TIMEOUT_MS,
+  lengthHeader,
+  type Channel,
+  type Receiver,
+  type WireRequest,
+} from "./channel.js";
 
 /** With the default of 64 KiB, a distant server would send one window per round trip. */
 const STREAM_WINDOW_BYTES = 16 * 2 ** 20;
@@ -49,7 +55,7 @@ export class Http2Channel implements Channel {
 
   send({ method, path, headers, body }: WireRequest, receiver: Receiver): () => void {
     const stream = this.#session.request(
-      { ":method": method, ":path": path, ...headers },
+      { ":method": method, ":path": path, ...lengthHeader(body), ...headers },
       { endStream: body === undefined },
     );
     if (this.#streams++ === 0) this.#quietBeats = 0;
