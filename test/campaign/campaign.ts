@@ -1,0 +1,68 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { LocalCluster } from "../../tools/local-cluster/cluster.js";
+import { bundle } from "./launch.js";
+import { Outage } from "./outage.js";
+import { restarts, type Plan } from "./plan.js";
+import { GROUP, widgetCrd } from "./scenarios/widgets.js";
+import { Trial, type SeedResult, type Site } from "./seed.js";
+
+/** Most of a seed's time goes on waiting: for a deadline, or for a dead run's lock to expire. */
+const CONCURRENT_SEEDS = 20;
+const SEEDS_PER_RESTART = 14;
+
+/** Readies a cluster, which must have one node, and a folder for the campaign. */
+export async function openSite(
+  local: LocalCluster,
+  folder: string,
+  charts: string | undefined,
+): Promise<Site> {
+  const [script] = await Promise.all([bundle("main", folder), local.api.apply(widgetCrd(GROUP))]);
+  while (!(await local.api.get(`/apis/${GROUP}/v1/widgets`))) await sleep(20);
+  return { local, folder, charts, command: [script] };
+}
+
+/** Runs the seeds side by side, and those that restart the server last. */
+export async function runCampaign(
+  site: Site,
+  plans: readonly Plan[],
+  onResult: (result: SeedResult) => void = () => undefined,
+): Promise<SeedResult[]> {
+  const results: SeedResult[] = [];
+  async function run(plan: Plan, outage?: Outage): Promise<void> {
+    const result = await new Trial(site, plan).run(outage);
+    results.push(result);
+    onResult(result);
+  }
+  async function drain(queue: Plan[]): Promise<void> {
+    for (let plan = queue.shift(); plan; plan = queue.shift()) await run(plan);
+  }
+
+  const steady = plans.filter((plan) => !restarts(plan));
+  const shared = steady.filter((plan) => !isCilium(plan));
+  await Promise.all([
+    drain(steady.filter(isCilium)),
+    // A staggered start, or the first seeds would all want the CPU in the same moment.
+    ...shared.slice(0, CONCURRENT_SEEDS).map((_, n) => sleep(n * 200).then(() => drain(shared))),
+  ]);
+  for (const wave of toWaves(plans.filter(restarts))) {
+    const outage = new Outage(site.local, wave.length);
+    await Promise.all([outage.over, ...wave.map((plan) => run(plan, outage))]);
+  }
+  return results.sort((a, b) => a.plan.seed - b.plan.seed);
+}
+
+function isCilium({ scenario }: Plan): boolean {
+  return scenario === "cilium";
+}
+
+function toWaves(plans: readonly Plan[]): Plan[][] {
+  const waves: Plan[][] = [];
+  for (const plan of plans) {
+    const open = waves.find(
+      (wave) => wave.length < SEEDS_PER_RESTART && !(isCilium(plan) && wave.some(isCilium)),
+    );
+    if (open) open.push(plan);
+    else waves.push([plan]);
+  }
+  return waves;
+}

@@ -1,0 +1,4 @@
+import { observe } from "./observe.js";
+import { perform } from "./perform.js";
+
+void observe(perform);
