@@ -256,6 +256,21 @@ describe.concurrent("ownership", () => {
     expect(summary(await applier.delete(options))).toEqual(["delete a", "delete aws-auth"]);
   });
 
+  it("refuses an object that another set creates just before it does", async () => {
+    const { applier, options, namespace, proxy, get } = await scene(local);
+    const { applier: rival } = client(local.kubeconfig);
+    proxy.setRule(async ({ isWrite, path }) => {
+      if (isWrite && path.endsWith("/x"))
+        await rival.apply(configMap("x"), { namespace, set: "b" });
+      return undefined;
+    });
+    await expect(applier.apply(configMap("x"), options)).rejects.toMatchObject({
+      code: "OWNED_BY_OTHER",
+    });
+    expect(summary(await applier.delete(options))).toEqual(["skip x"]);
+    expect(annotationsOf(await get("x"))).toEqual({ "kubewright.dev/set": `${namespace}/b` });
+  });
+
   it("owns again what it once created and kept", async () => {
     const { applier, options } = await scene(local);
     await applier.apply(configMap("a", { annotations: KEEP }), options);
