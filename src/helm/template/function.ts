@@ -26,7 +26,7 @@ interface ParameterTypes {
 export type ParameterType = keyof ParameterTypes;
 
 /** A parameter's type. The last may be variadic, and is then received as one array. */
-export type Parameter = ParameterType | `...${ParameterType}`;
+type Parameter = ParameterType | `...${ParameterType}`;
 
 type Received<P extends Parameter> = P extends `...${infer T extends ParameterType}`
   ? ParameterTypes[T][]

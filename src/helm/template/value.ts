@@ -37,7 +37,7 @@ export type List = Value[] & { [TYPE]?: GoType };
 export type Dict = Map<string, Value> & { [TYPE]?: GoType };
 
 /** What a value's shape does not say. One with methods belongs to one value, and closes over it. */
-export interface GoType {
+interface GoType {
   /** As `%T` prints it. A struct whose name starts with `*` is reached through a pointer. */
   readonly name: string;
   /** The type of a slice's or map's elements, such as `string`, if not `interface {}`. */
@@ -51,7 +51,7 @@ export interface GoType {
   readonly json?: () => Value;
 }
 
-export type IntegerKind = `${"int" | "uint"}${"" | 8 | 16 | 32 | 64}`;
+type IntegerKind = `${"int" | "uint"}${"" | 8 | 16 | 32 | 64}`;
 
 /** An integer of any type but plain `int`. */
 export class Integer {
