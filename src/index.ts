@@ -18,7 +18,13 @@ export type {
   SetRef,
   WriteOptions,
 } from "./apply/options.js";
-export type { Plan, PlannedChange, Unchecked, UncheckedCause } from "./apply/plan/plan.js";
+export type {
+  FieldConflict,
+  Plan,
+  PlannedChange,
+  Unchecked,
+  UncheckedCause,
+} from "./apply/plan/plan.js";
 export { formatPlan, type FormatPlanOptions } from "./apply/report/format-plan.js";
 export { type ProgressOptions, reportProgress } from "./apply/report/progress.js";
 export type { ProgressStream } from "./apply/report/terminal.js";

@@ -83,6 +83,8 @@ export async function startFaultProxy(
     }
 
     const headers = endToEnd(request.headers);
+    // HTTP/2 needs no length, but without one Node would not frame the body of a DELETE.
+    if (body.length > 0) headers["content-length"] = String(body.length);
     if (after) delete headers["accept-encoding"];
     const answer = await new Promise<http.IncomingMessage>((resolve, reject) => {
       const target = { method: request.method, path: incoming.url, headers, agent };

@@ -7,7 +7,15 @@ export type PlannedChange = Change & {
   readonly before?: Json;
   /** For updates and replacements; for a create, the manifest as it would be sent. */
   readonly after?: Json;
+  /** Fields of an update that others hold. The apply fails on them unless `force` is on. */
+  readonly conflicts?: readonly FieldConflict[];
 };
+
+/** A field that another manager has set to another value. */
+export interface FieldConflict {
+  readonly path: string;
+  readonly manager: string;
+}
 
 /** Why the server could not check a change. */
 export type UncheckedCause =

@@ -5,7 +5,7 @@ import { printable } from "../../core/text.js";
 import { formatRef, identityOf } from "../../manifest/ref.js";
 import { allOrFail } from "../failures.js";
 import { predictApply } from "../fields/predict.js";
-import { holdingsOf } from "../fields/takeover.js";
+import { holdingsOf, predecessorsOf } from "../fields/takeover.js";
 import { NAMESPACE } from "../order.js";
 import { prepareOffline } from "../prepare/prepare.js";
 import { isTerminating, type Submission, type Target } from "../prepare/target.js";
@@ -13,7 +13,7 @@ import type { Run } from "../run.js";
 import type { Settings } from "../settings.js";
 import { describePlannedChange } from "../write/describe.js";
 import { desiredState } from "../write/desired.js";
-import { explainFailure } from "../write/refusal.js";
+import { conflictsIn, explainFailure } from "../write/refusal.js";
 import { writeObject } from "../write/write-object.js";
 import type { Plan, PlannedChange, Unchecked } from "./plan.js";
 
@@ -78,7 +78,7 @@ class PreviewBatch {
     const known = this.#doubtBeforeAsking(target);
     if (known) return estimate(target, known, settings);
     try {
-      return { change: describePlannedChange(await this.#dryRun(target), settings) };
+      return { change: await this.#changeOf(target) };
     } catch (error) {
       const doubt = await this.#doubtFromRefusal(error, target);
       if (doubt) return estimate(target, doubt, settings);
@@ -91,13 +91,29 @@ class PreviewBatch {
     }
   }
 
-  /** The preview of a takeover sends two dry runs, and a controller may write between them. */
-  async #dryRun(target: Target, retries = 3): ReturnType<typeof writeObject> {
+  /** Someone else's edit is drift, which a plan has to show and not fail on. */
+  async #changeOf(target: Target): Promise<PlannedChange> {
+    const { settings } = this.#run;
     try {
-      return await writeObject(this.#run, target, { dryRun: true });
+      return describePlannedChange(await this.#dryRun(this.#run, target), settings);
+    } catch (error) {
+      if (!(error instanceof ApiError) || error.code !== "FIELD_CONFLICT") throw error;
+      const forced = { ...this.#run, settings: { ...settings, force: true } };
+      const change = describePlannedChange(await this.#dryRun(forced, target), settings);
+      return {
+        ...change,
+        conflicts: conflictsIn(error, target.live ? predecessorsOf(target.live, settings) : []),
+      };
+    }
+  }
+
+  /** The preview of a takeover sends two dry runs, and a controller may write between them. */
+  async #dryRun(run: Run, target: Target, retries = 3): ReturnType<typeof writeObject> {
+    try {
+      return await writeObject(run, target, { dryRun: true });
     } catch (error) {
       if (retries === 0 || !hasCode(error, "CONFLICT")) throw error;
-      return this.#dryRun(target, retries - 1);
+      return this.#dryRun(run, target, retries - 1);
     }
   }
 

@@ -1,6 +1,6 @@
 import { clip, count, printable } from "../../core/text.js";
 import { formatRef } from "../../manifest/ref.js";
-import type { Plan, PlannedChange, Unchecked } from "../plan/plan.js";
+import type { FieldConflict, Plan, PlannedChange, Unchecked } from "../plan/plan.js";
 import { diffYaml, marked, yamlLines, type DiffLine } from "./yaml-diff.js";
 
 export type ShownAction = Exclude<PlannedChange["action"], "unchanged">;
@@ -94,6 +94,8 @@ function summaryOf({ changes, unchecked }: Plan): string {
     tally(action, `to ${action}`),
   );
   const rest = [...tally("unchanged", "unchanged"), ...tally("skip", "skipped")];
+  const conflicting = changes.filter((change) => change.conflicts).length;
+  if (conflicting > 0) rest.unshift(`${conflicting} in conflict`);
   if (unchecked.length > 0) rest.push(`${unchecked.length} not checked by the server`);
   const main = work.length > 0 ? `Plan: ${work.join(", ")}` : "No changes";
   return rest.length > 0 ? `${main} (${rest.join(", ")}).` : `${main}.`;
@@ -104,9 +106,15 @@ function noteOf(change: PlannedChange): string | undefined {
   if (change.action !== "update" && change.action !== "replace") return undefined;
   const notes = [
     change.action === "replace" && "it will be deleted and created again",
+    change.conflicts && conflictNote(change.conflicts),
     change.ownership && OWNERSHIP_NOTES[change.ownership],
   ];
   return notes.filter(Boolean).join("; ") || undefined;
+}
+
+function conflictNote(conflicts: readonly FieldConflict[]): string {
+  const held = conflicts.map(({ path, manager }) => `"${manager}" holds ${path}`);
+  return printable(`the apply will fail without force: ${held.join(", ")}`);
 }
 
 function opening(lines: readonly string[]): DiffLine[] {

@@ -1,9 +1,10 @@
 import { ApiError } from "../../client/api-error.js";
 import { type ErrorCode, KubewrightError } from "../../core/error.js";
-import type { KubeObject, SourceLocation } from "../../core/object.js";
+import type { KubeObject, ManagedFieldsEntry, SourceLocation } from "../../core/object.js";
 import { bulletList, printable } from "../../core/text.js";
 import { type FieldPath, matchFields, parseFieldPattern } from "../../manifest/field-path.js";
 import { formatSource, sourceOf } from "../../manifest/source.js";
+import type { FieldConflict } from "../plan/plan.js";
 import { formatTarget, type Target } from "../prepare/target.js";
 
 const REMEDIES: Partial<Record<ErrorCode, string>> = {
@@ -72,7 +73,17 @@ export function staleStrategyField(error: unknown): string | undefined {
   return /^spec\.(strategy|updateStrategy)\.rollingUpdate$/.exec(only?.field ?? "")?.[1];
 }
 
-/** The manager named in one cause of a conflict. A subresource's writer is nobody we know. */
-export function conflictingManager({ message }: ApiError["causes"][number]): string | undefined {
-  return /^conflict with "(.*?)"(?! with subresource)( |$)/.exec(message)?.[1];
+/** The conflicts that would remain once the predecessors had been taken over. */
+export function conflictsIn(
+  error: ApiError,
+  predecessors: readonly ManagedFieldsEntry[],
+): FieldConflict[] {
+  return error.causes
+    .flatMap(({ field = "", message }) => {
+      const [, manager = "", subresource] =
+        /^conflict with "(.*?)"( with subresource)?(?: |$)/.exec(message) ?? [];
+      const leaving = !subresource && predecessors.some((entry) => entry.manager === manager);
+      return leaving ? [] : { path: field.replace(/^\./, ""), manager };
+    })
+    .sort((a, b) => (a.path < b.path ? -1 : 1));
 }

@@ -4,7 +4,7 @@ import { fieldAt } from "../../manifest/field-path.js";
 import { withField } from "../fields/edit.js";
 import { entriesOf, fieldsOf, isApplyBy, withoutFields } from "../fields/managed-fields.js";
 import { afterTakeover, inheritedFields, predecessorsOf } from "../fields/takeover.js";
-import { conflictingManager, staleStrategyField } from "./refusal.js";
+import { conflictsIn, staleStrategyField } from "./refusal.js";
 import type { Requests } from "./requests.js";
 
 /**
@@ -59,8 +59,7 @@ async function previewTakeover(
 ): Promise<KubeObject> {
   const applied = await applyClearingStrategy(requests, live, desired).catch((error: unknown) => {
     if (!(error instanceof ApiError) || error.code !== "FIELD_CONFLICT") throw error;
-    const leaving = new Set(predecessors.map((entry) => entry.manager));
-    if (!error.causes.every((cause) => leaving.has(conflictingManager(cause)))) throw error;
+    if (conflictsIn(error, predecessors).length > 0) throw error;
     return applyClearingStrategy(requests, live, desired, true);
   });
   const isPredecessor = ({ manager, operation, subresource }: ManagedFieldsEntry): boolean =>

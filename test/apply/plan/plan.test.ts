@@ -75,12 +75,12 @@ describe.concurrent("a plan", () => {
     await local.api.delete(`${path}/b`);
     expect((await applier.plan(configMaps("a", "b"), options)).hasChanges).toBe(true);
     await local.api.patch(`${path}/a`, { data: { a: "edited" } });
-    await expect(applier.plan(configMap("a"), options)).rejects.toMatchObject({
-      code: "FIELD_CONFLICT",
-    });
-    expect(fieldsOf(await applier.plan(configMap("a"), { ...options, force: true }))).toEqual([
-      { path: "data.a", before: "edited", after: "1" },
-    ]);
+    const edited = await applier.plan(configMap("a"), options);
+    expect(fieldsOf(edited)).toEqual([{ path: "data.a", before: "edited", after: "1" }]);
+    expect(edited.changes[0].conflicts).toEqual([{ path: "data.a", manager: "test" }]);
+    expect(formatPlan(edited)).toMatch(/1 in conflict[^]*without force: "test" holds data\.a/);
+    const forced = await applier.plan(configMap("a"), { ...options, force: true });
+    expect(forced.changes[0].conflicts).toBeUndefined();
   });
 
   it("fails as the apply would on an object that the server refuses", async () => {

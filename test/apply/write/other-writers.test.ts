@@ -38,9 +38,12 @@ async function setUp() {
       return changes.at(-1);
     },
     async refuse(input, options = {}) {
-      const planned = await failureOf(applier.plan(input, { ...common, ...options }));
+      const planned = await applier.plan(input, { ...common, ...options }).then(
+        ({ changes }) => changes[0].conflicts && "FIELD_CONFLICT",
+        ({ code }) => code,
+      );
       const error = await failureOf(applier.apply(input, { ...common, ...options }));
-      expect(planned.code).toBe(error.code);
+      expect(planned).toBe(error.code);
       return error;
     },
     applier,
