@@ -1,3 +1,4 @@
+// The index.ts of a project made by `pulumi new typescript` and `npm install kubewright`.
 import * as pulumi from "@pulumi/pulumi";
 import { CiliumInstall, HelmRelease, Manifests } from "kubewright/pulumi";
 

@@ -158,7 +158,7 @@ describe.concurrent("a preview", () => {
     [
       "an object with no name beside an unknown one",
       { manifests: [unknown(), { apiVersion: "v1", kind: "ConfigMap" }] },
-      /^check manifests: .*manifests\[1\].*metadata/s,
+      /^check manifests: .*metadata.name is missing \(in manifests\[1\]\)/s,
     ],
     ["an object given twice", { manifests: [configMap("a"), configMap("a")] }, /^check manifests/],
     ["no objects", { manifests: [] }, /^check manifests: There are no objects/],

@@ -47,11 +47,8 @@ async function pack(): Promise<string> {
   for (const name of ["package.json", "README.md", "LICENSE"]) {
     if (existsSync(join(checkout, name))) cpSync(join(checkout, name), join(folder, name));
   }
-  const entry = Object.fromEntries(
-    Object.entries((config as Options).entry!).filter(([, path]) => existsSync(path)),
-  );
   const outDir = join(folder, "dist");
-  await build({ ...(config as Options), entry, outDir, dts: false, config: false, silent: true });
+  await build({ ...(config as Options), outDir, dts: false, config: false, silent: true });
   const flags = ["--json", "--offline", "--ignore-scripts", "--no-update-notifier"];
   const { stdout } = await promisify(execFile)("npm", ["pack", ...flags], { cwd: folder });
   renameSync(join(folder, JSON.parse(stdout)[0].filename), tarball);

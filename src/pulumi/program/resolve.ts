@@ -23,10 +23,7 @@ function toPlain(value: unknown, path: FieldPath): unknown {
     const entries = Object.entries(value as object);
     return Object.fromEntries(entries.map(([key, field]) => [key, toPlain(field, [...path, key])]));
   }
-  // An endless duration is an option, and Pulumi can store it. In data it would become null.
-  if (typeof value === "number" && !Number.isFinite(value) && path.length > 1) {
-    throw refusal(path, `is ${value}`);
-  }
+  if (typeof value === "number" && !Number.isFinite(value)) throw refusal(path, `is ${value}`);
   if (["String", "Number", "Boolean", "BigInt", "Null", "Undefined"].includes(type)) return value;
   throw refusal(path, `is of type ${type}`);
 }

@@ -124,8 +124,7 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
       if (isLost.includes(true)) return state.status === "failed" ? olds : withDrift([HALF_LOST]);
       if (!(await this.#adapter.exists(job))) return undefined;
       // An update is due in both cases, and what was applied is not at hand to compare with.
-      const digest = await this.#digest(job.options).catch(() => "unreadable");
-      if (state.status === "failed" || digest !== olds.filesDigest) return olds;
+      if (state.status === "failed" || (await this.#filesDiffer(job.options, olds))) return olds;
       const options = { ...job.options, force: true };
       return withDrift(await this.#adapter.drift({ ...job, options }));
     });
@@ -207,8 +206,13 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
     const keys = [...Object.keys(this.#adapter.forms), "owner"];
     const changed = keys.filter((key) => !isDeepStrictEqual(olds[key] ?? null, news[key] ?? null));
     if (keys.some((key) => isUnknown(news[key]))) return changed;
-    const digest = await this.#digest(this.#decode(news));
-    return digest === olds.filesDigest ? changed : [...changed, "filesDigest"];
+    const filesDiffer = await this.#filesDiffer(this.#decode(news), olds);
+    return filesDiffer ? [...changed, "filesDigest"] : changed;
+  }
+
+  /** Files that cannot be read are for `check` to report. A refresh can do without them. */
+  async #filesDiffer(options: Options, olds: Properties): Promise<boolean> {
+    return (await this.#digest(options).catch(() => "unreadable")) !== olds.filesDigest;
   }
 
   async #digest(options: Options): Promise<string | undefined> {

@@ -1,0 +1,122 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import ts from "typescript";
+import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { useCluster } from "../support/cluster.js";
+import { describeWithCorpus } from "../support/corpus.js";
+import { tempFolder } from "../support/temp.js";
+import { configMap, configMapRef, namesIn } from "./harness/objects.js";
+import { openProject, PROJECT_KINDS } from "./harness/project.js";
+import { Stack } from "./harness/stack.js";
+import { ciliumArgs, peersOf } from "./harness/cilium.js";
+
+const east = useCluster({ controllers: false, nodes: 1 });
+const west = useCluster({ controllers: false, nodes: 1 });
+
+const read = (path: string) => readFileSync(new URL(path, import.meta.url), "utf8");
+
+const projects: Awaited<ReturnType<typeof openProject>>[] = [];
+beforeAll(async () => {
+  for (const kind of PROJECT_KINDS) projects.push(await openProject(kind));
+});
+afterAll(() => Promise.all(projects.map(({ host }) => host.stop())));
+
+describe.each(PROJECT_KINDS)("a $type project in the $layout layout", (kind) => {
+  const index = PROJECT_KINDS.indexOf(kind);
+
+  it("stores the stubs of the fixture, and can run them", async () => {
+    const { register, host } = projects[index]!;
+    const stubs: Record<string, string> = JSON.parse(read("fixtures/stubs.json"));
+    const resources = Object.keys(stubs).map((name) => `new kubewright.${name}("a", {})`);
+    const [registrations] = await register([`[${resources.join()}]`]);
+    expect(registrations!.map(({ inputs }) => inputs.__provider)).toEqual(Object.values(stubs));
+    for (const __provider of Object.values(stubs)) {
+      const { failures } = await host.check({}, { __provider, namespace: "Bad" });
+      expect(failures.map(({ property }) => property)).toContain("namespace");
+    }
+  });
+
+  it("loads Pulumi through no other entry point", async () => {
+    const modules = { a: "kubewright", b: "kubewright/helm", c: "kubewright/cilium" };
+    const script = `
+      const cache = nodeModule.createRequire(process.cwd() + "/").cache;
+      const hasPulumi = () => Object.keys(cache).some((path) => path.includes("@pulumi"));
+      const before = hasPulumi();
+      import("kubewright/pulumi").then(() => console.log(JSON.stringify([before, hasPulumi()])));`;
+    const loaded = await projects[index]!.run({ ...modules, nodeModule: "node:module" }, script);
+    expect(loaded).toEqual([false, true]);
+  });
+
+  it("runs the manual's own provider through Pulumi's closure serialiser", async () => {
+    const { folder, register, host } = projects[index]!;
+    const [, source] = /## Your own provider.*?```ts\n(.*?)```/s.exec(
+      read("../../docs/pulumi.md"),
+    )!;
+    const module = kind.type === "module" ? ts.ModuleKind.ESNext : ts.ModuleKind.CommonJS;
+    const compilerOptions = { module, target: ts.ScriptTarget.ES2022 };
+    writeFileSync(join(folder, "own.js"), ts.transpile(source!, compilerOptions));
+    const namespace = await east.namespace();
+    const args = JSON.stringify({ kubeconfigPath: east.kubeconfigPath, namespace });
+    const [program] = await register([`new own.Quota("q", ${args})`], { own: "./own.js" });
+    expect(program![0]!.inputs.__provider).not.toContain(folder);
+
+    const stack = new Stack(host, "dev");
+    await stack.up(program!);
+    expect(await namesIn(east, namespace, "resourcequotas")).toEqual(["pods"]);
+    await stack.destroy();
+    expect(await namesIn(east, namespace, "resourcequotas")).toEqual([]);
+  });
+
+  describeWithCorpus("with all four resources", ({ charts }) => {
+    it("creates, refreshes and updates them, and hands them to another project", async () => {
+      const namespace = await east.namespace();
+      const { kubeconfig } = east;
+      const chart = tempFolder({
+        "Chart.yaml": "apiVersion: v2\nname: web\nversion: 1.0.0\n",
+        "templates/b.yaml": JSON.stringify(configMap("b", { key: "{{ .Values.key }}" })),
+      });
+      const program = (key: string, port: number) => {
+        const mesh = {
+          kubeconfig,
+          remote: { kubeconfig: west.kubeconfig },
+          allowMismatchingCa: true,
+          endpoints: { west: [`127.0.0.2:${port}`] },
+          waitForRollout: false,
+        };
+        const resources = [
+          ["CiliumInstall", ciliumArgs(east, charts, "east", 1, { podLabels: { key } })],
+          ["CiliumInstall", ciliumArgs(west, charts, "west", 2)],
+          ["CiliumMeshConnection", mesh],
+          ["Manifests", { kubeconfig, namespace, manifests: configMap("a", { key }) }],
+          ["HelmRelease", { kubeconfig, namespace, name: "web", chart, values: { key } }],
+        ].map(([type, args], at) => `new kubewright.${type}("r${at}", ${JSON.stringify(args)})`);
+        return `[${resources.join()}]`;
+      };
+      const [project, successor] = [projects[index]!, projects[1 - index]!];
+      const [first, second] = await project.register([program("one", 1), program("two", 2)]);
+
+      const stack = new Stack(project.host, "dev");
+      expect(await stack.up(first!)).toEqual(Array(5).fill("create"));
+      await stack.refresh();
+      expect(stack.entries.flatMap(({ outputs }) => outputs.drift)).toEqual([]);
+      expect(await stack.up(second!)).toEqual(["update", "same", "update", "update", "update"]);
+      expect(await peersOf(east)).toMatchObject([{ name: "west", port: 2 }]);
+      for (const name of ["a", "b"]) {
+        const live = await east.api.get(configMapRef(namespace, name));
+        expect(live).toMatchObject({ data: { key: "two" } });
+      }
+      for (const { token } of [east, west]) expect(stack.plaintext()).not.toContain(token);
+
+      // Another folder, module format and installed copy: nothing stored leads back to the first.
+      expect(JSON.stringify(stack.entries)).not.toContain(project.folder);
+      stack.host = successor.host;
+      const [moved] = await successor.register([program("two", 2)]);
+      expect(await stack.up(moved!)).toEqual(Array(5).fill("same"));
+      await stack.destroy();
+      expect(await namesIn(east, namespace)).toEqual([]);
+      for (const local of [east, west]) {
+        expect(await namesIn(local, "kube-system", "secrets")).toEqual([]);
+      }
+    }, 240_000);
+  });
+});
