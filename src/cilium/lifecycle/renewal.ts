@@ -26,15 +26,16 @@ export async function withSteadyCertificates(
 ): Promise<KubeObject[]> {
   const [authority] = secretsFrom(AUTHORITY_TEMPLATE, objects);
   if (!authority) return [...objects];
-  if (isDueForRenewal(authority, cluster, request)) return withData(objects, await issue(request));
-
   const rendered = secretsFrom(ISSUING_FOLDER, objects);
-  const live = await Promise.all(
-    rendered.map((secret) => cluster.get(refOf(secret), { signal: request.signal })),
-  );
+  if (isDueForRenewal(authority, cluster, request)) {
+    return withData(objects, await issueAnew([authority, ...rendered], request));
+  }
+
+  const { signal } = request;
+  const live = await Promise.all(rendered.map((secret) => cluster.get(refOf(secret), { signal })));
   // Where the chart has kept a certificate, only a new one shows the names that it should have.
-  const hasKeptAny = rendered.some((secret, i) => certificateOf(secret) === certificateOf(live[i]));
-  const issued = hasKeptAny ? await issue(request, authority) : rendered;
+  const kept = rendered.filter((secret, i) => certificateOf(secret) === certificateOf(live[i]));
+  const issued = withData(rendered, await issueAnew(kept, request, authority));
   const chosen = issued.map((fresh) => {
     const old = live.find((secret) => secret?.metadata.name === fresh.metadata.name);
     if (!old || !isReusable(old, fresh, Date.now())) return fresh;
@@ -62,11 +63,16 @@ function isDueForRenewal(
   return false;
 }
 
-/** Runs just the templates that issue certificates, with no cluster in which to find old ones. */
-async function issue(request: RenderRequest, authority?: KubeObject): Promise<KubeObject[]> {
+/** Runs just the templates of these Secrets, with no cluster in which to find the old ones. */
+async function issueAnew(
+  secrets: readonly KubeObject[],
+  request: RenderRequest,
+  authority?: KubeObject,
+): Promise<KubeObject[]> {
+  if (secrets.length === 0) return [];
   const { chart, values } = request;
-  const templates = chart.templates.filter((template) =>
-    ["/_", ISSUING_FOLDER, AUTHORITY_TEMPLATE].some((part) => template.name.includes(part)),
+  const templates = chart.templates.filter(
+    ({ name }) => name.includes("/_") || secretsFrom(name, secrets).length > 0,
   );
   const ca = {
     cert: textAt(authority, "data", "ca.crt"),
