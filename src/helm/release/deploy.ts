@@ -1,5 +1,5 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Survivor } from "../../apply/delete/judge.js";
-import { removeAll } from "../../apply/delete/remove-all.js";
 import { isLocked } from "../../apply/lease.js";
 import { ownerOf, sameOwner } from "../../apply/ownership.js";
 import { previewAll, toPlan } from "../../apply/plan/preview.js";
@@ -8,15 +8,22 @@ import type { Run } from "../../apply/run.js";
 import { awaitAll, writeAll } from "../../apply/write/write-all.js";
 import type { Change } from "../../core/change.js";
 import { messageOf } from "../../core/error.js";
-import { forRemoval, maxHistoryOf, withSettings } from "./call.js";
+import { maxHistoryOf, withSettings } from "./call.js";
 import type { Draft } from "./draft.js";
 import type { Entry, History } from "./history.js";
 import { HookRunner } from "./hook-runner.js";
 import { dueHooks } from "./hooks.js";
 import { lockLatest, lockNext } from "./lock.js";
 import type { InstallOptions, RevisionOptions } from "./options.js";
-import { findDropped, judgeDropped } from "./prune.js";
-import { encodeRecord, encodeRewrite, type RecordInfo, withInfo } from "./record.js";
+import { findDropped, judgeDropped, removeUnder } from "./prune.js";
+import {
+  encodeRecord,
+  encodeRewrite,
+  type RecordInfo,
+  type ReleaseRecord,
+  type Rewrite,
+  withInfo,
+} from "./record.js";
 import type { HookRun, ReleaseResult } from "./results.js";
 import { describeStandingCrds, isHome, type Survey, survey, type SurveyOptions } from "./survey.js";
 import { lastGoodNumber, retireBefore, trimAfterFailure } from "./tidy.js";
@@ -76,12 +83,15 @@ async function makeRevision(
 
   announce(call, found);
   const changes = await writeAhead(call, found.home);
-  const lease = await lockNext(call, history, secret);
+  const success = { status: "deployed", description: describeSuccess(draft) } as const;
+  const locking = lockNext(call, history, secret);
+  const ready = packAhead(history, hooks.length === 0 ? withInfo(record, success) : undefined);
+  const lease = await locking;
   if (!lease) return undefined;
   const run = { ...call, fence: lease.fence };
   const runner = new HookRunner(run, owner, hooks);
-  const conclude = async (info: RecordInfo): Promise<void> =>
-    lease.release(await encodeRewrite(withInfo(runner.note(record), info)));
+  const conclude = async (info: RecordInfo, rewrite?: Rewrite): Promise<void> =>
+    lease.release(rewrite ?? (await encodeRewrite(withInfo(runner.note(record), info))));
   try {
     changes.push(...(await writeCrds(run, found)));
     // A hook may take minutes, and is there to change things.
@@ -89,9 +99,9 @@ async function makeRevision(
     const objects = now.objects.filter(({ ref }) => found.home.length === 0 || !isHome(ref, owner));
     changes.push(...(await write(run, objects)));
     const removals = await judgeDropped(run, history, dropped, now, options.spared);
-    changes.push(...(await removeAll(forRemoval(run), removals)));
+    changes.push(...(await removeUnder(lease, run, removals)));
     await runner.run("post");
-    await conclude({ status: "deployed", description: describeSuccess(draft) });
+    await conclude(success, await ready);
   } catch (error) {
     // If this fails too, the record stays pending and its lock expires, which the next run mends.
     await conclude({ status: "failed", description: describeFailure(draft, error) })
@@ -104,6 +114,19 @@ async function makeRevision(
   }
   await retireBefore(call, history, record.version, maxHistory);
   return resultOf(draft, changes, runner.ran);
+}
+
+/**
+ * Packs the last writes while the run waits for the server. Hooks add to a record, so one that has
+ * them cannot be given. It never rejects, since a run that fails does not wait for it.
+ */
+async function packAhead(
+  { deployed }: History,
+  record: ReleaseRecord | undefined,
+): Promise<Rewrite | undefined> {
+  await nextTurn();
+  const [own] = await Promise.allSettled([record && encodeRewrite(record), deployed?.superseded()]);
+  return own.status === "fulfilled" ? own.value : undefined;
 }
 
 /** A dry run comes first, so that a release which is as it should be sees no write and no lock. */

@@ -49,11 +49,16 @@ export interface ReleaseRecord {
 
 export type Labels = Readonly<Record<string, string>>;
 
+/** A merge patch of a revision's Secret. */
+export type Rewrite = {
+  readonly metadata: { readonly labels: Labels };
+  readonly data: { readonly release: string };
+};
+
 export const HELM_LABELS = ["name", "owner", "status", "version", "createdAt", "modifiedAt"];
 
-const LARGEST_SECRET = MIB;
-/** A pending record grows by the times of its hooks and the reason for a failure. */
-const ROOM_TO_GROW = 4096;
+/** A Secret's limit, less room for the times of the hooks and the reason for a failure. */
+const LARGEST_NEW_RECORD = MIB - 4096;
 const LARGEST_UNPACKED = 256 * MIB;
 const GZIP_MAGIC = Buffer.from([0x1f, 0x8b, 0x08]);
 
@@ -72,11 +77,11 @@ export async function encodeRecord(record: ReleaseRecord, given: Labels): Promis
   const { name, namespace, version, info } = record;
   const owner: Owner = { type: "release", name, namespace };
   const packed = await pack(record);
-  if (packed.length + ROOM_TO_GROW > LARGEST_SECRET) {
+  if (packed.length > LARGEST_NEW_RECORD) {
     throw new KubewrightError(
       "LIMIT_EXCEEDED",
       `The record of the ${formatOwner(owner)} would take ${Math.ceil(packed.length / 1024)} KiB ` +
-        `compressed, and the limit is ${(LARGEST_SECRET - ROOM_TO_GROW) / 1024}. It holds the ` +
+        `compressed, and the limit is ${LARGEST_NEW_RECORD / 1024}. It holds the ` +
         "chart, the values and the rendered objects. List files that the chart does not need in " +
         ".helmignore, split the chart, or apply what renderChart gives as a set.",
     );
@@ -92,10 +97,8 @@ export async function encodeRecord(record: ReleaseRecord, given: Labels): Promis
   };
 }
 
-/** A merge patch that rewrites a revision's Secret. Helm needs the label and the JSON to agree. */
-export async function encodeRewrite(
-  record: ReleaseRecord,
-): Promise<{ metadata: { labels: Labels }; data: { release: string } }> {
+/** Helm needs the label and the JSON to agree. */
+export async function encodeRewrite(record: ReleaseRecord): Promise<Rewrite> {
   return {
     metadata: { labels: { status: record.info.status, modifiedAt: unixTime() } },
     data: { release: btoa(await pack(record)) },
@@ -145,8 +148,12 @@ function isReleaseRecord(record: unknown): record is ReleaseRecord {
 
 /** Helm encodes once, and the API once more. One chunk lets zlib finish while we are busy. */
 async function pack(record: ReleaseRecord): Promise<string> {
-  const zipped = await promisify(gzip)(stringifyJson(record), { level: 9, chunkSize: MIB });
-  return zipped.toString("base64");
+  const json = stringifyJson(record);
+  const at = async (level: number): Promise<string> =>
+    (await promisify(gzip)(json, { level, chunkSize: MIB })).toString("base64");
+  // Helm's level takes half as long again and saves little, which matters only near the limit.
+  const packed = await at(6);
+  return packed.length > LARGEST_NEW_RECORD ? at(9) : packed;
 }
 
 function unixTime(): string {

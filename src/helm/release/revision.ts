@@ -5,11 +5,21 @@ import type { Chart, ChartMetadata } from "../chart/chart.js";
 import { chartFromRecord } from "../chart/record.js";
 import { type Layer, layerFromJson } from "../values/layer.js";
 import { objectsIn } from "./manifest.js";
-import { decodeRecord, givenLabels, type ReleaseRecord, unreadable } from "./record.js";
+import {
+  decodeRecord,
+  encodeRewrite,
+  givenLabels,
+  type ReleaseRecord,
+  type Rewrite,
+  unreadable,
+  withInfo,
+} from "./record.js";
 import type { Release, ReleaseSummary } from "./results.js";
 
 /** One stored revision, read whole. */
 export class Revision {
+  #superseded: Promise<Rewrite> | undefined;
+
   private constructor(
     readonly secret: KubeObject,
     readonly record: ReleaseRecord,
@@ -37,6 +47,11 @@ export class Revision {
       if (!hasCode(error, "RENDER_FAILED", "INVALID_MANIFEST")) throw error;
       throw unreadable(this.secret, "its manifest cannot be parsed");
     }
+  }
+
+  /** Made once, so that it can be made ahead of its use. */
+  superseded(): Promise<Rewrite> {
+    return (this.#superseded ??= encodeRewrite(withInfo(this.record, { status: "superseded" })));
   }
 
   summary(): ReleaseSummary {

@@ -4,7 +4,6 @@ import { hasCode } from "../../core/error.js";
 import { refOf } from "../../manifest/ref.js";
 import type { Entry, History } from "./history.js";
 import type { Dropped } from "./prune.js";
-import { encodeRewrite, withInfo } from "./record.js";
 
 /**
  * Supersedes and trims the revisions before one that has been deployed. It follows that write, so
@@ -54,8 +53,8 @@ export async function deleteRecords(run: Run, entries: readonly Entry[]): Promis
 async function supersede(run: Run, history: History, { number }: Entry): Promise<void> {
   const revision = await history.load(number, run.signal);
   if (!revision) return;
-  const { record, secret } = revision;
-  const rewrite = await encodeRewrite(withInfo(record, { status: "superseded" }));
+  const { secret } = revision;
+  const rewrite = await revision.superseded();
   // The UID keeps this off a later release of the same name.
   const patch = { ...rewrite, metadata: { ...rewrite.metadata, uid: secret.metadata.uid } };
   await run.cluster.patch(refOf(secret), patch, { signal: run.signal }).catch(unlessOvertaken);

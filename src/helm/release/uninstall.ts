@@ -18,6 +18,7 @@ import { type DueHook, dueHooks } from "./hooks.js";
 import { inTurn, lockLatest, movedOn } from "./lock.js";
 import { membersOf } from "./manifest.js";
 import type { UninstallOptions } from "./options.js";
+import { removeUnder } from "./prune.js";
 import { encodeRewrite, type ReleaseRecord, withInfo } from "./record.js";
 import type { UninstallResult } from "./results.js";
 import { isHome } from "./survey.js";
@@ -68,7 +69,7 @@ async function dismantle(
     }
     const home = removals.filter((r) => isHome(r.ref, owner) && r.verdict.action === "delete");
     const rest = removals.filter((removal) => !home.includes(removal));
-    const changes = await removeAll(forRemoval(run), rest);
+    const changes = await removeUnder(lease, run, rest);
     await runner.run("post");
     const staying = changes.filter(({ action }) => action === "skip");
     const [last] = spareContainers(home, staying);

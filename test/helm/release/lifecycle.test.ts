@@ -113,12 +113,12 @@ describe.concurrent("a repeated install", () => {
     const values = { colour: "red" };
     await install(chart, { values });
     await local.api.patch(`${path}/configmaps/settings`, { data: { colour: "green" } });
+    expect((await failureOf(install(chart, { values, force: false }))).code).toBe("FIELD_CONFLICT");
     await local.api.delete(`${path}/configmaps/other`);
     const drift = ["update ConfigMap settings", "create ConfigMap other"];
     const plan = await helm.plan({ ...release, chart, values });
     expect(plan).toMatchObject({ hasChanges: true, operation: "none" });
     expect(outline(plan)).toEqual(drift);
-    expect((await failureOf(install(chart, { values, force: false }))).code).toBe("FIELD_CONFLICT");
     expect(outline(await install(chart, { values }))).toEqual(drift);
     expect(await data()).toEqual(values);
     expect(await statuses()).toEqual(["1 deployed"]);
@@ -266,6 +266,27 @@ describe.concurrent("an install", () => {
     await Promise.all(["a", "b", "c"].map((name) => install(chart, { values: { name } })));
     expect(await statuses()).toEqual(["1 superseded", "2 superseded", "3 deployed"]);
     expect(await names()).toEqual([(await helm.get(release))?.values.name]);
+  });
+
+  it("starts again if a repair and an upgrade cross", async () => {
+    const { install, path, data, statuses } = await scene();
+    const drift = () => local.api.delete(`${path}/configmaps/settings`);
+    const crossedBy = (other: () => Promise<unknown>) =>
+      vi.fn(async () => undefined).mockImplementationOnce(async () => void (await other()));
+    const blue = { values: { colour: "blue" } };
+    await install(simple);
+    const byRepair = crossedBy(() => drift().then(() => install(simple)));
+    await install(simple, { ...blue, beforeWrite: byRepair });
+    expect(byRepair).toHaveBeenCalledTimes(2);
+    expect(await statuses()).toEqual(["1 superseded", "2 deployed"]);
+
+    await drift();
+    const byUpgrade = crossedBy(() => install(simple));
+    expect(await install(simple, { ...blue, beforeWrite: byUpgrade })).toMatchObject({
+      operation: "upgrade",
+      revision: 4,
+    });
+    expect(await data()).toEqual(blue.values);
   });
 
   it("refuses to build on a reading that is out of date", async () => {
