@@ -1,7 +1,8 @@
 import type { PreviewOptions } from "../../apply/options.js";
 import { isWorkload } from "../../apply/order.js";
-import type { Run } from "../../apply/run.js";
+import { type Run, withRun } from "../../apply/run.js";
 import type { Change } from "../../core/change.js";
+import { messageOf } from "../../core/error.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
 import { Helm } from "../../helm/helm.js";
 import type { InstallOptions } from "../../helm/release/options.js";
@@ -9,14 +10,15 @@ import { render, type Rendering, type RenderRequest } from "../../helm/render/re
 import { parseVersion } from "../../helm/semver/version.js";
 import { layerToObject } from "../../helm/values/layer.js";
 import { formatRef, identityOf } from "../../manifest/ref.js";
+import { workloadRef } from "../operations/components.js";
 import { AWS_NODE, park, restore } from "../operations/park.js";
 import { restart } from "../operations/restart.js";
 import type { CiliumInstallOptions } from "../options.js";
 import type { CiliumPlan, CiliumResult } from "../results.js";
 import { chainsToAws } from "../values/mode.js";
 import { settingAt, type Values } from "../values/tree.js";
+import { afterChanges } from "./after-changes.js";
 import { amended } from "./amend.js";
-import { afterChanges, withoutSecrets } from "./errors.js";
 import { checkSafety } from "./guards.js";
 import type { Proposal } from "./proposal.js";
 import { withSteadyCertificates } from "./renewal.js";
@@ -24,6 +26,8 @@ import { heldBack, leftBehind, withStamps } from "./stale-pods.js";
 import type { Site } from "./standing.js";
 
 type RolloutOptions = CiliumInstallOptions & PreviewOptions;
+
+const RESTORE_TIMEOUT_MS = 10_000;
 
 /** Takes one proposal to the cluster, or says what that would do. */
 export class Rollout {
@@ -49,7 +53,7 @@ export class Rollout {
 
   async plan(): Promise<CiliumPlan> {
     const [plan, awsNode] = await Promise.all([
-      this.#discreetly(new Helm(this.#site.cluster).plan(this.#helmOptions())),
+      new Helm(this.#site.cluster).plan(this.#helmOptions()),
       this.#proposal.basis ? this.#switchAwsNode(this.#run, { dryRun: true }) : [],
     ]);
     const { restarts, restartNeeded } = await this.#restartPods(plan.changes, { dryRun: true });
@@ -65,16 +69,19 @@ export class Rollout {
   async apply(): Promise<CiliumResult> {
     const { settings, waiter, signal } = this.#run;
     const waitsAfterHooks = settings.waitForRollout && this.#needsHookToStart();
-    let awsNode: Change[] = [];
-    const result = await this.#discreetly(
-      new Helm(this.#site.cluster).install({
+    const awsNode: Change[] = [];
+    const result = await new Helm(this.#site.cluster)
+      .install({
         ...this.#helmOptions(),
         ...(waitsAfterHooks && { waitForRollout: false }),
         beforeWrite: async (run) => {
-          awsNode = await this.#switchAwsNode(run, { dryRun: false });
+          awsNode.push(...(await this.#switchAwsNode(run, { dryRun: false })));
         },
-      }),
-    );
+      })
+      .catch(async (error: unknown) => {
+        if (awsNode.length > 0) await this.#keepSomeNetwork();
+        throw error;
+      });
     const changes = [...awsNode, ...result.changes];
     if (waitsAfterHooks) {
       const workloads = result.changes.filter((c) => isWorkload(c.ref) && c.action !== "delete");
@@ -124,6 +131,18 @@ export class Rollout {
     return change?.action === "update" ? [change] : [];
   }
 
+  /** Brings back aws-node if a failure has left no agents. The call's own deadline may be past. */
+  async #keepSomeNetwork(): Promise<void> {
+    const { cluster, namespace } = this.#site;
+    await withRun(cluster, { timeoutMs: RESTORE_TIMEOUT_MS }, async (run) => {
+      const agents = await cluster.get(workloadRef("agent", namespace), { signal: run.signal });
+      if (!agents) await restore(run, AWS_NODE);
+    }).catch((error: unknown) => {
+      const message = `aws-node is still parked. Install again, or uninstall. ${messageOf(error)}`;
+      cluster.emit({ type: "warning", message, ref: AWS_NODE.ref });
+    });
+  }
+
   /** Rolls what the revision itself did not, as when it repaired a ConfigMap that was edited. */
   async #restartPods(
     changes: readonly Change[],
@@ -151,11 +170,5 @@ export class Rollout {
     const methods = ["hubble.tls.auto.method", "clustermesh.apiserver.tls.auto.method"];
     const minor = parseVersion(this.#version)?.minor ?? 0n;
     return minor < 19n && methods.some((path) => settingAt(this.#config, path) === "cronJob");
-  }
-
-  #discreetly<T>(step: Promise<T>): Promise<T> {
-    return step.catch((error: unknown) => {
-      throw withoutSecrets(error, this.#config);
-    });
   }
 }

@@ -9,7 +9,7 @@ import { formatFieldPath } from "../../manifest/field-path.js";
 import { formatRef, refOf } from "../../manifest/ref.js";
 
 import { AWS_NODE, restore } from "../operations/park.js";
-import { afterChanges } from "./errors.js";
+import { afterChanges } from "./after-changes.js";
 import type { Site } from "./standing.js";
 
 const NODE = { apiVersion: "v1", kind: "Node" };

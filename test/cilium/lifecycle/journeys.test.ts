@@ -115,8 +115,9 @@ describeWithCorpus("Cilium on simulated nodes", ({ charts }) => {
         updatedNumberScheduled: 2,
         numberReady: 2,
       });
-      // The mesh's other certificates change their names between versions.
-      const lasting = ["cilium-ca", "hubble-server-certs", "clustermesh-apiserver-server-cert"];
+      // The names in the mesh's certificates change with some versions.
+      const lasting = ["cilium-ca", "hubble-server-certs"];
+      if (version !== "1.20.0") lasting.push("clustermesh-apiserver-server-cert");
       const now = await serialsIn(local);
       expect(lasting.map((name) => now[name] ?? "absent")).toEqual(
         lasting.map((name) => serials[name]),

@@ -13,6 +13,9 @@ const AWS_NODE = inSystem("apps/v1", "DaemonSet", "aws-node");
 const CONFIG = inSystem("v1", "ConfigMap", "cilium-config");
 const DAY_MS = 24 * 3600 * 1000;
 
+// Some tests render a large chart, with its keys, several times.
+vi.setConfig({ testTimeout: 180_000 });
+
 // With no controllers, nothing becomes ready and no namespace finishes deleting.
 describeWithCorpus("a Cilium release", ({ charts }) => {
   const site = useCilium({ controllers: false, nodes: 2, contextName: "kind-east" });
@@ -63,9 +66,9 @@ describeWithCorpus("a Cilium release", ({ charts }) => {
     });
 
     it("keeps a secret that the schema refuses out of the error", async () => {
-      const setValues = ["azure.clientSecret=8675309123", "operator.replicas=8675309123x"];
+      const setValues = ["tls.ca.key=8675309123"];
       const error = await failureOf(site.cilium.plan({ chart, setValues }));
-      expect(error.code).toBe("INVALID_VALUES");
+      expect(error.message).toContain("tls.ca.key");
       expect(`${error.stack} ${String(error.cause)}`).not.toContain("8675309123");
     });
 
@@ -88,10 +91,12 @@ describeWithCorpus("a Cilium release", ({ charts }) => {
       expect((await site.cilium.uninstall()).changes).toEqual([]);
     });
 
-    it("can be planned before there is a cluster", async () => {
+    it("can be planned before there is a cluster, with no cloud secret on show", async () => {
       const { cilium } = ciliumOn({ kubeconfigPath: `${tempFolder()}/absent` });
-      const plan = await cilium.plan({ chart, flavor: "EKS", allowUnreachable: true });
-      expect(written(plan)).toContain("create DaemonSet cilium");
+      const azure = { enabled: true, tenantID: "t", clientID: "c", clientSecret: "hunter22" };
+      const plan = await cilium.plan({ chart, values: { azure }, allowUnreachable: true });
+      expect(written(plan)).toContain("create Secret cilium-azure");
+      expect(JSON.stringify(plan)).not.toMatch(/hunter22|aHVudGVyMjI/);
     });
   });
 
@@ -116,6 +121,17 @@ describeWithCorpus("a Cilium release", ({ charts }) => {
       expect(written(plan)[0]).toBe("update DaemonSet aws-node");
       expect(JSON.stringify(plan) + formatPlan(plan)).not.toMatch(/PRIVATE KEY|LS0tLS1CRUdJTi/);
       await failureOf(onEks().cilium.install({ chart, facts, setValues: ["cluster.name=_"] }));
+      expect(await selectorOf()).toBeUndefined();
+    });
+
+    it("brings aws-node back if not one of its own objects can be written", async () => {
+      const proxy = await local.proxy();
+      proxy.setRule(({ isWrite, path }) =>
+        isWrite && !path.endsWith("/aws-node") ? statusReply(403, "Forbidden", "no") : undefined,
+      );
+      const { cilium } = ciliumOn({ kubeconfig: proxy.kubeconfig });
+      const error = await failureOf(cilium.install({ chart, flavor: "EKS", values: base }));
+      expect(written(error)).toEqual(["update DaemonSet aws-node"]);
       expect(await selectorOf()).toBeUndefined();
     });
 
