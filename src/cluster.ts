@@ -10,7 +10,7 @@ import {
   createRequest,
   deleteRequest,
   getRequest,
-  isTerminating,
+  outlivesDeletion,
   patchRequest,
   throwUnlessAbsent,
   type CreateOptions,
@@ -123,7 +123,7 @@ export class Cluster {
     return this.#callOn(ref, options, async (target, signal) => {
       try {
         const { body } = await this.#client.send(deleteRequest(target, options), signal);
-        return isTerminating(body) ? "terminating" : "deleted";
+        return outlivesDeletion(body) ? "terminating" : "deleted";
       } catch (error) {
         throwUnlessAbsent(error, target);
         return "absent";

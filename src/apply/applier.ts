@@ -1,9 +1,10 @@
 import type { Cluster } from "../cluster.js";
 import type { Change } from "../core/change.js";
 import type { CallOptions } from "../core/deadline.js";
-import { KubewrightError } from "../core/error.js";
+import { KubewrightError, messageOf } from "../core/error.js";
 import { isRecord, type KubeObject, type ObjectRef } from "../core/object.js";
 import { type ManifestInput, toObjects } from "../manifest/input.js";
+import { refOf } from "../manifest/ref.js";
 import { deleteManifests } from "./delete/delete-manifests.js";
 import type {
   ApplyOptions,
@@ -20,7 +21,7 @@ import type { Submission } from "./prepare/target.js";
 import { withRun } from "./run.js";
 import { decodeInventory, type Inventory, INVENTORY_LABEL, inventoryRef } from "./set/inventory.js";
 import { OwnedSet } from "./set/owned-set.js";
-import { checkNamespace, invalidOption } from "./settings.js";
+import { checkNamespace, invalidOption, refuseMisspeltOptions } from "./settings.js";
 import { checkWaitCondition, type WaitCondition } from "./wait/condition.js";
 import { writeAll } from "./write/write-all.js";
 
@@ -70,6 +71,7 @@ export class Applier {
     what: (SetRef & DeleteOptions) | ManifestInput,
     options: DeleteOptions = {},
   ): Promise<ApplyResult> {
+    refuseMisspeltOptions(namesSet(what) ? { ...options, ...what } : options);
     if (!namesSet(what)) {
       const objects = this.#read(what);
       return { changes: await withRun(this.#cluster, options, (r) => deleteManifests(r, objects)) };
@@ -104,7 +106,7 @@ export class Applier {
     return record && decodeInventory(record);
   }
 
-  /** Reads the inventories in one namespace, or in all. */
+  /** Reads the inventories in one namespace, or in all. An unreadable one gives a warning. */
   async listSets(
     options: { readonly namespace?: string } & CallOptions = {},
   ): Promise<Inventory[]> {
@@ -115,7 +117,14 @@ export class Applier {
       namespace,
       labelSelector: INVENTORY_LABEL,
     };
-    return (await this.#cluster.list(query, call)).map(decodeInventory);
+    return (await this.#cluster.list(query, call)).flatMap((record) => {
+      try {
+        return decodeInventory(record);
+      } catch (error) {
+        this.#cluster.emit({ type: "warning", message: messageOf(error), ref: refOf(record) });
+        return [];
+      }
+    });
   }
 
   #read(manifests: ManifestInput): KubeObject[] {
@@ -128,6 +137,7 @@ export class Applier {
     manifests: ManifestInput,
     options: ApplyOptions,
   ): { submissions: Submission[]; set: Owner | undefined; prune: boolean } {
+    refuseMisspeltOptions(options);
     const set = options.set === undefined ? undefined : ownerFor({ ...options, set: options.set });
     const { prune = set !== undefined } = options;
     if (prune && !set) {

@@ -5,7 +5,7 @@ import { isRecord, type KubeObject, type ObjectRef } from "../core/object.js";
 import { fieldAt } from "../manifest/field-path.js";
 import { formatRef, refOf } from "../manifest/ref.js";
 import type { Fence, Run } from "./run.js";
-import { Stall } from "./write/stall.js";
+import { backoffMs, outlastWebhook, Stall } from "./write/stall.js";
 
 const HOLDER = "kubewright.dev/lock-holder";
 const RENEWED = "kubewright.dev/lock-renewed";
@@ -19,6 +19,7 @@ const RENEWAL_INTERVAL_MS = 2000;
 const CLEARLY_ABANDONED_MS = 10 * 60_000;
 /** For the last write, which is made even after the call has been aborted. */
 const PARTING_TIMEOUT_MS = 5000;
+const MOST_REPEATS_OF_CREATE = 7;
 
 /** A JSON merge patch of the object that carries the lock. */
 export interface RecordPatch {
@@ -61,7 +62,7 @@ export async function whenUnlocked(
 ): Promise<KubeObject | undefined> {
   if (!found) return undefined;
   const ref = refOf(found);
-  const stall = new Stall((event) => cluster.emit(event), ref);
+  const stall = new Stall(cluster, ref);
   let record: KubeObject | undefined = found;
   let seenAt = performance.now();
   try {
@@ -147,11 +148,11 @@ export class Lease {
   }
 
   /** Changes the record for the last time, and unlocks it. */
-  async release(patch: RecordPatch = {}): Promise<void> {
+  async release(patch: RecordPatch = {}, { failed = false } = {}): Promise<void> {
     this.abandon();
     // A failed call must not hang on its way out, but a sound one may take its time.
     const { signal: call } = this.#run;
-    const parting = call.aborted ? openScope([], PARTING_TIMEOUT_MS) : openScope([call]);
+    const parting = failed || call.aborted ? openScope([], PARTING_TIMEOUT_MS) : openScope([call]);
     try {
       await this.#patch(patch, parting.signal, { unlock: true });
     } finally {
@@ -186,18 +187,23 @@ export class Lease {
     return this.#renewal;
   }
 
-  async #create(content: KubeObject): Promise<void> {
+  async #create(content: KubeObject, attempt = 0): Promise<void> {
     const { cluster, signal } = this.#run;
     const annotations = { ...content.metadata.annotations, ...this.#stamp() };
     const object = { ...content, metadata: { ...content.metadata, annotations } };
     const sentAt = now();
+    const create = (): Promise<KubeObject> => cluster.create(object, { signal, urgent: true });
     try {
-      this.#confirm(await cluster.create(object, { signal, urgent: true }), sentAt);
+      this.#confirm(await outlastWebhook(cluster, { ref: this.#ref, signal }, create), sentAt);
     } catch (error) {
       if (!hasCode(error, "ALREADY_EXISTS", "SERVER_ERROR", "UNREACHABLE")) throw error;
       // The request may have landed although its answer did not.
       const record = await cluster.get(this.#ref, { signal, urgent: true });
-      if (!record) await sleep(250, signal);
+      if (!record && error.code !== "ALREADY_EXISTS") {
+        if (attempt === MOST_REPEATS_OF_CREATE) throw error;
+        await sleep(backoffMs(attempt), signal);
+        return this.#create(content, attempt + 1);
+      }
       if (!record || holderOf(record) !== this.#holder) throw this.#lost();
       this.#confirm(record, sentAt);
     }
@@ -235,7 +241,9 @@ export class Lease {
     while (true) {
       const pin = this.#record?.metadata.resourceVersion;
       try {
-        return await write.send(pin);
+        return await outlastWebhook(this.#run.cluster, { ref: this.#ref, signal }, () =>
+          write.send(pin),
+        );
       } catch (error) {
         if (!hasCode(error, "CONFLICT", "NOT_FOUND")) throw error;
         // The conflict may be with our own write, repeated after its answer was lost.

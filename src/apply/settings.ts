@@ -1,6 +1,8 @@
 import { KubewrightError } from "../core/error.js";
 import type { ObjectRef } from "../core/object.js";
-import { type FieldPattern, parseFieldPattern } from "../manifest/field-path.js";
+import { nearSpellings, printable } from "../core/text.js";
+import { fieldAt, type FieldPattern, parseFieldPattern } from "../manifest/field-path.js";
+import { isSecret } from "../manifest/secrets.js";
 import type { FieldRule, ObjectWait, PlanOptions, ProtectedKind } from "./options.js";
 import { checkWaitCondition } from "./wait/condition.js";
 import type { ReadinessRule } from "./wait/rule.js";
@@ -31,7 +33,61 @@ export const PROTECTED_KINDS: ReadonlyMap<string, ProtectedKind> = new Map([
   ["PersistentVolumeClaim", "PersistentVolumeClaim"],
 ]);
 
+const SWITCHES = [
+  "adopt",
+  "force",
+  "replace",
+  "prune",
+  "waitForRollout",
+  "allowUnreachable",
+] as const;
+const LISTS = [
+  "allowDelete",
+  "ignoreFields",
+  "sensitiveFields",
+  "takeOverFrom",
+  "waitFor",
+  "readinessRules",
+] as const;
+const OTHERS = [
+  "namespace",
+  "fieldManager",
+  "set",
+  "setNamespace",
+  "compare",
+  "kindGraceMs",
+  "signal",
+  "timeoutMs",
+] as const;
+
+/** A misspelt `prune: false` or `namespace` must not pass for an absent one. */
+export function refuseMisspeltOptions(options: object): void {
+  const known: readonly string[] = [...SWITCHES, ...LISTS, ...OTHERS];
+  for (const key of Object.keys(options).filter((each) => !known.includes(each))) {
+    const [meant] = nearSpellings(key, known);
+    if (!meant) continue;
+    const message = `There is no option ${printable(key)}. Did you mean ${meant}?`;
+    throw new KubewrightError("INVALID_OPTION", message);
+  }
+}
+
+/** Options often come from JSON or the environment, where `"false"` would be true. */
+function checkTypes(options: PlanOptions): void {
+  if ("dryRun" in options && options.dryRun) {
+    throw new KubewrightError("INVALID_OPTION", "There is no option dryRun. Call plan instead.");
+  }
+  for (const name of SWITCHES) {
+    const value: unknown = options[name] ?? false;
+    if (typeof value !== "boolean") throw invalidOption(name, value, "true or false");
+  }
+  for (const name of LISTS) {
+    const value: unknown = options[name] ?? [];
+    if (!Array.isArray(value)) throw invalidOption(name, value, "a list");
+  }
+}
+
 export function settingsFrom(options: PlanOptions): Settings {
+  checkTypes(options);
   const { namespace, fieldManager = "kubewright", allowDelete = [], waitFor = [] } = options;
   const { kindGraceMs = 15_000, compare = "server" } = options;
   if (namespace !== undefined) checkNamespace("namespace", namespace);
@@ -41,7 +97,12 @@ export function settingsFrom(options: PlanOptions): Settings {
   if (!(kindGraceMs >= 0)) throw invalidOption("kindGraceMs", kindGraceMs, "0 or more");
   checkChoice("compare", compare, ["server", "local"]);
   for (const kind of allowDelete) checkChoice("allowDelete", kind, [...PROTECTED_KINDS.values()]);
-  for (const wait of waitFor) checkWaitCondition(wait);
+  for (const wait of waitFor) {
+    checkWaitCondition(wait);
+    if (!["apiVersion", "kind", "name"].every((key) => fieldAt(wait, ["ref", key]))) {
+      throw invalidOption("waitFor[].ref", wait.ref, "{ apiVersion, kind, name }");
+    }
+  }
   return {
     namespace,
     fieldManager,
@@ -88,5 +149,11 @@ function compileRules(rules: readonly FieldRule[] = []): (ref: ObjectRef) => Fie
         ({ kind = ref.kind, name = ref.name, namespace = ref.namespace }) =>
           kind === ref.kind && name === ref.name && namespace === ref.namespace,
       )
-      .flatMap((rule) => rule.patterns);
+      .flatMap((rule) => rule.patterns)
+      .map((pattern) => (isSecret(ref) ? asStored(pattern) : pattern));
+}
+
+/** A Secret's `stringData` is folded into `data` before any rule sees it. */
+function asStored(pattern: FieldPattern): FieldPattern {
+  return pattern[0] === "stringData" ? pattern.with(0, "data") : pattern;
 }

@@ -1,12 +1,7 @@
 import type { KindRef, KubeObject } from "../core/object.js";
 import { fieldAt } from "./field-path.js";
-import { parseJson } from "./json.js";
+import { LAST_APPLIED, lastAppliedOf } from "./last-applied.js";
 
-const LAST_APPLIED = [
-  "metadata",
-  "annotations",
-  "kubectl.kubernetes.io/last-applied-configuration",
-];
 const MASK = "[redacted]";
 /** A shorter value is masked only as a whole word, or "a" would shred every message. */
 const SHORTEST_DISTINCT = 4;
@@ -35,12 +30,8 @@ export function secretValues(object: KubeObject): string[] {
 
 /** Client-side apply keeps an earlier copy of the whole Secret in an annotation. */
 function lastApplied(object: KubeObject): unknown {
-  const text = fieldAt(object, LAST_APPLIED);
-  try {
-    return typeof text === "string" ? parseJson(text) : undefined;
-  } catch {
-    return { stringData: text };
-  }
+  const text = fieldAt(object, ["metadata", "annotations", LAST_APPLIED]);
+  return lastAppliedOf(object) ?? { stringData: text };
 }
 
 function leaves(value: unknown): string[] {

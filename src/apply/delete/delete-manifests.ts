@@ -1,10 +1,12 @@
 import type { Change } from "../../core/change.js";
-import { KubewrightError } from "../../core/error.js";
+import { hasCode, KubewrightError } from "../../core/error.js";
 import type { KubeObject } from "../../core/object.js";
-import { formatRef } from "../../manifest/ref.js";
-import { throwIfAny } from "../failures.js";
+import { isBuiltInGroup } from "../../discovery/built-in-groups.js";
+import { formatRef, groupOf, refOf } from "../../manifest/ref.js";
+import { allOrFail, throwIfAny } from "../failures.js";
 import { defaultNamespace, scopedRef } from "../prepare/scope.js";
 import type { Run } from "../run.js";
+import { explainFailure } from "../write/refusal.js";
 import { judgeMembers, toMember } from "./judge.js";
 import { removeAll } from "./remove-all.js";
 
@@ -13,6 +15,7 @@ export async function deleteManifests(
   run: Run,
   manifests: readonly KubeObject[],
 ): Promise<Change[]> {
+  await allOrFail(manifests.map((manifest) => refuseTypo(run, manifest)));
   const namespace = await defaultNamespace(run);
   const members = manifests.map((manifest) => toMember(scopedRef(manifest, true, namespace)));
   const removals = await judgeMembers(run, members, { owner: undefined });
@@ -25,4 +28,18 @@ export async function deleteManifests(
     }),
   );
   return removeAll(run, removals);
+}
+
+/** A custom kind may have gone with its CRD. A built-in one that no version serves is a mistake. */
+async function refuseTypo({ cluster, signal }: Run, manifest: KubeObject): Promise<void> {
+  const group = groupOf(manifest.apiVersion);
+  if (!isBuiltInGroup(group)) return;
+  try {
+    await cluster.discovery.resolve(manifest, { signal });
+  } catch (error) {
+    if (!hasCode(error, "UNKNOWN_KIND")) throw error;
+    if (await cluster.discovery.resolveAnyVersion({ group, kind: manifest.kind }, { signal }))
+      return;
+    throw explainFailure(error, { manifest, ref: refOf(manifest) }, "delete");
+  }
 }

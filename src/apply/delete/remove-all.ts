@@ -7,6 +7,7 @@ import { releaseMarks } from "../ownership.js";
 import { isTerminating } from "../prepare/target.js";
 import type { Run } from "../run.js";
 import { explainFailure } from "../write/refusal.js";
+import { outlastWebhook } from "../write/stall.js";
 import { judgeRemoval } from "./guards.js";
 import { findMembers, type Removal, removalChange, spareContainers } from "./judge.js";
 
@@ -62,7 +63,8 @@ async function remove(
   confirmLock: Precautions["confirmLock"],
 ): Promise<Removal> {
   try {
-    await carryOut(run, removal);
+    const { ref } = removal;
+    await outlastWebhook(run.cluster, { ref, signal: run.signal }, () => carryOut(run, removal));
     return removal;
   } catch (error) {
     if (!hasCode(error, "CONFLICT", "NOT_FOUND", "UNKNOWN_KIND")) throw error;

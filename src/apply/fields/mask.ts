@@ -12,6 +12,8 @@ import { withField } from "./edit.js";
 /** Shorter values, such as a port or "true", turn up in annotations by chance. */
 const SHORTEST_RECOGNISED_COPY = 4;
 
+const OPEN_FIELDS_OF_SECRET = new Set(["apiVersion", "kind", "metadata", "type", "immutable"]);
+
 /** The values in the fields that the user marked. */
 export function markedValues(object: KubeObject, patterns: readonly FieldPattern[]): string[] {
   return markedPaths(object, patterns)
@@ -50,7 +52,9 @@ export function maskPair(
 
 function sensitivePaths(forms: KubeObject[], patterns: readonly FieldPattern[]): FieldPath[] {
   const paths = forms.flatMap((form) => markedPaths(form, patterns));
-  if (forms.some(isSecret)) paths.push(["data"], ["stringData"]);
+  // A misspelt `stringdata` is as secret as the real one.
+  const secretFields = forms.filter(isSecret).flatMap((form) => Object.keys(form));
+  paths.push(...secretFields.filter((key) => !OPEN_FIELDS_OF_SECRET.has(key)).map((key) => [key]));
   if (paths.length === 0) return paths;
   const values = forms
     .flatMap((form) => [...secretValues(form), ...markedValues(form, patterns)])

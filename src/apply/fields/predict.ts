@@ -12,6 +12,8 @@ interface Place {
   readonly others: FieldSet | undefined;
   /** Built-in kinds are stored through Go structs, which omit empty fields. */
   readonly builtIn: boolean;
+  /** Inside a value that we hold whole, where `ours` says nothing of single fields. */
+  readonly inWhole?: boolean;
 }
 
 /** What the server fills into maps that are otherwise replaced whole, such as a `fieldRef`. */
@@ -34,6 +36,7 @@ function below(place: Place, step: string | number, child: unknown): Place {
   return {
     ...place,
     path: [...place.path, step],
+    inWhole: place.inWhole || (place.path.length > 0 && !!place.ours && isLeaf(place.ours)),
     ours: childSet(place.ours, step, child),
     others: childSet(place.others, step, child),
   };
@@ -44,7 +47,8 @@ function merge(live: unknown, sent: unknown, place: Place): unknown {
   if (isRecord(live) && isRecord(sent)) return mergeMap(live, sent, place);
   if (Array.isArray(live) && Array.isArray(sent)) return mergeList(live, sent, place);
   if (!place.builtIn) return sent;
-  if (live === undefined && isEmpty(sent) && !isEntryOfStringMap(place.path)) return undefined;
+  // Some zero values are stored, such as `runAsUser: 0`. One that we hold and cannot see is not.
+  if (live === undefined && isEmpty(sent) && !isNewlySent(place)) return undefined;
   const isQuantity = place.path.some((step) => QUANTITY_FIELDS.test(String(step)));
   return isQuantity && sameQuantity(live, sent) ? live : sent;
 }
@@ -99,6 +103,6 @@ function isEmpty(value: unknown): boolean {
   return typeof value === "object" ? Object.keys(value ?? {}).length === 0 : !value;
 }
 
-function isEntryOfStringMap(path: FieldPath): boolean {
-  return /^(data|labels|annotations|nodeSelector)$/.test(String(path.at(-2)));
+function isNewlySent({ ours, inWhole }: Place): boolean {
+  return ours === undefined && !inWhole;
 }

@@ -1,14 +1,22 @@
 import type { KubeObject, ManagedFieldsEntry } from "../../core/object.js";
+import { fieldAt } from "../../manifest/field-path.js";
+import { LAST_APPLIED, lastAppliedOf } from "../../manifest/last-applied.js";
 import { isSecret } from "../../manifest/secrets.js";
 import { OWNER_ANNOTATIONS } from "../ownership.js";
 import type { Settings } from "../settings.js";
-import { entriesHolding, entriesOf, type FieldSet, fieldsOf, isApplyBy } from "./managed-fields.js";
+import {
+  entriesHolding,
+  entriesOf,
+  type FieldSet,
+  fieldsOf,
+  holdOn,
+  isApplyBy,
+} from "./managed-fields.js";
 
 /** Makes the few patches that an apply cannot express. The next apply takes its fields over. */
 export const HANDOVER_MANAGER = "kubewright-handover";
 
 const CLIENT_SIDE_MANAGERS = new Set(["kubectl-client-side-apply", "helm", HANDOVER_MANAGER]);
-const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 /**
  * The managers that applied the object before us. While they hold a field, changing it is a
@@ -19,8 +27,10 @@ export function predecessorsOf(live: KubeObject, settings: Settings): ManagedFie
     live.metadata.annotations?.[annotation] === undefined
       ? []
       : entriesHolding(live, ["metadata", "annotations", annotation]);
-  const forOwner = OWNER_ANNOTATIONS.flatMap(writerOf);
-  const clientSide = writerOf(LAST_APPLIED);
+  // An operator that copies annotations to its children writes these too.
+  const isUsersTool = (entry: ManagedFieldsEntry): boolean => !isController(live, entry);
+  const forOwner = OWNER_ANNOTATIONS.flatMap(writerOf).filter(isUsersTool);
+  const clientSide = wasAppliedClientSide(live) ? writerOf(LAST_APPLIED).filter(isUsersTool) : [];
   return entriesOf(live).filter((entry) => {
     const { manager = "", operation, subresource } = entry;
     if (subresource) return false;
@@ -30,6 +40,20 @@ export function predecessorsOf(live: KubeObject, settings: Settings): ManagedFie
       operation === "Update" && (CLIENT_SIDE_MANAGERS.has(manager) || clientSide.includes(entry))
     );
   });
+}
+
+function isController(live: KubeObject, entry: ManagedFieldsEntry): boolean {
+  const index = live.metadata.ownerReferences?.findIndex((owner) => owner.controller) ?? -1;
+  const path = ["metadata", "ownerReferences", index];
+  return index >= 0 && holdOn(fieldsOf([entry]), live, path) !== "none";
+}
+
+function wasAppliedClientSide(live: KubeObject): boolean {
+  const applied = lastAppliedOf(live);
+  return (
+    fieldAt(applied, ["kind"]) === live.kind &&
+    fieldAt(applied, ["metadata", "name"]) === live.metadata.name
+  );
 }
 
 function holdsStringData(live: KubeObject, entry: ManagedFieldsEntry): boolean {

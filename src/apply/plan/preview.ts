@@ -144,7 +144,7 @@ class PreviewBatch {
     const { ref, provider } = target;
     const said = printable(error.serverMessage);
     if (error.code === "WEBHOOK_UNAVAILABLE") return { cause: "pending-dependency", reason: said };
-    if (ref.namespace && said === `namespaces "${ref.namespace}" not found`) {
+    if (ref.namespace && error.code === "NOT_FOUND" && error.subject?.kind === "namespaces") {
       return pendingNamespace(ref.namespace);
     }
     const crd = provider && this.#targets.get(identityOf(provider));

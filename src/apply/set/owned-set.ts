@@ -40,6 +40,7 @@ export class OwnedSet {
     const [record, targets] = await Promise.all([this.#read(), prepare(this.#run, submissions)]);
     const roll = new Roll(this.#set, record);
     await this.#admit(roll, targets);
+    if (!record && !targets.some(this.#isHome)) await this.#warnIfHomeless();
     const survivors = targets.map(({ ref, live }) => ({ ref, uid: live?.metadata.uid }));
     const [previews, removals] = await Promise.all([
       previewAll(this.#run, targets),
@@ -125,12 +126,26 @@ export class OwnedSet {
     roll.expect(targets, { namespace, replace: this.#run.settings.replace });
   }
 
+  /** A plan goes on, since the namespace may come before the apply does. */
+  async #warnIfHomeless(): Promise<void> {
+    const { cluster, signal } = this.#run;
+    const ref = { apiVersion: "v1", kind: NAMESPACE, name: this.#set.namespace };
+    try {
+      if (await cluster.get(ref, { signal })) return;
+    } catch (error) {
+      if (hasCode(error, "FORBIDDEN")) return;
+      throw error;
+    }
+    const message = `The ${formatOwner(this.#set)} cannot be applied until its namespace exists.`;
+    cluster.emit({ type: "warning", message, ref });
+  }
+
   async #holding<T>({ lease, roll }: Hold, work: (run: Run) => Promise<T>): Promise<T> {
     try {
       return await work({ ...this.#run, fence: lease.fence });
     } catch (error) {
       // If this fails too, the wider inventory stands and the lock expires: both are safe.
-      await lease.release(roll.toRecord()).catch(() => undefined);
+      await lease.release(roll.toRecord(), { failed: true }).catch(() => undefined);
       throw error;
     } finally {
       lease.abandon();

@@ -101,9 +101,9 @@ function has<Key extends string>(
   return (condition as Record<string, unknown>)[key] !== undefined;
 }
 
-export function compileCondition(condition: StateCondition): Check {
+export function compileCondition(condition: StateCondition, isSensitive = false): Check {
   if (has(condition, "predicate")) return predicateCheck(condition.predicate);
-  if (has(condition, "field")) return fieldCheck(condition);
+  if (has(condition, "field")) return fieldCheck(condition, isSensitive);
   return conditionCheck(condition.condition, condition.status ?? "True");
 }
 
@@ -141,7 +141,7 @@ function predicateCheck(predicate: (object: KubeObject) => unknown): Check {
   };
 }
 
-function fieldCheck({ field, equals, matches }: FieldCondition): Check {
+function fieldCheck({ field, equals, matches }: FieldCondition, isSensitive: boolean): Check {
   const pattern = parseFieldPattern(field);
   const expression = matches === undefined ? undefined : compileExpression(matches);
   const passes = (value: unknown): boolean => {
@@ -158,7 +158,7 @@ function fieldCheck({ field, equals, matches }: FieldCondition): Check {
     const wrong = paths.map((path) => fieldAt(object, path)).find((value) => !passes(value));
     if (wrong === undefined) return READY;
     if (!expression && equals === undefined) return pending(`${field} is empty`);
-    if (isSecret(object)) return pending(`${field} does not have the wanted value`);
+    if (isSensitive || isSecret(object)) return pending(`${field} does not have the wanted value`);
     const wanted = expression ? `matching ${String(expression)}` : stringifyJson(equals);
     return pending(`${field} is ${excerpt(stringifyJson(wrong))}, not ${excerpt(wanted)}`);
   };

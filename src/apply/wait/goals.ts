@@ -58,8 +58,11 @@ function withPods(progress: string, workload: KubeObject, pods: readonly KubeObj
   return pending(progress);
 }
 
-export function conditionGoal(condition: Exclude<WaitCondition, { deleted: true }>): Goal {
-  const check = compileCondition(condition);
+export function conditionGoal(
+  condition: Exclude<WaitCondition, { deleted: true }>,
+  isSensitive: boolean,
+): Goal {
+  const check = compileCondition(condition, isSensitive);
   const type = textAt(condition, "condition");
   return {
     phrase: type

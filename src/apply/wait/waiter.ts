@@ -75,11 +75,16 @@ export class Waiter {
   async until(
     ref: ObjectRef,
     condition: WaitCondition,
-    { signal, applied }: WaitOptions,
+    { signal, applied, isSensitive = false }: WaitOptions & { readonly isSensitive?: boolean },
   ): Promise<KubeObject | undefined> {
     checkWaitCondition(condition);
     if (!isDeletion(condition)) {
-      return this.#wait(ref, conditionGoal(condition), { applied, readFirst: !applied }, signal);
+      return this.#wait(
+        ref,
+        conditionGoal(condition, isSensitive),
+        { applied, readFirst: !applied },
+        signal,
+      );
     }
     if (applied) this.#written.add(identityOf(ref));
     await this.gone(ref, { signal, uid: applied?.metadata.uid });

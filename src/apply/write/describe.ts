@@ -50,7 +50,8 @@ function compare({ target, object, replaced }: Outcome, settings: Settings): Pla
     !replaced &&
     live.metadata.resourceVersion !== result.metadata.resourceVersion &&
     holdOn(ours, result, path) === "none" &&
-    holdOn(others, result, path) !== "none";
+    holdOn(others, result, path) !== "none" &&
+    holdOn(holdingsOf(live, settings).ours, live, path) === "none";
   const paths = differingPaths(before, after).filter((path) => !theirs(path));
   if (paths.length === 0 && !replaced) return { action: "unchanged", ref };
 

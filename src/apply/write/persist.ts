@@ -41,7 +41,7 @@ export async function persist(
   letOthersPass: () => void,
 ): Promise<Outcome> {
   const { run, patience } = batch;
-  const stall = new Stall((event) => run.cluster.emit(event), initial.ref);
+  const stall = new Stall(run.cluster, initial.ref);
   let target = initial;
   try {
     for (let stale = false; ; stale = true) {
@@ -131,7 +131,7 @@ async function writeAnew(
 /** What the object waits for, if trying again may succeed. */
 function passingObstacle(
   error: unknown,
-  { provider, live }: Target,
+  { provider, live, manifest }: Target,
   { changed }: Batch,
   stall: Stall,
 ): string | undefined {
@@ -140,7 +140,7 @@ function passingObstacle(
   if (error.code === "WEBHOOK_UNAVAILABLE") return reason;
   const schemaJustChanged = provider !== undefined && changed.has(identityOf(provider));
   const lagging =
-    error.code === "CONFLICT" ||
+    (error.code === "CONFLICT" && manifest.metadata.resourceVersion === undefined) ||
     // The object has appeared since it was read, and its owner is yet to be judged.
     (error.code === "FIELD_CONFLICT" && !live) ||
     (error.code === "FORBIDDEN" && LAGGING_ADMISSION.test(reason)) ||

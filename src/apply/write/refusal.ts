@@ -8,6 +8,7 @@ import type { FieldConflict } from "../plan/plan.js";
 import { formatTarget, type Target } from "../prepare/target.js";
 
 const REMEDIES: Partial<Record<ErrorCode, string>> = {
+  CONFLICT: "If the manifest has a metadata.resourceVersion, remove it. Then try again.",
   FIELD_CONFLICT:
     "Remove these fields from the manifest, list them in ignoreFields, or pass force: true to take them.",
   IMMUTABLE_FIELD:
@@ -56,13 +57,20 @@ function placeOf(manifest: KubeObject, field: string): SourceLocation | undefine
 }
 
 const IMMUTABLE =
-  /immutable|may not change once set|cannot change roleRef|updates to \w+ spec for fields other than|pod updates may not change|updates to \w+ are forbidden/i;
+  /(?<![-\w])immutable(?![-\w])|may not change once set|cannot change roleRef|updates to \w+ spec for fields other than|pod updates may not change|updates to \w+ are forbidden/i;
+
+const QUOTED = /"(?:[^"\\]|\\.)*"/g;
 
 /** Whether a new object would pass where this update did not. A mere typo must never count. */
 export function isImmutableRefusal(error: unknown): error is ApiError {
   if (!(error instanceof ApiError)) return false;
   if (error.code !== "INVALID_OBJECT" && error.code !== "ADMISSION_DENIED") return false;
-  return IMMUTABLE.test(error.serverMessage);
+  const reasons =
+    error.code === "ADMISSION_DENIED"
+      ? error.serverMessage.split(/denied (?:the )?request:/).slice(1)
+      : error.causes.map(({ message }) => message);
+  // A name or a value may hold the very words that are looked for.
+  return reasons.some((reason) => IMMUTABLE.test(reason.replace(QUOTED, "")));
 }
 
 /** The strategy whose defaulted `rollingUpdate` the server refused to keep beside a new type. */

@@ -1,6 +1,10 @@
+import { ApiError } from "../../client/api-error.js";
 import { abortError, sleep } from "../../core/deadline.js";
-import type { Emit } from "../../core/events.js";
+import { hasCode } from "../../core/error.js";
 import type { ObjectRef } from "../../core/object.js";
+import { printable } from "../../core/text.js";
+import { formatRef } from "../../manifest/ref.js";
+import type { Cluster } from "../../cluster.js";
 
 /** The pauses between attempts: from milliseconds, since most obstacles last no longer. */
 export function backoffMs(attempt: number): number {
@@ -9,14 +13,14 @@ export function backoffMs(attempt: number): number {
 
 /** One object's time spent waiting to be written, reported as events. */
 export class Stall {
-  readonly #emit: Emit;
+  readonly #cluster: Cluster;
   readonly #ref: ObjectRef;
   #since: number | undefined;
   #reason: string | undefined;
   #attempts = 0;
 
-  constructor(emit: Emit, ref: ObjectRef) {
-    this.#emit = emit;
+  constructor(cluster: Cluster, ref: ObjectRef) {
+    this.#cluster = cluster;
     this.#ref = ref;
   }
 
@@ -31,7 +35,7 @@ export class Stall {
 
   announce(reason: string): void {
     this.#since ??= performance.now();
-    if (reason !== this.#reason) this.#emit({ type: "waiting", ref: this.#ref, reason });
+    if (reason !== this.#reason) this.#cluster.emit({ type: "waiting", ref: this.#ref, reason });
     this.#reason = reason;
   }
 
@@ -43,6 +47,38 @@ export class Stall {
 
   end(outcome: "done" | "failed"): void {
     if (this.#since === undefined) return;
-    this.#emit({ type: "waited", ref: this.#ref, outcome, elapsedMs: Math.round(this.elapsedMs) });
+    this.#cluster.emit({
+      type: "waited",
+      ref: this.#ref,
+      outcome,
+      elapsedMs: Math.round(this.elapsedMs),
+    });
+  }
+}
+
+/** Repeats a request until the webhook that has to admit it is up. */
+export async function outlastWebhook<T>(
+  cluster: Cluster,
+  { ref, signal }: { ref: ObjectRef; signal: AbortSignal },
+  send: () => Promise<T>,
+): Promise<T> {
+  const stall = new Stall(cluster, ref);
+  try {
+    while (true) {
+      try {
+        const result = await send();
+        stall.end("done");
+        return result;
+      } catch (error) {
+        if (!(error instanceof ApiError) || error.code !== "WEBHOOK_UNAVAILABLE") throw error;
+        await stall.pause(printable(error.serverMessage), signal);
+      }
+    }
+  } catch (error) {
+    stall.end("failed");
+    if (!hasCode(error, "TIMEOUT") || !stall.reason) throw error;
+    const remedy = "Repair that webhook, exempt this object from it, or delete its configuration.";
+    const message = `${error.message} ${formatRef(ref)} was still waiting: ${stall.reason}\n${remedy}`;
+    throw error.amend({ message, ref });
   }
 }

@@ -138,7 +138,7 @@ export function deleteRequest(
 }
 
 /** Reads the answer to a delete, which is a Status or the object, whether or not it has gone. */
-export function isTerminating({ metadata }: KubeObject): boolean {
+export function outlivesDeletion({ metadata }: KubeObject): boolean {
   if (!metadata.deletionTimestamp) return false;
   const isDue = "deletionGracePeriodSeconds" in metadata && !metadata.deletionGracePeriodSeconds;
   return !isDue || Boolean(metadata.finalizers?.length);

@@ -161,6 +161,19 @@ describe("webhooks", () => {
     expect(error.message).toContain("webhook.example.com");
   });
 
+  it("records a set though a webhook for ConfigMaps starts late", async ({ onTestFinished }) => {
+    const namespace = await local.namespace();
+    const webhook = await createWebhook();
+    onTestFinished(() => webhook.stop());
+    await local.api.apply(webhook.configuration({ namespace, resources: ["configmaps"] }));
+    await refuses(inNamespace(namespace, configMap("a")));
+    const { applier, events } = applierFor(local);
+    const call = applier.apply(configMap("a"), { namespace, set: "s" });
+    await waitingFor(events, "ConfigMap");
+    await webhook.start();
+    expect(actionsOf(await call)).toEqual(["create"]);
+  });
+
   it("fails at once on a denial", async ({ onTestFinished }) => {
     const namespace = await local.namespace();
     const webhook = await createWebhook(() => ({ deny: "not on a Friday", code: 500 }));

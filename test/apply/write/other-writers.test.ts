@@ -68,6 +68,33 @@ describe("conflicts", () => {
   });
 });
 
+describe("a list that is shared with another manager", () => {
+  it("counts the removal of our last item as an update", async () => {
+    const { namespace, apply } = await setUp();
+    await apply(deployment("web", {}, { env: [{ name: "OURS" }] }));
+    const theirs = deployment("web", {}, { env: [{ name: "THEIRS" }] });
+    await local.api.apply(inNamespace(namespace, theirs), "injector");
+    expect(pathsOf(await apply(deployment("web")))).toEqual([
+      "spec.template.spec.containers[0].env",
+    ]);
+  });
+});
+
+describe("a local comparison", () => {
+  it("sees a zero value that is new, and not one that the server has dropped", async () => {
+    const { applier, apply, common } = await setUp();
+    await apply(
+      deployment("web", { paused: false }, { args: [], securityContext: { runAsGroup: 1 } }),
+    );
+    const securityContext = { runAsGroup: 1, runAsUser: 0 };
+    const next = deployment("web", { paused: false }, { args: [], securityContext });
+    const plan = await applier.plan(next, { ...common, compare: "local" });
+    expect(pathsOf(plan.changes[0])).toEqual([
+      "spec.template.spec.containers[0].securityContext.runAsUser",
+    ]);
+  });
+});
+
 describe("an object that appears between the read and the write", () => {
   async function applyRacing(onWrite) {
     const namespace = await local.namespace();
@@ -165,6 +192,15 @@ describe("taking over", () => {
     },
   );
 
+  it("takes nothing from an operator that has copied kubectl's annotation", async () => {
+    const { namespace, apply, read } = await setUp();
+    const parent = JSON.stringify({ kind: "Widget", metadata: { name: "c" } });
+    const annotations = { "kubectl.kubernetes.io/last-applied-configuration": parent };
+    await local.api.create(configMap("c", { theirs: "1" }, { namespace, annotations }));
+    await apply(configMap("c", { ours: "1" }));
+    expect((await read(configMap("c"))).data).toEqual({ ours: "1", theirs: "1" });
+  });
+
   it("follows a set to a new field manager", async () => {
     const { apply, read } = await setUp();
     await apply(configMap("c", { a: "1", b: "1" }), { set: "s" });
@@ -216,6 +252,14 @@ describe("ignored fields", () => {
       ours.clientConfig.caBundle,
       value,
     ]);
+  });
+
+  it("leaves a Secret's key that is named as the manifest has it", async () => {
+    const { apply } = await setUp();
+    const secret = (password) => ({ ...configMap("s"), kind: "Secret", stringData: { password } });
+    await apply(secret("first"));
+    const change = await apply(secret("second"), { ignoreFields: ["stringData.password"] });
+    expect(change.action).toBe("unchanged");
   });
 
   it("leaves a field inside a value that is owned whole", async () => {
@@ -281,6 +325,31 @@ describe("immutable fields", () => {
     const { uid } = (await read(broken)).metadata;
     expect((await refuse(broken, { replace: true })).code).toBe("INVALID_OBJECT");
     expect((await read(broken)).metadata.uid).toBe(uid);
+  });
+
+  it("is not misled by a name that says immutable", async () => {
+    const { apply, refuse } = await setUp();
+    await apply(configMap("immutable", { a: "1" }));
+    expect((await refuse(configMap("immutable", { "a b": "1" }))).code).toBe("INVALID_OBJECT");
+  });
+
+  it("replaces a Service that keeps its node port", async () => {
+    const { apply } = await setUp();
+    const exposed = (clusterIP) =>
+      service({ type: "NodePort", clusterIP, ports: [{ port: 80, nodePort: 30080 }] });
+    await apply(exposed("127.96.0.20"));
+    expect((await apply(exposed("127.96.0.21"), { replace: true })).action).toBe("replace");
+  });
+
+  it("reports the deletion when a replacement gets no further", async () => {
+    const { applier, apply, common } = await setUp();
+    const held = (a) => ({
+      ...configMap("c", { a }, { finalizers: ["example.com/hold"] }),
+      immutable: true,
+    });
+    await apply(held("1"));
+    const call = applier.apply(held("2"), { ...common, replace: true, timeoutMs: 3000 });
+    expect(actionsOf(await failureOf(call))).toEqual(["delete"]);
   });
 
   it("replaces a claim only when allowDelete lists it", async () => {

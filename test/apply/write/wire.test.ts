@@ -252,6 +252,11 @@ describe("bad input", () => {
     { timeoutMs: 0 },
     { kindGraceMs: -1 },
     { prune: true },
+    { dryRun: true },
+    { adopt: "false" },
+    { allowDelete: true },
+    { nameSpace: "shop" },
+    { waitFor: [{ condition: "Ready" }] },
     { set: "Not A Name" },
     { allowDelete: ["Pod"] },
     { ignoreFields: ["spec..replicas"] },
@@ -316,6 +321,11 @@ spec:
     expect(await local.api.get(inNamespace(namespace, deployment("web")))).toBeUndefined();
   });
 
+  it("refuses to delete a misspelt built-in kind", async () => {
+    const call = applierFor(local).applier.delete({ ...deployment("web"), kind: "Deploymnet" });
+    expect((await failureOf(call)).message).toContain("Deployment");
+  });
+
   it("says what to do about a namespace that does not exist", async () => {
     const call = applierFor(local).applier.apply(configMap("a"), { namespace: "nowhere" });
     const error = await failureOf(call);
@@ -342,6 +352,32 @@ spec:
   });
 });
 
+describe("a secret in an odd place", () => {
+  it("is masked in a misspelt field of a Secret that the server cannot check", async () => {
+    const input = secret({ stringdata: { pin: "918273645" } });
+    const plan = await applierFor(local).applier.plan(input, { compare: "local" });
+    expect(plan.changes[0].after.stringdata).toEqual({ pin: "***" });
+  });
+
+  it("does not hide a missing namespace that it happens to spell", async () => {
+    const input = secret({ stringData: { user: "grafana" } });
+    const plan = await applierFor(local).applier.plan(input, { namespace: "grafana" });
+    expect(plan.unchecked).toMatchObject([{ cause: "pending-namespace" }]);
+  });
+
+  it("is not shown by a wait on a marked field", async () => {
+    const namespace = await local.namespace();
+    const ref = { apiVersion: "v1", kind: "ConfigMap", name: "c" };
+    const call = applierFor(local).applier.apply(configMap("c", { pin: "918273645" }), {
+      namespace,
+      sensitiveFields: ["data.pin"],
+      waitFor: [{ ref, field: "data.pin", equals: "other" }],
+      timeoutMs: 3000,
+    });
+    expect((await failureOf(call)).message).toMatch(/data.pin does not have the wanted value/);
+  });
+});
+
 describe("a server in trouble", () => {
   it("outlasts a leader change, throttling and a lost answer", async () => {
     const namespace = await local.namespace();
@@ -356,6 +392,13 @@ describe("a server in trouble", () => {
     const result = await applierFor(proxy).applier.apply(configMap("a"), { namespace });
     expect(actionsOf(result)).toEqual(["create"]);
     expect(faults).toEqual([]);
+  });
+
+  it("reports why an inventory cannot be stored", async () => {
+    const full = statusReply(500, "InternalError", "database space exceeded");
+    const proxy = await local.proxy({ rule: ({ isWrite }) => (isWrite ? full : undefined) });
+    const error = await failureOf(applierFor(proxy).applier.apply(configMap("a"), { set: "s" }));
+    expect(error.message).toContain("database space exceeded");
   });
 
   it("reports a wrong token as that, and not as an unknown kind", async () => {
