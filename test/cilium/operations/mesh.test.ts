@@ -1,9 +1,12 @@
-import { beforeAll, expect, it } from "vitest";
+import { beforeAll, expect, it, vi } from "vitest";
 import { Cilium } from "../../../src/cilium/index.js";
 import { connect } from "../../../src/cluster.js";
 import { type ProxiedRequest, statusReply } from "../../../tools/local-cluster/faults.js";
 import { describeWithCorpus } from "../../support/corpus.js";
 import { chartOf, failureOf, inSystem, useCilium, written } from "./support.js";
+
+// One call renders the chart twice for each of up to three clusters.
+vi.setConfig({ testTimeout: 240_000 });
 
 const SERVICE = inSystem("v1", "Service", "clustermesh-apiserver");
 
