@@ -78,23 +78,34 @@ describeWithCorpus("Cilium on two clusters", ({ charts }) => {
       expect(mesh.entries).toEqual([]);
     });
 
-    it("enables the mesh on request, and outlasts a rename that swaps its ends", async () => {
+    it("enables the mesh beside another that edits the same releases, and outlasts it", async () => {
       const clustermesh = { apiserver: { tls: { auto: { method: "helm" } } } };
       await western.up(install(ciliumArgs(west, charts, "west", 2, { clustermesh })));
       const swapped = { kubeconfig: west.kubeconfig, remote: { kubeconfig: east.kubeconfig } };
-      await mesh.up(link({ ...swapped, enable: { serviceType: "NodePort" } }, "first"));
-      expect(await mesh.up(link())).toEqual(["create"]);
+      const enable = { serviceType: "NodePort" } as const;
+      // One stack's two resources, made side by side as the engine would. Then the first goes.
+      const first = engine.stack(mesh.name);
+      await Promise.all([
+        first.up(link({ ...swapped, enable }, "first")),
+        mesh.up(link({ enable })),
+      ]);
+      await first.destroy();
       expect(await peers()).toEqual([["west"], ["east"]]);
       expect(mesh.outputs.clusterNames).toEqual(["east", "west"]);
+    }, 180_000);
+
+    it("outlasts a rename", async () => {
+      expect(await mesh.up(link({}, "renamed"))).toEqual(["create"]);
+      expect(await peers()).toEqual([["west"], ["east"]]);
     });
 
     it("loses only the other direction when it becomes unicast", async () => {
-      expect(await mesh.up(link({ mode: "unicast" }))).toEqual(["replace"]);
+      expect(await mesh.up(link({ mode: "unicast" }, "renamed"))).toEqual(["replace"]);
       expect(await peers()).toEqual([["west"], []]);
     });
 
     it("is taken out of the cluster that is left when the other is lost", async () => {
-      await mesh.up(link({ mode: "unicast", forgetLostCluster: true }));
+      await mesh.up(link({ mode: "unicast", forgetLostCluster: true }, "renamed"));
       await west.stopApiServer();
       await mesh.refresh();
       expect(mesh.outputs.drift).toEqual(["one of the two clusters is lost"]);

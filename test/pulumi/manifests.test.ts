@@ -212,14 +212,17 @@ describe.concurrent("a run that fails", () => {
   });
 
   it("is recorded when only the wait failed", async () => {
-    const { namespace, stack, program } = await setUp();
-    const waitFor = [{ ref: configMapRef(namespace, "a"), field: "data.key", equals: "never" }];
-    await expect(stack.up(program({ waitFor, timeoutMs: 4000 }))).rejects.toThrow("data.key");
+    const { stack, program } = await setUp();
+    const failed = { field: "data.key", equals: "one" };
+    const readinessRules = [
+      { apiVersion: "v1", kind: "ConfigMap", ready: { field: "data.never" }, failed },
+    ];
+    await expect(stack.up(program({ readinessRules }))).rejects.toThrow("counts it as failed");
     expect(stack.outputs.state.status).toBe("failed");
   });
 
   it("is not recorded if it made nothing", async () => {
-    const { stack, program } = await setUp({ kubeconfigPath: "missing", waitForClusterMs: 200 });
+    const { stack, program } = await setUp({ kubeconfigPath: "missing", waitForClusterMs: 0 });
     await expect(stack.up(program())).rejects.toThrow("missing");
     expect(stack.entries).toEqual([]);
   });
@@ -278,14 +281,14 @@ describe.concurrent("a refresh", () => {
     const proxy = await local.proxy();
     const manifests = { apiVersion: `${group}/v1`, kind: "ENIConfig", metadata: { name: "zone" } };
     const { stack, program } = await setUp({ kubeconfig: proxy.kubeconfig, manifests });
-    const forgetful = program({ forgetLostCluster: true, outageTimeoutMs: 200, timeoutMs: 8000 });
+    const forgetful = program({ forgetLostCluster: true, outageTimeoutMs: 200 });
     await stack.up(forgetful);
     proxy.setRule(({ path }) =>
       path.startsWith("/apis") ? statusReply(503, "ServiceUnavailable", "down") : undefined,
     );
     await Promise.all([
-      expect(stack.refresh()).rejects.toThrow(),
-      expect(stack.destroy()).rejects.toThrow(),
+      expect(stack.refresh()).rejects.toThrow(/503|down/),
+      expect(stack.destroy()).rejects.toThrow(/503|down/),
     ]);
     proxy.setRule();
     await stack.refresh();

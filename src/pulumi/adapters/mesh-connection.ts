@@ -1,7 +1,8 @@
+import pRetry from "p-retry";
 import { invalidOption } from "../../apply/settings.js";
 import { Cilium } from "../../cilium/cilium.js";
 import type { MeshStatus } from "../../cilium/operations/mesh/options.js";
-import { KubewrightError } from "../../core/error.js";
+import { hasCode, KubewrightError } from "../../core/error.js";
 import type { Adapter, Clusters, Job, Target } from "../provider/adapter.js";
 import { checkSource } from "../provider/check.js";
 import { driftIn } from "../provider/drift.js";
@@ -99,9 +100,10 @@ export const meshConnectionAdapter: Adapter<Options, Link> = {
   async apply({ clusters, options }) {
     const [own, remote] = [ciliumOf(clusters, options, 0), ciliumOf(clusters, options, 1)];
     if (options.enable) {
-      for (const { mesh } of [own, remote]) await mesh.enable({ ...options, ...options.enable });
+      const enabling = { ...options, ...options.enable };
+      for (const { mesh } of [own, remote]) await inTurn(() => mesh.enable(enabling));
     }
-    await own.mesh.connect(remote, options);
+    await inTurn(() => own.mesh.connect(remote, options));
     const ends = await Promise.all([findEnd(clusters, options, 0), findEnd(clusters, options, 1)]);
     return { clusterNames: ends.map(({ clusterName }) => clusterName) };
   },
@@ -114,9 +116,21 @@ export const meshConnectionAdapter: Adapter<Options, Link> = {
     const names = await peerEntries(job, side);
     if (names.length === 0) return;
     const { mesh } = ciliumOf(job.clusters, job.options, side);
-    await mesh.disconnect(names, { ...job.options, mode: "unicast" });
+    await inTurn(() => mesh.disconnect(names, { ...job.options, mode: "unicast" }));
   },
 };
+
+/**
+ * Pulumi works on all the connections of a cluster at once, and each edits the same release. A
+ * conflict means that another has finished, and a mesh has at most 511 clusters.
+ */
+function inTurn(edit: () => Promise<unknown>): Promise<unknown> {
+  return pRetry(edit, {
+    retries: 511,
+    minTimeout: 0,
+    shouldRetry: ({ error }) => hasCode(error, "CONFLICT"),
+  });
+}
 
 type Side = 0 | 1;
 

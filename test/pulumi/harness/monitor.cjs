@@ -1,3 +1,5 @@
+/* global exports */
+
 /**
  * Runs a program under Pulumi's mock monitor, and gives what it asked the engine to register. The
  * program returns its resources. Plain JavaScript, so that packed projects can load it too.
