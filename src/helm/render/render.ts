@@ -4,7 +4,7 @@ import type { KubeObject } from "../../core/object.js";
 import { printable } from "../../core/text.js";
 import { type Chart, invalidChart } from "../chart/chart.js";
 import { runTemplates } from "../template/engine.js";
-import { helmFunctions } from "../template/functions/index.js";
+import { createHelmFunctions } from "../template/functions/index.js";
 import { coalesce } from "../values/coalesce.js";
 import { type ChartInstance, resolveDependencies } from "../values/dependencies.js";
 import { copyLayer, type Layer, layerToObject } from "../values/layer.js";
@@ -68,8 +68,9 @@ export async function render(request: RenderRequest): Promise<Rendering> {
   checkKubeVersion(chart.metadata, capabilities);
 
   const files = templates.map(({ parsed }) => parsed);
+  const functions = createHelmFunctions();
   const output = await withLookups(cluster, signal, (lookup) =>
-    runTemplates({ files, functions: { ...helmFunctions, lookup }, signal }, (run) =>
+    runTemplates({ files, functions: { ...functions, lookup }, signal }, (run) =>
       runAll(templates, buildContexts(root, copyLayer(values), release, capabilities), run),
     ),
   );

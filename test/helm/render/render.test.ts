@@ -306,6 +306,14 @@ describe.concurrent("refusals", () => {
     expect(error.code).toBe("INVALID_OPTION");
   });
 
+  it("makes new keys for each render of a loaded chart", async () => {
+    const chart = await loadChart(
+      chartFolder({ "templates/NOTES.txt": '{{ (genCA "a" 1).Key }}' }),
+    );
+    const key = async () => (await renderChart({ name: "a", chart })).notes;
+    expect(await key()).not.toBe(await key());
+  });
+
   it("ends with its signal", async () => {
     const options = { name: "a", chart: chartFolder(), signal: AbortSignal.abort() };
     expect((await failureOf(renderChart(options))).code).toBe("ABORTED");

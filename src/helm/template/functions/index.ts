@@ -1,7 +1,7 @@
 import type { FunctionTable } from "../function.js";
 import { arithmeticFunctions } from "./arithmetic.js";
 import { conversionFunctions } from "./conversions.js";
-import { certificateFunctions } from "./crypto/certificates.js";
+import { createCertificateFunctions } from "./crypto/certificates.js";
 import { hashFunctions } from "./crypto/hashes.js";
 import { passwordFunctions } from "./crypto/passwords.js";
 import { defaultFunctions } from "./defaults.js";
@@ -19,25 +19,30 @@ import { timeFunctions } from "./time/index.js";
 import { urlFunctions } from "./urls.js";
 import { versionFunctions } from "./versions.js";
 
-/** Sprig's functions and Helm's own, but for those that need the engine or a cluster. */
-export const helmFunctions: FunctionTable = {
-  ...arithmeticFunctions,
-  ...certificateFunctions,
-  ...conversionFunctions,
-  ...defaultFunctions,
-  ...dictFunctions,
-  ...encodingFunctions,
-  ...formatFunctions,
-  ...hashFunctions,
-  ...letterCaseFunctions,
-  ...listFunctions,
-  ...passwordFunctions,
-  ...pathFunctions,
-  ...randomFunctions,
-  ...reflectionFunctions,
-  ...regexFunctions,
-  ...stringFunctions,
-  ...timeFunctions,
-  ...urlFunctions,
-  ...versionFunctions,
-};
+/**
+ * Sprig's functions and Helm's own, but for those that need the engine or a cluster. Each render
+ * needs its own table: two that shared one would share their generated keys.
+ */
+export function createHelmFunctions(): FunctionTable {
+  return {
+    ...arithmeticFunctions,
+    ...createCertificateFunctions(),
+    ...conversionFunctions,
+    ...defaultFunctions,
+    ...dictFunctions,
+    ...encodingFunctions,
+    ...formatFunctions,
+    ...hashFunctions,
+    ...letterCaseFunctions,
+    ...listFunctions,
+    ...passwordFunctions,
+    ...pathFunctions,
+    ...randomFunctions,
+    ...reflectionFunctions,
+    ...regexFunctions,
+    ...stringFunctions,
+    ...timeFunctions,
+    ...urlFunctions,
+    ...versionFunctions,
+  };
+}

@@ -5,7 +5,7 @@ import { func, TemplateError, type FunctionTable } from "../../function.js";
 import { LimitError, type Budget } from "../../limits.js";
 import { Struct, typeOf, type List, type Value } from "../../value.js";
 import { decodeBase64 } from "../encodings.js";
-import { generateKey, generateRsaKey, readKey } from "./keys.js";
+import { generateKey, readKey, RsaSupply } from "./keys.js";
 import { asn1Library, issueCertificate, keyToPem, type CertificateRequest } from "./x509.js";
 
 const MOST_NAMES = 10_000;
@@ -62,15 +62,17 @@ function leaf(commonName: string, ips: List, names: List, days: number): Subject
   return { commonName, days, addresses, dnsNames, isAuthority: false };
 }
 
+/** `keySource` is a key in PEM form, or where to get a new one. */
 function issue(
   subject: Subject,
+  keySource: string | RsaSupply,
   budget: Budget,
-  given: { key?: string; issuer?: Value } = {},
+  signer?: Value,
 ): Pair {
   const names = [subject.commonName, ...subject.addresses, ...subject.dnsNames];
   budget.spend(names.reduce((steps, name) => steps + 100 + name.length, 0));
-  const issuer = given.issuer === undefined ? undefined : readIssuer(given.issuer, budget);
-  const key = given.key === undefined ? generateRsaKey(2048, budget) : readKey(given.key, budget);
+  const issuer = signer === undefined ? undefined : readIssuer(signer, budget);
+  const key = typeof keySource === "string" ? readKey(keySource, budget) : keySource.take(budget);
   return new Pair(issueCertificate({ ...subject, key, issuer }), keyToPem(key));
 }
 
@@ -89,46 +91,45 @@ function buildCustomCert(certificateBase64: string, keyBase64: string, budget: B
 const LEAF = ["string", "list", "list", "int"] as const;
 const libraries = [asn1Library];
 
-export const certificateFunctions: FunctionTable = {
-  genPrivateKey: func(
-    ["string"],
-    (type, budget) => {
-      const key = generateKey(type, budget);
-      return key ? keyToPem(key) : `Unknown type ${type}`;
-    },
-    libraries,
-  ),
-  buildCustomCert: func(["string", "string"], buildCustomCert),
-  genCA: func(
-    ["string", "int"],
-    (name, days, budget) => issue(authority(name, days), budget),
-    libraries,
-  ),
-  genCAWithKey: func(
-    ["string", "int", "string"],
-    (name, days, key, budget) => issue(authority(name, days), budget, { key }),
-    libraries,
-  ),
-  genSelfSignedCert: func(
-    LEAF,
-    (name, ips, names, days, budget) => issue(leaf(name, ips, names, days), budget),
-    libraries,
-  ),
-  genSelfSignedCertWithKey: func(
-    [...LEAF, "string"],
-    (name, ips, names, days, key, budget) => issue(leaf(name, ips, names, days), budget, { key }),
-    libraries,
-  ),
-  genSignedCert: func(
-    [...LEAF, "any"],
-    (name, ips, names, days, issuer, budget) =>
-      issue(leaf(name, ips, names, days), budget, { issuer }),
-    libraries,
-  ),
-  genSignedCertWithKey: func(
-    [...LEAF, "any", "string"],
-    (name, ips, names, days, issuer, key, budget) =>
-      issue(leaf(name, ips, names, days), budget, { issuer, key }),
-    libraries,
-  ),
-};
+/** They hold the keys that they make, so they serve one render only. */
+export function createCertificateFunctions(): FunctionTable {
+  // Certificates mostly come in twos: an authority, and one that it signs.
+  const certificateKeys = new RsaSupply(2048, 2);
+  const privateKeys = new RsaSupply(4096, 1);
+  return {
+    genPrivateKey: func(
+      ["string"],
+      (type, budget) => {
+        const key = generateKey(type, privateKeys, budget);
+        return key ? keyToPem(key) : `Unknown type ${type}`;
+      },
+      libraries,
+    ),
+    buildCustomCert: func(["string", "string"], buildCustomCert),
+    genCA: func(["string", "int"], (name, days, budget) =>
+      issue(authority(name, days), certificateKeys, budget),
+    ),
+    genCAWithKey: func(
+      ["string", "int", "string"],
+      (name, days, key, budget) => issue(authority(name, days), key, budget),
+      libraries,
+    ),
+    genSelfSignedCert: func(LEAF, (name, ips, names, days, budget) =>
+      issue(leaf(name, ips, names, days), certificateKeys, budget),
+    ),
+    genSelfSignedCertWithKey: func(
+      [...LEAF, "string"],
+      (name, ips, names, days, key, budget) => issue(leaf(name, ips, names, days), key, budget),
+      libraries,
+    ),
+    genSignedCert: func([...LEAF, "any"], (name, ips, names, days, issuer, budget) =>
+      issue(leaf(name, ips, names, days), certificateKeys, budget, issuer),
+    ),
+    genSignedCertWithKey: func(
+      [...LEAF, "any", "string"],
+      (name, ips, names, days, issuer, key, budget) =>
+        issue(leaf(name, ips, names, days), key, budget, issuer),
+      libraries,
+    ),
+  };
+}

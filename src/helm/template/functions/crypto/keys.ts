@@ -1,68 +1,52 @@
-import {
-  createPrivateKey,
-  generateKeyPairSync,
-  generatePrimeSync,
-  type KeyObject,
-} from "node:crypto";
-import { TemplateError } from "../../function.js";
+import { createPrivateKey, generateKeyPairSync, type KeyObject } from "node:crypto";
+import { Need, TemplateError } from "../../function.js";
 import type { Budget } from "../../limits.js";
+import { generateRsaKey } from "./rsa.js";
+import { asn1Library } from "./x509.js";
 
-const PUBLIC_EXPONENT = 65_537n;
 const STEPS_FOR_2048_BITS = 150_000;
-
-/** A prime whose product with another has exactly `2 * bits` bits, and that suits the exponent. */
-function rsaPrime(bits: number): bigint {
-  while (true) {
-    const prime = generatePrimeSync(bits, { bigint: true });
-    if ((prime ** 2n) >> BigInt(2 * bits - 1) === 1n && prime % PUBLIC_EXPONENT !== 1n)
-      return prime;
-  }
-}
-
-function modularInverse(value: bigint, modulus: bigint): bigint {
-  let [remainder, nextRemainder, factor, nextFactor] = [modulus, value, 0n, 1n];
-  while (nextRemainder !== 0n) {
-    const quotient = remainder / nextRemainder;
-    [remainder, nextRemainder] = [nextRemainder, remainder - quotient * nextRemainder];
-    [factor, nextFactor] = [nextFactor, factor - quotient * nextFactor];
-  }
-  return (factor + modulus) % modulus;
-}
-
-function base64url(value: bigint): string {
-  const digits = value.toString(16);
-  return Buffer.from(digits.length % 2 === 0 ? digits : `0${digits}`, "hex").toString("base64url");
-}
+const LARGEST_BATCH = 8;
 
 /**
- * A key from two random primes of OpenSSL's, which is also how Go makes one. `generateKeyPairSync`
- * builds its primes on auxiliary ones and takes several times as long, most of a whole render.
+ * The new RSA keys of one size for one render. Finding their primes is most of its work, so that
+ * happens in the thread pool while the render waits. Each attempt at the render starts again from
+ * the first key, since the output of only one is kept.
  */
-export function generateRsaKey(bits: 2048 | 4096, budget: Budget): KeyObject {
-  budget.spend(STEPS_FOR_2048_BITS * (bits / 2048) ** 3);
-  const [p, q] = [rsaPrime(bits / 2), rsaPrime(bits / 2)];
-  const d = modularInverse(PUBLIC_EXPONENT, (p - 1n) * (q - 1n));
-  const numbers = {
-    n: p * q,
-    e: PUBLIC_EXPONENT,
-    d,
-    p,
-    q,
-    dp: d % (p - 1n),
-    dq: d % (q - 1n),
-    qi: modularInverse(q, p),
-  };
-  const fields = Object.entries(numbers).map(([name, value]) => [name, base64url(value)] as const);
-  return createPrivateKey({ format: "jwk", key: { kty: "RSA", ...Object.fromEntries(fields) } });
+export class RsaSupply {
+  readonly #keys: KeyObject[] = [];
+  /** An attempt is known by its budget. */
+  readonly #taken = new WeakMap<Budget, number>();
+
+  constructor(
+    private readonly bits: 2048 | 4096,
+    private readonly firstBatch: number,
+  ) {}
+
+  take(budget: Budget): KeyObject {
+    budget.spend(STEPS_FOR_2048_BITS * (this.bits / 2048) ** 3);
+    const taken = this.#taken.get(budget) ?? 0;
+    const key = this.#keys[taken];
+    // The library that will write the certificate loads in the meantime.
+    if (!key) throw new Need(Promise.all([this.#addBatch(), asn1Library.load()]));
+    this.#taken.set(budget, taken + 1);
+    return key;
+  }
+
+  /** Batches grow, since each one costs an attempt. */
+  async #addBatch(): Promise<void> {
+    const length = Math.min(this.#keys.length || this.firstBatch, LARGEST_BATCH);
+    const batch = Array.from({ length }, () => generateRsaKey(this.bits));
+    this.#keys.push(...(await Promise.all(batch)));
+  }
 }
 
 /** Undefined for a type that Helm does not know. */
-export function generateKey(type: string, budget: Budget): KeyObject | undefined {
+export function generateKey(type: string, rsa: RsaSupply, budget: Budget): KeyObject | undefined {
   budget.spend(2000);
   switch (type) {
     case "":
     case "rsa":
-      return generateRsaKey(4096, budget);
+      return rsa.take(budget);
     case "dsa":
       budget.spend(8 * STEPS_FOR_2048_BITS);
       return generateKeyPairSync("dsa", { modulusLength: 2048, divisorLength: 256 }).privateKey;
