@@ -1,4 +1,4 @@
-import { decodeText, isAscii } from "../bytes.js";
+import { decodeText } from "../bytes.js";
 import { ParseError } from "./tree.js";
 
 export interface Token {
@@ -25,6 +25,7 @@ export interface Token {
   readonly afterSpace: boolean;
 }
 
+const ASCII_NAME = /\w*/y;
 const NAME = /[\w\x80-\xff]*/y;
 const UNICODE_NAME = /^[\p{L}\p{Nd}_]*$/u;
 /** Takes all that could belong to a number. `literals.ts` decides whether it is one. */
@@ -141,23 +142,27 @@ export class Lexer {
   }
 
   #number(): Token {
-    NUMBER.lastIndex = this.#at;
-    NUMBER.test(this.#source);
-    return this.#take("number", NUMBER.lastIndex);
+    return this.#take("number", this.#endOf(NUMBER, this.#at));
   }
 
   #endOfName(start: number): number {
     const source = this.#source;
-    NAME.lastIndex = start;
-    NAME.test(source);
-    const end = NAME.lastIndex;
-    const name = source.slice(start, end);
-    if (!isAscii(name) && !UNICODE_NAME.test(decodeText(name)))
-      this.#fail("a name holds a character that is not a letter");
+    let end = this.#endOf(ASCII_NAME, start);
+    if (source.charCodeAt(end) >= 0x80) {
+      end = this.#endOf(NAME, end);
+      if (!UNICODE_NAME.test(decodeText(source.slice(start, end))))
+        this.#fail("a name holds a character that is not a letter");
+    }
     const next = source[end] ?? " ";
     if (isSpace(next) || ".,|:()".includes(next) || source.startsWith("}}", end)) return end;
     const hint = next === "-" ? '; for a key with a dash, write index . "the-key"' : "";
     return this.#fail(`unexpected character ${JSON.stringify(next)}${hint}`);
+  }
+
+  #endOf(pattern: RegExp, start: number): number {
+    pattern.lastIndex = start;
+    pattern.test(this.#source);
+    return pattern.lastIndex;
   }
 
   #endOfQuoted(quote: string): number {

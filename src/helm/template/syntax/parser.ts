@@ -28,6 +28,13 @@ interface Context {
 /** The token that ended a run of statements: `else`, `end`, or the end of the file. */
 type Closed = [body: Statement[], closer: Token];
 
+const NONE: readonly never[] = [];
+
+/** An array that has grown keeps room for 16 more items, which would be most of a tree's memory. */
+function compact<T>(items: readonly T[]): readonly T[] {
+  return items.length === 0 ? NONE : items.slice();
+}
+
 export function parseSource(source: string, file: string | undefined): ParsedSource {
   return new Parser(source, file).parse();
 }
@@ -129,7 +136,7 @@ class Parser {
     const otherwise = this.#untilEnd(hasElse ? this.#statements() : [[], closer], keyword);
     this.#depth--;
     context.variables.length = variables;
-    return { type, branches, otherwise };
+    return { type, branches, otherwise: compact(otherwise) };
   }
 
   #branch(type: Control["type"]): [Branch, Token] {
@@ -138,7 +145,7 @@ class Parser {
     this.#context.loops += loops;
     const [body, closer] = this.#statements();
     this.#context.loops -= loops;
-    return [{ pipeline, body }, closer];
+    return [{ pipeline, body: compact(body) }, closer];
   }
 
   #untilEnd([body, closer]: Closed, opener: Token): Statement[] {
@@ -176,7 +183,13 @@ class Parser {
       commands.push(command);
     }
     this.#expect(closer);
-    return { type: "pipeline", line, variables, assigns, commands };
+    return {
+      type: "pipeline",
+      line,
+      variables: compact(variables),
+      assigns,
+      commands: compact(commands),
+    };
   }
 
   #command(): Command {
@@ -187,7 +200,7 @@ class Parser {
       if (!this.#token.afterSpace) this.#unexpected("a space");
       operands.push(this.#operand());
     }
-    return { line, head, operands };
+    return { line, head, operands: compact(operands) };
   }
 
   #operand(): Operand {
@@ -196,7 +209,7 @@ class Parser {
     if (names.length === 0 && (term.type === "literal" || term.type === "dot")) return term;
     while (this.#sees("field") && !this.#token.afterSpace)
       names.push(this.#advance().text.slice(1));
-    return names.length === 0 ? term : { type: "fields", of: term, names };
+    return names.length === 0 ? term : { type: "fields", of: term, names: compact(names) };
   }
 
   #term(): Operand {
