@@ -7,7 +7,7 @@ import { GROUP, widgetCrd } from "./scenarios/widgets.js";
 import { Trial, type SeedResult, type Site } from "./seed.js";
 
 /** Most of a seed's time goes on waiting: for a deadline, or for a dead run's lock to expire. */
-const CONCURRENT_SEEDS = 20;
+const CONCURRENT_SEEDS = 32;
 const SEEDS_PER_RESTART = 14;
 
 /** Readies a cluster, which must have one node, and a folder for the campaign. */
@@ -28,25 +28,30 @@ export async function runCampaign(
   onResult: (result: SeedResult) => void = () => undefined,
 ): Promise<SeedResult[]> {
   const results: SeedResult[] = [];
-  async function run(plan: Plan, outage?: Outage): Promise<void> {
-    const result = await new Trial(site, plan).run(outage);
+  async function run(trial: Trial, outage?: Outage): Promise<void> {
+    const result = await trial.run(outage);
     results.push(result);
     onResult(result);
   }
-  async function drain(queue: Plan[]): Promise<void> {
-    for (let plan = queue.shift(); plan; plan = queue.shift()) await run(plan);
+  /** One set-up at a time, so that a busy machine slows the start of seeds and not their runs. */
+  async function runAll(queue: readonly Plan[], atOnce: number): Promise<void> {
+    const running = new Set<Promise<unknown>>();
+    for (const plan of queue) {
+      if (running.size === atOnce) await Promise.race(running);
+      const trial = new Trial(site, plan);
+      const done: Promise<unknown> = run(trial).then(() => running.delete(done));
+      running.add(done);
+      await trial.staged;
+    }
+    await Promise.all(running);
   }
 
   const steady = plans.filter((plan) => !restarts(plan));
-  const shared = steady.filter((plan) => !isCilium(plan));
-  await Promise.all([
-    drain(steady.filter(isCilium)),
-    // A staggered start, or the first seeds would all want the CPU in the same moment.
-    ...shared.slice(0, CONCURRENT_SEEDS).map((_, n) => sleep(n * 200).then(() => drain(shared))),
-  ]);
+  const sharing = steady.filter((plan) => !isCilium(plan));
+  await Promise.all([runAll(steady.filter(isCilium), 1), runAll(sharing, CONCURRENT_SEEDS)]);
   for (const wave of toWaves(plans.filter(restarts))) {
     const outage = new Outage(site.local, wave.length);
-    await Promise.all([outage.over, ...wave.map((plan) => run(plan, outage))]);
+    await Promise.all([outage.over, ...wave.map((plan) => run(new Trial(site, plan), outage))]);
   }
   return results.sort((a, b) => a.plan.seed - b.plan.seed);
 }

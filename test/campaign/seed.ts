@@ -51,6 +51,9 @@ export interface SeedResult {
 
 /** One seed's runs, in a namespace and behind a proxy of its own. */
 export class Trial {
+  /** Resolves once the set-up has ended, however it went. */
+  readonly staged: Promise<unknown>;
+  readonly #stage: Promise<Stage>;
   readonly #site: Site;
   readonly #plan: Plan;
   readonly #sentinel = `sentinel-${randomUUID()}`;
@@ -60,16 +63,19 @@ export class Trial {
   readonly #beganAt = performance.now();
   #stagingMs = 0;
 
+  /** The set-up begins at once. */
   constructor(site: Site, plan: Plan) {
     this.#site = site;
     this.#plan = plan;
+    this.#stage = this.#setStage();
+    this.staged = Promise.allSettled([this.#stage]);
   }
 
   async run(outage?: Outage): Promise<SeedResult> {
     const plan = this.#plan;
     let outcome = "not run";
     try {
-      const stage = await this.#setStage();
+      const stage = await this.#stage;
       try {
         outcome = await this.#play(stage, outage);
       } finally {
@@ -112,7 +118,7 @@ export class Trial {
     const first = await this.#attempt(stage.first, this.#plan.faults, outage);
     await outage?.reach(this).then(() => outage.over);
     const outcome = await judge(stage.first, first);
-    if (outcome === "converged") return outcome;
+    if (outcome === "converged" || this.#violations.length > 0) return outcome;
 
     const second = await judge(stage.again, await this.#attempt(stage.again, []));
     if (second !== "converged") {
