@@ -85,7 +85,8 @@ export function outlineOf(plan: Plan, context: number): Outline {
   }
 }
 
-function summaryOf({ changes, unchecked }: Plan): string {
+function summaryOf(plan: Plan): string {
+  const { changes, hasChanges, unchecked } = plan;
   const tally = (action: PlannedChange["action"], label: string): string[] => {
     const amount = changes.filter((change) => change.action === action).length;
     return amount > 0 ? [`${amount} ${label}`] : [];
@@ -93,6 +94,9 @@ function summaryOf({ changes, unchecked }: Plan): string {
   const work = (["create", "update", "replace", "delete"] as const).flatMap((action) =>
     tally(action, `to ${action}`),
   );
+  if ("revision" in plan && hasChanges && work.length === 0) {
+    work.push("a new revision, with no change to its objects");
+  }
   const rest = [...tally("unchanged", "unchanged"), ...tally("skip", "skipped")];
   const conflicting = changes.filter((change) => change.conflicts).length;
   if (conflicting > 0) rest.unshift(`${conflicting} in conflict`);

@@ -8,14 +8,14 @@ import type { Run } from "../../apply/run.js";
 import { awaitAll, writeAll } from "../../apply/write/write-all.js";
 import type { Change } from "../../core/change.js";
 import { messageOf } from "../../core/error.js";
-import { maxHistoryOf, withSettings } from "./call.js";
+import { forRemoval, maxHistoryOf, withSettings } from "./call.js";
 import type { Draft } from "./draft.js";
 import type { Entry, History } from "./history.js";
 import { HookRunner } from "./hook-runner.js";
 import { dueHooks } from "./hooks.js";
-import { lockLatest, lockNext } from "./lock.js";
+import { lockLatest, lockNext, removeUnder, unlockAfterFailure } from "./lock.js";
 import type { InstallOptions, RevisionOptions } from "./options.js";
-import { findDropped, judgeDropped, removeUnder } from "./prune.js";
+import { findDropped, judgeDropped } from "./prune.js";
 import {
   encodeRecord,
   encodeRewrite,
@@ -31,8 +31,10 @@ import { lastGoodNumber, retireBefore, trimAfterFailure } from "./tidy.js";
 /** What it takes to undo a revision that has failed. */
 export interface Failure {
   readonly revision: number;
-  /** Undefined after a first install. */
+  /** Undefined if no revision has been deployed. */
   readonly wayBack: number | undefined;
+  /** Whether the release had no objects before, so that an uninstall undoes this run alone. */
+  readonly isFirstAttempt: boolean;
   /** Objects that were there before, which undoing must not delete. */
   readonly adopted: readonly Survivor[];
 }
@@ -89,9 +91,11 @@ async function makeRevision(
   const lease = await locking;
   if (!lease) return undefined;
   const run = { ...call, fence: lease.fence };
-  const runner = new HookRunner(run, owner, hooks);
+  const runner = new HookRunner(run, lease, owner, hooks);
   const conclude = async (info: RecordInfo, rewrite?: Rewrite): Promise<void> =>
-    lease.release(rewrite ?? (await encodeRewrite(withInfo(runner.note(record), info))));
+    lease.release(rewrite ?? (await encodeRewrite(withInfo(runner.note(record), info))), {
+      failed: info.status === "failed",
+    });
   try {
     changes.push(...(await writeCrds(run, found)));
     // A hook may take minutes, and is there to change things.
@@ -99,7 +103,7 @@ async function makeRevision(
     const objects = now.objects.filter(({ ref }) => found.home.length === 0 || !isHome(ref, owner));
     changes.push(...(await write(run, objects)));
     const removals = await judgeDropped(run, history, dropped, now, options.spared);
-    changes.push(...(await removeUnder(lease, run, removals)));
+    changes.push(...(await removeUnder(lease, forRemoval(run), removals)));
     await runner.run("post");
     await conclude(success, await ready);
   } catch (error) {
@@ -152,7 +156,7 @@ async function repair(
       announce(run, found);
       changes = [...(await writeCrds(run, found)), ...(await write(run, found.objects))];
     } catch (error) {
-      await lease.release().catch(() => undefined);
+      await unlockAfterFailure(lease);
       throw error;
     }
     await lease.release();
@@ -202,6 +206,7 @@ function failureOf({ settings }: Run, history: History, { objects }: Survey): Fa
   return {
     revision: history.nextNumber,
     wayBack: history.isInstalled ? lastGoodNumber(history) : undefined,
+    isFirstAttempt: history.standing.length === 0,
     adopted: adopted.map(({ ref }) => ({ ref })),
   };
 }

@@ -1,4 +1,6 @@
+import { NAMESPACE } from "../../apply/order.js";
 import type { Owner } from "../../apply/ownership.js";
+import { isTerminating } from "../../apply/prepare/target.js";
 import type { Cluster, ListQuery } from "../../cluster.js";
 import { hasCode } from "../../core/error.js";
 import type { KubeObject } from "../../core/object.js";
@@ -55,6 +57,20 @@ export class History {
     return new History(cluster, owner, entries, found);
   }
 
+  /** What an install can build on. Records in a namespace that is being deleted count as gone. */
+  static async readLasting(cluster: Cluster, owner: Owner, signal: AbortSignal): Promise<History> {
+    const ref = { apiVersion: "v1", kind: NAMESPACE, name: owner.namespace };
+    const [history, home] = await Promise.all([
+      History.read(cluster, owner, signal),
+      cluster.get(ref, { signal }).catch((error: unknown) => {
+        // Helm does not need this right, so a release must work without it.
+        if (!hasCode(error, "FORBIDDEN")) throw error;
+        return undefined;
+      }),
+    ]);
+    return isTerminating(home) ? History.empty(cluster, owner) : history;
+  }
+
   get latest(): Entry | undefined {
     return this.entries.at(-1);
   }
@@ -65,8 +81,7 @@ export class History {
 
   /** The revision in force, unless an uninstall has begun. */
   get deployed(): Revision | undefined {
-    if (this.latest?.status === "uninstalling") return undefined;
-    return this.standing.find(({ record }) => record.info.status === "deployed");
+    return this.#sinceUninstall.find(({ record }) => record.info.status === "deployed");
   }
 
   /** The revision to build on: the deployed one, or else the last attempt. */
@@ -76,8 +91,15 @@ export class History {
 
   /** Until an install has succeeded, the next is one too, so that its hooks get their turn. */
   get isInstalled(): boolean {
-    if (this.latest?.status === "uninstalling") return false;
-    return this.standing.some(({ record }) => /^(deployed|superseded)$/.test(record.info.status));
+    return this.#sinceUninstall.some(({ record }) =>
+      /^(deployed|superseded)$/.test(record.info.status),
+    );
+  }
+
+  /** An uninstall that did not finish leaves objects to prune, but nothing to build on. */
+  get #sinceUninstall(): Revision[] {
+    const last = this.standing.findLastIndex(({ record }) => record.info.status === "uninstalling");
+    return this.standing.slice(last + 1);
   }
 
   /** Whether no revision has begun or ended between the two readings. */

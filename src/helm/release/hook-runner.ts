@@ -1,7 +1,7 @@
 import { reasonToKeep } from "../../apply/delete/guards.js";
 import { type Removal, toMember } from "../../apply/delete/judge.js";
-import { removeAll } from "../../apply/delete/remove-all.js";
 import { throwIfAny } from "../../apply/failures.js";
+import type { Lease } from "../../apply/lease.js";
 import { type Owner, ownerOf, sameOwner } from "../../apply/ownership.js";
 import { ownershipRefusal, prepare } from "../../apply/prepare/prepare.js";
 import type { Target } from "../../apply/prepare/target.js";
@@ -13,6 +13,7 @@ import type { KubeObject } from "../../core/object.js";
 import { printable } from "../../core/text.js";
 import { STOPS, withSettings } from "./call.js";
 import { type DeletePolicy, type DueHook, hasPolicy } from "./hooks.js";
+import { removeUnder } from "./lock.js";
 import type { HookRecord, ReleaseRecord } from "./record.js";
 import type { HookRun } from "./results.js";
 
@@ -41,15 +42,17 @@ export class HookRunner {
   readonly #call: Run;
   /** For objects that `prepareHook` has let through. */
   readonly #run: Run;
+  readonly #lease: Lease;
   readonly #owner: Owner;
   readonly #hooks: readonly DueHook[];
   readonly #written = new Map<DueHook, Pick<Target, "ref" | "live">[]>();
   readonly #lastRuns = new Map<HookRecord, HookRecord["last_run"]>();
 
-  constructor(run: Run, owner: Owner, hooks: readonly DueHook[]) {
+  constructor(run: Run, lease: Lease, owner: Owner, hooks: readonly DueHook[]) {
     const allowDelete = run.settings.allowDelete.filter((k) => k !== "CustomResourceDefinition");
     this.#call = run;
     this.#run = withSettings(run, { adopt: true, waitForRollout: false, waitFor: [], allowDelete });
+    this.#lease = lease;
     this.#owner = owner;
     this.#hooks = hooks;
   }
@@ -124,7 +127,7 @@ export class HookRunner {
       const verdict = { action: "delete" } as const;
       return [{ member: toMember(ref), owner: undefined, ref, live, verdict }];
     });
-    await removeAll(this.#run, removals);
+    await removeUnder(this.#lease, this.#run, removals);
     return new Set(removals.map(({ live }) => live));
   }
 }

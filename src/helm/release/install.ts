@@ -22,7 +22,7 @@ export async function install(cluster: Cluster, options: InstallOptions): Promis
     return await withRelease(cluster, options, async (run, owner) => {
       // The cluster answers while the chart loads.
       const [first, inputs] = await Promise.all([
-        basis ?? History.read(cluster, owner, run.signal),
+        basis ?? History.readLasting(cluster, owner, run.signal),
         readInputs(options, run.signal),
       ]);
       return inTurn(run, first, async (history) => {
@@ -47,6 +47,10 @@ async function undo(
 ): Promise<KubewrightError> {
   const { wayBack: revision } = failure;
   const release = `The ${formatOwner(ownerFor(options))}`;
+  if (revision === undefined && !failure.isFirstAttempt) {
+    const news = `${release} has no good revision to return to. It was not uninstalled, since an earlier attempt may be in use.`;
+    return error.amend({ message: `${error.message}\n${news}` });
+  }
   const deed = revision === undefined ? "uninstalled" : `rolled back to revision ${revision}`;
   const adding = (news: string, { changes }: Pick<ReleaseResult, "changes">): KubewrightError =>
     error.amend({ message: `${error.message}\n${news}`, changes: [...error.changes, ...changes] });

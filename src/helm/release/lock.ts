@@ -1,6 +1,9 @@
+import type { Removal } from "../../apply/delete/judge.js";
+import { removeAll } from "../../apply/delete/remove-all.js";
 import { isLocked, Lease, whenUnlocked } from "../../apply/lease.js";
 import { formatOwner, type Owner } from "../../apply/ownership.js";
 import type { Run } from "../../apply/run.js";
+import type { Change } from "../../core/change.js";
 import { hasCode, KubewrightError } from "../../core/error.js";
 import type { KubeObject } from "../../core/object.js";
 import { refOf } from "../../manifest/ref.js";
@@ -102,11 +105,24 @@ export async function lockLatest(
     const entries = await readEntries(run.cluster, history.owner, run.signal);
     if (entries.at(-1)?.number === latest.number) return lease;
   } catch (error) {
-    await lease.release().catch(() => undefined);
+    await unlockAfterFailure(lease);
     throw error;
   }
   await lease.release();
   return undefined;
+}
+
+/** The failure is the news, and a lock that cannot be released expires. */
+export function unlockAfterFailure(lease: Lease): Promise<void> {
+  return lease.release({}, { failed: true }).catch(() => undefined);
+}
+
+export function removeUnder(
+  lease: Lease,
+  run: Run,
+  removals: readonly Removal[],
+): Promise<Change[]> {
+  return removeAll(run, removals, undefined, { confirmLock: () => lease.update({}) });
 }
 
 /** Ends the claim of a run that has died, which can then write no more even if it wakes. */

@@ -36,7 +36,7 @@ export function plan(cluster: Cluster, options: ReleasePlanOptions): Promise<Rel
     maxHistoryOf(options);
     const read = async (): Promise<History | undefined> => {
       if (await lacksCluster(run)) return undefined;
-      return options.basis ?? History.read(cluster, owner, run.signal);
+      return options.basis ?? History.readLasting(cluster, owner, run.signal);
     };
     const [found, inputs] = await Promise.all([read(), readInputs(options, run.signal)]);
     const history = found ?? History.empty(cluster, owner);

@@ -5,10 +5,7 @@ import {
   type Removal,
   type Survivor,
 } from "../../apply/delete/judge.js";
-import { removeAll } from "../../apply/delete/remove-all.js";
-import type { Lease } from "../../apply/lease.js";
 import type { Run } from "../../apply/run.js";
-import type { Change } from "../../core/change.js";
 import { forRemoval } from "./call.js";
 import type { Draft } from "./draft.js";
 import type { History } from "./history.js";
@@ -44,12 +41,4 @@ export function judgeDropped(
     owner,
     survivors: [...survivors, ...spared, { ref: recordRef(owner, nextNumber) }],
   });
-}
-
-export function removeUnder(
-  lease: Lease,
-  run: Run,
-  removals: readonly Removal[],
-): Promise<Change[]> {
-  return removeAll(forRemoval(run), removals, undefined, { confirmLock: () => lease.update({}) });
 }

@@ -5,7 +5,6 @@ import {
   spareContainers,
   type Survivor,
 } from "../../apply/delete/judge.js";
-import { removeAll } from "../../apply/delete/remove-all.js";
 import { formatOwner } from "../../apply/ownership.js";
 import type { Run } from "../../apply/run.js";
 import type { Cluster } from "../../cluster.js";
@@ -15,10 +14,9 @@ import type { Failure } from "./deploy.js";
 import { type Entry, History } from "./history.js";
 import { HookRunner } from "./hook-runner.js";
 import { type DueHook, dueHooks } from "./hooks.js";
-import { inTurn, lockLatest, movedOn } from "./lock.js";
+import { inTurn, lockLatest, movedOn, removeUnder, unlockAfterFailure } from "./lock.js";
 import { membersOf } from "./manifest.js";
 import type { UninstallOptions } from "./options.js";
-import { removeUnder } from "./prune.js";
 import { encodeRewrite, type ReleaseRecord, withInfo } from "./record.js";
 import type { UninstallResult } from "./results.js";
 import { isHome } from "./survey.js";
@@ -58,7 +56,7 @@ async function dismantle(
   const lease = await lockLatest(call, history, latest);
   if (!lease) return undefined;
   const run = { ...call, fence: lease.fence };
-  const runner = new HookRunner(run, owner, hooks);
+  const runner = new HookRunner(run, lease, owner, hooks);
   try {
     await runner.run("pre");
     const removals = await judge(run);
@@ -69,22 +67,21 @@ async function dismantle(
     }
     const home = removals.filter((r) => isHome(r.ref, owner) && r.verdict.action === "delete");
     const rest = removals.filter((removal) => !home.includes(removal));
-    const changes = await removeUnder(lease, run, rest);
+    const changes = await removeUnder(lease, forRemoval(run), rest);
     await runner.run("post");
     const staying = changes.filter(({ action }) => action === "skip");
-    const [last] = spareContainers(home, staying);
-    if (last?.verdict.action === "delete") {
-      // The records go with their namespace.
-      await lease.release();
-    } else {
+    // The records go with their namespace, which is therefore the very last.
+    const last = await removeUnder(lease, forRemoval(run), spareContainers(home, staying));
+    if (!last.some(({ action }) => action === "delete")) {
       await deleteRecords(run, history.entries.slice(0, -1));
       await lease.destroy();
     }
-    if (last) changes.push(...(await removeAll(forRemoval(call), [last])));
-    return { changes, hooks: runner.ran };
+    return { changes: [...changes, ...last], hooks: runner.ran };
   } catch (error) {
-    await lease.release().catch(() => undefined);
+    await unlockAfterFailure(lease);
     throw error;
+  } finally {
+    lease.abandon();
   }
 }
 

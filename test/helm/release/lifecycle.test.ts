@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { inspect } from "node:util";
 import { describe, expect, it, vi } from "vitest";
-import { connect, type ClusterEvent } from "kubewright";
+import { connect, formatPlan, type Cluster, type ClusterEvent } from "kubewright";
 import { Helm, type InstallOptions } from "kubewright/helm";
 import { useCluster } from "../../support/cluster.js";
 import { tempFolder } from "../../support/temp.js";
@@ -122,6 +122,15 @@ describe.concurrent("a repeated install", () => {
     expect(outline(await install(chart, { values }))).toEqual(drift);
     expect(await data()).toEqual(values);
     expect(await statuses()).toEqual(["1 deployed"]);
+  });
+
+  it("is not printed as no change if only a revision is due", async () => {
+    const { install, helm, release } = await scene();
+    await install(simple);
+    const printed = async (values: Record<string, unknown>) =>
+      formatPlan(await helm.plan({ ...release, chart: simple, values }));
+    expect(await printed({})).toBe("No changes (1 unchanged).");
+    expect(await printed({ unused: 1 })).toMatch(/^Plan: a new revision/);
   });
 
   it("still waits for the rollout", async () => {
@@ -313,6 +322,61 @@ describe.concurrent("an install", () => {
   });
 });
 
+describe.concurrent("a terminating namespace", () => {
+  /** Does the namespace controller's work. */
+  async function finishDeleting(name: string) {
+    const path = `/api/v1/namespaces/${name}`;
+    await local.api.request("DELETE", `${path}/secrets`);
+    await local.api.request("DELETE", `${path}/configmaps`);
+    const body = { apiVersion: "v1", kind: "Namespace", metadata: { name }, spec: {} };
+    await local.api.request("PUT", `${path}/finalize`, { body });
+  }
+
+  const waitsFor = (cluster: Cluster, name: string) =>
+    new Promise<void>((resolve) => {
+      cluster.on("waiting", ({ ref }) => ref.name === name && resolve());
+    });
+
+  it("holds no release to repeat, and is made anew on request", async () => {
+    const { install, helm, cluster, release, namespace, path, statuses, names } = await scene();
+    await install(simple);
+    await local.api.request("DELETE", path);
+    expect((await failureOf(install(simple))).message).toContain("createNamespace: true");
+
+    const expected = [`create Namespace ${namespace}`, "create ConfigMap settings"];
+    const plan = await helm.plan({ ...release, chart: simple, createNamespace: true });
+    expect([plan.operation, outline(plan)]).toEqual(["install", expected]);
+    const again = install(simple, { createNamespace: true });
+    await Promise.race([again, waitsFor(cluster, namespace)]);
+    await finishDeleting(namespace);
+    expect(outline(await again)).toEqual(expected);
+    expect([await statuses(), await names()]).toEqual([["1 deployed"], ["settings"]]);
+  });
+
+  it("that an uninstall is still deleting is outlasted by the next install", async () => {
+    const { helm, cluster } = await scene({ proxied: true });
+    const home = { apiVersion: "v1", kind: "Namespace", metadata: { name: "again" } };
+    const release = { name: "demo", namespace: "again" };
+    const chart = chartOf({ "a.yaml": home, "b.yaml": configMap("b") });
+    await helm.install({ ...release, chart });
+    const removal = ours.helm.uninstall(release);
+    await Promise.race([removal, waitsFor(ours.cluster, "again")]);
+    const again = helm.install({ ...release, chart });
+    await Promise.race([again, waitsFor(cluster, "again")]);
+    await finishDeleting("again");
+    expect(outline(await removal)).toContain("delete Namespace again");
+    expect(await again).toMatchObject({ operation: "install", revision: 1 });
+    expect(outline(await again)).toEqual(["create Namespace again", "create ConfigMap b"]);
+  });
+
+  it("is not asked after at the cost of a right that helm does without", async () => {
+    const { install, proxy, path } = await scene({ proxied: true });
+    proxy.setRule((request) => (request.path === path ? { status: 403, body: "no" } : undefined));
+    await install(simple);
+    expect((await install(simple)).operation).toBe("none");
+  });
+});
+
 describe.concurrent("bad input", () => {
   const noise = () =>
     configMap(`{{ randAlpha 9 | lower }}`, { a: randomBytes(4e5).toString("base64") });
@@ -404,6 +468,25 @@ describe.concurrent("a failure", () => {
     const result = await install(chartOf({ "h.yaml": hook("post-install") }));
     expect(result).toMatchObject({ operation: "install", hooks: [{ event: "post-install" }] });
     expect(outline(result)).toEqual(["delete ConfigMap one"]);
+  });
+
+  it("does not uninstall what an earlier failed install has left running", async () => {
+    const { install, statuses, names } = await scene();
+    await failureOf(install(failing("one")));
+    const error = await failureOf(install(failing("one"), { rollbackOnFailure: true }));
+    expect(error.message).toContain("no good revision to return to");
+    expect([await statuses(), await names()]).toEqual([["1 failed", "2 failed"], ["one"]]);
+  });
+
+  it("after an unfinished uninstall is followed by an install, not an upgrade", async () => {
+    const { install, helm, release, proxy } = await scene({ proxied: true });
+    await install(simple);
+    await install(simple, { values: { colour: "blue" } });
+    proxy.setRule(({ method }) => (method === "DELETE" ? { status: 403, body: "no" } : undefined));
+    await failureOf(helm.uninstall(release));
+    proxy.setRule();
+    await failureOf(install(failing("one")));
+    expect(await install(simple)).toMatchObject({ operation: "install", revision: 4 });
   });
 
   it("is rolled back on request", async () => {
