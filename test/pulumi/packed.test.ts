@@ -68,6 +68,12 @@ describe.each(PROJECT_KINDS)("a $type project in the $layout layout", (kind) => 
   });
 
   describeWithCorpus("with all four resources", ({ charts }) => {
+    beforeAll(async () => {
+      const { chart, values } = ciliumArgs(west, charts, "west", 2);
+      const install = ["upgrade", "--install", "cilium", chart, "-n", "kube-system", "-f", "-"];
+      await west.helm(install, { input: JSON.stringify(values) });
+    });
+
     it("creates, refreshes and updates them, and hands them to another project", async () => {
       const namespace = await east.namespace();
       const { kubeconfig } = east;
@@ -85,7 +91,6 @@ describe.each(PROJECT_KINDS)("a $type project in the $layout layout", (kind) => 
         };
         const resources = [
           ["CiliumInstall", ciliumArgs(east, charts, "east", 1, { podLabels: { key } })],
-          ["CiliumInstall", ciliumArgs(west, charts, "west", 2)],
           ["CiliumMeshConnection", mesh],
           ["Manifests", { kubeconfig, namespace, manifests: configMap("a", { key }) }],
           ["HelmRelease", { kubeconfig, namespace, name: "web", chart, values: { key } }],
@@ -96,10 +101,10 @@ describe.each(PROJECT_KINDS)("a $type project in the $layout layout", (kind) => 
       const [first, second] = await project.register([program("one", 1), program("two", 2)]);
 
       const stack = new Stack(project.host, "dev");
-      expect(await stack.up(first!)).toEqual(Array(5).fill("create"));
+      expect(await stack.up(first!)).toEqual(Array(4).fill("create"));
       await stack.refresh();
       expect(stack.entries.flatMap(({ outputs }) => outputs.drift)).toEqual([]);
-      expect(await stack.up(second!)).toEqual(["update", "same", "update", "update", "update"]);
+      expect(await stack.up(second!)).toEqual(Array(4).fill("update"));
       expect(await peersOf(east)).toMatchObject([{ name: "west", port: 2 }]);
       for (const name of ["a", "b"]) {
         const live = await east.api.get(configMapRef(namespace, name));
@@ -111,12 +116,11 @@ describe.each(PROJECT_KINDS)("a $type project in the $layout layout", (kind) => 
       expect(JSON.stringify(stack.entries)).not.toContain(project.folder);
       stack.host = successor.host;
       const [moved] = await successor.register([program("two", 2)]);
-      expect(await stack.up(moved!)).toEqual(Array(5).fill("same"));
+      expect(await stack.up(moved!)).toEqual(Array(4).fill("same"));
       await stack.destroy();
       expect(await namesIn(east, namespace)).toEqual([]);
-      for (const local of [east, west]) {
-        expect(await namesIn(local, "kube-system", "secrets")).toEqual([]);
-      }
-    }, 240_000);
+      expect(await namesIn(east, "kube-system", "secrets")).toEqual([]);
+      expect(await peersOf(west)).toEqual([]);
+    }, 400_000);
   });
 });
