@@ -35,16 +35,15 @@ export class KubeProxy {
       const { run, dryRun } = operation;
       const { signal } = run;
       const settings = await readSettings(this.#installation, { signal });
-      const change = await park(run, parking, { dryRun });
-      operation.changes.push(change ?? { action: "skip", ref, reason: "it does not exist" });
-      if (!change) return;
       if (settings && !["true", "strict"].includes(settings["kube-proxy-replacement"] ?? "")) {
         operation.warn(
           `Cilium does not replace kube-proxy, so Services need ${formatRef(ref)}. Set kubeProxyReplacement, k8sServiceHost and k8sServicePort, or restore it.`,
           ref,
         );
       }
-      if (dryRun || !run.settings.waitForRollout) return;
+      const change = await park(run, parking, { dryRun });
+      operation.changes.push(change ?? { action: "skip", ref, reason: "it does not exist" });
+      if (!change || dryRun || !run.settings.waitForRollout) return;
       await run.waiter.until(ref, { predicate: hasNoPods }, { signal });
     });
   }

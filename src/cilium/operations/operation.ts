@@ -16,7 +16,7 @@ export interface OperationOptions extends CallOptions {
 
 /** Options of every operation that changes the release's values. */
 export interface ReconfigureOptions extends OperationOptions {
-  /** Takes fields from the managers that own them, where that would be a conflict. */
+  /** Takes fields from the managers that own them, as an install does. On by default. */
   readonly force?: boolean;
 }
 
@@ -86,7 +86,7 @@ export function isWrite({ action }: Change): boolean {
 /** Runs the steps under one deadline. An error carries the changes of the steps before it. */
 export async function operate(
   installation: Installation,
-  { signal, timeoutMs, waitForRollout, force, dryRun = false }: ReconfigureOptions,
+  { signal, timeoutMs, waitForRollout, force = true, dryRun = false }: ReconfigureOptions,
   steps: (operation: Operation) => Promise<void>,
 ): Promise<OperationResult> {
   const options = { signal, timeoutMs, waitForRollout, force };

@@ -254,7 +254,7 @@ describeWithCorpus("one release, from its install on", ({ charts }) => {
 
     it("is no conflict for the real helm either, which leaves a restart's mark alone", async () => {
       await site.cilium.config.restart({ waitForRollout: false });
-      const flags = ["--reset-then-reuse-values", "--server-side=true"];
+      const flags = ["--reuse-values", "--server-side=true"];
       await site.helm("upgrade", "cilium", options.chart, ...flags);
       expect(await site.cilium.config.view()).toMatchObject({ debug: "true", "x.y": awkward });
       expect((await site.cluster.get(AGENT))!.spec).toMatchObject({

@@ -1,4 +1,5 @@
 import { invalidOption } from "../../../apply/settings.js";
+import { textAt, valueAt } from "../../../apply/wait/status.js";
 import type { Installation, Installed } from "../../installation.js";
 import { readSettings } from "../config.js";
 import type { MeshMode } from "./options.js";
@@ -27,17 +28,19 @@ export async function readMember(
   installation: Installation,
   signal: AbortSignal,
 ): Promise<Member | undefined> {
-  const [installed, settings] = await Promise.all([
+  const [installed, settings = {}] = await Promise.all([
     installation.read(signal),
     readSettings(installation, { signal }),
   ]);
-  if (!installed || !settings) return undefined;
+  if (!installed) return undefined;
+  // Without its ConfigMap, a release is still a member, and still lists its peers.
+  const { config } = installed;
   return {
     installation,
     installed,
     settings,
-    name: settings["cluster-name"] || "default",
-    id: Number(settings["cluster-id"] ?? 0),
+    name: settings["cluster-name"] || (textAt(config, "cluster", "name") ?? "default"),
+    id: Number(settings["cluster-id"] ?? valueAt(config, "cluster", "id") ?? 0),
     maxClusters: Number(settings["max-connected-clusters"] ?? 255),
   };
 }
