@@ -17,8 +17,8 @@ export interface Capabilities {
 interface KubeVersion {
   /** With its suffix, as in `v1.30.2-eks-1`. */
   readonly full: string;
-  /** What the chart's `kubeVersion` is checked against, and what the value prints as. */
-  readonly printed: string;
+  /** Without the suffix. Helm has none for a cluster's version, and uses the full one. */
+  readonly plain?: string;
   readonly major: string;
   readonly minor: string;
 }
@@ -80,7 +80,7 @@ export async function findCapabilities(
 
 async function liveVersion(cluster: Cluster, signal: AbortSignal): Promise<KubeVersion> {
   const { gitVersion, major, minor } = await cluster.version({ signal });
-  return { full: gitVersion, printed: gitVersion, major, minor };
+  return { full: gitVersion, major, minor };
 }
 
 async function liveApiVersions(cluster: Cluster, signal: AbortSignal): Promise<string[]> {
@@ -95,12 +95,13 @@ function parseKubeVersion(text: unknown): KubeVersion {
     throw new KubewrightError("INVALID_OPTION", 'kubeVersion must be a string such as "1.34.3".');
   }
   const [, numbers = "", major = "", minor = "", suffix = ""] = match;
-  return { full: `v${numbers}${suffix}`, printed: `v${numbers}`, major, minor };
+  return { full: `v${numbers}${suffix}`, plain: `v${numbers}`, major, minor };
 }
 
 export function checkKubeVersion(chart: ChartMetadata, { kubeVersion }: Capabilities): void {
   if (chart.kubeVersion === undefined) return;
-  const [version, range] = [parseVersion(kubeVersion.printed), parseConstraint(chart.kubeVersion)];
+  const version = parseVersion(kubeVersion.plain ?? kubeVersion.full);
+  const range = parseConstraint(chart.kubeVersion);
   if (version && range && satisfies(version, range)) return;
   const isOnlySuffix = version && range && satisfies({ ...version, prerelease: "" }, range);
   throw new KubewrightError(
@@ -117,16 +118,19 @@ export function checkKubeVersion(chart: ChartMetadata, { kubeVersion }: Capabili
 
 /** `.Capabilities`. */
 export function capabilitiesValue({ kubeVersion, apiVersions }: Capabilities): Value {
+  const { plain, major, minor } = kubeVersion;
   const full = encodeText(kubeVersion.full);
+  const output = (): string => plain ?? full;
   const versions = apiVersions.map(encodeText);
   const known = new Set(versions);
   const kube = new Struct(
     {
       name: "common.KubeVersion",
-      string: () => kubeVersion.printed,
-      methods: { GitVersion: func([], () => full) },
+      string: () => `{${full} ${plain ?? ""} ${major} ${minor}}`,
+      output,
+      methods: { GitVersion: func([], () => full), String: func([], output) },
     },
-    new Map(Object.entries({ Version: full, Major: kubeVersion.major, Minor: kubeVersion.minor })),
+    new Map(Object.entries({ Version: full, Major: major, Minor: minor })),
   );
   const apis = withType<List>(versions, {
     name: "common.VersionSet",

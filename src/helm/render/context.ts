@@ -3,13 +3,13 @@ import { encodeText } from "../template/bytes.js";
 import { func, TemplateError } from "../template/function.js";
 import { STANDARD } from "../template/functions/formats/yaml-dialects.js";
 import { writeYaml } from "../template/functions/formats/yaml-writer.js";
+import { MapView } from "../template/map-view.js";
 import { fromPlain } from "../template/plain.js";
 import { type Dict, isDict, nilDict, type Value, withType } from "../template/value.js";
 import type { ChartInstance } from "../values/dependencies.js";
 import { type Layer, valueAt } from "../values/layer.js";
 import { type Capabilities, capabilitiesValue } from "./capabilities.js";
 import { fileContents, filesValue } from "./files.js";
-import { MapView } from "./map-view.js";
 
 /** What `.Release` says. */
 export interface ReleaseFacts {
@@ -77,6 +77,7 @@ function dictOf(fields: Record<string, Value>): Dict {
 function asValues(dict: Dict): Dict {
   return withType(dict, {
     name: "common.Values",
+    adopt: asValues,
     methods: {
       AsMap: func([], () => new MapView(dict)),
       YAML: func([], (budget) => `${writeYaml(dict, STANDARD, budget)}\n`),

@@ -1,20 +1,21 @@
 import { codePointOf, encodeRune, splitRunes } from "./bytes.js";
 import { formatValue, formatWith } from "./format.js";
 import type { Directive } from "./format-scalar.js";
-import { checkBytes } from "./limits.js";
+import { type Budget, checkBytes } from "./limits.js";
 import { integerOf, typeOf, type Value } from "./value.js";
 
 /** Go refuses a width, precision or index that has grown past this. */
 const LARGEST_NUMBER = 1_000_000;
 
 /** Go's `fmt.Sprintf`, on byte strings. A mistake never fails: it is marked, as `%!d(MISSING)`. */
-export function sprintf(format: string, values: readonly Value[]): string {
-  return new Printf(format, values).run();
+export function sprintf(format: string, values: readonly Value[], budget: Budget): string {
+  return new Printf(format, values, budget).run();
 }
 
 class Printf {
   readonly #format: string;
   readonly #values: readonly Value[];
+  readonly #budget: Budget;
   #output = "";
   #at = 0;
   #nextValue = 0;
@@ -23,7 +24,8 @@ class Printf {
   /** Found once, so that many unclosed brackets do not each search to the end. */
   #lastBracket: number | undefined;
 
-  constructor(format: string, values: readonly Value[]) {
+  constructor(format: string, values: readonly Value[], budget: Budget) {
+    this.#budget = budget;
     this.#format = format;
     this.#values = values;
   }
@@ -64,7 +66,7 @@ class Printf {
     else if (directive.verb === "%") this.#write("%");
     else if (this.#badIndex) this.#write(`%!${directive.verb}(BADINDEX)`);
     else if (this.#nextValue >= this.#values.length) this.#write(`%!${directive.verb}(MISSING)`);
-    else this.#write(formatWith(this.#values[this.#nextValue++], directive));
+    else this.#write(formatWith(this.#values[this.#nextValue++], directive, this.#budget));
   }
 
   #parseDirective(): Directive | undefined {

@@ -6,7 +6,7 @@ import {
   formatString,
   pad,
 } from "./format-scalar.js";
-import { checkBytes, checkDepth, checkItems } from "./limits.js";
+import { type Budget, checkBytes, checkDepth, checkItems } from "./limits.js";
 import {
   Bytes,
   Complex,
@@ -38,7 +38,7 @@ export function formatValue(value: Value): string {
 /** What an action writes. Unlike `%v`, it follows a pointer, and has its own word for nil. */
 export function formatOutput(value: Value): string {
   if (value === undefined || value === null) return "<no value>";
-  const text = formatValue(value);
+  const text = goTypeOf(value)?.output?.() ?? formatValue(value);
   return value instanceof Struct && !value.type.string && text.startsWith("&")
     ? text.slice(1)
     : text;
@@ -57,14 +57,16 @@ export function sprint(values: readonly Value[]): string {
 }
 
 /** One value under one directive of `printf`. */
-export function formatWith(value: Value, directive: Directive): string {
-  return new Printer().operand(value, directive);
+export function formatWith(value: Value, directive: Directive, budget?: Budget): string {
+  return new Printer(budget).operand(value, directive);
 }
 
 /** Walks one value, which may hold one part very many times, or itself. */
 class Printer {
   #visited = 0;
   #callsStringers = true;
+
+  constructor(private readonly budget: Budget | undefined) {}
 
   operand(value: Value, directive: Directive): string {
     const { verb } = directive;
@@ -92,7 +94,10 @@ class Printer {
 
   #byKind(value: NonNullable<Value>, directive: Directive, depth: number): string | undefined {
     if (typeof value === "string") return formatString(value, directive);
-    if (typeof value === "number") return formatFloat(value, directive);
+    if (typeof value === "number") {
+      this.budget?.spend(stepsToExpand(value));
+      return formatFloat(value, directive);
+    }
     if (typeof value === "bigint") return formatInteger(value, false, directive);
     if (typeof value === "boolean") {
       return directive.verb === "v" || directive.verb === "t"
@@ -101,7 +106,10 @@ class Printer {
     }
     if (value instanceof Integer)
       return formatInteger(value.value, value.kind.startsWith("u"), directive);
-    if (value instanceof Complex) return formatComplex(value, directive);
+    if (value instanceof Complex) {
+      this.budget?.spend(stepsToExpand(value.real) + stepsToExpand(value.imaginary));
+      return formatComplex(value, directive);
+    }
     checkDepth(depth);
     if (value instanceof Struct) return this.#struct(value, directive, depth);
     if (directive.goSyntax && goTypeOf(value)?.nil) return `${typeOf(value)}(nil)`;
@@ -144,6 +152,12 @@ class Printer {
     this.#callsStringers = true;
     return `%!${directive.verb}(${typeOf(value)}=${shown})`;
   }
+}
+
+/** Rounding a float takes all of its digits, of which there are hundreds at either end of the range. */
+function stepsToExpand(value: number): number {
+  const powerOfTen = Math.abs(Math.log10(Math.abs(value)));
+  return 30 + (Number.isFinite(powerOfTen) ? Math.ceil(powerOfTen) : 0);
 }
 
 function address(directive: Directive): string {

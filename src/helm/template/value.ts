@@ -47,6 +47,10 @@ interface GoType {
   readonly methods?: Readonly<Record<string, TemplateFunction>>;
   /** The `String` method that printing uses. Templates can call it too. */
   readonly string?: () => string;
+  /** What an action writes, where `String` needs a pointer and so no function's printing uses it. */
+  readonly output?: () => string;
+  /** Gives a map's copy this type with methods of its own. Needed if the map can change. */
+  readonly adopt?: (copy: Dict) => Dict;
   /** The value to write as JSON or YAML in place of this one. */
   readonly json?: () => Value;
 }

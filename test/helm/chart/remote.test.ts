@@ -256,6 +256,15 @@ describe("the way to a server", () => {
     expect((await failureOf(pull(otherName))).message).toContain("altnames");
   });
 
+  it("names a proxy variable that is not a URL, and not its password", async () => {
+    vi.stubEnv("HTTPS_PROXY", "ftp://user:hunter2@127.0.0.1");
+    for (const name of ["NO_PROXY", "no_proxy"]) vi.stubEnv(name, "");
+    const error = await failureOf(pull(web({ url: "https://charts.test" })));
+    expect(error.code).toBe("CHART_DOWNLOAD_FAILED");
+    expect(error.message).toContain("HTTPS_PROXY");
+    expect(error.message).not.toContain("hunter2");
+  });
+
   it("ends at the deadline if the server stalls", async () => {
     const server = await serve((_, response) => response.writeHead(200).write("a") && "handled");
     expect((await failureOf(pull(web(server), { timeoutMs: 100 }))).code).toBe("TIMEOUT");

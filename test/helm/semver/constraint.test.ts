@@ -2,9 +2,9 @@ import fc from "fast-check";
 import { expect, it } from "vitest";
 import { parseConstraint, satisfies } from "../../../src/helm/semver/constraint.js";
 import { compareVersions, parseVersion } from "../../../src/helm/semver/version.js";
-import { helmFailures, helmOutputsFor } from "../template/functions/against-helm.js";
+import { helmFailures, helmOutputsFor } from "../template/oracle.js";
+import { sampling } from "../template/sampling.js";
 
-const seed = Number(process.env.KUBEWRIGHT_SEED ?? 1);
 const joined = (...parts: fc.Arbitrary<string>[]) => fc.tuple(...parts).map((all) => all.join(""));
 const dotted = (...numbers: string[]) =>
   fc.array(fc.constantFrom(...numbers), { minLength: 1, maxLength: 3 }).map((all) => all.join("."));
@@ -20,10 +20,9 @@ const term = fc.oneof(
 const range = fc.oneof(term, joined(term, fc.constantFrom(" ", ",", ", ", " || ", "||"), term));
 
 it("decides generated ranges as helm does", async () => {
-  const pairs = fc
-    .sample(fc.tuple(range, version), { seed, numRuns: 8000 })
-    .filter(([text]) => parseConstraint(text));
-  expect(pairs.length).toBeGreaterThan(7500);
+  const generated = fc.sample(fc.tuple(range, version), sampling(8000));
+  const pairs = generated.filter(([text]) => parseConstraint(text));
+  expect(pairs.length / generated.length).toBeGreaterThan(0.9);
   const expected = await helmOutputsFor("{{ semverCompare (first .) (last .) }}", pairs);
   const disagreements = pairs.filter(
     ([text, each], at) =>
@@ -33,7 +32,7 @@ it("decides generated ranges as helm does", async () => {
 });
 
 it("orders generated versions as helm does", async () => {
-  const pairs = fc.sample(fc.tuple(version, version), { seed, numRuns: 1000 });
+  const pairs = fc.sample(fc.tuple(version, version), sampling(1000));
   expect(
     pairs.map(([a, b]) => String(compareVersions(parseVersion(a)!, parseVersion(b)!))),
   ).toEqual(await helmOutputsFor("{{ (semver (first .)).Compare (semver (last .)) }}", pairs));

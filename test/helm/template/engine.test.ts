@@ -3,7 +3,7 @@ import { encodeText } from "../../../src/helm/template/bytes.js";
 import { parseTemplate, runTemplates } from "../../../src/helm/template/engine.js";
 import { func, Library, Need } from "../../../src/helm/template/function.js";
 import { fromPlain } from "../../../src/helm/template/plain.js";
-import { render } from "./functions/render.js";
+import { render } from "./ours.js";
 
 /** Renders the last of the files. */
 async function renderFiles(sources: Record<string, string>, functions = {}, signal?: AbortSignal) {
@@ -154,6 +154,7 @@ describe("the limits", () => {
       "variables",
     ],
     ["a long loop", "{{ range 9223372036854775807 }}{{ end }}", "steps"],
+    ["a loop over long floats", '{{ range 99999 }}{{ printf "%.0f" 5e-324 }}{{ end }}', "steps"],
     ["much output", `{{ range 99999 }}${"x".repeat(1000)}{{ end }}`, "MiB"],
     ["a doubling string", doubling('"a"', "print $x $x"), "MiB"],
     ["a wide format", '{{ printf "%1000000v" (until 100) }}', "MiB"],

@@ -4,19 +4,17 @@ import { hasCode } from "../../../src/core/error.js";
 import { parseTemplate } from "../../../src/helm/template/engine.js";
 import { nearTemplates, printfTemplates, programs } from "./generators.js";
 import { compareWithHelm, VALUES } from "./oracle.js";
-
-const seed = Number(process.env.KUBEWRIGHT_SEED ?? 1);
-const numRuns = Number(process.env.KUBEWRIGHT_RUNS ?? 100);
+import { sampling } from "./sampling.js";
 
 it.each([
   ["printf formats", printfTemplates, 0.99],
   ["programs", programs, 0.3],
   ["damaged templates", nearTemplates, 0.05],
 ])("agrees with helm on generated %s", async (_, arbitrary, leastRendered) => {
-  const templates = fc.sample(arbitrary, { seed, numRuns });
+  const templates = fc.sample(arbitrary, sampling(100));
   const { disagreements, failures } = await compareWithHelm(templates, VALUES);
   expect(disagreements).toEqual([]);
-  expect(1 - failures / numRuns).toBeGreaterThan(leastRendered);
+  expect(1 - failures / templates.length).toBeGreaterThan(leastRendered);
 });
 
 it("parses any bytes, or says on which line it cannot", () => {
@@ -29,5 +27,5 @@ it("parses any bytes, or says on which line it cannot", () => {
       expect(error.source?.line).toBeLessThanOrEqual(source.split("\n").length);
     }
   });
-  fc.assert(property, { seed, numRuns: numRuns * 10 });
+  fc.assert(property, sampling(1000));
 });

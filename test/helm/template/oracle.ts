@@ -2,23 +2,46 @@ import { join } from "node:path";
 import { hasCode } from "../../../src/core/error.js";
 import { helm } from "../../support/programs.js";
 import { tempFolder } from "../../support/temp.js";
-import { render } from "./functions/render.js";
+import { render } from "./ours.js";
 
 /** The bytes that a template renders, or null if it fails. */
 type Outcome = string | null;
 
+const CHART = "apiVersion: v2\nname: probe\nversion: 1.0.0\n";
 const CASE =
   'include "probe/templates/_case" (dict "Values" .Values.AsMap) | replace "<no value>" "" | b64enc';
 /** `helm lint` ignores these two, so a template that names one gets a run of its own. */
 const STOPS_RENDER = /\b(fail|required)\b/;
 
+async function renderAll(body: string, files = {}) {
+  const chart = tempFolder({ "Chart.yaml": CHART, "templates/all.yaml": body, ...files });
+  const { stdout } = await helm(["template", chart], { env: { TZ: process.env.TZ ?? "UTC" } });
+  return Array.from(stdout.matchAll(/^# =(.*)$/gm), ([, base64]) => atob(base64));
+}
+
+/** The bytes that the real helm renders for each template. None may fail. */
+export function helmOutputs(templates: readonly string[]) {
+  const each = (template: string, at: number) =>
+    `{{ define "${at}" }}${template}{{ end }}\n# ={{ include "${at}" . | b64enc }}\n`;
+  return renderAll(`${templates.map(each).join("")}a: b`);
+}
+
+/** The bytes that the real helm renders for one template, with each of `inputs` as the dot. */
+export function helmOutputsFor(template: string, inputs: readonly unknown[]) {
+  return renderAll(
+    `{{ define "t" }}${template}{{ end }}{{ range .Files.Get "inputs.json" | mustFromJson }}
+# ={{ include "t" . | b64enc }}{{ end }}\na: b`,
+    { "inputs.json": JSON.stringify(inputs) },
+  );
+}
+
 /**
  * `helm template` stops at the first error, but `helm lint` takes many charts in one run. It
  * prints only errors, so each chart ends by including a template that is named after its output.
  */
-async function helmOutcomes(templates: readonly string[], values: object): Promise<Outcome[]> {
+async function helmReports(templates: readonly string[], values: object) {
   const files = templates.flatMap((template, at) => [
-    [`${at}/Chart.yaml`, "apiVersion: v2\nname: probe\nversion: 1.0.0\n"],
+    [`${at}/Chart.yaml`, CHART],
     [`${at}/templates/_case`, template],
     [`${at}/templates/a.yaml`, `{{ include (printf "=%s=" (${CASE})) . }}`],
   ]);
@@ -28,15 +51,21 @@ async function helmOutcomes(templates: readonly string[], values: object): Promi
   const { stdout } = await run("lint", ...templates.map((_, at) => String(at)));
   const reports = stdout.split("==> Linting").slice(1);
   if (reports.length !== templates.length) throw new Error(`helm lint printed:\n${stdout}`);
-  const outcomes: Outcome[] = [];
   for (const [at, template] of templates.entries()) {
-    const report = STOPS_RENDER.test(template)
-      ? (await run("template", `./${at}`)).stderr
-      : reports[at];
-    const output = /no template "=(.*)=" associated/.exec(report);
-    outcomes.push(output && atob(output[1]));
+    if (STOPS_RENDER.test(template)) reports[at] = (await run("template", `./${at}`)).stderr;
   }
-  return outcomes;
+  return reports;
+}
+
+function outcomeOf(report: string): Outcome {
+  const output = /no template "=(.*)=" associated/.exec(report);
+  return output && atob(output[1]);
+}
+
+/** Whether each template parses, and then fails as it runs. */
+export async function helmFailures(templates: readonly string[]) {
+  const reports = await helmReports(templates, {});
+  return reports.map((report) => report.includes('executing "probe/templates/_case"'));
 }
 
 async function ourOutcome(template: string, values: object): Promise<Outcome> {
@@ -50,7 +79,7 @@ async function ourOutcome(template: string, values: object): Promise<Outcome> {
 
 /** Runs each template here and in the real helm, with `values` as `.Values`. */
 export async function compareWithHelm(templates: readonly string[], values: object) {
-  const expected = await helmOutcomes(templates, values);
+  const expected = (await helmReports(templates, values)).map(outcomeOf);
   const disagreements = [];
   for (const [at, template] of templates.entries()) {
     const ours = await ourOutcome(template, values);

@@ -12,6 +12,7 @@ import {
   type Options,
   ourText,
 } from "../render/oracle.js";
+import { sampling } from "../template/sampling.js";
 
 const { signal } = new AbortController();
 const read = async (options) => layerToObject(await readValues(options, signal));
@@ -45,12 +46,12 @@ const scrambled = fc
 const OPTIONS = ["setValues", "setStringValues", "setJsonValues", "setLiteralValues"];
 
 describe.concurrent("the --set family", () => {
-  const generated = (option, seed) =>
+  const generated = (option) =>
     fc
-      .sample(fc.array(fc.oneof(wellFormed, scrambled), { minLength: 1, maxLength: 2 }), {
-        seed,
-        numRuns: 600,
-      })
+      .sample(
+        fc.array(fc.oneof(wellFormed, scrambled), { minLength: 1, maxLength: 2 }),
+        sampling(600),
+      )
       // Each case has a key of its own, so that one run of helm can judge hundreds.
       .map((texts, index) =>
         texts.map((text) => `k${index}${text.replace(/,(?=[ab_éx])/g, `,k${index}`)}`),
@@ -61,7 +62,7 @@ describe.concurrent("the --set family", () => {
     const chart = typedDump();
     const accepted: string[] = [];
     const refused: Options[] = [];
-    for (const options of generated(option, 7)) {
+    for (const options of generated(option)) {
       const keys = await read(options).then(Object.keys, () => void refused.push(options));
       if (keys?.every((name) => /^k\d/.test(name))) accepted.push(...options[option]);
     }
@@ -74,7 +75,9 @@ describe.concurrent("the --set family", () => {
     expect(ours.split(/(?="k\d)/)).toEqual(theirs.stdout.split(/(?="k\d)/));
 
     // A refusal ends helm, so each costs a run.
-    for (const options of refused.slice(0, 8)) {
+    // Helm drops the rest of the text after a second "[" that is not closed, where we refuse it.
+    const comparable = refused.filter((each) => !/\]\[[^\]]*$/m.test(each[option].join("\n")));
+    for (const options of comparable.slice(0, 8)) {
       const { exitCode } = await helmTemplate(chart, options, { allowFailure: true });
       expect({ options, exitCode }).toEqual({ options, exitCode: 1 });
     }
@@ -113,7 +116,7 @@ describe.concurrent("the --set family", () => {
           expect(Object.keys(Object.prototype)).toEqual([]);
         },
       ),
-      { seed: 11, numRuns: 2000 },
+      sampling(2000),
     ));
 
   it.each([

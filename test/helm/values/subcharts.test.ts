@@ -11,6 +11,7 @@ import {
   showing,
   subchart,
 } from "../render/oracle.js";
+import { sampling } from "../template/sampling.js";
 
 const dump = { "templates/a.yaml": showing(".Values", ".Chart.Dependencies") };
 const withValues = (values) => ({ ...dump, "values.yaml": JSON.stringify(values) });
@@ -128,9 +129,16 @@ describe.concurrent("subcharts", () => {
     imports: fc.option(imports),
   });
 
-  it.each([1, 2, 3, 6])("get the values that helm gives generated families (seed %i)", (seed) => {
-    const families = fc.sample(family, { seed, numRuns: 30 });
-    const [above] = fc.sample(section(), { seed, numRuns: 1 });
+  it.each([
+    { listed: true, overridden: false },
+    { listed: false, overridden: false },
+    { listed: true, overridden: true },
+    { listed: false, overridden: true },
+  ])("get the values that helm gives generated families: %j", ({ listed, overridden }) => {
+    const families = fc.sample(family, sampling(40));
+    const [above] = fc.sample(section(), { ...sampling(1), numRuns: 1 });
+    // Deep globals pass between siblings, and helm takes unlisted ones in a random order.
+    if (!listed) delete above.global;
     const each = (part) =>
       Object.fromEntries(families.map((one, index) => [`c${index}`, one[part]]));
     const files = families.map(({ middle, leaf, imports }, index) =>
@@ -141,8 +149,8 @@ describe.concurrent("subcharts", () => {
       ),
     );
     const chart = chartFolder(
-      Object.assign(withValues({ ...(seed % 3 ? {} : above), ...each("above") }), ...files),
-      seed % 2 ? { dependencies: families.map((_, index) => wish(`c${index}`)) } : {},
+      Object.assign(withValues({ ...(overridden ? above : {}), ...each("above") }), ...files),
+      listed ? { dependencies: families.map((_, index) => wish(`c${index}`)) } : {},
     );
     return expectSameAsHelm(chart, {
       valuesFiles: [tempFile("values.json", JSON.stringify(each("supplied")))],

@@ -6,6 +6,7 @@ import { connect as connectTls, rootCertificates } from "node:tls";
 import { chooseProxy } from "../../../client/config/proxy.js";
 import { addressOf } from "../../../client/transport/address.js";
 import { dial } from "../../../client/transport/dial.js";
+import { KubewrightError, messageOf } from "../../../core/error.js";
 
 export interface RouteOptions {
   readonly headers: Readonly<Record<string, string>>;
@@ -29,7 +30,7 @@ export async function openRequest(url: URL, options: RouteOptions): Promise<Clie
     });
   };
 
-  const proxy = chooseProxy(url, undefined, process.env);
+  const proxy = proxyFor(url);
   if (!proxy) return send(url, { agent: false, timeout: SILENCE_MS });
   if (url.protocol === "http:" && proxy.protocol.startsWith("http")) {
     // Many proxies tunnel only to port 443, so plain HTTP is left for them to forward.
@@ -48,6 +49,15 @@ export async function openRequest(url: URL, options: RouteOptions): Promise<Clie
     createConnection: () =>
       url.protocol === "https:" ? connectTls({ socket, host, servername, ca }) : socket,
   });
+}
+
+function proxyFor(url: URL): URL | undefined {
+  try {
+    return chooseProxy(url, undefined, process.env);
+  } catch (error) {
+    // The client blames the kubeconfig, which has no part in a download.
+    throw new KubewrightError("CHART_DOWNLOAD_FAILED", messageOf(error));
+  }
 }
 
 /** Dialled as plain HTTP, since TLS from `dial` would offer HTTP/2. */

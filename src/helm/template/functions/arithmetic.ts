@@ -18,6 +18,7 @@ function foldDecimals(
   // Each operand can lengthen the exact result by hundreds of digits.
   budget.spend(20 * rest.length ** 2);
   const operands = [first, ...rest].map((value) => decimal.toDecimal(toFloat(value)));
+  for (const { exponent } of operands) budget.spend(Math.abs(exponent));
   return decimal.fromDecimal(operands.reduce((a, b) => combine(a, b)));
 }
 

@@ -1,5 +1,6 @@
 import { func, TemplateError, type FunctionTable } from "../function.js";
 import { checkItems, type Budget } from "../limits.js";
+import { MapView } from "../map-view.js";
 import {
   goTypeOf,
   sortedKeys,
@@ -16,6 +17,11 @@ import { withMustForms } from "./must.js";
 /** Unlike `??`, this keeps a nil that the map holds. */
 function valueAt(dict: Dict, key: string, fallback: Value): Value {
   return dict.has(key) ? dict.get(key) : fallback;
+}
+
+/** A function that returns its argument drops a named type, so that `dig` takes the result. */
+function unnamed(dict: Dict): Dict {
+  return goTypeOf(dict)?.methods ? new MapView(dict) : dict;
 }
 
 function buildDict(pairs: List, budget: Budget): Dict {
@@ -56,11 +62,11 @@ export const dictFunctions: FunctionTable = {
   set: func(["map", "string", "any"], (dict, key, value) => {
     if (goTypeOf(dict)?.nil) throw new TemplateError("assignment to entry in nil map");
     checkItems(dict.size + 1);
-    return dict.set(key, value);
+    return unnamed(dict.set(key, value));
   }),
   unset: func(["map", "string"], (dict, key) => {
     dict.delete(key);
-    return dict;
+    return unnamed(dict);
   }),
   pluck: func(["string", "...map"], (key, dicts) =>
     dicts.filter((dict) => dict.has(key)).map((dict) => dict.get(key)),
@@ -83,10 +89,10 @@ export const dictFunctions: FunctionTable = {
   dig: func(["...any"], dig),
   ...withMustForms({
     merge: func(["map", "...map"], (target, sources, budget) =>
-      merge(target, sources, { overwrite: false, budget }),
+      unnamed(merge(target, sources, { overwrite: false, budget })),
     ),
     mergeOverwrite: func(["map", "...map"], (target, sources, budget) =>
-      merge(target, sources, { overwrite: true, budget }),
+      unnamed(merge(target, sources, { overwrite: true, budget })),
     ),
   }),
 };

@@ -64,7 +64,7 @@ const deepCopy = func(["any"], (root, budget) => {
       );
     const dict: Dict = new Map();
     for (const [key, item] of value) dict.set(key, copy(item, depth + 1));
-    return withType(dict, type);
+    return type?.adopt?.(dict) ?? withType(dict, type);
   };
   return copy(root, 0);
 });

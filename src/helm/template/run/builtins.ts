@@ -31,10 +31,10 @@ const STEPS_PER_ELABORATE_BYTE = 8;
 function printf(format: string, values: readonly Value[], budget: Budget): string {
   budget.spend(format.length >> 2);
   if (!ELABORATE_DIRECTIVE.test(format))
-    return chargeFormatting(sprintf(format, values), values, budget);
-  // Quoting and padding go character by character, and a precision takes exact arithmetic.
+    return chargeFormatting(sprintf(format, values, budget), values, budget);
+  // Quoting and padding go character by character.
   for (const value of values) if (typeof value === "string") budget.spend(value.length);
-  const text = sprintf(format, values);
+  const text = sprintf(format, values, budget);
   budget.spend(
     text.length *
       (values.every((value) => typeof value === "string") ? 1 : STEPS_PER_ELABORATE_BYTE),

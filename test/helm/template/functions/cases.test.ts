@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { beforeAll, describe, expect, it } from "vitest";
-import { helmFunctions } from "../../../../src/helm/template/functions/index.js";
-import { helmFailures, helmOutputs } from "./against-helm.js";
-import { render } from "./render.js";
+import { createHelmFunctions } from "../../../../src/helm/template/functions/index.js";
+import { helmFailures, helmOutputs } from "../oracle.js";
+import { render } from "../ours.js";
 
 // Each line of a file in cases/ is a pipeline or a template. One that starts with "! " must fail.
 const folder = new URL("cases/", import.meta.url);
@@ -49,5 +49,5 @@ it("has a case for every function", () => {
     .join("\n")
     .replace(/"(?:[^"\\]|\\.)*"|`[^`]*`/g, "");
   const called = new Set(code.match(/(?<![\w.$])\w+/g));
-  expect(Object.keys(helmFunctions).filter((name) => !called.has(name))).toEqual([]);
+  expect(Object.keys(createHelmFunctions()).filter((name) => !called.has(name))).toEqual([]);
 });

@@ -2,9 +2,10 @@ import { createPrivateKey, X509Certificate } from "node:crypto";
 import { fromBER } from "asn1js";
 import { compareSync } from "bcryptjs";
 import { beforeAll, expect, it } from "vitest";
-import { toPlain } from "../../../../src/helm/template/plain.js";
-import { call, helmOutputs, helmOutputsFor, loadLibraries } from "./against-helm.js";
-import { render } from "./render.js";
+import { parseTemplate, runTemplates } from "../../../../src/helm/template/engine.js";
+import { createHelmFunctions } from "../../../../src/helm/template/functions/index.js";
+import { helmOutputs, helmOutputsFor } from "../oracle.js";
+import { call, loadLibraries, render } from "../ours.js";
 
 beforeAll(loadLibraries);
 
@@ -34,8 +35,10 @@ function expectIssued(leaf: Pair, authority: Pair) {
 }
 
 it.each(["rsa", "ecdsa", "ed25519"])("issues what helm does for the same %s key", async (type) => {
-  const key =
-    type === "rsa" ? (toPlain(call("genCA", "a", 1)) as Pair).Key : call("genPrivateKey", type);
+  const key = await render(
+    type === "rsa" ? `{{ (genCA "a" 1).Key }}` : `{{ genPrivateKey . }}`,
+    type,
+  );
   const template = `{{ $ca := genCAWithKey "Cilium CA" 36500 . }}
     {{ $ips := list "10.0.0.1" "::" "::1" "2001:db8::" "1:2:3:4:5:6:7:8" "::ffff:1.2.3.4" }}
     {{ list $ca
@@ -71,10 +74,19 @@ it("signs with an authority that helm made, and helm with ours", async () => {
 it.each([
   ["rsa", "RSA", 4096],
   ["dsa", "DSA", 2048],
-])("generates a %s key in its traditional form", (type, label, bits) => {
-  const pem = call("genPrivateKey", type) as string;
+])("generates a %s key in its traditional form", async (type, label, bits) => {
+  const pem = await render("{{ genPrivateKey . }}", type);
   expect(pem).toContain(`-----BEGIN ${label} PRIVATE KEY-----\n`);
   expect(createPrivateKey(pem).asymmetricKeyDetails?.modulusLength).toBe(bits);
+});
+
+it("gives each certificate its own key, and the same keys to another pass of the render", async () => {
+  const files = [parseTemplate("keys", `{{ range until 3 }}{{ (genCA "a" 1).Key }},{{ end }}`)];
+  const functions = createHelmFunctions();
+  const pass = () => runTemplates({ files, functions }, (run) => run("keys", null));
+  const output = await pass();
+  expect(new Set(output.split(",", 3)).size).toBe(3);
+  expect(await pass()).toBe(output);
 });
 
 it("hashes a password that then verifies", () => {

@@ -1,12 +1,12 @@
 import fc from "fast-check";
 import { beforeAll, describe, expect, it } from "vitest";
-import { helmFunctions } from "../../../../src/helm/template/functions/index.js";
+import { createHelmFunctions } from "../../../../src/helm/template/functions/index.js";
 import { Budget } from "../../../../src/helm/template/limits.js";
 import { fromPlain, toPlain } from "../../../../src/helm/template/plain.js";
 import type { Dict } from "../../../../src/helm/template/value.js";
-import { call, helmOutputsFor, loadLibraries } from "./against-helm.js";
-
-const SEED = Number(process.env.KUBEWRIGHT_SEED ?? 1);
+import { helmOutputsFor } from "../oracle.js";
+import { call, loadLibraries } from "../ours.js";
+import { sampling } from "../sampling.js";
 
 beforeAll(loadLibraries);
 
@@ -22,9 +22,9 @@ async function agree<T>(
   template: string,
   ours: (input: T) => unknown,
 ) {
-  const inputs = fc.sample(arbitrary, { seed: SEED, numRuns });
+  const inputs = fc.sample(arbitrary, sampling(numRuns));
   const expected = await helmOutputsFor(template, inputs);
-  expect(expected).toHaveLength(numRuns);
+  expect(expected).toHaveLength(inputs.length);
   const disagreements = inputs
     .map((input, at) => ({ input, helm: expected[at], ours: ours(input) }))
     .filter((result) => result.helm !== result.ours)
@@ -131,7 +131,7 @@ describe("generated arguments", () => {
     const template = `{{ $_ := ${name} (index . 0) (index . 1) (index . 2) }}{{ toJson . }}`;
     return agree(fc.tuple(dict, dict, dict), 1500, template, (dicts) => {
       const [target, ...sources] = fromPlain(dicts) as Dict[];
-      helmFunctions[name].run(target, sources, new Budget());
+      createHelmFunctions()[name].run(target, sources, new Budget());
       return call("toJson", toPlain([target, ...sources]));
     });
   });

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { render } from "./render.js";
+import { render } from "../ours.js";
 
 const CYCLE = `{{ $v := dict }}{{ $_ := set $v "self" $v }}`;
 /** Sixty levels that each hold the next twice: small in memory, but endless to walk. */
@@ -26,6 +26,8 @@ it.each([
   `{{ randBytes 9999999999 }}`,
   `{{ $l := list 1 }}{{ range until 40 }}{{ $l = concat $l $l }}{{ end }}`,
   `{{ until 100000 | uniq }}`,
+  `{{ range 50000 }}{{ $_ := fromJson "[" }}{{ end }}`,
+  `{{ range 50000 }}{{ $_ := divf 1e308 5e-324 }}{{ end }}`,
   ...WALKS.map((name) => `${CYCLE}{{ ${name} $v }}`),
   `${CYCLE}{{ merge $v $v }}`,
   ...["toYaml", "deepCopy"].map((name) => `${doubling("$v")}{{ ${name} $v }}`),

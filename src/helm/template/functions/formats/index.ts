@@ -12,18 +12,22 @@ import { writeYaml } from "./yaml-writer.js";
 type Writer = (value: Value, budget: Budget) => string;
 type Reader = (text: string, budget: Budget) => Value;
 
+/** Most of it goes on stack traces. */
+const STEPS_PER_ERROR = 500;
+
 /** What the format refuses becomes a result. A limit or a wait passes through. */
-function recover(run: () => Value, onError: (message: string) => Value): Value {
+function recover(run: () => Value, onError: (message: string) => Value, budget: Budget): Value {
   try {
     return run();
   } catch (error) {
     if (!(error instanceof EncodingError)) throw error;
+    budget.spend(STEPS_PER_ERROR);
     return onError(encodeText(error.message));
   }
 }
 
 function lenient(write: Writer, onError: (message: string) => string = () => ""): TemplateFunction {
-  return func(["any"], (value, budget) => recover(() => write(value, budget), onError));
+  return func(["any"], (value, budget) => recover(() => write(value, budget), onError, budget));
 }
 
 const yaml: Writer = (value, budget) => writeYaml(value, STANDARD, budget);
@@ -75,7 +79,7 @@ function reading(read: Reader, target: Target, libraries?: Library<unknown>[]): 
   };
   return func(
     ["string"],
-    (text, budget) => recover(() => readAsTarget(text, budget), target.failure),
+    (text, budget) => recover(() => readAsTarget(text, budget), target.failure, budget),
     libraries,
   );
 }

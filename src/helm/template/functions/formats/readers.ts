@@ -51,11 +51,30 @@ export function readJson(bytes: string, budget: Budget): Value {
   return toValue(data, budget, asInJson);
 }
 
+/**
+ * The text above a line, if the root may have ended there: it is in brackets, or is indented
+ * further. Helm reads no more, so a helper that writes `{}` and then keys gives an empty map.
+ */
+function rootBefore(text: string, line: number): string | undefined {
+  const lines = text.split("\n", line);
+  const indentOf = (each: string): number => each.search(/[^ ]|$/);
+  const strayIndent = indentOf(lines.pop() ?? "");
+  const start = lines.find((each) => !/^\s*(#|$)|^---\s*$/.test(each));
+  const hasEnded = start !== undefined && (/^ *[[{]/.test(start) || indentOf(start) > strayIndent);
+  return hasEnded ? lines.join("\n").concat("\n") : undefined;
+}
+
 /** Only the first document is read. */
 export function readYaml(bytes: string, budget: Budget): Value {
   const { parseDocuments, YamlError } = yamlLibrary.get();
-  budget.spend(100 + 2 * bytes.length);
-  const [first] = parseDocuments(decodeText(bytes));
+  const firstOf = (text: string): ReturnType<typeof parseDocuments>[number] | undefined => {
+    budget.spend(100 + 2 * text.length);
+    return parseDocuments(text)[0];
+  };
+  const text = decodeText(bytes);
+  let first = firstOf(text);
+  const whole = first instanceof YamlError ? rootBefore(text, first.line) : undefined;
+  if (whole !== undefined) first = firstOf(whole);
   if (first instanceof YamlError) {
     throw new EncodingError(
       `error converting YAML to JSON: yaml: line ${first.line}: ${first.message}`,

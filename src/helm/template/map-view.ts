@@ -1,4 +1,4 @@
-import type { Dict, Value } from "../template/value.js";
+import type { Dict, Value } from "./value.js";
 
 /**
  * The entries of another map, under a Go type of its own. A subchart's `.Values` and its section

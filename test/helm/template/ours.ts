@@ -1,0 +1,23 @@
+import { encodeText } from "../../../src/helm/template/bytes.js";
+import { parseTemplate, runTemplates } from "../../../src/helm/template/engine.js";
+import { createHelmFunctions } from "../../../src/helm/template/functions/index.js";
+import { Budget } from "../../../src/helm/template/limits.js";
+import { fromPlain } from "../../../src/helm/template/plain.js";
+
+/** The bytes that our engine renders for a template, with `data` as the dot. */
+export async function render(template: string, data: unknown = {}) {
+  const files = [parseTemplate("case", encodeText(template))];
+  return runTemplates({ files, functions: createHelmFunctions() }, (run) =>
+    run("case", fromPlain(data)),
+  );
+}
+
+/** Calls one of our functions on plain data, with a fresh budget. */
+export function call(name: string, ...args: unknown[]) {
+  return createHelmFunctions()[name].run(...args.map((arg) => fromPlain(arg)), new Budget());
+}
+
+export async function loadLibraries() {
+  const libraries = Object.values(createHelmFunctions()).flatMap((each) => each.libraries);
+  await Promise.all([...new Set(libraries)].map((library) => library.load()));
+}
