@@ -3,14 +3,15 @@ import { Applier, connect } from "../../src/index.js";
 import { useCluster } from "../support/cluster.js";
 import { describeWithCorpus } from "../support/corpus.js";
 import { tempFolder } from "../support/temp.js";
-import { openSite, runCampaign } from "./campaign.js";
+import { runCampaign } from "./campaign.js";
 import type { Misdeed } from "./child/saboteur.js";
 import type { Invariant } from "./invariants.js";
 import { bundle } from "./launch.js";
 import { planFor } from "./plan.js";
 import { formatFailure } from "./report.js";
 import { configMap } from "./scenarios/stage.js";
-import { Trial, type Site } from "./seed.js";
+import { Trial } from "./seed.js";
+import { openSite, type Site } from "./site.js";
 
 vi.setConfig({ testTimeout: 240_000, maxConcurrency: 30 });
 
@@ -22,6 +23,7 @@ beforeAll(async () => {
     openSite(local, tempFolder(), undefined),
     bundle("saboteur", tempFolder()),
   ]);
+  return () => site.close();
 });
 
 async function expectToPass(seed: number, charts?: string) {

@@ -1,25 +1,11 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import type { LocalCluster } from "../../tools/local-cluster/cluster.js";
-import { bundle } from "./launch.js";
 import { Outage } from "./outage.js";
 import { restarts, type Plan } from "./plan.js";
-import { GROUP, widgetCrd } from "./scenarios/widgets.js";
-import { Trial, type SeedResult, type Site } from "./seed.js";
+import { Trial, type SeedResult } from "./seed.js";
+import type { Site } from "./site.js";
 
 /** Most of a seed's time goes on waiting: for a deadline, or for a dead run's lock to expire. */
 const CONCURRENT_SEEDS = 32;
 const SEEDS_PER_RESTART = 14;
-
-/** Readies a cluster, which must have one node, and a folder for the campaign. */
-export async function openSite(
-  local: LocalCluster,
-  folder: string,
-  charts: string | undefined,
-): Promise<Site> {
-  const [script] = await Promise.all([bundle("main", folder), local.api.apply(widgetCrd(GROUP))]);
-  while (!(await local.api.get(`/apis/${GROUP}/v1/widgets`))) await sleep(20);
-  return { local, folder, charts, command: [script] };
-}
 
 /** Runs the seeds side by side, and those that restart the server last. */
 export async function runCampaign(

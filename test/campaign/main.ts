@@ -3,9 +3,10 @@ import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { startLocalCluster } from "../../tools/local-cluster/cluster.js";
 import { Workspace } from "../../tools/local-cluster/workspace.js";
-import { openSite, runCampaign } from "./campaign.js";
+import { runCampaign } from "./campaign.js";
 import { planFor } from "./plan.js";
 import { formatFailure, formatReport } from "./report.js";
+import { openSite } from "./site.js";
 
 const { values } = parseArgs({
   options: { first: { type: "string", default: "1" }, count: { type: "string", default: "500" } },
@@ -37,6 +38,7 @@ try {
     if (++done % 25 === 0) console.log(`${done} of ${count} seeds in ${seconds()}`);
   });
   console.log(`\n${formatReport(results)} It took ${seconds()}.`);
+  await site.close();
 } finally {
   await Promise.all([local.stop(), workspace.remove()]);
 }

@@ -1,8 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import { connect } from "../../src/index.js";
-import type { LocalCluster } from "../../tools/local-cluster/cluster.js";
-import { startFaultProxy, type FaultProxy } from "../../tools/local-cluster/fault-proxy.js";
+import type { FaultProxy } from "../../tools/local-cluster/fault-proxy.js";
 import type { Call } from "./child/job.js";
 import { perform } from "./child/perform.js";
 import { inflict } from "./inflict.js";
@@ -22,22 +20,12 @@ import { stageApply } from "./scenarios/apply.js";
 import { stageCilium } from "./scenarios/cilium.js";
 import { stageHelm } from "./scenarios/helm.js";
 import { base64, type Stage, type Step } from "./scenarios/stage.js";
+import type { Site } from "./site.js";
 import { Tokens } from "./tokens.js";
 
 const STAGES = { apply: stageApply, helm: stageHelm, cilium: stageCilium };
 /** How every release record begins, as a Secret holds it. The values are packed inside. */
 const PACKED_RELEASE = base64("H4sIAAAAA");
-
-/** What all seeds share. */
-export interface Site {
-  readonly local: LocalCluster;
-  readonly folder: string;
-  /** Node's arguments for a child. */
-  readonly command: readonly string[];
-  readonly charts: string | undefined;
-  /** In place of the deadline that the plan calls for. */
-  readonly timeoutMs?: number;
-}
 
 export interface SeedResult {
   readonly plan: Plan;
@@ -91,14 +79,11 @@ export class Trial {
   }
 
   async #setStage(): Promise<Stage> {
-    const { local, charts } = this.#site;
+    const { local, cluster, charts } = this.#site;
     const plan = this.#plan;
     const namespace = `seed-${plan.seed}-${randomUUID().slice(0, 8)}`;
     await local.api.create({ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } });
-    async function run(call: Call): Promise<void> {
-      const cluster = connect({ kubeconfig: local.kubeconfig });
-      await perform(cluster, call, {}).finally(() => cluster.close());
-    }
+    const run = (call: Call) => perform(cluster, call, {});
     return STAGES[plan.scenario]({ local, plan, namespace, sentinel: this.#sentinel, charts, run });
   }
 
@@ -115,12 +100,16 @@ export class Trial {
       return outcome;
     };
 
-    const first = await this.#attempt(stage.first, this.#plan.faults, outage);
+    const { withProxy } = this.#site;
+    const { http2, faults } = this.#plan;
+    const first = await withProxy(http2, (via) => this.#attempt(via, stage.first, faults, outage));
     await outage?.reach(this).then(() => outage.over);
     const outcome = await judge(stage.first, first);
     if (outcome === "converged" || this.#violations.length > 0) return outcome;
 
-    const second = await judge(stage.again, await this.#attempt(stage.again, []));
+    // With no faults the protocol matters little, and HTTP/2 costs one handshake.
+    const again = await withProxy(true, (via) => this.#attempt(via, stage.again, []));
+    const second = await judge(stage.again, again);
     if (second !== "converged") {
       const detail = `the run without faults ended in ${second}`;
       this.#violations.push({ invariant: "converges", detail });
@@ -128,10 +117,9 @@ export class Trial {
     return outcome;
   }
 
-  async #attempt(step: Step, faults: readonly PlannedFault[], outage?: Outage) {
+  async #attempt(proxy: FaultProxy, step: Step, faults: readonly PlannedFault[], outage?: Outage) {
     const { local, folder, command } = this.#site;
     const tokens = new Tokens(join(folder, randomUUID()), local.token);
-    const proxy = await startFaultProxy(local, { http2: this.#plan.http2 });
     const kubeconfig = {
       server: proxy.server,
       certificateAuthorityData: local.ca.base64,
@@ -145,7 +133,7 @@ export class Trial {
     });
     const crash = async () => outage?.reach(this);
     proxy.setRule(inflict(faults, { ...child, proxy, tokens, crash }, this.#struck));
-    const run = await child.transcript.finally(() => proxy.stop());
+    const run = await child.transcript;
 
     this.#violations.push(
       ...checkConduct(run, faults.length > 0 ? this.#struck : new Set()),

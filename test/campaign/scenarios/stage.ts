@@ -42,7 +42,7 @@ export interface Setting {
   /** The folder of the corpus's charts. */
   readonly charts: string | undefined;
   /** Makes a call without faults. */
-  run(call: Call): Promise<void>;
+  run(call: Call): Promise<unknown>;
 }
 
 export function keyOf({ kind, metadata }: RawObject): string {
