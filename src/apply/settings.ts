@@ -60,9 +60,17 @@ const OTHERS = [
   "timeoutMs",
 ] as const;
 
-/** A misspelt `prune: false` or `namespace` must not pass for an absent one. */
-export function refuseMisspeltOptions(options: object): void {
-  const known: readonly string[] = [...SWITCHES, ...LISTS, ...OTHERS];
+/** The options that a higher layer adds to these. */
+export interface MoreOptions<Name extends string = string> {
+  readonly switches: readonly Name[];
+  readonly others: readonly Name[];
+}
+
+/** A misspelt `prune: false` or `namespace` must not pass for an absent one, nor `"false"` for true. */
+export function refuseMisspeltOptions(options: object, more?: MoreOptions): void {
+  const { switches = [], others = [] } = more ?? {};
+  checkSwitches(options, switches);
+  const known = [...SWITCHES, ...LISTS, ...OTHERS, ...switches, ...others];
   for (const key of Object.keys(options).filter((each) => !known.includes(each))) {
     const [meant] = nearSpellings(key, known);
     if (!meant) continue;
@@ -76,13 +84,17 @@ function checkTypes(options: PlanOptions): void {
   if ("dryRun" in options && options.dryRun) {
     throw new KubewrightError("INVALID_OPTION", "There is no option dryRun. Call plan instead.");
   }
-  for (const name of SWITCHES) {
-    const value: unknown = options[name] ?? false;
-    if (typeof value !== "boolean") throw invalidOption(name, value, "true or false");
-  }
+  checkSwitches(options, SWITCHES);
   for (const name of LISTS) {
     const value: unknown = options[name] ?? [];
     if (!Array.isArray(value)) throw invalidOption(name, value, "a list");
+  }
+}
+
+function checkSwitches(options: object, names: readonly string[]): void {
+  for (const name of names) {
+    const value = fieldAt(options, [name]) ?? false;
+    if (typeof value !== "boolean") throw invalidOption(name, value, "true or false");
   }
 }
 

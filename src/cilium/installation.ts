@@ -65,7 +65,8 @@ export class Installation implements Site {
       const labels = rememberEdit(standing, layerToObject(layer));
       const stored = standing.revision.chart();
       const values = withoutRemoved(stored.values, standing.config, layerToObject(layer));
-      const proposal = { ...found, chart: { ...stored, values }, layer, labels };
+      const chart = { ...stored, values };
+      const proposal = { ...found, chart, layer, labels, isOperation: true };
       const rollout = new Rollout(this, run, proposal, options);
       return dryRun ? rollout.plan() : rollout.apply();
     });

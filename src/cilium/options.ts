@@ -1,6 +1,7 @@
 import type { PreviewOptions, WriteOptions } from "../apply/options.js";
-import { invalidOption } from "../apply/settings.js";
+import { invalidOption, type MoreOptions, refuseMisspeltOptions } from "../apply/settings.js";
 import type { CallOptions } from "../core/deadline.js";
+import { KubewrightError } from "../core/error.js";
 import type { ChartSource } from "../helm/chart/source.js";
 import type { ValuesOptions } from "../helm/values/supplied.js";
 import type { CloudCommand } from "./detect/cloud.js";
@@ -77,13 +78,30 @@ export interface CiliumPlanOptions extends CiliumInstallOptions, PreviewOptions 
   readonly operation?: "install" | "upgrade";
 }
 
-/** Finds what is wrong before anything is read. */
-export function checkOptions({
-  version,
-  flavor,
-  datapathMode,
-  operation,
-}: CiliumPlanOptions): void {
+const OPTIONS: MoreOptions<keyof CiliumPlanOptions> = {
+  switches: [
+    ...(["allowDatapathChange", "allowDowngrade", "allowSkippedMinor", "restart"] as const),
+    ...(["rollbackOnFailure", "recoverPending", "createNamespace", "nodesWithoutCilium"] as const),
+  ],
+  others: [
+    ...(["version", "chart", "datapathMode", "flavor", "facts", "cloudCommand"] as const),
+    ...(["maxHistory", "operation", "values", "valuesFiles", "setValues"] as const),
+    ...(["setJsonValues", "setStringValues", "setFileValues", "setLiteralValues"] as const),
+  ],
+};
+
+/** Finds what is wrong before anything is read. An ignored option could strip a release's values. */
+export function checkOptions(options: CiliumPlanOptions): void {
+  const { version, flavor, datapathMode, operation } = options;
+  refuseMisspeltOptions(options, OPTIONS);
+  if ("set" in options) {
+    throw new KubewrightError("INVALID_OPTION", "There is no option set. Did you mean setValues?");
+  }
+  if (operation === "upgrade" && (flavor ?? datapathMode) !== undefined) {
+    const message =
+      "An upgrade chooses no values, so it takes no flavor or datapathMode. Use install.";
+    throw new KubewrightError("INVALID_OPTION", message);
+  }
   if (version !== undefined) checkVersion(version);
   checkChoice("flavor", flavor, Object.keys(FLAVOR_SETTINGS));
   checkChoice("datapathMode", datapathMode, Object.keys(MODE_SETTINGS));

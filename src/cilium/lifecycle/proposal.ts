@@ -29,6 +29,8 @@ export interface Proposal {
   readonly labels: Labels;
   /** Present if the values were chosen for the cluster, as an install does. */
   readonly flavor?: Flavor;
+  /** Set by `hubble`, `config` and `mesh`, which name each setting and see to their own restarts. */
+  readonly isOperation?: boolean;
 }
 
 type Found = Pick<Proposal, "basis" | "standing">;

@@ -1,8 +1,7 @@
 import type { PreviewOptions } from "../../apply/options.js";
 import { isWorkload } from "../../apply/order.js";
-import { type Run, withRun } from "../../apply/run.js";
+import type { Run } from "../../apply/run.js";
 import type { Change } from "../../core/change.js";
-import { messageOf } from "../../core/error.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
 import { Helm } from "../../helm/helm.js";
 import type { InstallOptions } from "../../helm/release/options.js";
@@ -10,24 +9,20 @@ import { render, type Rendering, type RenderRequest } from "../../helm/render/re
 import { parseVersion } from "../../helm/semver/version.js";
 import { layerToObject } from "../../helm/values/layer.js";
 import { formatRef, identityOf } from "../../manifest/ref.js";
-import { workloadRef } from "../operations/components.js";
-import { AWS_NODE, park, restore } from "../operations/park.js";
 import { restart } from "../operations/restart.js";
 import type { CiliumInstallOptions } from "../options.js";
 import type { CiliumPlan, CiliumResult } from "../results.js";
-import { chainsToAws } from "../values/mode.js";
 import { settingAt, type Values } from "../values/tree.js";
 import { afterChanges } from "./after-changes.js";
 import { amended } from "./amend.js";
-import { checkSafety } from "./guards.js";
+import { awsNodeStep, mendAwsNode, switchAwsNode } from "./aws-node.js";
+import { checkRenderedSafety, checkSafety } from "./guards.js";
 import type { Proposal } from "./proposal.js";
 import { withSteadyCertificates } from "./renewal.js";
 import { heldBack, leftBehind, withStamps } from "./stale-pods.js";
-import type { Site } from "./standing.js";
+import { readStanding, type Site, type Standing, standingOf } from "./standing.js";
 
 type RolloutOptions = CiliumInstallOptions & PreviewOptions;
-
-const RESTORE_TIMEOUT_MS = 10_000;
 
 /** Takes one proposal to the cluster, or says what that would do. */
 export class Rollout {
@@ -37,6 +32,8 @@ export class Rollout {
   readonly #options: RolloutOptions;
   readonly #config: Values;
   readonly #version: string;
+  /** What the cluster may be running: a failed revision may have written all or nothing. */
+  readonly #running: readonly Standing[];
   #objects: readonly KubeObject[] = [];
 
   /** Throws UNSAFE_CHANGE. */
@@ -48,7 +45,10 @@ export class Rollout {
     this.#config = layerToObject(proposal.layer);
     this.#version = proposal.chart.metadata.version;
     const next = { version: this.#version, config: this.#config };
-    if (proposal.standing) checkSafety(proposal.standing, next, options);
+    const { basis, standing } = proposal;
+    const deployed = basis?.deployed === standing?.revision ? undefined : basis?.deployed;
+    this.#running = [standing, deployed && standingOf(deployed)].filter((each) => !!each);
+    for (const before of this.#running) checkSafety(before, next, options);
   }
 
   async plan(): Promise<CiliumPlan> {
@@ -69,6 +69,12 @@ export class Rollout {
   async apply(): Promise<CiliumResult> {
     const { settings, waiter, signal } = this.#run;
     const waitsAfterHooks = settings.waitForRollout && this.#needsHookToStart();
+    if (waitsAfterHooks && this.#options.rollbackOnFailure) {
+      const message =
+        "With cronJob certificates before 1.19, the pods are awaited after the revision is " +
+        "complete, so rollbackOnFailure will not undo a rollout that fails.";
+      this.#site.cluster.emit({ type: "warning", message });
+    }
     const awsNode: Change[] = [];
     const result = await new Helm(this.#site.cluster)
       .install({
@@ -79,7 +85,7 @@ export class Rollout {
         },
       })
       .catch(async (error: unknown) => {
-        if (awsNode.length > 0) await this.#keepSomeNetwork();
+        if (awsNode.length > 0) await this.#settleAwsNode();
         throw error;
       });
     const changes = [...awsNode, ...result.changes];
@@ -113,33 +119,32 @@ export class Rollout {
   }
 
   async #render(request: RenderRequest): Promise<Rendering> {
-    const { basis, standing } = this.#proposal;
+    const { basis, standing, isOperation } = this.#proposal;
     const rendering = await render(request);
     this.#objects = rendering.objects;
     if (!basis || !standing) return rendering;
+    if (!isOperation && !this.#options.allowDatapathChange) {
+      for (const { revision } of this.#running) {
+        checkRenderedSafety(revision.objects(), rendering.objects);
+      }
+    }
     const steady = await withSteadyCertificates(this.#site.cluster, request, rendering.objects);
-    const stamp = this.#options.restart === false ? undefined : String(basis.nextNumber);
-    return amended(rendering, withStamps(standing.revision.objects(), steady, stamp));
+    const timing = this.#options.restart !== false ? "now" : isOperation ? "manual" : "later";
+    const stamp = String(basis.nextNumber);
+    return amended(rendering, withStamps(standing.revision.objects(), steady, stamp, timing));
   }
 
-  /** Two plugins would fight over the nodes' addresses, unless Cilium is chained to Amazon's. */
-  async #switchAwsNode(run: Run, options: { dryRun: boolean }): Promise<Change[]> {
-    const { flavor, standing } = this.#proposal;
-    const isChained = chainsToAws(this.#config);
-    if (flavor !== "EKS" && (!standing || chainsToAws(standing.config) === isChained)) return [];
-    const change = await (isChained ? restore : park)(run, AWS_NODE, options);
-    return change?.action === "update" ? [change] : [];
+  #switchAwsNode(run: Run, { dryRun }: { dryRun: boolean }): Promise<Change[]> {
+    const { flavor, basis } = this.#proposal;
+    const before = basis?.isInstalled ? this.#running.at(-1)?.config : undefined;
+    return switchAwsNode(run, awsNodeStep(flavor, before, this.#config), dryRun);
   }
 
-  /** Brings back aws-node if a failure has left no agents. The call's own deadline may be past. */
-  async #keepSomeNetwork(): Promise<void> {
-    const { cluster, namespace } = this.#site;
-    await withRun(cluster, { timeoutMs: RESTORE_TIMEOUT_MS }, async (run) => {
-      const agents = await cluster.get(workloadRef("agent", namespace), { signal: run.signal });
-      if (!agents) await restore(run, AWS_NODE);
-    }).catch((error: unknown) => {
-      const message = `aws-node is still parked. Install again, or uninstall. ${messageOf(error)}`;
-      cluster.emit({ type: "warning", message, ref: AWS_NODE.ref });
+  /** Suits aws-node to what a failure has left: no agents, or a revision that was rolled back to. */
+  async #settleAwsNode(): Promise<void> {
+    await mendAwsNode(this.#site, async ({ signal }) => {
+      const { standing } = await readStanding(this.#site, signal);
+      return standing && awsNodeStep(this.#proposal.flavor, this.#config, standing.config);
     });
   }
 

@@ -23,6 +23,11 @@ const READERS: readonly Reader[] = [
 const TEMPLATE = ["spec", "template"];
 /** Names the last revision that had to roll the pods for their configuration alone. */
 const STAMP = [...TEMPLATE, "metadata", "annotations", "kubewright.dev/config-revision"];
+/** On a workload whose pods a revision left with an old configuration, for a later one to roll. */
+const DUE = ["metadata", "annotations", "kubewright.dev/restart-due"];
+
+/** When pods with an old configuration are rolled: by this revision, a later one, or the caller. */
+export type Timing = "now" | "later" | "manual";
 
 /**
  * The objects `after`, in which pods that would keep an old configuration get `stamp`, and so are
@@ -32,18 +37,20 @@ const STAMP = [...TEMPLATE, "metadata", "annotations", "kubewright.dev/config-re
 export function withStamps(
   before: readonly KubeObject[],
   after: readonly KubeObject[],
-  stamp: string | undefined,
+  stamp: string,
+  timing: Timing,
 ): KubeObject[] {
   return after.map((object) => {
     const reader = READERS.find((each) => isWorkload(each, refOf(object)));
     const old = reader && before.find((other) => isWorkload(reader, refOf(other)));
     if (!old) return object;
     const carried = withField(object, STAMP, textAt(old, ...STAMP));
-    const isDue =
-      stamp !== undefined &&
-      isDeepStrictEqual(valueAt(old, ...TEMPLATE), valueAt(carried, ...TEMPLATE)) &&
-      !isDeepStrictEqual(configOf(reader, before), configOf(reader, after));
-    return isDue ? withField(object, STAMP, stamp) : carried;
+    if (!isDeepStrictEqual(valueAt(old, ...TEMPLATE), valueAt(carried, ...TEMPLATE)))
+      return carried;
+    const wasDue = textAt(old, ...DUE) !== undefined;
+    const isNew = !isDeepStrictEqual(configOf(reader, before), configOf(reader, after));
+    if (timing === "now") return wasDue || isNew ? withField(object, STAMP, stamp) : carried;
+    return wasDue || (isNew && timing === "later") ? withField(carried, DUE, "true") : carried;
   });
 }
 

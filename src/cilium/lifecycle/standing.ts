@@ -29,9 +29,12 @@ export async function readStanding(
 ): Promise<{ basis: History; standing: Standing | undefined }> {
   const basis = await new Helm(cluster).read({ name: release, namespace, signal });
   const revision = basis.standing.at(-1);
-  if (!revision) return { basis, standing: undefined };
+  return { basis, standing: revision && standingOf(revision) };
+}
+
+export function standingOf(revision: Revision): Standing {
   const { chart, values, labels } = revision.release();
-  return { basis, standing: { revision, version: chart.version, config: values, labels } };
+  return { revision, version: chart.version, config: values, labels };
 }
 
 export function required(standing: Standing | undefined, { namespace, release }: Site): Standing {

@@ -1,5 +1,6 @@
 import type { RemovalOptions } from "../../apply/options.js";
 import { type Run, withRun } from "../../apply/run.js";
+import { refuseMisspeltOptions } from "../../apply/settings.js";
 import type { Change } from "../../core/change.js";
 import { hasCode } from "../../core/error.js";
 import type { KubeObject } from "../../core/object.js";
@@ -7,41 +8,55 @@ import { Helm } from "../../helm/helm.js";
 import type { UninstallResult } from "../../helm/release/results.js";
 import { formatFieldPath } from "../../manifest/field-path.js";
 import { formatRef, refOf } from "../../manifest/ref.js";
-
-import { AWS_NODE, restore } from "../operations/park.js";
+import { workloadRef } from "../operations/components.js";
+import { AWS_NODE, isParked } from "../operations/park.js";
 import { afterChanges } from "./after-changes.js";
+import { findAgents, mendAwsNode, switchAwsNode } from "./aws-node.js";
 import type { Site } from "./standing.js";
 
 const NODE = { apiVersion: "v1", kind: "Node" };
-const AGENTS = { apiVersion: "apps/v1", kind: "DaemonSet", labelSelector: "k8s-app=cilium" };
 const CILIUM_ANNOTATION = /^(io\.cilium\.|cilium\.io\/)/;
 
 /** The cleaning is done even with no release, which finishes an uninstall that was cut short. */
-export function uninstall(
-  { cluster, namespace, release }: Site,
-  options: RemovalOptions,
-): Promise<UninstallResult> {
+export function uninstall(site: Site, options: RemovalOptions): Promise<UninstallResult> {
+  const { cluster, namespace, release } = site;
   return withRun(cluster, options, async (run) => {
+    refuseMisspeltOptions(options);
     const { allowDelete } = options;
     const request = { name: release, namespace, allowDelete, signal: run.signal };
-    const removed = await new Helm(cluster).uninstall(request);
-    const cleaned = await afterChanges(removed.changes, cleanUp(run));
-    return { ...removed, changes: [...removed.changes, ...cleaned] };
+    const removing = new Helm(cluster).uninstall(request);
+    const restored = await restoreEarly(site, run, removing);
+    const removed = await afterChanges(restored, removing);
+    const changes = [...removed.changes, ...restored];
+    return { ...removed, changes: [...changes, ...(await afterChanges(changes, cleanUp(run)))] };
   });
 }
 
+/**
+ * Restores aws-node once the agents are gone, however the removal ends. Helm goes on to wait for a
+ * namespace, whose deletion can hang for as long as the cluster has no network.
+ */
+async function restoreEarly(site: Site, run: Run, removing: Promise<unknown>): Promise<Change[]> {
+  const { cluster, waiter, signal } = run;
+  const ended = removing.catch(() => undefined);
+  // If it cannot be read, cleanUp says so.
+  const awsNode = await cluster.get(AWS_NODE.ref, { signal }).catch(() => undefined);
+  if (!awsNode || !isParked(awsNode, AWS_NODE)) return [];
+  const gone = waiter.gone(workloadRef("agent", site.namespace), { signal });
+  await Promise.race([ended, gone.catch(() => ended)]);
+  return mendAwsNode(site);
+}
+
 async function cleanUp(run: Run): Promise<Change[]> {
-  const { cluster, signal } = run;
-  const agents = await cluster.list(AGENTS, { signal });
-  const other = agents.find(({ metadata }) => metadata.deletionTimestamp === undefined);
+  const other = await findAgents(run);
   if (other) {
     const ref = refOf(other);
     const message = `${formatRef(ref)} is not of this release, so the nodes and aws-node were left as they are.`;
-    cluster.emit({ type: "warning", message, ref });
+    run.cluster.emit({ type: "warning", message, ref });
     return [];
   }
-  const [restored, nodes] = await Promise.all([restore(run, AWS_NODE), cleanNodes(run)]);
-  return [...nodes, ...(restored?.action === "update" ? [restored] : [])];
+  const [restored, nodes] = await Promise.all([switchAwsNode(run, "restore"), cleanNodes(run)]);
+  return [...nodes, ...restored];
 }
 
 async function cleanNodes(run: Run): Promise<Change[]> {

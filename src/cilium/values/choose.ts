@@ -39,7 +39,6 @@ export function chooseValues(situation: Situation): Choice {
   const mode = chooseMode(draft, situation, flavor[0]);
   const id = settingAt(situation.stated, "cluster.id");
 
-  draft.reopen("operator.replicas");
   draft.set({ "operator.replicas": 1 }, "two replicas would need two nodes");
   draft.set(FLAVOR_SETTINGS[flavor[0]], `the flavor is ${flavor[0]}`);
   draft.set(MODE_SETTINGS[mode[0]], `the datapath mode is ${mode[0]}`);
@@ -51,7 +50,7 @@ export function chooseValues(situation: Situation): Choice {
     draft.set({ ipv4NativeRoutingCIDR: draft.ask("gkePodCidr") }, "it is the cluster's pod range");
   }
   if (mode[0] === "azure") addAzureIdentity(draft, situation, flavor[0]);
-  if (mode[0] === "native" && !draft.has("routingMode")) {
+  if (mode[0] === "native" && !draft.has("routingMode") && !draft.has("tunnel")) {
     draft.warn("The datapath mode native sets no values. Set routingMode to native as well.");
   }
   // K3s has kube-proxy built in, where no DaemonSet shows it.
@@ -154,8 +153,13 @@ function replaceKubeProxy(draft: Draft, { stated }: Situation, flavor: Flavor): 
     const [{ host, port }, reason] = found;
     draft.set({ kubeProxyReplacement: true }, "the cluster has no kube-proxy");
     if (needsAddress) draft.set({ k8sServiceHost: host, k8sServicePort: port }, reason);
-  } else if (flavor !== "GKE") {
-    // GKE runs kube-proxy as static pods, so there the lack of a DaemonSet says nothing.
+    return;
+  }
+  // GKE runs kube-proxy as static pods, so there the lack of a DaemonSet says nothing.
+  if (flavor === "GKE") return;
+  if (draft.has("k8sServiceHostRef") || addressKeys.every((key) => draft.has(key))) {
+    draft.set({ kubeProxyReplacement: true }, "the cluster has no kube-proxy");
+  } else {
     draft.warn(
       "The cluster has no kube-proxy DaemonSet, and the API server's host and port could not be " +
         "worked out. If Cilium is to replace kube-proxy, set kubeProxyReplacement, " +

@@ -19,13 +19,19 @@ const CURRENT_FORMAT = "1";
 /** Kept even if the caller stated them once: a running network cannot do without them. */
 const PERMANENT = ["cluster.name", "k8sServiceHost", "k8sServicePort"].map(pathOf);
 
-/** What detection, `hubble`, `config` and `mesh` set, and what pods' routes depend on. */
+/** What detection, `hubble`, `config` and `mesh` set, and what pods' traffic depends on. */
 const LASTING = [
   ...["nodeinit.enabled", "nodeinit.removeCbrBridge", "nodeinit.reconfigureKubelet"],
-  ...["cni.binPath", "cni.confPath", "cni.chainingMode", "daemon.runPath"],
-  ...["routingMode", "tunnelProtocol", "autoDirectNodeRoutes", "kubeProxyReplacement"],
+  ...["cni", "daemon.runPath", "operator.replicas", "securityContext", "cgroup"],
+  ...["routingMode", "tunnel", "tunnelProtocol", "tunnelPort", "autoDirectNodeRoutes"],
+  ...["ipv4", "ipv6", "MTU", "devices", "encryption", "endpointRoutes", "bandwidthManager"],
+  ...["kubeProxyReplacement", "loadBalancer", "nodePort", "hostPort", "externalIPs", "socketLB"],
+  ...["bgp", "bgpControlPlane", "l2announcements", "l2podAnnouncements", "egressGateway"],
+  ...["ingressController", "gatewayAPI", "localRedirectPolicy", "localRedirectPolicies"],
+  ...["policyEnforcementMode", "policyAuditMode", "hostFirewall", "identityAllocationMode", "etcd"],
+  ...["ipMasqAgent", "egressMasqueradeInterfaces", "alibabacloud"],
   ...["ipam", "eni", "gke", "azure", "aksbyocni", "ipv4NativeRoutingCIDR", "ipv6NativeRoutingCIDR"],
-  ...["bpf.masquerade", "enableIPv4Masquerade", "enableIPv6Masquerade", "k8sServiceHostRef"],
+  ...["bpf", "enableIPv4Masquerade", "enableIPv6Masquerade", "k8sServiceHostRef"],
   ...["hubble", "extraConfig", "cluster.id", "clustermesh", "tls.ca", "tls.caBundle"],
 ].map(pathOf);
 

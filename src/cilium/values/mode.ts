@@ -26,16 +26,23 @@ export const MODE_SETTINGS: Readonly<Record<DatapathMode, Settings>> = {
 export function modeOf(values: Values): DatapathMode {
   if (settingAt(values, "eni.enabled") === true) return "aws-eni";
   if (settingAt(values, "gke.enabled") === true) return "gke";
-  return azureModeOf(values) ?? (values.routingMode === "native" ? "native" : "tunnel");
+  return azureModeOf(values) ?? (statedRouting(values) === "native" ? "native" : "tunnel");
 }
 
 export function routingOf(values: Values): string {
   const isTunnel = ["tunnel", "aks-byocni"].includes(modeOf(values));
-  return wordAt(values, "routingMode") ?? (isTunnel ? "tunnel" : "native");
+  return statedRouting(values) ?? (isTunnel ? "tunnel" : "native");
 }
 
 export function ipamOf(values: Values): string {
   return modeOf(values) === "aws-eni" ? "eni" : (wordAt(values, "ipam.mode") ?? "cluster-pool");
+}
+
+/** The plugin that Cilium runs on top of. `portmap` only adds host ports, and so counts as none. */
+export function chainingOf(values: Values): string {
+  const implied = wordAt(values, "cni.chainingTarget") ? "generic-veth" : "none";
+  const mode = wordAt(values, "cni.chainingMode") ?? implied;
+  return mode === "portmap" ? "none" : mode;
 }
 
 /** Whether Cilium runs on top of Amazon's plugin, which must then keep running. */
@@ -47,7 +54,7 @@ export function chainsToAws(values: Values): boolean {
 export function requestedMode(stated: Values, stored?: Values): Finding<DatapathMode> | undefined {
   const azureMode = azureModeOf(stated);
   if (azureMode) return [azureMode, "your values turn it on"];
-  const { routingMode } = stated;
+  const routingMode = statedRouting(stated);
   if (routingMode !== "native" && routingMode !== "tunnel") return undefined;
   // To spell out what a release does already is not to ask for another mode.
   const mode = stored && routingOf(stored) === routingMode ? modeOf(stored) : routingMode;
@@ -60,6 +67,11 @@ export function usualMode(flavor: Flavor, ask: Ask): Finding<DatapathMode> {
   if (flavor !== "AKS") return ["tunnel", "it works on any network"];
   const plugin = ask("aksCluster")?.networkPlugin ?? "none";
   return [plugin === "none" ? "aks-byocni" : "azure", `the AKS network plugin is ${plugin}`];
+}
+
+/** Chart 1.14 still takes the older spelling. */
+function statedRouting(values: Values): string | undefined {
+  return values.tunnel === "disabled" ? "native" : wordAt(values, "routingMode");
 }
 
 function azureModeOf(values: Values): DatapathMode | undefined {

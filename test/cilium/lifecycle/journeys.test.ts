@@ -122,6 +122,9 @@ describeWithCorpus("Cilium on simulated nodes", ({ charts }) => {
       expect(lasting.map((name) => now[name] ?? "absent")).toEqual(
         lasting.map((name) => serials[name]),
       );
+    });
+
+    it("no further by an upgrade with nothing new", async () => {
       expect((await site.cilium.upgrade()).operation).toBe("none");
     });
   });

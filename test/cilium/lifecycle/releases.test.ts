@@ -37,6 +37,7 @@ describeWithCorpus("a Cilium release", ({ charts }) => {
     it.for([
       [{ setValues: ["operator.replicas=many"] }, "INVALID_VALUES", "operator.replicas"],
       [{ setValues: ["hubble.ui.enabled=true"] }, "RENDER_FAILED", "Hubble UI requires"],
+      [{ setValue: ["a=b"], restart: true }, "INVALID_OPTION", "Did you mean setValues?"],
       [{ version: "1.18.0" }, "INVALID_OPTION", "cilium 1.19.6, but the option version is 1.18.0"],
       [{ chart: `${charts}/raw-v0.3.2.tgz` }, "INVALID_CHART", "The chart is raw"],
     ] as const)("with %j writes nothing", async ([options, code, text]) => {
@@ -154,6 +155,19 @@ describeWithCorpus("a Cilium release", ({ charts }) => {
       expect(await selectorOf()).toBeDefined();
     });
 
+    it("restores aws-node while an uninstall is stuck", async () => {
+      const held = inSystem("v1", "ServiceAccount", "cilium");
+      await local.api.patch(held, { metadata: { finalizers: ["example.com/hold"] } });
+      const stop = new AbortController();
+      const failure = failureOf(site.cilium.uninstall({ signal: stop.signal }));
+      await vi.waitUntil(async () => !(await selectorOf()), { timeout: 60_000 });
+      stop.abort();
+      expect(written(await failure)).toContain("update DaemonSet aws-node");
+      await local.api.patch(held, { metadata: { finalizers: null } });
+      const nodeSelector = { "io.cilium/aws-node-enabled": "true" };
+      await local.api.patch(AWS_NODE, { spec: { template: { spec: { nodeSelector } } } });
+    });
+
     it("restores aws-node and cleans the nodes on uninstall", async () => {
       const [node] = await local.api.list("/api/v1/nodes");
       const path = `/api/v1/nodes/${node!.metadata.name}`;
@@ -175,7 +189,7 @@ describeWithCorpus("a Cilium release", ({ charts }) => {
     };
 
     it("is upgraded with its values, version and certificates", async () => {
-      const values = JSON.stringify({ ...stored, bandwidthManager: { enabled: true } });
+      const values = JSON.stringify({ ...stored, debug: { enabled: true } });
       await local.helm(["install", "cilium", chart, "-n", "kube-system", "-f", "-"], {
         input: values,
       });
@@ -195,7 +209,7 @@ describeWithCorpus("a Cilium release", ({ charts }) => {
       expect(await site.values()).toEqual({ ...stored, hubbel: {}, operator: { replicas: 1 } });
       expect(warnings).toEqual([
         expect.stringContaining('no value "hubbel", so it has no effect. Did you mean "hubble"?'),
-        expect.stringMatching(/Another tool.*\n {2}- bandwidthManager.enabled$/),
+        expect.stringMatching(/Another tool.*\n {2}- debug.enabled$/),
       ]);
     });
   });
@@ -214,6 +228,7 @@ describeWithCorpus("a Cilium release", ({ charts }) => {
       const revisions = await site.revisions();
       const calls = [
         install({ ipam: { mode: "kubernetes" } }),
+        install({ tunnelProtocol: "geneve" }),
         site.cilium.plan({ datapathMode: "aks-byocni" }),
         site.cilium.upgrade({ chart: chartOf(charts, "1.18.12") }),
       ];
@@ -237,9 +252,33 @@ describeWithCorpus("a Cilium release", ({ charts }) => {
     });
 
     it("drops a value that is removed, and says so if it may not restart", async () => {
+      const { template } = (await local.api.get(AGENT))!.spec;
       const result = await install({}, { restart: false });
-      expect([written(result), result.restartNeeded]).toEqual([rolled.slice(0, 1), true]);
+      expect([written(result), result.restartNeeded]).toEqual([rolled, true]);
       expect((await local.api.get(CONFIG))!.data.debug).toBe("false");
+      expect((await local.api.get(AGENT))!.spec.template).toEqual(template);
+    });
+
+    it("makes up for that restart with the next install, once", async () => {
+      const { template } = (await local.api.get(AGENT))!.spec;
+      expect(written(await install({}))).toEqual(rolled.slice(1));
+      expect((await local.api.get(AGENT))!.spec.template).not.toEqual(template);
+      expect((await install({})).operation).toBe("none");
+    });
+
+    it("does not finish unasked a change of datapath that failed", async () => {
+      const proxy = await local.proxy();
+      proxy.setRule(({ isWrite, path }) =>
+        isWrite && path.endsWith("/cilium-config")
+          ? statusReply(403, "Forbidden", "no")
+          : undefined,
+      );
+      const { cilium } = ciliumOn({ kubeconfig: proxy.kubeconfig });
+      const allowed = { allowDatapathChange: true, ...quick };
+      const values = { ...base, ipam: { mode: "kubernetes" } };
+      expect((await failureOf(cilium.install({ values, ...allowed }))).code).toBe("FORBIDDEN");
+      expect((await failureOf(site.cilium.upgrade(quick))).code).toBe("UNSAFE_CHANGE");
+      await install({}, allowed);
     });
 
     it("says so if the agents do not replace themselves", async () => {

@@ -72,9 +72,22 @@ describe("a later install", () => {
 
   it("leaves a release of the bare chart on the chart's datapath and name", () => {
     const facts = { ...HERE, clusterName: "kind-a" };
-    expect(install({ config: {}, labels: {} }, {}, { facts }).config).toEqual({
-      operator: { replicas: 1 },
-    });
+    expect(install({ config: {}, labels: {} }, {}, { facts }).config).toEqual({});
+  });
+
+  it("keeps another tool's network settings and replicas, then and later", () => {
+    const config = {
+      ...{ encryption: { enabled: true }, ipv6: { enabled: true }, MTU: 1400, tunnel: "disabled" },
+      ...{ bgpControlPlane: { enabled: true }, operator: { replicas: 3 } },
+    };
+    const first = install({ config: { ...config, debug: { enabled: true } }, labels: {} });
+    expect([first.config, install(first).config]).toEqual([config, config]);
+  });
+
+  it("goes on replacing kube-proxy with an address that only the release has", () => {
+    const onEks = { flavor: "EKS", facts: { ...HERE, server: "https://eks.example" } } as const;
+    const stated = { kubeProxyReplacement: true, k8sServiceHost: "lb", k8sServicePort: 443 };
+    expect(install(install(undefined, stated, onEks), {}, onEks).config).toMatchObject(stated);
   });
 
   it("returns a value that is no longer stated to what would have been chosen", () => {
@@ -148,6 +161,8 @@ describe("a change", () => {
       { allowDatapathChange: true },
     ],
     ["1.19.6", { cni: { chainingMode: "aws-cni" } }, "chaining", { allowDatapathChange: true }],
+    ["1.19.6", { cni: { chainingTarget: "x" } }, "generic-veth", { allowDatapathChange: true }],
+    ["1.19.6", { tunnel: "disabled" }, "tunnel to native", { allowDatapathChange: true }],
   ] as const)("to %s with %j needs its option", ([version, config, message, option]) => {
     expect(() => checkSafety(at("1.19.6"), at(version, config), {})).toThrow(message);
     expect(() => checkSafety(at("1.19.6"), at(version, config), option)).not.toThrow();
