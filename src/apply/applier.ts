@@ -21,7 +21,8 @@ import type { Submission } from "./prepare/target.js";
 import { withRun } from "./run.js";
 import { decodeInventory, type Inventory, INVENTORY_LABEL, inventoryRef } from "./set/inventory.js";
 import { OwnedSet } from "./set/owned-set.js";
-import { checkNamespace, invalidOption, refuseMisspeltOptions } from "./settings.js";
+import { ownerFor } from "./set/owner.js";
+import { refuseMisspeltOptions } from "./settings.js";
 import { checkWaitCondition, type WaitCondition } from "./wait/condition.js";
 import { writeAll } from "./write/write-all.js";
 
@@ -159,13 +160,4 @@ export class Applier {
 
 function namesSet(what: SetRef | ManifestInput): what is SetRef {
   return isRecord(what) && "set" in what && !("kind" in what);
-}
-
-/** Never the context's namespace, which would make one name mean a different set for each user. */
-function ownerFor({ set, namespace = "default", setNamespace = namespace }: SetRef): Owner {
-  if (typeof set !== "string" || !/^(?=.{1,200}$)[a-z0-9]+(?:(?:-+|\.)[a-z0-9]+)*$/.test(set)) {
-    throw invalidOption("set", set, "at most 200 lower-case letters, digits, dashes and dots");
-  }
-  checkNamespace(setNamespace === namespace ? "namespace" : "setNamespace", setNamespace);
-  return { type: "set", name: set, namespace: setNamespace };
 }

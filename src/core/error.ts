@@ -50,7 +50,9 @@ export type ErrorCode =
   // Cilium
   | "DETECTION_FAILED"
   | "UNSAFE_CHANGE"
-  | "MESH_CHECK_FAILED";
+  | "MESH_CHECK_FAILED"
+  // Pulumi
+  | "WRONG_CLUSTER";
 
 /** What an error says besides its code and message. */
 export interface ErrorDetails {

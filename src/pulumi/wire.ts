@@ -74,6 +74,17 @@ export const WRITE_FORMS: Forms<ResourceWriteOptions> = {
   kindGraceMs: PLAIN,
 };
 
+/** What is left for an SDK call, which may refuse a key that is not its own. */
+export function callOptions<Options extends ResourceOptions>(
+  options: Options,
+): Omit<Options, keyof ClusterOptions | (typeof LIFECYCLE_KEYS)[number]> {
+  const ours: readonly string[] = [...Object.keys(CLUSTER_FORMS), ...LIFECYCLE_KEYS];
+  const entries = Object.entries(options).filter(([key]) => !ours.includes(key));
+  return Object.fromEntries(entries) as Options;
+}
+
+const LIFECYCLE_KEYS = ["waitForClusterMs", "forgetLostCluster"] as const;
+
 /** A misspelt `kubeconfig` that was let through would mean the ambient cluster. */
 export function formOf(forms: Readonly<Record<string, Form>>, key: string, taker: string): Form {
   const form = Object.hasOwn(forms, key) ? forms[key] : undefined;

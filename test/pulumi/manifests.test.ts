@@ -2,12 +2,12 @@ import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import { Manifests, type ManifestsArgs } from "kubewright/pulumi";
-import { describe, expect, it, vi } from "vitest";
+import { beforeAll, describe, expect, it, vi } from "vitest";
 import { statusReply } from "../../tools/local-cluster/faults.js";
 import { useCluster } from "../support/cluster.js";
 import { tempFile, tempFolder } from "../support/temp.js";
 import { configMap, configMapRef, crd, namesIn } from "./harness/objects.js";
-import { register, toWire, unknown, useHost } from "./harness/stack.js";
+import { register, type Stack, toWire, unknown, useHost } from "./harness/stack.js";
 
 const local = useCluster({ controllers: false });
 const other = useCluster({ controllers: false });
@@ -164,6 +164,8 @@ describe.concurrent("a preview", () => {
     ["no objects", { manifests: [] }, /^check manifests: There are no objects/],
     ["a missing file", { manifests: undefined, files: "nope" }, /^check files: .*no such file/s],
     ["a bad option", { namespace: "Shop" }, /^check namespace: /],
+    ["a bad set name", { set: "My Set" }, /^check set: /],
+    ["a bad namespace for the set", { setNamespace: "Shop" }, /^check setNamespace: /],
     ["an undefined kubeconfig", { kubeconfig: undefined }, /^check kubeconfig: .*No other/],
     [
       "a kubeconfig that resolves to undefined",
@@ -181,8 +183,10 @@ describe.concurrent("a run that fails", () => {
     const { namespace, stack, program, live } = await setUp();
     const broken = program({ manifests: [configMap("a"), configMap("b"), INVALID] });
     await expect(stack.up(broken)).rejects.toMatchObject({
-      partial: { reasons: [expect.stringContaining("not a key")] },
+      // The server's message quotes the input, and reasons are stored unencrypted.
+      partial: { reasons: [`INVALID_OBJECT ConfigMap ${namespace}/c`] },
     });
+    await vi.waitFor(() => expect(engine.host.stderr).toContain("not a key"));
     await stack.refresh();
     expect(await stack.preview(broken)).toEqual(["update"]);
 
@@ -314,6 +318,8 @@ describe.concurrent("a cluster's identity", () => {
     await stack.up(program());
     const namespace = await other.namespace();
     const moved = program({ kubeconfig: other.kubeconfig, namespace });
+    const forgetful = program({ kubeconfig: other.kubeconfig, forgetLostCluster: true });
+    expect(await stack.preview(forgetful)).toEqual(["replace"]);
     expect(await stack.up(moved)).toEqual(["replace"]);
     expect(await live()).toBeUndefined();
     expect(await namesIn(other, namespace)).toContain("a");
@@ -326,6 +332,10 @@ describe.concurrent("a cluster's identity", () => {
     await stack.up(program());
     writeFileSync(kubeconfigPath, other.kubeconfig);
     await expect(stack.refresh()).rejects.toThrow("not the cluster");
+
+    await expect(stack.up(program({ requestTimeoutMs: 50_000 }))).rejects.toThrow(
+      "not the cluster",
+    );
 
     await engine.stack().up(program());
     await expect(stack.destroy()).rejects.toThrow("not the cluster");
@@ -536,25 +546,56 @@ describe.concurrent("the state", () => {
 });
 
 describe("a cluster that has stopped", () => {
-  it("is an error until forgetLostCluster is set, which needs no cluster", async () => {
-    const namespace = await other.namespace();
-    const { stack, program } = await setUp({ kubeconfig: other.kubeconfig, namespace });
-    const second = engine.stack();
-    const args = { manifests: configMap("b") };
-    await stack.up(program());
-    await second.up(program(args));
+  const forgetLostCluster = true;
+  const stacks = {} as Record<"ready" | "edited" | "drifted" | "failed" | "rebuilt", Stack>;
+  const program =
+    (name: keyof typeof stacks, args: ManifestsArgs = {}) =>
+    () => {
+      const manifests = [configMap(name), ...(name === "failed" ? [INVALID] : [])];
+      return new Manifests("app", { kubeconfig: other.kubeconfig, manifests, ...args });
+    };
+
+  beforeAll(async () => {
+    for (const name of ["ready", "edited", "drifted", "rebuilt"] as const) {
+      await (stacks[name] = engine.stack()).up(program(name));
+    }
+    await expect((stacks.failed = engine.stack()).up(program("failed"))).rejects.toThrow();
+    await other.api.delete(configMapRef("default", "drifted"));
+    await stacks.drifted.refresh();
     await other.stopApiServer();
-    await expect(stack.refresh()).rejects.toThrow("forgetLostCluster");
-    await expect(stack.destroy()).rejects.toThrow("forgetLostCluster");
+  });
 
-    expect(await stack.up(program({ forgetLostCluster: true }))).toEqual(["update"]);
-    await stack.refresh();
+  it.concurrent.each(["ready", "drifted", "failed"] as const)(
+    "is an error for a %s resource until forgetLostCluster is set, which needs no cluster",
+    async (status) => {
+      const stack = stacks[status];
+      await Promise.all([
+        expect(stack.refresh()).rejects.toThrow("forgetLostCluster"),
+        expect(stack.destroy()).rejects.toThrow("pulumi state delete"),
+      ]);
+      expect(await stack.up(program(status, { forgetLostCluster }))).toEqual(["update"]);
+      expect(stack.outputs.state.status).toBe(status);
+      await stack.refresh();
+      expect(stack.entries).toEqual([]);
+    },
+  );
+
+  it.concurrent("fails an update with other changes, which still records the option", async () => {
+    const stack = stacks.edited;
+    await expect(stack.up(program("edited", { forgetLostCluster, force: true }))).rejects.toThrow();
+    await stack.destroy();
     expect(stack.entries).toEqual([]);
+  });
 
-    // With other changes the update fails, but it records the option.
-    const both = program({ ...args, forgetLostCluster: true, force: true });
-    await expect(second.up(both)).rejects.toThrow();
-    await second.destroy();
-    expect(second.entries).toEqual([]);
+  it.concurrent("is left behind by an update that starts over on its successor", async () => {
+    const stack = stacks.rebuilt;
+    const { kubeconfig } = local;
+    expect(await stack.preview(program("rebuilt", { kubeconfig }))).toEqual(["replace"]);
+    expect(await stack.up(program("rebuilt", { kubeconfig, forgetLostCluster }))).toEqual([
+      "update",
+    ]);
+    expect(await namesIn(local, "default")).toContain("rebuilt");
+    await stack.destroy();
+    expect(await namesIn(local, "default")).not.toContain("rebuilt");
   });
 });

@@ -6,16 +6,17 @@ import {
   readFileSync,
   realpathSync,
   renameSync,
+  rmSync,
   symlinkSync,
   writeFileSync,
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { extract } from "tar";
-import { build, type Options } from "tsup";
-import config from "../../tsup.config.js";
+import type { Options } from "tsup";
 import { tempFolder } from "./temp.js";
 
 const checkout = fileURLToPath(new URL("../..", import.meta.url));
@@ -36,13 +37,33 @@ let packing: Promise<string> | undefined;
 
 /** The path of what `npm pack` makes of the sources, without type declarations. dist/ is not used. */
 export function packedTarball(): Promise<string> {
-  return (packing ??= pack());
+  return (packing ??= packOnce());
 }
 
-async function pack(): Promise<string> {
-  // The temporary folder is the test run's own, so later files reuse what the first has built.
+/** The temporary folder is the test run's own, so one worker builds and the others wait for it. */
+async function packOnce(): Promise<string> {
   const tarball = join(tmpdir(), "kubewright.tgz");
-  if (existsSync(tarball)) return tarball;
+  const lock = `${tarball}.lock`;
+  while (!existsSync(tarball)) {
+    if (!tryCreate(lock)) await sleep(200);
+    else if (!existsSync(tarball)) await pack(tarball).finally(() => rmSync(lock));
+  }
+  return tarball;
+}
+
+function tryCreate(path: string): boolean {
+  try {
+    writeFileSync(path, "", { flag: "wx" });
+    return true;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === "EEXIST") return false;
+    throw error;
+  }
+}
+
+async function pack(tarball: string): Promise<void> {
+  const { build } = await import("tsup");
+  const { default: config } = await import("../../tsup.config.js");
   const folder = tempFolder();
   for (const name of ["package.json", "README.md", "LICENSE"]) {
     if (existsSync(join(checkout, name))) cpSync(join(checkout, name), join(folder, name));
@@ -52,7 +73,6 @@ async function pack(): Promise<string> {
   const flags = ["--json", "--offline", "--ignore-scripts", "--no-update-notifier"];
   const { stdout } = await promisify(execFile)("npm", ["pack", ...flags], { cwd: folder });
   renameSync(join(folder, JSON.parse(stdout)[0].filename), tarball);
-  return tarball;
 }
 
 /**

@@ -1,16 +1,21 @@
 import { Cilium } from "../../cilium/cilium.js";
-import { checkOptions, type CiliumOptions } from "../../cilium/options.js";
+import {
+  checkOptions,
+  type CiliumInstallOptions,
+  type CiliumOptions,
+} from "../../cilium/options.js";
 import { checkReleaseName } from "../../helm/render/render.js";
 import type { Adapter, Job, Target } from "../provider/adapter.js";
 import { driftIn } from "../provider/drift.js";
 import type { CiliumResourceOptions } from "../resources/cilium-install.js";
-import { JSON_TEXT, PLAIN, WRITE_FORMS } from "../wire.js";
+import { callOptions, JSON_TEXT, PLAIN, WRITE_FORMS } from "../wire.js";
 import {
   CHART,
   readReleaseFiles,
   releaseChecks,
   releaseClaimsRef,
   releaseExists,
+  removalOptions,
   VALUES_FORMS,
 } from "./release.js";
 
@@ -53,11 +58,11 @@ export const ciliumInstallAdapter: Adapter<CiliumResourceOptions> = {
 
   exists: releaseExists,
   async apply(job) {
-    const { version, revision, restartNeeded } = await ciliumOf(job).install(job.options);
+    const { version, revision, restartNeeded } = await ciliumOf(job).install(installOptions(job));
     return { installedVersion: version, revision, restartNeeded };
   },
-  drift: (job) => driftIn(ciliumOf(job).plan(job.options)),
-  remove: (job) => ciliumOf(job).uninstall(job.options),
+  drift: (job) => driftIn(ciliumOf(job).plan(installOptions(job))),
+  remove: (job) => ciliumOf(job).uninstall(removalOptions(job.options)),
 };
 
 export function releaseOf({
@@ -75,6 +80,11 @@ export function releaseMovedBy(options: CiliumOptions, target: Target): string[]
   ];
 }
 
-function ciliumOf({ clusters: [cluster], options }: Job<CiliumResourceOptions>): Cilium {
-  return new Cilium(cluster, options);
+function ciliumOf({ clusters: [cluster], target }: Job<CiliumResourceOptions>): Cilium {
+  return new Cilium(cluster, { release: target.name, namespace: target.namespace });
+}
+
+function installOptions({ options }: Job<CiliumResourceOptions>): CiliumInstallOptions {
+  const entries = Object.entries(callOptions(options));
+  return Object.fromEntries(entries.filter(([key]) => key !== "release" && key !== "namespace"));
 }

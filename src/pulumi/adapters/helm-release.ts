@@ -3,13 +3,14 @@ import { checkReleaseName } from "../../helm/render/render.js";
 import type { Adapter } from "../provider/adapter.js";
 import { driftIn } from "../provider/drift.js";
 import type { HelmReleaseOptions } from "../resources/helm-release.js";
-import { JSON_TEXT, PLAIN, WRITE_FORMS } from "../wire.js";
+import { callOptions, JSON_TEXT, PLAIN, WRITE_FORMS } from "../wire.js";
 import {
   CHART,
   readReleaseFiles,
   releaseChecks,
   releaseClaimsRef,
   releaseExists,
+  removalOptions,
   VALUES_FORMS,
 } from "./release.js";
 
@@ -53,9 +54,15 @@ export const helmReleaseAdapter: Adapter<HelmReleaseOptions> = {
 
   exists: releaseExists,
   async apply({ clusters: [cluster], options }) {
-    const { revision, notes } = await new Helm(cluster).install(options);
+    const { revision, notes } = await new Helm(cluster).install(callOptions(options));
     return { revision, notes };
   },
-  drift: ({ clusters: [cluster], options }) => driftIn(new Helm(cluster).plan(options)),
-  remove: ({ clusters: [cluster], options }) => new Helm(cluster).uninstall(options),
+  drift: ({ clusters: [cluster], options }) =>
+    driftIn(new Helm(cluster).plan(callOptions(options))),
+  remove: ({ clusters: [cluster], options, target }) =>
+    new Helm(cluster).uninstall({
+      ...target,
+      ...removalOptions(options),
+      skipHooks: options.skipHooks,
+    }),
 };

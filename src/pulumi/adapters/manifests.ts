@@ -4,7 +4,8 @@ import { removeAll } from "../../apply/delete/remove-all.js";
 import type { SetRef } from "../../apply/options.js";
 import { prepareOffline } from "../../apply/prepare/prepare.js";
 import { type Run, withRun } from "../../apply/run.js";
-import { settingsFrom } from "../../apply/settings.js";
+import { ownerFor } from "../../apply/set/owner.js";
+import { checkNamespace, settingsFrom } from "../../apply/settings.js";
 import { hasCode, KubewrightError } from "../../core/error.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
 import { toObjects } from "../../manifest/input.js";
@@ -50,6 +51,9 @@ export const manifestsAdapter: Adapter<ManifestsOptions> = {
   outputs: ["setName", "objects"],
 
   checks: (options, unknown) => ({
+    set: () => options.set === undefined || ownerFor({ set: options.set }),
+    setNamespace: () =>
+      options.setNamespace === undefined || checkNamespace("setNamespace", options.setNamespace),
     async [options.manifests === undefined && options.files ? "files" : "manifests"]() {
       const objects = await objectsOf(options, warn);
       if (objects.length === 0 && !unknown.has("manifests") && !unknown.has("files")) {

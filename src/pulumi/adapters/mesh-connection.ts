@@ -1,7 +1,12 @@
 import pRetry from "p-retry";
 import { invalidOption } from "../../apply/settings.js";
 import { Cilium } from "../../cilium/cilium.js";
-import type { MeshStatus } from "../../cilium/operations/mesh/options.js";
+import type {
+  MeshConnectOptions,
+  MeshDisconnectOptions,
+  MeshStatus,
+} from "../../cilium/operations/mesh/options.js";
+import { withDeadline } from "../../core/deadline.js";
 import { hasCode, KubewrightError } from "../../core/error.js";
 import type { Adapter, Clusters, Job, Target } from "../provider/adapter.js";
 import { checkSource } from "../provider/check.js";
@@ -97,28 +102,52 @@ export const meshConnectionAdapter: Adapter<Options, Link> = {
     const found = await Promise.all(sidesOf(job.target).map((side) => peerEntries(job, side)));
     return found.flat().length > 0;
   },
-  async apply({ clusters, options }) {
-    const [own, remote] = [ciliumOf(clusters, options, 0), ciliumOf(clusters, options, 1)];
-    if (options.enable) {
-      const enabling = { ...options, ...options.enable };
-      for (const { mesh } of [own, remote]) await inTurn(() => mesh.enable(enabling));
-    }
-    await inTurn(() => own.mesh.connect(remote, options));
-    const ends = await Promise.all([findEnd(clusters, options, 0), findEnd(clusters, options, 1)]);
-    return { clusterNames: ends.map(({ clusterName }) => clusterName) };
-  },
-  drift({ clusters, options }) {
-    const [own, remote] = [ciliumOf(clusters, options, 0), ciliumOf(clusters, options, 1)];
-    return driftIn(own.mesh.connect(remote, { ...options, dryRun: true }));
-  },
+  apply: ({ clusters, options }) =>
+    withDeadline(options, async (signal) => {
+      const [own, remote] = [ciliumOf(clusters, options, 0), ciliumOf(clusters, options, 1)];
+      if (options.enable) {
+        const enabling = { ...editOptions(options, signal), ...options.enable };
+        for (const { mesh } of [own, remote]) await inTurn(() => mesh.enable(enabling));
+      }
+      await inTurn(() => own.mesh.connect(remote, connectOptions(options, signal)));
+      const ends = await Promise.all([
+        findEnd(clusters, options, 0),
+        findEnd(clusters, options, 1),
+      ]);
+      return { clusterNames: ends.map(({ clusterName }) => clusterName) };
+    }),
+  drift: ({ clusters, options }) =>
+    withDeadline(options, (signal) => {
+      const [own, remote] = [ciliumOf(clusters, options, 0), ciliumOf(clusters, options, 1)];
+      return driftIn(
+        own.mesh.connect(remote, { ...connectOptions(options, signal), dryRun: true }),
+      );
+    }),
   async remove(job, clusterIndex) {
     const side = clusterIndex === 0 ? 0 : 1;
     const names = await peerEntries(job, side);
     if (names.length === 0) return;
     const { mesh } = ciliumOf(job.clusters, job.options, side);
-    await inTurn(() => mesh.disconnect(names, { ...job.options, mode: "unicast" }));
+    await withDeadline(job.options, (signal) =>
+      inTurn(() =>
+        mesh.disconnect(names, { ...editOptions(job.options, signal), mode: "unicast" }),
+      ),
+    );
   },
 };
+
+/** With a signal and no timeout, so that every attempt keeps to one deadline. */
+function editOptions(
+  { force, waitForRollout }: Options,
+  signal: AbortSignal,
+): MeshDisconnectOptions {
+  return { force, waitForRollout, signal };
+}
+
+function connectOptions(options: Options, signal: AbortSignal): MeshConnectOptions {
+  const { mode, allowMismatchingCa, endpoints } = options;
+  return { ...editOptions(options, signal), mode, allowMismatchingCa, endpoints };
+}
 
 /**
  * Pulumi works on all the connections of a cluster at once, and each edits the same release. A
@@ -152,7 +181,9 @@ function checkRemote(remote: Options["remote"]): Options["remote"] {
 }
 
 function ciliumOf([own, remote]: Clusters, options: Options, side: Side): Cilium {
-  return side === 1 && remote ? new Cilium(remote, options.remote) : new Cilium(own, options);
+  const [cluster, { namespace, release }] =
+    side === 1 && remote ? [remote, options.remote] : [own, options];
+  return new Cilium(cluster, { namespace, release });
 }
 
 function statusOf(clusters: Clusters, options: Options, side: Side): Promise<MeshStatus> {

@@ -1,3 +1,4 @@
+import type { RemovalOptions } from "../../apply/options.js";
 import { withDeadline } from "../../core/deadline.js";
 import { isRecord, type ObjectRef } from "../../core/object.js";
 import type { Chart } from "../../helm/chart/chart.js";
@@ -5,7 +6,7 @@ import { loadChart } from "../../helm/chart/load.js";
 import { Helm } from "../../helm/helm.js";
 import { layerToObject } from "../../helm/values/layer.js";
 import { readValues, type ValuesOptions } from "../../helm/values/supplied.js";
-import type { ResourceOptions } from "../options.js";
+import type { ResourceOptions, ResourceWriteOptions } from "../options.js";
 import type { Job, Target } from "../provider/adapter.js";
 import type { PlainChartSource } from "../resources/helm-release.js";
 import { type Form, type Forms, PLAIN, SECRET_CONTENT } from "../wire.js";
@@ -42,6 +43,11 @@ export async function releaseExists(job: Job<ResourceOptions>): Promise<boolean>
   const { clusters, target, options } = job;
   const release = await new Helm(clusters[0]).get({ ...target, timeoutMs: options.timeoutMs });
   return release !== undefined && release.status !== "uninstalled";
+}
+
+export function removalOptions(options: ResourceWriteOptions): RemovalOptions {
+  const { allowDelete, timeoutMs } = options;
+  return { allowDelete, timeoutMs };
 }
 
 /** A remote chart is not fetched: its server may be part of the same program. */

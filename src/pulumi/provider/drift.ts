@@ -1,6 +1,7 @@
 import type { Plan } from "../../apply/plan/plan.js";
 import { type ErrorCode, hasCode } from "../../core/error.js";
 import { formatRef } from "../../manifest/ref.js";
+import { publicReason } from "./state.js";
 
 /** What was accepted once can meet these only because the cluster has changed since. */
 const REFUSALS: readonly ErrorCode[] = [
@@ -26,6 +27,6 @@ export async function driftIn(
     return hasChanges && lines.length === 0 ? ["update the release's record"] : lines;
   } catch (error) {
     if (!hasCode(error, ...REFUSALS)) throw error;
-    return [error.ref ? `${error.code} ${formatRef(error.ref)}` : error.code];
+    return [publicReason(error)];
   }
 }

@@ -1,19 +1,20 @@
 import { createHash, randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import type { dynamic } from "@pulumi/pulumi";
-import { KubewrightError } from "../../core/error.js";
+import { KubewrightError, messageOf } from "../../core/error.js";
 import { stringifyJson } from "../../manifest/json.js";
 import type { ResourceOptions } from "../options.js";
-import { CLUSTER_FORMS, decodeOptions, isUnknown, type Properties } from "../wire.js";
+import { CLUSTER_FORMS, decodeOptions, type Form, isUnknown, type Properties } from "../wire.js";
 import type { Adapter, Job } from "./adapter.js";
 import { checkInputs } from "./check.js";
 import { type Claim, Claims } from "./claims.js";
-import { isAnotherCluster, Session, warn } from "./session.js";
+import { isAnotherCluster, type Loss, Session, warn } from "./session.js";
+import { changedSources } from "./sources.js";
 import { halfDone, type State, stateOf, toOutputs } from "./state.js";
 
 const CONNECTION_KEYS = [...Object.keys(CLUSTER_FORMS), "remote"];
 /** A preview asks a cluster one question, and can do without the answer. */
-const DIFF_TIMEOUT_MS = 20_000;
+const DIFF_CALL = { timeoutMs: 20_000 };
 const MOST_DRIFT_LINES = 20;
 const HALF_LOST = "one of the two clusters is lost";
 
@@ -36,13 +37,11 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
     const replaces = this.#adapter
       .movedBy(options, state.target)
       .filter((key) => !isUnknown(news[key]));
-    const reconnected = changed.filter((key) => CONNECTION_KEYS.includes(key));
-    if (reconnected.length > 0 && !CONNECTION_KEYS.some((key) => isUnknown(news[key]))) {
+    const sources = changedSources(olds, news);
+    if (sources.flat().length > 0 && !CONNECTION_KEYS.some((key) => isUnknown(news[key]))) {
       // A cluster that cannot be asked may be the same one. The update will make sure.
-      const losses = await this.#inSession({ ...options, timeoutMs: DIFF_TIMEOUT_MS }, (session) =>
-        session.findLosses(state.clusters),
-      ).catch(() => []);
-      if (losses.some(isAnotherCluster)) replaces.push(...reconnected);
+      const moves = await this.#findMoves(olds, options).catch((): boolean[] => []);
+      replaces.push(...sources.filter((_, index) => moves[index]).flat());
     }
     return { changes: changed.length > 0 || state.status !== "ready", replaces };
   }
@@ -78,9 +77,11 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
     const state = stateOf<T>(olds);
     const changed = await this.#changedKeys(olds, news);
     // This option has to get into the state when there is no cluster to ask.
-    if (state.status === "ready" && isDeepStrictEqual(changed, ["forgetLostCluster"])) {
-      return { outs: toOutputs({ ...olds, forgetLostCluster: news.forgetLostCluster }, state) };
-    }
+    const isOptionAlone = this.#isOptionAlone(changed, state);
+    const optionOnly = {
+      outs: toOutputs({ ...olds, forgetLostCluster: news.forgetLostCluster }, state),
+    };
+    if (isOptionAlone && state.status === "ready") return optionOnly;
     // Whoever edits a field becomes its manager, so it takes force to put it back.
     const { drift } = olds as { drift?: string[] };
     const options = { ...(drift?.length && { force: true }), ...this.#decode(news) };
@@ -92,9 +93,11 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
       // Credentials are stored only once they are known to lead to the resource's cluster.
       let clusters = isReconnected ? undefined : state.clusters;
       try {
-        const startsOver = options.forgetLostCluster && !isReconnected;
-        const losses = await session.findLosses(state.clusters);
-        const loss = losses.find((each) => each && !(startsOver && isAnotherCluster(each)));
+        const loss = await this.#findObstacle(session, olds, options);
+        if (loss && isOptionAlone && options.forgetLostCluster) {
+          warn(`${String(news.owner)} was not repaired, since a cluster is lost (${loss.code}).`);
+          return optionOnly;
+        }
         if (loss) throw loss;
         clusters = await session.identify();
         const job = { clusters: session.clusters, options, target, outputs: olds };
@@ -144,6 +147,38 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
         await claims.discard();
       }
     });
+  }
+
+  /** For each cluster, whether the options lead away from one that is still to be cleaned up. */
+  async #findMoves(olds: Properties, options: Options): Promise<boolean[]> {
+    const moves = (await this.#findLosses(olds, { ...options, ...DIFF_CALL })).map(
+      isAnotherCluster,
+    );
+    if (!options.forgetLostCluster || !moves.includes(true)) return moves;
+    // A replaced resource is deleted with its old options, which would fail on a lost cluster.
+    const before = await this.#findLosses(olds, { ...this.#decode(olds), ...DIFF_CALL });
+    return moves.map((isMove, index) => isMove && !before[index]);
+  }
+
+  /** Why an update cannot go on. It may start over on another cluster in place of a lost one. */
+  async #findObstacle(session: Session, olds: Properties, options: Options): Promise<Loss> {
+    const losses = await session.findLosses(stateOf(olds).clusters);
+    const mayStartOver = options.forgetLostCluster && losses.some(isAnotherCluster);
+    const before = mayStartOver ? await this.#findLosses(olds, this.#decode(olds)) : [];
+    return losses.find((loss, index) => loss && !(isAnotherCluster(loss) && before[index]));
+  }
+
+  #findLosses(outputs: Properties, options: Options): Promise<Loss[]> {
+    return this.#inSession(options, (session) => session.findLosses(stateOf(outputs).clusters));
+  }
+
+  /** A failed state holds no content, so its content always looks changed. */
+  #isOptionAlone(changed: readonly string[], { status }: State): boolean {
+    const forms: Readonly<Record<string, Form>> = this.#adapter.forms;
+    const known = changed.filter(
+      (key) => status !== "failed" || !(key === "filesDigest" || forms[key]?.isContent),
+    );
+    return isDeepStrictEqual(known, ["forgetLostCluster"]);
   }
 
   /** Works on the clusters that the state names. A lost one is an error, unless it may be forgotten. */
@@ -223,6 +258,8 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
 
   #halfDone(error: unknown, id: string, inputs: Properties, place: Omit<State, "status">): Error {
     const outputs = toOutputs(inputs, { status: "failed", ...place });
+    // Pulumi shows the reasons in place of the message, and they say little.
+    warn(messageOf(error));
     return halfDone(error as Error, id, outputs, this.#adapter.forms);
   }
 

@@ -15,6 +15,9 @@ export interface ClusterId {
   readonly uid: string;
 }
 
+/** Why a cluster is lost. Undefined if it is the recorded one. */
+export type Loss = KubewrightError | undefined;
+
 const KUBE_SYSTEM: ObjectRef = { apiVersion: "v1", kind: "Namespace", name: "kube-system" };
 
 /** How a cluster that was destroyed, or made anew at the same address, looks from outside. */
@@ -54,8 +57,7 @@ export class Session {
     );
   }
 
-  /** For each cluster, undefined if it is the recorded one, or else why it is lost. */
-  findLosses(recorded: readonly ClusterId[]): Promise<(KubewrightError | undefined)[]> {
+  findLosses(recorded: readonly ClusterId[]): Promise<Loss[]> {
     return Promise.all(
       this.#ends.map(async ({ cluster }, index) => {
         const id = recorded[index];
@@ -90,18 +92,20 @@ export class Session {
 }
 
 const IF_LOST =
-  "The resource stays in the state. If its cluster is gone for good, set forgetLostCluster: true and run `pulumi up`.";
+  "The resource stays in the state. If its cluster is gone for good, set forgetLostCluster: true " +
+  "and run `pulumi up`, then `pulumi refresh`. One that is no longer in the program, or has been " +
+  "replaced, takes no new option: remove it with `pulumi state delete`.";
 
 function anotherCluster(ref: ObjectRef): KubewrightError {
   return new KubewrightError(
-    "UNSAFE_CHANGE",
+    "WRONG_CLUSTER",
     `This is not the cluster that the resource was made on: ${formatRef(ref)} is missing or has ` +
       `another UID. Nothing was changed. Check the kubeconfig and its context.\n${IF_LOST}`,
   );
 }
 
-export function isAnotherCluster(loss: KubewrightError | undefined): boolean {
-  return loss?.code === "UNSAFE_CHANGE";
+export function isAnotherCluster(loss: Loss): boolean {
+  return loss?.code === "WRONG_CLUSTER";
 }
 
 function open(options: ClusterOptions): { cluster: Cluster; anchor: ObjectRef } {

@@ -1,4 +1,5 @@
 import { KubewrightError } from "../../core/error.js";
+import { formatRef } from "../../manifest/ref.js";
 import type { Form, Properties } from "../wire.js";
 import type { ClusterId } from "./session.js";
 
@@ -54,5 +55,11 @@ export function halfDone(
     Object.entries(outputs).filter(([key]) => !forms[key]?.isContent),
   );
   const error = failure instanceof KubewrightError ? failure.amend({}) : failure;
-  return Object.assign(error, { id, properties, reasons: [failure.message] });
+  return Object.assign(error, { id, properties, reasons: [publicReason(failure)] });
+}
+
+/** For what Pulumi stores unencrypted. A message from a server or a chart may quote a secret. */
+export function publicReason(error: Error): string {
+  if (!(error instanceof KubewrightError)) return error.name;
+  return error.ref ? `${error.code} ${formatRef(error.ref)}` : error.code;
 }

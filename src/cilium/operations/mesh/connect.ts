@@ -7,7 +7,7 @@ import {
   untrustedCa,
 } from "./checks.js";
 import { parseEndpoints, type Problem, readEndpoint, resolveEndpoint } from "./endpoint.js";
-import { checkMode, type Link, linksOf, readMember } from "./member.js";
+import { checkMode, type Link, linksOf, readIdleMember } from "./member.js";
 import type { MeshConnectOptions, MeshResult } from "./options.js";
 import { rewire, type Rewiring } from "./rewire.js";
 import { placeOf, Survey } from "./survey.js";
@@ -60,7 +60,7 @@ async function readCandidates(
 ): Promise<Candidate[]> {
   const places = installations.map((installation, i) => ({ installation, label: placeOf(i) }));
   const found = await survey.each(places, ({ installation }) =>
-    Promise.all([readMember(installation, signal), readCredentials(installation, signal)]),
+    Promise.all([readIdleMember(installation, signal), readCredentials(installation, signal)]),
   );
   return [...found].flatMap(([{ installation, label }, [member, credentials]]) => {
     if (member) return { ...member, ...credentials, label: `${label} (${member.name})` };

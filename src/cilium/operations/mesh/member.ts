@@ -1,5 +1,8 @@
+import { whenUnlocked } from "../../../apply/lease.js";
+import { withRun } from "../../../apply/run.js";
 import { invalidOption } from "../../../apply/settings.js";
 import { textAt, valueAt } from "../../../apply/wait/status.js";
+import { recordRef } from "../../../helm/release/record.js";
 import type { Installation, Installed } from "../../installation.js";
 import { readSettings } from "../config.js";
 import type { MeshMode } from "./options.js";
@@ -43,6 +46,24 @@ export async function readMember(
     id: Number(settings["cluster-id"] ?? valueAt(config, "cluster", "id") ?? 0),
     maxClusters: Number(settings["max-connected-clusters"] ?? 255),
   };
+}
+
+/** Waits for any run of ours that is writing the release. What helm left pending stays so. */
+export async function readIdleMember(
+  installation: Installation,
+  signal: AbortSignal,
+): Promise<Member | undefined> {
+  const { cluster, release: name, namespace } = installation;
+  let member = await readMember(installation, signal);
+  let awaited: number | undefined;
+  while (member?.installed.status.startsWith("pending-") && member.installed.revision !== awaited) {
+    awaited = member.installed.revision;
+    const ref = recordRef({ type: "release", name, namespace }, awaited);
+    const record = await cluster.get(ref, { signal });
+    await withRun(cluster, { signal }, (run) => whenUnlocked(run, record));
+    member = await readMember(installation, signal);
+  }
+  return member;
 }
 
 export function checkMode(mode: MeshMode = "bidirectional"): MeshMode {
