@@ -220,7 +220,9 @@ export class Lease {
       const record = await this.#pinned(signal, {
         send: (resourceVersion) => {
           const metadata = { ...change.metadata, resourceVersion };
-          return cluster.patch(this.#ref, { ...change, metadata }, { signal, urgent: true });
+          // A record can be a megabyte, and a renewal must be quick on a slow link too.
+          const options = { signal, urgent: true, metadataOnly: true };
+          return cluster.patch(this.#ref, { ...change, metadata }, options);
         },
         hasLanded: (latest) => reflects(latest, change),
       });

@@ -1,6 +1,6 @@
 import { printable } from "../core/text.js";
 import { fieldAt, type FieldPath } from "./field-path.js";
-import { MAX_TEXT_MIB, MIB } from "./limits.js";
+import { MAX_SEPARATORS, MAX_TEXT_MIB, MIB } from "./limits.js";
 import { compose, type Expansion, type Offsets } from "./yaml/compose.js";
 import { lineFinder } from "./yaml/lines.js";
 import { splitStream } from "./yaml/split.js";
@@ -49,6 +49,10 @@ export function parseDocuments(text: string): (YamlDocument | YamlError)[] {
   }
   // Files that were joined into one stream each bring their byte order mark.
   const clean = text.replace(/\r\n?/g, "\n").replace(/(?<=^|\n)\ufeff/g, "");
+  if (hasTooManySeparators(clean)) {
+    const message = `the text has more than ${MAX_SEPARATORS} lines and list items, which is the limit`;
+    return [new YamlError(message, 1)];
+  }
   const expansion: Expansion = { size: 0 };
   const lineAt = lineFinder(clean, 1);
   let offset = 0;
@@ -64,6 +68,14 @@ export function parseDocuments(text: string): (YamlDocument | YamlError)[] {
       return [new YamlError(error.message, line)];
     }
   });
+}
+
+function hasTooManySeparators(text: string): boolean {
+  if (text.length <= MAX_SEPARATORS) return false;
+  const separator = /[\n,[{]|[-?] /g;
+  let found = 0;
+  while (found <= MAX_SEPARATORS && separator.test(text)) found++;
+  return found > MAX_SEPARATORS;
 }
 
 function parsePiece(piece: string, firstLine: number, expansion: Expansion): YamlDocument[] {

@@ -31,6 +31,14 @@ describe("in a process with a capped heap", () => {
     expect(await readUnderCap(32, "file", path)).toMatch(refusal("64 MiB"));
   });
 
+  it("reads two million separators, and refuses one more", async () => {
+    // The head has four line ends, and the list one bracket.
+    const numbers = (commas: number) =>
+      tempFile("many.yaml", `${HEAD}spec: [${"1,".repeat(commas)}1]`);
+    expect(await readUnderCap(512, "file", numbers(2_000_000 - 5))).toBe("read 1");
+    expect(await readUnderCap(32, "file", numbers(2_000_000 - 4))).toMatch(refusal("list items"));
+  });
+
   it("reads 256 levels, and refuses 257 and a million", async () => {
     const nested = (levels: number) =>
       tempFile("deep.yaml", `${HEAD}spec: ${"[".repeat(levels - 1)}${"]".repeat(levels - 1)}`);

@@ -1,5 +1,6 @@
 // Installs the package as users will, outside the checkout, and runs the main job with it.
-// The git install takes the last commit. Dependencies come from the registry.
+// The git install takes the last commit and builds it again; --skip-git leaves it out.
+// Dependencies come from the registry.
 import { execFileSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -51,12 +52,16 @@ try {
   );
   const [packed, cloned] = await Promise.all([
     projectWith("packed", tarball),
-    projectWith("cloned", `git+${pathToFileURL(CHECKOUT).href}`),
+    process.argv.includes("--skip-git")
+      ? []
+      : projectWith("cloned", `git+${pathToFileURL(CHECKOUT).href}`),
     run("npx", ["publint", "--strict", tarball]),
     run("npx", ["attw", "--quiet", tarball]),
   ]);
   const programs = [
-    ...[packed, cloned].flatMap((cwd) => [join(cwd, "import.mjs"), join(cwd, "require.cjs")]),
+    ...[packed, cloned]
+      .flat()
+      .flatMap((cwd) => [join(cwd, "import.mjs"), join(cwd, "require.cjs")]),
     await bundle(packed),
   ];
   const inputs = [join(CHECKOUT, "examples", "shop"), folderWith("chart", CHART_FILES)];

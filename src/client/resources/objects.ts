@@ -26,11 +26,13 @@ export interface PatchOptions extends CallOptions {
   readonly subresource?: string;
   /** @internal Values to redact from errors and warnings, beside those of a Secret body. */
   readonly secrets?: readonly string[];
+  /** @internal Asks for no more of the result than its metadata. */
+  readonly metadataOnly?: boolean;
   /** @internal Skips the queue of requests. */
   readonly urgent?: boolean;
 }
 
-export type CreateOptions = Omit<PatchOptions, "type" | "force" | "subresource">;
+export type CreateOptions = Omit<PatchOptions, "type" | "force" | "subresource" | "metadataOnly">;
 
 /** Options for deleting one object. */
 export interface DeleteObjectOptions extends CallOptions {
@@ -57,6 +59,10 @@ const PATCH_CONTENT_TYPES = new Map([
   ["strategic", "application/strategic-merge-patch+json"],
   ["apply", "application/apply-patch+yaml"],
 ]);
+
+const METADATA_ONLY = {
+  accept: "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json",
+};
 
 export function getRequest(target: Target, { urgent }: GetOptions): JsonRequest<KubeObject> {
   return {
@@ -85,7 +91,7 @@ export function patchRequest(
   return {
     method: "PATCH",
     path: withQuery(objectPath(target) + suffix, { ...writeParameters(options), force }),
-    headers: { "content-type": contentType },
+    headers: { "content-type": contentType, ...(options.metadataOnly && METADATA_ONLY) },
     body: patch,
     action: type === "apply" ? "apply" : "patch",
     ref: target.ref,

@@ -138,6 +138,12 @@ function explain(error: unknown, { event, record }: DueHook): unknown {
   if (error.code === "TIMEOUT") {
     return error.amend({ message: `${hook} did not finish. ${error.message}` });
   }
+  // An outage or a login problem is no fault of the hook, and no reason to skip it.
+  if (
+    !["WAIT_FAILED", "INVALID_OBJECT", "IMMUTABLE_FIELD", "ADMISSION_DENIED"].includes(error.code)
+  ) {
+    return error.amend({ message: `${hook} could not be run. ${error.message}` });
+  }
   const message = `${hook} failed. ${error.message}\nTo go on without any hook, pass skipHooks: true.`;
   const { ref, source } = error;
   return new KubewrightError("HOOK_FAILED", message, { cause: error, ref, source });

@@ -93,5 +93,6 @@ function readMaps(
 /** Like `helm template`, this lets through what the applier will refuse, such as a missing name. */
 function objectsIn(map: Record<string, unknown>): KubeObject[] {
   const object = map as KubeObject;
-  return typeof map.kind === "string" && map.kind.endsWith("List") ? toObjects(object) : [object];
+  const isList = typeof map.kind === "string" && map.kind.endsWith("List") && "items" in map;
+  return isList ? toObjects(object) : [object];
 }

@@ -90,14 +90,18 @@ function aesKey(password: string): Buffer {
   return toBuffer(password.slice(0, 32).padEnd(32, "\0"));
 }
 
-function encrypt(password: string, text: string): string {
+const STEPS_FOR_A_CIPHER = 300;
+
+function encrypt(password: string, text: string, budget: Budget): string {
+  budget.spend(STEPS_FOR_A_CIPHER);
   if (text === "") return "";
   const iv = randomBytes(AES_BLOCK);
   const cipher = createCipheriv("aes-256-cbc", aesKey(password), iv);
   return Buffer.concat([iv, cipher.update(text, "latin1"), cipher.final()]).toString("base64");
 }
 
-function decrypt(password: string, base64: string): string {
+function decrypt(password: string, base64: string, budget: Budget): string {
+  budget.spend(STEPS_FOR_A_CIPHER);
   if (base64 === "") return "";
   const sealed = decodeBase64(base64);
   if ("faultAt" in sealed || sealed.length < 2 * AES_BLOCK || sealed.length % AES_BLOCK !== 0) {
