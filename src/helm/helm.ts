@@ -1,4 +1,4 @@
-import { checkNamespace } from "../apply/settings.js";
+import { checkNamespace, type MoreOptions, refuseMisspeltOptions } from "../apply/settings.js";
 import type { Cluster } from "../cluster.js";
 import { type CallOptions, withDeadline } from "../core/deadline.js";
 import { ownerFor } from "./release/call.js";
@@ -24,6 +24,18 @@ import type {
 import { rollback } from "./release/rollback.js";
 import { uninstall } from "./release/uninstall.js";
 
+const OPTIONS: MoreOptions<keyof (InstallOptions & RollbackOptions)> = {
+  switches: [
+    ...(["skipHooks", "reuseValues", "createNamespace", "upgradeCrds", "skipCrds"] as const),
+    ...(["rollbackOnFailure", "recoverPending", "skipSchemaValidation"] as const),
+  ],
+  others: [
+    ...(["name", "chart", "revision", "maxHistory", "labels", "kubeVersion"] as const),
+    ...(["apiVersions", "values", "valuesFiles", "setValues", "setJsonValues"] as const),
+    ...(["setStringValues", "setFileValues", "setLiteralValues"] as const),
+  ],
+};
+
 /** Manages Helm releases on one cluster, in the records that helm itself keeps. */
 export class Helm {
   readonly #cluster: Cluster;
@@ -37,17 +49,20 @@ export class Helm {
    * Installs the chart, or upgrades the release to it, and waits until its objects are ready. With
    * the same chart and values as before, it makes no revision, runs no hook and repairs drift.
    */
-  install(options: InstallOptions): Promise<ReleaseResult> {
+  async install(options: InstallOptions): Promise<ReleaseResult> {
+    refuseMisspeltOptions(options, OPTIONS);
     return install(this.#cluster, options);
   }
 
   /** Says what `install` would do with the same options, and writes nothing. */
-  plan(options: ReleasePlanOptions): Promise<ReleasePlan> {
+  async plan(options: ReleasePlanOptions): Promise<ReleasePlan> {
+    refuseMisspeltOptions(options, OPTIONS);
     return plan(this.#cluster, options);
   }
 
   /** Makes a new revision with the chart, values and objects of an earlier one. */
-  rollback(options: RollbackOptions): Promise<ReleaseResult> {
+  async rollback(options: RollbackOptions): Promise<ReleaseResult> {
+    refuseMisspeltOptions(options, OPTIONS);
     return rollback(this.#cluster, options);
   }
 
@@ -55,12 +70,14 @@ export class Helm {
    * Deletes the release's objects and records, and waits until they are gone. If there is no such
    * release, it emits a warning.
    */
-  uninstall(options: UninstallOptions): Promise<UninstallResult> {
+  async uninstall(options: UninstallOptions): Promise<UninstallResult> {
+    refuseMisspeltOptions(options, OPTIONS);
     return uninstall(this.#cluster, options);
   }
 
   /** Reads one revision. The result is undefined if there is no such release or revision. */
-  get(options: GetReleaseOptions): Promise<Release | undefined> {
+  async get(options: GetReleaseOptions): Promise<Release | undefined> {
+    refuseMisspeltOptions(options, OPTIONS);
     return withDeadline(options, async (signal) => {
       const history = await History.read(this.#cluster, ownerFor(options), signal);
       const { revision = history.latest?.number } = options;
@@ -69,7 +86,8 @@ export class Helm {
   }
 
   /** Reads the revisions of a release, oldest first. It is empty if there is no such release. */
-  history(options: ReleaseRef & CallOptions): Promise<ReleaseSummary[]> {
+  async history(options: ReleaseRef & CallOptions): Promise<ReleaseSummary[]> {
+    refuseMisspeltOptions(options, OPTIONS);
     return withDeadline(options, async (signal) => {
       const revisions = await readRevisions(this.#cluster, ownerFor(options), signal);
       return revisions.map((revision) => revision.summary());
@@ -77,7 +95,8 @@ export class Helm {
   }
 
   /** Reads the latest revision of each release, whatever its status, by namespace and name. */
-  list(options: ListReleasesOptions = {}): Promise<ReleaseSummary[]> {
+  async list(options: ListReleasesOptions = {}): Promise<ReleaseSummary[]> {
+    refuseMisspeltOptions(options, OPTIONS);
     return withDeadline(options, async (signal) => {
       const { namespace } = options;
       if (namespace !== undefined) checkNamespace("namespace", namespace);
