@@ -35,3 +35,4 @@ export type {
 } from "./release/results.js";
 export { renderChart, type RenderedChart, type RenderOptions } from "./render/render-chart.js";
 export type { ValuesOptions } from "./values/supplied.js";
+export { type SchemaViolation, ValuesSchemaError } from "./values/schema/check.js";

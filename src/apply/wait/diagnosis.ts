@@ -4,7 +4,8 @@ import { isRecord, type KubeObject } from "../../core/object.js";
 import { count } from "../../core/text.js";
 import { isPodOf, podTrouble } from "./pods.js";
 import { isCustom } from "./readiness.js";
-import { excerpt, listAt, textAt, trueCondition, valueAt } from "./status.js";
+import { listAt, textAt, valueAt } from "../../manifest/read-field.js";
+import { excerpt, trueCondition } from "./status.js";
 
 const TIME_LIMIT_MS = 2000;
 /** As many as an error lists. When 500 workloads time out together, the cause is the same. */

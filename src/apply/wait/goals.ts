@@ -3,17 +3,8 @@ import { compileCondition, type WaitCondition } from "./condition.js";
 import { isWorkload } from "./diagnosis.js";
 import { hasInvalidImage, isPodOf, podTrouble } from "./pods.js";
 import { readinessOf, runsToCompletion, type ReadinessContext } from "./readiness.js";
-import {
-  excerpt,
-  failed,
-  listAt,
-  pending,
-  READY,
-  textAt,
-  trueCondition,
-  valueAt,
-  type Readiness,
-} from "./status.js";
+import { listAt, textAt, valueAt } from "../../manifest/read-field.js";
+import { excerpt, failed, pending, READY, trueCondition, type Readiness } from "./status.js";
 import type { Surroundings } from "./surroundings.js";
 
 /** What one wait is for. */

@@ -1,17 +1,14 @@
 import type { KubeObject } from "../../core/object.js";
 import { count } from "../../core/text.js";
+import { listAt, numberAt, textAt, valueAt } from "../../manifest/read-field.js";
 import {
   conditionOf,
   failed,
   isOutdated,
-  listAt,
-  numberAt,
   pending,
   READY,
-  textAt,
   trueCondition,
   UNOBSERVED,
-  valueAt,
   withDetail,
   type Readiness,
 } from "./status.js";

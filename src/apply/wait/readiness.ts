@@ -3,16 +3,14 @@ import { isBuiltInGroup } from "../../discovery/built-in-groups.js";
 import { groupKind, groupOf } from "../../manifest/ref.js";
 import { CRD } from "../order.js";
 import { podReadiness } from "./pods.js";
+import { listAt, numberAt, textAt } from "../../manifest/read-field.js";
 import {
   conditionOf,
   describeCondition,
   failed,
   isOutdated,
-  listAt,
-  numberAt,
   pending,
   READY,
-  textAt,
   trueCondition,
   UNOBSERVED,
   type Condition,

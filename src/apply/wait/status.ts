@@ -1,5 +1,6 @@
-import { isRecord, type KubeObject } from "../../core/object.js";
+import type { KubeObject } from "../../core/object.js";
 import { clip } from "../../core/text.js";
+import { listAt, numberAt, textAt } from "../../manifest/read-field.js";
 
 /** How far an object has come. `failed` is kept for what no amount of waiting will mend. */
 export type Readiness =
@@ -17,26 +18,6 @@ export function pending(reason: string): Readiness {
 
 export function failed(reason: string): Readiness {
   return { state: "failed", reason };
-}
-
-/** A custom resource may hold anything under `status`, so nothing here assumes a shape. */
-export function valueAt(root: unknown, ...path: string[]): unknown {
-  return path.reduce((value, key) => (isRecord(value) ? value[key] : undefined), root);
-}
-
-export function textAt(root: unknown, ...path: string[]): string | undefined {
-  const value = valueAt(root, ...path);
-  return typeof value === "string" && value !== "" ? value : undefined;
-}
-
-export function numberAt(root: unknown, ...path: string[]): number | undefined {
-  const value = valueAt(root, ...path);
-  return typeof value === "number" ? value : undefined;
-}
-
-export function listAt(root: unknown, ...path: string[]): unknown[] {
-  const value = valueAt(root, ...path);
-  return Array.isArray(value) ? value : [];
 }
 
 export interface Condition {

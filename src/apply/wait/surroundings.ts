@@ -3,7 +3,8 @@ import { hasCode } from "../../core/error.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
 import { groupKind, groupOf } from "../../manifest/ref.js";
 import { isCustom, type ClaimBinding, type ReadinessContext } from "./readiness.js";
-import { conditionOf, listAt, textAt } from "./status.js";
+import { listAt, textAt } from "../../manifest/read-field.js";
+import { conditionOf } from "./status.js";
 
 const READY_COLUMN = /conditions\[\?\(\s*@\.type\s*==\s*\\?["']Ready\\?["']\s*\)\]/;
 const POD_REFRESH_MS = 3000;

@@ -2,7 +2,7 @@ import type { Cluster } from "../../cluster.js";
 import { hasCode, type KubewrightError } from "../../core/error.js";
 import { fieldAt } from "../../manifest/field-path.js";
 import { groupOf } from "../../manifest/ref.js";
-import { isParked, KUBE_PROXY } from "../operations/park.js";
+import { isParked, KUBE_PROXY } from "../workloads/park.js";
 import type { ApiAddress, ClusterFacts, FactName } from "../values/facts.js";
 
 /** What a cluster tells of itself. */

@@ -1,5 +1,5 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
-import { textAt } from "../../apply/wait/status.js";
+import { textAt } from "../../manifest/read-field.js";
 import type { KubeObject } from "../../core/object.js";
 
 /** A certificate is renewed once it has less than this part of a new one's life left. */

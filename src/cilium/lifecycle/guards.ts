@@ -1,4 +1,4 @@
-import { textAt } from "../../apply/wait/status.js";
+import { textAt } from "../../manifest/read-field.js";
 import { KubewrightError } from "../../core/error.js";
 import type { KubeObject } from "../../core/object.js";
 import { bulletList, printable } from "../../core/text.js";

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { textAt } from "../../apply/wait/status.js";
+import { textAt } from "../../manifest/read-field.js";
 import type { Cluster } from "../../cluster.js";
 import type { KubeObject } from "../../core/object.js";
 import { render, type RenderRequest } from "../../helm/render/render.js";

@@ -9,7 +9,7 @@ import { render, type Rendering, type RenderRequest } from "../../helm/render/re
 import { parseVersion } from "../../helm/semver/version.js";
 import { layerToObject } from "../../helm/values/layer.js";
 import { formatRef, identityOf } from "../../manifest/ref.js";
-import { restart } from "../operations/restart.js";
+import { restart } from "../workloads/restart.js";
 import type { CiliumInstallOptions } from "../options.js";
 import type { CiliumPlan, CiliumResult } from "../results.js";
 import { settingAt, type Values } from "../values/tree.js";

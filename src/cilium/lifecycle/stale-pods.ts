@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import { withField } from "../../apply/fields/edit.js";
-import { textAt, valueAt } from "../../apply/wait/status.js";
+import { textAt, valueAt } from "../../manifest/read-field.js";
 import type { Change } from "../../core/change.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
 import { refOf } from "../../manifest/ref.js";
-import { type ComponentName, workloadRef } from "../operations/components.js";
+import { type ComponentName, workloadRef } from "../workloads/components.js";
 
 /** A workload whose pods read a ConfigMap once, as they start. */
 interface Reader {

@@ -1,5 +1,5 @@
 import { withField } from "../../apply/fields/edit.js";
-import { valueAt } from "../../apply/wait/status.js";
+import { valueAt } from "../../manifest/read-field.js";
 import type { Change } from "../../core/change.js";
 import type { CallOptions } from "../../core/deadline.js";
 import { KubewrightError } from "../../core/error.js";
@@ -7,7 +7,7 @@ import { isRecord } from "../../core/object.js";
 import { fieldAt, formatFieldPath } from "../../manifest/field-path.js";
 import { formatRef, identityOf } from "../../manifest/ref.js";
 import type { Installation } from "../installation.js";
-import { configRef } from "./components.js";
+import { configRef } from "../workloads/components.js";
 import {
   isWrite,
   operate,
@@ -16,7 +16,7 @@ import {
   type OperationResult,
   type ReconfigureOptions,
 } from "./operation.js";
-import { readersOfConfig, restart } from "./restart.js";
+import { readersOfConfig, restart } from "../workloads/restart.js";
 
 /** Options of `Config.set` and `Config.delete`. */
 export interface ConfigOptions extends ReconfigureOptions {

@@ -1,7 +1,7 @@
 import { withField } from "../../apply/fields/edit.js";
 import { layerFromObject, layerToObject, overlay } from "../../helm/values/layer.js";
 import type { Installation } from "../installation.js";
-import { workloadRef } from "./components.js";
+import { workloadRef } from "../workloads/components.js";
 import { operate, type OperationResult, type ReconfigureOptions } from "./operation.js";
 
 /** Options of `Hubble.enable`. */

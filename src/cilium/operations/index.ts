@@ -1,4 +1,4 @@
-export type { ComponentName } from "./components.js";
+export type { ComponentName } from "../workloads/components.js";
 export type { Config, ConfigOptions } from "./config.js";
 export type { Hubble, HubbleOptions } from "./hubble.js";
 export type { KubeProxy, KubeProxyOptions, KubeProxyRef } from "./kube-proxy.js";

@@ -1,7 +1,7 @@
 import { describe, expect, it, vi } from "vitest";
 import { withRun } from "../../../src/apply/run.js";
 import { Cilium, formatStatus } from "../../../src/cilium/index.js";
-import { AWS_NODE, park, restore } from "../../../src/cilium/operations/park.js";
+import { AWS_NODE, park, restore } from "../../../src/cilium/workloads/park.js";
 import { connect } from "../../../src/cluster.js";
 import { statusReply } from "../../../tools/local-cluster/faults.js";
 import { crdVersion, widgetCrd } from "../../apply/write/objects.js";

@@ -1,13 +1,14 @@
 import { lookup } from "node:dns/promises";
 import { isIP } from "node:net";
 import { invalidOption } from "../../../apply/settings.js";
-import { listAt, numberAt, textAt, trueCondition } from "../../../apply/wait/status.js";
+import { listAt, numberAt, textAt } from "../../../manifest/read-field.js";
+import { trueCondition } from "../../../apply/wait/status.js";
 import { untilAborted } from "../../../core/deadline.js";
 import { messageOf } from "../../../core/error.js";
 import type { KubeObject } from "../../../core/object.js";
 import { formatRef } from "../../../manifest/ref.js";
 import type { Installation } from "../../installation.js";
-import { meshServiceRef } from "../components.js";
+import { meshServiceRef } from "../../workloads/components.js";
 import type { MeshConnectOptions, MeshStatus } from "./options.js";
 import type { PeerEntry } from "./values.js";
 

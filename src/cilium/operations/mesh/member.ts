@@ -1,7 +1,7 @@
 import { whenUnlocked } from "../../../apply/lease.js";
 import { withRun } from "../../../apply/run.js";
 import { invalidOption } from "../../../apply/settings.js";
-import { textAt, valueAt } from "../../../apply/wait/status.js";
+import { textAt, valueAt } from "../../../manifest/read-field.js";
 import { recordRef } from "../../../helm/release/record.js";
 import type { Installation, Installed } from "../../installation.js";
 import { readSettings } from "../config.js";

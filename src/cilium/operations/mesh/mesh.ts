@@ -2,7 +2,7 @@ import { type CallOptions, withDeadline } from "../../../core/deadline.js";
 import { KubewrightError } from "../../../core/error.js";
 import { isRecord } from "../../../core/object.js";
 import type { Installation } from "../../installation.js";
-import { meshServiceRef, workloadRef } from "../components.js";
+import { meshServiceRef, workloadRef } from "../../workloads/components.js";
 import { operate, type OperationResult, type ReconfigureOptions } from "../operation.js";
 import { pollUntilClear } from "../poll.js";
 import { connectClusters } from "./connect.js";

@@ -1,7 +1,7 @@
 import { KubewrightError } from "../../../core/error.js";
 import { printable } from "../../../core/text.js";
 import type { Edit } from "../../installation.js";
-import { workloadRef } from "../components.js";
+import { workloadRef } from "../../workloads/components.js";
 import { operate, type OperationResult, type ReconfigureOptions } from "../operation.js";
 import type { Member } from "./member.js";
 import type { MeshResult } from "./options.js";

@@ -1,7 +1,7 @@
-import { listAt, textAt } from "../../../apply/wait/status.js";
+import { listAt, textAt } from "../../../manifest/read-field.js";
 import { formatRef } from "../../../manifest/ref.js";
 import type { Installation } from "../../installation.js";
-import { workloadRef } from "../components.js";
+import { workloadRef } from "../../workloads/components.js";
 import { absentComponent } from "../status/component.js";
 import { optionalInto, readComponent } from "../status/read.js";
 import { readEndpoint } from "./endpoint.js";

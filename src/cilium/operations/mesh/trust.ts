@@ -1,13 +1,12 @@
 import { X509Certificate } from "node:crypto";
 import { withField } from "../../../apply/fields/edit.js";
-import { textAt, valueAt } from "../../../apply/wait/status.js";
+import { textAt, valueAt } from "../../../manifest/read-field.js";
 import { KubewrightError } from "../../../core/error.js";
 import type { KubeObject, ObjectRef } from "../../../core/object.js";
 import { formatRef } from "../../../manifest/ref.js";
 import type { Installation } from "../../installation.js";
+import type { Values } from "../../values/tree.js";
 import type { CiliumCa } from "./options.js";
-
-type Values = Record<string, unknown>;
 
 const CA_SECRET = "cilium-ca";
 /** The chart's name for the certificate shown to peers, then those of older releases. */

@@ -1,13 +1,12 @@
 import { withField } from "../../../apply/fields/edit.js";
 import { invalidOption } from "../../../apply/settings.js";
-import { listAt, numberAt, textAt, valueAt } from "../../../apply/wait/status.js";
+import { listAt, numberAt, textAt, valueAt } from "../../../manifest/read-field.js";
 import { KubewrightError } from "../../../core/error.js";
 import { isRecord } from "../../../core/object.js";
 import { parseVersion } from "../../../helm/semver/version.js";
 import type { Flavor } from "../../values/flavor.js";
+import type { Values } from "../../values/tree.js";
 import type { MeshEnableOptions, MeshPeer } from "./options.js";
-
-type Values = Record<string, unknown>;
 
 /** Where a peer is reached, in the chart's words. */
 export interface PeerEntry {

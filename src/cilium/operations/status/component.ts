@@ -1,6 +1,7 @@
 import { podTrouble } from "../../../apply/wait/pods.js";
 import { readinessOf } from "../../../apply/wait/readiness.js";
-import { listAt, numberAt, textAt, trueCondition } from "../../../apply/wait/status.js";
+import { listAt, numberAt, textAt } from "../../../manifest/read-field.js";
+import { trueCondition } from "../../../apply/wait/status.js";
 import type { KubeObject, ObjectRef } from "../../../core/object.js";
 import { count } from "../../../core/text.js";
 import type { ComponentStatus, PodCounts } from "./status.js";

@@ -1,7 +1,7 @@
 import { type Paint, painter, type Style } from "../../../apply/report/paint.js";
 import { printable } from "../../../core/text.js";
 import { formatRef } from "../../../manifest/ref.js";
-import { COMPONENT_NAMES, type ComponentName } from "../components.js";
+import { COMPONENT_NAMES, type ComponentName } from "../../workloads/components.js";
 import type { CiliumStatus, ComponentStatus } from "./status.js";
 
 /** Options for {@link formatStatus}. */

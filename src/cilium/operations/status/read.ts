@@ -1,11 +1,16 @@
-import { textAt, valueAt } from "../../../apply/wait/status.js";
+import { textAt, valueAt } from "../../../manifest/read-field.js";
 import type { Cluster } from "../../../cluster.js";
 import { withDeadline } from "../../../core/deadline.js";
 import { hasCode } from "../../../core/error.js";
 import type { KubeObject } from "../../../core/object.js";
 import { formatRef } from "../../../manifest/ref.js";
 import type { Installation, Installed } from "../../installation.js";
-import { COMPONENT_NAMES, type ComponentName, configRef, workloadRef } from "../components.js";
+import {
+  COMPONENT_NAMES,
+  type ComponentName,
+  configRef,
+  workloadRef,
+} from "../../workloads/components.js";
 import { pollUntilClear } from "../poll.js";
 import { absentComponent, judgeComponent } from "./component.js";
 import { maskValues } from "./mask.js";

@@ -1,7 +1,7 @@
 import type { Json } from "../../../core/change.js";
 import type { CallOptions } from "../../../core/deadline.js";
 import type { ObjectRef } from "../../../core/object.js";
-import type { ComponentName } from "../components.js";
+import type { ComponentName } from "../../workloads/components.js";
 
 /** Options of `Cilium.status`. */
 export interface StatusOptions extends CallOptions {

@@ -1,6 +1,6 @@
 import { withField } from "../../apply/fields/edit.js";
 import type { Run } from "../../apply/run.js";
-import { textAt } from "../../apply/wait/status.js";
+import { textAt } from "../../manifest/read-field.js";
 import type { Change } from "../../core/change.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
 import { formatFieldPath } from "../../manifest/field-path.js";

@@ -1,5 +1,5 @@
 import type { Run } from "../../apply/run.js";
-import { textAt } from "../../apply/wait/status.js";
+import { textAt } from "../../manifest/read-field.js";
 import type { Change } from "../../core/change.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
 import { withField } from "../../apply/fields/edit.js";
