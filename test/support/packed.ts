@@ -65,12 +65,12 @@ async function pack(tarball: string): Promise<void> {
   const { build } = await import("tsup");
   const { default: config } = await import("../../tsup.config.js");
   const folder = tempFolder();
-  for (const name of ["package.json", "README.md", "LICENSE"]) {
-    if (existsSync(join(checkout, name))) cpSync(join(checkout, name), join(folder, name));
-  }
+  for (const name of ["README.md", "LICENSE"]) cpSync(join(checkout, name), join(folder, name));
+  // npm 10 runs `prepare` even with --ignore-scripts.
+  writeFileSync(join(folder, "package.json"), JSON.stringify({ ...manifest, scripts: {} }));
   const outDir = join(folder, "dist");
   await build({ ...(config as Options), outDir, dts: false, config: false, silent: true });
-  const flags = ["--json", "--offline", "--ignore-scripts", "--no-update-notifier"];
+  const flags = ["--json", "--offline", "--no-update-notifier"];
   const { stdout } = await promisify(execFile)("npm", ["pack", ...flags], { cwd: folder });
   renameSync(join(folder, JSON.parse(stdout)[0].filename), tarball);
 }

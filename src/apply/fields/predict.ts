@@ -48,7 +48,9 @@ function merge(live: unknown, sent: unknown, place: Place): unknown {
   if (Array.isArray(live) && Array.isArray(sent)) return mergeList(live, sent, place);
   if (!place.builtIn) return sent;
   // Some zero values are stored, such as `runAsUser: 0`. One that we hold and cannot see is not.
-  if (live === undefined && isEmpty(sent) && !isNewlySent(place)) return undefined;
+  // An empty list is never stored, and if it has keys, nobody holds it either.
+  const mayBeStored = isNewlySent(place) && !Array.isArray(sent);
+  if (live === undefined && isEmpty(sent) && !mayBeStored) return undefined;
   const isQuantity = place.path.some((step) => QUANTITY_FIELDS.test(String(step)));
   return isQuantity && sameQuantity(live, sent) ? live : sent;
 }

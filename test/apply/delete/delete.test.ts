@@ -373,9 +373,9 @@ describe.concurrent("deleting manifests", () => {
 
   it("warns of a kind that the cluster does not serve", async () => {
     const { applier, namespace, events } = await scene(local);
-    await applier.delete({ ...deployment("web"), kind: "Deploymnet" }, { namespace });
+    await applier.delete(widget("gone.test", "w"), { namespace });
     expect(events).toMatchObject([
-      { type: "warning", message: expect.stringContaining("Deploymnet.apps") },
+      { type: "warning", message: expect.stringContaining("Widget.gone.test") },
     ]);
   });
 });

@@ -13,10 +13,11 @@ type Case = ReturnType<typeof JSON.parse>;
 /** The case as options. Its URLs are only data: nothing here can connect. */
 function optionsFor({ cluster, options }: Case, commands: string[][] = []): CiliumValuesOptions {
   const slice = cluster.kubernetesEndpointSlice;
+  const { set, setString, ...others } = options;
   return {
-    ...options,
-    setValues: options.set,
-    setStringValues: options.setString,
+    ...others,
+    setValues: set,
+    setStringValues: setString,
     facts: {
       ...cluster,
       server: cluster.serverUrl,
