@@ -153,7 +153,9 @@ describe.concurrent("a HelmRelease", () => {
 });
 
 describeWithCorpus("cert-manager and a ClusterIssuer", ({ charts }) => {
-  it("are previewed, created and destroyed together", async () => {
+  it("are previewed, created and destroyed together", async (context) => {
+    // The chart's CRDs have selectableFields.
+    await local.skipBefore(31, context);
     const { kubeconfig } = local;
     const issuer = {
       apiVersion: "cert-manager.io/v1",

@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, vi } from "vitest";
+import { afterAll, beforeAll, vi, type TestContext } from "vitest";
 import {
   startLocalCluster,
   type LocalCluster,
@@ -16,6 +16,8 @@ export interface TestCluster extends LocalCluster {
   namespace(): Promise<string>;
   /** Starts a fault proxy in front of the cluster. It stops when the cluster does. */
   proxy(options?: FaultProxyOptions): Promise<FaultProxy>;
+  /** Skips the test on a server older than 1.`minor`, for an input that needs newer APIs. */
+  skipBefore(minor: number, context: TestContext): Promise<void>;
   readonly kubectl: Runner;
   readonly helm: Runner;
   readonly helm3: Runner;
@@ -50,7 +52,13 @@ export function useCluster(options: LocalClusterOptions = {}): TestCluster {
     return started;
   }
 
+  async function skipBefore(minor: number, { skip }: TestContext): Promise<void> {
+    const version = await cluster.api.get<{ minor: string }>("/version");
+    skip(Number(version?.minor) < minor, `needs Kubernetes 1.${minor}`);
+  }
+
   const cluster = {
+    skipBefore,
     namespace,
     proxy,
     kubectl: bound(kubectl),

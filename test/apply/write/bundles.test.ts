@@ -22,9 +22,9 @@ describeWithCorpus("real bundles", ({ manifests }) => {
     { bundle: "kube-prometheus", size: 131, since: 25 },
     // Its CRDs use CEL functions that older servers lack.
     { bundle: "gateway-api", size: 26, since: 32 },
-  ])("take $bundle to an empty cluster in one call", async ({ bundle, size, since }, { skip }) => {
-    const { applier, cluster } = applierFor(local);
-    skip(Number((await cluster.version()).minor) < since, `needs Kubernetes 1.${since}`);
+  ])("take $bundle to an empty cluster in one call", async ({ bundle, size, since }, context) => {
+    await local.skipBefore(since, context);
+    const { applier } = applierFor(local);
     const folder = join(manifests, bundle);
     const objects = await readManifests(folder);
     const first = await applier.apply(objects, { waitForRollout: false });

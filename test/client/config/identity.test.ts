@@ -1,8 +1,10 @@
-import { expect, it } from "vitest";
+import { beforeEach, expect, it } from "vitest";
 import { connect } from "../../../src/cluster.js";
 import { useCluster } from "../../support/cluster.js";
 
 const local = useCluster({ controllers: false });
+// SelfSubjectReview is how these tests ask who they are.
+beforeEach((context) => local.skipBefore(28, context));
 
 async function whoAmI(credentials, options = {}) {
   const kubeconfig = {

@@ -132,7 +132,9 @@ describe.concurrent("hooks", () => {
 });
 
 describeWithCorpus("real charts", ({ charts }) => {
-  it("plan, install and remove cert-manager and an issuer in the example", async () => {
+  it("plan, install and remove cert-manager and an issuer in the example", async (context) => {
+    // The chart's CRDs have selectableFields.
+    await local.skipBefore(31, context);
     const webhook = await createWebhook();
     await webhook.start();
     const { url, caBundle } = webhook.clientConfig;
