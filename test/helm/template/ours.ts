@@ -12,12 +12,14 @@ export async function render(template: string, data: unknown = {}) {
   );
 }
 
+const functions = createHelmFunctions();
+
 /** Calls one of our functions on plain data, with a fresh budget. */
 export function call(name: string, ...args: unknown[]) {
-  return createHelmFunctions()[name].run(...args.map((arg) => fromPlain(arg)), new Budget());
+  return functions[name].run(...args.map((arg) => fromPlain(arg)), new Budget());
 }
 
 export async function loadLibraries() {
-  const libraries = Object.values(createHelmFunctions()).flatMap((each) => each.libraries);
+  const libraries = Object.values(functions).flatMap((each) => each.libraries);
   await Promise.all([...new Set(libraries)].map((library) => library.load()));
 }
