@@ -191,6 +191,14 @@ export class Cluster {
     );
   }
 
+  /**
+   * Resolves once the requests that are queued now have been sent.
+   * @internal
+   */
+  queueCleared(signal: AbortSignal): Promise<void> {
+    return this.#client.queueCleared(signal);
+  }
+
   /** @internal */
   emit(event: ClusterEvent): void {
     this.#events.emit(event);

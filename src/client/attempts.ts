@@ -18,10 +18,7 @@ export interface Traffic {
   readonly emit: Emit;
 }
 
-/**
- * One request's way through the queue and its retries. The loop is not p-retry's, whose set-up for
- * each call was the largest item in the profile of a thousand applies.
- */
+/** One request's way through the queue and its retries. p-retry costs too much for each request. */
 export class Attempts {
   readonly #traffic: Traffic;
   readonly #limiter: Limiter | undefined;

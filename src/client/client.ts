@@ -80,6 +80,11 @@ export class Client {
     );
   }
 
+  async queueCleared(signal: AbortSignal): Promise<void> {
+    await this.#traffic.limiter.acquire(signal);
+    this.#traffic.limiter.release();
+  }
+
   /** Makes the next request read the configuration again. */
   forgetConfiguration(): void {
     this.#link?.retire();

@@ -1,4 +1,4 @@
-import { abortError } from "../core/deadline.js";
+import { onAbort } from "../core/deadline.js";
 
 interface Waiter {
   /** Absent once the waiter has given up. */
@@ -37,16 +37,15 @@ export class Limiter {
         resolve();
         return;
       }
-      const giveUp = (): void => {
-        waiter.admit = undefined;
-        reject(abortError(signal));
-      };
       const admit = (): void => {
-        signal.removeEventListener("abort", giveUp);
+        stopListening();
         resolve();
       };
       const waiter: Waiter = { admit, next: undefined };
-      signal.addEventListener("abort", giveUp);
+      const stopListening = onAbort(signal, (error) => {
+        waiter.admit = undefined;
+        reject(error);
+      });
       this.#enqueue(waiter, position);
     });
   }

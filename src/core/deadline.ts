@@ -32,7 +32,7 @@ type AbortHandler = (error: KubewrightError) => void;
 const followed = new WeakMap<AbortSignal, { handlers: Set<AbortHandler>; listener: () => void }>();
 
 /** Calls `handler` when the signal aborts, or now if it has. Returns the way to stop. */
-function onAbort(signal: AbortSignal, handler: AbortHandler): () => void {
+export function onAbort(signal: AbortSignal, handler: AbortHandler): () => void {
   if (signal.aborted) handler(abortError(signal));
   let entry = followed.get(signal);
   if (!entry) {

@@ -7,6 +7,7 @@ import { sourceOf } from "../../manifest/source.js";
 import { throwIfAny } from "../failures.js";
 import type { ObjectWait } from "../options.js";
 import { inWriteOrder, isWorkload } from "../order.js";
+import { paced } from "../pace.js";
 import type { Target } from "../prepare/target.js";
 import type { Run } from "../run.js";
 import { describeChange } from "./describe.js";
@@ -60,7 +61,8 @@ class StagedWrite {
 
   async finish(): Promise<Written[]> {
     for (const stage of inWriteOrder(this.#targets)) {
-      if (this.#failures.length === 0) await Promise.all(stage.map((t) => this.#start(t)));
+      if (this.#failures.length > 0) break;
+      await Promise.all(paced(this.#run, stage, (target) => this.#start(target)));
     }
     return this.#settle();
   }

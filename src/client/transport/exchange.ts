@@ -1,11 +1,12 @@
 import type { IncomingHttpHeaders } from "node:http";
-import { abortError } from "../../core/deadline.js";
+import { onAbort } from "../../core/deadline.js";
 import type { KubewrightError } from "../../core/error.js";
 import type { Channel, Receiver, WireRequest } from "./channel.js";
 import { ConnectionError, type Stage } from "./connection-error.js";
 
 interface ExchangeOptions {
   readonly server: URL;
+  /** Not aborted yet. */
   readonly signal: AbortSignal;
   readonly silenceMs: number;
   readonly onSilence: () => void;
@@ -21,6 +22,7 @@ export class Exchange implements Receiver {
   readonly #options: ExchangeOptions;
   readonly #timer: NodeJS.Timeout;
   readonly #cancel: () => void;
+  readonly #stopListening: () => void;
   readonly #chunks: Buffer[] = [];
   #outcome: "complete" | KubewrightError | undefined;
   #wake: (() => void) | undefined;
@@ -29,7 +31,7 @@ export class Exchange implements Receiver {
     this.#options = options;
     this.#cancel = channel.send(request, this);
     this.#timer = setTimeout(this.#onSilence, options.silenceMs);
-    options.signal.addEventListener("abort", this.#onAbort);
+    this.#stopListening = onAbort(options.signal, this.#onAbort);
   }
 
   /** Resolves once `status` and `headers` are known. */
@@ -75,8 +77,8 @@ export class Exchange implements Receiver {
     if (!this.#outcome) this.#settle(new ConnectionError(this.#options.server, stage, cause));
   }
 
-  readonly #onAbort = (): void => {
-    this.#settle(abortError(this.#options.signal));
+  readonly #onAbort = (error: KubewrightError): void => {
+    this.#settle(error);
     this.#cancel();
   };
 
@@ -101,7 +103,7 @@ export class Exchange implements Receiver {
     if (this.#outcome) return false;
     this.#outcome = outcome;
     clearTimeout(this.#timer);
-    this.#options.signal.removeEventListener("abort", this.#onAbort);
+    this.#stopListening();
     this.#wake?.();
     return true;
   }
