@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
-import { openScope, type Scope, sleep } from "../core/deadline.js";
+import { openScope, type Scope } from "../core/deadline.js";
 import { hasCode, KubewrightError } from "../core/error.js";
 import { isRecord, type KubeObject, type ObjectRef } from "../core/object.js";
 import { fieldAt } from "../manifest/field-path.js";
 import { formatRef, refOf } from "../manifest/ref.js";
 import type { Fence, Run } from "./run.js";
-import { backoffMs, outlastWebhook, Stall } from "./write/stall.js";
+import { outlastWebhook, pauseAfter, Stall } from "./write/stall.js";
 
 const HOLDER = "kubewright.dev/lock-holder";
 const RENEWED = "kubewright.dev/lock-renewed";
@@ -19,7 +19,7 @@ const RENEWAL_INTERVAL_MS = 2000;
 const CLEARLY_ABANDONED_MS = 10 * 60_000;
 /** For the last write, which is made even after the call has been aborted. */
 const PARTING_TIMEOUT_MS = 5000;
-const MOST_REPEATS_OF_CREATE = 7;
+const MOST_ATTEMPTS_TO_CREATE = 8;
 
 /** A JSON merge patch of the object that carries the lock. */
 export interface RecordPatch {
@@ -187,7 +187,7 @@ export class Lease {
     return this.#renewal;
   }
 
-  async #create(content: KubeObject, attempt = 0): Promise<void> {
+  async #create(content: KubeObject, attempt = 1): Promise<void> {
     const { cluster, signal } = this.#run;
     const annotations = { ...content.metadata.annotations, ...this.#stamp() };
     const object = { ...content, metadata: { ...content.metadata, annotations } };
@@ -200,8 +200,8 @@ export class Lease {
       // The request may have landed although its answer did not.
       const record = await cluster.get(this.#ref, { signal, urgent: true });
       if (!record && error.code !== "ALREADY_EXISTS") {
-        if (attempt === MOST_REPEATS_OF_CREATE) throw error;
-        await sleep(backoffMs(attempt), signal);
+        if (attempt === MOST_ATTEMPTS_TO_CREATE) throw error;
+        await pauseAfter(attempt, signal);
         return this.#create(content, attempt + 1);
       }
       if (!record || holderOf(record) !== this.#holder) throw this.#lost();

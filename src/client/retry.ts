@@ -1,6 +1,6 @@
+import { LONGEST_TIMER_MS } from "../core/deadline.js";
 import { hasCode } from "../core/error.js";
 import { ApiError, hasStatus } from "./api-error.js";
-import { LONGEST_TIMER_MS } from "../core/deadline.js";
 import { ConnectionError } from "./transport/connection-error.js";
 
 const FIRST_DELAY_MS = 50;
@@ -48,8 +48,12 @@ export function isOutage(error: unknown): boolean {
 }
 
 /** Doubles with each attempt, and is jittered so that clients do not return in step. */
-export function backoff(attempt: number, firstMs: number = FIRST_DELAY_MS): number {
-  const ceiling = Math.min(LONGEST_DELAY_MS, firstMs * 2 ** (attempt - 1));
+export function backoff(
+  attempt: number,
+  firstMs: number = FIRST_DELAY_MS,
+  longestMs: number = LONGEST_DELAY_MS,
+): number {
+  const ceiling = Math.min(longestMs, firstMs * 2 ** (attempt - 1));
   return Math.ceil(ceiling * (0.5 + Math.random() / 2));
 }
 

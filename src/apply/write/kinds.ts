@@ -1,13 +1,12 @@
-import { sleep } from "../../core/deadline.js";
 import { hasCode } from "../../core/error.js";
 import type { ApiResource } from "../../discovery/discovery.js";
 import { kindKey } from "../prepare/prepare.js";
 import type { Target } from "../prepare/target.js";
 import type { Run } from "../run.js";
-import { backoffMs } from "./stall.js";
+import { pauseAfter } from "./stall.js";
 
 /** By this attempt a sound CRD is served, so it is worth asking what is wrong with this one. */
-const ATTEMPT_THAT_CHECKS_PROVIDER = 6;
+const ATTEMPT_THAT_CHECKS_PROVIDER = 7;
 
 /** Waits for kinds to be served, once for all the objects of each. */
 export class KindWaits {
@@ -33,7 +32,7 @@ export class KindWaits {
 
   async #poll({ ref, provider }: Target): Promise<ApiResource> {
     const { cluster, signal, waiter } = this.#run;
-    for (let attempt = 0; ; attempt++) {
+    for (let attempt = 1; ; attempt++) {
       const lastChance = !provider && performance.now() >= this.#graceEnds;
       try {
         return await cluster.discovery.resolve(ref, { signal });
@@ -47,7 +46,7 @@ export class KindWaits {
       if (provider && attempt === ATTEMPT_THAT_CHECKS_PROVIDER) {
         await waiter.rollout(provider, { signal });
       }
-      await sleep(backoffMs(attempt), signal);
+      await pauseAfter(attempt, signal);
     }
   }
 }

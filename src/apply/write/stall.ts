@@ -1,14 +1,15 @@
 import { ApiError } from "../../client/api-error.js";
-import { abortError, sleep } from "../../core/deadline.js";
+import { backoff } from "../../client/retry.js";
+import type { Cluster } from "../../cluster.js";
+import { sleep } from "../../core/deadline.js";
 import { hasCode } from "../../core/error.js";
 import type { ObjectRef } from "../../core/object.js";
 import { printable } from "../../core/text.js";
 import { formatRef } from "../../manifest/ref.js";
-import type { Cluster } from "../../cluster.js";
 
-/** The pauses between attempts: from milliseconds, since most obstacles last no longer. */
-export function backoffMs(attempt: number): number {
-  return Math.min(1000, 15 * 2 ** attempt) * (0.75 + Math.random() / 4);
+/** Shorter than a request's, since most obstacles pass in milliseconds. Attempts count from 1. */
+export function pauseAfter(attempt: number, signal: AbortSignal): Promise<void> {
+  return sleep(backoff(attempt, 18, 1000), signal);
 }
 
 /** One object's time spent waiting to be written, reported as events. */
@@ -40,9 +41,9 @@ export class Stall {
   }
 
   async pause(reason: string, signal: AbortSignal): Promise<void> {
-    if (signal.aborted) throw abortError(signal);
+    signal.throwIfAborted();
     this.announce(reason);
-    await sleep(backoffMs(this.#attempts++), signal);
+    await pauseAfter(++this.#attempts, signal);
   }
 
   end(outcome: "done" | "failed"): void {
@@ -64,7 +65,7 @@ export async function outlastWebhook<T>(
 ): Promise<T> {
   const stall = new Stall(cluster, ref);
   try {
-    while (true) {
+    for (;;) {
       try {
         const result = await send();
         stall.end("done");

@@ -14,7 +14,10 @@ import { ConnectionError } from "./connection-error.js";
 
 export interface Destination {
   readonly server: URL;
-  readonly connection: Connection;
+  readonly connection: Pick<
+    Connection,
+    "proxy" | "certificateAuthority" | "tlsServerName" | "insecureSkipTlsVerify"
+  >;
   readonly clientCertificate: Credentials["clientCertificate"];
   readonly connectTimeoutMs: number;
 }
