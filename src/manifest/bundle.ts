@@ -99,12 +99,13 @@ export class Bundle {
     const ref = refOf(object);
     const flaws = contentFlaws(object, isSecret(object));
     if (!place.origin) flaws.push(...restoreWireNames(object));
-    const first = this.places.get(identityOf(ref));
+    const identity = identityOf(ref);
+    const first = this.places.get(identity);
     if (first) {
       const message = `is given twice, first at ${formatPlace(first)}; remove or rename one`;
       flaws.push({ path: [], message: `the object ${message}` });
     } else {
-      this.places.set(identityOf(ref), place);
+      this.places.set(identity, place);
     }
     this.report(flaws, place, ref);
     setOrigin(object, place.origin);

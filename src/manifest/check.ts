@@ -7,62 +7,61 @@ export interface Flaw {
   readonly message: string;
 }
 
-const API_VERSION = /^(?:[a-z\d][a-z\d.-]*\/)?[a-z\d][a-z\d-]*$/i;
-const KIND = /^[a-z][a-z\d-]*$/i;
+interface TextRule {
+  readonly pattern: RegExp;
+  readonly demand: string;
+}
+
+const API_VERSION: TextRule = {
+  pattern: /^(?:[a-z\d][a-z\d.-]*\/)?[a-z\d][a-z\d-]*$/i,
+  demand: "must look like v1 or apps/v1",
+};
+const KIND: TextRule = {
+  pattern: /^[a-z][a-z\d-]*$/i,
+  demand: "must be one word, such as ConfigMap",
+};
 /** The server's rule for every kind. Stricter ones differ by kind, and are left to it. */
-const BREAKS_URL_PATH = /^\.\.?$|[/%]|\p{Surrogate}/u;
+const PATH_SEGMENT: TextRule = {
+  pattern: /^(?!\.\.?$|.*?[/%\ud800-\udfff])/su,
+  demand: 'must be valid text without "/" or "%", and not "." or ".."',
+};
+const GENERATED_NAME =
+  "cannot be applied, since a later run could not find the object; set metadata.name";
 
 /** What keeps an object from being named in a request. */
 export function identityFlaws({ apiVersion, kind, metadata }: Record<string, unknown>): Flaw[] {
-  const flaws = [
-    ...textFlaws(["apiVersion"], apiVersion, (text) =>
-      API_VERSION.test(text) ? undefined : "must look like v1 or apps/v1",
-    ),
-    ...textFlaws(["kind"], kind, (text) =>
-      KIND.test(text) ? undefined : "must be one word, such as ConfigMap",
-    ),
-  ];
-  const fields = metadata ?? {};
-  if (!isRecord(fields)) return [...flaws, wrongType(["metadata"], "a map", fields)];
-  const { name, generateName, namespace } = fields;
-  if (isBlank(name) && !isBlank(generateName)) {
-    const reason = "cannot be applied, since a later run could not find the object";
-    flaws.push(flaw(["metadata", "generateName"], `${reason}; set metadata.name`));
-  } else {
-    flaws.push(...textFlaws(["metadata", "name"], name, segmentRule));
-  }
-  if (!isBlank(namespace)) {
-    flaws.push(...textFlaws(["metadata", "namespace"], namespace, segmentRule));
-  }
-  return flaws;
+  return textFlaws(["apiVersion"], apiVersion, API_VERSION).concat(
+    textFlaws(["kind"], kind, KIND),
+    nameFlaws(metadata ?? {}),
+  );
+}
+
+function nameFlaws(metadata: unknown): Flaw[] {
+  if (!isRecord(metadata)) return [wrongType(["metadata"], "a map", metadata)];
+  const { name, generateName, namespace } = metadata;
+  const flaws =
+    isBlank(name) && !isBlank(generateName)
+      ? [flaw(["metadata", "generateName"], GENERATED_NAME)]
+      : textFlaws(["metadata", "name"], name, PATH_SEGMENT);
+  if (isBlank(namespace)) return flaws;
+  return flaws.concat(textFlaws(["metadata", "namespace"], namespace, PATH_SEGMENT));
 }
 
 /** Wrong types in the fields that we read, or that the server would quote in its refusal. */
 export function contentFlaws(object: Record<string, unknown>, isSecret: boolean): Flaw[] {
   const metadata = isRecord(object.metadata) ? object.metadata : {};
-  return [
-    ...["labels", "annotations"].flatMap((key) => textMapFlaws(["metadata", key], metadata[key])),
-    ...listFlaws(["metadata", "finalizers"], metadata.finalizers, "a string"),
-    ...listFlaws(["metadata", "ownerReferences"], metadata.ownerReferences, "a map"),
-    ...(isSecret ? ["data", "stringData"] : []).flatMap((key) => textMapFlaws([key], object[key])),
-  ];
+  return textMapFlaws(["metadata", "labels"], metadata.labels).concat(
+    textMapFlaws(["metadata", "annotations"], metadata.annotations),
+    listFlaws(["metadata", "finalizers"], metadata.finalizers, "a string"),
+    listFlaws(["metadata", "ownerReferences"], metadata.ownerReferences, "a map"),
+    isSecret ? ["data", "stringData"].flatMap((key) => textMapFlaws([key], object[key])) : [],
+  );
 }
 
-function segmentRule(text: string): string | undefined {
-  return BREAKS_URL_PATH.test(text)
-    ? 'must be valid text without "/" or "%", and not "." or ".."'
-    : undefined;
-}
-
-function textFlaws(
-  path: FieldPath,
-  value: unknown,
-  rule: (text: string) => string | undefined,
-): Flaw[] {
+function textFlaws(path: FieldPath, value: unknown, { pattern, demand }: TextRule): Flaw[] {
   if (isBlank(value)) return [flaw(path, "is missing")];
   if (typeof value !== "string") return [wrongType(path, "a string", value)];
-  const broken = rule(value);
-  return broken === undefined ? [] : [flaw(path, broken)];
+  return pattern.test(value) ? [] : [flaw(path, demand)];
 }
 
 /** Null passes, for the map and in it: templates leave it behind, and the server accepts it. */

@@ -28,7 +28,7 @@ export function toObjects(
     else bundle.addValue(item, label);
   };
   if (!Array.isArray(input)) add(input);
-  else for (const [index, item] of input.entries()) add(item, `manifests[${index}]`);
+  else for (let index = 0; index < input.length; index++) add(input[index], `manifests[${index}]`);
   const objects = bundle.finish(onWarning);
   objects.forEach(dropNullMetadata);
   return objects;
@@ -36,7 +36,7 @@ export function toObjects(
 
 /** Templates leave `annotations:` with nothing under it, which `ObjectMeta` does not allow for. */
 function dropNullMetadata({ metadata }: KubeObject): void {
-  for (const [key, value] of Object.entries(metadata)) {
-    if (value === null) Reflect.deleteProperty(metadata, key);
+  for (const key of Object.keys(metadata)) {
+    if (Reflect.get(metadata, key) === null) Reflect.deleteProperty(metadata, key);
   }
 }

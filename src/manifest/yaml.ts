@@ -4,7 +4,10 @@ import { MAX_SEPARATORS, MAX_TEXT_MIB, MIB } from "./limits.js";
 import { compose, type Expansion, type Offsets } from "./yaml/compose.js";
 import { lineFinder } from "./yaml/lines.js";
 import { splitStream } from "./yaml/split.js";
-import { Fault, parseSyntax } from "./yaml/syntax.js";
+import { Fault, parseStrictly, parseSyntax, type Syntax } from "./yaml/syntax.js";
+
+/** The parser's events take many times the memory of their text. */
+const MOST_AT_ONCE = MIB;
 
 /** Text that is not YAML. The message never quotes it, since it may hold a secret. */
 export class YamlError extends Error {
@@ -53,14 +56,29 @@ export function parseDocuments(text: string): (YamlDocument | YamlError)[] {
     const message = `the text has more than ${MAX_SEPARATORS} lines and list items, which is the limit`;
     return [new YamlError(message, 1)];
   }
+  return parseAtOnce(clean) ?? parseInPieces(clean);
+}
+
+/** Each call of the parser has a cost, which adds up over many small documents. */
+function parseAtOnce(text: string): YamlDocument[] | undefined {
+  if (text.length > MOST_AT_ONCE) return undefined;
+  try {
+    return documentsOf(parseStrictly(text), 1, { size: 0 });
+  } catch (error) {
+    if (error instanceof Fault) return undefined;
+    throw error;
+  }
+}
+
+function parseInPieces(text: string): (YamlDocument | YamlError)[] {
   const expansion: Expansion = { size: 0 };
-  const lineAt = lineFinder(clean, 1);
+  const lineAt = lineFinder(text, 1);
   let offset = 0;
-  return splitStream(clean).flatMap((piece): (YamlDocument | YamlError)[] => {
+  return splitStream(text).flatMap((piece): (YamlDocument | YamlError)[] => {
     const firstLine = lineAt(offset);
     offset += piece.length;
     try {
-      return parsePiece(piece, firstLine, expansion);
+      return documentsOf(parseSyntax(piece), firstLine, expansion);
     } catch (error) {
       if (!(error instanceof Fault)) throw error;
       const lastCharacter = error.text.trimEnd().length;
@@ -78,14 +96,13 @@ function hasTooManySeparators(text: string): boolean {
   return found > MAX_SEPARATORS;
 }
 
-function parsePiece(piece: string, firstLine: number, expansion: Expansion): YamlDocument[] {
-  const syntax = parseSyntax(piece);
+function documentsOf(syntax: Syntax, firstLine: number, expansion: Expansion): YamlDocument[] {
   const { text } = syntax;
   const lineAt = lazy(() => lineFinder(text, firstLine));
   // Only errors need the lines of fields, so they come from a second reading, made on demand.
   const tracked = lazy(() => {
     const offsets: Offsets = new Map();
-    return { offsets, documents: compose(parseSyntax(text), { size: 0 }, offsets) };
+    return { offsets, documents: compose(parseStrictly(text), { size: 0 }, offsets) };
   });
   return compose(syntax, expansion).map(({ value, offset, repeatedKeys }, index) => ({
     value,

@@ -42,6 +42,13 @@ export function parseSyntax(original: string): Syntax {
   }
 }
 
+/** With no respelling, which could reach from one document into the next. */
+export function parseStrictly(text: string): Syntax {
+  const events = attempt(text);
+  if (events instanceof Fault) throw events;
+  return { text, events };
+}
+
 function attempt(text: string): Event[] | Fault {
   try {
     // The parser counts the document and the innermost scalar as levels too.
