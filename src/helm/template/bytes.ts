@@ -20,7 +20,11 @@ export function encodeText(text: string): string {
 
 /** A byte string to ordinary text. What is not UTF-8 becomes U+FFFD. */
 export function decodeText(bytes: string): string {
-  return isAscii(bytes) ? bytes : Buffer.from(bytes, "latin1").toString();
+  return isAscii(bytes) ? bytes : toBuffer(bytes).toString();
+}
+
+export function toBuffer(bytes: string): Buffer {
+  return Buffer.from(bytes, "latin1");
 }
 
 const RUNE =

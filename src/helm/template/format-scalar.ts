@@ -1,4 +1,4 @@
-import { encodeRune, isAscii, splitRunes } from "./bytes.js";
+import { encodeRune, isAscii, splitRunes, toBuffer } from "./bytes.js";
 import { formatMagnitude } from "./format-float.js";
 import { canBackquote, goQuote, goQuoteRune, isPrintable } from "./go-quote.js";
 import { checkBytes } from "./limits.js";
@@ -58,7 +58,7 @@ function hexBytes(bytes: string, { verb, sharp, space }: Directive): string {
   if (bytes === "") return "";
   checkBytes(bytes.length * (space ? 5 : 2));
   const prefix = sharp ? "0x" : "";
-  const digits = Buffer.from(bytes, "latin1").toString("hex");
+  const digits = toBuffer(bytes).toString("hex");
   const text = prefix + (space ? digits.replace(/..(?!$)/g, `$& ${prefix}`) : digits);
   return verb === "X" ? text.toUpperCase() : text;
 }

@@ -12,15 +12,12 @@ interface ParameterTypes {
   bool: boolean;
   /** Rounded past 2^53. */
   int: number;
-  int64: bigint;
   uint32: number;
   float64: number;
   /** `map[string]interface{}`, or a named type of that shape. `nil` arrives as a nil map. */
   map: Dict;
   /** `[]interface{}`. `nil` arrives as a nil slice. */
   list: List;
-  /** `[]string`. `nil` arrives as a nil slice. */
-  strings: string[];
 }
 
 export type ParameterType = keyof ParameterTypes;

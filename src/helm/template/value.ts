@@ -114,6 +114,11 @@ export function nilDict(element = "interface {}"): Dict {
   return withType<Dict>(new Map(), { name: `map[string]${element}`, element, nil: true });
 }
 
+/** Nil itself, or a nil slice or map. */
+export function isNil(value: Value): boolean {
+  return value === undefined || value === null || goTypeOf(value)?.nil === true;
+}
+
 export function isList(value: Value): value is List {
   return Array.isArray(value);
 }

@@ -12,7 +12,7 @@ export async function render(template: string, data: unknown = {}) {
   );
 }
 
-const functions = createHelmFunctions();
+export const functions = createHelmFunctions();
 
 /** Calls one of our functions on plain data, with a fresh budget. */
 export function call(name: string, ...args: unknown[]) {

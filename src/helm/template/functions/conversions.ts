@@ -1,6 +1,7 @@
 import { formatValue } from "../format.js";
 import { func, type FunctionTable } from "../function.js";
 import { checkBytes, type Budget } from "../limits.js";
+import { isInt64, MAX_INT64, MIN_INT64, parseGoFloat, parseGoInteger } from "../number-text.js";
 import {
   Bytes,
   goTypeOf,
@@ -11,7 +12,6 @@ import {
   typeOf,
   type Value,
 } from "../value.js";
-import { isInt64, MAX_INT64, MIN_INT64, parseGoFloat, parseGoInteger } from "./number-text.js";
 
 /** How functions read any value as a string: as it prints, except that a `[]byte` is its text. */
 export function toText(value: Value, budget: Budget): string {

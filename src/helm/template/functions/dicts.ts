@@ -3,6 +3,7 @@ import { checkItems, type Budget } from "../limits.js";
 import { MapView } from "../map-view.js";
 import {
   goTypeOf,
+  isNil,
   sortedKeys,
   stringList,
   typeOf,
@@ -60,7 +61,7 @@ export const dictFunctions: FunctionTable = {
   get: func(["map", "string"], (dict, key) => valueAt(dict, key, "")),
   hasKey: func(["map", "string"], (dict, key) => dict.has(key)),
   set: func(["map", "string", "any"], (dict, key, value) => {
-    if (goTypeOf(dict)?.nil) throw new TemplateError("assignment to entry in nil map");
+    if (isNil(dict)) throw new TemplateError("assignment to entry in nil map");
     checkItems(dict.size + 1);
     return unnamed(dict.set(key, value));
   }),

@@ -1,9 +1,6 @@
+import { toBuffer } from "../bytes.js";
 import { func, type FunctionTable } from "../function.js";
 import { checkBytes } from "../limits.js";
-
-export function toBuffer(bytes: string): Buffer {
-  return Buffer.from(bytes, "latin1");
-}
 
 /** The bytes, or where Go's strict decoder stops. It skips line breaks and nothing else. */
 export function decodeBase64(text: string): Buffer | { faultAt: number } {

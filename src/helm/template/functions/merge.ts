@@ -1,5 +1,5 @@
 import { checkDepth, checkItems, type Budget } from "../limits.js";
-import { goTypeOf, isDict, isTrue, type Dict } from "../value.js";
+import { isDict, isNil, isTrue, type Dict } from "../value.js";
 
 interface MergeOptions {
   /** Whether a source wins always, or only over what is empty: nil, `false`, 0, "", `[]`, `{}`. */
@@ -15,10 +15,6 @@ export function merge(target: Dict, sources: readonly Dict[], options: MergeOpti
   const result = isNil(target) && !sources.every(isNil) ? (new Map() as Dict) : target;
   for (const source of sources) mergeInto(result, source, options, 0);
   return result;
-}
-
-function isNil(dict: Dict): boolean {
-  return goTypeOf(dict)?.nil === true;
 }
 
 function mergeInto(target: Dict, source: Dict, options: MergeOptions, depth: number): void {

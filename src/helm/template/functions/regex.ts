@@ -1,9 +1,8 @@
 import type { Matcher, RE2JS } from "re2js";
-import { decodeText, isAscii } from "../bytes.js";
+import { decodeText, isAscii, toBuffer } from "../bytes.js";
 import { func, Library, TemplateError, type FunctionTable } from "../function.js";
 import { checkBytes, checkItems, LimitError, type Budget } from "../limits.js";
 import { nilList, stringList, type List } from "../value.js";
-import { toBuffer } from "./encodings.js";
 import { withMustForms } from "./must.js";
 
 const re2 = new Library(() => import("re2js"));

@@ -2,16 +2,7 @@ import { count } from "../../../core/text.js";
 import { type ParameterType, TemplateError, type TemplateFunction } from "../function.js";
 import { type Budget, checkBytes, checkItems } from "../limits.js";
 import type { Literal } from "../syntax/tree.js";
-import {
-  elementTypeOf,
-  Integer,
-  isDict,
-  isList,
-  nilDict,
-  nilList,
-  typeOf,
-  type Value,
-} from "../value.js";
+import { elementTypeOf, isDict, isList, nilDict, nilList, typeOf, type Value } from "../value.js";
 import type { Evaluate, Frame } from "./frame.js";
 
 export interface Argument {
@@ -31,7 +22,6 @@ const BYTES_PER_ITEM = 8;
 const GO_NAMES: Partial<Record<ParameterType, string>> = {
   map: "map[string]interface {}",
   list: "[]interface {}",
-  strings: "[]string",
 };
 
 /** Evaluates and checks the arguments, runs the function, and charges for it. */
@@ -112,24 +102,15 @@ function convert(
       const integer = typeof value === "bigint" ? value : literal?.integer;
       return integer === undefined ? undefined : Number(integer);
     }
-    case "int64":
-      return sizedInteger(value, type) ?? literal?.integer;
     case "uint32": {
-      const integer = sizedInteger(value, type) ?? literal?.integer ?? -1n;
+      const integer = literal?.integer ?? -1n;
       return integer < 0n ? undefined : Number(BigInt.asUintN(32, integer));
     }
     case "map":
       if (isUntypedNil) return nilDict();
       return isDict(value) && elementTypeOf(value) === "interface {}" ? value : undefined;
     case "list":
-    case "strings": {
-      const element = type === "list" ? "interface {}" : "string";
-      if (isUntypedNil) return nilList(element);
-      return isList(value) && elementTypeOf(value) === element ? value : undefined;
-    }
+      if (isUntypedNil) return nilList();
+      return isList(value) && elementTypeOf(value) === "interface {}" ? value : undefined;
   }
-}
-
-function sizedInteger(value: Value, type: string): bigint | undefined {
-  return value instanceof Integer && typeOf(value) === type ? value.value : undefined;
 }

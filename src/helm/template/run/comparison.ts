@@ -1,6 +1,6 @@
 import { formatWith } from "../format.js";
 import { TemplateError } from "../function.js";
-import { Complex, goTypeOf, Integer, kindOf, Struct, typeOf, type Value } from "../value.js";
+import { Complex, goTypeOf, Integer, isNil, kindOf, Struct, typeOf, type Value } from "../value.js";
 
 /** Integers of all types compare with each other, and with nothing else. */
 function unwrap(value: Value): Value {
@@ -9,10 +9,6 @@ function unwrap(value: Value): Value {
 
 function isBasic(value: Value): boolean {
   return typeof value !== "object" || value instanceof Complex;
-}
-
-function isNil(value: Value): boolean {
-  return value === null || goTypeOf(value)?.nil === true;
 }
 
 function incomparable(left: Value, right: Value): TemplateError {

@@ -1,5 +1,6 @@
 import { codePointOf, decodeText, encodeRune, encodeText, splitRunes } from "../bytes.js";
 import { LETTER_ESCAPES } from "../go-quote.js";
+import { parseGoFloat } from "../number-text.js";
 import { Complex } from "../value.js";
 import type { Token } from "./lexer.js";
 import { type Literal, ParseError } from "./tree.js";
@@ -57,8 +58,6 @@ const LONGEST_NUMBER = 1000;
 const MISPLACED_UNDERSCORE = /(?<!\d|^[+-]?0[ob])_|_(?!\d)/i;
 const MISPLACED_HEX_UNDERSCORE = /(?<![\da-fx])_|_(?![\da-f])/i;
 const INTEGER = /^[+-]?(?:0x[\da-f]+|0o?[0-7]+|0b[01]+|[1-9]\d*|0)$/i;
-const DECIMAL_FLOAT = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i;
-const HEX_FLOAT = /^([+-]?)0x(?=\.?[\da-f])([\da-f]*)(?:\.([\da-f]*))?p([+-]?\d+)$/i;
 
 export function parseNumber({ text, line }: Token): Literal {
   const literal =
@@ -115,13 +114,8 @@ function withoutUnderscores(text: string): string {
   return misplaced.test(text) ? text : text.replaceAll("_", "");
 }
 
+/** A literal cannot spell infinity, as text that is converted can. */
 function floatOf(text: string): number | undefined {
-  let float = DECIMAL_FLOAT.test(text) ? Number(text) : NaN;
-  const hexadecimal = HEX_FLOAT.exec(text);
-  if (hexadecimal) {
-    const [, sign, whole = "", fraction = "", exponent] = hexadecimal;
-    float = Number(`0x${whole}${fraction}`) * 2 ** (Number(exponent) - 4 * fraction.length);
-    if (sign === "-") float = -float;
-  }
+  const float = parseGoFloat(text);
   return Number.isFinite(float) ? float : undefined;
 }

@@ -1,14 +1,15 @@
 import fc from "fast-check";
 import { beforeAll, describe, expect, it } from "vitest";
-import { createHelmFunctions } from "../../../../src/helm/template/functions/index.js";
 import { Budget } from "../../../../src/helm/template/limits.js";
-import { fromPlain, toPlain } from "../../../../src/helm/template/plain.js";
-import type { Dict } from "../../../../src/helm/template/value.js";
+import { fromPlain } from "../../../../src/helm/template/plain.js";
+import type { Dict, Value } from "../../../../src/helm/template/value.js";
 import { helmOutputsFor } from "../oracle.js";
-import { call, loadLibraries } from "../ours.js";
+import { call, functions, loadLibraries } from "../ours.js";
 import { sampling } from "../sampling.js";
 
 beforeAll(loadLibraries);
+
+const toJson = (value: Value) => functions.toJson.run(value, new Budget());
 
 function madeOf(pieces: readonly string[], maxLength: number) {
   return fc
@@ -131,8 +132,8 @@ describe("generated arguments", () => {
     const template = `{{ $_ := ${name} (index . 0) (index . 1) (index . 2) }}{{ toJson . }}`;
     return agree(fc.tuple(dict, dict, dict), 1500, template, (dicts) => {
       const [target, ...sources] = fromPlain(dicts) as Dict[];
-      createHelmFunctions()[name].run(target, sources, new Budget());
-      return call("toJson", toPlain([target, ...sources]));
+      functions[name].run(target, sources, new Budget());
+      return toJson([target, ...sources]);
     });
   });
 
@@ -148,7 +149,7 @@ describe("generated arguments", () => {
       template,
       ({ p, t }) => {
         const lists = [call("regexSplit", p, t, 3), call("regexFindAll", p, t, -1)];
-        const json = lists.map((list) => call("toJson", toPlain(list)));
+        const json = lists.map(toJson);
         return [call("regexReplaceAll", p, t, "<$1>"), ...json].join("");
       },
     );

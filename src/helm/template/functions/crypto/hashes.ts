@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
+import { toBuffer } from "../../bytes.js";
 import { func, type FunctionTable, type TemplateFunction } from "../../function.js";
-import { toBuffer } from "../encodings.js";
 
 function digest(algorithm: string): TemplateFunction {
   return func(["string"], (bytes) => createHash(algorithm).update(bytes, "latin1").digest("hex"));

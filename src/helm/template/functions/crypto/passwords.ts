@@ -1,9 +1,9 @@
 import { isUtf8 } from "node:buffer";
 import { createCipheriv, createDecipheriv, createHmac, randomBytes, scryptSync } from "node:crypto";
-import { decodeText } from "../../bytes.js";
+import { decodeText, toBuffer } from "../../bytes.js";
 import { func, Library, TemplateError, type FunctionTable } from "../../function.js";
 import type { Budget } from "../../limits.js";
-import { decodeBase64, toBuffer } from "../encodings.js";
+import { decodeBase64 } from "../encodings.js";
 
 const bcryptLibrary = new Library(() => import("bcryptjs"));
 

@@ -8,9 +8,8 @@ import {
 } from "node:crypto";
 import { isIPv4 } from "node:net";
 import type { AsnType } from "asn1js";
-import { decodeText } from "../../bytes.js";
+import { decodeText, toBuffer } from "../../bytes.js";
 import { Library, TemplateError } from "../../function.js";
-import { toBuffer } from "../encodings.js";
 
 export const asn1Library = new Library(() => import("asn1js"));
 

@@ -1,4 +1,4 @@
-import { isAscii, splitRunes } from "../../bytes.js";
+import { isAscii, splitRunes, toBuffer } from "../../bytes.js";
 import { hex, isStrayByte } from "../../go-quote.js";
 import type { Budget } from "../../limits.js";
 import {
@@ -13,7 +13,6 @@ import {
   type List,
   type Value,
 } from "../../value.js";
-import { toBuffer } from "../encodings.js";
 import { EncodingError, Output } from "./output.js";
 
 type JsonShape = null | boolean | string | number | bigint | List | Dict | Struct;

@@ -3,9 +3,9 @@ import { TemplateError } from "../../function.js";
 import type { Budget } from "../../limits.js";
 import {
   Complex,
-  goTypeOf,
   integerOf,
   isDict,
+  isNil,
   itemsOf,
   sortedKeys,
   Struct,
@@ -16,10 +16,6 @@ import { TimeValue } from "../time/values.js";
 import { EncodingError, Output } from "./output.js";
 
 type Entry = readonly [key: string, value: Value];
-
-function isNil(value: Value): boolean {
-  return value === null || value === undefined || goTypeOf(value)?.nil === true;
-}
 
 /** The text of a struct that is written as a scalar, such as a time or a version. */
 function textOf(value: Value): string | undefined {

@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { decodeText, isAscii } from "../../bytes.js";
+import { decodeText, isAscii, toBuffer } from "../../bytes.js";
 import { formatValue } from "../../format.js";
 import type { Budget } from "../../limits.js";
 import {
@@ -13,7 +13,6 @@ import {
   type List,
   type Value,
 } from "../../value.js";
-import { toBuffer } from "../encodings.js";
 import { jsonShape, replaceStrayBytes, writeJson } from "./json-writer.js";
 import { EncodingError } from "./output.js";
 

@@ -1,7 +1,7 @@
 import { func, TemplateError, type FunctionTable, type TemplateFunction } from "../../function.js";
 import type { Budget } from "../../limits.js";
+import { MAX_INT64, MIN_INT64 } from "../../number-text.js";
 import { int64, Integer, integerOf, Struct, typeOf, type Value } from "../../value.js";
-import { MAX_INT64, MIN_INT64 } from "../number-text.js";
 import {
   floorDivide,
   fromWallClock,
