@@ -20,6 +20,8 @@ interface Place {
 const DEFAULTS_OF_ATOMIC_MAPS = new Set(["apiVersion", "apiGroup", "divisor"]);
 const QUANTITY_FIELDS =
   /^(resources|limits|hard|capacity|overhead|sizeLimit|divisor|averageValue|target)$/;
+/** Their keys are the user's own, so one may have the name of a quantity field. */
+const MAPS_OF_TEXT = /^(data|labels|annotations|matchLabels|selector|nodeSelector|parameters)$/;
 
 /**
  * An estimate of the object after an apply, for when the server cannot be asked. It knows no
@@ -51,8 +53,12 @@ function merge(live: unknown, sent: unknown, place: Place): unknown {
   // An empty list is never stored, and if it has keys, nobody holds it either.
   const mayBeStored = isNewlySent(place) && !Array.isArray(sent);
   if (live === undefined && isEmpty(sent) && !mayBeStored) return undefined;
-  const isQuantity = place.path.some((step) => QUANTITY_FIELDS.test(String(step)));
-  return isQuantity && sameQuantity(live, sent) ? live : sent;
+  return isQuantity(place.path) && sameQuantity(live, sent) ? live : sent;
+}
+
+function isQuantity(path: FieldPath): boolean {
+  const passes = (names: RegExp): boolean => path.some((step) => names.test(String(step)));
+  return passes(QUANTITY_FIELDS) && !passes(MAPS_OF_TEXT);
 }
 
 function mergeMap(

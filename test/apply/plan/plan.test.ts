@@ -59,6 +59,9 @@ describe.concurrent("a plan", () => {
     expect(fieldsOf(await applier.plan(input(2n ** 53n + 1n), options))).toEqual([
       { path: "spec.size", before: 1, after: "9007199254740993" },
     ]);
+    expect(fieldsOf(await applier.plan(input(2n ** 53n - 1n), options))).toEqual([
+      { path: "spec.size", before: 1, after: Number.MAX_SAFE_INTEGER },
+    ]);
   });
 
   it("has no changes for what is unchanged or kept, and has them for drift", async () => {
@@ -231,6 +234,14 @@ describe.concurrent.for(["server", "local"] as const)("comparing on the %s side"
         after: "512Mi",
       },
     ]);
+  });
+
+  it("does not take text for a quantity because of its key", async () => {
+    const { applier, reader, options, planOptions } = await planning();
+    const settings = (target: string) => configMap("a", { labels: { target } }, { target });
+    await applier.apply(settings("1.1"), options);
+    const fields = fieldsOf(await reader.plan(settings("1.10"), planOptions));
+    expect(fields.map(({ path }) => path)).toEqual(["data.target", "metadata.labels.target"]);
   });
 
   it("finds edited, deleted and dropped objects and fields", async () => {
