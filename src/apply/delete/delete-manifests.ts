@@ -38,8 +38,8 @@ async function refuseTypo({ cluster, signal }: Run, manifest: KubeObject): Promi
     await cluster.discovery.resolve(manifest, { signal });
   } catch (error) {
     if (!hasCode(error, "UNKNOWN_KIND")) throw error;
-    if (await cluster.discovery.resolveAnyVersion({ group, kind: manifest.kind }, { signal }))
-      return;
+    const { kind } = manifest;
+    if (await cluster.discovery.resolveAnyVersion({ group, kind }, { signal })) return;
     throw explainFailure(error, { manifest, ref: refOf(manifest) }, "delete");
   }
 }

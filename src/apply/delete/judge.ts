@@ -1,9 +1,9 @@
 import type { Change } from "../../core/change.js";
 import { hasCode } from "../../core/error.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
+import { printable } from "../../core/text.js";
 import type { ApiResource } from "../../discovery/discovery.js";
 import { formatRef, groupKind, groupOf, identityOf } from "../../manifest/ref.js";
-import { printable } from "../../core/text.js";
 import { allOrFail } from "../failures.js";
 import { CRD, NAMESPACE } from "../order.js";
 import type { Owner } from "../ownership.js";

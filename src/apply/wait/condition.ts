@@ -50,7 +50,7 @@ export type WaitCondition =
       readonly predicate: (object: KubeObject) => boolean;
     };
 
-type StateCondition = Exclude<WaitCondition, { deleted: true }>;
+export type StateCondition = Exclude<WaitCondition, { deleted: true }>;
 type FieldCondition = Extract<WaitCondition, { field: string }>;
 export type Check = (object: KubeObject) => Readiness;
 

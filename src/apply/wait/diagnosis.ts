@@ -2,9 +2,8 @@ import type { Cluster } from "../../cluster.js";
 import { openScope } from "../../core/deadline.js";
 import { isRecord, type KubeObject } from "../../core/object.js";
 import { count } from "../../core/text.js";
-import { isPodOf, podTrouble } from "./pods.js";
-import { isCustom } from "./readiness.js";
 import { listAt, textAt, valueAt } from "../../manifest/read-field.js";
+import { hasPodTemplate, isPodOf, podTrouble } from "./pods.js";
 import { excerpt, trueCondition } from "./status.js";
 
 const TIME_LIMIT_MS = 2000;
@@ -13,11 +12,6 @@ const MOST_AT_ONCE = 20;
 const MOST_READ = 500;
 const MOST_PODS_SHOWN = 3;
 const MOST_EVENTS_SHOWN = 2;
-
-/** Whether the object runs pods from a template. */
-export function isWorkload(object: KubeObject): boolean {
-  return !isCustom(object) && isRecord(valueAt(object, "spec", "template", "spec"));
-}
 
 /** Finds out why objects are stuck, from their pods and Events. */
 export class Diagnostician {
@@ -50,7 +44,7 @@ export class Diagnostician {
   }
 
   async #explainPods(workload: KubeObject, signal: AbortSignal): Promise<string[]> {
-    if (!isWorkload(workload)) return [];
+    if (!hasPodTemplate(workload)) return [];
     const labelSelector = selectorOf(workload);
     const pods = await this.#firstPage("Pod", workload, { labelSelector }, signal);
     const stuck = pods

@@ -20,7 +20,11 @@ const POLL_MS = 250;
 /** Keeps polling under 100 requests a second, however many objects are wanted. */
 const POLL_MS_PER_OBJECT = 10;
 
-export async function read(cluster: Cluster, ref: ObjectRef, signal: AbortSignal): Promise<News> {
+export async function fetchNews(
+  cluster: Cluster,
+  ref: ObjectRef,
+  signal: AbortSignal,
+): Promise<News> {
   try {
     const object = await cluster.get(ref, { signal });
     return object ? { type: "present", object } : { type: "absent" };
@@ -122,7 +126,7 @@ export class Feed {
       await Promise.all(
         Array.from(this.#listeners, async ([name, listeners]) => {
           const asking = [...listeners];
-          const news = await read(this.#cluster, { ...this.#scope, name }, this.#signal);
+          const news = await fetchNews(this.#cluster, { ...this.#scope, name }, this.#signal);
           for (const listener of asking) listener(news);
         }),
       );

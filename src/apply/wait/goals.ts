@@ -1,9 +1,8 @@
 import type { KubeObject } from "../../core/object.js";
-import { compileCondition, type WaitCondition } from "./condition.js";
-import { isWorkload } from "./diagnosis.js";
-import { hasInvalidImage, isPodOf, podTrouble } from "./pods.js";
-import { readinessOf, runsToCompletion, type ReadinessContext } from "./readiness.js";
 import { listAt, textAt, valueAt } from "../../manifest/read-field.js";
+import { compileCondition, type StateCondition } from "./condition.js";
+import { hasInvalidImage, hasPodTemplate, isPodOf, podTrouble } from "./pods.js";
+import { readinessOf, runsToCompletion, type ReadinessContext } from "./readiness.js";
 import { excerpt, failed, pending, READY, trueCondition, type Readiness } from "./status.js";
 import type { Surroundings } from "./surroundings.js";
 
@@ -25,7 +24,7 @@ export function rolloutGoal(surroundings: Surroundings, context: ReadinessContex
         ...context,
         ...(await surroundings.contextOf(object)),
       });
-      if (readiness.state !== "pending" || !isSlow || !isWorkload(object)) return readiness;
+      if (readiness.state !== "pending" || !isSlow || !hasPodTemplate(object)) return readiness;
       const pods = surroundings.pendingPods(object.metadata.namespace ?? "");
       return withPods(readiness.reason, object, pods);
     },
@@ -43,16 +42,13 @@ function withPods(progress: string, workload: KubeObject, pods: readonly KubeObj
   }
   for (const pod of own) {
     const trouble = podTrouble(pod);
-    if (trouble)
-      return { state: "pending", reason: progress, hint: `Pod ${pod.metadata.name}: ${trouble}` };
+    if (!trouble) continue;
+    return { state: "pending", reason: progress, hint: `Pod ${pod.metadata.name}: ${trouble}` };
   }
   return pending(progress);
 }
 
-export function conditionGoal(
-  condition: Exclude<WaitCondition, { deleted: true }>,
-  isSensitive: boolean,
-): Goal {
+export function conditionGoal(condition: StateCondition, isSensitive: boolean): Goal {
   const check = compileCondition(condition, isSensitive);
   const type = textAt(condition, "condition");
   return {

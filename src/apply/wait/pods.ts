@@ -1,6 +1,7 @@
-import type { KubeObject } from "../../core/object.js";
+import { isRecord, type KubeObject } from "../../core/object.js";
 import { count } from "../../core/text.js";
 import { listAt, numberAt, textAt, valueAt } from "../../manifest/read-field.js";
+import { isWorkload } from "../order.js";
 import {
   conditionOf,
   failed,
@@ -52,6 +53,10 @@ export function hasInvalidImage(pod: KubeObject, podSpec: unknown): boolean {
     const image = imageOf(podSpec, textAt(status, "name"));
     return image !== undefined && image === textAt(status, "image");
   });
+}
+
+export function hasPodTemplate(object: KubeObject): boolean {
+  return isWorkload(object) && isRecord(valueAt(object, "spec", "template", "spec"));
 }
 
 /** Whether `pod` is one of the workload's, in any revision. */

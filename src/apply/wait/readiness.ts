@@ -1,9 +1,9 @@
 import type { KindRef, KubeObject } from "../../core/object.js";
 import { isBuiltInGroup } from "../../discovery/built-in-groups.js";
+import { listAt, numberAt, textAt } from "../../manifest/read-field.js";
 import { groupKind, groupOf } from "../../manifest/ref.js";
 import { CRD } from "../order.js";
 import { podReadiness } from "./pods.js";
-import { listAt, numberAt, textAt } from "../../manifest/read-field.js";
 import {
   conditionOf,
   describeCondition,

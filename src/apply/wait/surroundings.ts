@@ -1,9 +1,9 @@
 import type { Cluster } from "../../cluster.js";
 import { hasCode } from "../../core/error.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
+import { listAt, textAt } from "../../manifest/read-field.js";
 import { groupKind, groupOf } from "../../manifest/ref.js";
 import { isCustom, type ClaimBinding, type ReadinessContext } from "./readiness.js";
-import { listAt, textAt } from "../../manifest/read-field.js";
 import { conditionOf } from "./status.js";
 
 const READY_COLUMN = /conditions\[\?\(\s*@\.type\s*==\s*\\?["']Ready\\?["']\s*\)\]/;
@@ -44,8 +44,8 @@ export class Surroundings {
     }
     if (kind === "PersistentVolumeClaim" && textAt(object, "status", "phase") !== "Bound") {
       const name = textAt(object, "spec", "storageClassName");
-      if (name)
-        return { binding: await share(this.#bindings, name, () => this.#readBinding(name)) };
+      if (!name) return {};
+      return { binding: await share(this.#bindings, name, () => this.#readBinding(name)) };
     }
     return {};
   }

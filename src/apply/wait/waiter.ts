@@ -7,7 +7,7 @@ import { groupKind, groupOf, identityOf } from "../../manifest/ref.js";
 import { CRD } from "../order.js";
 import { checkWaitCondition, isDeletion, type Check, type WaitCondition } from "./condition.js";
 import { Diagnostician } from "./diagnosis.js";
-import { Feeds, read } from "./feed.js";
+import { Feeds, fetchNews } from "./feed.js";
 import { conditionGoal, deletionGoal, rolloutGoal, type Goal } from "./goals.js";
 import { hasReadiness, runsToCompletion } from "./readiness.js";
 import { compileRules, type ReadinessRule } from "./rule.js";
@@ -79,12 +79,8 @@ export class Waiter {
   ): Promise<KubeObject | undefined> {
     checkWaitCondition(condition);
     if (!isDeletion(condition)) {
-      return this.#wait(
-        ref,
-        conditionGoal(condition, isSensitive),
-        { applied, readFirst: !applied },
-        signal,
-      );
+      const goal = conditionGoal(condition, isSensitive);
+      return this.#wait(ref, goal, { applied, readFirst: !applied }, signal);
     }
     if (applied) this.#written.add(identityOf(ref));
     await this.gone(ref, { signal, uid: applied?.metadata.uid });
@@ -120,7 +116,7 @@ export class Waiter {
   ): Promise<KubeObject | undefined> {
     const source = {
       openFeed: () => this.#feeds.open(ref),
-      read: () => read(this.#cluster, ref, this.#scope.signal),
+      read: () => fetchNews(this.#cluster, ref, this.#scope.signal),
     };
     const trail = new Trail(ref.name, source, start);
     const wait = new Wait(ref, goal, trail, (event) => this.#cluster.emit(event));
