@@ -11,6 +11,9 @@ import {
 } from "kubewright";
 import { startLocalCluster } from "../tools/local-cluster/cluster.js";
 
+const { stdout } = process;
+const color = process.argv.includes("--color") || (stdout.isTTY ? stdout.hasColors() : false);
+
 function step(title: string): void {
   console.log(`\n# ${title}`);
 }
@@ -36,7 +39,7 @@ local.kubelet.addRule((pod) => ({
 }));
 
 const cluster = connect({ kubeconfig: local.kubeconfig });
-const stopReporting = reportProgress(cluster, { stream: process.stdout });
+const stopReporting = reportProgress(cluster, { stream: stdout, color });
 try {
   const applier = new Applier(cluster);
   const manifests = await readManifests(fileURLToPath(new URL("shop", import.meta.url)));
@@ -50,7 +53,7 @@ try {
 
   step("A plan for the next release");
   const next = nextRelease(manifests);
-  console.log(formatPlan(await applier.plan(next, shop), { color: process.stdout.isTTY }));
+  console.log(formatPlan(await applier.plan(next, shop), { color }));
 
   step("Applying it, which prunes what it dropped");
   await applier.apply(next, shop);
