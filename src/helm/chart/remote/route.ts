@@ -62,21 +62,15 @@ function proxyFor(url: URL): URL | undefined {
 
 /** Dialled as plain HTTP, since TLS from `dial` would offer HTTP/2. */
 async function tunnel(url: URL, proxy: URL, options: RouteOptions): Promise<Socket> {
+  const { certificateAuthority, signal } = options;
   const socket = await dial(
     {
       server: new URL(`http://${url.hostname}:${addressOf(url).port}`),
-      connection: {
-        server: url.origin,
-        proxy,
-        certificateAuthority: options.certificateAuthority,
-        insecureSkipTlsVerify: false,
-        headers: {},
-        credentials: { current: () => Promise.resolve({}), reject() {}, close() {} },
-      },
+      connection: { proxy, certificateAuthority, insecureSkipTlsVerify: false },
       clientCertificate: undefined,
       connectTimeoutMs: SILENCE_MS,
     },
-    options.signal,
+    signal,
   );
   return socket.ref();
 }
