@@ -42,7 +42,7 @@ export interface Inputs {
 export async function readInputs(options: InstallOptions, signal: AbortSignal): Promise<Inputs> {
   checkLabels(options.labels ?? {});
   const [chart, supplied] = await Promise.all([
-    loadChart(options.chart, { signal, timeoutMs: Infinity }),
+    loadChart(options.chart, { signal }),
     options.layer ?? readValues(options, signal),
   ]);
   return { chart, supplied };
@@ -58,7 +58,13 @@ export async function draftInstall(
   const { name, namespace } = history.owner;
   const stored = options.reuseValues ? history.current?.config() : undefined;
   const values = stored ? reuseValues(stored, supplied) : supplied;
-  const renderAs = renderer(run, chart, values, options);
+  const onWarning = warnOnce(run.cluster);
+  const crds = options.skipCrds ? [] : crdsOf(resolveDependencies(chart, values), onWarning);
+  const apiVersions = apiVersionsWith(crds, options);
+  const request = { ...options, chart, values, apiVersions, onWarning, signal: run.signal };
+  const renderAs = (release: ReleaseFacts): Promise<Rendering> =>
+    (options.render ?? render)({ ...request, release });
+
   const isUpgrade = history.isInstalled;
   const next = await renderAs({ name, namespace, revision: history.nextNumber, isUpgrade });
   const labels = mergeLabels(history, options.labels);
@@ -68,7 +74,7 @@ export async function draftInstall(
   const isLatest = deployed?.record.version === history.latest?.number;
   if (deployed && isLatest && hasSameInputs(deployed, { chart: next.chart, config, labels })) {
     const repeat = (rendering: Rendering): Draft => ({
-      ...contentOf(rendering, options),
+      ...contentOf(rendering, crds),
       operation: "none",
       record: deployed.record,
       labels,
@@ -82,7 +88,7 @@ export async function draftInstall(
   }
 
   const operation = isUpgrade ? "upgrade" : "install";
-  const content = contentOf(next, options);
+  const content = contentOf(next, crds);
   const record = nextRecord(history, operation, {
     description: isUpgrade ? "Preparing upgrade" : "Initial install underway",
     notes: next.notes,
@@ -120,24 +126,20 @@ export function nextRecord(
   };
 }
 
-function renderer(
-  { cluster: events, signal }: Run,
-  chart: Chart,
-  values: Layer,
-  options: InstallOptions & { readonly cluster: Cluster | undefined },
-): (release: ReleaseFacts) => Promise<Rendering> {
+/** A chart that is rendered twice would say everything twice. */
+function warnOnce(cluster: Cluster): (message: string) => void {
   const warned = new Set<string>();
-  const onWarning = (message: string): void => {
-    if (!warned.has(message)) events.emit({ type: "warning", message });
+  return (message) => {
+    if (!warned.has(message)) cluster.emit({ type: "warning", message });
     warned.add(message);
   };
-  // Helm writes crds/ before it renders. We write nothing yet, so the chart is told of them.
-  const crds = options.skipCrds ? [] : crdsOf(resolveDependencies(chart, values), onWarning);
+}
+
+/** Helm writes `crds/` before it renders. We write nothing yet, so the chart is told of them. */
+function apiVersionsWith(crds: readonly KubeObject[], options: InstallOptions): string[] {
   const { apiVersions: given = [] } = options;
   if (!Array.isArray(given)) throw invalidOption("apiVersions", given, "an array of strings");
-  const apiVersions = crds.flatMap(apiVersionsOf).concat(given);
-  const request = { ...options, chart, values, apiVersions, onWarning, signal };
-  return (release) => (options.render ?? render)({ ...request, release });
+  return crds.flatMap(apiVersionsOf).concat(given);
 }
 
 function apiVersionsOf(crd: KubeObject): string[] {
@@ -150,13 +152,13 @@ function apiVersionsOf(crd: KubeObject): string[] {
 
 function contentOf(
   rendering: Rendering,
-  { skipCrds }: InstallOptions,
+  givenCrds: readonly KubeObject[],
 ): Pick<Draft, "objects" | "crds" | "hooks"> {
   const objects = toObjects(rendering.objects);
   // A subchart that is used twice brings its CRDs twice.
   const seen = new Set(objects.map((object) => identityOf(refOf(object))));
   const isFirst = (crd: KubeObject): boolean => seen.size < seen.add(identityOf(refOf(crd))).size;
-  const crds = skipCrds ? [] : rendering.crds.flatMap((crd) => toObjects(crd)).filter(isFirst);
+  const crds = givenCrds.flatMap((crd) => toObjects(crd)).filter(isFirst);
   return { objects, crds, hooks: rendering.hooks.map(fromRendering) };
 }
 

@@ -49,17 +49,17 @@ export function renderChart(options: RenderOptions): Promise<RenderedChart> {
       throw new KubewrightError("INVALID_OPTION", "namespace must be a name, or be left out.");
     }
     const [chart, values] = await Promise.all([
-      loadChart(options.chart, { signal, timeoutMs: Infinity }),
+      loadChart(options.chart, { signal }),
       readValues(options, signal),
     ]);
     const release = { name, namespace, revision: 1, isUpgrade };
-    const { objects, hooks, crds, notes } = await render({
+    const { objects, hooks, readCrds, notes } = await render({
       ...options,
       chart,
       values,
       release,
       signal,
     });
-    return { objects, hooks: hooks.flatMap((hook) => hook.objects), crds, notes };
+    return { objects, hooks: hooks.flatMap((hook) => hook.objects), crds: readCrds(), notes };
   });
 }

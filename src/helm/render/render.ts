@@ -40,7 +40,8 @@ export interface Rendering {
   readonly objects: KubeObject[];
   /** In the record's order, which is by kind. */
   readonly hooks: RenderedHook[];
-  readonly crds: KubeObject[];
+  /** Parses `crds/`, which an install has done already, since the chart is told of them. */
+  readonly readCrds: () => KubeObject[];
   readonly notes: string;
   /** The record's `manifest`. */
   readonly manifest: string;
@@ -76,7 +77,7 @@ export async function render(request: RenderRequest): Promise<Rendering> {
   );
   return {
     ...sortOutput(output, onWarning),
-    crds: crdsOf(root, onWarning),
+    readCrds: () => crdsOf(root, onWarning),
     notes: output.get(`${root.name}/templates/${NOTES}`) ?? "",
     chart: chart.metadata.dependencies
       ? { ...chart, metadata: root.metadata, values: layerToObject(root.values) }
