@@ -36,6 +36,18 @@ const OPTIONS: MoreOptions<keyof (InstallOptions & RollbackOptions)> = {
   ],
 };
 
+/** Flags of helm that are too unlike our names for them to be taken for misspellings. */
+const OPTION_FOR_FLAG: ReadonlyMap<string, keyof InstallOptions> = new Map([
+  ["set", "setValues"],
+  ["setJson", "setJsonValues"],
+  ["setString", "setStringValues"],
+  ["setFile", "setFileValues"],
+  ["setLiteral", "setLiteralValues"],
+  ["atomic", "rollbackOnFailure"],
+  ["wait", "waitForRollout"],
+  ["noHooks", "skipHooks"],
+]);
+
 /** Manages Helm releases on one cluster, in the records that helm itself keeps. */
 export class Helm {
   readonly #cluster: Cluster;
@@ -50,19 +62,19 @@ export class Helm {
    * the same chart and values as before, it makes no revision, runs no hook and repairs drift.
    */
   async install(options: InstallOptions): Promise<ReleaseResult> {
-    refuseMisspeltOptions(options, OPTIONS);
+    this.#checkOptions(options);
     return install(this.#cluster, options);
   }
 
   /** Says what `install` would do with the same options, and writes nothing. */
   async plan(options: ReleasePlanOptions): Promise<ReleasePlan> {
-    refuseMisspeltOptions(options, OPTIONS);
+    this.#checkOptions(options);
     return plan(this.#cluster, options);
   }
 
   /** Makes a new revision with the chart, values and objects of an earlier one. */
   async rollback(options: RollbackOptions): Promise<ReleaseResult> {
-    refuseMisspeltOptions(options, OPTIONS);
+    this.#checkOptions(options);
     return rollback(this.#cluster, options);
   }
 
@@ -71,13 +83,13 @@ export class Helm {
    * release, it emits a warning.
    */
   async uninstall(options: UninstallOptions): Promise<UninstallResult> {
-    refuseMisspeltOptions(options, OPTIONS);
+    this.#checkOptions(options);
     return uninstall(this.#cluster, options);
   }
 
   /** Reads one revision. The result is undefined if there is no such release or revision. */
   async get(options: GetReleaseOptions): Promise<Release | undefined> {
-    refuseMisspeltOptions(options, OPTIONS);
+    this.#checkOptions(options);
     return withDeadline(options, async (signal) => {
       const history = await History.read(this.#cluster, ownerFor(options), signal);
       const { revision = history.latest?.number } = options;
@@ -87,7 +99,7 @@ export class Helm {
 
   /** Reads the revisions of a release, oldest first. It is empty if there is no such release. */
   async history(options: ReleaseRef & CallOptions): Promise<ReleaseSummary[]> {
-    refuseMisspeltOptions(options, OPTIONS);
+    this.#checkOptions(options);
     return withDeadline(options, async (signal) => {
       const revisions = await readRevisions(this.#cluster, ownerFor(options), signal);
       return revisions.map((revision) => revision.summary());
@@ -96,7 +108,7 @@ export class Helm {
 
   /** Reads the latest revision of each release, whatever its status, by namespace and name. */
   async list(options: ListReleasesOptions = {}): Promise<ReleaseSummary[]> {
-    refuseMisspeltOptions(options, OPTIONS);
+    this.#checkOptions(options);
     return withDeadline(options, async (signal) => {
       const { namespace } = options;
       if (namespace !== undefined) checkNamespace("namespace", namespace);
@@ -115,5 +127,15 @@ export class Helm {
     return withDeadline(options, (signal) =>
       History.read(this.#cluster, ownerFor(options), signal),
     );
+  }
+
+  #checkOptions(options: object): void {
+    refuseMisspeltOptions(options, OPTIONS);
+    for (const [key, value] of Object.entries(options)) {
+      const meant = OPTION_FOR_FLAG.get(key);
+      if (!meant || value === undefined) continue;
+      const message = `A release has no option ${key}, so it is ignored. Did you mean ${meant}?`;
+      this.#cluster.emit({ type: "warning", message });
+    }
   }
 }
