@@ -8,6 +8,7 @@ import type { Run } from "../../apply/run.js";
 import { awaitAll, writeAll } from "../../apply/write/write-all.js";
 import type { Change } from "../../core/change.js";
 import { messageOf } from "../../core/error.js";
+import { clip } from "../../core/text.js";
 import { forRemoval, maxHistoryOf, withSettings } from "./call.js";
 import type { Draft } from "./draft.js";
 import type { Entry, History } from "./history.js";
@@ -218,5 +219,5 @@ function describeSuccess({ operation, record }: Draft): string | undefined {
 
 /** On one line, for the table that `helm history` prints. */
 function describeFailure({ operation }: Draft, error: unknown): string {
-  return `The ${operation} failed: ${messageOf(error).replace(/\s+/g, " ").slice(0, LONGEST_REASON)}`;
+  return `The ${operation} failed: ${clip(messageOf(error).replace(/\s+/g, " "), LONGEST_REASON)}`;
 }

@@ -1,7 +1,7 @@
 import type { RE2JS } from "re2js";
 import { KubewrightError } from "../../../core/error.js";
 import { isRecord } from "../../../core/object.js";
-import { nearSpellings, printable } from "../../../core/text.js";
+import { clip, nearSpellings, printable } from "../../../core/text.js";
 import { fieldAt, type FieldPath, formatFieldPath } from "../../../manifest/field-path.js";
 import { Library, Need } from "../../template/function.js";
 import { type Judge, ownFaults, typeFault } from "./assertions.js";
@@ -248,8 +248,7 @@ function summarize(attempts: readonly Verdict[]): string {
       .map((fault) => `${formatFieldPath(fault.path.slice(path.length)) || "it"} ${fault.message}`),
   );
   const summary = [...new Set(objections)].join("; or ");
-  const ending = summary.length > LONGEST_SUMMARY ? "..." : "";
-  return `fits none of the schema's forms: ${summary.slice(0, LONGEST_SUMMARY)}${ending}`;
+  return `fits none of the schema's forms: ${clip(summary, LONGEST_SUMMARY)}`;
 }
 
 function listOf(value: unknown): unknown[] {
