@@ -7,7 +7,7 @@ import { checkReleaseName } from "../helm/render/render.js";
 import { Installation } from "./installation.js";
 import { proposeInstall, proposeUpgrade, proposeValues } from "./lifecycle/proposal.js";
 import { Rollout } from "./lifecycle/rollout.js";
-import { readStanding } from "./lifecycle/standing.js";
+import { readLasting } from "./lifecycle/standing.js";
 import { uninstall } from "./lifecycle/uninstall.js";
 import { Config } from "./operations/config.js";
 import { Hubble } from "./operations/hubble.js";
@@ -22,6 +22,7 @@ import {
   type CiliumPlanOptions,
   type CiliumUpgradeOptions,
   type CiliumValuesOptions,
+  releaseOf,
 } from "./options.js";
 import type { CiliumPlan, CiliumResult, ExplainedValues } from "./results.js";
 
@@ -39,7 +40,7 @@ export class Cilium {
 
   /** Nothing is read or dialled before the first call. */
   constructor(cluster: Cluster, options: CiliumOptions = {}) {
-    const { namespace = "kube-system", release = "cilium" } = options;
+    const { name: release, namespace } = releaseOf(options);
     checkNamespace("namespace", namespace);
     checkReleaseName(release);
     this.#installation = new Installation(cluster, namespace, release);
@@ -62,7 +63,7 @@ export class Cilium {
     const site = this.#installation;
     return withRun(site.cluster, options, async (run) => {
       checkOptions(options);
-      return (await proposeValues(run, options, readStanding(site, run.signal))).explained;
+      return (await proposeValues(run, options, readLasting(site, run.signal))).explained;
     });
   }
 

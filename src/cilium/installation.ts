@@ -2,14 +2,19 @@ import type { WriteOptions } from "../apply/options.js";
 import { withRun } from "../apply/run.js";
 import type { Cluster } from "../cluster.js";
 import type { Change } from "../core/change.js";
-import { isRecord } from "../core/object.js";
 import { layerFromObject, layerToObject } from "../helm/values/layer.js";
-import { survey } from "./detect/cluster-facts.js";
+import { gatherFacts } from "./detect/cluster-facts.js";
 import { Rollout } from "./lifecycle/rollout.js";
-import { readStanding, required, type Site, type Standing } from "./lifecycle/standing.js";
+import {
+  readLasting,
+  readStanding,
+  required,
+  type Site,
+  type Standing,
+} from "./lifecycle/standing.js";
+import { withoutRemoved } from "./lifecycle/stored-chart.js";
 import { detectFlavor, type Flavor } from "./values/flavor.js";
 import { recall, rememberEdit } from "./values/memory.js";
-import type { Values } from "./values/tree.js";
 
 /** What the newest revision of the release holds. */
 export interface Installed {
@@ -58,14 +63,14 @@ export class Installation implements Site {
   edit(change: Edit, given: EditOptions = {}): Promise<{ changes: readonly Change[] }> {
     const { dryRun, ...options } = given;
     return withRun(this.cluster, options, async (run) => {
-      const found = await readStanding(this, run.signal);
+      const found = await readLasting(this, run.signal);
       const standing = required(found.standing, this);
       const installed = await this.#describe(standing, run.signal);
       const layer = layerFromObject(change(structuredClone(standing.config), installed));
-      const labels = rememberEdit(standing, layerToObject(layer));
+      const config = layerToObject(layer);
+      const labels = rememberEdit(standing, config);
       const stored = standing.revision.chart();
-      const values = withoutRemoved(stored.values, standing.config, layerToObject(layer));
-      const chart = { ...stored, values };
+      const chart = { ...stored, values: withoutRemoved(stored.values, standing.config, config) };
       const proposal = { ...found, chart, layer, labels, isOperation: true };
       const rollout = new Rollout(this, run, proposal, options);
       return dryRun ? rollout.plan() : rollout.apply();
@@ -82,20 +87,7 @@ export class Installation implements Site {
   /** A fact that may not be read leaves the flavor unknown, for which nothing is assumed. */
   async #detectFlavor(signal: AbortSignal): Promise<Flavor> {
     const irrelevant = { kubeProxy: true, apiEndpoint: null };
-    const { facts } = await survey(this.cluster, irrelevant, signal);
+    const { facts } = await gatherFacts(this.cluster, irrelevant, signal);
     return detectFlavor((name) => facts[name])[0];
   }
-}
-
-/** `helm upgrade --reuse-values` copies the values into the chart's defaults, where they live on. */
-function withoutRemoved(defaults: Values, before: Values, after: Values): Values {
-  return Object.fromEntries(
-    Object.entries(defaults).flatMap(([key, value]) => {
-      if (!Object.hasOwn(before, key)) return [[key, value]];
-      if (!Object.hasOwn(after, key)) return [];
-      const [old, next] = [before[key], after[key]];
-      const areTables = isRecord(value) && isRecord(old) && isRecord(next);
-      return [[key, areTables ? withoutRemoved(value, old, next) : value]];
-    }),
-  );
 }

@@ -19,6 +19,11 @@ export interface CiliumOptions {
   readonly release?: string;
 }
 
+export function releaseOf(options: CiliumOptions): { name: string; namespace: string } {
+  const { release = "cilium", namespace = "kube-system" } = options;
+  return { name: release, namespace };
+}
+
 /** The chart, and your own values for it. */
 export interface CiliumInputs extends ValuesOptions, CallOptions {
   /** Such as `1.19.6`. The default is the installed version, or else 1.19.6. */

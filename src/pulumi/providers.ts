@@ -1,9 +1,9 @@
 import type { dynamic } from "@pulumi/pulumi";
 import { KubewrightError } from "../core/error.js";
 import { ciliumInstallAdapter } from "./adapters/cilium-install.js";
-import { meshConnectionAdapter } from "./adapters/mesh-connection.js";
 import { helmReleaseAdapter } from "./adapters/helm-release.js";
 import { manifestsAdapter } from "./adapters/manifests.js";
+import { meshConnectionAdapter } from "./adapters/mesh-connection.js";
 import { Lifecycle } from "./provider/lifecycle.js";
 
 /** The stub in every stored state calls this, so its name and its argument can never change. */

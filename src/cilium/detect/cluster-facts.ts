@@ -2,11 +2,11 @@ import type { Cluster } from "../../cluster.js";
 import { hasCode, type KubewrightError } from "../../core/error.js";
 import { fieldAt } from "../../manifest/field-path.js";
 import { groupOf } from "../../manifest/ref.js";
-import { isParked, KUBE_PROXY } from "../workloads/park.js";
 import type { ApiAddress, ClusterFacts, FactName } from "../values/facts.js";
+import { isParked, KUBE_PROXY } from "../workloads/park.js";
 
 /** What a cluster tells of itself. */
-export interface Survey {
+export interface GatheredFacts {
   readonly facts: ClusterFacts;
   /** Why a fact is missing. That matters only if the values turn out to depend on it. */
   readonly refusals: ReadonlyMap<FactName, KubewrightError>;
@@ -28,11 +28,11 @@ const READERS: { readonly [Name in FactName]?: Reader<Name> } = {
 };
 
 /** Asks at once for every fact that is not stated, which costs less than asking as needed. */
-export async function survey(
+export async function gatherFacts(
   cluster: Cluster,
   stated: ClusterFacts,
   signal: AbortSignal,
-): Promise<Survey> {
+): Promise<GatheredFacts> {
   const facts = { ...stated };
   const refusals = new Map<FactName, KubewrightError>();
   const read = async (name: FactName): Promise<void> => {

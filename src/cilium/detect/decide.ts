@@ -8,7 +8,7 @@ import type { FactName } from "../values/facts.js";
 import type { Memory } from "../values/memory.js";
 import { readStated } from "../values/stated.js";
 import { CLOUD_READERS } from "./cloud.js";
-import type { Survey } from "./cluster-facts.js";
+import type { GatheredFacts } from "./cluster-facts.js";
 
 /** The explained values, and the same in the form that keeps integers and floats apart. */
 export interface Decision {
@@ -18,7 +18,7 @@ export interface Decision {
 
 export interface Evidence {
   /** Undefined if there is no cluster to ask. */
-  readonly survey: Survey | undefined;
+  readonly gathered: GatheredFacts | undefined;
   readonly stated: Layer;
   readonly memory: Memory | undefined;
 }
@@ -35,24 +35,24 @@ export function computeValues(options: CiliumValuesOptions = {}): Promise<Explai
   return withDeadline(options, async (signal) => {
     checkOptions(options);
     const stated = await readStated(options, signal);
-    const evidence = { survey: undefined, stated, memory: undefined };
+    const evidence = { gathered: undefined, stated, memory: undefined };
     return (await decide(evidence, options, signal)).explained;
   });
 }
 
 /** Chooses the values, asking the cloud for each fact that the choice turns out to need. */
 export async function decide(
-  { survey, stated: statedLayer, memory }: Evidence,
+  { gathered, stated: statedLayer, memory }: Evidence,
   { flavor, datapathMode, cloudCommand: run, facts: given = {} }: CiliumValuesOptions,
   signal: AbortSignal,
 ): Promise<Decision> {
   const stated = layerToObject(statedLayer);
-  let facts = survey?.facts ?? given;
+  let facts = gathered?.facts ?? given;
   for (;;) {
     const choice = chooseValues({ facts, stated, flavor, datapathMode, memory });
-    for (const gap of choice.gaps) checkNotRefused(gap, survey);
+    for (const gap of choice.gaps) checkNotRefused(gap, gathered);
     const readCloud = choice.gaps.map((gap) => CLOUD_READERS[gap]).find(Boolean);
-    if (readCloud && (survey || run)) {
+    if (readCloud && (gathered || run)) {
       facts = { ...facts, ...(await readCloud({ facts, stated, run, signal })) };
       continue;
     }
@@ -70,8 +70,8 @@ export async function decide(
   }
 }
 
-function checkNotRefused(fact: FactName, survey: Survey | undefined): void {
-  const cause = survey?.refusals.get(fact);
+function checkNotRefused(fact: FactName, gathered: GatheredFacts | undefined): void {
+  const cause = gathered?.refusals.get(fact);
   if (!cause) return;
   throw new KubewrightError(
     "DETECTION_FAILED",

@@ -2,10 +2,10 @@ import { type Run, withRun } from "../../apply/run.js";
 import type { Change } from "../../core/change.js";
 import { messageOf } from "../../core/error.js";
 import type { KubeObject } from "../../core/object.js";
-import { AWS_NODE, park, restore } from "../workloads/park.js";
 import type { Flavor } from "../values/flavor.js";
 import { chainingOf, chainsToAws, modeOf } from "../values/mode.js";
 import { settingAt, type Values } from "../values/tree.js";
+import { AWS_NODE, park, restore } from "../workloads/park.js";
 import type { Site } from "./standing.js";
 
 type Step = "park" | "restore" | undefined;

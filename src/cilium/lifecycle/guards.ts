@@ -1,8 +1,8 @@
-import { textAt } from "../../manifest/read-field.js";
 import { KubewrightError } from "../../core/error.js";
 import type { KubeObject } from "../../core/object.js";
 import { bulletList, printable } from "../../core/text.js";
 import { compareVersions, parseVersion } from "../../helm/semver/version.js";
+import { textAt } from "../../manifest/read-field.js";
 import type { CiliumRevisionOptions } from "../options.js";
 import { chainingOf, ipamOf, modeOf, routingOf } from "../values/mode.js";
 import type { Values } from "../values/tree.js";

@@ -1,22 +1,23 @@
 import { lacksCluster } from "../../apply/plan/preview.js";
 import type { Run } from "../../apply/run.js";
-import { isRecord } from "../../core/object.js";
 import { bulletList } from "../../core/text.js";
 import type { Chart } from "../../helm/chart/chart.js";
 import { loadChart } from "../../helm/chart/load.js";
+import type { ChartSource } from "../../helm/chart/source.js";
 import type { History } from "../../helm/release/history.js";
 import { reuseValues } from "../../helm/values/coalesce.js";
 import { type Layer, layerFromObject, layerToObject } from "../../helm/values/layer.js";
-import { fieldAt, formatFieldPath } from "../../manifest/field-path.js";
-import { survey } from "../detect/cluster-facts.js";
+import { formatFieldPath } from "../../manifest/field-path.js";
+import { gatherFacts } from "../detect/cluster-facts.js";
 import { decide, type Decision } from "../detect/decide.js";
 import type { CiliumInputs, CiliumValuesOptions } from "../options.js";
 import type { Flavor } from "../values/flavor.js";
 import { type Labels, recall, remember, rememberEdit } from "../values/memory.js";
 import { readStated } from "../values/stated.js";
-import { leavesOf, type Values } from "../values/tree.js";
+import { droppedLeaves, leavesOf, type Values } from "../values/tree.js";
 import { unknownKeyWarnings } from "./spelling.js";
-import { type Site, readStanding, required, type Standing } from "./standing.js";
+import { readLasting, required, type Site, type Standing } from "./standing.js";
+import { storedChartFor } from "./stored-chart.js";
 import { checkChart, DEFAULT_VERSION, locateChart } from "./version.js";
 
 /** The next revision of a release, before it is rendered. */
@@ -43,13 +44,13 @@ export async function proposeValues(
   isOffline = false,
 ): Promise<Decision & { stated: Values }> {
   const { cluster, signal } = run;
-  const [{ standing }, surveyed, stated] = await Promise.all([
+  const [{ standing }, gathered, stated] = await Promise.all([
     reading,
-    isOffline ? undefined : survey(cluster, options.facts ?? {}, signal),
+    isOffline ? undefined : gatherFacts(cluster, options.facts ?? {}, signal),
     readStated(options, signal),
   ]);
   const memory = standing && recall(standing);
-  const decision = await decide({ survey: surveyed, stated, memory }, options, signal);
+  const decision = await decide({ gathered, stated, memory }, options, signal);
   warn(run, decision.explained.warnings);
   return { ...decision, stated: layerToObject(stated) };
 }
@@ -62,14 +63,15 @@ export async function proposeInstall(
   const isOffline = await lacksCluster(run);
   const reading: Promise<Found> = isOffline
     ? Promise.resolve({ basis: undefined, standing: undefined })
-    : readStanding(site, run.signal);
-  const [found, { explained, layer, stated }, chart] = await Promise.all([
+    : readLasting(site, run.signal);
+  const [found, { explained, layer, stated }, chartFor] = await Promise.all([
     reading,
     proposeValues(run, options, reading, isOffline),
     findChart(run, options, reading),
   ]);
   const { standing } = found;
   const { flavor, values } = explained;
+  const chart = await chartFor(values);
   warn(run, unknownKeyWarnings(stated, chart));
   if (standing && !recall(standing).flavor) warn(run, takeoverWarnings(standing.config, values));
   const labels = remember(flavor, leavesOf(stated), standing?.labels);
@@ -81,43 +83,50 @@ export async function proposeUpgrade(
   run: Run,
   options: CiliumInputs,
 ): Promise<Proposal> {
-  const reading = readStanding(site, run.signal).then(({ basis, standing }) => ({
+  const reading = readLasting(site, run.signal).then(({ basis, standing }) => ({
     basis,
     standing: required(standing, site),
   }));
-  const [found, given, chart] = await Promise.all([
+  const [found, given, chartFor] = await Promise.all([
     reading,
     readStated(options, run.signal),
     findChart(run, options, reading),
   ]);
   const { config } = found.standing;
   const stated = layerToObject(given);
-  warn(run, unknownKeyWarnings(stated, chart));
   const layer = reuseValues(layerFromObject(config), given);
-  const labels = rememberEdit(found.standing, layerToObject(layer), stated);
+  const values = layerToObject(layer);
+  const chart = await chartFor(values);
+  warn(run, unknownKeyWarnings(stated, chart));
+  const labels = rememberEdit(found.standing, values, stated);
   return { ...found, chart, layer, labels };
 }
 
-/** Waits for the release only if the choice of chart depends on it. */
-async function findChart(run: Run, options: CiliumInputs, reading: Promise<Found>): Promise<Chart> {
-  const load = async (): Promise<Chart> => {
-    const { signal } = run;
-    const located = locateChart(options);
-    if ("source" in located) return loadChart(located.source, { signal });
-    const { standing } = await reading;
-    if (standing && options.chart === undefined) return standing.revision.chart();
-    const version = standing?.version ?? DEFAULT_VERSION;
-    return loadChart({ ...located.repository, version }, { signal });
+/**
+ * Waits for the release only if the choice of chart depends on it. A named chart is loaded at once,
+ * but the stored one can be made ready only once the new values are known.
+ */
+async function findChart(
+  run: Run,
+  options: CiliumInputs,
+  reading: Promise<Found>,
+): Promise<(values: Values) => Promise<Chart>> {
+  const load = async (source: ChartSource): Promise<() => Promise<Chart>> => {
+    const chart = checkChart(await loadChart(source, { signal: run.signal }), options);
+    return () => Promise.resolve(chart);
   };
-  const chart = await load();
-  checkChart(chart, options);
-  return chart;
+  const located = locateChart(options);
+  if ("source" in located) return load(located.source);
+  const { basis, standing } = await reading;
+  if (!basis || !standing || options.chart !== undefined) {
+    return load({ ...located.repository, version: standing?.version ?? DEFAULT_VERSION });
+  }
+  return async (values) =>
+    checkChart(await storedChartFor(run, { basis, standing }, values), options);
 }
 
 function takeoverWarnings(stored: Values, next: Values): string[] {
-  const dropped = leavesOf(stored)
-    .filter(({ path, value }) => !isRecord(value) && fieldAt(next, path) === undefined)
-    .map(({ path }) => formatFieldPath(path));
+  const dropped = droppedLeaves(stored, next).map(({ path }) => formatFieldPath(path));
   if (dropped.length === 0) return [];
   return [
     "Another tool installed this release, with values that install drops unless you state " +

@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
-import { textAt } from "../../manifest/read-field.js";
 import type { Cluster } from "../../cluster.js";
 import type { KubeObject } from "../../core/object.js";
 import { render, type RenderRequest } from "../../helm/render/render.js";
 import { layerFromObject, layerToObject, overlay } from "../../helm/values/layer.js";
-import { isSecret } from "../../manifest/secrets.js";
+import { textAt } from "../../manifest/read-field.js";
 import { formatRef, refOf } from "../../manifest/ref.js";
+import { isSecret } from "../../manifest/secrets.js";
 import { sourceOf } from "../../manifest/source.js";
 import { isInMesh } from "../values/memory.js";
 import { wordAt } from "../values/tree.js";

@@ -2,17 +2,18 @@ import type { PreviewOptions } from "../../apply/options.js";
 import { isWorkload } from "../../apply/order.js";
 import type { Run } from "../../apply/run.js";
 import type { Change } from "../../core/change.js";
-import type { KubeObject, ObjectRef } from "../../core/object.js";
+import type { KubeObject } from "../../core/object.js";
 import { Helm } from "../../helm/helm.js";
 import type { InstallOptions } from "../../helm/release/options.js";
 import { render, type Rendering, type RenderRequest } from "../../helm/render/render.js";
 import { parseVersion } from "../../helm/semver/version.js";
 import { layerToObject } from "../../helm/values/layer.js";
+import { fieldAt } from "../../manifest/field-path.js";
 import { formatRef, identityOf } from "../../manifest/ref.js";
-import { restart } from "../workloads/restart.js";
 import type { CiliumInstallOptions } from "../options.js";
 import type { CiliumPlan, CiliumResult } from "../results.js";
 import { settingAt, type Values } from "../values/tree.js";
+import { readersOfConfig, restart } from "../workloads/restart.js";
 import { afterChanges } from "./after-changes.js";
 import { amended } from "./amend.js";
 import { awsNodeStep, mendAwsNode, switchAwsNode } from "./aws-node.js";
@@ -68,7 +69,8 @@ export class Rollout {
 
   async apply(): Promise<CiliumResult> {
     const { settings, waiter, signal } = this.#run;
-    const waitsAfterHooks = settings.waitForRollout && this.#needsHookToStart();
+    const waitsAfterHooks =
+      settings.waitForRollout && needsHookToStart(this.#version, this.#config);
     if (waitsAfterHooks && this.#options.rollbackOnFailure) {
       const message =
         "With cronJob certificates before 1.19, the pods are awaited after the revision is " +
@@ -120,7 +122,10 @@ export class Rollout {
 
   async #render(request: RenderRequest): Promise<Rendering> {
     const { basis, standing, isOperation } = this.#proposal;
-    const rendering = await render(request);
+    const onWarning = (message: string): void => {
+      if (!isAboutOverride(message, this.#config)) request.onWarning?.(message);
+    };
+    const rendering = await render({ ...request, onWarning });
     this.#objects = rendering.objects;
     if (!basis || !standing) return rendering;
     if (!isOperation && !this.#options.allowDatapathChange) {
@@ -156,8 +161,10 @@ export class Rollout {
     const stale = leftBehind(changes);
     if (this.#options.restart === false) return { restarts: [], restartNeeded: stale.length > 0 };
 
-    const skip = (ref: ObjectRef): boolean => !stale.map(identityOf).includes(identityOf(ref));
-    const restarts = await restart(this.#run, this.#site.namespace, { dryRun, skip });
+    const readers = readersOfConfig(this.#site.namespace).filter((ref) =>
+      stale.map(identityOf).includes(identityOf(ref)),
+    );
+    const restarts = await restart(this.#run, readers, { dryRun });
     const rolled = restarts.map(({ ref }) => identityOf(ref));
     const waiting = [
       ...stale.filter((ref) => !rolled.includes(identityOf(ref))),
@@ -169,11 +176,17 @@ export class Rollout {
     }
     return { restarts, restartNeeded: waiting.length > 0 };
   }
+}
 
-  /** Before 1.19 a hook makes these certificates, and Helm runs it once the pods are ready. */
-  #needsHookToStart(): boolean {
-    const methods = ["hubble.tls.auto.method", "clustermesh.apiserver.tls.auto.method"];
-    const minor = parseVersion(this.#version)?.minor ?? 0n;
-    return minor < 19n && methods.some((path) => settingAt(this.#config, path) === "cronJob");
-  }
+/** Before 1.19 a hook makes these certificates, and Helm runs it once the pods are ready. */
+export function needsHookToStart(version: string, config: Values): boolean {
+  const methods = ["hubble.tls.auto.method", "clustermesh.apiserver.tls.auto.method"];
+  const minor = parseVersion(version)?.minor ?? 0n;
+  return minor < 19n && methods.some((path) => settingAt(config, path) === "cronJob");
+}
+
+/** The chart overrides a setting by repeating its key, so that is nothing to warn of. */
+function isAboutOverride(warning: string, { extraConfig }: Values): boolean {
+  const [, key] = /\/cilium-configmap\.yaml .* the key "(.*)" is repeated/.exec(warning) ?? [];
+  return key !== undefined && fieldAt(extraConfig, [key]) !== undefined;
 }

@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import { withField } from "../../apply/fields/edit.js";
-import { textAt, valueAt } from "../../manifest/read-field.js";
 import type { Change } from "../../core/change.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
+import { fieldAt } from "../../manifest/field-path.js";
+import { textAt } from "../../manifest/read-field.js";
 import { refOf } from "../../manifest/ref.js";
 import { type ComponentName, workloadRef } from "../workloads/components.js";
 
@@ -41,12 +42,13 @@ export function withStamps(
   timing: Timing,
 ): KubeObject[] {
   return after.map((object) => {
-    const reader = READERS.find((each) => isWorkload(each, refOf(object)));
-    const old = reader && before.find((other) => isWorkload(reader, refOf(other)));
+    const reader = READERS.find((each) => isReader(each, refOf(object)));
+    const old = reader && before.find((other) => isReader(reader, refOf(other)));
     if (!old) return object;
     const carried = withField(object, STAMP, textAt(old, ...STAMP));
-    if (!isDeepStrictEqual(valueAt(old, ...TEMPLATE), valueAt(carried, ...TEMPLATE)))
+    if (!isDeepStrictEqual(fieldAt(old, TEMPLATE), fieldAt(carried, TEMPLATE))) {
       return carried;
+    }
     const wasDue = textAt(old, ...DUE) !== undefined;
     const isNew = !isDeepStrictEqual(configOf(reader, before), configOf(reader, after));
     if (timing === "now") return wasDue || isNew ? withField(object, STAMP, stamp) : carried;
@@ -57,9 +59,10 @@ export function withStamps(
 /** The workloads whose pods do not run with what `changes` did to their ConfigMap. */
 export function leftBehind(changes: readonly Change[]): ObjectRef[] {
   return READERS.flatMap((reader) => {
-    if (!changes.some((change) => isConfig(reader, change.ref) && alters(change, "data")))
+    if (!changes.some((change) => isConfig(reader, change.ref) && alters(change, "data"))) {
       return [];
-    const own = changes.filter(({ ref }) => isWorkload(reader, ref));
+    }
+    const own = changes.filter(({ ref }) => isReader(reader, ref));
     const isRenewed = own.some(
       (change) =>
         !["unchanged", "update"].includes(change.action) || alters(change, "spec.template"),
@@ -86,7 +89,7 @@ function configOf(reader: Reader, objects: readonly KubeObject[]): unknown {
   return objects.find((object) => isConfig(reader, refOf(object)))?.data;
 }
 
-function isWorkload({ component }: Reader, ref: ObjectRef): boolean {
+function isReader({ component }: Reader, ref: ObjectRef): boolean {
   const { kind, name } = workloadRef(component, "");
   return ref.kind === kind && ref.name === name;
 }

@@ -1,7 +1,7 @@
+import type { Owner } from "../../apply/ownership.js";
 import type { Cluster } from "../../cluster.js";
 import { KubewrightError } from "../../core/error.js";
-import { Helm } from "../../helm/helm.js";
-import type { History } from "../../helm/release/history.js";
+import { History } from "../../helm/release/history.js";
 import type { Revision } from "../../helm/release/revision.js";
 import type { Stored } from "../values/memory.js";
 
@@ -19,15 +19,31 @@ export interface Standing extends Stored {
   readonly version: string;
 }
 
+/** A release's revisions, and the one among them that stands. */
+interface Reading {
+  readonly basis: History;
+  readonly standing: Standing | undefined;
+}
+
+/** The release as it is now. */
+export async function readStanding(site: Site, signal: AbortSignal): Promise<Reading> {
+  return readingOf(await History.read(site.cluster, releaseOwner(site), signal));
+}
+
+/** What a new revision can build on, which a release in a terminating namespace is not. */
+export async function readLasting(site: Site, signal: AbortSignal): Promise<Reading> {
+  return readingOf(await History.readLasting(site.cluster, releaseOwner(site), signal));
+}
+
+export function releaseOwner({ release: name, namespace }: Site): Owner {
+  return { type: "release", name, namespace };
+}
+
 /**
  * The newest revision counts even if it failed. Its objects were most likely written, and only the
  * wait ran out, so to build on the one before would be a rollback that nobody asked for.
  */
-export async function readStanding(
-  { cluster, namespace, release }: Site,
-  signal: AbortSignal,
-): Promise<{ basis: History; standing: Standing | undefined }> {
-  const basis = await new Helm(cluster).read({ name: release, namespace, signal });
+function readingOf(basis: History): Reading {
   const revision = basis.standing.at(-1);
   return { basis, standing: revision && standingOf(revision) };
 }

@@ -37,7 +37,8 @@ export function locateChart(
   return version ? { source: { ...repository, version: checkVersion(version) } } : { repository };
 }
 
-export function checkChart({ metadata }: Chart, options: ChartRequest): void {
+export function checkChart(chart: Chart, options: ChartRequest): Chart {
+  const { metadata } = chart;
   const what = printable(`The chart is ${metadata.name} ${metadata.version}`);
   if (metadata.name !== "cilium" || isTooOld(metadata.version)) {
     const remedy = `Use Cilium's own chart, in version 1.${OLDEST_MINOR}.0 or later.`;
@@ -48,6 +49,7 @@ export function checkChart({ metadata }: Chart, options: ChartRequest): void {
     const message = `${what}, but the option version is ${wanted}. Leave out one of the two.`;
     throw new KubewrightError("INVALID_OPTION", message);
   }
+  return chart;
 }
 
 function unversioned(chart: ChartSource): RepositoryChart | undefined {

@@ -1,5 +1,4 @@
 import { withField } from "../../apply/fields/edit.js";
-import { valueAt } from "../../manifest/read-field.js";
 import type { Change } from "../../core/change.js";
 import type { CallOptions } from "../../core/deadline.js";
 import { KubewrightError } from "../../core/error.js";
@@ -8,6 +7,7 @@ import { fieldAt, formatFieldPath } from "../../manifest/field-path.js";
 import { formatRef, identityOf } from "../../manifest/ref.js";
 import type { Installation } from "../installation.js";
 import { configRef } from "../workloads/components.js";
+import { readersOfConfig, restart } from "../workloads/restart.js";
 import {
   isWrite,
   operate,
@@ -16,7 +16,6 @@ import {
   type OperationResult,
   type ReconfigureOptions,
 } from "./operation.js";
-import { readersOfConfig, restart } from "../workloads/restart.js";
 
 /** Options of `Config.set` and `Config.delete`. */
 export interface ConfigOptions extends ReconfigureOptions {
@@ -105,7 +104,9 @@ export class Config {
   }
 
   async #restart({ run, dryRun, changes }: Operation): Promise<void> {
-    changes.push(...(await restart(run, this.#installation.namespace, { dryRun })));
+    changes.push(
+      ...(await restart(run, readersOfConfig(this.#installation.namespace), { dryRun })),
+    );
   }
 
   /** No value makes the chart leave a key out. Nobody holds a removed field, so none conflicts. */
@@ -139,7 +140,7 @@ export async function readSettings(
   { signal, timeoutMs }: CallOptions,
 ): Promise<Record<string, string> | undefined> {
   const configMap = await cluster.get(configRef(namespace), { signal, timeoutMs });
-  return configMap && ((valueAt(configMap, "data") ?? {}) as Record<string, string>);
+  return configMap && ((fieldAt(configMap, ["data"]) ?? {}) as Record<string, string>);
 }
 
 function checkKey(key: unknown): string {

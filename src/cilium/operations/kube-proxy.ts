@@ -1,12 +1,12 @@
-import { numberAt } from "../../manifest/read-field.js";
 import { isOutdated } from "../../apply/wait/status.js";
 import type { CallOptions } from "../../core/deadline.js";
 import type { KubeObject } from "../../core/object.js";
+import { numberAt } from "../../manifest/read-field.js";
 import { formatRef } from "../../manifest/ref.js";
 import type { Installation } from "../installation.js";
+import { isParked, KUBE_PROXY, park, type Parking, restore } from "../workloads/park.js";
 import { readSettings } from "./config.js";
 import { operate, type OperationOptions, type OperationResult } from "./operation.js";
-import { isParked, KUBE_PROXY, park, type Parking, restore } from "../workloads/park.js";
 
 /** Names kube-proxy's DaemonSet. */
 export interface KubeProxyRef {

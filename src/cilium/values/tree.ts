@@ -20,6 +20,13 @@ export function leavesOf(values: Values, above: ValuePath = []): Leaf[] {
   });
 }
 
+/** What `before` sets and `after` does not. An empty map sets nothing. */
+export function droppedLeaves(before: Values, after: Values): Leaf[] {
+  return leavesOf(before).filter(
+    ({ path, value }) => !isRecord(value) && fieldAt(after, path) === undefined,
+  );
+}
+
 /** For the chart's own keys, none of which has a dot. */
 export function pathOf(dotted: string): ValuePath {
   return dotted.split(".");

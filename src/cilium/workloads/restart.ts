@@ -1,9 +1,9 @@
 import { withField } from "../../apply/fields/edit.js";
 import type { Run } from "../../apply/run.js";
-import { textAt } from "../../manifest/read-field.js";
 import type { Change } from "../../core/change.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
 import { formatFieldPath } from "../../manifest/field-path.js";
+import { textAt } from "../../manifest/read-field.js";
 import { formatRef, refOf } from "../../manifest/ref.js";
 import { workloadRef } from "./components.js";
 
@@ -16,31 +16,22 @@ export function readersOfConfig(namespace: string): ObjectRef[] {
   return [workloadRef("operator", namespace), workloadRef("agent", namespace)];
 }
 
-interface RestartOptions {
-  readonly dryRun?: boolean;
-  /** Leaves out the workloads that have just got new pods anyway. */
-  readonly skip?: (ref: ObjectRef) => boolean;
-}
-
 /**
- * Rolls the operator and the agents, each at the pace of its own update strategy, and waits unless
+ * Rolls the workloads, each at the pace of its own update strategy, and waits unless
  * the run's `waitForRollout` is off. A workload that does not exist is left out.
  */
 export async function restart(
   run: Run,
-  namespace: string,
-  { dryRun, skip }: RestartOptions = {},
+  refs: readonly ObjectRef[],
+  { dryRun }: { dryRun: boolean },
 ): Promise<Change[]> {
   const { cluster, signal } = run;
-  const refs = readersOfConfig(namespace);
-  const found = await Promise.all(
-    refs.filter((ref) => !skip?.(ref)).map((ref) => cluster.get(ref, { signal })),
-  );
+  const found = await Promise.all(refs.map((ref) => cluster.get(ref, { signal })));
   const workloads = found.filter((workload) => workload !== undefined);
   const now = new Date().toISOString();
   if (dryRun) return workloads.map((workload) => stampChange(workload, now));
 
-  // Both are written before either is awaited, so that a stuck one does not hold up the other.
+  // All are written before any is awaited, so that a stuck one does not hold up the others.
   const rolling: KubeObject[] = [];
   for (const workload of workloads) rolling.push(await stamp(run, workload, now));
   if (run.settings.waitForRollout) {

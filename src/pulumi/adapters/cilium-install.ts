@@ -3,6 +3,7 @@ import {
   checkOptions,
   type CiliumInstallOptions,
   type CiliumOptions,
+  releaseOf,
 } from "../../cilium/options.js";
 import { checkReleaseName } from "../../helm/render/render.js";
 import type { Adapter, Job, Target } from "../provider/adapter.js";
@@ -64,13 +65,6 @@ export const ciliumInstallAdapter: Adapter<CiliumResourceOptions> = {
   drift: (job) => driftIn(ciliumOf(job).plan(installOptions(job))),
   remove: (job) => ciliumOf(job).uninstall(removalOptions(job.options)),
 };
-
-export function releaseOf({
-  release = "cilium",
-  namespace = "kube-system",
-}: CiliumOptions): Target {
-  return { name: release, namespace };
-}
 
 export function releaseMovedBy(options: CiliumOptions, target: Target): string[] {
   const { name, namespace } = releaseOf(options);

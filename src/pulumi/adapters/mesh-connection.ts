@@ -6,6 +6,7 @@ import type {
   MeshDisconnectOptions,
   MeshStatus,
 } from "../../cilium/operations/mesh/options.js";
+import { releaseOf } from "../../cilium/options.js";
 import { withDeadline } from "../../core/deadline.js";
 import { hasCode, KubewrightError } from "../../core/error.js";
 import type { Adapter, Clusters, Job, Target } from "../provider/adapter.js";
@@ -23,7 +24,7 @@ import {
   type Properties,
   RESOURCE_FORMS,
 } from "../wire.js";
-import { releaseMovedBy, releaseOf } from "./cilium-install.js";
+import { releaseMovedBy } from "./cilium-install.js";
 import { releaseClaimsRef } from "./release.js";
 
 /** One cluster's Cilium release, and the `cluster.name` that it had on create. */
@@ -83,8 +84,7 @@ export const meshConnectionAdapter: Adapter<Options, Link> = {
   }),
 
   async locate(clusters, options) {
-    const ends = await Promise.all([findEnd(clusters, options, 0), findEnd(clusters, options, 1)]);
-    return { mode: options.mode ?? "bidirectional", ends };
+    return { mode: options.mode ?? "bidirectional", ends: await findEnds(clusters, options) };
   },
   movedBy: ({ remote = {}, mode = "bidirectional", ...own }, link) => [
     ...releaseMovedBy(own, link.ends[0]),
@@ -107,13 +107,10 @@ export const meshConnectionAdapter: Adapter<Options, Link> = {
       const [own, remote] = [ciliumOf(clusters, options, 0), ciliumOf(clusters, options, 1)];
       if (options.enable) {
         const enabling = { ...editOptions(options, signal), ...options.enable };
-        for (const { mesh } of [own, remote]) await inTurn(() => mesh.enable(enabling));
+        for (const { mesh } of [own, remote]) await retryingConflicts(() => mesh.enable(enabling));
       }
-      await inTurn(() => own.mesh.connect(remote, connectOptions(options, signal)));
-      const ends = await Promise.all([
-        findEnd(clusters, options, 0),
-        findEnd(clusters, options, 1),
-      ]);
+      await retryingConflicts(() => own.mesh.connect(remote, connectOptions(options, signal)));
+      const ends = await findEnds(clusters, options);
       return { clusterNames: ends.map(({ clusterName }) => clusterName) };
     }),
   drift: ({ clusters, options }) =>
@@ -129,7 +126,7 @@ export const meshConnectionAdapter: Adapter<Options, Link> = {
     if (names.length === 0) return;
     const { mesh } = ciliumOf(job.clusters, job.options, side);
     await withDeadline(job.options, (signal) =>
-      inTurn(() =>
+      retryingConflicts(() =>
         mesh.disconnect(names, { ...editOptions(job.options, signal), mode: "unicast" }),
       ),
     );
@@ -153,7 +150,7 @@ function connectOptions(options: Options, signal: AbortSignal): MeshConnectOptio
  * Pulumi works on all the connections of a cluster at once, and each edits the same release. A
  * conflict means that another has finished, and a mesh has at most 511 clusters.
  */
-function inTurn(edit: () => Promise<unknown>): Promise<unknown> {
+function retryingConflicts(edit: () => Promise<unknown>): Promise<unknown> {
   return pRetry(edit, {
     retries: 511,
     minTimeout: 0,
@@ -188,6 +185,10 @@ function ciliumOf([own, remote]: Clusters, options: Options, side: Side): Cilium
 
 function statusOf(clusters: Clusters, options: Options, side: Side): Promise<MeshStatus> {
   return ciliumOf(clusters, options, side).mesh.status({ timeoutMs: options.timeoutMs });
+}
+
+function findEnds(clusters: Clusters, options: Options): Promise<[End, End]> {
+  return Promise.all([findEnd(clusters, options, 0), findEnd(clusters, options, 1)]);
 }
 
 async function findEnd(clusters: Clusters, options: Options, side: Side): Promise<End> {

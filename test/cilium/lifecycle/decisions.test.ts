@@ -1,7 +1,14 @@
+import { X509Certificate } from "node:crypto";
 import { describe, expect, it } from "vitest";
 import { awsNodeStep } from "../../../src/cilium/lifecycle/aws-node.js";
+import { endingAuthority, isReusable } from "../../../src/cilium/lifecycle/certificates.js";
 import { checkRenderedSafety } from "../../../src/cilium/lifecycle/guards.js";
+import { needsHookToStart } from "../../../src/cilium/lifecycle/rollout.js";
+import { withOwnDefault } from "../../../src/cilium/lifecycle/stored-chart.js";
+import { checkChart } from "../../../src/cilium/lifecycle/version.js";
 import { checkOptions } from "../../../src/cilium/options.js";
+import type { Chart } from "../../../src/helm/index.js";
+import { createCertificateAuthority } from "../../../tools/local-cluster/certificates.js";
 
 describe("aws-node", () => {
   const eni = { eni: { enabled: true } };
@@ -44,6 +51,66 @@ describe("a rendered change", () => {
     [pool("10.0.0.0/8"), pool("10.0.0.0/8 172.20.0.0/16")],
   ] as const)("from %j to %j is safe", ([before, after]) => {
     expect(() => checkRenderedSafety(config(before), config(after))).not.toThrow();
+  });
+});
+
+describe("a default of the stored chart", () => {
+  const at = (value: unknown) => ({ a: { b: value } });
+  const past = (defaults: Record<string, unknown>, config = {}) => ({ defaults, config });
+
+  it.for([
+    ["was copied", at(2), [past(at(2), at(2)), past(at(1), at(2))], at(1)],
+    ["was copied twice", at(3), [past(at(2), at(3)), past(at(1), at(2))], at(1)],
+    ["was removed by a null", { a: {} }, [past(at(1), at(null))], at(1)],
+    ["came with its map", at(2), [past({}, at(2))], {}],
+    ["came with a new chart", at(2), [past(at(1), at(3)), past(at(0), at(2))], at(2)],
+    ["went with a new chart", { a: {} }, [past(at(1))], { a: {} }],
+  ] as const)("that %s is the chart's own again", ([, defaults, pasts, own]) => {
+    expect(withOwnDefault(defaults, ["a", "b"], pasts)).toEqual(own);
+  });
+});
+
+describe("renewal", async () => {
+  const authority = await createCertificateAuthority("Cilium CA");
+  const { cert, key } = await authority.issueServer();
+  const data = { "ca.crt": authority.base64, "tls.crt": btoa(cert), "tls.key": btoa(key) };
+  const secret = { apiVersion: "v1", kind: "Secret", metadata: { name: "certs" }, data };
+  const whenLeft = (pem: string, part: number) => {
+    const { validFrom, validTo } = new X509Certificate(pem);
+    return Date.parse(validTo) - (Date.parse(validTo) - Date.parse(validFrom)) * part;
+  };
+
+  it("of a certificate is due in the last third of its life", () => {
+    expect(isReusable(secret, secret, whenLeft(cert, 1 / 3) - 1)).toBe(true);
+    expect(isReusable(secret, secret, whenLeft(cert, 1 / 3) + 1)).toBe(false);
+  });
+
+  it.for(["tls.crt", "tls.key"])("is due if %s cannot be read", (name) => {
+    const damaged = { ...secret, data: { ...data, [name]: btoa("damaged") } };
+    expect(isReusable(damaged, secret, Date.now())).toBe(false);
+  });
+
+  it("of the authority is due in the last tenth", () => {
+    const start = whenLeft(authority.cert, 1 / 10);
+    expect(endingAuthority(secret, start - 1)).toBeUndefined();
+    expect(endingAuthority(secret, start + 1)).toMatchObject({ isGenerated: true });
+  });
+});
+
+describe("a chart", () => {
+  const chartOf = (version: string) => ({ metadata: { name: "cilium", version } }) as Chart;
+
+  it("is accepted from 1.14 on", () => {
+    expect(() => checkOptions({ version: "1.14.0" })).not.toThrow();
+    expect(() => checkChart(chartOf("1.14.0"), {})).not.toThrow();
+    expect(() => checkChart(chartOf("1.13.18"), {})).toThrow("1.14.0 or later");
+  });
+
+  it("needs its cronJob hook to start the pods only before 1.19", () => {
+    const config = { hubble: { tls: { auto: { method: "cronJob" } } } };
+    expect(needsHookToStart("1.18.12", config)).toBe(true);
+    expect(needsHookToStart("1.19.0", config)).toBe(false);
+    expect(needsHookToStart("1.18.12", {})).toBe(false);
   });
 });
 

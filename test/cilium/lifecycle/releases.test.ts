@@ -318,13 +318,53 @@ describeWithCorpus("a Cilium release", ({ charts }) => {
       expect(JSON.stringify(events)).not.toMatch(/PRIVATE KEY|LS0tLS1CRUdJTi/);
     });
 
-    it("is still a release that helm can upgrade and remove", async () => {
+    it("is still a release that helm can upgrade", async () => {
       const serials = await serialsIn(local);
       await site.helm("upgrade", "cilium", chart, "--reuse-values");
       expect(await serialsIn(local)).toEqual(serials);
       expect((await site.cilium.explain()).reasons.flavor).toBe("the release has it");
+    });
+
+    it("drops a value that helm has copied into the stored chart", async () => {
+      const result = await install({ debug: { enabled: false } }, { maxHistory: 1 });
+      expect(written(result)).toContain("delete Deployment hubble-relay");
+    });
+
+    it("warns if too little history is left to tell such a copy from a default", async () => {
+      const { cilium, warnings } = fresh();
+      await cilium.plan({ operation: "upgrade", values: { debug: { enabled: null } } });
+      expect(warnings).toEqual([
+        expect.stringMatching(/pass version or chart.\n {2}- debug.enabled$/),
+      ]);
+    });
+
+    it("is still a release that helm can remove", async () => {
       await site.helm("uninstall", "cilium");
       expect(await local.api.get(AGENT)).toBeUndefined();
+    });
+  });
+
+  describe("in a namespace that is being deleted", () => {
+    it("is not taken for installed, and is made anew on request", async () => {
+      const { cluster } = site;
+      const cilium = new Cilium(cluster, { namespace: "dying" });
+      const values = { ...base, hubble: { enabled: false } };
+      const options = { chart, values, ...quick };
+      const path = "/api/v1/namespaces/dying";
+      await cilium.install({ ...options, createNamespace: true });
+      await local.api.request("DELETE", path);
+      expect((await failureOf(cilium.install(options))).message).toContain("createNamespace: true");
+      expect((await failureOf(cilium.upgrade(quick))).code).toBe("RELEASE_NOT_FOUND");
+      expect((await cilium.status()).release).toMatchObject({ status: "deployed" });
+
+      const isWaiting = new Promise((resolve) => cluster.on("waiting", resolve));
+      const again = cilium.install({ ...options, createNamespace: true });
+      await Promise.race([again, isWaiting]);
+      // This is the namespace controller's work.
+      await local.api.request("DELETE", `${path}/secrets`);
+      const body = { apiVersion: "v1", kind: "Namespace", metadata: { name: "dying" }, spec: {} };
+      await local.api.request("PUT", `${path}/finalize`, { body });
+      expect(await again).toMatchObject({ operation: "install", revision: 1 });
     });
   });
 });

@@ -148,6 +148,10 @@ describe("the checks", () => {
     expect(problems).toEqual([expect.stringMatching(problem)]);
   });
 
+  it("accept the ids at both ends of the range", () => {
+    expect(problemsOf([candidate("a", 1), candidate("b", 255)])).toEqual([]);
+  });
+
   it("refuse limits that differ", () => {
     const problems = problemsOf([candidate("a", 1), candidate("b", 300, { maxClusters: 511 })]);
     expect(problems).toEqual([expect.stringContaining("allow 255 and 511 clusters")]);

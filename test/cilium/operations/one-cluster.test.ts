@@ -232,6 +232,7 @@ describeWithCorpus("one release, from its install on", ({ charts }) => {
         config.set("a/b", "c"),
         config.set({ fine: "yes", debug: true as unknown as string }),
         config.delete(""),
+        config.set("k".repeat(254), "v"),
       ].map(failureOf)) {
         expect((await call).code).toBe("INVALID_OPTION");
       }
@@ -239,13 +240,20 @@ describeWithCorpus("one release, from its install on", ({ charts }) => {
     });
 
     it("keeps keys and values as text, and rolls the agents and the operator once", async () => {
-      const entries = { debug: "true", "x.y": awkward, octal: "0755", empty: "", "1e3": "null" };
+      const entries = {
+        ...{ debug: "true", "x.y": awkward, octal: "0755", empty: "", "1e3": "null" },
+        ["k".repeat(253)]: "the longest key",
+      };
       const before = await site.generations();
       await site.cilium.config.set(entries);
       expect(await site.cilium.config.view()).toMatchObject(entries);
       expect(await site.generations()).toEqual(before.map((generation) => generation + 1));
       expect((await site.cilium.status()).components.agent.pods).toMatchObject({ updated: 1 });
       expect(written(await site.cilium.config.set("debug", "true"))).toEqual([]);
+    });
+
+    it("does not warn that an override repeats the chart's key", () => {
+      expect(site.warnings().filter((message) => message.includes("repeated"))).toEqual([]);
     });
 
     it("survives the next install, as Hubble does, with no conflict and no restart", async () => {

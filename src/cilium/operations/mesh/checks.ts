@@ -37,8 +37,9 @@ function clashes(a: Candidate, b: Candidate): string[] {
   if (a.name === b.name && a.name !== "default") {
     found.push("have the same name. Give each its own cluster.name");
   }
-  if (a.id === b.id && a.id !== 0)
+  if (a.id === b.id && a.id !== 0) {
     found.push(`both have the id ${a.id}. Give each its own cluster.id`);
+  }
   if (a.maxClusters !== b.maxClusters) {
     found.push(
       `allow ${a.maxClusters} and ${b.maxClusters} clusters. clustermesh.maxConnectedClusters must be the same`,
@@ -69,8 +70,10 @@ export function doubtsAbout(candidates: readonly Candidate[]): string[] {
     .map(({ label }) => `In ${label}, ${NO_CLIENT_CERTIFICATE}.`);
   for (const [a, b] of pairsOf(candidates)) {
     const both = `${a.name} and ${b.name}`;
-    if (routingOf(a) !== routingOf(b)) {
-      doubts.push(`The clusters ${both} route differently: ${routingOf(a)} and ${routingOf(b)}.`);
+    if (transportOf(a) !== transportOf(b)) {
+      doubts.push(
+        `The clusters ${both} route differently: ${transportOf(a)} and ${transportOf(b)}.`,
+      );
     }
     const pool = podPoolOf(a);
     if (pool && pool === podPoolOf(b)) {
@@ -82,7 +85,7 @@ export function doubtsAbout(candidates: readonly Candidate[]): string[] {
   return doubts;
 }
 
-function routingOf({ settings }: Member): string {
+function transportOf({ settings }: Member): string {
   const mode = settings["routing-mode"] ?? "tunnel";
   return mode === "tunnel" ? (settings["tunnel-protocol"] ?? "vxlan") : mode;
 }

@@ -1,4 +1,5 @@
 import type { Installation } from "../../installation.js";
+import { placeOf, Checklist } from "./checklist.js";
 import {
   type Candidate,
   distrustfulPairs,
@@ -10,7 +11,6 @@ import { parseEndpoints, type Problem, readEndpoint, resolveEndpoint } from "./e
 import { checkMode, type Link, linksOf, readIdleMember } from "./member.js";
 import type { MeshConnectOptions, MeshResult } from "./options.js";
 import { rewire, type Rewiring } from "./rewire.js";
-import { placeOf, Survey } from "./survey.js";
 import { hasForeignBundle, readCredentials, withTrusted } from "./trust.js";
 import { type PeerEntry, usesApiServer, withPeers } from "./values.js";
 
@@ -22,49 +22,49 @@ export async function connectClusters(
 ): Promise<MeshResult> {
   const mode = checkMode(options.mode);
   const stated = parseEndpoints(options.endpoints);
-  const survey = new Survey(signal);
-  const candidates = await readCandidates([local, ...remotes], survey, signal);
+  const checklist = new Checklist(signal);
+  const candidates = await readCandidates([local, ...remotes], checklist, signal);
   // Without this cluster nothing can be joined, but the others' problems are still worth listing.
   const links = linksOf(candidates, candidates[0]?.installation === local ? mode : "mesh");
 
-  survey.add(...problemsOf(candidates));
+  checklist.add(...problemsOf(candidates));
   if (!options.allowMismatchingCa) {
     for (const [a, b] of distrustfulPairs(links)) {
-      survey.add(
+      checklist.add(
         `${a.label} and ${b.label} have different CAs. Install one with the other's mesh.readCa() as tls.ca, or pass allowMismatchingCa`,
       );
     }
   }
   for (const name of stated.keys()) {
     if (candidates.length <= remotes.length || candidates.some((c) => c.name === name)) continue;
-    survey.add(`endpoints names ${name}, which is none of these clusters`);
+    checklist.add(`endpoints names ${name}, which is none of these clusters`);
   }
-  const entries = await findEntries(links, survey, async ({ name, installation }) => {
+  const entries = await findEntries(links, checklist, async ({ name, installation }) => {
     const endpoint = stated.get(name) ?? (await readEndpoint(installation, signal));
     return "addresses" in endpoint ? resolveEndpoint(endpoint, options, signal) : endpoint;
   });
-  survey.throwIfFailed();
+  checklist.throwIfFailed();
 
   for (const message of [...doubtsAbout(candidates), ...trustLeftToUser(links)]) {
     local.cluster.emit({ type: "warning", message });
   }
   const now = new Date();
   const rewirings = links.map((link) => rewiringOf(link, entries, now));
-  return rewire(rewirings, survey, options, signal);
+  return rewire(rewirings, checklist, options, signal);
 }
 
 async function readCandidates(
   installations: readonly Installation[],
-  survey: Survey,
+  checklist: Checklist,
   signal: AbortSignal,
 ): Promise<Candidate[]> {
   const places = installations.map((installation, i) => ({ installation, label: placeOf(i) }));
-  const found = await survey.each(places, ({ installation }) =>
+  const found = await checklist.each(places, ({ installation }) =>
     Promise.all([readIdleMember(installation, signal), readCredentials(installation, signal)]),
   );
   return [...found].flatMap(([{ installation, label }, [member, credentials]]) => {
     if (member) return { ...member, ...credentials, label: `${label} (${member.name})` };
-    survey.addNotInstalled(label, installation);
+    checklist.addNotInstalled(label, installation);
     return [];
   });
 }
@@ -72,15 +72,15 @@ async function readCandidates(
 /** Only a cluster that is somebody's peer needs an address. */
 async function findEntries(
   links: readonly Link<Candidate>[],
-  survey: Survey,
+  checklist: Checklist,
   find: (peer: Candidate) => Promise<PeerEntry | Problem>,
 ): Promise<Map<string, PeerEntry>> {
   const peers = [...new Set(links.flatMap(({ to }) => to))];
   const serving = peers.filter(({ installed }) => usesApiServer(installed.config));
   const entries = new Map<string, PeerEntry>();
-  for (const [{ name, label }, found] of await survey.each(serving, find)) {
+  for (const [{ name, label }, found] of await checklist.each(serving, find)) {
     if ("ips" in found) entries.set(name, found);
-    else survey.add(`${label}: ${found.problem}. Wait with mesh.status, or pass endpoints`);
+    else checklist.add(`${label}: ${found.problem}. Wait with mesh.status, or pass endpoints`);
   }
   return entries;
 }

@@ -1,8 +1,8 @@
 import type { Installation } from "../../installation.js";
+import { placeOf, Checklist } from "./checklist.js";
 import { checkMode, linksOf, type Member, readMember } from "./member.js";
 import type { MeshDisconnectOptions, MeshResult } from "./options.js";
 import { rewire, type Rewiring } from "./rewire.js";
-import { placeOf, Survey } from "./survey.js";
 import { withoutPeers } from "./values.js";
 
 /** A string is the name of a cluster that cannot be asked, and is only removed from the others. */
@@ -12,23 +12,23 @@ export async function disconnectClusters(
   signal: AbortSignal,
 ): Promise<MeshResult> {
   const mode = checkMode(options.mode);
-  const survey = new Survey(signal);
+  const checklist = new Checklist(signal);
   const places = clusters.map((cluster, index) => ({ cluster, label: placeOf(index) }));
-  const found = await survey.each(places, async ({ cluster }) =>
+  const found = await checklist.each(places, async ({ cluster }) =>
     typeof cluster === "string" ? undefined : readMember(cluster, signal),
   );
   const parties = [...found].flatMap(
     ([{ cluster, label }, member]): { name: string; label: string; member?: Member }[] => {
       if (member) return [{ name: member.name, label: `${label} (${member.name})`, member }];
       if (typeof cluster === "string") return [{ name: cluster, label }];
-      survey.addNotInstalled(label, cluster);
+      checklist.addNotInstalled(label, cluster);
       return [];
     },
   );
   if (parties.length < clusters.length) {
-    survey.add("To part from a remote that is gone, pass its cluster.name in its place");
+    checklist.add("To part from a remote that is gone, pass its cluster.name in its place");
   }
-  survey.throwIfFailed();
+  checklist.throwIfFailed();
 
   const rewirings = linksOf(parties, mode).flatMap(
     ({ from: { label, member }, to }): Rewiring[] => {
@@ -36,5 +36,5 @@ export async function disconnectClusters(
       return member ? [{ label, member, edit: (config) => withoutPeers(config, names) }] : [];
     },
   );
-  return rewire(rewirings, survey, options, signal);
+  return rewire(rewirings, checklist, options, signal);
 }

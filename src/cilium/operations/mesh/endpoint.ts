@@ -1,11 +1,11 @@
 import { lookup } from "node:dns/promises";
 import { isIP } from "node:net";
 import { invalidOption } from "../../../apply/settings.js";
-import { listAt, numberAt, textAt } from "../../../manifest/read-field.js";
 import { trueCondition } from "../../../apply/wait/status.js";
 import { untilAborted } from "../../../core/deadline.js";
 import { messageOf } from "../../../core/error.js";
 import type { KubeObject } from "../../../core/object.js";
+import { listAt, numberAt, textAt } from "../../../manifest/read-field.js";
 import { formatRef } from "../../../manifest/ref.js";
 import type { Installation } from "../../installation.js";
 import { meshServiceRef } from "../../workloads/components.js";

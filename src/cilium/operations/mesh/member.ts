@@ -1,9 +1,11 @@
 import { whenUnlocked } from "../../../apply/lease.js";
 import { withRun } from "../../../apply/run.js";
 import { invalidOption } from "../../../apply/settings.js";
-import { textAt, valueAt } from "../../../manifest/read-field.js";
 import { recordRef } from "../../../helm/release/record.js";
+import { fieldAt } from "../../../manifest/field-path.js";
+import { textAt } from "../../../manifest/read-field.js";
 import type { Installation, Installed } from "../../installation.js";
+import { releaseOwner } from "../../lifecycle/standing.js";
 import { readSettings } from "../config.js";
 import type { MeshMode } from "./options.js";
 
@@ -43,7 +45,7 @@ export async function readMember(
     installed,
     settings,
     name: settings["cluster-name"] || (textAt(config, "cluster", "name") ?? "default"),
-    id: Number(settings["cluster-id"] ?? valueAt(config, "cluster", "id") ?? 0),
+    id: Number(settings["cluster-id"] ?? fieldAt(config, ["cluster", "id"]) ?? 0),
     maxClusters: Number(settings["max-connected-clusters"] ?? 255),
   };
 }
@@ -53,12 +55,12 @@ export async function readIdleMember(
   installation: Installation,
   signal: AbortSignal,
 ): Promise<Member | undefined> {
-  const { cluster, release: name, namespace } = installation;
+  const { cluster } = installation;
   let member = await readMember(installation, signal);
   let awaited: number | undefined;
   while (member?.installed.status.startsWith("pending-") && member.installed.revision !== awaited) {
     awaited = member.installed.revision;
-    const ref = recordRef({ type: "release", name, namespace }, awaited);
+    const ref = recordRef(releaseOwner(installation), awaited);
     const record = await cluster.get(ref, { signal });
     await withRun(cluster, { signal }, (run) => whenUnlocked(run, record));
     member = await readMember(installation, signal);

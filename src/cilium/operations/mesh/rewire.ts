@@ -3,9 +3,9 @@ import { printable } from "../../../core/text.js";
 import type { Edit } from "../../installation.js";
 import { workloadRef } from "../../workloads/components.js";
 import { operate, type OperationResult, type ReconfigureOptions } from "../operation.js";
+import type { Checklist } from "./checklist.js";
 import type { Member } from "./member.js";
 import type { MeshResult } from "./options.js";
-import type { Survey } from "./survey.js";
 
 /** The change to one cluster's values. */
 export interface Rewiring {
@@ -20,7 +20,7 @@ export interface Rewiring {
  */
 export async function rewire(
   rewirings: readonly Rewiring[],
-  survey: Survey,
+  checklist: Checklist,
   options: ReconfigureOptions,
   signal: AbortSignal,
 ): Promise<MeshResult> {
@@ -30,8 +30,8 @@ export async function rewire(
       await operation.edit(edit);
     });
 
-  const rehearsed = await survey.each(rewirings, (rewiring) => write(rewiring, true));
-  survey.throwIfFailed();
+  const rehearsed = await checklist.each(rewirings, (rewiring) => write(rewiring, true));
+  checklist.throwIfFailed();
   if (options.dryRun) return resultOf(rehearsed);
 
   const written = new Map<Rewiring, OperationResult>();

@@ -1,10 +1,12 @@
-import { X509Certificate } from "node:crypto";
+import type { X509Certificate } from "node:crypto";
 import { withField } from "../../../apply/fields/edit.js";
-import { textAt, valueAt } from "../../../manifest/read-field.js";
 import { KubewrightError } from "../../../core/error.js";
-import type { KubeObject, ObjectRef } from "../../../core/object.js";
+import type { ObjectRef } from "../../../core/object.js";
+import { fieldAt } from "../../../manifest/field-path.js";
+import { textAt } from "../../../manifest/read-field.js";
 import { formatRef } from "../../../manifest/ref.js";
 import type { Installation } from "../../installation.js";
+import { certificateIn, parseCertificate } from "../../lifecycle/certificates.js";
 import type { Values } from "../../values/tree.js";
 import type { CiliumCa } from "./options.js";
 
@@ -73,12 +75,12 @@ export function isSameCa(a: X509Certificate, b: X509Certificate): boolean {
 
 /** Whether something else, such as trust-manager, fills the bundle. */
 export function hasForeignBundle(config: Values): boolean {
-  return valueAt(config, ...BUNDLE, "enabled") === true && !textAt(config, ...BUNDLE, "content");
+  return fieldAt(config, [...BUNDLE, "enabled"]) === true && !textAt(config, ...BUNDLE, "content");
 }
 
 export function bundleTrusts(config: Values, ca: X509Certificate): boolean {
   const content = textAt(config, ...BUNDLE, "content") ?? "";
-  return valueAt(config, ...BUNDLE, "enabled") === true && holds(content, ca);
+  return fieldAt(config, [...BUNDLE, "enabled"]) === true && holds(content, ca);
 }
 
 /** The bundle takes the place of the cluster's own CA, so `cas` must include that one too. */
@@ -95,19 +97,6 @@ export function withTrusted(config: Values, cas: readonly X509Certificate[], now
 function holds(bundle: string, ca: X509Certificate): boolean {
   const blocks = bundle.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
   return blocks.map(parseCertificate).some((held) => held !== undefined && isSameCa(held, ca));
-}
-
-function certificateIn(secret: KubeObject | undefined, key: string): X509Certificate | undefined {
-  const encoded = textAt(secret, "data", key);
-  return encoded === undefined ? undefined : parseCertificate(Buffer.from(encoded, "base64"));
-}
-
-function parseCertificate(pem: string | Buffer): X509Certificate | undefined {
-  try {
-    return new X509Certificate(pem);
-  } catch {
-    return undefined;
-  }
 }
 
 function secretRef(name: string, namespace: string): ObjectRef {

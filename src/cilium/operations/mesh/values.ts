@@ -1,9 +1,10 @@
 import { withField } from "../../../apply/fields/edit.js";
 import { invalidOption } from "../../../apply/settings.js";
-import { listAt, numberAt, textAt, valueAt } from "../../../manifest/read-field.js";
 import { KubewrightError } from "../../../core/error.js";
 import { isRecord } from "../../../core/object.js";
 import { parseVersion } from "../../../helm/semver/version.js";
+import { fieldAt } from "../../../manifest/field-path.js";
+import { listAt, numberAt, textAt } from "../../../manifest/read-field.js";
 import type { Flavor } from "../../values/flavor.js";
 import type { Values } from "../../values/tree.js";
 import type { MeshEnableOptions, MeshPeer } from "./options.js";
@@ -75,11 +76,11 @@ export function withMeshDisabled(config: Values): Values {
 }
 
 export function usesApiServer(config: Values): boolean {
-  return valueAt(config, ...USE_API_SERVER) === true;
+  return fieldAt(config, USE_API_SERVER) === true;
 }
 
 export function usesPeers(config: Values): boolean {
-  return valueAt(config, ...USE_PEERS) === true;
+  return fieldAt(config, USE_PEERS) === true;
 }
 
 export function peersOf(config: Values): MeshPeer[] {
@@ -106,7 +107,7 @@ export function withPeers(
 ): Values {
   const stored = entriesOf(config);
   const entries = new Map<string, object>([...stored, ...peers]);
-  const asMap = stored.size > 0 ? isRecord(valueAt(config, ...PEERS)) : prefersMap(chartVersion);
+  const asMap = stored.size > 0 ? isRecord(fieldAt(config, PEERS)) : prefersMap(chartVersion);
   return withEntries(withField(config, USE_PEERS, true), entries, asMap);
 }
 
@@ -114,12 +115,12 @@ export function withoutPeers(config: Values, names: readonly string[]): Values {
   const stored = [...entriesOf(config)];
   const kept = stored.filter(([name]) => !names.includes(name));
   if (kept.length === stored.length) return config;
-  return withEntries(config, new Map(kept), isRecord(valueAt(config, ...PEERS)));
+  return withEntries(config, new Map(kept), isRecord(fieldAt(config, PEERS)));
 }
 
 /** The chart takes a list of named entries or, in later versions, a map. */
 function entriesOf(config: Values): Map<string, Values> {
-  const stored = valueAt(config, ...PEERS);
+  const stored = fieldAt(config, PEERS);
   const pairs: [string, unknown][] = isRecord(stored)
     ? Object.entries(stored)
     : listAt(config, ...PEERS).map((entry) => [textAt(entry, "name") ?? "", entry]);
@@ -139,6 +140,6 @@ function prefersMap(chartVersion: string): boolean {
 }
 
 function tableAt(root: Values, path: readonly string[]): Values {
-  const value = valueAt(root, ...path);
+  const value = fieldAt(root, path);
   return isRecord(value) ? value : {};
 }

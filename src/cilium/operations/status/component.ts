@@ -1,9 +1,9 @@
 import { podTrouble } from "../../../apply/wait/pods.js";
 import { readinessOf } from "../../../apply/wait/readiness.js";
-import { listAt, numberAt, textAt } from "../../../manifest/read-field.js";
 import { trueCondition } from "../../../apply/wait/status.js";
 import type { KubeObject, ObjectRef } from "../../../core/object.js";
 import { count } from "../../../core/text.js";
+import { listAt, numberAt, textAt } from "../../../manifest/read-field.js";
 import type { ComponentStatus, PodCounts } from "./status.js";
 
 /** A pod that its node turned out stays Failed until it is collected, long after it was replaced. */

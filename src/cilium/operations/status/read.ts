@@ -1,8 +1,9 @@
-import { textAt, valueAt } from "../../../manifest/read-field.js";
 import type { Cluster } from "../../../cluster.js";
 import { withDeadline } from "../../../core/deadline.js";
 import { hasCode } from "../../../core/error.js";
 import type { KubeObject } from "../../../core/object.js";
+import { fieldAt } from "../../../manifest/field-path.js";
+import { textAt } from "../../../manifest/read-field.js";
 import { formatRef } from "../../../manifest/ref.js";
 import type { Installation, Installed } from "../../installation.js";
 import {
@@ -21,7 +22,7 @@ type Optional = <T>(subject: string, read: Promise<T>) => Promise<T | undefined>
 
 export function readStatus(
   installation: Installation,
-  options: StatusOptions = {},
+  options: StatusOptions,
 ): Promise<CiliumStatus> {
   const { cluster, namespace } = installation;
   return withDeadline(options, async (signal) => {
@@ -120,7 +121,7 @@ export function optionalInto(warnings: string[]): Optional {
 }
 
 function selectorOf(workload: KubeObject): string {
-  const labels = valueAt(workload, "spec", "selector", "matchLabels") ?? {};
+  const labels = fieldAt(workload, ["spec", "selector", "matchLabels"]) ?? {};
   return Object.entries(labels)
     .map((pair) => pair.join("="))
     .join();
@@ -129,7 +130,7 @@ function selectorOf(workload: KubeObject): string {
 /** Envoy is on by default in some charts and off in others, so only a stated value counts. */
 function isExpected(name: ComponentName, release: Installed | undefined): boolean {
   if (!release) return false;
-  const stated = (...path: string[]): unknown => valueAt(release.config, ...path);
+  const stated = (...path: string[]): unknown => fieldAt(release.config, path);
   switch (name) {
     case "agent":
       return stated("agent") !== false;
@@ -170,5 +171,5 @@ async function countManagedPods(
 
 function needsEndpoint(pod: KubeObject): boolean {
   const isLive = ["Running", "Pending"].includes(textAt(pod, "status", "phase") ?? "");
-  return isLive && valueAt(pod, "spec", "hostNetwork") !== true;
+  return isLive && fieldAt(pod, ["spec", "hostNetwork"]) !== true;
 }

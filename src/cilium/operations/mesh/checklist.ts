@@ -3,7 +3,7 @@ import { bulletList, printable } from "../../../core/text.js";
 import type { Installation } from "../../installation.js";
 
 /** Gathers what is wrong with several clusters, so that one error can list it all. */
-export class Survey {
+export class Checklist {
   readonly #signal: AbortSignal;
   readonly #problems: string[] = [];
   #cause: KubewrightError | undefined;

@@ -1,0 +1,95 @@
+import { isDeepStrictEqual } from "node:util";
+import { withField } from "../../apply/fields/edit.js";
+import type { Run } from "../../apply/run.js";
+import { hasCode } from "../../core/error.js";
+import { isRecord } from "../../core/object.js";
+import { bulletList, printable } from "../../core/text.js";
+import type { Chart } from "../../helm/chart/chart.js";
+import type { History } from "../../helm/release/history.js";
+import { fieldAt, formatFieldPath } from "../../manifest/field-path.js";
+import { droppedLeaves, type ValuePath, type Values } from "../values/tree.js";
+import type { Standing } from "./standing.js";
+
+/*
+ * `helm upgrade --reuse-values` copies the previous revision's values into the defaults of the
+ * chart that it stores. There they would outlive their removal from the release.
+ */
+
+/** What an earlier revision stored. */
+export interface Past {
+  readonly defaults: Values;
+  readonly config: Values;
+}
+
+/** The stored chart, with its own defaults again for the values that `next` drops. */
+export async function storedChartFor(
+  { cluster, signal }: Run,
+  { basis, standing }: { basis: History; standing: Standing },
+  next: Values,
+): Promise<Chart> {
+  const chart = standing.revision.chart();
+  const dropped = droppedLeaves(standing.config, next);
+  if (dropped.length === 0) return chart;
+
+  const latest = standing.revision.record.version;
+  const pasts = await readPasts(basis, latest, signal);
+  const values = dropped.reduce((all, { path }) => withOwnDefault(all, path, pasts), chart.values);
+  const doubtful = dropped.filter(({ path, value }) => holds(values, path, value));
+  if (pasts.length < latest - 1 && doubtful.length > 0) {
+    const paths = doubtful.map(({ path }) => printable(formatFieldPath(path)));
+    const message =
+      "These values leave the release, but the stored chart has the same as its defaults. If " +
+      `helm upgrade --reuse-values put them there, pass version or chart.\n${bulletList(paths)}`;
+    cluster.emit({ type: "warning", message });
+  }
+  return { ...chart, values };
+}
+
+/** Undoes each copy that was made to `path`. `pasts` starts with the newest. */
+export function withOwnDefault(defaults: Values, path: ValuePath, pasts: readonly Past[]): Values {
+  let result = defaults;
+  for (const past of pasts) {
+    const value = fieldAt(result, path);
+    if (holds(past.defaults, path, value)) continue;
+    // Otherwise the chart itself has changed.
+    if (fieldAt(past.config, path) === undefined || !holds(past.config, path, value)) break;
+    // The copy may have made the maps around it too.
+    const end = path.findIndex((_, i) => !isRecord(fieldAt(past.defaults, path.slice(0, i + 1))));
+    const copied = end < 0 ? path : path.slice(0, end + 1);
+    result = withField(result, copied, fieldAt(past.defaults, copied));
+  }
+  return result;
+}
+
+/** For operations, which remove only peers and overrides: a chart has no defaults for those. */
+export function withoutRemoved(defaults: Values, before: Values, after: Values): Values {
+  return Object.fromEntries(
+    Object.entries(defaults).flatMap(([key, value]) => {
+      if (!Object.hasOwn(before, key)) return [[key, value]];
+      if (!Object.hasOwn(after, key)) return [];
+      const [old, next] = [before[key], after[key]];
+      const areTables = isRecord(value) && isRecord(old) && isRecord(next);
+      return [[key, areTables ? withoutRemoved(value, old, next) : value]];
+    }),
+  );
+}
+
+/** The revisions before `latest`, newest first, as far back as they can be read. */
+async function readPasts(history: History, latest: number, signal: AbortSignal): Promise<Past[]> {
+  const pasts: Past[] = [];
+  try {
+    for (let number = latest - 1; number > 0; number--) {
+      const revision = await history.load(number, signal);
+      if (!revision) break;
+      pasts.push({ defaults: revision.chart().values, config: revision.release().values });
+    }
+  } catch (error) {
+    if (!hasCode(error, "UNREADABLE_RECORD", "INVALID_CHART")) throw error;
+  }
+  return pasts;
+}
+
+/** A null that is copied removes the default, so the two count as the same. */
+function holds(values: Values, path: ValuePath, value: unknown): boolean {
+  return isDeepStrictEqual(fieldAt(values, path) ?? null, value ?? null);
+}
