@@ -260,6 +260,22 @@ describe.concurrent("a refresh", () => {
     expect(await stack.up(program())).toEqual(["same"]);
   });
 
+  it.each([20, 21])(
+    "lists the first 20 of %d things to repair, and repairs all",
+    async (length) => {
+      const names = Array.from({ length }, (_, index) => `c${index}`);
+      const manifests = names.map((name) => configMap(name));
+      const { namespace, stack, program, live } = await setUp({ manifests });
+      await stack.up(program());
+      await Promise.all(names.map((name) => local.api.delete(configMapRef(namespace, name))));
+      await stack.refresh();
+      const lines = names.map((name) => `create ConfigMap ${namespace}/${name}`);
+      expect(stack.outputs.drift).toEqual(lines.slice(0, 20));
+      await stack.up(program());
+      expect(await live(names.at(-1))).toBeDefined();
+    },
+  );
+
   it("drops the resource only when the inventory and the objects are all gone", async () => {
     const { namespace, stack, program } = await setUp({ set: "s" });
     await stack.up(program());
@@ -398,6 +414,17 @@ describe.concurrent("a cluster's identity", () => {
     await vi.waitUntil(() => proxy.requests.length > 1, { timeout: 30_000 });
     proxy.setRule();
     expect(await up).toEqual(["create"]);
+  });
+
+  it.each([
+    [300, /Timed out after 300 ms/],
+    [0, /503/],
+  ])("is awaited for no longer than waitForClusterMs: %d", async (waitForClusterMs, message) => {
+    const proxy = await local.proxy({ rule: () => statusReply(503, "ServiceUnavailable", "wait") });
+    const { kubeconfig } = proxy;
+    const { stack, program } = await setUp({ kubeconfig, outageTimeoutMs: 1, waitForClusterMs });
+    await expect(stack.up(program())).rejects.toThrow(message);
+    expect(stack.entries).toEqual([]);
   });
 });
 

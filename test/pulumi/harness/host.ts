@@ -12,8 +12,22 @@ const messages = require("./proto/provider_pb");
 const { ResourceProviderClient } = require("./proto/provider_grpc_pb");
 const { Status } = require("./proto/status_pb");
 
-// eslint-disable-next-line @typescript-eslint/no-explicit-any -- tests look deep into plain JSON
-export type Properties = Record<string, any>;
+export type Properties = Record<string, unknown>;
+
+/** What the tests read of the responses, for which the generated code brings no types. */
+interface Response {
+  getId(): string;
+  getInputs(): { toJavaScript(): Properties };
+  getProperties(): { toJavaScript(): Properties };
+  getChanges(): number;
+  getReplacesList(): string[];
+  toObject(): { failuresList: { property: string; reason: string }[] };
+}
+
+interface ServiceError {
+  details: string;
+  metadata: { get(key: string): Buffer[] };
+}
 
 /** A failed call. With `partial`, the engine records the resource all the same. */
 export class HostError extends Error {
@@ -36,13 +50,13 @@ export async function startHost(project: string) {
   ]);
   const client = new ResourceProviderClient(`127.0.0.1:${port}`, grpc.credentials.createInsecure());
 
-  function call(method: string, fields: Record<string, string | Properties>): Promise<Properties> {
+  function call(method: string, fields: Record<string, string | Properties>): Promise<Response> {
     const request = new messages[`${method}Request`]();
     for (const [name, value] of Object.entries(fields)) {
       request[`set${name}`](typeof value === "string" ? value : Struct.fromJavaScript(value));
     }
     return new Promise((resolve, reject) => {
-      client[method.toLowerCase()](request, (error: Properties | null, response: Properties) =>
+      client[method.toLowerCase()](request, (error: ServiceError | null, response: Response) =>
         error ? reject(toHostError(error)) : resolve(response),
       );
     });
@@ -56,18 +70,18 @@ export async function startHost(project: string) {
     },
     async check(olds: Properties, news: Properties) {
       const response = await call("Check", { Olds: olds, News: news });
-      const failures: { property: string; reason: string }[] = response.toObject().failuresList;
-      return { inputs: response.getInputs().toJavaScript() as Properties, failures };
+      const failures = response.toObject().failuresList;
+      return { inputs: response.getInputs().toJavaScript(), failures };
     },
     async diff(id: string, olds: Properties, news: Properties) {
       const response = await call("Diff", { Id: id, Olds: olds, News: news });
       const changes = response.getChanges() !== messages.DiffResponse.DiffChanges.DIFF_NONE;
-      return { changes, replaces: response.getReplacesList() as string[] };
+      return { changes, replaces: response.getReplacesList() };
     },
     async create(inputs: Properties) {
       const response = await call("Create", { Properties: inputs });
-      const outputs: Properties = response.getProperties().toJavaScript();
-      return { id: response.getId() as string, outputs };
+      const outputs = response.getProperties().toJavaScript();
+      return { id: response.getId(), outputs };
     },
     /** Undefined if the resource is gone. */
     async read(id: string, outputs: Properties): Promise<Properties | undefined> {
@@ -89,7 +103,7 @@ export async function startHost(project: string) {
   };
 }
 
-function toHostError({ details, metadata }: Properties): HostError {
+function toHostError({ details, metadata }: ServiceError): HostError {
   const error = new HostError(details);
   const [status] = metadata.get("grpc-status-details-bin");
   if (status) {
