@@ -18,7 +18,7 @@ export type CloudCommand = (
   },
 ) => Promise<string> | string;
 
-export interface Inquiry {
+interface Inquiry {
   readonly facts: ClusterFacts;
   readonly stated: Values;
   readonly run: CloudCommand | undefined;

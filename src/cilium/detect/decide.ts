@@ -16,7 +16,7 @@ export interface Decision {
   readonly layer: Layer;
 }
 
-export interface Evidence {
+interface Evidence {
   /** Undefined if there is no cluster to ask. */
   readonly gathered: GatheredFacts | undefined;
   readonly stated: Layer;

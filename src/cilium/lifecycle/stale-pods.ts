@@ -28,7 +28,7 @@ const STAMP = [...TEMPLATE, "metadata", "annotations", "kubewright.dev/config-re
 const DUE = ["metadata", "annotations", "kubewright.dev/restart-due"];
 
 /** When pods with an old configuration are rolled: by this revision, a later one, or the caller. */
-export type Timing = "now" | "later" | "manual";
+type Timing = "now" | "later" | "manual";
 
 /**
  * The objects `after`, in which pods that would keep an old configuration get `stamp`, and so are

@@ -16,7 +16,7 @@ import type { Standing } from "./standing.js";
  */
 
 /** What an earlier revision stored. */
-export interface Past {
+interface Past {
   readonly defaults: Values;
   readonly config: Values;
 }
