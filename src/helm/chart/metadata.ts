@@ -97,7 +97,7 @@ class Fields {
   }
 
   text(key: string): string {
-    return this.toText(this.data[key], key);
+    return this.toText(this.get(key), key);
   }
 
   line(key: string): string {
@@ -109,25 +109,31 @@ class Fields {
   }
 
   flag(key: string): boolean {
-    const value = this.data[key] ?? false;
+    const value = this.get(key) ?? false;
     if (typeof value !== "boolean") throw this.wrongType(key, "true or false");
     return value;
   }
 
   list(key: string): unknown[] {
-    const value = this.data[key] ?? [];
+    const value = this.get(key) ?? [];
     if (!Array.isArray(value)) throw this.wrongType(key, "a list");
     return value;
   }
 
   child(key: string): Fields {
-    return new Fields(this.data[key], this.file, this.pathTo(key));
+    return new Fields(this.get(key), this.file, this.pathTo(key));
   }
 
   children(key: string): Fields[] {
     return this.list(key).map(
       (item, index) => new Fields(item, this.file, this.pathTo(`${key}[${index}]`)),
     );
+  }
+
+  /** Helm takes `appversion` for `appVersion`. */
+  private get(key: string): unknown {
+    if (Object.hasOwn(this.data, key)) return this.data[key];
+    return Object.entries(this.data).find(([own]) => own.toLowerCase() === key.toLowerCase())?.[1];
   }
 
   private toText(value: unknown, key: string): string {

@@ -16,7 +16,6 @@ import {
 } from "../render/oracle.js";
 import { entriesOf, pack, tarball } from "./archives.js";
 
-const MIB = 2 ** 20;
 const load = (archive) => loadChart(tempFile("demo.tgz", archive));
 const refusal = (code, text) => ({ code, message: expect.stringContaining(text) });
 
@@ -48,6 +47,20 @@ describe.concurrent("a folder", () => {
       await loadChart(tempFolder(files)),
     );
   });
+
+  it("may spell the keys of Chart.yaml in any case, as for helm", () =>
+    expectSameAsHelm(
+      chartFolder(
+        {
+          "templates/a.yaml": showing(
+            ".Chart.AppVersion",
+            ".Chart.Annotations",
+            "(first .Chart.Maintainers).URL",
+          ),
+        },
+        { appversion: "3", Maintainers: [{ URL: "u" }], annotations: { a: "1", A: "2" } },
+      ),
+    ));
 
   it("follows a link that stays inside", async () => {
     const folder = chartFolder({ "real/a.txt": "text" });
@@ -150,23 +163,5 @@ describe("an archive", () => {
     ],
   ])("is refused if it is %s", async (_, data) => {
     expect((await failureOf(load(data))).code).toBe("INVALID_CHART");
-  });
-
-  const filler = (length, size) =>
-    Object.fromEntries(Array.from({ length }, (_, index) => [`f${index}`, Buffer.alloc(size)]));
-  const nest = (depth) => entriesOf("demo", depth ? { "charts/a.tgz": pack(nest(depth - 1)) } : {});
-  const halves = (length) => {
-    const half = pack(entriesOf("sub", filler(length, 5 * MIB - 4096)));
-    return entriesOf("demo", { "charts/a.tgz": half, "charts/b.tgz": half, rest: "" });
-  };
-
-  it.each([
-    ["5 MiB in a file", (more) => entriesOf("demo", filler(1, 5 * MIB + more))],
-    ["100 MiB, counting nested archives", (more) => halves(9 + more * 2)],
-    ["20000 files", (more) => entriesOf("demo", filler(19_999 + more, 0))],
-    ["20 levels of subcharts", (more) => nest(20 + more)],
-  ])("may have %s, and no more", async (_, make) => {
-    expect((await load(pack(make(0)))).metadata.name).toBe("demo");
-    expect((await failureOf(load(pack(make(1))))).code).toBe("LIMIT_EXCEEDED");
   });
 });

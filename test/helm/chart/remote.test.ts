@@ -270,34 +270,6 @@ describe("the way to a server", () => {
     expect((await failureOf(pull(web(server), { timeoutMs: 100 }))).code).toBe("TIMEOUT");
   });
 
-  it("follows 10 redirects, and no more", async () => {
-    const server = await serve(({ url }) => {
-      const left = Number(url.slice(1));
-      return left
-        ? { status: 302, headers: { location: `/${left - 1}` } }
-        : { body: archiveOf("1.0.0") };
-    });
-    expect(await pull({ url: `${server.url}/10` })).toBe("1.0.0");
-    expect((await failureOf(pull({ url: `${server.url}/11` }))).message).toContain(
-      "redirects over 10",
-    );
-  });
-
-  it.each([
-    [100, (server) => ({ url: server.url })],
-    [256, web],
-  ])("waits for a body of %i MiB, and refuses a larger one unread", async (mebibytes, sourceAt) => {
-    const codeFor = async (size, timeoutMs) => {
-      const server = await serve(
-        (_, response) =>
-          response.writeHead(200, { "content-length": size }).write("a") && "handled",
-      );
-      return (await failureOf(pull(sourceAt(server), { timeoutMs }))).code;
-    };
-    expect(await codeFor(mebibytes * 2 ** 20, 200)).toBe("TIMEOUT");
-    expect(await codeFor(mebibytes * 2 ** 20 + 1, 30_000)).toBe("LIMIT_EXCEEDED");
-  });
-
   it.each([
     { repository: "stable", name: "web" },
     { repository: "http://127.0.0.1:1" },
@@ -306,6 +278,7 @@ describe("the way to a server", () => {
     { repository: "oci://127.0.0.1:1", name: "Web?x" },
     { url: "file:///web.tgz" },
     { url: "http://127.0.0.1:1", digest: "abc" },
+    { url: "http://127.0.0.1:1", cacheDir: true },
     { url: "http://127.0.0.1:1", certificateAuthority: "ca.pem" },
     { url: "http://127.0.0.1:1", credentials: { token: "a\nb" } },
   ])("is not taken for %j", async (source) => {

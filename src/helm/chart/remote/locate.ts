@@ -98,6 +98,9 @@ function checkOptions(source: RepositoryChart | UrlChart): void {
       throw invalid(`A chart's ${key} must be a string.`);
     }
   }
+  if (source.cacheDir && typeof source.cacheDir !== "string") {
+    throw invalid("A chart's cacheDir must be a path or false. Leave it out for the usual folder.");
+  }
   if ("username" in source || "password" in source) {
     throw invalid("Give a chart's login as credentials: { username, password }.");
   }

@@ -32,8 +32,9 @@ export async function findInRepository(
     throw new KubewrightError("CHART_NOT_FOUND", `${repository} has no index.yaml. Check its URL.`);
   }
   const listing = readIndex(new TextDecoder().decode(bodyOf(reply)), name);
-  if (!listing)
+  if (!listing) {
     throw downloadFailed(url, "it is not an index of charts. Check the repository's URL");
+  }
   if ("names" in listing) {
     const [near] = nearSpellings(name, listing.names);
     const advice = near === undefined ? "Check the name." : `Did you mean ${printable(near)}?`;
