@@ -9,7 +9,8 @@ type Part =
  */
 export type GlobDialect = "ignore" | "files";
 
-const LONGEST_PATTERN = 1024;
+/** Callers refuse a longer pattern, each with its own error. */
+export const LONGEST_GLOB = 1024;
 const TOKEN = /\\[^]|\[(?:\\[^]|[^\]\\])+\]|\*\*|[^]/gu;
 const RANGE = /\\?([^])(?:-\\?([^]))?/gu;
 
@@ -21,7 +22,7 @@ export function compileGlob(
   pattern: string,
   dialect: GlobDialect,
 ): ((path: string) => boolean) | undefined {
-  const parts = pattern.length > LONGEST_PATTERN ? undefined : parse(pattern, dialect);
+  const parts = parse(pattern, dialect);
   if (!parts) return undefined;
   return (path) => {
     const characters = Array.from(path);

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { invalidChart } from "./chart.js";
-import { compileGlob } from "./glob.js";
+import { compileGlob, LONGEST_GLOB } from "./glob.js";
 
 export type IsIgnored = (path: string, isFolder: boolean) => boolean;
 
@@ -12,7 +12,12 @@ export function parseIgnore(text: string, file: string): IsIgnored {
     const line = raw.trim();
     if (line === "" || line.startsWith("#")) return [];
     const pattern = line.replace(/^!|\/$/g, "");
-    const matches = compileGlob(pattern.replace(/^\//, ""), "ignore");
+    const glob = pattern.replace(/^\//, "");
+    if (glob.length > LONGEST_GLOB) {
+      const problem = `has a pattern of over ${LONGEST_GLOB} characters, which is the limit. Shorten it.`;
+      throw invalidChart(file, problem, index + 1);
+    }
+    const matches = compileGlob(glob, "ignore");
     if (!matches) {
       const problem = 'has a malformed pattern. Close each "[", and use "*" in place of "**".';
       throw invalidChart(file, problem, index + 1);

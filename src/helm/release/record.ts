@@ -117,8 +117,10 @@ export async function decodeRecord(secret: KubeObject): Promise<ReleaseRecord> {
       ? await promisify(gunzip)(packed, { maxOutputLength: LARGEST_UNPACKED, chunkSize: MIB })
       : packed;
     record = parseJson(json.toString());
-  } catch {
-    throw unreadable(secret, "its content cannot be unpacked");
+  } catch (error) {
+    const isTooLarge = fieldAt(error, ["code"]) === "ERR_BUFFER_TOO_LARGE";
+    const limit = `unpacks to over ${LARGEST_UNPACKED / MIB} MiB, which is the limit`;
+    throw unreadable(secret, `its content ${isTooLarge ? limit : "cannot be unpacked"}`);
   }
   if (!isReleaseRecord(record)) throw unreadable(secret, "its content is not a release");
   return record;

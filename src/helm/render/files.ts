@@ -1,11 +1,11 @@
 import { posix } from "node:path";
 import type { ChartFile } from "../chart/chart.js";
-import { compileGlob } from "../chart/glob.js";
+import { compileGlob, LONGEST_GLOB } from "../chart/glob.js";
 import { decodeText, encodeText } from "../template/bytes.js";
 import { func } from "../template/function.js";
 import { STANDARD } from "../template/functions/formats/yaml-dialects.js";
 import { writeYaml } from "../template/functions/formats/yaml-writer.js";
-import { type Budget, checkItems } from "../template/limits.js";
+import { type Budget, checkItems, LimitError } from "../template/limits.js";
 import { Bytes, type Dict, stringList, withType } from "../template/value.js";
 
 /** The content of each file by its name, both as byte strings. */
@@ -39,8 +39,12 @@ export function filesValue(files: FileContents): Dict {
         return stringList(lines);
       }),
       Glob: func(["string"], (pattern, budget) => {
+        const glob = decodeText(pattern);
+        if (glob.length > LONGEST_GLOB) {
+          throw new LimitError(`a pattern of .Files.Glob has over ${LONGEST_GLOB} characters`);
+        }
         // For Helm, a malformed pattern matches everything.
-        const matches = compileGlob(decodeText(pattern), "files") ?? (() => true);
+        const matches = compileGlob(glob, "files") ?? (() => true);
         const chosen = [...files].filter(([name]) => {
           budget.spend(1 + Math.floor((name.length * pattern.length) / 8));
           return matches(decodeText(name));

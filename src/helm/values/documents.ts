@@ -6,14 +6,15 @@ type Table = Record<string, unknown>;
 /** The documents of one values file as one map. Undefined if one of them is not a map. */
 export function mergeDocuments(documents: readonly unknown[]): Table | undefined {
   const tables = documents.filter((document) => document !== null);
-  return tables.every(isRecord) ? tables.reduce(merge, {}) : undefined;
+  return tables.every(isRecord) ? tables.reduce(mergeInto, {}) : undefined;
 }
 
-function merge(lower: Table, upper: Table): Table {
-  const merged = { ...lower };
+/** In place, since a copy for each document would take minutes on a file with very many. */
+function mergeInto(merged: Table, upper: Table): Table {
   for (const [key, value] of Object.entries(upper)) {
-    const beneath = fieldAt(lower, [key]);
-    setField(merged, key, isRecord(beneath) && isRecord(value) ? merge(beneath, value) : value);
+    const beneath = fieldAt(merged, [key]);
+    const own = isRecord(value) ? mergeInto(isRecord(beneath) ? beneath : {}, value) : value;
+    setField(merged, key, own);
   }
   return merged;
 }

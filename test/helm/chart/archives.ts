@@ -2,6 +2,8 @@ import { gzipSync } from "node:zlib";
 import { Header } from "tar";
 import { chartFiles, type Files } from "../render/oracle.js";
 
+const MIB = 2 ** 20;
+
 export interface Entry {
   readonly path: string;
   readonly data?: string | Uint8Array;
@@ -26,4 +28,12 @@ export function entriesOf(name: string, files: Files = {}, more: object = {}): E
 
 export function pack(entries: readonly Entry[]): Buffer {
   return gzipSync(tarball(entries), { level: 1 });
+}
+
+/** Gzip members may follow one another, which makes a large stream of little work. */
+export function gzipPadded(head: string | Buffer, size: number, fill: string | number): Buffer {
+  const rest = size - Buffer.byteLength(head);
+  const member = (length) => gzipSync(Buffer.alloc(length, fill));
+  const whole = Array(Math.floor(rest / MIB)).fill(member(MIB));
+  return Buffer.concat([gzipSync(head), ...whole, member(rest % MIB)]);
 }

@@ -1,10 +1,13 @@
 import { randomBytes } from "node:crypto";
 import { inspect } from "node:util";
+import { gunzipSync, gzipSync } from "node:zlib";
 import { describe, expect, it, vi } from "vitest";
 import { connect, formatPlan, type Cluster, type ClusterEvent } from "kubewright";
 import { Helm, type InstallOptions } from "kubewright/helm";
 import { useCluster } from "../../support/cluster.js";
 import { tempFolder } from "../../support/temp.js";
+import { refusal, underCap } from "../capped.js";
+import { gzipPadded } from "../chart/archives.js";
 import {
   chartOf,
   configMap,
@@ -77,6 +80,23 @@ describe.concurrent("an interrupted release", () => {
     const options = { signal: controller.signal, rollbackOnFailure: true };
     expect((await failureOf(install(chart, options))).code).toBe("ABORTED");
     expect(await statuses()).toEqual(["1 failed"]);
+  });
+
+  it("can lose an unchanged object to a deletion that arrives late, until the next install", async () => {
+    const { install, helm, release, proxy, names } = await scene({ proxied: true });
+    const chart = chartOf({ "a.yaml": configMap("same"), "b.yaml": settings });
+    await install(chart, { values: { colour: "red" } });
+    const deletions = () => proxy.requests.filter(({ method }) => method === "DELETE");
+    proxy.setRule(({ method }) => (method === "DELETE" ? { status: 403, body: "no" } : undefined));
+    await failureOf(helm.uninstall(release));
+    proxy.setRule();
+    const late = deletions();
+
+    await install(chart, { values: { colour: "blue" } });
+    for (const { path, body } of late) await local.api.request("DELETE", path, { body });
+    expect([late.length, await names()]).toEqual([2, ["settings"]]);
+    const repaired = await install(chart, { values: { colour: "blue" } });
+    expect(outline(repaired)).toContain("create ConfigMap same");
   });
 
   it("converges when the answer to each of its writes is lost once", async () => {
@@ -444,6 +464,48 @@ describe.concurrent("bad input", () => {
     const text = inspect(seen, { depth: null });
     expect(text).toContain("IMMUTABLE_FIELD");
     expect(text).not.toMatch(new RegExp(`hunter|${btoa("hunter")}`));
+  });
+});
+
+describe.concurrent("a record, under a capped heap,", () => {
+  const KIB = 1024;
+  const installing = (release: object, more: object = {}) => ({
+    ...release,
+    chart: simple,
+    isInstall: true,
+    kubeconfigPath: local.kubeconfigPath,
+    ...more,
+  });
+
+  it("may take 1,020 KiB, and still has room to tell of a failure", async () => {
+    const { release, path, statuses } = await scene();
+    const noise = randomBytes(KIB * KIB).toString("base64");
+    const growth = gzipSync(noise).toString("base64").length / noise.length;
+    const taking = (kib: number) => ({ values: { a: noise.slice(0, (kib * KIB) / growth) } });
+    const chart = chartOf({ "a.yaml": refused });
+    const calls = [1018, 1020].map((kib) => installing(release, { chart, ...taking(kib) }));
+    expect(await underCap(64, ...calls)).toEqual([
+      refusal("refused", "INVALID_OBJECT"),
+      refusal("limit is 1020"),
+    ]);
+    expect(await statuses()).toEqual(["1 failed"]);
+    const stored = await local.api.get(`${path}/secrets/sh.helm.release.v1.demo.v1`);
+    expect(atob(stored.data.release).length).toBeGreaterThan(1018 * KIB);
+  });
+
+  it.for([
+    [256 * KIB * KIB, 384, "done"],
+    [256 * KIB * KIB + 1, 64, refusal("256 MiB", "UNREADABLE_RECORD")],
+  ] as const)("is read only up to 256 MiB unpacked (%i)", async ([size, heapMib, outcome]) => {
+    const { release, install, path } = await scene();
+    await install(simple);
+    const secret = `${path}/secrets/sh.helm.release.v1.demo.v1`;
+    const json = gunzipSync(
+      Buffer.from(atob((await local.api.get(secret)).data.release), "base64"),
+    );
+    const data = { release: btoa(gzipPadded(json, size, " ").toString("base64")) };
+    await local.api.patch(secret, { data });
+    expect(await underCap(heapMib, installing(release))).toEqual([outcome]);
   });
 });
 

@@ -2,6 +2,7 @@ import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
 import { connect } from "../../../src/cluster.js";
 import { renderChart } from "../../../src/helm/render/render-chart.js";
 import { useCluster } from "../../support/cluster.js";
+import { refusal, underCap } from "../capped.js";
 import { chartFolder, failureOf, ourText, showing } from "./oracle.js";
 
 describe("rendering with a cluster", () => {
@@ -84,22 +85,24 @@ describe("rendering with a cluster", () => {
     get.mockRestore();
   });
 
-  it("follows a chain of 49 lookups that fails until its end, and no longer one", async () => {
+  it("makes 1000 lookups, and 49 in a chain that fails until its end, under a capped heap", async () => {
     const namespace = await local.namespace();
     await Promise.all(
       Array.from({ length: 50 }, (_, at) => create(namespace, `n${at}`, { next: `n${at + 1}` })),
     );
     const chain = (length) =>
       `{{ $name := "n0" }}{{ range until ${length} }}{{ $name = ${find("$name")}.data.next }}{{ end }}{{ $name }}`;
-    expect(await notesOf(chain(49), { namespace })).toBe("n49");
-    expect((await failureOf(notesOf(chain(50), { namespace }))).code).toBe("LIMIT_EXCEEDED");
-  });
-
-  it("makes 1000 different lookups, and no more", async () => {
     const many = (length) =>
-      `{{ range until ${length} }}{{ $_ := lookup "v1" "Pod" "" (toString .) }}{{ end }}.`;
-    expect(await notesOf(many(1000))).toBe(".");
-    expect((await failureOf(notesOf(many(1001)))).code).toBe("LIMIT_EXCEEDED");
+      `{{ range until ${length} }}{{ $_ := lookup "v1" "Pod" "" (toString .) }}{{ end }}`;
+    const calls = [chain(49), chain(50), many(1000), many(1001)].map((template) => ({
+      chart: chartFolder({ "templates/NOTES.txt": template }),
+      namespace,
+      kubeconfigPath: local.kubeconfigPath,
+    }));
+    expect(await underCap(64, ...calls)).toEqual([
+      ...["done n49", refusal("over 49")],
+      ...["done", refusal("over 1000")],
+    ]);
   });
 
   it("fails on a forbidden lookup, but only if the true answers lead to it", async () => {

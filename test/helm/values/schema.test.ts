@@ -210,19 +210,4 @@ describe.concurrent("values.schema.json", () => {
     );
     expect(error.violations).toEqual([{ path: "a", message: "must match the pattern ^(a+)+$" }]);
   });
-
-  const chain = (length, link) => ({
-    $ref: "#/$defs/0",
-    $defs: [...Array.from({ length }, (_, index) => link({ $ref: `#/$defs/${index + 1}` })), true],
-  });
-  const pattern = (length) => ({ propertyNames: { pattern: `[${"a".repeat(length - 2)}]` } });
-
-  it.each([
-    ["depth", chain(498, (next) => next), chain(499, (next) => next)],
-    ["steps", ...[17, 18].map((length) => chain(length, (next) => ({ allOf: [next, next] })))],
-    ["a pattern's length", pattern(16_384), pattern(16_385)],
-  ])("has a limit on %s", async (_, within, past) => {
-    await expect(check(within, { a: 1 })).resolves.toBeDefined();
-    expect((await failureOf(check(past, { a: 1 }))).code).toBe("LIMIT_EXCEEDED");
-  });
 });

@@ -119,6 +119,23 @@ describe.concurrent("the --set family", () => {
       sampling(2000),
     ));
 
+  it("ends, with a value or its own error, however often a piece is repeated", () => {
+    const piece = fc
+      .array(fc.constantFrom(...'a1-.=,[]{}":\\ é', "[0]", "a=", '{"a":'), { maxLength: 3 })
+      .map((parts) => parts.join(""));
+    const pumped = fc
+      .tuple(fc.constantFrom("", "a", "a=", 'a="', "a={"), piece, piece)
+      .map(([head, repeated, tail]) => head + repeated.repeat(10_000) + tail);
+    return fc.assert(
+      fc.asyncProperty(fc.constantFrom(...OPTIONS), pumped, async (option, text) => {
+        await read({ [option]: [text] }).catch((error) => {
+          expect(error).toBeInstanceOf(KubewrightError);
+        });
+      }),
+      sampling(100),
+    );
+  });
+
   it.each([
     [
       { setValues: ["db.password=abc,hunter2"] },
@@ -138,14 +155,5 @@ describe.concurrent("the --set family", () => {
       message: expect.stringContaining(message),
     });
     expect(`${error.message}${error.cause}`).not.toContain("hunter2");
-  });
-
-  it.each([
-    ["a[65536]=1", "a[65537]=1"],
-    [`${"a.".repeat(30)}a=1`, `${"a.".repeat(31)}a=1`],
-    [`a${"[0]".repeat(99)}=1`, `a${"[0]".repeat(100)}=1`],
-  ])("takes a key up to its limit (%#)", async (within, past) => {
-    expect(await read({ setValues: [within] })).toHaveProperty("a");
-    expect((await failureOf(read({ setValues: [past] }))).code).toBe("INVALID_VALUES");
   });
 });

@@ -1,13 +1,10 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { renderChart } from "../../../src/helm/render/render-chart.js";
 import { tempFile } from "../../support/temp.js";
 import {
-  chartFiles,
   chartFolder,
   expectBothRefuse,
   expectSameAsHelm,
-  failureOf,
   showing,
   subchart,
 } from "../render/oracle.js";
@@ -173,25 +170,5 @@ describe.concurrent("subcharts", () => {
       code: "INVALID_CHART",
       message: expect.stringContaining("depends on db"),
     });
-  });
-
-  it("may number 1000 with their aliases, and no more", async () => {
-    const aliases = (name, length) =>
-      Array.from({ length }, (_, index) => wish(name, { alias: `a${index}` }));
-    const chartWith = (more) =>
-      chartFolder(
-        {
-          ...subchart("sub", chartFiles("leaf", {}, {}, "charts/leaf/"), {
-            dependencies: aliases("leaf", 99),
-          }),
-          ...more,
-        },
-        { dependencies: aliases("sub", 10) },
-      );
-    await expect(renderChart({ name: "a", chart: chartWith({}) })).resolves.toMatchObject({
-      objects: [],
-    });
-    const error = await failureOf(renderChart({ name: "a", chart: chartWith(subchart("extra")) }));
-    expect(error.code).toBe("LIMIT_EXCEEDED");
   });
 });

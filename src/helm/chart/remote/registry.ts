@@ -7,7 +7,7 @@ import { checkDigest, isDigest } from "./digest.js";
 import { bodyOf, describeUrl, downloadFailed, linkFrom, type Reply } from "./http.js";
 import type { Offer } from "./repository.js";
 import { isToken, type Request, type Session } from "./session.js";
-import { chooseVersion, isPinned } from "./versions.js";
+import { chooseVersion, isPinned, shortlist, type Versioned } from "./versions.js";
 
 /** A chart in an OCI registry. */
 export interface RegistryReference {
@@ -33,7 +33,11 @@ export async function findInRegistry(session: Session, chart: RegistryReference)
   const registry = new Registry(session, chart.path);
   const where = `oci://${session.home.host}/${chart.path}`;
   const fromTags = async (): Promise<string> => {
-    const versions = (await registry.tags()).map((tag) => ({ version: tag.replaceAll("_", "+") }));
+    const versions: Versioned[] = [];
+    for await (const tags of registry.tagPages()) {
+      const page = tags.map((tag) => ({ version: tag.replaceAll("_", "+") }));
+      versions.push(...shortlist(page, chart.version));
+    }
     return chooseVersion(versions, chart.version, `The chart ${where}`).version;
   };
   // A tag cannot hold a plus.
@@ -95,8 +99,7 @@ class Registry {
     return this.#authorization === undefined ? reply : session.get(request);
   }
 
-  async tags(): Promise<string[]> {
-    let tags: unknown[] = [];
+  async *tagPages(): AsyncGenerator<string[]> {
     let link: string | undefined = "tags/list";
     for (let page = 0; link !== undefined; page++) {
       const reply = await this.get(link);
@@ -104,11 +107,11 @@ class Registry {
       if (page === MAX_TAG_PAGES) {
         throw downloadFailed(reply.url, `it has over ${MAX_TAG_PAGES} pages. Pin a version`);
       }
-      tags = tags.concat(fieldAt(jsonOf(reply), ["tags"]));
+      const tags = [fieldAt(jsonOf(reply), ["tags"])].flat();
+      yield tags.filter((tag): tag is string => typeof tag === "string" && TAG.test(tag));
       const next = /<([^<>]+)>; *rel="?next/.exec(String(reply.headers.link))?.[1];
       link = next && linkFrom(reply.url, next).href;
     }
-    return tags.filter((tag): tag is string => typeof tag === "string" && TAG.test(tag));
   }
 
   /** The Authorization header that a refusal asks for. */

@@ -3,6 +3,10 @@ import { printable } from "../../../core/text.js";
 import { parseConstraint, satisfies } from "../../semver/constraint.js";
 import { compareVersions, parseVersion, type Version } from "../../semver/version.js";
 
+export interface Versioned {
+  readonly version: string;
+}
+
 const NEAREST_EACH_WAY = 3;
 
 /** Whether `text` names one version for good, where `1.2` and `^1.2.3` are ranges. */
@@ -11,31 +15,49 @@ export function isPinned(text: string | undefined): text is string {
 }
 
 /** The version spelled as `wanted`, or else the newest in that range. `what` names the chart. */
-export function chooseVersion<T extends { readonly version: string }>(
+export function chooseVersion<T extends Versioned>(
   offered: readonly T[],
   wanted: string | undefined,
   what: string,
 ): T {
+  const { chosen, nearest } = search(offered, wanted);
+  if (chosen) return chosen;
+  const lack = wanted === undefined ? "no stable version" : `no version "${printable(wanted)}"`;
+  const others = nearest.map(({ version }) => version).join(", ");
+  const advice = others === "" ? "Check its name" : `The nearest are ${others}`;
+  throw new KubewrightError("CHART_NOT_FOUND", `${what} has ${lack}. ${advice}.`);
+}
+
+/** The few of one page that `chooseVersion` could pick or name, so that the rest need not be kept. */
+export function shortlist<T extends Versioned>(
+  page: readonly T[],
+  wanted: string | undefined,
+): T[] {
+  const { chosen, nearest } = search(page, wanted);
+  return chosen ? [chosen] : nearest;
+}
+
+function search<T extends Versioned>(
+  offered: readonly T[],
+  wanted: string | undefined,
+): { chosen?: T; nearest: T[] } {
   const exact = offered.find(({ version }) => version === wanted);
-  if (exact) return exact;
+  if (exact) return { chosen: exact, nearest: [] };
   const range = parseConstraint(wanted ?? "*");
   const known = offered
     .flatMap((offer) => {
       const version = parseVersion(offer.version);
-      return version ? [{ offer, text: offer.version, version }] : [];
+      return version ? [{ offer, version }] : [];
     })
     .sort((a, b) => compareVersions(b.version, a.version));
-  const chosen = range && known.find(({ version }) => satisfies(version, range));
-  if (chosen) return chosen.offer;
-
-  const lack = wanted === undefined ? "no stable version" : `no version "${printable(wanted)}"`;
-  const nearest = nearestTo(wanted ?? "", known);
-  const advice = nearest.length > 0 ? `The nearest are ${nearest.join(", ")}` : "Check its name";
-  throw new KubewrightError("CHART_NOT_FOUND", `${what} has ${lack}. ${advice}.`);
+  const newest = range && known.find(({ version }) => satisfies(version, range));
+  return newest
+    ? { chosen: newest.offer, nearest: [] }
+    : { nearest: nearestTo(wanted ?? "", known) };
 }
 
 /** `known` has the newest first. */
-function nearestTo(wanted: string, known: readonly { text: string; version: Version }[]): string[] {
+function nearestTo<T>(wanted: string, known: readonly { offer: T; version: Version }[]): T[] {
   const target = parseVersion(/\d+(\.\d+){0,2}(-[\w.-]+)?/.exec(wanted)?.[0] ?? "");
   const stable = known.filter(({ version }) => version.prerelease === "");
   const pool = stable.length === 0 || target?.prerelease ? known : stable;
@@ -44,5 +66,5 @@ function nearestTo(wanted: string, known: readonly { text: string; version: Vers
     : 0;
   return pool
     .slice(Math.max(0, newer - NEAREST_EACH_WAY), newer + NEAREST_EACH_WAY)
-    .map(({ text }) => text);
+    .map(({ offer }) => offer);
 }
