@@ -26,8 +26,7 @@ export class Bundle {
   }
 
   addText(text: string, { file, label }: { file?: string; label?: string }): void {
-    // kubectl ends the last line, which matters to a block of text there.
-    for (const document of parseDocuments(text.endsWith("\n") ? text : `${text}\n`)) {
+    for (const document of parseDocuments(text, { endLastLine: true })) {
       if (document instanceof YamlError) {
         const source = { ...(file !== undefined && { file }), line: document.line };
         this.addProblem({ message: labelled(label, `invalid YAML: ${document.message}`), source });

@@ -70,18 +70,19 @@ function malformed(text: string): KubewrightError {
 
 /** The paths in `root` that the pattern leads to. */
 export function matchFields(root: unknown, pattern: FieldPattern): FieldPath[] {
-  const [step, ...rest] = pattern;
+  let [step] = pattern;
   if (step === undefined) return [[]];
-  const keys = keysMatching(root, step);
-  const [next, ...afterNext] = rest;
-  const paths = keys.flatMap((key) =>
-    matchFields(fieldAt(root, [key]), rest).map((path) => [key, ...path]),
-  );
-  // The server leaves the dots in a key bare: .data.config.yaml
-  if (paths.length === 0 && typeof step === "string" && typeof next === "string") {
-    return matchFields(root, [`${step}.${next}`, ...afterNext]);
+  for (let used = 1; ; used++) {
+    const paths = keysMatching(root, step).flatMap((key) =>
+      matchFields(fieldAt(root, [key]), pattern.slice(used)).map((path) => [key, ...path]),
+    );
+    const next = pattern[used];
+    if (paths.length > 0 || typeof step !== "string" || typeof next !== "string") return paths;
+    // The server leaves the dots in a key bare: .data.config.yaml
+    const joined: string = `${step}.${next}`;
+    if (!isRecord(root) || !Object.keys(root).some((key) => key.startsWith(joined))) return [];
+    step = joined;
   }
-  return paths;
 }
 
 function keysMatching(parent: unknown, step: FieldPattern[number]): (string | number)[] {

@@ -3,7 +3,8 @@ import { fromInteger } from "./integer.js";
 /** 2^53 has 16 digits. The first test is the faster; the second rules out digests and IDs. */
 const LONG_DIGITS = /\d{16}/;
 const LONG_NUMBER = /(?:^|[\s:,[])-?\d{16}/;
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+/** Lazy, since a greedy loop over a few million escapes overflows the stack. */
+const STRING_OR_NUMBER = /"[^]*?(?:(?<!\\)(?:\\\\)*"|$)|-?\d[\d.eE+-]*/g;
 const LONG_INTEGER = /^-?[1-9]\d{15,}$/;
 /** The server reads an apply body as YAML, which refuses these or takes them for line breaks. */
 const UNSAFE_IN_YAML = /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g;
@@ -23,11 +24,12 @@ function parseExactly(text: string): unknown {
   const marked = text.replace(STRING_OR_NUMBER, (token) =>
     LONG_INTEGER.test(token) ? `"${mark}${token}"` : token,
   );
-  return JSON.parse(marked, (_key, value: unknown) =>
-    typeof value === "string" && value.startsWith(mark)
+  return JSON.parse(marked, (key, value: unknown) => {
+    if (key.startsWith(mark)) throw new SyntaxError("A key is a number.");
+    return typeof value === "string" && value.startsWith(mark)
       ? fromInteger(BigInt(value.slice(mark.length)))
-      : value,
-  );
+      : value;
+  });
 }
 
 /** JSON that means the same when read as YAML, with each `bigint` as a number. */

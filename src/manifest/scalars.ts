@@ -56,7 +56,7 @@ export function resolveTaggedScalar(tag: string, text: string): Scalar | undefin
     case "!!float":
       return typeof value === "number" || typeof value === "bigint" ? value : undefined;
     case "!!binary":
-      return /^[A-Za-z\d+/\n]*[=\n]*$/.test(text)
+      return /^[A-Za-z\d+/]*=*$/.test(text.replaceAll("\n", ""))
         ? Buffer.from(text, "base64").toString()
         : undefined;
     default:

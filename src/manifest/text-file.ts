@@ -1,3 +1,4 @@
+import { createReadStream } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
 import { abortError } from "../core/deadline.js";
 import { KubewrightError } from "../core/error.js";
@@ -8,17 +9,29 @@ import { MAX_TEXT_MIB, MIB } from "./limits.js";
  * names the file: the caller knows what it is for, and says so.
  */
 export async function readTextFile(path: string, signal?: AbortSignal): Promise<string> {
-  if ((await stat(path)).size > MAX_TEXT_MIB * MIB) {
-    throw new KubewrightError(
-      "LIMIT_EXCEEDED",
-      `The file is larger than ${MAX_TEXT_MIB} MiB, which is the limit. Split it.`,
-    );
-  }
   try {
-    return decodeText(await readFile(path, { signal }));
+    const stats = await stat(path);
+    checkSize(stats.size);
+    return decodeText(await (stats.isFile() ? readFile(path, { signal }) : readPipe(path, signal)));
   } catch (error) {
     throw signal?.aborted ? abortError(signal) : error;
   }
+}
+
+/** A pipe tells no size beforehand, and may never end. */
+async function readPipe(path: string, signal: AbortSignal | undefined): Promise<Buffer> {
+  const stream = createReadStream(path, { end: MAX_TEXT_MIB * MIB, signal });
+  const bytes = Buffer.concat((await stream.toArray()) as Buffer[]);
+  checkSize(bytes.length);
+  return bytes;
+}
+
+function checkSize(bytes: number): void {
+  if (bytes <= MAX_TEXT_MIB * MIB) return;
+  throw new KubewrightError(
+    "LIMIT_EXCEEDED",
+    `The file is larger than ${MAX_TEXT_MIB} MiB, which is the limit. Split it.`,
+  );
 }
 
 /** UTF-8 to text, without its byte order mark. */

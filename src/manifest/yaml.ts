@@ -2,12 +2,12 @@ import { printable } from "../core/text.js";
 import { fieldAt, type FieldPath } from "./field-path.js";
 import { MAX_SEPARATORS, MAX_TEXT_MIB, MIB } from "./limits.js";
 import { compose, type Expansion, type Offsets } from "./yaml/compose.js";
-import { lineFinder } from "./yaml/lines.js";
-import { splitStream } from "./yaml/split.js";
+import { countLineBreaks, lineFinder } from "./yaml/lines.js";
+import { splitAtMarkers, splitStream } from "./yaml/split.js";
 import { Fault, parseStrictly, parseSyntax, type Syntax } from "./yaml/syntax.js";
 
-/** The parser's events take many times the memory of their text. */
-const MOST_AT_ONCE = MIB;
+/** Each call of the parser has a cost, and its events take many times the memory of their text. */
+const BATCH_LENGTH = 2 ** 17;
 
 /** Text that is not YAML. The message never quotes it, since it may hold a secret. */
 export class YamlError extends Error {
@@ -33,6 +33,8 @@ export interface YamlDocument {
   lineOf(path: FieldPath): number;
 }
 
+type Parsed = YamlDocument | YamlError;
+
 /** Reads YAML or JSON as kubectl and Helm do: one value per document, and null for an empty one. */
 export function parseYaml(
   text: string,
@@ -45,8 +47,11 @@ export function parseYaml(
   });
 }
 
-/** Every document of a stream, with an error in the place of each broken one. */
-export function parseDocuments(text: string): (YamlDocument | YamlError)[] {
+/**
+ * Every document of a stream, with an error in the place of each broken one. `endLastLine` adds a
+ * missing final line break, as kubectl does and Helm does not. It matters to a block of text there.
+ */
+export function parseDocuments(text: string, { endLastLine = false } = {}): Parsed[] {
   if (text.length > MAX_TEXT_MIB * MIB) {
     return [new YamlError(`the text is larger than ${MAX_TEXT_MIB} MiB, which is the limit`, 1)];
   }
@@ -56,36 +61,47 @@ export function parseDocuments(text: string): (YamlDocument | YamlError)[] {
     const message = `the text has more than ${MAX_SEPARATORS} lines and list items, which is the limit`;
     return [new YamlError(message, 1)];
   }
-  return parseAtOnce(clean) ?? parseInPieces(clean);
+  const stream = endLastLine && !clean.endsWith("\n") ? `${clean}\n` : clean;
+  const expansion: Expansion = { size: 0 };
+  return parseEach(splitAtMarkers(stream, BATCH_LENGTH), 1, (batch, firstLine) =>
+    parseBatch(batch, firstLine, expansion),
+  );
 }
 
-/** Each call of the parser has a cost, which adds up over many small documents. */
-function parseAtOnce(text: string): YamlDocument[] | undefined {
-  if (text.length > MOST_AT_ONCE) return undefined;
+function parseEach(
+  parts: readonly string[],
+  firstLine: number,
+  parse: (part: string, firstLine: number) => Parsed[],
+): Parsed[] {
+  let line = firstLine;
+  return parts.flatMap((part, index) => {
+    line += countLineBreaks(parts[index - 1] ?? "");
+    return parse(part, line);
+  });
+}
+
+function parseBatch(batch: string, firstLine: number, expansion: Expansion): Parsed[] {
+  const { size } = expansion;
   try {
-    return documentsOf(parseStrictly(text), 1, { size: 0 });
+    return documentsOf(parseStrictly(batch), firstLine, expansion);
   } catch (error) {
-    if (error instanceof Fault) return undefined;
-    throw error;
+    if (!(error instanceof Fault)) throw error;
+    expansion.size = size;
+    return parseEach(splitStream(batch), firstLine, (piece, line) =>
+      parsePiece(piece, line, expansion),
+    );
   }
 }
 
-function parseInPieces(text: string): (YamlDocument | YamlError)[] {
-  const expansion: Expansion = { size: 0 };
-  const lineAt = lineFinder(text, 1);
-  let offset = 0;
-  return splitStream(text).flatMap((piece): (YamlDocument | YamlError)[] => {
-    const firstLine = lineAt(offset);
-    offset += piece.length;
-    try {
-      return documentsOf(parseSyntax(piece), firstLine, expansion);
-    } catch (error) {
-      if (!(error instanceof Fault)) throw error;
-      const lastCharacter = error.text.trimEnd().length;
-      const line = lineFinder(error.text, firstLine)(Math.min(error.offset, lastCharacter));
-      return [new YamlError(error.message, line)];
-    }
-  });
+function parsePiece(piece: string, firstLine: number, expansion: Expansion): Parsed[] {
+  try {
+    return documentsOf(parseSyntax(piece), firstLine, expansion);
+  } catch (error) {
+    if (!(error instanceof Fault)) throw error;
+    const lastCharacter = error.text.trimEnd().length;
+    const line = lineFinder(error.text, firstLine)(Math.min(error.offset, lastCharacter));
+    return [new YamlError(error.message, line)];
+  }
 }
 
 function hasTooManySeparators(text: string): boolean {

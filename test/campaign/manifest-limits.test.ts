@@ -24,11 +24,24 @@ describe("in a process with a capped heap", () => {
   it("reads 64 MiB, and refuses a byte more as a file and as text", async () => {
     const start = (index: number) => `---\n${HEAD.replace("one", `n${index}`)}spec: `;
     const documents = Array.from({ length: 64 }, (_, i) => `${start(i).padEnd(MIB - 1, "x")}\n`);
-    const path = tempFile("large.yaml", documents.join(""));
+    const path = tempFile("large.yaml", `${documents.join("").trimEnd()}x`);
     expect(await readUnderCap(256, "file", path)).toBe("read 64");
     truncateSync(path, 64 * MIB + 1);
     expect(await readUnderCap(128, "text", path)).toMatch(refusal("64 MiB"));
     expect(await readUnderCap(32, "file", path)).toMatch(refusal("64 MiB"));
+  });
+
+  it("refuses a pipe that never ends", async () => {
+    const line = 'yes "# comment" | "$0" --max-old-space-size=32 "$1" file /dev/stdin';
+    const { stdout } = await promisify(execFile)("sh", ["-c", line, process.execPath, script]);
+    expect(stdout).toMatch(refusal("64 MiB"));
+  });
+
+  it("reads a document of 1 MiB again for 32 places that are not indented, and not for 33", async () => {
+    const places = (count: number) =>
+      tempFile("flat.yaml", `${HEAD}spec:\n${"- [\n1]\n".repeat(count)}#${"x".repeat(MIB)}\n`);
+    expect(await readUnderCap(64, "file", places(32))).toBe("read 1");
+    expect(await readUnderCap(64, "file", places(33))).toMatch(refusal("not closed"));
   });
 
   it("reads two million separators, and refuses a few more", async () => {

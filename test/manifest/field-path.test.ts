@@ -68,6 +68,26 @@ describe("field paths", () => {
     );
   });
 
+  it("follows or refuses any text", () => {
+    const unit = fc.constantFrom(..."0.[]*=,\"'\\ ?{\n", "ports", "labels", "[port=", '["');
+    fc.assert(
+      fc.property(fc.string({ unit }), (text) => {
+        try {
+          for (const path of matchFields(root, parseFieldPattern(text))) {
+            expect(fieldAt(root, path)).toBeDefined();
+          }
+        } catch (error) {
+          expect(error.code).toBe("INVALID_OPTION");
+        }
+      }),
+      { seed: 1, numRuns: 1000 },
+    );
+  });
+
+  it("gives up on a path of very many steps", () => {
+    expect(matchFields(root, parseFieldPattern(`labels${".a".repeat(20_000)}`))).toEqual([]);
+  });
+
   it("follows own properties only", () => {
     expect(fieldAt(root, ["ports", 1, "name"])).toBe("web");
     expect(fieldAt(root, ["__proto__"])).toBeUndefined();

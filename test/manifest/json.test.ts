@@ -24,6 +24,28 @@ describe("the wire format", () => {
     expect(parseJson(text)).toEqual(value);
   });
 
+  it("accepts and refuses what JSON.parse does", () => {
+    const unit = fc.constantFrom(...'[]{},:"\\-.e 01', '"a"', '"\\\\"', "9007199254740993");
+    const outcome = (parse, text) => {
+      try {
+        return JSON.stringify(parse(text), (_, v) => (typeof v === "bigint" ? Number(v) : v));
+      } catch (error) {
+        return error.name;
+      }
+    };
+    fc.assert(
+      fc.property(fc.string({ unit, maxLength: 7 }), (text) => {
+        const list = `[9007199254740993,${text}]`;
+        expect(outcome(parseJson, list)).toBe(outcome(JSON.parse, list));
+      }),
+      { seed: 1, numRuns: 1000 },
+    );
+  });
+
+  it("refuses a long integer as a key", () => {
+    expect(() => parseJson("{ 9007199254740993: 1}")).toThrow(SyntaxError);
+  });
+
   it("escapes what a YAML reader would refuse or alter", () => {
     expect(stringifyJson("\x7f\x85\x9b\u2028\ufeff\ufffeé")).toBe(
       '"\\u007f\\u0085\\u009b\\u2028\\ufeff\\ufffeé"',

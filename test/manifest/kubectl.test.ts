@@ -73,6 +73,10 @@ describe.concurrent("reading as kubectl does", () => {
       'a: "it\\\'s"#comment\nb: [1]#comment\nc: |#comment\n  x',
       'a:\t1\nb: x\ty\t# comment\nc: {d:1, e: f:g, "h":2}',
       "a: |+\n  x\n\nb: >-\n  x\n  y\n\n   z\nc: |2\n    x\nd: |\ne: |\n  ---\n  x\n...",
+      "a:\t[1,\t2]\nb:\n  - {c:\t'd\te'}",
+      "a:\n|\n  x\nb:\n- c:\n  >-\n    y\n    z",
+      "a: [cat, -]\nb: [-, x]\nc: {d: -}",
+      'a: "x \\\n\n \n  y \\\\\n\n  z"',
       "a: |\n  no line break at the end",
     ];
     await expectSameAsKubectl(bodies.map((body, i) => head(`n${i}`) + body).join("\n---\n"));
@@ -100,6 +104,8 @@ describe.concurrent("reading as kubectl does", () => {
     `${head("a")}a: .inf`,
     `${head("a")}~: a`,
     `${head("a")}a: !!int b`,
+    `${head("a")}a: "x\\#y"`,
+    `${head("a")}a: ["x\\-, y"]`,
     `${head("a")}a: {{ b }}`,
     `${head("a")}a: &a [*a]`,
     `${head("a")}a:\n\tb: 1`,

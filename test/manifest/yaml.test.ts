@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { stringifyJson } from "../../src/manifest/json.js";
-import { parseYaml } from "../../src/manifest/yaml.js";
+import { parseDocuments, parseYaml } from "../../src/manifest/yaml.js";
+import { splitStream } from "../../src/manifest/yaml/split.js";
 
 describe("parseYaml", () => {
   it.each([
@@ -65,15 +66,12 @@ describe("parseYaml", () => {
     );
   });
 
+  const unit = fc.constantFrom(
+    ..."a1 \n\n:-[]{},\"'\\#&*!|>?%\t\r\ufeff",
+    ...[": ", "- ", "---", "<<", "...", "\n---\n", "\nb: ", "\n  ", "&a ", "*a", "!!int ", "|\n "],
+  );
+
   it("throws nothing but its own error, whatever the text", () => {
-    const unit = fc.constantFrom(
-      ..."a1 \n\n:-[]{},\"'\\#&*!|>?%\t",
-      ": ",
-      "- ",
-      "---",
-      "<<",
-      "...",
-    );
     fc.assert(
       fc.property(fc.string({ unit, maxLength: 16 }), (text) => {
         try {
@@ -84,6 +82,31 @@ describe("parseYaml", () => {
       }),
       { seed: 1, numRuns: 2000 },
     );
+  });
+
+  it("reads documents alike whether or not a broken one follows", () => {
+    const read = (text: string) => parseDocuments(text).map((each) => each.value ?? each.line);
+    fc.assert(
+      fc.property(fc.string({ unit, maxLength: 8 }), (text) => {
+        const stream = `a: ${text}\n---\nb: 1\n`;
+        expect(read(`${stream}---\n]`).slice(0, -1)).toEqual(read(stream));
+      }),
+      { seed: 1, numRuns: 500 },
+    );
+  });
+
+  it("counts lines through a long stream", () => {
+    const documents = parseDocuments(`---\na: 1\nb: ${"x".repeat(1000)}\n`.repeat(400) + "--- ]");
+    expect([documents[399].lineOf(["b"]), documents[400].line]).toEqual([1200, 1201]);
+  });
+
+  it("finds the end of a JSON object with millions of escapes", () => {
+    const pieces = splitStream(`{"a": "${"\\n".repeat(6e6)}\\"}\\\\"}{"b": 1}`);
+    expect(pieces.slice(1)).toEqual(['{"b": 1}']);
+  });
+
+  it("refuses a long, damaged binary value without hanging", () => {
+    expect(() => parseYaml(`!!binary "${"\\n".repeat(4e5)}!"`)).toThrow(/its tag/);
   });
 });
 

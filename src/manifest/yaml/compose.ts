@@ -12,6 +12,7 @@ import { isRecord } from "../../core/object.js";
 import { setField } from "../field-path.js";
 import { MAX_ALIAS_MIB, MAX_DEPTH, MIB } from "../limits.js";
 import { keyOf, resolvePlainScalar, resolveTaggedScalar, type Scalar } from "../scalars.js";
+import { countLineBreaks } from "./lines.js";
 import { Fault, type Syntax, TOO_DEEP } from "./syntax.js";
 
 type NodeEvent = ScalarEvent | SequenceEvent | MappingEvent | AliasEvent;
@@ -33,6 +34,7 @@ export interface Composed {
 const ABSENT = -1;
 /** What a value costs besides its text. */
 const VALUE_SIZE = 16;
+const ESCAPED_BREAK_AND_BLANKS = /\\\n(?<=(?<!\\)(?:\\\\)*\\\n)[ \t\n]*\n/g;
 
 /** Builds the plain values that events describe, recording `offsets` only if they are asked for. */
 export function compose(syntax: Syntax, expansion: Expansion, offsets?: Offsets): Composed[] {
@@ -121,6 +123,7 @@ class Composer {
   }
 
   private textOf(event: ScalarEvent): string {
+    if (event.style === SCALAR_STYLE.DOUBLE_QUOTED && !event.fast) return this.unescaped(event);
     const text = getScalarValue(this.text, event);
     // js-yaml ends a block with a line break even where the text has none, and Helm does not.
     const endsMidLine =
@@ -128,6 +131,17 @@ class Composer {
       event.indent !== ABSENT &&
       event.valueEnd - (this.text.lastIndexOf("\n") + 1) > event.indent;
     return endsMidLine && text.endsWith("\n") ? text.slice(0, -1) : text;
+  }
+
+  /** js-yaml drops the empty lines after an escaped line break, each of which is a line break. */
+  private unescaped(event: ScalarEvent): string {
+    const text = this.text
+      .slice(event.valueStart, event.valueEnd)
+      .replace(
+        ESCAPED_BREAK_AND_BLANKS,
+        (blanks) => `${"\\n".repeat(countLineBreaks(blanks) - 1)}\\\n`,
+      );
+    return getScalarValue(text, { ...event, valueStart: 0, valueEnd: text.length });
   }
 
   private list(depth: number): unknown[] {

@@ -12,3 +12,9 @@ export function lineFinder(text: string, firstLine: number): (offset: number) =>
     return firstLine + low;
   };
 }
+
+export function countLineBreaks(text: string): number {
+  let count = 0;
+  for (let at = text.indexOf("\n"); at !== -1; at = text.indexOf("\n", at + 1)) count++;
+  return count;
+}

@@ -4,21 +4,25 @@ import { endOfBrackets } from "./syntax.js";
 const BEFORE_MARKER = /\n(?=(?:%.*\n){0,8}---(?:[ \t\n]|$))/g;
 const JSON_OBJECT_START = /\s*\{(?=\s*")/y;
 
-/**
- * Cuts a stream into pieces that parse alone, so that a fault in one hides none in the next.
- * YAML allows a marker at the start of a line nowhere else, not even in a block or in quotes.
- */
+/** Cuts a stream into pieces that parse alone, so that a fault in one hides none in the next. */
 export function splitStream(text: string): string[] {
+  return splitAtMarkers(text, 0).flatMap(splitJsonObjects);
+}
+
+/** YAML allows a marker at the start of a line nowhere else, not even in a block or in quotes. */
+export function splitAtMarkers(text: string, leastLength: number): string[] {
   const pieces: string[] = [];
   let start = 0;
-  for (const { index } of text.matchAll(BEFORE_MARKER)) {
-    const followsDirective = text[text.lastIndexOf("\n", index - 1) + 1] === "%";
+  BEFORE_MARKER.lastIndex = leastLength;
+  while (BEFORE_MARKER.test(text)) {
+    const end = BEFORE_MARKER.lastIndex;
+    const followsDirective = text[text.lastIndexOf("\n", end - 2) + 1] === "%";
     if (followsDirective) continue;
-    pieces.push(text.slice(start, index + 1));
-    start = index + 1;
+    pieces.push(text.slice(start, end));
+    start = end;
+    BEFORE_MARKER.lastIndex += leastLength;
   }
-  pieces.push(text.slice(start));
-  return pieces.flatMap(splitJsonObjects);
+  return [...pieces, text.slice(start)];
 }
 
 /** kubectl reads JSON objects that follow each other with no marker, as `jq` prints them. */

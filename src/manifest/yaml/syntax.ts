@@ -26,10 +26,13 @@ export const TOO_DEEP = `values are nested more than ${MAX_DEPTH} levels deep, w
 const MAX_REPARSED = 32 * MIB;
 const UNDER_INDENTED = "deficient indentation";
 
-const DOUBLE_QUOTED_REST = /[^"\\]*(?:\\[^][^"\\]*)*"/y;
+/** Lazy, since a greedy loop over a few million escapes overflows the stack. */
+const DOUBLE_QUOTED_REST = /[^]*?(?<!\\)(?:\\\\)*"/y;
 const SINGLE_QUOTED_REST = /[^']*(?:''[^']*)*'/y;
-const FLOW_TOKEN =
-  /(?<=[\s,:[{])(?:"[^"\\]*(?:\\[^][^"\\]*)*"|'[^']*(?:''[^']*)*')|(?<=\s)#.*|[[\]{}]/g;
+const QUOTED = `"${DOUBLE_QUOTED_REST.source}|'${SINGLE_QUOTED_REST.source}`;
+const FLOW_TOKEN = new RegExp(String.raw`(?<=[\s,:[{])(?:${QUOTED})|(?<=\s)#.*|[[\]{}]`, "g");
+/** A key with no value on its line, and the margin of the next line. */
+const BARE_KEY_AND_MARGIN = /^([ -]*)[^\s-].*:[ \t]*\n( *)$/;
 
 export function parseSyntax(original: string): Syntax {
   let text = original;
@@ -61,12 +64,27 @@ function attempt(text: string): Event[] | Fault {
 
 function respell({ message, text, offset }: Fault): string | undefined {
   const [before, after] = [text.slice(0, offset), text.slice(offset)];
-  if (message === UNDER_INDENTED) return indentContinuation(before, after);
-  if (message === "unknown escape sequence" && after.startsWith("'")) {
-    return before.slice(0, -1) + after;
+  if (message === UNDER_INDENTED) {
+    const line = before.slice(before.lastIndexOf("\n") + 1);
+    if (line.trim() === "") return indentContinuation(before, after);
+    // Past the margin, js-yaml has taken a tab in or before brackets for indentation.
+    const tab = before.lastIndexOf("\t");
+    return line.includes("\t") ? `${text.slice(0, tab)} ${text.slice(tab + 1)}` : undefined;
   }
+  if (message === "unknown escape sequence") {
+    return after.startsWith("'") ? before.slice(0, -1) + after : undefined;
+  }
+  if (/^-[,\]}]/.test(after)) return `${before}"-"${after.slice(1)}`;
+  if (/^[|>]/.test(after) && isUnderKey(before)) return `${before} ${after}`;
   if (after.startsWith("#") && /\S/.test(before.slice(-1))) return `${before} ${after}`;
   return undefined;
+}
+
+/** Whether `before` ends right under a key, where a template's `toYaml` may put the `|` of a block. */
+function isUnderKey(before: string): boolean {
+  const lastTwoLines = before.slice(before.lastIndexOf("\n", before.lastIndexOf("\n") - 1) + 1);
+  const [, keyMargin, margin] = BARE_KEY_AND_MARGIN.exec(lastTwoLines) ?? [];
+  return margin !== undefined && margin.length === keyMargin?.length;
 }
 
 /** Indents the rest of the quotes or brackets that are open where `before` ends. */
