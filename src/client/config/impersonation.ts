@@ -11,8 +11,8 @@ export function impersonationHeaders(
 ): Connection["headers"] {
   if (option === undefined) return headersOf(user, KUBECONFIG_KEYS);
   const section = new Section(option, "the impersonate option", user.folder);
-  // An unset name must not leave the caller with their own, greater rights.
-  section.requiredText("user");
+  // An unset name must not leave the caller with their own, greater rights. HTTP strips blanks.
+  if (!section.text("user")?.trim()) throw section.invalid("user is missing");
   return headersOf(section, OPTION_KEYS);
 }
 

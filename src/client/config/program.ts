@@ -1,4 +1,6 @@
 import type { ChildProcess } from "node:child_process";
+import { stat } from "node:fs/promises";
+import { delimiter, isAbsolute, resolve as resolvePath } from "node:path";
 import { abortError } from "../../core/deadline.js";
 import { isRecord } from "../../core/object.js";
 import { printable } from "../../core/text.js";
@@ -28,6 +30,18 @@ const MOST_STDOUT_MIB = 16;
 const MOST_STDERR_CHARACTERS = 4000;
 /** How long to wait for the pipes after an exit: a daemon that the program started may hold them. */
 const DRAIN_MS = 500;
+
+export async function findOnPath(
+  command: string,
+  env: NodeJS.ProcessEnv,
+): Promise<string | undefined> {
+  for (const folder of (env.PATH ?? "").split(delimiter).filter(isAbsolute)) {
+    const path = resolvePath(folder, command);
+    const stats = await stat(path).catch(() => undefined);
+    if (stats?.isFile() && stats.mode & 0o111) return path;
+  }
+  return undefined;
+}
 
 /** Runs a program without a shell. Throws only when `signal` aborts, which kills the program. */
 export async function runProgram(

@@ -1,6 +1,6 @@
 import { chmodSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, it, vi } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { runProgram } from "../../../src/client/config/program.js";
 import { createCertificateAuthority } from "../../../tools/local-cluster/certificates.js";
 import { tempFolder } from "../../support/temp.js";
@@ -61,6 +61,12 @@ describe.concurrent("a credential plugin", () => {
       kind: "ExecCredential",
       spec: { interactive: false, cluster: { server, config: { audience: "a" } } },
     });
+  });
+
+  it("is looked for on our PATH, though it is given another", async () => {
+    const exec = { command: "plugin", env: [{ name: "PATH", value: "/usr/bin:/bin" }] };
+    const source = await plugin(print(reply({ token: "$PATH" })), { exec }).start();
+    expect((await source.current(never)).authorization).toBe("Bearer /usr/bin:/bin");
   });
 
   it("runs once for many callers, and once more for a burst of 401s", async () => {
@@ -171,6 +177,19 @@ describe.concurrent("a credential plugin", () => {
     const exec = { apiVersion: `client.authentication.k8s.io/${version}` };
     await expect(plugin("", { exec }).start()).rejects.toThrow(message);
   });
+});
+
+it("gives a plugin three minutes and no more", async () => {
+  const { start, runs } = plugin("exec sleep 60");
+  const source = await start();
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const failure = failureOf(source.current(never));
+  while (runs().length === 0) await new Promise((resolve) => setImmediate(resolve));
+  vi.advanceTimersByTime(179_999);
+  expect(vi.getTimerCount()).toBe(1);
+  vi.advanceTimersByTime(1);
+  expect((await failure).message).toContain("did not finish within 180 s");
 });
 
 describe.concurrent("a program", () => {

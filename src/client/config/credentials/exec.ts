@@ -5,7 +5,7 @@ import { stringifyJson } from "../../../manifest/json.js";
 import { redact } from "../../../manifest/secrets.js";
 import type { Endpoint } from "../endpoint.js";
 import type { Host } from "../host.js";
-import { runProgram } from "../program.js";
+import { findOnPath, runProgram } from "../program.js";
 import type { Section } from "../section.js";
 import type { Target } from "../target.js";
 import { bearer, credentialsFailed, type Issuer, keyPair, type Lease } from "./lease.js";
@@ -25,6 +25,7 @@ export function execIssuer(target: Target, endpoint: Endpoint, host: Host): Issu
     .sections("env")
     .map((entry) => [entry.requiredText("name"), entry.text("value") ?? ""] as const);
   const secrets = variables.flatMap(([name, value]) => (SECRET_VARIABLE.test(name) ? value : []));
+  const setsPath = variables.some(([name]) => name === "PATH");
   const apiVersion = readApiVersion(exec);
   const mode = readInteractiveMode(exec, apiVersion);
   const installHint = exec.text("installHint") ?? "Install it, or put its folder on PATH.";
@@ -47,7 +48,9 @@ export function execIssuer(target: Target, endpoint: Endpoint, host: Host): Issu
       ...Object.fromEntries(variables),
       KUBERNETES_EXEC_INFO: stringifyJson(info),
     };
-    const run = await runProgram(command, args, {
+    // kubectl searches its own PATH, where Node would search the plugin's.
+    const path = setsPath ? await findOnPath(command, host.env) : undefined;
+    const run = await runProgram(path ?? command, args, {
       signal,
       timeoutMs: TIMEOUT_MS,
       env,

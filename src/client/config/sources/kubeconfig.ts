@@ -22,7 +22,7 @@ export function parseKubeconfig(text: string, origin: string, folder: string): K
     documents = parseYaml(text).filter((document) => document !== null);
   } catch (error) {
     if (!(error instanceof YamlError)) throw error;
-    throw invalid(`line ${error.line} is not valid YAML. ${error.message}`);
+    throw invalid(`line ${error.line} is not valid YAML: ${error.message}.`);
   }
   const [document = {}, ...others] = documents;
   if (others.length > 0) {
