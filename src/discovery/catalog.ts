@@ -22,8 +22,13 @@ export class Catalog {
     this.unavailable = versions.flatMap(({ apiVersion, resources }) =>
       resources ? [] : [apiVersion],
     );
-    for (const resource of this.resources) {
-      this.#byKind.set(resource.kind, [...this.#named(resource.kind), resource]);
+    // Of two resources with one kind, the one that stores objects comes first. OpenShift's other
+    // Template can only be posted to: https://github.com/openshift/origin/issues/21668
+    const stored = (resource: ApiResource): number => Number(resource.verbs.includes("get"));
+    for (const { resources = [] } of versions) {
+      for (const resource of resources.toSorted((a, b) => stored(b) - stored(a))) {
+        this.#byKind.set(resource.kind, [...this.#named(resource.kind), resource]);
+      }
     }
   }
 
