@@ -7,6 +7,8 @@
  * Beware of `trim`, `toUpperCase` and `\s`, which take some bytes above 0x7f for characters.
  */
 
+import { checkBytes } from "./limits.js";
+
 const NOT_ASCII = /[^\0-\x7f]/;
 
 export function isAscii(text: string): boolean {
@@ -45,4 +47,26 @@ export function encodeRune(codePoint: number): string {
   return encodeText(
     String.fromCodePoint(codePoint >= 0 && codePoint <= 0x10ffff ? codePoint : 0xfffd),
   );
+}
+
+const PORTION_LENGTH = 2 ** 16;
+/** Never ends inside a character, whether of a byte string or of ordinary text. */
+const PORTION = new RegExp(`[^]{1,${PORTION_LENGTH}}[\\x80-\\xbf\\udc00-\\udfff]{0,3}`, "g");
+
+/**
+ * `replace`, for a pattern that judges each character by itself. A long text goes a portion at a
+ * time, because V8 holds all the matches of one call at once, which can take gigabytes.
+ */
+export function replaceEach(
+  text: string,
+  pattern: RegExp,
+  replacement: (match: string) => string,
+): string {
+  if (text.length <= PORTION_LENGTH) return text.replace(pattern, replacement);
+  let length = 0;
+  return text.replace(PORTION, (portion) => {
+    const replaced = portion.replace(pattern, replacement);
+    checkBytes((length += replaced.length));
+    return replaced;
+  });
 }

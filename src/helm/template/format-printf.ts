@@ -43,6 +43,7 @@ class Printf {
   }
 
   #write(text: string): void {
+    this.#budget.advance(1);
     this.#output += text;
     checkBytes(this.#output.length);
   }

@@ -24,7 +24,7 @@ export interface Directive {
 
 export function pad(text: string, { width, minus, zero }: Directive): string {
   if (width === undefined) return text;
-  const length = isAscii(text) ? text.length : splitRunes(text).length;
+  const length = isAscii(text) ? text.length : splitRunes(text.slice(0, width * 4)).length;
   const padding = (zero && !minus ? "0" : " ").repeat(Math.max(0, width - length));
   return minus ? text + padding : padding + text;
 }
@@ -59,7 +59,7 @@ function hexBytes(bytes: string, { verb, sharp, space }: Directive): string {
   checkBytes(bytes.length * (space ? 5 : 2));
   const prefix = sharp ? "0x" : "";
   const digits = toBuffer(bytes).toString("hex");
-  const text = prefix + (space ? digits.replace(/..(?!$)/g, `$& ${prefix}`) : digits);
+  const text = prefix + (space ? (digits.match(/../g) ?? []).join(` ${prefix}`) : digits);
   return verb === "X" ? text.toUpperCase() : text;
 }
 

@@ -1,4 +1,5 @@
-import { codePointOf, decodeText, encodeRune, splitRunes } from "./bytes.js";
+import { isUtf8 } from "node:buffer";
+import { codePointOf, decodeText, encodeRune, replaceEach, splitRunes, toBuffer } from "./bytes.js";
 
 const PRINTABLE = /^[\p{L}\p{M}\p{N}\p{P}\p{S} ]$/u;
 const NEEDS_NO_ESCAPE = /^[ !#-[\]-~]*$/;
@@ -14,14 +15,10 @@ export function isPrintable(rune: string): boolean {
   return PRINTABLE.test(decodeText(rune));
 }
 
-export function isStrayByte(rune: string): boolean {
-  return rune.length === 1 && rune > "\x7f";
-}
-
 /** A Go string literal, as `%q` writes it, or with `asciiOnly` as `%+q` does. */
 export function goQuote(bytes: string, asciiOnly = false): string {
   if (NEEDS_NO_ESCAPE.test(bytes)) return `"${bytes}"`;
-  const escaped = bytes.replace(/[^ !#-[\]-~]+/g, (run) =>
+  const escaped = replaceEach(bytes, /[^ !#-[\]-~]+/g, (run) =>
     splitRunes(run)
       .map((rune) => escapeRune(rune, '"', asciiOnly))
       .join(""),
@@ -35,12 +32,7 @@ export function goQuoteRune(codePoint: number, asciiOnly: boolean): string {
 }
 
 export function canBackquote(bytes: string): boolean {
-  return splitRunes(bytes).every(
-    (rune) =>
-      !isStrayByte(rune) &&
-      (rune >= " " || rune === "\t") &&
-      !["`", "\x7f", "\xef\xbb\xbf"].includes(rune),
-  );
+  return !/[^\t -~\x80-\xff]|`|\xef\xbb\xbf/.test(bytes) && isUtf8(toBuffer(bytes));
 }
 
 function escapeRune(rune: string, quote: string, asciiOnly: boolean): string {
@@ -56,4 +48,8 @@ function escapeRune(rune: string, quote: string, asciiOnly: boolean): string {
 
 export function hex(value: number, digits: number): string {
   return value.toString(16).padStart(digits, "0");
+}
+
+export function percentEncode(byte: string): string {
+  return `%${hex(byte.charCodeAt(0), 2).toUpperCase()}`;
 }

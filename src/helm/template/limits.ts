@@ -1,5 +1,10 @@
+import { getHeapStatistics } from "node:v8";
+
 /** What one render may use. `docs/templates.md` states the same numbers. */
 const MAX_STEPS = 20_000_000;
+const MAX_SECONDS = 60;
+/** A render may add this much to the heap, or half of what is free if that is more. */
+const LEAST_HEAP_BYTES = 256 * 2 ** 20;
 const MAX_BYTES = 32 * 1024 * 1024;
 const MAX_ITEMS = 1_000_000;
 const MAX_VALUE_DEPTH = 200;
@@ -11,6 +16,8 @@ export const MAX_STACK = 1600;
 /** How often a render may be dropped to wait for something. */
 export const MAX_WAITS = 500;
 const BYTES_PER_STEP = 32;
+const BYTES_PER_PIECE = 64;
+const STEPS_BETWEEN_CHECKS = 512;
 
 /** A template went past a limit. It becomes `LIMIT_EXCEEDED`, so no function may swallow it. */
 export class LimitError extends Error {}
@@ -37,17 +44,55 @@ export function checkDepth(depth: number): void {
  * The work that a render has left. A step is about a tenth of a microsecond. The engine charges
  * for each call, for the length of its string arguments and for the length of its result. A
  * function charges for the rest: each node of a deep walk, each comparison of a search, a key.
+ *
+ * Steps only estimate time and memory, so the clock and the heap are read now and then too.
  */
 export class Budget {
   #steps = MAX_STEPS;
+  #untilCheck = STEPS_BETWEEN_CHECKS;
+  readonly #deadline = performance.now() + MAX_SECONDS * 1000;
+  /** The least that was in use, since garbage from before the render may be collected during it. */
+  #heapBaseline: number;
+  readonly #heapAllowance: number;
+
+  constructor() {
+    const { used_heap_size: used, total_available_size: free } = getHeapStatistics();
+    this.#heapBaseline = used;
+    this.#heapAllowance = Math.max(LEAST_HEAP_BYTES, free / 2);
+  }
 
   spend(steps: number): void {
     this.#steps -= steps;
     if (this.#steps < 0) throw new LimitError(`the render takes over ${MAX_STEPS} steps`);
+    this.advance(steps);
   }
 
   /** Charges for reading or writing this many bytes. */
   spendBytes(length: number): void {
     this.spend(Math.floor(length / BYTES_PER_STEP));
+  }
+
+  /** Call before making this many small objects in one go, as splitting a text does. */
+  spendOnPieces(count: number): void {
+    this.spend(count);
+    if (count > STEPS_BETWEEN_CHECKS) this.#check(count * BYTES_PER_PIECE);
+  }
+
+  /** Notes that steps which were paid for in advance are being taken. */
+  advance(steps: number): void {
+    this.#untilCheck -= steps;
+    if (this.#untilCheck < 0) this.#check(0);
+  }
+
+  #check(bytesWanted: number): void {
+    this.#untilCheck = STEPS_BETWEEN_CHECKS;
+    if (performance.now() > this.#deadline)
+      throw new LimitError(`the render takes over ${MAX_SECONDS} seconds`);
+    const used = getHeapStatistics().used_heap_size;
+    this.#heapBaseline = Math.min(this.#heapBaseline, used);
+    if (used + bytesWanted - this.#heapBaseline > this.#heapAllowance) {
+      const mebibytes = Math.floor(this.#heapAllowance / 2 ** 20);
+      throw new LimitError(`the render needs over ${mebibytes} MiB of memory`);
+    }
   }
 }

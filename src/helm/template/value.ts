@@ -86,6 +86,11 @@ export class Struct {
     readonly type: GoType,
     readonly fields: ReadonlyMap<string, Value> = new Map(),
   ) {}
+
+  /** Compares what is kept out of the fields, and shows only through `String`. */
+  hasStateOf(other: Struct): boolean {
+    return this.type.string?.() === other.type.string?.();
+  }
 }
 
 /** An `int64`, wrapping on overflow as Go does. */

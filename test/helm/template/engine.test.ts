@@ -1,4 +1,4 @@
-import { describe, expect, it, vi } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { encodeText } from "../../../src/helm/template/bytes.js";
 import { parseTemplate, runTemplates } from "../../../src/helm/template/engine.js";
 import { func, Library, Need } from "../../../src/helm/template/function.js";
@@ -147,13 +147,6 @@ describe("the limits", () => {
     ],
     ["deep parentheses", `{{ ${"(".repeat(100_000)} }}`, "nest over"],
     ["deep blocks", '{{ block "a" . }}{{ if 1 }}'.repeat(10_000), "nest over"],
-    ["many tokens", `{{ print ${"1 ".repeat(500_000)} }}`, "tokens"],
-    [
-      "many variables",
-      Array.from({ length: 1001 }, (_, at) => `{{ $v${at} := 1 }}`).join(""),
-      "variables",
-    ],
-    ["a long loop", "{{ range 9223372036854775807 }}{{ end }}", "steps"],
     ["a loop over long floats", '{{ range 99999 }}{{ printf "%.0f" 5e-324 }}{{ end }}', "steps"],
     ["much output", `{{ range 99999 }}${"x".repeat(1000)}{{ end }}`, "MiB"],
     ["a doubling string", doubling('"a"', "print $x $x"), "MiB"],
@@ -165,6 +158,18 @@ describe("the limits", () => {
       code: "LIMIT_EXCEEDED",
       message: expect.stringContaining(reason),
     });
+  });
+
+  it("end a render after a minute, even in a stretch whose steps are paid for", async () => {
+    const clock = vi.spyOn(performance, "now").mockReturnValue(0);
+    onTestFinished(() => clock.mockRestore());
+    const taking = (ms: number) =>
+      renderFiles(
+        { a: `{{ slow }}${"{{ $_ := not 1 }}".repeat(1000)}` },
+        { slow: func([], () => (clock.mockReturnValue(performance.now() + ms), "done")) },
+      );
+    expect(await taking(60_000)).toBe("done");
+    await expect(taking(60_001)).rejects.toThrow("over 60 seconds");
   });
 
   it("do not count a long chain as nesting", async () => {

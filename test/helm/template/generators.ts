@@ -6,7 +6,7 @@ const joined = (separator: string, ...parts: fc.Arbitrary<string>[]) =>
   fc.tuple(...parts).map((texts) => texts.join(separator));
 const some = (part: fc.Arbitrary<string>, minLength: number, maxLength: number, separator = "") =>
   fc.array(part, { minLength, maxLength }).map((texts) => texts.join(separator));
-const maybe = (part: fc.Arbitrary<string>) => fc.oneof(fc.constant(""), part);
+export const maybe = (part: fc.Arbitrary<string>) => fc.oneof(fc.constant(""), part);
 /** A template literal whose holes are arbitraries. */
 const fill = (texts: TemplateStringsArray, ...holes: fc.Arbitrary<string>[]) =>
   fc.tuple(...holes).map((values) => String.raw({ raw: texts }, ...values));

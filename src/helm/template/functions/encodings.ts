@@ -1,12 +1,16 @@
-import { toBuffer } from "../bytes.js";
+import { replaceEach, toBuffer } from "../bytes.js";
 import { func, type FunctionTable } from "../function.js";
 import { checkBytes } from "../limits.js";
+
+function withoutBreaks(text: string): string {
+  return replaceEach(text, /[\r\n]/g, () => "");
+}
 
 /** The bytes, or where Go's strict decoder stops. It skips line breaks and nothing else. */
 export function decodeBase64(text: string): Buffer | { faultAt: number } {
   const found = text.search(/[^A-Za-z\d+/\r\n]/);
   const end = found === -1 ? text.length : found;
-  const loose = text.slice(0, end).replace(/[\r\n]/g, "").length % 4;
+  const loose = withoutBreaks(text.slice(0, end)).length % 4;
   const skipBreaks = (from: number): number => from + text.slice(from).search(/[^\r\n]|$/);
   if (end === text.length)
     return loose === 0 ? Buffer.from(text, "base64") : { faultAt: end - loose };
@@ -44,7 +48,7 @@ function encodeBase32(bytes: string): string {
 }
 
 function decodeBase32(lines: string): Buffer | { faultAt: number } {
-  const text = lines.replace(/[\r\n]/g, "");
+  const text = withoutBreaks(lines);
   const end = text.search(/[^A-Z2-7]|$/);
   const loose = end % 8;
   if (end < text.length) {

@@ -20,7 +20,7 @@ function lower(text: string): string {
 
 function onText(convert: (text: string) => string): TemplateFunction {
   return func(["string"], (bytes, budget) => {
-    budget.spend(bytes.length);
+    budget.spendOnPieces(bytes.length);
     return encodeText(convert(decodeText(bytes)));
   });
 }

@@ -9,11 +9,11 @@ function cleanPath(path: string): string {
 const base = func(["string"], (path) => (path === "" ? "." : posix.basename(path) || "/"));
 const isAbs = func(["string"], (path) => path.startsWith("/"));
 const clean = func(["string"], (path, budget) => {
-  budget.spend(path.length);
+  budget.spendOnPieces(path.length);
   return cleanPath(path);
 });
 const dir = func(["string"], (path, budget) => {
-  budget.spend(path.length);
+  budget.spendOnPieces(path.length);
   return cleanPath(path.slice(0, path.lastIndexOf("/") + 1));
 });
 const ext = func(["string"], (path) => {

@@ -36,10 +36,7 @@ export function deepEqual(a: Value, b: Value, budget: Budget, depth = 0): boolea
   if (a instanceof Complex) {
     return b instanceof Complex && a.real === b.real && a.imaginary === b.imaginary;
   }
-  // A time or a version has no fields that templates can see, but its text tells all.
-  if (a instanceof Struct && a.fields.size === 0) {
-    return a.type.string?.() === goTypeOf(b)?.string?.();
-  }
+  if (a instanceof Struct && a.fields.size === 0) return b instanceof Struct && a.hasStateOf(b);
   const others = b instanceof Struct ? b.fields : (b as Dict);
   const entries = a instanceof Struct ? a.fields : a;
   if (entries.size !== others.size) return false;

@@ -1,5 +1,5 @@
 import type { Matcher, RE2JS } from "re2js";
-import { decodeText, isAscii, toBuffer } from "../bytes.js";
+import { decodeText, isAscii, replaceEach, toBuffer } from "../bytes.js";
 import { func, Library, TemplateError, type FunctionTable } from "../function.js";
 import { checkBytes, checkItems, LimitError, type Budget } from "../limits.js";
 import { nilList, stringList, type List } from "../value.js";
@@ -67,7 +67,7 @@ function groupText(matcher: Matcher, text: string, group = 0): string {
 
 /** A name is as long as can be, so `$1x` means the group named `1x`, and is empty. */
 function expand(template: string, matcher: Matcher, text: string, budget: Budget): string {
-  budget.spend(template.length);
+  budget.spendOnPieces(template.length);
   const named = matcher.pattern().namedGroups();
   let length = 0;
   return template.replace(/\$(?:\$|(\w+)|\{(\w+)\})/g, (_, bare?: string, braced?: string) => {
@@ -122,7 +122,9 @@ function split(pattern: string, text: string, most: number, budget: Budget): Lis
 }
 
 export const regexFunctions: FunctionTable = {
-  regexQuoteMeta: func(["string"], (text) => text.replace(/[\\.+*?()|[\]{}^$]/g, "\\$&")),
+  regexQuoteMeta: func(["string"], (text) =>
+    replaceEach(text, /[\\.+*?()|[\]{}^$]/g, (sign) => `\\${sign}`),
+  ),
   regexMatch: func(
     ["string", "string"],
     (pattern, text, budget) => {

@@ -1,4 +1,4 @@
-import { decodeText, encodeText, isAscii, splitRunes } from "../bytes.js";
+import { decodeText, encodeText, isAscii, replaceEach, splitRunes } from "../bytes.js";
 import { formatValue } from "../format.js";
 import { func, TemplateError, type FunctionTable } from "../function.js";
 import { goQuote } from "../go-quote.js";
@@ -26,29 +26,53 @@ function trimSpace(text: string, budget: Budget): string {
 }
 
 const trimAll = func(["string", "string"], (characters, text, budget) => {
-  budget.spend(characters.length + text.length);
+  budget.spendOnPieces(characters.length + text.length);
   const unwanted = new Set(decodeText(characters));
   const isKept = (rune: string): boolean => !unwanted.has(decodeText(rune));
   const runes = splitRunes(text);
   return runes.slice(runes.findIndex(isKept), runes.findLastIndex(isKept) + 1).join("");
 });
 
-function countOf(part: string, text: string): number {
-  let found = 0;
-  for (let at = text.indexOf(part); at !== -1; at = text.indexOf(part, at + part.length)) found++;
-  return found;
+/** V8's search for a longer part can take time in proportion to the product of the two lengths. */
+const LONGEST_QUICK_SEARCH = 250;
+
+function indexOf(part: string, text: string, from: number, budget: Budget): number {
+  if (part.length <= LONGEST_QUICK_SEARCH) return text.indexOf(part, from);
+  const head = part.slice(0, LONGEST_QUICK_SEARCH);
+  let at = text.indexOf(head, from);
+  for (; at !== -1 && !text.startsWith(part, at); at = text.indexOf(head, at + 1)) {
+    budget.spendBytes(part.length);
+  }
+  return at;
+}
+
+/** What lies around each `separator`, which must not be empty. */
+function* piecesOf(separator: string, text: string, budget: Budget): Generator<string> {
+  let start = 0;
+  for (let end; (end = indexOf(separator, text, start, budget)) !== -1;) {
+    budget.spend(1);
+    yield text.slice(start, end);
+    start = end + separator.length;
+  }
+  yield text.slice(start);
 }
 
 /** An empty separator splits into characters. */
 function split(separator: string, text: string, budget: Budget): string[] {
-  const pieces = separator === "" ? text.length : countOf(separator, text) + 1;
-  checkItems(pieces);
-  budget.spend(pieces);
-  return separator === "" ? splitRunes(text) : text.split(separator);
+  if (separator === "") {
+    checkItems(text.length);
+    budget.spend(text.length);
+    return splitRunes(text);
+  }
+  const pieces: string[] = [];
+  for (const piece of piecesOf(separator, text, budget)) checkItems(pieces.push(piece));
+  return pieces;
 }
 
 function join(separator: string, pieces: readonly string[]): string {
-  checkBytes(pieces.reduce((sum, piece) => sum + piece.length + separator.length, 0));
+  checkBytes(
+    pieces.reduce((sum, piece) => sum + piece.length + separator.length, -separator.length),
+  );
   return pieces.join(separator);
 }
 
@@ -58,11 +82,9 @@ function numbered(pieces: readonly string[]): Dict {
 }
 
 function replace(old: string, replacement: string, text: string, budget: Budget): string {
-  if (old === "") return join(replacement, ["", ...split("", text, budget), ""]);
-  const found = countOf(old, text);
-  checkBytes(text.length + found * (replacement.length - old.length));
-  budget.spend(found);
-  return found === 0 ? text : text.replaceAll(old, () => replacement);
+  const pieces =
+    old === "" ? ["", ...split("", text, budget), ""] : [...piecesOf(old, text, budget)];
+  return join(replacement, pieces);
 }
 
 function repeat(times: number, text: string): string {
@@ -114,7 +136,7 @@ function wrapLines(text: string, wantedWidth: number, cutWords: boolean): string
 
 /** `nospace` and `initials` take each byte for a Latin-1 character, and so garble other text. */
 const LATIN1_SPACES = /[\t-\r \x85\xa0]+/g;
-const LATIN1_WORD = /([^\t-\r \x85\xa0])[^\t-\r \x85\xa0]*|[^]/g;
+const LATIN1_WORD = /[^\t-\r \x85\xa0]+/g;
 
 function quote(text: string, budget: Budget): string {
   if (!isAscii(text)) budget.spend(text.length);
@@ -132,7 +154,10 @@ export const stringFunctions: FunctionTable = {
   trimSuffix: func(["string", "string"], (suffix, text) =>
     text.endsWith(suffix) ? text.slice(0, text.length - suffix.length) : text,
   ),
-  contains: func(["string", "string"], (part, text) => text.includes(part)),
+  contains: func(
+    ["string", "string"],
+    (part, text, budget) => indexOf(part, text, 0, budget) !== -1,
+  ),
   hasPrefix: func(["string", "string"], (prefix, text) => text.startsWith(prefix)),
   hasSuffix: func(["string", "string"], (suffix, text) => text.endsWith(suffix)),
   trunc: func(["int", "string"], (length, text) =>
@@ -155,12 +180,12 @@ export const stringFunctions: FunctionTable = {
   }),
   nospace: func(["string"], (text, budget) => {
     budget.spendBytes(8 * text.length);
-    const kept = text.replace(LATIN1_SPACES, "");
+    const kept = replaceEach(text, LATIN1_SPACES, () => "");
     return kept === text ? text : encodeText(kept);
   }),
   initials: func(["string"], (text, budget) => {
-    budget.spendBytes(8 * text.length);
-    return encodeText(text.replace(LATIN1_WORD, "$1"));
+    budget.spendOnPieces(Math.floor(text.length / 4));
+    return encodeText((text.match(LATIN1_WORD) ?? []).map((word) => word.charAt(0)).join(""));
   }),
   plural: func(["string", "string", "int"], (one, many, amount) => (amount === 1 ? one : many)),
   quote: func(["...any"], (values, budget) =>

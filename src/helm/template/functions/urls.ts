@@ -1,6 +1,7 @@
 import { isIPv6 } from "node:net";
+import { replaceEach } from "../bytes.js";
 import { func, TemplateError, type FunctionTable } from "../function.js";
-import { hex } from "../go-quote.js";
+import { percentEncode } from "../go-quote.js";
 import type { Budget } from "../limits.js";
 import type { Dict } from "../value.js";
 
@@ -17,7 +18,7 @@ function invalid(reason: string): TemplateError {
 }
 
 function escape(text: string, unsafe: RegExp): string {
-  return text.replace(unsafe, (byte) => `%${hex(byte.charCodeAt(0), 2).toUpperCase()}`);
+  return replaceEach(text, unsafe, percentEncode);
 }
 
 function unescape(text: string): string {
@@ -57,7 +58,7 @@ function parseHost(text: string, scheme: string): { host: string; hostname: stri
 }
 
 function parseUrl(text: string, budget: Budget): Dict {
-  budget.spend(text.length);
+  budget.spendOnPieces(text.length);
   const [reference, fragment = ""] = cut(text, "#");
   if (/[^ -~\x80-\xff]/.test(reference)) throw invalid("invalid control character in URL");
   const scheme = /^[a-z][a-z\d+.-]*(?=:)/i.exec(reference)?.[0].toLowerCase() ?? "";

@@ -1,8 +1,8 @@
-import { codePointOf, decodeText, splitRunes } from "../bytes.js";
+import { codePointOf, decodeText, replaceEach, splitRunes } from "../bytes.js";
 import { formatOutput, sprint } from "../format.js";
 import { sprintf } from "../format-printf.js";
 import { func, type FunctionTable, TemplateError, type TemplateFunction } from "../function.js";
-import { hex, isPrintable } from "../go-quote.js";
+import { hex, isPrintable, percentEncode } from "../go-quote.js";
 import type { Budget } from "../limits.js";
 import {
   byteAt,
@@ -71,7 +71,7 @@ function escaper(unsafe: RegExp, escape: (match: string) => string): TemplateFun
   return func(["...any"], (values, budget) => {
     const text = sprint(values.map((value) => value ?? formatOutput(value)));
     budget.spend(text.length);
-    return text.replace(unsafe, escape);
+    return replaceEach(text, unsafe, escape);
   });
 }
 
@@ -126,9 +126,7 @@ export const builtins: FunctionTable = {
   printf: func(["string", "...any"], printf),
   html: escaper(/["'&<>\0]/g, (character) => HTML_ESCAPES.get(character) ?? character),
   js: escaper(/[\\'"<>&=]|[^ -\x7f]+/g, (run) => splitRunes(run).map(escapeJs).join("")),
-  urlquery: escaper(/[^\w.~-]/g, (byte) =>
-    byte === " " ? "+" : `%${hex(byte.charCodeAt(0), 2).toUpperCase()}`,
-  ),
+  urlquery: escaper(/[^\w.~-]/g, (byte) => (byte === " " ? "+" : percentEncode(byte))),
   required: func(["string", "any"], (message, value) => {
     if (value === null || value === "") throw new TemplateError(decodeText(message));
     return value;

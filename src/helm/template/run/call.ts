@@ -34,6 +34,7 @@ export function call(
 ): Value {
   const { fixed, variadic } = callee;
   const { budget } = frame.runtime;
+  budget.advance(1);
   const given = site.operands.length + (site.isPiped ? 1 : 0);
   const received: unknown[] = [];
   const rest: unknown[] = [];

@@ -1,6 +1,6 @@
 import { formatWith } from "../format.js";
 import { TemplateError } from "../function.js";
-import { Complex, goTypeOf, Integer, isNil, kindOf, Struct, typeOf, type Value } from "../value.js";
+import { Complex, Integer, isNil, kindOf, Struct, typeOf, type Value } from "../value.js";
 
 /** Integers of all types compare with each other, and with nothing else. */
 function unwrap(value: Value): Value {
@@ -28,13 +28,13 @@ export function equals(first: Value, second: Value): boolean {
   }
   if (isBasic(left) || kindOf(left) === "ptr") return left === right;
   if (isNil(left) || isNil(right)) return isNil(left) && isNil(right);
-  if (left instanceof Struct) return identityOf(left) === identityOf(right);
+  if (left instanceof Struct && right instanceof Struct)
+    return left.hasStateOf(right) && fieldsOf(left) === fieldsOf(right);
   throw incomparable(first, second);
 }
 
-/** A struct may keep its state out of its fields, and show it only through `String`. */
-function identityOf(struct: Value): string {
-  return formatWith(struct, { verb: "v", goSyntax: true }) + (goTypeOf(struct)?.string?.() ?? "");
+function fieldsOf(struct: Struct): string {
+  return formatWith(struct, { verb: "v", goSyntax: true });
 }
 
 export function isLess(first: Value, second: Value): boolean {

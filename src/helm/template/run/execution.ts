@@ -34,14 +34,12 @@ export class Execution implements Runtime {
   #stack = 0;
 
   constructor(functions: FunctionTable) {
-    this.functions = new Map(
-      Object.entries({
-        ...builtins,
-        ...functions,
-        include: func(["string", "any"], (name, dot) => this.include(name, dot ?? undefined)),
-        tpl: func(["string", "any"], (source, dot) => this.#tpl(source, dot ?? undefined)),
-      }),
-    );
+    this.functions = new Map([
+      ...Object.entries(builtins),
+      ...Object.entries(functions),
+      ["include", func(["string", "any"], (name, dot) => this.include(name, dot ?? undefined))],
+      ["tpl", func(["string", "any"], (source, dot) => this.#tpl(source, dot ?? undefined))],
+    ]);
   }
 
   /** Adds a file under its name, a byte string, with all that it defines. */

@@ -165,6 +165,7 @@ function compileFields(
 function methodOf(value: Value, name: string): TemplateFunction | undefined {
   const type = goTypeOf(value);
   if (!type) return undefined;
-  if (type.methods && Object.hasOwn(type.methods, name)) return type.methods[name];
+  const { methods } = type;
+  if (methods && Object.hasOwn(methods, name)) return methods[name];
   return name === "String" && type.string ? func([], type.string) : undefined;
 }

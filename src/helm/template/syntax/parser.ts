@@ -21,6 +21,8 @@ const DOT: Operand = { type: "dot" };
 /** What starts afresh inside each `define`. */
 interface Context {
   readonly variables: string[];
+  /** The depth of its own body, from which `deepest` is counted. */
+  readonly start: number;
   loops: number;
   deepest: number;
 }
@@ -44,7 +46,7 @@ class Parser {
   readonly #file: string | undefined;
   readonly #defines = new Map<string, Template>();
   readonly #functions = new Map<string, number>();
-  #context: Context = { variables: ["$"], loops: 0, deepest: 0 };
+  #context: Context = { variables: ["$"], start: 0, loops: 0, deepest: 0 };
   #token: Token;
   #following: Token | undefined;
   #tokens = 0;
@@ -110,8 +112,8 @@ class Parser {
 
   #definition(name: string, keyword: Token): void {
     const outer = this.#context;
+    this.#context = { variables: ["$"], start: this.#depth + 1, loops: 0, deepest: 0 };
     this.#enter();
-    this.#context = { variables: ["$"], loops: 0, deepest: 0 };
     const template = this.#template(this.#untilEnd(this.#statements(), keyword));
     this.#context = outer;
     this.#depth--;
@@ -235,7 +237,8 @@ class Parser {
   }
 
   #enter(): void {
-    this.#context.deepest = Math.max(this.#context.deepest, ++this.#depth);
+    const context = this.#context;
+    context.deepest = Math.max(context.deepest, ++this.#depth - context.start);
     if (this.#depth > MAX_SYNTAX_DEPTH)
       this.#refuse(`blocks and parentheses nest over ${MAX_SYNTAX_DEPTH} deep`);
   }

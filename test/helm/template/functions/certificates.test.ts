@@ -1,4 +1,4 @@
-import { createPrivateKey, X509Certificate } from "node:crypto";
+import { checkPrimeSync, createPrivateKey, X509Certificate } from "node:crypto";
 import { fromBER } from "asn1js";
 import { compareSync } from "bcryptjs";
 import { beforeAll, expect, it } from "vitest";
@@ -87,6 +87,32 @@ it("gives each certificate its own key, and the same keys to another pass of the
   const output = await pass();
   expect(new Set(output.split(",", 3)).size).toBe(3);
   expect(await pass()).toBe(output);
+});
+
+it("makes an RSA key whose numbers fit together, with the least private exponent", async () => {
+  const jwk = createPrivateKey(await render(`{{ (genCA "a" 1).Key }}`)).export({ format: "jwk" });
+  const [n, e, d, p, q, dp, dq, qi] = ["n", "e", "d", "p", "q", "dp", "dq", "qi"].map((name) =>
+    BigInt(`0x${Buffer.from(jwk[name], "base64url").toString("hex")}`),
+  );
+  const gcd = (a: bigint, b: bigint) => (b === 0n ? a : gcd(b, a % b));
+  const order = ((p - 1n) * (q - 1n)) / gcd(p - 1n, q - 1n);
+  expect([checkPrimeSync(p), checkPrimeSync(q), p * q === n, d < order]).not.toContain(false);
+  expect([(e * d) % order, (e * dp) % (p - 1n), (e * dq) % (q - 1n), (q * qi) % p]).toEqual([
+    1n,
+    1n,
+    1n,
+    1n,
+  ]);
+});
+
+it("refuses a key that is too short to sign with", async () => {
+  // 3233 = 61 × 53.
+  const der = Buffer.from("MB0CAQACAgyhAgERAgIBnQIBPQIBNQIBNQIBMQIBJg==", "base64");
+  const key = createPrivateKey({ key: der, format: "der", type: "pkcs1" });
+  const pem = key.export({ format: "pem", type: "pkcs1" });
+  await expect(render(`{{ genCAWithKey "a" 1 . }}`, pem)).rejects.toMatchObject({
+    code: "RENDER_FAILED",
+  });
 });
 
 it("hashes a password that then verifies", () => {

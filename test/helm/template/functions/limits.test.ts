@@ -41,6 +41,15 @@ it("matches a pattern that would make a backtracking engine hang", async () => {
   expect(await render(`{{ repeat 5000 "a" | printf "%s!" | regexMatch "^(a+)+$" }}`)).toBe("false");
 });
 
+it.each([
+  [`contains $part $text`, "false"],
+  [`print $text $part | replace $part "" | len`, "9000000"],
+  [`print $text $part | splitList $part | len`, "2"],
+])("searches for a long part without starting over at each byte: %s", async (pipeline, result) => {
+  const start = `{{ $part := print "ab" (repeat 900000 "a") }}{{ $text := repeat 9000000 "a" }}`;
+  expect(await render(`${start}{{ ${pipeline} }}`)).toBe(result);
+});
+
 it.each(["env", "expandenv"])("has no %s", async (name) => {
   await expect(render(`{{ ${name} "HOME" }}`)).rejects.toThrow(name);
 });

@@ -8,7 +8,8 @@ const PUBLIC_EXPONENT = 65_537n;
  */
 export async function generateRsaKey(bits: number): Promise<KeyObject> {
   const [p, q] = await Promise.all([rsaPrime(bits / 2), rsaPrime(bits / 2)]);
-  const d = modularInverse(PUBLIC_EXPONENT, (p - 1n) * (q - 1n));
+  // The product would serve too, but FIPS 186 asks for the least exponent that works.
+  const d = modularInverse(PUBLIC_EXPONENT, leastCommonMultiple(p - 1n, q - 1n));
   const numbers = {
     n: p * q,
     e: PUBLIC_EXPONENT,
@@ -34,6 +35,12 @@ async function rsaPrime(bits: number): Promise<bigint> {
     if ((prime ** 2n) >> BigInt(2 * bits - 1) === 1n && prime % PUBLIC_EXPONENT !== 1n)
       return prime;
   }
+}
+
+function leastCommonMultiple(a: bigint, b: bigint): bigint {
+  let [divisor, remainder] = [a, b];
+  while (remainder !== 0n) [divisor, remainder] = [remainder, divisor % remainder];
+  return (a / divisor) * b;
 }
 
 function modularInverse(value: bigint, modulus: bigint): bigint {

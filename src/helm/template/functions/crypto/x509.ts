@@ -168,6 +168,14 @@ function signatureFor(key: KeyObject): readonly [oid: string, hash: string | nul
   return signature;
 }
 
+function signWith(key: KeyObject, hash: string | null, data: Buffer): Buffer {
+  try {
+    return sign(hash, data, key);
+  } catch {
+    throw new TemplateError("the key is too short to sign with, or is damaged");
+  }
+}
+
 /** A certificate in PEM form with the fields and extensions that Helm gives one. */
 export function issueCertificate(request: CertificateRequest): string {
   const asn1 = asn1Library.get();
@@ -198,7 +206,7 @@ export function issueCertificate(request: CertificateRequest): string {
     publicKey,
     explicit(3, extensionsFor(request, publicKey, issuerKeyId)),
   );
-  const signature = new asn1.BitString({ valueHex: sign(hash, encode(body), signer) });
+  const signature = new asn1.BitString({ valueHex: signWith(signer, hash, encode(body)) });
   return toPem("CERTIFICATE", sequence(body, algorithm, signature));
 }
 

@@ -1,5 +1,5 @@
-import { isAscii, splitRunes, toBuffer } from "../../bytes.js";
-import { hex, isStrayByte } from "../../go-quote.js";
+import { isAscii, replaceEach, splitRunes, toBuffer } from "../../bytes.js";
+import { hex } from "../../go-quote.js";
 import type { Budget } from "../../limits.js";
 import {
   Bytes,
@@ -35,9 +35,11 @@ export function jsonShape(value: Value): JsonShape {
 export function replaceStrayBytes(bytes: string, replacement: string, budget: Budget): string {
   if (isAscii(bytes)) return bytes;
   budget.spend(bytes.length);
-  return splitRunes(bytes)
-    .map((rune) => (isStrayByte(rune) ? replacement : rune))
-    .join("");
+  return replaceEach(bytes, /[\x80-\xff]+/g, (run) =>
+    splitRunes(run)
+      .map((rune) => (rune.length === 1 ? replacement : rune))
+      .join(""),
+  );
 }
 
 function quote(bytes: string, escapeHtml: boolean, budget: Budget): string {
@@ -45,7 +47,7 @@ function quote(bytes: string, escapeHtml: boolean, budget: Budget): string {
     .replaceAll("\xe2\x80\xa8", "\\u2028")
     .replaceAll("\xe2\x80\xa9", "\\u2029");
   return escapeHtml
-    ? quoted.replace(/[<>&]/g, (sign) => `\\u${hex(sign.charCodeAt(0), 4)}`)
+    ? replaceEach(quoted, /[<>&]/g, (sign) => `\\u${hex(sign.charCodeAt(0), 4)}`)
     : quoted;
 }
 

@@ -37,7 +37,7 @@ function asInJson(data: unknown): Value {
 }
 
 export function readJson(bytes: string, budget: Budget): Value {
-  budget.spendBytes(8 * bytes.length);
+  budget.spendOnPieces(Math.floor(bytes.length / 4));
   let data: unknown;
   try {
     data = JSON.parse(decodeText(bytes));
@@ -96,7 +96,7 @@ function tomlTime(date: TomlDate): TimeValue {
 
 export function readToml(bytes: string, budget: Budget): Value {
   const { parse, TomlDate, TomlError } = tomlLibrary.get();
-  budget.spend(100 + bytes.length);
+  budget.spendOnPieces(100 + bytes.length);
   let data: unknown;
   try {
     data = parse(decodeText(bytes), { integersAsBigInt: true });

@@ -1,3 +1,4 @@
+import { replaceEach } from "../../bytes.js";
 import { formatValue } from "../../format.js";
 import { TemplateError } from "../../function.js";
 import type { Budget } from "../../limits.js";
@@ -47,7 +48,7 @@ function entriesOf(table: Value, budget: Budget): Entry[] {
 }
 
 function quote(bytes: string): string {
-  return JSON.stringify(bytes).replaceAll("\x7f", "\\u007f");
+  return replaceEach(JSON.stringify(bytes), /\x7f/g, () => "\\u007f");
 }
 
 function formatKey(key: string): string {

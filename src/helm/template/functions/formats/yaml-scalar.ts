@@ -1,4 +1,5 @@
 import { resolvePlainScalar } from "../../../../manifest/scalars.js";
+import { replaceEach } from "../../bytes.js";
 import { hex } from "../../go-quote.js";
 import { checkBytes } from "../../limits.js";
 import { parseTime } from "../time/parse.js";
@@ -52,26 +53,25 @@ export function formatYamlString(text: string, place: Place): string {
   return NOT_PLAIN.test(text) ? singleQuoted(text, place) : fold(text, place, LONE_SPACE);
 }
 
-function indentLines(text: string, lineStart: RegExp, indent: number): string {
-  const padding = " ".repeat(indent);
-  let length = text.length;
-  return text.replace(lineStart, (lineBreak) => {
-    checkBytes((length += indent));
-    return lineBreak + padding;
-  });
+const LINE_START = /(?<=[\n\u2028\u2029])(?=[^\n\u2028\u2029])/;
+
+function indentLines(text: string, indent: number): string {
+  const lines = text.split(LINE_START);
+  checkBytes(text.length + (lines.length - 1) * indent);
+  return lines.join(" ".repeat(indent));
 }
 
 function block(text: string, { indent }: Place): string {
   const indentHint = /^[ \n\u2028\u2029]/.test(text) ? "2" : "";
   const endsLine = (at: number): boolean => LINE_BREAK.test(text.at(at) ?? "\n");
   const chomping = endsLine(-1) ? (endsLine(-2) ? "+" : "") : "-";
-  const lines = indentLines(`\n${text}`, /[\n\u2028\u2029](?=[^\n\u2028\u2029])/g, indent);
+  const lines = indentLines(`\n${text}`, indent);
   return `|${indentHint}${chomping}${lines}`;
 }
 
 function singleQuoted(text: string, place: Place): string {
-  const doubled = text.replaceAll("'", "''");
-  const lines = indentLines(doubled, /[\u2028\u2029](?=[^\u2028\u2029])/g, place.indent);
+  const doubled = replaceEach(text, /'/g, () => "''");
+  const lines = indentLines(doubled, place.indent);
   return fold(`'${lines}'`, place, INNER_LONE_SPACE);
 }
 
@@ -91,7 +91,7 @@ function escape(character: string): string {
 
 function doubleQuoted(text: string, place: Place): string {
   // Helm escapes every character of a string that starts with a byte order mark.
-  const escaped = text.replace(text.startsWith("\ufeff") ? /[^]/gu : NEEDS_ESCAPE, escape);
+  const escaped = replaceEach(text, text.startsWith("\ufeff") ? /[^]/gu : NEEDS_ESCAPE, escape);
   return fold(`"${escaped}"`, place, INNER_FIRST_SPACE);
 }
 

@@ -99,7 +99,8 @@ class YamlWriter extends Output {
 
   #string(value: string, column: number, indent: number): void {
     // Choosing the quotes of one line is slower than indenting a block.
-    this.budget.spendBytes((value.includes("\n") ? 8 : 32) * value.length);
+    if (value.includes("\n")) this.budget.spendOnPieces(Math.floor(value.length / 4));
+    else this.budget.spend(value.length);
     const { pretty } = this.dialect;
     const text = formatYamlString(value, {
       column,

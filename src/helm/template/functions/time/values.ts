@@ -30,6 +30,13 @@ export class TimeValue extends Struct {
       json: () => formatTime(time, RFC_3339),
     });
   }
+
+  /** Prints the times only as a last resort: naming a zone starts `Intl`, which is slow. */
+  override hasStateOf(other: Struct): boolean {
+    if (!(other instanceof TimeValue) || other.time.nanoseconds !== this.time.nanoseconds)
+      return false;
+    return other.time.zone === this.time.zone || super.hasStateOf(other);
+  }
 }
 
 export function expectTime(value: Value): Time {

@@ -1,0 +1,81 @@
+import { describe, expect, it } from "vitest";
+import { refusal, underCap } from "../capped.js";
+import { chartFolder } from "../render/oracle.js";
+
+const MIB = 2 ** 20;
+const noting = (template: string, files = {}) => ({
+  chart: chartFolder({ "templates/NOTES.txt": template, ...files }),
+});
+
+/** Each limit, what its refusal says, and a template that uses this much of it. */
+const LIMITS: [number, string, (amount: number) => string][] = [
+  // The template takes 7 steps besides the turns of its loop.
+  [20_000_000, "steps", (steps) => `{{ range ${steps - 7} }}{{ end }}`],
+  [32 * MIB, "32 MiB", (bytes) => `{{ $_ := repeat ${bytes} "a" }}`],
+  [1_000_000, "items", (items) => `{{ $_ := until ${items} }}`],
+  [1_000_000, "items", (items) => `{{ $_ := splitList "," (repeat ${items - 1} ",") }}`],
+  [
+    1_000_000,
+    "items",
+    (items) => `{{ $_ := print (list (splitList "" (repeat ${items - 1} "a"))) }}`,
+  ],
+  [
+    200,
+    "200 deep",
+    (levels) =>
+      `{{ $x := 1 }}{{ range ${levels} }}{{ $x = list $x }}{{ end }}{{ $_ := toJson $x }}`,
+  ],
+  // The file takes 4 units, and each call 6.
+  [
+    266,
+    "too deeply",
+    (calls) =>
+      `{{ define "r" }}{{ if . }}{{ include "r" (sub . 1) }}{{ end }}{{ end }}{{ include "r" ${calls - 1} }}`,
+  ],
+  [150, "150 deep", (levels) => `{{ $_ := ${"(".repeat(levels)}1${")".repeat(levels)} }}`],
+  // Six tokens are not operands, counting the end of the file.
+  [500_000, "tokens", (tokens) => `{{ $_ := and ${". ".repeat(tokens - 6)}}}`],
+  // One variable is `$`.
+  [
+    1000,
+    "variables",
+    (length) => Array.from({ length: length - 1 }, (_, at) => `{{ $v${at} := 1 }}`).join(""),
+  ],
+  [16_384, "regular expression", (bytes) => `{{ $_ := regexMatch (repeat ${bytes} "a") "" }}`],
+  [
+    10_000,
+    "names",
+    (names) =>
+      `{{ $_ := genPrivateKey "ed25519" | genSelfSignedCertWithKey "a" nil (concat (splitList "" (repeat ${names} "a"))) 1 }}`,
+  ],
+];
+
+describe("under a capped heap, a template", () => {
+  it("may reach each limit, and not pass it", async () => {
+    const calls = LIMITS.flatMap(([limit, , make]) => [make(limit), make(limit + 1)]);
+    expect(await underCap(192, ...calls.map((template) => noting(template)))).toEqual(
+      LIMITS.flatMap(([, reason]) => ["done", refusal(reason)]),
+    );
+  });
+
+  it("may share 32 MiB of output with the others", async () => {
+    const others = { "templates/a.yaml": `{{ repeat ${32 * MIB - 1} " " }}` };
+    expect(await underCap(192, noting("a", others), noting("ab", others))).toEqual([
+      "done a",
+      refusal("32 MiB"),
+    ]);
+  });
+
+  it("is refused before it fills the heap, bit by bit or in one call", async () => {
+    const calls = [
+      `{{ $x := 1 }}{{ range 9999999 }}{{ $x = list $x dict dict dict dict dict dict }}{{ end }}`,
+      `{{ printf "[%s{}]" (repeat 10000000 "{},") | fromJsonArray }}`,
+      `{{ repeat 33000000 "<" | toJson }}`,
+    ];
+    expect(await underCap(512, ...calls.map((template) => noting(template)))).toEqual([
+      refusal("MiB of memory"),
+      refusal("MiB of memory"),
+      refusal("32 MiB"),
+    ]);
+  });
+});
