@@ -3,7 +3,7 @@ import { KubewrightError } from "../../core/error.js";
 import { encodeText } from "./bytes.js";
 import { Failure, locate } from "./failure.js";
 import { type FunctionTable, Need } from "./function.js";
-import { checkBytes, MAX_WAITS } from "./limits.js";
+import { type Budget, checkBytes, MAX_WAITS } from "./limits.js";
 import { Execution, withoutNoValue } from "./run/execution.js";
 import { parseSource } from "./syntax/parser.js";
 import type { ParsedSource } from "./syntax/tree.js";
@@ -20,10 +20,12 @@ export type Render = (name: string, dot: Value) => string;
 
 /**
  * Parses a file. `name` is ordinary text, such as `web/templates/service.yaml`, and `source` a
- * byte string. Throws `RENDER_FAILED` or `LIMIT_EXCEEDED`, with `source`.
+ * byte string. Throws `RENDER_FAILED` or `LIMIT_EXCEEDED`, with `source`. Files that share a
+ * `budget` are held to its limits on memory and time together.
  */
-export function parseTemplate(name: string, source: string): TemplateFile {
+export function parseTemplate(name: string, source: string, budget?: Budget): TemplateFile {
   try {
+    budget?.advance(source.length);
     return { name, parsed: parseSource(source, name) };
   } catch (error) {
     throw published(locate(error, name, 1));

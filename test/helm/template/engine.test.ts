@@ -2,6 +2,7 @@ import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { encodeText } from "../../../src/helm/template/bytes.js";
 import { parseTemplate, runTemplates } from "../../../src/helm/template/engine.js";
 import { func, Library, Need } from "../../../src/helm/template/function.js";
+import { Budget } from "../../../src/helm/template/limits.js";
 import { fromPlain } from "../../../src/helm/template/plain.js";
 import { render } from "./ours.js";
 
@@ -170,6 +171,16 @@ describe("the limits", () => {
       );
     expect(await taking(60_000)).toBe("done");
     await expect(taking(60_001)).rejects.toThrow("over 60 seconds");
+  });
+
+  it("hold for the parsing of files that share a budget", () => {
+    const clock = vi.spyOn(performance, "now").mockReturnValue(0);
+    onTestFinished(() => clock.mockRestore());
+    const budget = new Budget();
+    const parse = (name: string) => parseTemplate(name, "{{ 1 }}".repeat(100), budget);
+    parse("a");
+    clock.mockReturnValue(60_001);
+    expect(() => parse("b")).toThrow("b:1: the render takes over 60 seconds");
   });
 
   it("do not count a long chain as nesting", async () => {
