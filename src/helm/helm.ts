@@ -117,18 +117,6 @@ export class Helm {
     });
   }
 
-  /**
-   * The release as it stands, for a caller that derives the next install from it. `current` is the
-   * revision to build on, with `chart()`, `config()` and `release()`; `latest` has the newest
-   * number, status and labels. Pass the whole as `basis`.
-   * @internal
-   */
-  read(options: ReleaseRef & CallOptions): Promise<History> {
-    return withDeadline(options, (signal) =>
-      History.read(this.#cluster, ownerFor(options), signal),
-    );
-  }
-
   #checkOptions(options: object): void {
     refuseMisspeltOptions(options, OPTIONS);
     for (const [key, value] of Object.entries(options)) {

@@ -1,10 +1,12 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Survivor } from "../../apply/delete/judge.js";
+import { allOrFail } from "../../apply/failures.js";
 import { isLocked } from "../../apply/lease.js";
 import { ownerOf, sameOwner } from "../../apply/ownership.js";
 import { previewAll, toPlan } from "../../apply/plan/preview.js";
 import type { Target } from "../../apply/prepare/target.js";
 import type { Run } from "../../apply/run.js";
+import { recall } from "../../apply/set/recall.js";
 import { awaitAll, writeAll } from "../../apply/write/write-all.js";
 import type { Change } from "../../core/change.js";
 import { messageOf } from "../../core/error.js";
@@ -16,7 +18,7 @@ import { HookRunner } from "./hook-runner.js";
 import { dueHooks } from "./hooks.js";
 import { lockLatest, lockNext, removeUnder, unlockAfterFailure } from "./lock.js";
 import type { InstallOptions, RevisionOptions } from "./options.js";
-import { findDropped, judgeDropped } from "./prune.js";
+import { findDropped, findLeaving, judgeDropped } from "./prune.js";
 import {
   encodeRecord,
   encodeRewrite,
@@ -82,6 +84,7 @@ async function makeRevision(
     encodeRecord(record, draft.labels),
   ]);
   const dropped = findDropped(history, draft);
+  const leaving = findLeaving(history, found.objects);
   await options.beforeWrite?.(call);
 
   announce(call, found);
@@ -98,6 +101,7 @@ async function makeRevision(
       failed: info.status === "failed",
     });
   try {
+    await allOrFail(leaving.map((target) => recall(run, target)));
     changes.push(...(await writeCrds(run, found)));
     // A hook may take minutes, and is there to change things.
     const now = (await runner.run("pre")) ? await survey(run, owner, { draft, hooks }, {}) : found;

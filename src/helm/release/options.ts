@@ -53,7 +53,7 @@ export interface InstallOptions extends RevisionOptions, ValuesOptions {
   /** Leaves the values unchecked by `values.schema.json`. */
   readonly skipSchemaValidation?: boolean;
   /**
-   * What `Helm.read` gave. It is not read again, and if the release has moved on since, the call
+   * The history that the caller built on. It is not read again, and if it has moved on, the call
    * fails with `CONFLICT` and changes nothing.
    * @internal
    */

@@ -5,7 +5,9 @@ import {
   type Removal,
   type Survivor,
 } from "../../apply/delete/judge.js";
+import type { Target } from "../../apply/prepare/target.js";
 import type { Run } from "../../apply/run.js";
+import type { KubeObject } from "../../core/object.js";
 import { forRemoval } from "./call.js";
 import type { Draft } from "./draft.js";
 import type { History } from "./history.js";
@@ -23,6 +25,19 @@ export function findDropped({ standing, owner }: History, draft: Draft): Dropped
       const members = membersOf(revision.objects(draft.record.manifest), owner.namespace);
       return [revision.record.version, members.filter((one) => !kept.has(memberIdentity(one)))];
     }),
+  );
+}
+
+/** The objects that a run which did not finish may have set out to delete. */
+export function findLeaving({ standing, owner }: History, targets: readonly Target[]): Target[] {
+  const identitiesOf = (objects: readonly KubeObject[]): string[] =>
+    membersOf(objects, owner.namespace).map(memberIdentity);
+  const keptByEach = standing
+    .filter(({ record }) => record.info.status !== "deployed")
+    .map((revision) => (revision.record.info.status === "uninstalling" ? [] : revision.objects()))
+    .map((objects) => new Set(identitiesOf(objects)));
+  return targets.filter(({ manifest }) =>
+    keptByEach.some((kept) => identitiesOf([manifest]).some((identity) => !kept.has(identity))),
   );
 }
 

@@ -4,6 +4,8 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { describe, expect, it, vi } from "vitest";
 import { connect, formatPlan, type Cluster, type ClusterEvent } from "kubewright";
 import { Helm, type InstallOptions } from "kubewright/helm";
+import { ownerFor } from "../../../src/helm/release/call.js";
+import { History } from "../../../src/helm/release/history.js";
 import { useCluster } from "../../support/cluster.js";
 import { tempFolder } from "../../support/temp.js";
 import { refusal, underCap } from "../capped.js";
@@ -82,21 +84,20 @@ describe.concurrent("an interrupted release", () => {
     expect(await statuses()).toEqual(["1 failed"]);
   });
 
-  it("can lose an unchanged object to a deletion that arrives late, until the next install", async () => {
+  it.for(["uninstall", "upgrade"])("is safe from the late deletions of an %s", async (verb) => {
     const { install, helm, release, proxy, names } = await scene({ proxied: true });
     const chart = chartOf({ "a.yaml": configMap("same"), "b.yaml": settings });
     await install(chart, { values: { colour: "red" } });
-    const deletions = () => proxy.requests.filter(({ method }) => method === "DELETE");
     proxy.setRule(({ method }) => (method === "DELETE" ? { status: 403, body: "no" } : undefined));
-    await failureOf(helm.uninstall(release));
+    await failureOf(verb === "upgrade" ? install(simple) : helm.uninstall(release));
     proxy.setRule();
-    const late = deletions();
+    const late = proxy.requests.filter(({ method }) => method === "DELETE");
+    expect(late.some(({ path }) => path.endsWith("/same"))).toBe(true);
 
-    await install(chart, { values: { colour: "blue" } });
+    const again = await install(chart, { values: { colour: "blue" } });
+    expect(outline(again)).toContain("unchanged ConfigMap same");
     for (const { path, body } of late) await local.api.request("DELETE", path, { body });
-    expect([late.length, await names()]).toEqual([2, ["settings"]]);
-    const repaired = await install(chart, { values: { colour: "blue" } });
-    expect(outline(repaired)).toContain("create ConfigMap same");
+    expect(await names()).toEqual(["same", "settings"]);
   });
 
   it("converges when the answer to each of its writes is lost once", async () => {
@@ -319,9 +320,9 @@ describe.concurrent("an install", () => {
   });
 
   it("refuses to build on a reading that is out of date", async () => {
-    const { install, helm, release, statuses } = await scene();
+    const { install, cluster, release, statuses } = await scene();
     await install(simple);
-    const basis = await helm.read(release);
+    const basis = await History.read(cluster, ownerFor(release), new AbortController().signal);
     await install(simple, { basis, values: { colour: "blue" } });
     expect((await failureOf(install(simple, { basis, values: { a: 1 } }))).code).toBe("CONFLICT");
     expect((await failureOf(install(simple, { basis }))).code).toBe("CONFLICT");
