@@ -79,11 +79,17 @@ export function refuseMisspeltOptions(options: object, more?: MoreOptions): void
   }
 }
 
+/** To ignore it, however it is spelt, would make a write of what was meant as a rehearsal. */
+export function refuseDryRun(options: object, remedy: string): void {
+  for (const [key, value] of Object.entries(options)) {
+    if (!value || !/^dry[-_ ]?run$/i.test(key)) continue;
+    throw new KubewrightError("INVALID_OPTION", `There is no option ${key}. ${remedy}`);
+  }
+}
+
 /** Options often come from JSON or the environment, where `"false"` would be true. */
 function checkTypes(options: PlanOptions): void {
-  if ("dryRun" in options && options.dryRun) {
-    throw new KubewrightError("INVALID_OPTION", "There is no option dryRun. Call plan instead.");
-  }
+  refuseDryRun(options, "Call plan instead.");
   checkSwitches(options, SWITCHES);
   for (const name of LISTS) {
     const value: unknown = options[name] ?? [];
@@ -145,7 +151,7 @@ export function invalidOption(option: string, value: unknown, expected: string):
   return new KubewrightError("INVALID_OPTION", message);
 }
 
-function checkChoice(option: string, value: string, choices: readonly string[]): void {
+export function checkChoice(option: string, value: string, choices: readonly string[]): void {
   if (!choices.includes(value)) throw invalidOption(option, value, `one of ${choices.join(", ")}`);
 }
 

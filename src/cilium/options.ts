@@ -1,5 +1,5 @@
 import type { PreviewOptions, WriteOptions } from "../apply/options.js";
-import { invalidOption, type MoreOptions, refuseMisspeltOptions } from "../apply/settings.js";
+import { checkChoice, type MoreOptions, refuseMisspeltOptions } from "../apply/settings.js";
 import type { CallOptions } from "../core/deadline.js";
 import { KubewrightError } from "../core/error.js";
 import type { ChartSource } from "../helm/chart/source.js";
@@ -97,7 +97,7 @@ const OPTIONS: MoreOptions<keyof CiliumPlanOptions> = {
 
 /** Finds what is wrong before anything is read. An ignored option could strip a release's values. */
 export function checkOptions(options: CiliumPlanOptions): void {
-  const { version, flavor, datapathMode, operation } = options;
+  const { version, flavor, datapathMode, operation = "install" } = options;
   refuseMisspeltOptions(options, OPTIONS);
   if ("set" in options) {
     throw new KubewrightError("INVALID_OPTION", "There is no option set. Did you mean setValues?");
@@ -108,12 +108,9 @@ export function checkOptions(options: CiliumPlanOptions): void {
     throw new KubewrightError("INVALID_OPTION", message);
   }
   if (version !== undefined) checkVersion(version);
-  checkChoice("flavor", flavor, Object.keys(FLAVOR_SETTINGS));
-  checkChoice("datapathMode", datapathMode, Object.keys(MODE_SETTINGS));
+  if (flavor !== undefined) checkChoice("flavor", flavor, Object.keys(FLAVOR_SETTINGS));
+  if (datapathMode !== undefined) {
+    checkChoice("datapathMode", datapathMode, Object.keys(MODE_SETTINGS));
+  }
   checkChoice("operation", operation, ["install", "upgrade"]);
-}
-
-function checkChoice(option: string, value: string | undefined, choices: string[]): void {
-  if (value === undefined || choices.includes(value)) return;
-  throw invalidOption(option, value, `one of ${choices.join(", ")}`);
 }

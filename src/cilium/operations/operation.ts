@@ -1,4 +1,5 @@
 import { type Run, withRun } from "../../apply/run.js";
+import { refuseDryRun } from "../../apply/settings.js";
 import type { Change } from "../../core/change.js";
 import type { CallOptions } from "../../core/deadline.js";
 import { KubewrightError } from "../../core/error.js";
@@ -86,9 +87,17 @@ export function isWrite({ action }: Change): boolean {
 /** Runs the steps under one deadline. An error carries the changes of the steps before it. */
 export async function operate(
   installation: Installation,
-  { signal, timeoutMs, waitForRollout, force = true, dryRun = false }: ReconfigureOptions,
+  {
+    signal,
+    timeoutMs,
+    waitForRollout,
+    force = true,
+    dryRun = false,
+    ...others
+  }: ReconfigureOptions,
   steps: (operation: Operation) => Promise<void>,
 ): Promise<OperationResult> {
+  refuseDryRun(others, "Did you mean dryRun?");
   const options = { signal, timeoutMs, waitForRollout, force };
   let changes: readonly Change[] = [];
   try {

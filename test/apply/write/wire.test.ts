@@ -253,6 +253,7 @@ describe("bad input", () => {
     { kindGraceMs: -1 },
     { prune: true },
     { dryRun: true },
+    { "dry-run": true },
     { adopt: "false" },
     { allowDelete: true },
     { nameSpace: "shop" },

@@ -42,6 +42,8 @@ describe("parking", () => {
     await vi.waitUntil(async () => (await podsOf("k8s-app=kube-proxy")).length, 30_000);
     const original = await specOf("kube-proxy");
 
+    const misspelt = kubeProxy.park({ dryrun: true } as object);
+    await expect(misspelt).rejects.toThrow("There is no option dryrun. Did you mean dryRun?");
     const planned = await kubeProxy.park({ dryRun: true });
     expect(await specOf("kube-proxy")).toEqual(original);
     expect(await kubeProxy.park()).toEqual(planned);

@@ -1,6 +1,6 @@
 import { whenUnlocked } from "../../../apply/lease.js";
 import { withRun } from "../../../apply/run.js";
-import { invalidOption } from "../../../apply/settings.js";
+import { checkChoice } from "../../../apply/settings.js";
 import { recordRef } from "../../../helm/release/record.js";
 import { fieldAt } from "../../../manifest/field-path.js";
 import { textAt } from "../../../manifest/read-field.js";
@@ -69,8 +69,8 @@ export async function readIdleMember(
 }
 
 export function checkMode(mode: MeshMode = "bidirectional"): MeshMode {
-  if (MODES.includes(mode)) return mode;
-  throw invalidOption("mode", mode, `one of ${MODES.join(", ")}`);
+  checkChoice("mode", mode, MODES);
+  return mode;
 }
 
 /** `clusters` starts with the one that the call was made on. */
