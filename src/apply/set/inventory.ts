@@ -22,7 +22,7 @@ const NAME_PREFIX = "kubewright-set-";
 const FORMAT_VERSION = "1";
 const LEAVING = "leaving";
 const MEMBERS_KEY = "members.json.gz";
-/** A ConfigMap holds 1 MiB. The margin is for UIDs that compress worse than the stand-ins did. */
+/** A ConfigMap holds 1 MiB. The margin is for the real UIDs, and for members marked as leaving. */
 const MOST_STORED_BYTES = 1_030_000;
 const MOST_UNPACKED_BYTES = 64 * 1024 * 1024;
 

@@ -220,6 +220,15 @@ describe("formatPlan", () => {
     expect(crowded).toMatch(/it has \d+ more items/);
   });
 
+  it("shows a diff in Markdown up to 60,000 characters, or any with infinite context", () => {
+    const shows = (length, context?) => {
+      const a = "x".repeat(length);
+      const plan = planOf([update("big", { a: 1 }, { a })]);
+      return formatPlan(plan, { format: "markdown", context }).includes(a);
+    };
+    expect([shows(59_800), shows(60_000), shows(60_000, Infinity)]).toEqual([true, false, true]);
+  });
+
   it("lets no content become markup or drive a terminal", () => {
     const pieces = [
       "`",

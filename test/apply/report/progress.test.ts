@@ -104,6 +104,19 @@ describe("reportProgress", () => {
     expect(Math.max(...lines.map((line) => line.length))).toBeLessThan(40);
   });
 
+  it.each([
+    [10, "web-9"],
+    [11, "and 2 more"],
+  ])("draws %i waits in ten rows", (amount, last) => {
+    const { stream, emit, stop } = report({ isTTY: true, rows: 50 });
+    for (let index = 0; index < amount; index++) emit(waiting(`web-${index}`));
+    vi.advanceTimersByTime(100);
+    const lines = screen(stream);
+    stop();
+    expect(lines).toHaveLength(10);
+    expect(lines[9]).toContain(last);
+  });
+
   it("does not keep the process alive", () => {
     const setTimer = vi.spyOn(globalThis, "setInterval");
     const { emit, stop } = report({ isTTY: true });

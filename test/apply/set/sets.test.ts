@@ -151,6 +151,14 @@ describe.concurrent("a set", () => {
     expect(writes(proxy)).toEqual([]);
   });
 
+  it("takes a name of 200 characters, and not of 201", async () => {
+    const { applier, namespace } = await scene(local);
+    const apply = (length: number) =>
+      applier.apply(configMap("a"), { namespace, set: "s".repeat(length) });
+    await expect(apply(201)).rejects.toMatchObject({ code: "INVALID_OPTION" });
+    expect(summary(await apply(200))).toEqual(["create a"]);
+  });
+
   it("needs only one Role, even without list and watch", async () => {
     const { namespace, options, names } = await scene(local);
     const verbs = ["get", "create", "patch", "delete"];
