@@ -7,13 +7,14 @@ import { runCampaign } from "./campaign.js";
 import type { Misdeed } from "./child/saboteur.js";
 import type { Invariant } from "./invariants.js";
 import { bundle } from "./launch.js";
-import { planFor } from "./plan.js";
+import { planFor, type FaultKind } from "./plan.js";
 import { formatFailure } from "./report.js";
 import { configMap } from "./scenarios/stage.js";
 import { Trial } from "./seed.js";
 import { openSite, type Site } from "./site.js";
 
-vi.setConfig({ testTimeout: 240_000, maxConcurrency: 30 });
+// Past the deadline of a set-up or a run, so that one which is stuck gets to say why.
+vi.setConfig({ testTimeout: 330_000, maxConcurrency: 30 });
 
 const local = useCluster();
 let site: Site;
@@ -26,18 +27,26 @@ beforeAll(async () => {
   return () => site.close();
 });
 
-async function expectToPass(seed: number, charts?: string) {
+/** A seed whose faults never struck would pass too. */
+async function expectToPass(seed: number, faults: FaultKind[], charts?: string) {
   const results = await runCampaign({ ...site, charts }, [planFor(seed)]);
   const failed = results.filter(({ violations }) => violations.length > 0);
   expect(failed.map(formatFailure).join("\n")).toBe("");
+  expect(results[0]?.struck).toEqual(expect.arrayContaining(faults));
 }
 
 describe.concurrent("while the API server stays up", () => {
-  // Between them, these meet every fault but the restart.
-  it.each([5, 6, 7, 16, 17, 20])("passes seed %i", (seed) => expectToPass(seed));
+  it.each<[number, FaultKind[]]>([
+    [6, ["stale discovery", "abort"]],
+    [7, ["expired token", "5xx"]],
+    [16, ["429", "gateway 404"]],
+    [17, ["kill"]],
+    [20, ["silence"]],
+    [410, ["gateway page", "reset before", "reset after"]],
+  ])("passes seed %i, which meets %j", (seed, faults) => expectToPass(seed, faults));
 
   describeWithCorpus("with Cilium's chart", ({ charts }) => {
-    it("passes seed 182", () => expectToPass(182, charts));
+    it("passes seed 182", () => expectToPass(182, ["reset after"], charts));
   });
 
   const plan = { ...planFor(1), faults: [], withWorkloads: false, withCrd: false };
@@ -83,21 +92,21 @@ describe.concurrent("while the API server stays up", () => {
     const cluster = connect({ kubeconfig: local.kubeconfigWith({ credentials: { token } }) });
     const refusals: string[] = [];
     cluster.on("retry", ({ reason }) => refusals.push(reason));
-    const objects = Array.from({ length: 100 }, (_, i) => configMap(`n${i}`, { i: String(i) }));
+    const objects = Array.from({ length: 300 }, (_, i) => configMap(`n${i}`, { i: String(i) }));
     const { changes } = await new Applier(cluster)
       .apply(objects, { namespace, set: "throttled" })
       .finally(() => cluster.close());
 
     expect(changes.map(({ action }) => action)).toEqual(objects.map(() => "create"));
     const live = await local.api.list(`/api/v1/namespaces/${namespace}/configmaps`);
-    expect(live.filter(({ metadata }) => /^n\d+$/.test(metadata.name))).toHaveLength(100);
+    expect(live.filter(({ metadata }) => /^n\d+$/.test(metadata.name))).toHaveLength(300);
     expect(refusals.filter((reason) => reason.includes("HTTP 429")).length).toBeGreaterThan(0);
-    // A client that kept its pace would be refused some fifty times in each of many rounds.
-    expect(refusals.length).toBeLessThan(300);
+    // A client that kept its pace would be refused about 400 times. Halving it costs about 110.
+    expect(refusals.length).toBeLessThan(250);
   });
 });
 
-it("passes seed 14, in which the API server restarts", () => expectToPass(14));
+it("passes seed 14, in which the API server restarts", () => expectToPass(14, ["restart"]));
 
 /** Gives the account a few seats and no queue, and gives the priority level's UID. */
 async function throttle(namespace: string, name: string) {
