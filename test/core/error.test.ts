@@ -8,7 +8,7 @@ const codesIn = (path, pattern) =>
 it("has a cause and a remedy in the docs for each code", () => {
   const declared = codesIn("src/core/error.ts", /^ {2}\| "(\w+)"/gm);
   expect(declared).toContain("TIMEOUT");
-  expect(codesIn("docs/errors.md", /^\| `([A-Z_]+)` +\|[^|]+\|[^|]+\|$/gm)).toEqual(declared);
+  expect(codesIn("docs/errors.md", /^\| `([A-Z_]+)` +\| \S[^|]+\| \S[^|]+\|$/gm)).toEqual(declared);
 });
 
 it("amends a copy, which keeps the class, the data and the cause", () => {

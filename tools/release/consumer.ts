@@ -21,7 +21,9 @@ async function main() {
   await assert.rejects(helm.install({ name, namespace: "shop", chart: "missing" }), KubewrightError);
   assert.strictEqual((await new Cilium(cluster).status()).installed, false);
 }
-main();
+// A call that never settles would otherwise let the process end with 0.
+process.exitCode = 1;
+main().then(() => (process.exitCode = 0));
 `;
 }
 

@@ -56,7 +56,7 @@ try {
       ? []
       : projectWith("cloned", `git+${pathToFileURL(CHECKOUT).href}`),
     run("npx", ["publint", "--strict", tarball]),
-    run("npx", ["attw", "--quiet", tarball]),
+    run("npx", ["attw", "--format", "ascii", tarball]),
   ]);
   const programs = [
     ...[packed, cloned]

@@ -1,0 +1,14 @@
+import * as root from "kubewright";
+import * as cilium from "kubewright/cilium";
+import * as helm from "kubewright/helm";
+import { expect, it } from "vitest";
+
+// api-report.md is made from declarations, which look the same when a class is exported as a type only.
+it("exports at run time all that it has promised", () => {
+  const names = (module) => Object.keys(module).sort().join(" ");
+  expect(names(root)).toBe(
+    "ApiError Applier KubewrightError ManifestError connect formatPlan parseManifests readManifests reportProgress",
+  );
+  expect(names(helm)).toBe("Helm ValuesSchemaError loadChart renderChart");
+  expect(names(cilium)).toBe("Cilium computeValues formatStatus");
+});
