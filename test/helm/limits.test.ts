@@ -37,6 +37,13 @@ describe("under a capped heap, a chart", () => {
     ]);
   });
 
+  it("is refused if its templates would fill the heap when parsed", async () => {
+    const template = "{{.a}}".repeat(130_000);
+    const files = Array.from({ length: 20 }, (_, index) => [`templates/_${index}.tpl`, template]);
+    const chart = chartFolder(Object.fromEntries(files));
+    expect(await underCap(512, { chart })).toEqual([refusal("MiB of memory")]);
+  });
+
   it("may have 20,000 files", async () => {
     const holding = (count) => archive(pack(entriesOf("demo", filler(count - 1, 0))));
     expect(await underCap(64, ...around(20_000, holding))).toEqual(["done", refusal("20000")]);

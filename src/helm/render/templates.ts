@@ -2,6 +2,7 @@ import { posix } from "node:path";
 import type { ChartFile } from "../chart/chart.js";
 import { decodeText } from "../template/bytes.js";
 import { parseTemplate, type Render, type TemplateFile } from "../template/engine.js";
+import { Budget } from "../template/limits.js";
 import type { Dict } from "../template/value.js";
 import type { ChartInstance } from "../values/dependencies.js";
 import { templateValue } from "./context.js";
@@ -27,11 +28,12 @@ export function chartsOf(instance: ChartInstance, path = instance.name): [ChartI
 /** In Helm's order, deepest path first, by which a parent's `define` beats its subchart's. */
 export function templatesOf(root: ChartInstance): ChartTemplate[] {
   const templates = new Map<string, ChartTemplate>();
+  const budget = new Budget();
   for (const [owner, chartPath] of chartsOf(root)) {
     for (const file of owner.chart.templates) {
       if (owner.metadata.type === "library" && !isPartial(file.name)) continue;
       const path = `${chartPath}/${file.name}`;
-      templates.set(path, { path, chartPath, owner, parsed: parseOnce(file, path) });
+      templates.set(path, { path, chartPath, owner, parsed: parseOnce(file, path, budget) });
     }
   }
   const depthOf = ({ path }: ChartTemplate): number => path.split("/").length;
@@ -59,9 +61,9 @@ function isPartial(path: string): boolean {
   return posix.basename(path).startsWith("_");
 }
 
-function parseOnce(file: ChartFile, path: string): TemplateFile {
+function parseOnce(file: ChartFile, path: string, budget: Budget): TemplateFile {
   const byPath = parsedFiles.get(file) ?? new Map<string, TemplateFile>();
-  const parsed = byPath.get(path) ?? parseTemplate(path, file.data.toString("latin1"));
+  const parsed = byPath.get(path) ?? parseTemplate(path, file.data.toString("latin1"), budget);
   parsedFiles.set(file, byPath.set(path, parsed));
   return parsed;
 }
