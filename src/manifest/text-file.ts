@@ -12,7 +12,7 @@ export async function readTextFile(path: string, signal?: AbortSignal): Promise<
   try {
     const stats = await stat(path);
     checkSize(stats.size);
-    return decodeText(await (stats.isFile() ? readFile(path, { signal }) : readPipe(path, signal)));
+    return textOfFile(await (stats.isFile() ? readFile(path, { signal }) : readPipe(path, signal)));
   } catch (error) {
     throw signal?.aborted ? abortError(signal) : error;
   }
@@ -35,7 +35,7 @@ function checkSize(bytes: number): void {
 }
 
 /** UTF-8 to text, without its byte order mark. */
-export function decodeText(bytes: Uint8Array): string {
+export function textOfFile(bytes: Uint8Array): string {
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {

@@ -14,18 +14,19 @@ export function openTunnel(socket: Socket, proxy: URL, server: URL): Promise<voi
     : openHttpTunnel(socket, proxy, server);
 }
 
+/** The header for the login in an HTTP proxy's URL, if it has one. */
+export function loginHeader({ username, password }: URL): { "proxy-authorization"?: string } {
+  const login = Buffer.from(`${unescape(username)}:${unescape(password)}`);
+  return username ? { "proxy-authorization": `Basic ${login.toString("base64")}` } : {};
+}
+
 async function openHttpTunnel(socket: Socket, proxy: URL, server: URL): Promise<void> {
   const target = `${server.hostname}:${addressOf(server).port}`;
-  const login = Buffer.from(`${unescape(proxy.username)}:${unescape(proxy.password)}`);
   const connect = request({
     createConnection: () => socket,
     method: "CONNECT",
     path: target,
-    headers: {
-      host: target,
-      connection: "keep-alive",
-      ...(proxy.username && { "proxy-authorization": `Basic ${login.toString("base64")}` }),
-    },
+    headers: { host: target, connection: "keep-alive", ...loginHeader(proxy) },
   });
   const [{ statusCode = 0 }] = (await once(connect.end(), "connect")) as [IncomingMessage];
   if (statusCode === PROXY_AUTHENTICATION_REQUIRED) {

@@ -1,6 +1,6 @@
 import { messageOf } from "../../core/error.js";
 import { isRecord } from "../../core/object.js";
-import { decodeText } from "../../manifest/text-file.js";
+import { textOfFile } from "../../manifest/text-file.js";
 import { parseYaml, YamlError } from "../../manifest/yaml.js";
 import { mergeDocuments } from "../values/documents.js";
 import { readArchive } from "./archive.js";
@@ -77,7 +77,7 @@ function groupBySubchart(files: readonly ChartFile[]): [string, ChartFile[]][] {
 
 function readYaml(data: Buffer | undefined, file: string): unknown[] {
   try {
-    return data ? parseYaml(decodeText(data)) : [];
+    return data ? parseYaml(textOfFile(data)) : [];
   } catch (error) {
     throw error instanceof YamlError
       ? invalidChart(file, `is not valid YAML: ${error.message}.`, error.line)

@@ -1,11 +1,11 @@
 import { type ClientRequest, request as requestPlainly, type RequestOptions } from "node:http";
 import { request as requestSecurely } from "node:https";
 import { isIP, type Socket } from "node:net";
-import { unescape } from "node:querystring";
 import { connect as connectTls, rootCertificates } from "node:tls";
 import { chooseProxy } from "../../../client/config/proxy.js";
 import { addressOf } from "../../../client/transport/address.js";
 import { dial } from "../../../client/transport/dial.js";
+import { loginHeader } from "../../../client/transport/tunnel.js";
 import { KubewrightError, messageOf } from "../../../core/error.js";
 
 export interface RouteOptions {
@@ -34,12 +34,10 @@ export async function openRequest(url: URL, options: RouteOptions): Promise<Clie
   if (!proxy) return send(url, { agent: false, timeout: SILENCE_MS });
   if (url.protocol === "http:" && proxy.protocol.startsWith("http")) {
     // Many proxies tunnel only to port 443, so plain HTTP is left for them to forward.
-    const login = Buffer.from(`${unescape(proxy.username)}:${unescape(proxy.password)}`);
-    const extra = proxy.username && { "proxy-authorization": `Basic ${login.toString("base64")}` };
     return send(proxy, {
       agent: false,
       path: url.origin + path,
-      headers: { ...headers, ...extra },
+      headers: { ...headers, ...loginHeader(proxy) },
     });
   }
   const socket = await tunnel(url, proxy, options);
