@@ -43,7 +43,7 @@ export type {
   ServerConfig,
 } from "./client/config/options.js";
 export {
-  type Cluster,
+  Cluster,
   connect,
   type ConnectOptions,
   type DeleteObjectOptions,
@@ -67,11 +67,11 @@ export type {
   OwnerReference,
   SourceLocation,
 } from "./core/object.js";
-export type {
-  ApiResource,
+export {
+  type ApiResource,
   Discovery,
-  ResourcesOptions,
-  ServedResources,
+  type ResourcesOptions,
+  type ServedResources,
 } from "./discovery/discovery.js";
 export { ManifestError, type ManifestProblem } from "./manifest/error.js";
 export type { Manifest, ManifestInput } from "./manifest/input.js";

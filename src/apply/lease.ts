@@ -5,7 +5,7 @@ import { isRecord, type KubeObject, type ObjectRef } from "../core/object.js";
 import { fieldAt } from "../manifest/field-path.js";
 import { formatRef, refOf } from "../manifest/ref.js";
 import type { Fence, Run } from "./run.js";
-import { outlastWebhook, pauseAfter, Stall } from "./write/stall.js";
+import { outlastWebhook, pauseAfter, Stall } from "./stall.js";
 
 const HOLDER = "kubewright.dev/lock-holder";
 const RENEWED = "kubewright.dev/lock-renewed";

@@ -27,7 +27,10 @@ export async function withRun<T>(
   task: (run: Run) => Promise<T>,
 ): Promise<T> {
   const settings = settingsFrom(options);
-  const waiter = new Waiter(cluster, { rules: settings.readinessRules });
+  const waiter = new Waiter(cluster, {
+    rules: settings.readinessRules,
+    isSensitive: (ref) => settings.sensitiveFields(ref).length > 0,
+  });
   const changes: Change[] = [];
   const record = (change: Change): void => {
     changes.push(change);

@@ -22,6 +22,11 @@ export function identityOf(ref: ObjectRef): string {
   return `${groupKind(ref)}/${ref.namespace ?? ""}/${ref.name}`;
 }
 
+/** Equal for the objects that one list or watch gives. */
+export function collectionOf({ apiVersion, kind, namespace = "" }: ObjectRef): string {
+  return `${apiVersion}/${kind}/${namespace}`;
+}
+
 /** For people: `Deployment shop/web`, `Namespace shop`. */
 export function formatRef({ kind, name, namespace }: ObjectRef): string {
   return printable(`${kind} ${namespace ? `${namespace}/` : ""}${name}`);

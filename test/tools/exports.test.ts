@@ -7,8 +7,8 @@ import { expect, it } from "vitest";
 it("exports at run time all that it has promised", () => {
   const names = (module) => Object.keys(module).sort().join(" ");
   expect(names(root)).toBe(
-    "ApiError Applier KubewrightError ManifestError connect formatPlan parseManifests readManifests reportProgress",
+    "ApiError Applier Cluster Discovery KubewrightError ManifestError connect formatPlan parseManifests readManifests reportProgress",
   );
   expect(names(helm)).toBe("Helm ValuesSchemaError loadChart renderChart");
-  expect(names(cilium)).toBe("Cilium computeValues formatStatus");
+  expect(names(cilium)).toBe("Cilium Config Hubble KubeProxy Mesh computeValues formatStatus");
 });

@@ -4,10 +4,11 @@ import { allOrFail } from "../failures.js";
 import { HANDOVER_MANAGER } from "../fields/takeover.js";
 import { inDeleteOrder } from "../order.js";
 import { releaseMarks } from "../ownership.js";
+import { paced } from "../pace.js";
 import { isTerminating } from "../prepare/target.js";
 import type { Run } from "../run.js";
+import { outlastWebhook } from "../stall.js";
 import { explainFailure } from "../write/refusal.js";
-import { outlastWebhook } from "../write/stall.js";
 import { judgeRemoval } from "./guards.js";
 import { findMembers, type Removal, removalChange, spareContainers } from "./judge.js";
 
@@ -51,7 +52,7 @@ export async function removeAll(
   for (const stage of stages) {
     // An object may have been reprieved since it was judged, and then its namespace must be too.
     const staying = settled.filter(({ verdict }) => verdict.action !== "delete");
-    settled = settled.concat(await allOrFail(spareContainers(stage, staying).map(settle)));
+    settled = settled.concat(await allOrFail(paced(run, spareContainers(stage, staying), settle)));
   }
   return settled.map(removalChange);
 }

@@ -5,7 +5,7 @@ import {
   type FieldPattern,
   matchFields,
 } from "../../manifest/field-path.js";
-import { withField } from "./edit.js";
+import { withField } from "../../manifest/with-field.js";
 import { holdOn } from "./managed-fields.js";
 import type { Holdings } from "./takeover.js";
 

@@ -7,7 +7,7 @@ import {
   matchFields,
 } from "../../manifest/field-path.js";
 import { isSecret, redact, secretValues } from "../../manifest/secrets.js";
-import { withField } from "./edit.js";
+import { withField } from "../../manifest/with-field.js";
 
 /** Shorter values, such as a port or "true", turn up in annotations by chance. */
 const SHORTEST_RECOGNISED_COPY = 4;

@@ -7,6 +7,7 @@ import { allOrFail } from "../failures.js";
 import { predictApply } from "../fields/predict.js";
 import { holdingsOf, predecessorsOf } from "../fields/takeover.js";
 import { NAMESPACE } from "../order.js";
+import { paced } from "../pace.js";
 import { prepareOffline } from "../prepare/prepare.js";
 import { isTerminating, type Submission, type Target } from "../prepare/target.js";
 import type { Run } from "../run.js";
@@ -54,7 +55,7 @@ export function previewOffline(settings: Settings, submissions: readonly Submiss
 /** What `writeAll` would do. Dry runs leave nothing for each other, so they need no order. */
 export async function previewAll(run: Run, targets: readonly Target[]): Promise<Preview[]> {
   const batch = new PreviewBatch(run, targets);
-  return allOrFail(targets.map((target) => batch.preview(target)));
+  return allOrFail(paced(run, targets, (target) => batch.preview(target)));
 }
 
 class PreviewBatch {

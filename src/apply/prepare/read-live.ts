@@ -1,5 +1,6 @@
 import { hasCode } from "../../core/error.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
+import { collectionOf } from "../../manifest/ref.js";
 import type { Run } from "../run.js";
 
 /** Fewer gets than this share a round trip, and fetch nothing that was not asked for. */
@@ -31,10 +32,6 @@ export function readLive(
     }
     return run.cluster.get(ref, { signal: run.signal });
   };
-}
-
-function collectionOf({ apiVersion, kind, namespace = "" }: ObjectRef): string {
-  return `${apiVersion}/${kind}/${namespace}`;
 }
 
 interface Scan {

@@ -5,6 +5,7 @@ import { ManifestError } from "../../manifest/error.js";
 import { groupKind, identityOf } from "../../manifest/ref.js";
 import { sourceOf } from "../../manifest/source.js";
 import { judgeMembers, type Removal, type Survivor, toMember } from "../delete/judge.js";
+import { recall } from "../delete/recall.js";
 import { previewRemovals, removeAll } from "../delete/remove-all.js";
 import { allOrFail } from "../failures.js";
 import { Lease, whenUnlocked } from "../lease.js";
@@ -17,7 +18,6 @@ import { isTerminating, type Submission, type Target } from "../prepare/target.j
 import type { Run } from "../run.js";
 import { writeAll, type Written } from "../write/write-all.js";
 import { encodeInventory, inventoryRef } from "./inventory.js";
-import { recall } from "./recall.js";
 import { Roll } from "./roll.js";
 
 /** A set while one run has its lock. */

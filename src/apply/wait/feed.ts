@@ -3,6 +3,7 @@ import type { Cluster } from "../../cluster.js";
 import { sleep } from "../../core/deadline.js";
 import { hasCode } from "../../core/error.js";
 import type { KindRef, KubeObject, ObjectRef } from "../../core/object.js";
+import { collectionOf } from "../../manifest/ref.js";
 
 /** What has been learnt about one object. */
 export type News =
@@ -158,20 +159,16 @@ export class Feeds {
   }
 
   has(ref: ObjectRef): boolean {
-    return this.#feeds.has(keyOf(ref));
+    return this.#feeds.has(collectionOf(ref));
   }
 
   open(ref: ObjectRef): Feed {
-    const feeds = this.#feeds.get(keyOf(ref)) ?? [];
+    const feeds = this.#feeds.get(collectionOf(ref)) ?? [];
     let feed = feeds.find((candidate) => candidate.admit(ref.name));
     if (!feed) {
       feed = new Feed(this.#cluster, ref, this.#signal, feeds.length === 0);
-      this.#feeds.set(keyOf(ref), [...feeds, feed]);
+      this.#feeds.set(collectionOf(ref), [...feeds, feed]);
     }
     return feed;
   }
-}
-
-function keyOf({ apiVersion, kind, namespace }: ObjectRef): string {
-  return `${apiVersion}/${kind}/${namespace ?? ""}`;
 }

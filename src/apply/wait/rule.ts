@@ -21,30 +21,38 @@ export interface ReadinessRule {
   readonly failed?: Exclude<WaitCondition, { deleted: true }>;
 }
 
+/** With `isSensitive`, its reasons quote no value. */
+export type RuleCheck = (isSensitive: boolean) => Check;
+
 /** The check of each kind that has a rule, by group and kind. Throws `INVALID_OPTION`. */
-export function compileRules(rules: readonly ReadinessRule[]): Map<string, Check> {
-  const checks = new Map<string, Check>();
+export function compileRules(rules: readonly ReadinessRule[]): Map<string, RuleCheck> {
+  const checks = new Map<string, RuleCheck>();
   for (const rule of rules) {
     if (!rule.apiVersion || !rule.kind) refuse("Each readiness rule needs apiVersion and kind.");
     const kind = groupKind(rule);
     if (checks.has(kind)) refuse(`There are two readiness rules for ${kind}. Keep one.`);
-    const isReady = compile(rule.ready);
-    const hasFailed = rule.failed && compile(rule.failed);
-    checks.set(kind, (object) => {
-      if (isOutdated(object)) return UNOBSERVED;
-      const readiness = isReady(object);
-      if (hasFailed?.(object).state !== "ready") return readiness;
-      const detail = readiness.state === "ready" ? "" : `, and ${readiness.reason}`;
-      return failed(`its readiness rule counts it as failed${detail}`);
-    });
+    const [open, discreet] = [checkOf(rule, false), checkOf(rule, true)];
+    checks.set(kind, (isSensitive) => (isSensitive ? discreet : open));
   }
   return checks;
 }
 
-function compile(condition: WaitCondition): Check {
+function checkOf(rule: ReadinessRule, isSensitive: boolean): Check {
+  const isReady = compile(rule.ready, isSensitive);
+  const hasFailed = rule.failed && compile(rule.failed, isSensitive);
+  return (object) => {
+    if (isOutdated(object)) return UNOBSERVED;
+    const readiness = isReady(object);
+    if (hasFailed?.(object).state !== "ready") return readiness;
+    const detail = readiness.state === "ready" ? "" : `, and ${readiness.reason}`;
+    return failed(`its readiness rule counts it as failed${detail}`);
+  };
+}
+
+function compile(condition: WaitCondition, isSensitive: boolean): Check {
   checkWaitCondition(condition);
   if (isDeletion(condition)) refuse("A readiness rule cannot wait for deletion. Use waitFor.");
-  return compileCondition(condition);
+  return compileCondition(condition, isSensitive);
 }
 
 function refuse(message: string): never {

@@ -5,12 +5,12 @@ import type { KubeObject, ObjectRef } from "../../core/object.js";
 import type { ApiResource } from "../../discovery/discovery.js";
 import { groupKind, groupOf, identityOf } from "../../manifest/ref.js";
 import { CRD } from "../order.js";
-import { checkWaitCondition, isDeletion, type Check, type WaitCondition } from "./condition.js";
+import { checkWaitCondition, isDeletion, type WaitCondition } from "./condition.js";
 import { Diagnostician } from "./diagnosis.js";
 import { Feeds, fetchNews } from "./feed.js";
 import { conditionGoal, deletionGoal, rolloutGoal, type Goal } from "./goals.js";
 import { hasReadiness, runsToCompletion } from "./readiness.js";
-import { compileRules, type ReadinessRule } from "./rule.js";
+import { compileRules, type ReadinessRule, type RuleCheck } from "./rule.js";
 import { Surroundings } from "./surroundings.js";
 import { Trail, type TrailStart } from "./trail.js";
 import { Wait } from "./wait.js";
@@ -21,10 +21,17 @@ interface WaitOptions {
   readonly applied?: KubeObject;
 }
 
+interface WaiterOptions {
+  readonly rules?: readonly ReadinessRule[];
+  /** Whether the object has fields that no reason may quote. */
+  readonly isSensitive?: (ref: ObjectRef) => boolean;
+}
+
 /** The waits of one call. They share their watches, which stay open until `close`. */
 export class Waiter {
   readonly #cluster: Cluster;
-  readonly #rules: ReadonlyMap<string, Check>;
+  readonly #rules: ReadonlyMap<string, RuleCheck>;
+  readonly #isSensitive: (ref: ObjectRef) => boolean;
   readonly #scope = openScope([]);
   readonly #feeds: Feeds;
   readonly #surroundings: Surroundings;
@@ -35,9 +42,10 @@ export class Waiter {
   readonly #otherVersions = new WeakMap<KubewrightError, Promise<ApiResource | undefined>>();
 
   /** Throws `INVALID_OPTION` for a malformed rule. */
-  constructor(cluster: Cluster, options: { readonly rules?: readonly ReadinessRule[] } = {}) {
+  constructor(cluster: Cluster, { rules = [], isSensitive = () => false }: WaiterOptions = {}) {
     this.#cluster = cluster;
-    this.#rules = compileRules(options.rules ?? []);
+    this.#rules = compileRules(rules);
+    this.#isSensitive = isSensitive;
     this.#feeds = new Feeds(cluster, this.#scope.signal);
     this.#surroundings = new Surroundings(cluster, this.#scope.signal);
     this.#diagnostician = new Diagnostician(cluster, this.#scope.signal);
@@ -58,7 +66,7 @@ export class Waiter {
   ): Promise<KubeObject> {
     const { signal, applied, untilComplete } = options;
     const kind = groupKind(ref);
-    const rule = this.#rules.get(kind);
+    const rule = this.#rules.get(kind)?.(this.#isSensitive(ref));
     if (applied && !rule && !hasReadiness(ref)) return applied;
     if (applied && kind === CRD) this.#surroundings.noteDefinition(applied);
 
@@ -75,11 +83,11 @@ export class Waiter {
   async until(
     ref: ObjectRef,
     condition: WaitCondition,
-    { signal, applied, isSensitive = false }: WaitOptions & { readonly isSensitive?: boolean },
+    { signal, applied }: WaitOptions,
   ): Promise<KubeObject | undefined> {
     checkWaitCondition(condition);
     if (!isDeletion(condition)) {
-      const goal = conditionGoal(condition, isSensitive);
+      const goal = conditionGoal(condition, this.#isSensitive(ref));
       return this.#wait(ref, goal, { applied, readFirst: !applied }, signal);
     }
     if (applied) this.#written.add(identityOf(ref));

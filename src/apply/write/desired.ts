@@ -2,7 +2,7 @@ import { isRecord, type KubeObject } from "../../core/object.js";
 import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
 import { groupKind } from "../../manifest/ref.js";
 import { isSecret } from "../../manifest/secrets.js";
-import { withField } from "../fields/edit.js";
+import { withField } from "../../manifest/with-field.js";
 import { leaveIgnoredFields } from "../fields/ignore.js";
 import { holdingsOf } from "../fields/takeover.js";
 import { judgeClaim, withMarks } from "../ownership.js";

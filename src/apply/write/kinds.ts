@@ -3,7 +3,7 @@ import type { ApiResource } from "../../discovery/discovery.js";
 import { kindKey } from "../prepare/prepare.js";
 import type { Target } from "../prepare/target.js";
 import type { Run } from "../run.js";
-import { pauseAfter } from "./stall.js";
+import { pauseAfter } from "../stall.js";
 
 /** By this attempt a sound CRD is served, so it is worth asking what is wrong with this one. */
 const ATTEMPT_THAT_CHECKS_PROVIDER = 7;

@@ -9,9 +9,9 @@ import { ownershipRefusal } from "../prepare/prepare.js";
 import { defaultNamespace, scopedRef } from "../prepare/scope.js";
 import { formatTarget, isTerminating, type Target } from "../prepare/target.js";
 import type { Run } from "../run.js";
+import { Stall } from "../stall.js";
 import type { KindWaits } from "./kinds.js";
 import { explainFailure } from "./refusal.js";
-import { Stall } from "./stall.js";
 import { type Outcome, writeObject } from "./write-object.js";
 
 /** What one object's write knows of the others in its call. */

@@ -1,7 +1,7 @@
 import { ApiError } from "../../client/api-error.js";
 import type { KubeObject, ManagedFieldsEntry } from "../../core/object.js";
 import { fieldAt } from "../../manifest/field-path.js";
-import { withField } from "../fields/edit.js";
+import { withField } from "../../manifest/with-field.js";
 import { entriesOf, fieldsOf, isApplyBy, withoutFields } from "../fields/managed-fields.js";
 import { afterTakeover, inheritedFields, predecessorsOf } from "../fields/takeover.js";
 import { conflictsIn, staleStrategyField } from "./refusal.js";

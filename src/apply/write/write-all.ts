@@ -148,8 +148,7 @@ async function awaitConditions(run: Run, written: readonly Written[]): Promise<v
   const wait = async ({ ref: given, ...condition }: ObjectWait): Promise<void> => {
     const ref: ObjectRef = { ...given, namespace: given.namespace ?? namespace };
     const applied = objects.get(identityOf(ref)) ?? objects.get(identityOf(given));
-    const isSensitive = run.settings.sensitiveFields(ref).length > 0;
-    await run.waiter.until(ref, condition, { applied, isSensitive, signal: run.signal });
+    await run.waiter.until(ref, condition, { applied, signal: run.signal });
   };
   await Promise.all(waitFor.map(wait));
 }

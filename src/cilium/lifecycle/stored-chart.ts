@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from "node:util";
-import { withField } from "../../apply/fields/edit.js";
 import type { Run } from "../../apply/run.js";
 import { hasCode } from "../../core/error.js";
 import { isRecord } from "../../core/object.js";
@@ -7,6 +6,7 @@ import { bulletList, printable } from "../../core/text.js";
 import type { Chart } from "../../helm/chart/chart.js";
 import type { History } from "../../helm/release/history.js";
 import { fieldAt, formatFieldPath } from "../../manifest/field-path.js";
+import { withField } from "../../manifest/with-field.js";
 import { droppedLeaves, type ValuePath, type Values } from "../values/tree.js";
 import type { Standing } from "./standing.js";
 

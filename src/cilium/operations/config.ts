@@ -1,10 +1,10 @@
-import { withField } from "../../apply/fields/edit.js";
 import type { Change } from "../../core/change.js";
 import type { CallOptions } from "../../core/deadline.js";
 import { KubewrightError } from "../../core/error.js";
 import { isRecord } from "../../core/object.js";
 import { fieldAt, formatFieldPath } from "../../manifest/field-path.js";
 import { formatRef, identityOf } from "../../manifest/ref.js";
+import { withField } from "../../manifest/with-field.js";
 import type { Installation } from "../installation.js";
 import { configRef } from "../workloads/components.js";
 import { readersOfConfig, restart } from "../workloads/restart.js";

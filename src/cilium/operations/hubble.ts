@@ -1,5 +1,5 @@
-import { withField } from "../../apply/fields/edit.js";
 import { layerFromObject, layerToObject, overlay } from "../../helm/values/layer.js";
+import { withField } from "../../manifest/with-field.js";
 import type { Installation } from "../installation.js";
 import { workloadRef } from "../workloads/components.js";
 import { operate, type OperationResult, type ReconfigureOptions } from "./operation.js";

@@ -1,8 +1,8 @@
 export type { ComponentName } from "../workloads/components.js";
-export type { Config, ConfigOptions } from "./config.js";
-export type { Hubble, HubbleOptions } from "./hubble.js";
-export type { KubeProxy, KubeProxyOptions, KubeProxyRef } from "./kube-proxy.js";
-export type { Mesh, MeshRemote } from "./mesh/mesh.js";
+export { Config, type ConfigOptions } from "./config.js";
+export { Hubble, type HubbleOptions } from "./hubble.js";
+export { KubeProxy, type KubeProxyOptions, type KubeProxyRef } from "./kube-proxy.js";
+export { Mesh, type MeshRemote } from "./mesh/mesh.js";
 export type {
   CiliumCa,
   MeshConnectOptions,

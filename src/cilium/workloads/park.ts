@@ -1,9 +1,9 @@
-import { withField } from "../../apply/fields/edit.js";
 import type { Run } from "../../apply/run.js";
 import type { Change } from "../../core/change.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
 import { formatFieldPath } from "../../manifest/field-path.js";
 import { textAt } from "../../manifest/read-field.js";
+import { withField } from "../../manifest/with-field.js";
 
 /** A DaemonSet, and a node label that no node has. Selecting on it stops the pods. */
 export interface Parking {

@@ -1,10 +1,10 @@
-import { withField } from "../../apply/fields/edit.js";
 import type { Run } from "../../apply/run.js";
 import type { Change } from "../../core/change.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
 import { formatFieldPath } from "../../manifest/field-path.js";
 import { textAt } from "../../manifest/read-field.js";
 import { formatRef, refOf } from "../../manifest/ref.js";
+import { withField } from "../../manifest/with-field.js";
 import { workloadRef } from "./components.js";
 
 /** Upgrades leave the fields of other managers alone, so none of them rolls the pods back. */

@@ -1,12 +1,12 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Survivor } from "../../apply/delete/judge.js";
+import { recall } from "../../apply/delete/recall.js";
 import { allOrFail } from "../../apply/failures.js";
 import { isLocked } from "../../apply/lease.js";
 import { ownerOf, sameOwner } from "../../apply/ownership.js";
 import { previewAll, toPlan } from "../../apply/plan/preview.js";
 import type { Target } from "../../apply/prepare/target.js";
 import type { Run } from "../../apply/run.js";
-import { recall } from "../../apply/set/recall.js";
 import { awaitAll, writeAll } from "../../apply/write/write-all.js";
 import type { Change } from "../../core/change.js";
 import { messageOf } from "../../core/error.js";

@@ -366,13 +366,17 @@ describe("a secret in an odd place", () => {
     expect(plan.unchecked).toMatchObject([{ cause: "pending-namespace" }]);
   });
 
-  it("is not shown by a wait on a marked field", async () => {
+  const ref = { apiVersion: "v1", kind: "ConfigMap", name: "c" };
+  const unmet = { field: "data.pin", equals: "other" };
+  it.concurrent.for([
+    ["wait", { waitFor: [{ ref, ...unmet }] }],
+    ["readiness rule", { readinessRules: [{ ...ref, ready: unmet }] }],
+  ])("is not shown by a %s on a marked field", async ([, options]) => {
     const namespace = await local.namespace();
-    const ref = { apiVersion: "v1", kind: "ConfigMap", name: "c" };
     const call = applierFor(local).applier.apply(configMap("c", { pin: "918273645" }), {
       namespace,
       sensitiveFields: ["data.pin"],
-      waitFor: [{ ref, field: "data.pin", equals: "other" }],
+      ...options,
       timeoutMs: 3000,
     });
     expect((await failureOf(call)).message).toMatch(/data.pin does not have the wanted value/);

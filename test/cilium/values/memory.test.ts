@@ -1,11 +1,11 @@
 import { describe, expect, it } from "vitest";
-import { withField } from "../../../src/apply/fields/edit.js";
 import { checkSafety } from "../../../src/cilium/lifecycle/guards.js";
 import { locateChart } from "../../../src/cilium/lifecycle/version.js";
 import { chooseValues, type Situation } from "../../../src/cilium/values/choose.js";
 import { recall, remember, rememberEdit, type Stored } from "../../../src/cilium/values/memory.js";
 import { leavesOf, type Values } from "../../../src/cilium/values/tree.js";
 import { layerFromObject, layerToObject, overlay } from "../../../src/helm/values/layer.js";
+import { withField } from "../../../src/manifest/with-field.js";
 import firstFormat from "../fixtures/release-labels-v1.json" with { type: "json" };
 
 const HERE = {

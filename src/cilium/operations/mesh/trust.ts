@@ -1,10 +1,10 @@
 import type { X509Certificate } from "node:crypto";
-import { withField } from "../../../apply/fields/edit.js";
 import { KubewrightError } from "../../../core/error.js";
 import type { ObjectRef } from "../../../core/object.js";
 import { fieldAt } from "../../../manifest/field-path.js";
 import { textAt } from "../../../manifest/read-field.js";
 import { formatRef } from "../../../manifest/ref.js";
+import { withField } from "../../../manifest/with-field.js";
 import type { Installation } from "../../installation.js";
 import { certificateIn, parseCertificate } from "../../lifecycle/certificates.js";
 import type { Values } from "../../values/tree.js";

@@ -1,10 +1,10 @@
-import { withField } from "../../../apply/fields/edit.js";
 import { invalidOption } from "../../../apply/settings.js";
 import { KubewrightError } from "../../../core/error.js";
 import { isRecord } from "../../../core/object.js";
 import { parseVersion } from "../../../helm/semver/version.js";
 import { fieldAt } from "../../../manifest/field-path.js";
 import { listAt, numberAt, textAt } from "../../../manifest/read-field.js";
+import { withField } from "../../../manifest/with-field.js";
 import type { Flavor } from "../../values/flavor.js";
 import type { Values } from "../../values/tree.js";
 import type { MeshEnableOptions, MeshPeer } from "./options.js";

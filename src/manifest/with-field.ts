@@ -1,5 +1,5 @@
-import { isRecord } from "../../core/object.js";
-import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
+import { isRecord } from "../core/object.js";
+import { fieldAt, type FieldPath } from "./field-path.js";
 
 /** A copy with one field set, or removed if `value` is undefined. It shares all the rest. */
 export function withField<T>(root: T, path: FieldPath, value: unknown): T {
