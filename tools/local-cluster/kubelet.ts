@@ -4,6 +4,12 @@ import { describePod, type Pod, type PodOutcome, type PodState } from "./pod-sta
 import type { RawClient, RawEvent } from "./raw-client.js";
 
 const retryMs = 200;
+/**
+ * Without a version, a new server's watch fails after three seconds, and a pod that is bound just
+ * then can be missed. Ending each watch early replays all pods, in case one was.
+ */
+const boundPods =
+  "/api/v1/pods?fieldSelector=spec.nodeName!%3D&resourceVersion=0&timeoutSeconds=20";
 
 /** Returns undefined to leave the pod to older rules, and at last to the default. */
 export type PodRule = (pod: Pod) => PodState | PodOutcome | undefined;
@@ -67,7 +73,7 @@ export class Kubelet {
   /** Apart from `#watch`, so that an error in a test's rule is not taken for a lost connection. */
   async *#podEvents(): AsyncGenerator<RawEvent<Pod>> {
     try {
-      yield* this.#api.watch<Pod>("/api/v1/pods?fieldSelector=spec.nodeName!%3D");
+      yield* this.#api.watch<Pod>(boundPods);
     } catch {
       // The API server is down or restarting; the next watch replays every pod.
     }
