@@ -31,13 +31,14 @@ async function projectWith(name: string, dependency: string): Promise<string> {
   return cwd;
 }
 
-async function bundle(project: string): Promise<string> {
+async function bundle(project: string, format: "cjs" | "esm"): Promise<string> {
   // Away from any node_modules, so that a dependency left out of the bundle is missed.
-  const outfile = join(scratch, "bundle", "bundle.cjs");
+  const outfile = join(scratch, "bundle", format === "cjs" ? "bundle.cjs" : "bundle.mjs");
   await build({
     entryPoints: [join(project, "import.mjs")],
     outfile,
     bundle: true,
+    format,
     platform: "node",
   });
   return outfile;
@@ -62,7 +63,8 @@ try {
     ...[packed, cloned]
       .flat()
       .flatMap((cwd) => [join(cwd, "import.mjs"), join(cwd, "require.cjs")]),
-    await bundle(packed),
+    await bundle(packed, "cjs"),
+    await bundle(packed, "esm"),
   ];
   const inputs = [join(CHECKOUT, "examples", "shop"), folderWith("chart", CHART_FILES)];
   const env = { KUBECONFIG: cluster.kubeconfigPath };
