@@ -20,6 +20,8 @@ const CLEARLY_ABANDONED_MS = 10 * 60_000;
 /** For the last write, which is made even after the call has been aborted. */
 const PARTING_TIMEOUT_MS = 5000;
 const MOST_ATTEMPTS_TO_CREATE = 8;
+/** A record can be a megabyte, and its writes must be quick on a slow link too. */
+const QUICKLY = { urgent: true, metadataOnly: true };
 
 /** A JSON merge patch of the object that carries the lock. */
 export interface RecordPatch {
@@ -192,7 +194,7 @@ export class Lease {
     const annotations = { ...content.metadata.annotations, ...this.#stamp() };
     const object = { ...content, metadata: { ...content.metadata, annotations } };
     const sentAt = now();
-    const create = (): Promise<KubeObject> => cluster.create(object, { signal, urgent: true });
+    const create = (): Promise<KubeObject> => cluster.create(object, { ...QUICKLY, signal });
     try {
       this.#confirm(await outlastWebhook(cluster, { ref: this.#ref, signal }, create), sentAt);
     } catch (error) {
@@ -220,9 +222,7 @@ export class Lease {
       const record = await this.#pinned(signal, {
         send: (resourceVersion) => {
           const metadata = { ...change.metadata, resourceVersion };
-          // A record can be a megabyte, and a renewal must be quick on a slow link too.
-          const options = { signal, urgent: true, metadataOnly: true };
-          return cluster.patch(this.#ref, { ...change, metadata }, options);
+          return cluster.patch(this.#ref, { ...change, metadata }, { ...QUICKLY, signal });
         },
         hasLanded: (latest) => reflects(latest, change),
       });

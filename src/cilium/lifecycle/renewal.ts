@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Cluster } from "../../cluster.js";
 import type { KubeObject } from "../../core/object.js";
 import { render, type RenderRequest } from "../../helm/render/render.js";
+import { throwawayKeys } from "../../helm/template/functions/crypto/keys.js";
 import { layerFromObject, layerToObject, overlay } from "../../helm/values/layer.js";
 import { textAt } from "../../manifest/read-field.js";
 import { formatRef, refOf } from "../../manifest/ref.js";
@@ -35,14 +36,16 @@ export async function withSteadyCertificates(
   const live = await Promise.all(rendered.map((secret) => cluster.get(refOf(secret), { signal })));
   // Where the chart has kept a certificate, only a new one shows the names that it should have.
   const kept = rendered.filter((secret, i) => certificateOf(secret) === certificateOf(live[i]));
-  const issued = withData(rendered, await issueAnew(kept, request, authority));
-  const chosen = issued.map((fresh) => {
-    const old = live.find((secret) => secret?.metadata.name === fresh.metadata.name);
-    if (!old || !isReusable(old, fresh, Date.now())) return fresh;
+  const trial = { ...request, certificateKeys: throwawayKeys };
+  const specimens = withData(rendered, await issueAnew(kept, trial, authority));
+  const reused = rendered.flatMap((secret, i) => {
+    const [old, specimen = secret] = [live[i], specimens[i]];
+    if (!old || !isReusable(old, specimen, Date.now())) return [];
     const pair = { "tls.crt": certificateOf(old), "tls.key": textAt(old, "data", "tls.key") };
-    return { ...fresh, data: { ...(fresh.data as object), ...pair } };
+    return { ...secret, data: { ...(secret.data as object), ...pair } };
   });
-  return withData(objects, chosen);
+  const spent = kept.filter((secret) => !reused.some((one) => one.metadata === secret.metadata));
+  return withData(objects, [...reused, ...(await issueAnew(spent, request, authority))]);
 }
 
 /** Warns of an authority that is near its end, but that others may trust. */

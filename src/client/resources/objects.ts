@@ -32,7 +32,7 @@ export interface PatchOptions extends CallOptions {
   readonly urgent?: boolean;
 }
 
-export type CreateOptions = Omit<PatchOptions, "type" | "force" | "subresource" | "metadataOnly">;
+export type CreateOptions = Omit<PatchOptions, "type" | "force" | "subresource">;
 
 /** Options for deleting one object. */
 export interface DeleteObjectOptions extends CallOptions {
@@ -111,7 +111,7 @@ export function createRequest(
   return {
     method: "POST",
     path: withQuery(collectionPath(resource, ref.namespace), writeParameters(options)),
-    headers: JSON_BODY,
+    headers: { ...JSON_BODY, ...(options.metadataOnly && METADATA_ONLY) },
     body: object,
     action: "create",
     ref,

@@ -61,7 +61,10 @@ export async function draftInstall(
   const onWarning = warnOnce(run.cluster);
   const crds = options.skipCrds ? [] : crdsOf(resolveDependencies(chart, values), onWarning);
   const apiVersions = apiVersionsWith(crds, options);
-  const request = { ...options, chart, values, apiVersions, onWarning, signal: run.signal };
+  // Charts look up their own Secrets, to keep the passwords and keys that they once generated.
+  const likelyLookups = history.current?.secrets().map((own) => ({ namespace, ...refOf(own) }));
+  const { signal } = run;
+  const request = { ...options, chart, values, apiVersions, likelyLookups, onWarning, signal };
   const renderAs = (release: ReleaseFacts): Promise<Rendering> =>
     (options.render ?? render)({ ...request, release });
 

@@ -28,6 +28,14 @@ export function objectsIn(manifest: string, except = ""): KubeObject[] {
     .flatMap(parse);
 }
 
+/** Finds the Secrets without parsing the rest, so it may miss one that is written oddly. */
+export function secretsIn(manifest: string): KubeObject[] {
+  return documentsOf(manifest)
+    .filter((document) => /^kind: Secret\s*$/m.test(document))
+    .flatMap(parse)
+    .filter((object) => identityFlaws(object).length === 0);
+}
+
 /** Helm 3 and Helm 4 lay the same objects out with different spacing and in different orders. */
 export function sameObjects(a: readonly KubeObject[], b: readonly KubeObject[]): boolean {
   return a.length === b.length && a.every((x) => b.some((y) => isDeepStrictEqual(x, y)));

@@ -4,7 +4,7 @@ import { fieldAt } from "../../manifest/field-path.js";
 import type { Chart, ChartMetadata } from "../chart/chart.js";
 import { chartFromRecord } from "../chart/record.js";
 import { type Layer, layerFromJson } from "../values/layer.js";
-import { objectsIn } from "./manifest.js";
+import { objectsIn, secretsIn } from "./manifest.js";
 import {
   decodeRecord,
   encodeRewrite,
@@ -18,6 +18,7 @@ import type { Release, ReleaseSummary } from "./results.js";
 
 /** One stored revision, read whole. */
 export class Revision {
+  #objects: readonly KubeObject[] | undefined;
   #superseded: Promise<Rewrite> | undefined;
 
   private constructor(
@@ -40,9 +41,19 @@ export class Revision {
   }
 
   /** Unchecked. Documents that `except` holds word for word are left out, and so not parsed. */
-  objects(except?: string): KubeObject[] {
+  objects(except?: string): readonly KubeObject[] {
+    if (except !== undefined) return this.#parsed((manifest) => objectsIn(manifest, except));
+    return (this.#objects ??= this.#parsed(objectsIn));
+  }
+
+  /** Unchecked, and quicker than `objects`. */
+  secrets(): KubeObject[] {
+    return this.#parsed(secretsIn);
+  }
+
+  #parsed(read: (manifest: string) => KubeObject[]): KubeObject[] {
     try {
-      return objectsIn(this.record.manifest ?? "", except);
+      return read(this.record.manifest ?? "");
     } catch (error) {
       if (!hasCode(error, "RENDER_FAILED", "INVALID_MANIFEST")) throw error;
       throw unreadable(this.secret, "its manifest cannot be parsed");

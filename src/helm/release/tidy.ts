@@ -57,7 +57,8 @@ async function supersede(run: Run, history: History, { number }: Entry): Promise
   const rewrite = await revision.superseded();
   // The UID keeps this off a later release of the same name.
   const patch = { ...rewrite, metadata: { ...rewrite.metadata, uid: secret.metadata.uid } };
-  await run.cluster.patch(refOf(secret), patch, { signal: run.signal }).catch(unlessOvertaken);
+  const options = { metadataOnly: true, signal: run.signal };
+  await run.cluster.patch(refOf(secret), patch, options).catch(unlessOvertaken);
 }
 
 function unlessOvertaken(error: unknown): void {

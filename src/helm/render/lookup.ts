@@ -1,7 +1,8 @@
 import type { Cluster } from "../../cluster.js";
 import { hasCode, KubewrightError } from "../../core/error.js";
-import type { KubeObject } from "../../core/object.js";
+import type { KubeObject, ObjectRef } from "../../core/object.js";
 import { printable } from "../../core/text.js";
+import type { Chart } from "../chart/chart.js";
 import { decodeText } from "../template/bytes.js";
 import { func, type TemplateFunction } from "../template/function.js";
 import type { Value } from "../template/value.js";
@@ -15,6 +16,12 @@ interface Query {
   readonly name: string;
 }
 
+interface LookupPlace {
+  readonly chart: Chart;
+  readonly cluster?: Cluster;
+  readonly likelyLookups?: readonly ObjectRef[];
+}
+
 /** With no objects and no error, the answer is what was guessed. */
 interface Answer {
   readonly objects: readonly KubeObject[];
@@ -23,6 +30,32 @@ interface Answer {
 
 const MAX_LOOKUPS = 1000;
 const MAX_PASSES = 50;
+const MOST_FORESEEN = 32;
+
+/** Answers that were fetched before any template asked. */
+export type Foreseen = ReadonlyMap<string, Answer>;
+
+/** Reads the objects that the chart is likely to look up, which spares a pass on wrong guesses. */
+export async function foresee(
+  { chart, cluster, likelyLookups = [] }: LookupPlace,
+  signal: AbortSignal,
+): Promise<Foreseen> {
+  if (!cluster || likelyLookups.length === 0 || !mayLookUp(chart)) return new Map();
+  const read = async ({ namespace = "", ...ref }: ObjectRef): Promise<[string, Answer]> => {
+    const query = { ...ref, namespace };
+    return [keyOf(query), await ask(cluster, query, signal)];
+  };
+  const answers = await Promise.all(likelyLookups.slice(0, MOST_FORESEEN).map(read));
+  return new Map(answers.filter(([, { error }]) => !error));
+}
+
+function mayLookUp({ templates, subcharts }: Chart): boolean {
+  return templates.some(({ data }) => data.includes("lookup")) || subcharts.some(mayLookUp);
+}
+
+function keyOf({ apiVersion, kind, namespace, name }: Query): string {
+  return JSON.stringify([apiVersion, kind, namespace, name]);
+}
 
 /**
  * Runs `pass` with a `lookup` function until its result stands on true answers. A template cannot
@@ -31,6 +64,7 @@ const MAX_PASSES = 50;
  */
 export async function withLookups<T>(
   cluster: Cluster | undefined,
+  foreseen: Foreseen,
   signal: AbortSignal,
   pass: (lookup: TemplateFunction) => Promise<T>,
 ): Promise<T> {
@@ -40,15 +74,15 @@ export async function withLookups<T>(
   const answers = new Map<string, Answer>();
   const guesses = new Map<string, Query>();
   const lookup = func(parameters, (apiVersion, kind, namespace, name, budget) => {
-    const key = decodeText(JSON.stringify([apiVersion, kind, namespace, name]));
-    const answer = answers.get(key);
+    const query = {
+      apiVersion: decodeText(apiVersion),
+      kind: decodeText(kind),
+      namespace: decodeText(namespace),
+      name: decodeText(name),
+    };
+    const answer = answers.get(keyOf(query)) ?? foreseen.get(keyOf(query));
     if (!answer) {
-      guesses.set(key, {
-        apiVersion: decodeText(apiVersion),
-        kind: decodeText(kind),
-        namespace: decodeText(namespace),
-        name: decodeText(name),
-      });
+      guesses.set(keyOf(query), query);
       if (answers.size + guesses.size > MAX_LOOKUPS) {
         throw tooMany(`over ${MAX_LOOKUPS} different lookups`);
       }

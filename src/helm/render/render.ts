@@ -1,9 +1,10 @@
 import type { Cluster } from "../../cluster.js";
 import { KubewrightError } from "../../core/error.js";
-import type { KubeObject } from "../../core/object.js";
+import type { KubeObject, ObjectRef } from "../../core/object.js";
 import { printable } from "../../core/text.js";
 import { type Chart, invalidChart } from "../chart/chart.js";
 import { runTemplates } from "../template/engine.js";
+import type { KeySupply } from "../template/functions/crypto/keys.js";
 import { createHelmFunctions } from "../template/functions/index.js";
 import { coalesce } from "../values/coalesce.js";
 import { type ChartInstance, resolveDependencies } from "../values/dependencies.js";
@@ -14,7 +15,7 @@ import { buildContexts, type ReleaseFacts } from "./context.js";
 import { readObjects, splitDocuments } from "./documents.js";
 import { isHook, kindOf, readHook, type RenderedHook } from "./hooks.js";
 import { compareKinds } from "./kind-order.js";
-import { withLookups } from "./lookup.js";
+import { foresee, withLookups } from "./lookup.js";
 import { chartsOf, type ChartTemplate, runAll, templatesOf } from "./templates.js";
 
 export interface RenderRequest {
@@ -24,11 +25,15 @@ export interface RenderRequest {
   readonly release: ReleaseFacts;
   /** Makes `lookup` and `.Capabilities` live. */
   readonly cluster?: Cluster;
+  /** What `lookup` will probably be asked for. It affects only the speed. */
+  readonly likelyLookups?: readonly ObjectRef[];
   /** Replaces the cluster's version. */
   readonly kubeVersion?: string;
   /** Adds to what the cluster serves, such as the kinds in `crds/` before they are applied. */
   readonly apiVersions?: readonly string[];
   readonly skipSchemaValidation?: boolean;
+  /** In place of new RSA keys. */
+  readonly certificateKeys?: KeySupply;
   /** By default, warnings are events of the cluster. */
   readonly onWarning?: (message: string) => void;
   readonly signal: AbortSignal;
@@ -62,15 +67,16 @@ export async function render(request: RenderRequest): Promise<Rendering> {
     throw invalidChart(chart.metadata.name, "is a library chart. Use a chart that depends on it.");
   }
   // The cluster answers while the templates are parsed.
-  const [capabilities, { root, values, templates }] = await Promise.all([
+  const [capabilities, foreseen, { root, values, templates }] = await Promise.all([
     findCapabilities(request, signal),
+    foresee(request, signal),
     prepare(request),
   ]);
   checkKubeVersion(chart.metadata, capabilities);
 
   const files = templates.map(({ parsed }) => parsed);
-  const functions = createHelmFunctions();
-  const output = await withLookups(cluster, signal, (lookup) =>
+  const functions = createHelmFunctions(request.certificateKeys);
+  const output = await withLookups(cluster, foreseen, signal, (lookup) =>
     runTemplates({ files, functions: { ...functions, lookup }, signal }, (run) =>
       runAll(templates, buildContexts(root, copyLayer(values), release, capabilities), run),
     ),

@@ -313,8 +313,10 @@ describeWithCorpus("a Cilium release", ({ charts }) => {
       expect(
         Object.keys(after).filter((name) => after[name]!.serialNumber !== before[name]),
       ).toEqual(names);
-      for (const each of Object.values(after))
+      for (const each of Object.values(after)) {
         expect(each.verify(after["cilium-ca"]!.publicKey)).toBe(true);
+        expect(each.publicKey.asymmetricKeyType).toBe("rsa");
+      }
       expect(JSON.stringify(events)).not.toMatch(/PRIVATE KEY|LS0tLS1CRUdJTi/);
     });
 

@@ -319,6 +319,25 @@ describe.concurrent("an install", () => {
     expect(await data()).toEqual(blue.values);
   });
 
+  it("answers an upgrade's lookup of its own Secret without a wrong guess first", async () => {
+    const { install, path, proxy } = await scene({ proxied: true });
+    const chart = chartOf({
+      "secret.yaml": `{{ $old := lookup "v1" "Secret" .Release.Namespace "login" -}}
+{{ if not $old }}{{ $_ := lookup "v1" "Secret" .Release.Namespace "fallback" }}{{ end -}}
+apiVersion: v1
+kind: Secret
+metadata: {name: login}
+data: {password: {{ dig "data" "password" (randAlpha 9 | b64enc) $old }} }`,
+    });
+    const fallbacks = () => proxy.requests.filter((request) => request.path.endsWith("/fallback"));
+    await install(chart);
+    const data = { password: btoa("changed by hand") };
+    await local.api.patch(`${path}/secrets/login`, { data });
+    await install(chart, { values: { again: true } });
+    expect((await local.api.get(`${path}/secrets/login`)).data).toEqual(data);
+    expect(fallbacks()).toHaveLength(1);
+  });
+
   it("refuses to build on a reading that is out of date", async () => {
     const { install, cluster, release, statuses } = await scene();
     await install(simple);

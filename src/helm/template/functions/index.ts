@@ -3,6 +3,7 @@ import { arithmeticFunctions } from "./arithmetic.js";
 import { conversionFunctions } from "./conversions.js";
 import { createCertificateFunctions } from "./crypto/certificates.js";
 import { hashFunctions } from "./crypto/hashes.js";
+import type { KeySupply } from "./crypto/keys.js";
 import { passwordFunctions } from "./crypto/passwords.js";
 import { defaultFunctions } from "./defaults.js";
 import { dictFunctions } from "./dicts.js";
@@ -23,10 +24,10 @@ import { versionFunctions } from "./versions.js";
  * Sprig's functions and Helm's own, but for those that need the engine or a cluster. Each render
  * needs its own table: two that shared one would share their generated keys.
  */
-export function createHelmFunctions(): FunctionTable {
+export function createHelmFunctions(certificateKeys?: KeySupply): FunctionTable {
   const tables = [
     arithmeticFunctions,
-    createCertificateFunctions(),
+    createCertificateFunctions(certificateKeys),
     conversionFunctions,
     defaultFunctions,
     dictFunctions,

@@ -5,7 +5,7 @@ import { func, TemplateError, type FunctionTable } from "../../function.js";
 import { LimitError, type Budget } from "../../limits.js";
 import { Struct, typeOf, type List, type Value } from "../../value.js";
 import { decodeBase64 } from "../encodings.js";
-import { generateKey, readKey, RsaSupply } from "./keys.js";
+import { generateKey, type KeySupply, readKey, RsaSupply } from "./keys.js";
 import { asn1Library, issueCertificate, keyToPem, type CertificateRequest } from "./x509.js";
 
 const MOST_NAMES = 10_000;
@@ -65,7 +65,7 @@ function leaf(commonName: string, ips: List, names: List, days: number): Subject
 /** `keySource` is a key in PEM form, or where to get a new one. */
 function issue(
   subject: Subject,
-  keySource: string | RsaSupply,
+  keySource: string | KeySupply,
   budget: Budget,
   signer?: Value,
 ): Pair {
@@ -92,9 +92,9 @@ const LEAF = ["string", "list", "list", "int"] as const;
 const libraries = [asn1Library];
 
 /** They hold the keys that they make, so they serve one render only. */
-export function createCertificateFunctions(): FunctionTable {
+export function createCertificateFunctions(keys?: KeySupply): FunctionTable {
   // Certificates mostly come in twos: an authority, and one that it signs.
-  const certificateKeys = new RsaSupply(2048, 2);
+  const certificateKeys = keys ?? new RsaSupply(2048, 2);
   const privateKeys = new RsaSupply(4096, 1);
   return {
     genPrivateKey: func(

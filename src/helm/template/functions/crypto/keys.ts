@@ -7,12 +7,19 @@ import { asn1Library } from "./x509.js";
 const STEPS_FOR_2048_BITS = 150_000;
 const LARGEST_BATCH = 8;
 
+export interface KeySupply {
+  take(budget: Budget): KeyObject;
+}
+
+/** For certificates that are only looked at. Such a key takes no time to make. */
+export const throwawayKeys: KeySupply = { take: () => generateKeyPairSync("ed25519").privateKey };
+
 /**
  * The new RSA keys of one size for one render. Finding their primes is most of its work, so that
  * happens in the thread pool while the render waits. Each attempt at the render starts again from
  * the first key, since the output of only one is kept.
  */
-export class RsaSupply {
+export class RsaSupply implements KeySupply {
   readonly #keys: KeyObject[] = [];
   /** An attempt is known by its budget. */
   readonly #taken = new WeakMap<Budget, number>();
