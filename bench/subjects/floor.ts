@@ -1,4 +1,4 @@
-// The least that any client must do: ready-made bodies over one connection, 64 in flight.
+// A client that does the least it can: ready-made bodies over one connection, 64 in flight.
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { connect, type IncomingHttpHeaders } from "node:http2";

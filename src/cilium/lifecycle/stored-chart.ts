@@ -7,7 +7,7 @@ import type { Chart } from "../../helm/chart/chart.js";
 import type { History } from "../../helm/release/history.js";
 import { fieldAt, formatFieldPath } from "../../manifest/field-path.js";
 import { withField } from "../../manifest/with-field.js";
-import { droppedLeaves, type ValuePath, type Values } from "../values/tree.js";
+import { droppedLeaves, leavesOf, type ValuePath, type Values } from "../values/tree.js";
 import type { Standing } from "./standing.js";
 
 /*
@@ -48,17 +48,26 @@ export async function storedChartFor(
 /** Undoes each copy that was made to `path`. `pasts` starts with the newest. */
 export function withOwnDefault(defaults: Values, path: ValuePath, pasts: readonly Past[]): Values {
   let result = defaults;
-  for (const past of pasts) {
+  for (const [index, past] of pasts.entries()) {
     const value = fieldAt(result, path);
     if (holds(past.defaults, path, value)) continue;
     // Otherwise the chart itself has changed.
     if (fieldAt(past.config, path) === undefined || !holds(past.config, path, value)) break;
+    if (!isCopyOf(past, pasts[index - 1]?.defaults ?? defaults)) break;
     // The copy may have made the maps around it too.
     const end = path.findIndex((_, i) => !isRecord(fieldAt(past.defaults, path.slice(0, i + 1))));
     const copied = end < 0 ? path : path.slice(0, end + 1);
     result = withField(result, copied, fieldAt(past.defaults, copied));
   }
   return result;
+}
+
+/** A new chart's default may happen to be the user's value, but such a chart changes others too. */
+function isCopyOf(past: Past, defaults: Values): boolean {
+  return leavesOf(defaults).every(
+    ({ path, value }) =>
+      isRecord(value) || holds(past.defaults, path, value) || holds(past.config, path, value),
+  );
 }
 
 /** For operations, which remove only peers and overrides: a chart has no defaults for those. */

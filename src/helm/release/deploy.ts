@@ -1,7 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Survivor } from "../../apply/delete/judge.js";
-import { recall } from "../../apply/delete/recall.js";
-import { allOrFail } from "../../apply/failures.js";
 import { isLocked } from "../../apply/lease.js";
 import { ownerOf, sameOwner } from "../../apply/ownership.js";
 import { previewAll, toPlan } from "../../apply/plan/preview.js";
@@ -18,7 +16,7 @@ import { HookRunner } from "./hook-runner.js";
 import { dueHooks } from "./hooks.js";
 import { lockLatest, lockNext, removeUnder, unlockAfterFailure } from "./lock.js";
 import type { InstallOptions, RevisionOptions } from "./options.js";
-import { findDropped, findLeaving, judgeDropped } from "./prune.js";
+import { findDropped, findLeaving, judgeDropped, recallAll } from "./prune.js";
 import {
   encodeRecord,
   encodeRewrite,
@@ -101,7 +99,7 @@ async function makeRevision(
       failed: info.status === "failed",
     });
   try {
-    await allOrFail(leaving.map((target) => recall(run, target)));
+    await recallAll(run, leaving);
     changes.push(...(await writeCrds(run, found)));
     // A hook may take minutes, and is there to change things.
     const now = (await runner.run("pre")) ? await survey(run, owner, { draft, hooks }, {}) : found;

@@ -64,6 +64,7 @@ describe("a default of the stored chart", () => {
     ["was removed by a null", { a: {} }, [past(at(1), at(null))], at(1)],
     ["came with its map", at(2), [past({}, at(2))], {}],
     ["came with a new chart", at(2), [past(at(1), at(3)), past(at(0), at(2))], at(2)],
+    ["came with a new chart, by chance", { ...at(2), c: 1 }, [past({}, at(2))], { ...at(2), c: 1 }],
     ["went with a new chart", { a: {} }, [past(at(1))], { a: {} }],
   ] as const)("that %s is the chart's own again", ([, defaults, pasts, own]) => {
     expect(withOwnDefault(defaults, ["a", "b"], pasts)).toEqual(own);

@@ -6,6 +6,7 @@ import { connect, formatPlan, type Cluster, type ClusterEvent } from "kubewright
 import { Helm, type InstallOptions } from "kubewright/helm";
 import { ownerFor } from "../../../src/helm/release/call.js";
 import { History } from "../../../src/helm/release/history.js";
+import { statusReply } from "../../../tools/local-cluster/faults.js";
 import { useCluster } from "../../support/cluster.js";
 import { tempFolder } from "../../support/temp.js";
 import { refusal, underCap } from "../capped.js";
@@ -98,6 +99,18 @@ describe.concurrent("an interrupted release", () => {
     expect(outline(again)).toContain("unchanged ConfigMap same");
     for (const { path, body } of late) await local.api.request("DELETE", path, { body });
     expect(await names()).toEqual(["same", "settings"]);
+  });
+
+  it("rolls back although a webhook refuses to let a dropped object be touched", async () => {
+    const { install, helm, release, proxy, statuses } = await scene({ proxied: true });
+    await install(chartOf({ "a.yaml": configMap("same") }));
+    await failureOf(install(chartOf({ "b.yaml": refused })));
+    const down = statusReply(500, "InternalError", 'failed calling webhook "w": refused');
+    const isTouch = ({ body }) => body.includes("kubewright.dev/recalled");
+    proxy.setRule((request) => (isTouch(request) ? down : undefined));
+    await helm.rollback(release);
+    expect(proxy.requests.filter(isTouch)).toHaveLength(1);
+    expect((await statuses()).at(-1)).toBe("3 deployed");
   });
 
   it("converges when the answer to each of its writes is lost once", async () => {
