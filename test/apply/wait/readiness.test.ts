@@ -153,7 +153,8 @@ describe("readiness rules", () => {
     [{ phase: "Broken" }, "failed"],
     [{ phase: "Broken", observedGeneration: 1 }, "pending"],
   ])("count %j as %s", (status, state) => {
-    expect(compileRules([rule]).get("Widget.example.com")(widget({}, status)).state).toBe(state);
+    const check = compileRules([rule]).get("Widget.example.com")(false);
+    expect(check(widget({}, status)).state).toBe(state);
   });
 
   it.each([
