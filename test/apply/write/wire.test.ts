@@ -371,9 +371,10 @@ describe("a secret in an odd place", () => {
   it.concurrent.for([
     ["wait", { waitFor: [{ ref, ...unmet }] }],
     ["readiness rule", { readinessRules: [{ ...ref, ready: unmet }] }],
-  ])("is not shown by a %s on a marked field", async ([, options]) => {
+  ])("is not shown by a %s on a marked field", async ([, options], { onTestFinished }) => {
     const namespace = await local.namespace();
-    const call = applierFor(local).applier.apply(configMap("c", { pin: "918273645" }), {
+    const { applier } = applierFor(local, onTestFinished);
+    const call = applier.apply(configMap("c", { pin: "918273645" }), {
       namespace,
       sensitiveFields: ["data.pin"],
       ...options,
