@@ -60,7 +60,8 @@ function linkTo(port: number, client: Socket, roundTripMs: number): Link {
     get sourcePort() {
       return upstream.localPort;
     },
-    cut: () => void client.resetAndDestroy(),
+    // Node spins for ever at exit if a socket was reset while it was shutting down.
+    cut: () => void (client.writableEnded ? client.destroy() : client.resetAndDestroy()),
     silence() {
       silent = true;
     },
