@@ -214,7 +214,8 @@ describe.concurrent.each([false, true])("the fault proxy (HTTP/2 offered: %s)", 
     const proxy = await cluster.proxy({ http2 });
     const secret = (name) => ({ apiVersion: "v1", kind: "Secret", metadata: { name, namespace } });
     const path = `/api/v1/namespaces/${namespace}/secrets`;
-    const watch = clientOf(proxy).watch(path);
+    // Without a version, the server may refuse to watch a kind that has been quiet.
+    const watch = clientOf(proxy).watch(`${path}?resourceVersion=0`);
     await cluster.api.create(secret("heard"));
     expect((await watch.next()).value.object.metadata.name).toBe("heard");
 
@@ -233,7 +234,7 @@ describe.concurrent("the proxies", () => {
     const session = connectHttp2(proxy.server, { ca: cluster.ca.cert });
     const get = (path) =>
       session.request({ ":path": path, authorization: `Bearer ${cluster.token}` }).resume();
-    const watch = get("/api/v1/namespaces?watch=true");
+    const watch = get("/api/v1/namespaces?watch=true&resourceVersion=0");
     await once(watch, "data");
     watch.destroy();
     expect((await once(get("/version"), "response"))[0][":status"]).toBe(200);

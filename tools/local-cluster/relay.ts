@@ -60,8 +60,11 @@ function linkTo(port: number, client: Socket, roundTripMs: number): Link {
     get sourcePort() {
       return upstream.localPort;
     },
-    // Node spins for ever at exit if a socket was reset while it was shutting down.
-    cut: () => void (client.writableEnded ? client.destroy() : client.resetAndDestroy()),
+    cut() {
+      // Node spins for ever at exit if a socket was reset while it was shutting down.
+      if (client.writableEnded) client.destroy();
+      else client.resetAndDestroy();
+    },
     silence() {
       silent = true;
     },
