@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { hasCode } from "../../core/error.js";
+import { allOrFail } from "../failures.js";
 import { HANDOVER_MANAGER } from "../fields/takeover.js";
 import type { Target } from "../prepare/target.js";
 import type { Run } from "../run.js";
@@ -8,10 +9,14 @@ import { explainFailure } from "../write/refusal.js";
 const RECALLED = "kubewright.dev/recalled";
 
 /**
- * Voids a deletion that an earlier run sent and that may still be on its way. A deletion is pinned
+ * Voids deletions that an earlier run sent and that may still be on their way. A deletion is pinned
  * to one resourceVersion, which an apply that changes nothing would leave standing.
  */
-export async function recall({ cluster, signal }: Run, target: Target): Promise<void> {
+export async function recallAll(run: Run, targets: readonly Target[]): Promise<void> {
+  await allOrFail(targets.map((target) => recall(run, target)));
+}
+
+async function recall({ cluster, signal }: Run, target: Target): Promise<void> {
   const { ref, live } = target;
   if (!live) return;
   const served = { ...ref, apiVersion: live.apiVersion };
@@ -22,6 +27,9 @@ export async function recall({ cluster, signal }: Run, target: Target): Promise<
     }
   } catch (error) {
     // The deletion came first, so the apply makes the object anew.
-    if (!hasCode(error, "NOT_FOUND")) throw explainFailure(error, target, "apply");
+    if (hasCode(error, "NOT_FOUND")) return;
+    // A webhook must not stop this run, which may be the one that repairs it.
+    if (hasCode(error, "WEBHOOK_UNAVAILABLE", "ADMISSION_DENIED")) return;
+    throw explainFailure(error, target, "apply");
   }
 }

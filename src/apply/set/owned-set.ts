@@ -5,9 +5,8 @@ import { ManifestError } from "../../manifest/error.js";
 import { groupKind, identityOf } from "../../manifest/ref.js";
 import { sourceOf } from "../../manifest/source.js";
 import { judgeMembers, type Removal, type Survivor, toMember } from "../delete/judge.js";
-import { recall } from "../delete/recall.js";
+import { recallAll } from "../delete/recall.js";
 import { previewRemovals, removeAll } from "../delete/remove-all.js";
-import { allOrFail } from "../failures.js";
 import { Lease, whenUnlocked } from "../lease.js";
 import { NAMESPACE } from "../order.js";
 import { formatOwner, type Owner } from "../ownership.js";
@@ -104,7 +103,7 @@ export class OwnedSet {
       const targets = await prepare(run, submissions);
       const returning = targets.filter(({ ref }) => roll.isLeaving(ref));
       await this.#admit(roll, targets);
-      await allOrFail(returning.map((target) => recall(run, target)));
+      await recallAll(run, returning);
       const newHome = targets.find((t) => this.#isHome(t) && (!t.live || isTerminating(t.live)));
       if (newHome) {
         const settings = { ...run.settings, waitForRollout: false, waitFor: [] };

@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Survivor } from "../../apply/delete/judge.js";
+import { recallAll } from "../../apply/delete/recall.js";
 import { isLocked } from "../../apply/lease.js";
 import { ownerOf, sameOwner } from "../../apply/ownership.js";
 import { previewAll, toPlan } from "../../apply/plan/preview.js";
@@ -16,7 +17,7 @@ import { HookRunner } from "./hook-runner.js";
 import { dueHooks } from "./hooks.js";
 import { lockLatest, lockNext, removeUnder, unlockAfterFailure } from "./lock.js";
 import type { InstallOptions, RevisionOptions } from "./options.js";
-import { findDropped, findLeaving, judgeDropped, recallAll } from "./prune.js";
+import { findDropped, findLeaving, judgeDropped } from "./prune.js";
 import {
   encodeRecord,
   encodeRewrite,

@@ -5,11 +5,8 @@ import {
   type Removal,
   type Survivor,
 } from "../../apply/delete/judge.js";
-import { recall } from "../../apply/delete/recall.js";
-import { allOrFail } from "../../apply/failures.js";
 import type { Target } from "../../apply/prepare/target.js";
 import type { Run } from "../../apply/run.js";
-import { hasCode } from "../../core/error.js";
 import type { KubeObject } from "../../core/object.js";
 import { forRemoval } from "./call.js";
 import type { Draft } from "./draft.js";
@@ -42,14 +39,6 @@ export function findLeaving({ standing, owner }: History, targets: readonly Targ
   return targets.filter(({ manifest }) =>
     keptByEach.some((kept) => identitiesOf([manifest]).some((identity) => !kept.has(identity))),
   );
-}
-
-/** A webhook must not stop this, since the revision may be the one that repairs it. */
-export async function recallAll(run: Run, leaving: readonly Target[]): Promise<void> {
-  const unlessRefused = (error: unknown): void => {
-    if (!hasCode(error, "WEBHOOK_UNAVAILABLE", "ADMISSION_DENIED")) throw error;
-  };
-  await allOrFail(leaving.map((target) => recall(run, target).catch(unlessRefused)));
 }
 
 export function judgeDropped(

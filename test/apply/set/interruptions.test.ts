@@ -2,11 +2,13 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { isDeepStrictEqual } from "node:util";
 import { build } from "esbuild";
-import { describe, expect, it, vi } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { gatewayPage, type ProxiedRequest } from "../../../tools/local-cluster/faults.js";
 import { useCluster } from "../../support/cluster.js";
 import { tempFolder } from "../../support/temp.js";
+import { createWebhook } from "../../support/webhook.js";
 import {
   annotationsOf,
   client,
@@ -118,6 +120,27 @@ describe.concurrent("a lock that outlasts its term", () => {
     thaw();
     expect(summary(await paused)).toEqual(["unchanged a", "delete b"]);
   });
+});
+
+it("takes back a leaving member although a webhook guards it against every change", async () => {
+  const { applier, options, namespace, path, names } = await scene(local);
+  await applier.apply(configMaps("a", "b"), options);
+  const webhook = await createWebhook(({ name, object, oldObject }) =>
+    name === "b" && !isDeepStrictEqual(object, oldObject) ? { deny: "b is frozen" } : undefined,
+  );
+  await webhook.start();
+  onTestFinished(() => webhook.stop());
+  await local.api.create(webhook.configuration({ namespace, resources: ["configmaps"] }));
+  await until(async () => {
+    await local.api.request("DELETE", `${path}/b?dryRun=All`);
+    return webhook.requests.length > 0;
+  });
+
+  const pruning = applier.apply(configMap("a"), options);
+  await expect(pruning).rejects.toMatchObject({ code: "ADMISSION_DENIED" });
+  const again = await applier.apply(configMaps("a", "b"), options);
+  expect(summary(again)).toEqual(["unchanged a", "unchanged b"]);
+  expect(await names()).toEqual(["a", "b"]);
 });
 
 it("stops a prune whose lock was taken early, because of a wrong clock", async () => {
