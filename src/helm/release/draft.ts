@@ -3,7 +3,7 @@ import type { Run } from "../../apply/run.js";
 import { invalidOption } from "../../apply/settings.js";
 import type { Cluster } from "../../cluster.js";
 import { hasCode } from "../../core/error.js";
-import { isRecord, type KubeObject } from "../../core/object.js";
+import { isRecord, type KubeObject, type ObjectRef } from "../../core/object.js";
 import { identityFlaws } from "../../manifest/check.js";
 import { fieldAt } from "../../manifest/field-path.js";
 import { toObjects } from "../../manifest/input.js";
@@ -62,7 +62,8 @@ export async function draftInstall(
   const crds = options.skipCrds ? [] : crdsOf(resolveDependencies(chart, values), onWarning);
   const apiVersions = apiVersionsWith(crds, options);
   // Charts look up their own Secrets, to keep the passwords and keys that they once generated.
-  const likelyLookups = history.current?.secrets().map((own) => ({ namespace, ...refOf(own) }));
+  const likelyLookups = (): ObjectRef[] =>
+    history.current?.secrets().map((own) => ({ namespace, ...refOf(own) })) ?? [];
   const { signal } = run;
   const request = { ...options, chart, values, apiVersions, likelyLookups, onWarning, signal };
   const renderAs = (release: ReleaseFacts): Promise<Rendering> =>

@@ -19,7 +19,7 @@ interface Query {
 interface LookupPlace {
   readonly chart: Chart;
   readonly cluster?: Cluster;
-  readonly likelyLookups?: readonly ObjectRef[];
+  readonly likelyLookups?: () => readonly ObjectRef[];
 }
 
 /** With no objects and no error, the answer is what was guessed. */
@@ -37,15 +37,15 @@ export type Foreseen = ReadonlyMap<string, Answer>;
 
 /** Reads the objects that the chart is likely to look up, which spares a pass on wrong guesses. */
 export async function foresee(
-  { chart, cluster, likelyLookups = [] }: LookupPlace,
+  { chart, cluster, likelyLookups }: LookupPlace,
   signal: AbortSignal,
 ): Promise<Foreseen> {
-  if (!cluster || likelyLookups.length === 0 || !mayLookUp(chart)) return new Map();
+  if (!cluster || !likelyLookups || !mayLookUp(chart)) return new Map();
   const read = async ({ namespace = "", ...ref }: ObjectRef): Promise<[string, Answer]> => {
     const query = { ...ref, namespace };
     return [keyOf(query), await ask(cluster, query, signal)];
   };
-  const answers = await Promise.all(likelyLookups.slice(0, MOST_FORESEEN).map(read));
+  const answers = await Promise.all(likelyLookups().slice(0, MOST_FORESEEN).map(read));
   return new Map(answers.filter(([, { error }]) => !error));
 }
 
@@ -80,9 +80,10 @@ export async function withLookups<T>(
       namespace: decodeText(namespace),
       name: decodeText(name),
     };
-    const answer = answers.get(keyOf(query)) ?? foreseen.get(keyOf(query));
+    const key = keyOf(query);
+    const answer = answers.get(key) ?? foreseen.get(key);
     if (!answer) {
-      guesses.set(keyOf(query), query);
+      guesses.set(key, query);
       if (answers.size + guesses.size > MAX_LOOKUPS) {
         throw tooMany(`over ${MAX_LOOKUPS} different lookups`);
       }

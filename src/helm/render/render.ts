@@ -26,7 +26,7 @@ export interface RenderRequest {
   /** Makes `lookup` and `.Capabilities` live. */
   readonly cluster?: Cluster;
   /** What `lookup` will probably be asked for. It affects only the speed. */
-  readonly likelyLookups?: readonly ObjectRef[];
+  readonly likelyLookups?: () => readonly ObjectRef[];
   /** Replaces the cluster's version. */
   readonly kubeVersion?: string;
   /** Adds to what the cluster serves, such as the kinds in `crds/` before they are applied. */
