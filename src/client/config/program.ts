@@ -1,7 +1,8 @@
 import type { ChildProcess } from "node:child_process";
 import { stat } from "node:fs/promises";
 import { delimiter, isAbsolute, resolve as resolvePath } from "node:path";
-import { abortError } from "../../core/deadline.js";
+import { abortError, onAbort } from "../../core/deadline.js";
+import type { KubewrightError } from "../../core/error.js";
 import { isRecord } from "../../core/object.js";
 import { printable } from "../../core/text.js";
 
@@ -77,7 +78,7 @@ function supervise(
 
     function release(): void {
       clearTimeout(timer);
-      signal.removeEventListener("abort", abort);
+      stopListening();
       child.off("exit", drain).off("close", conclude);
       child.kill("SIGKILL");
       closePipes();
@@ -90,9 +91,9 @@ function supervise(
       release();
       resolve(result);
     }
-    function abort(): void {
+    function abort(error: KubewrightError): void {
       release();
-      reject(abortError(signal));
+      reject(error);
     }
     function fail(reason: string): void {
       const lines = stderr.trim().split(/\r?\n/);
@@ -108,7 +109,7 @@ function supervise(
       else fail(killedBy ? `was ended by ${killedBy}` : `exited with status ${String(status)}`);
     }
 
-    signal.addEventListener("abort", abort);
+    const stopListening = onAbort(signal, abort);
     child.on("exit", drain).on("close", conclude);
     child.on("error", (error) => finish(failureToStart(error)));
     child.stdout?.on("data", (chunk: Buffer) => {
