@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Run } from "./run.js";
 
-const SLICE = 64;
+const SLICE = 16;
 
 /**
  * Like `items.map(start)`, but starts a slice only when the requests of the last are on their way.

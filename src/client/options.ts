@@ -4,7 +4,7 @@ import type { ConnectionOptions } from "./config/options.js";
 
 /** Where a cluster is, and how hard and how patiently to talk to it. */
 export interface ConnectOptions extends ConnectionOptions {
-  /** The most requests in flight; the rest wait their turn. Watches do not count. Default 128. */
+  /** The most requests in flight; the rest wait their turn. Watches do not count. Default 100. */
   readonly concurrency?: number;
   /** How long one attempt at a request may hear nothing before it is dropped. Default 60,000. */
   readonly requestTimeoutMs?: number;
@@ -23,7 +23,7 @@ export function tuningOf(options: ConnectOptions): Tuning {
     throw new KubewrightError("INVALID_OPTION", `${name} must be at least 1, not ${value}.`);
   };
   return {
-    concurrency: read("concurrency", 128),
+    concurrency: read("concurrency", 100),
     requestTimeoutMs: read("requestTimeoutMs", 60_000),
     watchTimeoutMs: read("watchTimeoutMs", 30_000),
     outageTimeoutMs: read("outageTimeoutMs", 20_000),

@@ -15,10 +15,10 @@ it("starts the next slice only when the queue has cleared", async () => {
   void paced(runOn(cluster), items, (item) => Promise.resolve(started.push(item)));
   await expect.poll(() => clearings.length).toBe(1);
   await nextTurn();
-  expect(started).toEqual(items.slice(0, 64));
+  expect(started).toEqual(items.slice(0, 16));
   clearings[0]?.();
   await expect.poll(() => clearings.length).toBe(2);
-  expect(started).toEqual(items.slice(0, 128));
+  expect(started).toEqual(items.slice(0, 32));
 });
 
 it("starts the last task while all the others are stalled", async () => {

@@ -112,6 +112,13 @@ describe("HTTP/2", () => {
     expect(server.sockets).toHaveLength(1);
   });
 
+  it("stays on one connection with as many calls in flight as it has streams", async () => {
+    const server = await startServer(undefined, { settings: { maxConcurrentStreams: 4 } });
+    const { cluster } = server.connect({ concurrency: 4 });
+    await times(100, () => cluster.patch(ref, {}));
+    expect(server.sockets).toHaveLength(1);
+  });
+
   it("opens another connection past the server's limit on streams", async () => {
     const held = [];
     const server = await startServer(

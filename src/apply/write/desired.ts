@@ -27,8 +27,9 @@ export function desiredState(
 
 /** The server never removes a key that arrived as `stringData` (kubernetes#108008). */
 function foldStringData(object: KubeObject): KubeObject {
+  if (!isSecret(object)) return object;
   const { stringData, ...rest } = object;
-  if (!isSecret(object) || !isRecord(stringData)) return object;
+  if (!isRecord(stringData)) return object;
   const encoded = Object.entries(stringData).map(([key, value]): [string, unknown] => [
     key,
     typeof value === "string" ? Buffer.from(value).toString("base64") : (value ?? ""),

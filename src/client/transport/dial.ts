@@ -1,10 +1,13 @@
 import { once } from "node:events";
 import { connect as connectTcp, isIP, type Socket } from "node:net";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import {
   checkServerIdentity,
   connect as connectTls,
+  createSecureContext,
   rootCertificates,
   type ConnectionOptions,
+  type SecureContext,
 } from "node:tls";
 import { abortError, openScope, untilAborted } from "../../core/deadline.js";
 import { KubewrightError } from "../../core/error.js";
@@ -24,7 +27,7 @@ export interface Destination {
 
 /** Opens a connection that is ready for HTTP, through the proxy if there is one. */
 export async function dial(destination: Destination, signal: AbortSignal): Promise<Socket> {
-  const { server, connection, clientCertificate, connectTimeoutMs } = destination;
+  const { server, connection, connectTimeoutMs } = destination;
   const { proxy, certificateAuthority: ca } = connection;
   const scope = openScope([signal], connectTimeoutMs);
   const layers: Socket[] = [];
@@ -39,7 +42,11 @@ export async function dial(destination: Destination, signal: AbortSignal): Promi
 
   try {
     const firstHop = addressOf(proxy ?? server);
-    let socket = await establish(connectTcp({ ...firstHop, noDelay: true }), "connect");
+    const [first, secureContext] = await Promise.all([
+      establish(connectTcp({ ...firstHop, noDelay: true }), "connect"),
+      server.protocol === "https:" ? prepareTls(destination) : undefined,
+    ]);
+    let socket = first;
     if (proxy) {
       if (proxy.protocol === "https:") {
         // kubectl checks a proxy against the cluster's authority, so kubeconfigs carry it there.
@@ -48,12 +55,11 @@ export async function dial(destination: Destination, signal: AbortSignal): Promi
       const { openTunnel } = await import("./tunnel.js");
       await untilAborted(openTunnel(socket, proxy, server), scope.signal);
     }
-    if (server.protocol === "https:") {
+    if (secureContext) {
       socket = await secure(socket, connection.tlsServerName ?? addressOf(server).host, {
         ALPNProtocols: ["h2", "http/1.1"],
-        ca,
+        secureContext,
         rejectUnauthorized: !connection.insecureSkipTlsVerify,
-        ...clientCertificate,
       });
     }
     for (const layer of layers) layer.unref();
@@ -70,6 +76,12 @@ export async function dial(destination: Destination, signal: AbortSignal): Promi
   } finally {
     scope.close();
   }
+}
+
+/** A process's first context takes tens of milliseconds, so it is made while TCP connects. */
+async function prepareTls({ connection, clientCertificate }: Destination): Promise<SecureContext> {
+  await nextTurn();
+  return createSecureContext({ ca: connection.certificateAuthority, ...clientCertificate });
 }
 
 /** The certificate must match `name`, though an address may not be sent as the server name. */

@@ -61,6 +61,11 @@ export class Http2Channel implements Channel {
     if (this.#streams++ === 0) this.#quietBeats = 0;
     let answered = false;
     let failure: unknown;
+    let holdsSlot = true;
+    const leaveSlot = (): void => {
+      if (holdsSlot) this.#streams--;
+      holdsSlot = false;
+    };
     stream
       .on("response", (head) => {
         answered = true;
@@ -70,13 +75,15 @@ export class Http2Channel implements Channel {
       .on("end", () => {
         // Node also ends a stream that was reset or lost its connection.
         if (!answered || stream.rstCode || this.#session.destroyed) return;
+        // "close" comes after the next request has looked for room, and it would dial again.
+        leaveSlot();
         receiver.onEnd();
         // The server may answer without reading all of the body.
         if (!stream.writableFinished) stream.close();
       })
       .on("error", (error: Error) => (failure = error))
       .on("close", () => {
-        this.#streams--;
+        leaveSlot();
         const refused = stream.rstCode === constants.NGHTTP2_REFUSED_STREAM;
         receiver.onFailure(
           refused ? "refused" : "sent",
