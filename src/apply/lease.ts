@@ -4,6 +4,7 @@ import { hasCode, KubewrightError } from "../core/error.js";
 import { isRecord, type KubeObject, type ObjectRef } from "../core/object.js";
 import { fieldAt } from "../manifest/field-path.js";
 import { formatRef, refOf } from "../manifest/ref.js";
+import { foldStringData } from "../manifest/secrets.js";
 import type { Fence, Run } from "./run.js";
 import { outlastWebhook, pauseAfter, Stall } from "./stall.js";
 
@@ -20,10 +21,14 @@ const CLEARLY_ABANDONED_MS = 10 * 60_000;
 /** For the last write, which is made even after the call has been aborted. */
 const PARTING_TIMEOUT_MS = 5000;
 const MOST_ATTEMPTS_TO_CREATE = 8;
-/** A record can be a megabyte, and its writes must be quick on a slow link too. */
-const QUICKLY = { urgent: true, metadataOnly: true };
 
-/** A JSON merge patch of the object that carries the lock. */
+/**
+ * A record can be a megabyte, and its writes must be quick on a slow link too. On maps, a strategic
+ * patch means the same as a merge patch, and the server reads it faster.
+ */
+export const RECORD_WRITE = { urgent: true, metadataOnly: true, type: "strategic" } as const;
+
+/** A patch of the object that carries the lock. It holds maps and text, but no lists. */
 export interface RecordPatch {
   readonly metadata?: { readonly labels?: object; readonly annotations?: object };
   readonly [field: string]: unknown;
@@ -194,7 +199,7 @@ export class Lease {
     const annotations = { ...content.metadata.annotations, ...this.#stamp() };
     const object = { ...content, metadata: { ...content.metadata, annotations } };
     const sentAt = now();
-    const create = (): Promise<KubeObject> => cluster.create(object, { ...QUICKLY, signal });
+    const create = (): Promise<KubeObject> => cluster.create(object, { ...RECORD_WRITE, signal });
     try {
       this.#confirm(await outlastWebhook(cluster, { ref: this.#ref, signal }, create), sentAt);
     } catch (error) {
@@ -222,9 +227,9 @@ export class Lease {
       const record = await this.#pinned(signal, {
         send: (resourceVersion) => {
           const metadata = { ...change.metadata, resourceVersion };
-          return cluster.patch(this.#ref, { ...change, metadata }, { ...QUICKLY, signal });
+          return cluster.patch(this.#ref, { ...change, metadata }, { ...RECORD_WRITE, signal });
         },
-        hasLanded: (latest) => reflects(latest, change),
+        hasLanded: (latest) => reflects(latest, foldStringData(change)),
       });
       if (!record) throw this.#lost();
       this.#confirm(record, sentAt);
@@ -286,7 +291,7 @@ export class Lease {
   }
 }
 
-/** Whether the merge patch would change nothing. */
+/** Whether the patch would change nothing. */
 function reflects(value: unknown, patch: unknown): boolean {
   if (!isRecord(patch)) return value === (patch ?? undefined);
   return Object.entries(patch).every(([key, child]) => reflects(fieldAt(value, [key]), child));

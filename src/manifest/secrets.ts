@@ -1,4 +1,4 @@
-import type { KindRef, KubeObject } from "../core/object.js";
+import { isRecord, type KindRef, type KubeObject } from "../core/object.js";
 import { fieldAt } from "./field-path.js";
 import { LAST_APPLIED, lastAppliedOf } from "./last-applied.js";
 
@@ -11,6 +11,18 @@ const ESCAPED_BY_GO = /["\\]|[^\p{L}\p{M}\p{N}\p{P}\p{S} ]/gu;
 
 export function isSecret({ apiVersion, kind }: KindRef): boolean {
   return kind === "Secret" && apiVersion === "v1";
+}
+
+/** A Secret, or a patch of one, as the server stores it: with `stringData` moved into `data`. */
+export function foldStringData<T extends Record<string, unknown>>(secret: T): T {
+  const { stringData, ...rest } = secret;
+  if (!isRecord(stringData)) return secret;
+  const encoded = Object.entries(stringData).map(([key, value]): [string, unknown] => [
+    key,
+    typeof value === "string" ? Buffer.from(value).toString("base64") : (value ?? ""),
+  ]);
+  const data = { ...(isRecord(rest.data) && rest.data), ...Object.fromEntries(encoded) };
+  return { ...(rest as T), data };
 }
 
 /** All that must not be shown of a Secret, plain and in base64, however wrong its types are. */

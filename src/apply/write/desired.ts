@@ -1,7 +1,7 @@
-import { isRecord, type KubeObject } from "../../core/object.js";
+import type { KubeObject } from "../../core/object.js";
 import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
 import { groupKind } from "../../manifest/ref.js";
-import { isSecret } from "../../manifest/secrets.js";
+import { foldStringData, isSecret } from "../../manifest/secrets.js";
 import { withField } from "../../manifest/with-field.js";
 import { leaveIgnoredFields } from "../fields/ignore.js";
 import { holdingsOf } from "../fields/takeover.js";
@@ -15,7 +15,8 @@ export function desiredState(
   settings: Settings,
 ): KubeObject {
   let object = withField(manifest, ["metadata", "namespace"], ref.namespace);
-  object = unclaimEmptyField(foldStringData(object));
+  // The server never removes a key that arrived as `stringData` (kubernetes#108008).
+  object = isSecret(object) ? foldStringData(object) : unclaimEmptyField(object);
   const ignored = settings.ignoredFields(ref);
   if (live && ignored.length > 0) {
     object = leaveIgnoredFields(object, live, ignored, holdingsOf(live, settings));
@@ -23,21 +24,6 @@ export function desiredState(
   if (!owner) return object;
   const claim = judgeClaim(live, owner, settings);
   return withMarks(object, owner, "borrowed" in claim && claim.borrowed);
-}
-
-/** The server never removes a key that arrived as `stringData` (kubernetes#108008). */
-function foldStringData(object: KubeObject): KubeObject {
-  if (!isSecret(object)) return object;
-  const { stringData, ...rest } = object;
-  if (!isRecord(stringData)) return object;
-  const encoded = Object.entries(stringData).map(([key, value]): [string, unknown] => [
-    key,
-    typeof value === "string" ? Buffer.from(value).toString("base64") : (value ?? ""),
-  ]);
-  return {
-    ...rest,
-    data: { ...(isRecord(rest.data) && rest.data), ...Object.fromEntries(encoded) },
-  };
 }
 
 /** Claiming these as empty would fight the controller that fills them, at every apply. */

@@ -49,10 +49,11 @@ export interface ReleaseRecord {
 
 export type Labels = Readonly<Record<string, string>>;
 
-/** A merge patch of a revision's Secret. */
+/** A patch of a revision's Secret. */
 export type Rewrite = {
   readonly metadata: { readonly labels: Labels };
-  readonly data: { readonly release: string };
+  /** A quarter less to send than `data`, which is encoded once more. */
+  readonly stringData: { readonly release: string };
 };
 
 export const HELM_LABELS = ["name", "owner", "status", "version", "createdAt", "modifiedAt"];
@@ -93,7 +94,7 @@ export async function encodeRecord(record: ReleaseRecord, given: Labels): Promis
     kind,
     metadata: { ...place, labels: { ...given, ...own, createdAt: unixTime() } },
     type: "helm.sh/release.v1",
-    data: { release: btoa(packed) },
+    stringData: { release: packed },
   };
 }
 
@@ -101,7 +102,7 @@ export async function encodeRecord(record: ReleaseRecord, given: Labels): Promis
 export async function encodeRewrite(record: ReleaseRecord): Promise<Rewrite> {
   return {
     metadata: { labels: { status: record.info.status, modifiedAt: unixTime() } },
-    data: { release: btoa(await pack(record)) },
+    stringData: { release: await pack(record) },
   };
 }
 
@@ -148,7 +149,7 @@ function isReleaseRecord(record: unknown): record is ReleaseRecord {
   );
 }
 
-/** Helm encodes once, and the API once more. One chunk lets zlib finish while we are busy. */
+/** As Helm does: JSON, gzip, base64. One chunk lets zlib finish while we are busy. */
 async function pack(record: ReleaseRecord): Promise<string> {
   const json = stringifyJson(record);
   const at = async (level: number): Promise<string> =>

@@ -1,4 +1,5 @@
 import { allOrFail } from "../../apply/failures.js";
+import { RECORD_WRITE } from "../../apply/lease.js";
 import type { Run } from "../../apply/run.js";
 import { hasCode } from "../../core/error.js";
 import { refOf } from "../../manifest/ref.js";
@@ -57,7 +58,7 @@ async function supersede(run: Run, history: History, { number }: Entry): Promise
   const rewrite = await revision.superseded();
   // The UID keeps this off a later release of the same name.
   const patch = { ...rewrite, metadata: { ...rewrite.metadata, uid: secret.metadata.uid } };
-  const options = { metadataOnly: true, signal: run.signal };
+  const options = { ...RECORD_WRITE, signal: run.signal };
   await run.cluster.patch(refOf(secret), patch, options).catch(unlessOvertaken);
 }
 
