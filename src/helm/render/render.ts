@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Cluster } from "../../cluster.js";
 import { KubewrightError } from "../../core/error.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
@@ -66,11 +67,11 @@ export async function render(request: RenderRequest): Promise<Rendering> {
   if (chart.metadata.type === "library") {
     throw invalidChart(chart.metadata.name, "is a library chart. Use a chart that depends on it.");
   }
-  // The cluster answers while the templates are parsed.
+  // The requests leave at the end of this turn, and are answered while the templates are parsed.
   const [capabilities, foreseen, { root, values, templates }] = await Promise.all([
     findCapabilities(request, signal),
     foresee(request, signal),
-    prepare(request),
+    nextTurn().then(() => prepare(request)),
   ]);
   checkKubeVersion(chart.metadata, capabilities);
 
