@@ -18,8 +18,11 @@ for (const page of globSync(["README.md", "docs/*.md"], { cwd: CHECKOUT })) {
 
 const options: ts.CompilerOptions = {
   target: ts.ScriptTarget.ES2023,
+  lib: ["lib.es2023.d.ts"],
   module: ts.ModuleKind.NodeNext,
   types: ["node"],
+  // Some blocks show a test, and import its helpers as a test does.
+  rootDirs: [CHECKOUT, join(CHECKOUT, "test")],
   strict: true,
   skipLibCheck: true,
   noEmit: true,
