@@ -75,6 +75,8 @@ describe.concurrent("reading as kubectl does", () => {
       "a: |+\n  x\n\nb: >-\n  x\n  y\n\n   z\nc: |2\n    x\nd: |\ne: |\n  ---\n  x\n...",
       "a:\t[1,\t2]\nb:\n  - {c:\t'd\te'}",
       "a:\n|\n  x\nb:\n- c:\n  >-\n    y\n    z",
+      "a: # comment\n>\n  x\nb:\n  c: # comment\n  |\n    y",
+      "a: [echo, Result:, 1:,b c::]\nb: {c:, d:}\ne: [{f:}, g: , 'h':]",
       "a: [cat, -]\nb: [-, x]\nc: {d: -}",
       'a: "x \\\n\n \n  y \\\\\n\n  z"',
       "a: |\n  no line break at the end",

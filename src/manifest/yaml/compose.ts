@@ -109,7 +109,17 @@ class Composer {
   private content(event: Exclude<NodeEvent, AliasEvent>, depth: number): unknown {
     if (event.type === EVENT_ID.SCALAR) return this.scalar(event);
     if (depth >= MAX_DEPTH) throw this.fault(TOO_DEEP);
-    return event.type === EVENT_ID.MAPPING ? this.map(depth + 1) : this.list(depth + 1);
+    if (event.type === EVENT_ID.SEQUENCE) return this.list(depth + 1);
+    const isText = this.text[event.start] !== "{" && this.endsInColon(this.events[this.position]);
+    const map = this.map(depth + 1);
+    return isText ? Object.keys(map)[0] : map;
+  }
+
+  /** In `[a:]` and `{a:}`, the colon is part of the text for kubectl, and ends a key for js-yaml. */
+  private endsInColon(event: Event | undefined): boolean {
+    if (event?.type !== EVENT_ID.SCALAR || event.style !== SCALAR_STYLE.PLAIN) return false;
+    const { valueEnd } = event;
+    return this.text[valueEnd] === ":" && ",]}".includes(this.text[valueEnd + 1] ?? " ");
   }
 
   private scalar(event: ScalarEvent): Scalar {
@@ -125,6 +135,7 @@ class Composer {
   private textOf(event: ScalarEvent): string {
     if (event.style === SCALAR_STYLE.DOUBLE_QUOTED && !event.fast) return this.unescaped(event);
     const text = getScalarValue(this.text, event);
+    if (this.endsInColon(event)) return `${text}:`;
     // js-yaml ends a block with a line break even where the text has none, and Helm does not.
     const endsMidLine =
       event.valueEnd === this.text.length &&

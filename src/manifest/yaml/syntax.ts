@@ -31,8 +31,8 @@ const DOUBLE_QUOTED_REST = /[^]*?(?<!\\)(?:\\\\)*"/y;
 const SINGLE_QUOTED_REST = /[^']*(?:''[^']*)*'/y;
 const QUOTED = `"${DOUBLE_QUOTED_REST.source}|'${SINGLE_QUOTED_REST.source}`;
 const FLOW_TOKEN = new RegExp(String.raw`(?<=[\s,:[{])(?:${QUOTED})|(?<=\s)#.*|[[\]{}]`, "g");
-/** A key with no value on its line, and the margin of the next line. */
-const BARE_KEY_AND_MARGIN = /^([ -]*)[^\s-].*:[ \t]*\n( *)$/;
+/** A key with no value on its line, and the margin of the next line. The lookahead keeps it linear. */
+const BARE_KEY_AND_MARGIN = /^(?=.*\n *$)([ -]*)[^\s-].*:(?:[ \t]*|[ \t]+#.*)\n( *)$/;
 
 export function parseSyntax(original: string): Syntax {
   let text = original;
@@ -125,7 +125,8 @@ export function endOfBrackets(text: string, from: number): number | undefined {
   return undefined;
 }
 
-function explain({ message }: Fault): string {
+function explain({ message, text, offset }: Fault): string {
+  if (/^:[,\]}]/.test(text.slice(offset))) return 'in brackets, quote a value that ends with ":"';
   if (message === UNDER_INDENTED) return "a quote or bracket on or above this line is not closed";
   if (message.startsWith("nesting exceeded")) return TOO_DEEP;
   if (message.startsWith("null byte")) {
