@@ -125,7 +125,7 @@ describe("the queue", () => {
     const controller = new AbortController();
     const { signal } = controller;
     const calls = Array.from({ length: 3000 }, () => failureOf(cluster.get(ref, { signal })));
-    await vi.waitUntil(() => held.length === 128, PATIENTLY);
+    await vi.waitUntil(() => held.length === 100, PATIENTLY);
     expect(getEventListeners(signal, "abort")).toHaveLength(1);
     controller.abort();
     expect(new Set((await Promise.all(calls)).map(({ code }) => code))).toEqual(

@@ -76,7 +76,7 @@ export class Http2Channel implements Channel {
         // Node also ends a stream that was reset or lost its connection.
         if (!answered || stream.rstCode || this.#session.destroyed) return;
         // "close" comes after the next request has looked for room, and it would dial again.
-        leaveSlot();
+        if (stream.writableFinished) leaveSlot();
         receiver.onEnd();
         // The server may answer without reading all of the body.
         if (!stream.writableFinished) stream.close();
