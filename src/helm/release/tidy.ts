@@ -1,6 +1,7 @@
 import { allOrFail } from "../../apply/failures.js";
 import { RECORD_WRITE } from "../../apply/lease.js";
 import type { Run } from "../../apply/run.js";
+import { ApiError } from "../../client/api-error.js";
 import { hasCode } from "../../core/error.js";
 import { refOf } from "../../manifest/ref.js";
 import type { Entry, History } from "./history.js";
@@ -63,5 +64,8 @@ async function supersede(run: Run, history: History, { number }: Entry): Promise
 }
 
 function unlessOvertaken(error: unknown): void {
-  if (!hasCode(error, "CONFLICT", "NOT_FOUND")) throw error;
+  // A deletion with another UID conflicts, but a patch with one is called invalid.
+  const isOtherObject =
+    error instanceof ApiError && error.causes.some(({ field }) => field === "metadata.uid");
+  if (!isOtherObject && !hasCode(error, "CONFLICT", "NOT_FOUND")) throw error;
 }

@@ -113,6 +113,19 @@ describe.concurrent("an interrupted release", () => {
     expect((await statuses()).at(-1)).toBe("3 deployed");
   });
 
+  it("succeeds when the release is made anew before it has superseded the last revision", async () => {
+    const { install, release, proxy, statuses } = await scene({ proxied: true });
+    await install(simple);
+    const other = new Helm(ours.cluster);
+    proxy.setRule(async ({ body }) => {
+      if (!body.includes('"status":"superseded"')) return;
+      await other.uninstall(release);
+      await other.install({ ...release, chart: simple });
+    });
+    expect(await install(simple, { values: { colour: "blue" } })).toMatchObject({ revision: 2 });
+    expect(await statuses()).toEqual(["1 deployed"]);
+  });
+
   it("converges when the answer to each of its writes is lost once", async () => {
     const { install, statuses, proxy, data } = await scene({ proxied: true });
     const seen = new Set<string>();
