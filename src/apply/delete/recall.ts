@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { hasCode } from "../../core/error.js";
+import { formatRef } from "../../manifest/ref.js";
 import { allOrFail } from "../failures.js";
 import { HANDOVER_MANAGER } from "../fields/takeover.js";
 import type { Target } from "../prepare/target.js";
@@ -28,8 +29,13 @@ async function recall({ cluster, signal }: Run, target: Target): Promise<void> {
   } catch (error) {
     // The deletion came first, so the apply makes the object anew.
     if (hasCode(error, "NOT_FOUND")) return;
+    if (!hasCode(error, "WEBHOOK_UNAVAILABLE", "ADMISSION_DENIED")) {
+      throw explainFailure(error, target, "apply");
+    }
     // A webhook must not stop this run, which may be the one that repairs it.
-    if (hasCode(error, "WEBHOOK_UNAVAILABLE", "ADMISSION_DENIED")) return;
-    throw explainFailure(error, target, "apply");
+    const message =
+      `An earlier run set out to delete ${formatRef(ref)}, and a webhook keeps this run from ` +
+      "voiding that. If the deletion is still on its way and lands, apply again.";
+    cluster.emit({ type: "warning", message, ref });
   }
 }

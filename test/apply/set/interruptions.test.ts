@@ -123,7 +123,7 @@ describe.concurrent("a lock that outlasts its term", () => {
 });
 
 it("takes back a leaving member although a webhook guards it against every change", async () => {
-  const { applier, options, namespace, path, names } = await scene(local);
+  const { applier, options, namespace, path, names, events } = await scene(local);
   await applier.apply(configMaps("a", "b"), options);
   const webhook = await createWebhook(({ name, object, oldObject }) =>
     name === "b" && !isDeepStrictEqual(object, oldObject) ? { deny: "b is frozen" } : undefined,
@@ -140,6 +140,7 @@ it("takes back a leaving member although a webhook guards it against every chang
   await expect(pruning).rejects.toMatchObject({ code: "ADMISSION_DENIED" });
   const again = await applier.apply(configMaps("a", "b"), options);
   expect(summary(again)).toEqual(["unchanged a", "unchanged b"]);
+  expect(events.filter(({ type }) => type === "warning")).toMatchObject([{ ref: { name: "b" } }]);
   expect(await names()).toEqual(["a", "b"]);
 });
 
