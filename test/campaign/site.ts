@@ -28,7 +28,7 @@ export async function openSite(
   charts: string | undefined,
 ): Promise<Site> {
   const [script] = await Promise.all([bundle("main", folder), local.api.apply(widgetCrd(GROUP))]);
-  while (!(await local.api.get(`/apis/${GROUP}/v1/widgets`))) await sleep(20);
+  while (!(await local.api.get({ apiVersion: `${GROUP}/v1`, kind: "Widget" }))) await sleep(20);
   const cluster = connect({ kubeconfig: local.kubeconfig });
   const idle = { http1: [] as FaultProxy[], http2: [] as FaultProxy[] };
   return {

@@ -35,7 +35,9 @@ async function install(definition) {
   await local.api.apply(definition);
   const { group, versions, names } = definition.spec;
   for (const { name } of versions) {
-    await vi.waitUntil(() => local.api.get(`/apis/${group}/${name}/${names.plural}`), PATIENTLY);
+    // By kind, so that it waits for the group's discovery too, which can lag behind the serving.
+    const collection = { apiVersion: `${group}/${name}`, kind: names.kind };
+    await vi.waitUntil(() => local.api.get(collection), PATIENTLY);
   }
 }
 
