@@ -1,5 +1,5 @@
 import type { KindRef, KubeObject, ObjectRef } from "../../core/object.js";
-import { fieldAt } from "../../manifest/field-path.js";
+import { listAt, valueAt } from "../../manifest/read-field.js";
 import { groupKind } from "../../manifest/ref.js";
 import { API_SERVICE, CRD } from "../order.js";
 
@@ -28,6 +28,14 @@ export function definedKind(crd: KubeObject): string {
   return `${names?.kind ?? ""}.${group}`;
 }
 
+/** The API versions in which a CRD serves its kind. */
+export function servedVersions(crd: KubeObject): string[] {
+  const { group = "" } = specOf(crd);
+  return listAt(crd, "spec", "versions")
+    .filter((entry) => valueAt(entry, "served") === true)
+    .map((entry) => `${group}/${String(valueAt(entry, "name"))}`);
+}
+
 /** Finds which of the objects, if any, brings a kind to the cluster. */
 export function indexProviders(
   objects: readonly KubeObject[],
@@ -41,10 +49,10 @@ export function indexProviders(
     if (type === API_SERVICE) providers.set(`${group}/${version}`, { ref });
     // A malformed CRD is left for the server to explain.
     else if (Array.isArray(versions)) {
-      const apiVersions = versions
-        .filter((entry) => fieldAt(entry, ["served"]) === true)
-        .map((entry) => `${group}/${String(fieldAt(entry, ["name"]))}`);
-      const definition = { namespaced: scope === "Namespaced", apiVersions };
+      const definition = {
+        namespaced: scope === "Namespaced",
+        apiVersions: servedVersions(object),
+      };
       providers.set(definedKind(object), { ref, definition });
     }
   }

@@ -6,6 +6,7 @@ import type { ApiResource } from "../../discovery/discovery.js";
 import { groupKind, groupOf, identityOf } from "../../manifest/ref.js";
 import { CRD } from "../order.js";
 import { checkWaitCondition, isDeletion, type WaitCondition } from "./condition.js";
+import { definitionGoal } from "./definition.js";
 import { Diagnostician } from "./diagnosis.js";
 import { Feeds, fetchNews } from "./feed.js";
 import { conditionGoal, deletionGoal, rolloutGoal, type Goal } from "./goals.js";
@@ -70,7 +71,10 @@ export class Waiter {
     if (applied && !rule && !hasReadiness(ref)) return applied;
     if (applied && kind === CRD) this.#surroundings.noteDefinition(applied);
 
-    const builtIn = rolloutGoal(this.#surroundings, { applied, untilComplete });
+    const builtIn =
+      kind === CRD
+        ? definitionGoal(this.#cluster.discovery, this.#scope.signal, applied)
+        : rolloutGoal(this.#surroundings, { applied, untilComplete });
     const goal = rule ? { phrase: builtIn.phrase, judge: rule } : builtIn;
     // A CRD is mostly established one round trip later, and listing them all can take megabytes.
     const readFirst = !applied || kind === CRD;
