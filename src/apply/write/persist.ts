@@ -22,8 +22,6 @@ export interface Batch {
   readonly kinds: KindWaits;
   /** By `identityOf`. */
   readonly targets: ReadonlyMap<string, Target>;
-  /** The objects that this call has created or changed so far, by `identityOf`. */
-  readonly changed: ReadonlySet<string>;
 }
 
 /** Admission reads these through caches, or waits on a controller, just after they are made. */
@@ -57,7 +55,7 @@ export async function persist(
           target = { ...target, obstacle: error };
           continue;
         }
-        const reason = passingObstacle(error, target, batch, stall);
+        const reason = passingObstacle(error, target, run, stall);
         if (reason === undefined) throw error;
         if (awaitsWebhookInBatch(error, target, batch)) letOthersPass();
         await stall.pause(reason, patience);
@@ -132,19 +130,20 @@ async function writeAnew(
 function passingObstacle(
   error: unknown,
   { provider, live, manifest }: Target,
-  { changed }: Batch,
+  run: Run,
   stall: Stall,
 ): string | undefined {
   if (!(error instanceof ApiError)) return undefined;
   const reason = printable(error.serverMessage);
   if (error.code === "WEBHOOK_UNAVAILABLE") return reason;
-  const schemaJustChanged = provider !== undefined && changed.has(identityOf(provider));
+  // The server goes on validating against the schema that it had, until its cache catches up.
+  const schemaJustChanged = provider !== undefined && run.updated.has(identityOf(provider));
   const lagging =
     (error.code === "CONFLICT" && manifest.metadata.resourceVersion === undefined) ||
     // The object has appeared since it was read, and its owner is yet to be judged.
     (error.code === "FIELD_CONFLICT" && !live) ||
     (error.code === "FORBIDDEN" && LAGGING_ADMISSION.test(reason)) ||
-    (error.code === "INVALID_OBJECT" && schemaJustChanged && stall.elapsedMs < 500);
+    (error.code === "INVALID_OBJECT" && schemaJustChanged);
   return lagging && stall.elapsedMs < LONGEST_LAG_MS ? reason : undefined;
 }
 

@@ -39,7 +39,6 @@ class StagedWrite {
   readonly #targets: readonly Target[];
   readonly #batch: Batch;
   readonly #stopWaiting: () => void;
-  readonly #changed = new Set<string>();
   readonly #failures: unknown[] = [];
   /** A write that fails resolves to undefined, and leaves its error in `#failures`. */
   readonly #writes = new Map<Target, Promise<Written | undefined>>();
@@ -55,7 +54,6 @@ class StagedWrite {
       patience: patience.signal,
       kinds: new KindWaits({ ...run, signal: patience.signal }),
       targets: new Map(targets.map((target) => [identityOf(target.ref), target])),
-      changed: this.#changed,
     };
   }
 
@@ -101,7 +99,6 @@ class StagedWrite {
   async #write(target: Target, park: () => void): Promise<Written> {
     const outcome = await persist(this.#batch, target, park);
     const change = describeChange(outcome, this.#run.settings);
-    if (change.action !== "unchanged") this.#changed.add(identityOf(change.ref));
     this.#run.record(change);
     return { change, object: outcome.object };
   }

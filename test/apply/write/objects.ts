@@ -1,5 +1,5 @@
 import { onTestFinished } from "vitest";
-import { Applier, connect, KubewrightError, type ClusterEvent } from "kubewright";
+import { Applier, connect, KubewrightError, type Cluster, type ClusterEvent } from "kubewright";
 
 /** An applier whose cluster closes with the test, and the events that it emits. */
 export function applierFor({ kubeconfig }: { kubeconfig: string }, finished = onTestFinished) {
@@ -17,6 +17,17 @@ export async function failureOf(call: Promise<unknown>) {
   );
   if (!(outcome instanceof KubewrightError)) throw outcome;
   return outcome;
+}
+
+/** A deadline that passes once a wait has given each of these reasons, however slow the machine. */
+export function deadlineAfter(cluster: Cluster, ...reasons: RegExp[]): AbortSignal {
+  const deadline = new AbortController();
+  let unheard = reasons;
+  cluster.on("waiting", ({ reason }) => {
+    unheard = unheard.filter((expected) => !expected.test(reason));
+    if (unheard.length === 0) deadline.abort(new KubewrightError("TIMEOUT", "Timed out."));
+  });
+  return deadline.signal;
 }
 
 export const actionsOf = ({ changes }) => changes.map(({ action }) => action);

@@ -8,6 +8,7 @@ import {
   actionsOf,
   applierFor,
   configMap,
+  deadlineAfter,
   deployment,
   failureOf,
   inNamespace,
@@ -152,10 +153,9 @@ describe("webhooks", () => {
     await local.api.apply(webhook.configuration({ namespace, resources: ["secrets"] }));
     const secret = { apiVersion: "v1", kind: "Secret", metadata: { name: "s" } };
     await refuses(inNamespace(namespace, secret));
-    const call = applierFor(local).applier.apply([secret, deployment("web")], {
-      namespace,
-      timeoutMs: 2500,
-    });
+    const { applier, cluster } = applierFor(local);
+    const signal = deadlineAfter(cluster, /webhook/);
+    const call = applier.apply([secret, deployment("web")], { namespace, signal });
     const error = await failureOf(call);
     expect(error).toMatchObject({ code: "TIMEOUT", ref: { kind: "Secret" }, changes: [] });
     expect(error.message).toContain("webhook.example.com");
@@ -281,9 +281,9 @@ describe("waiting in an apply", () => {
     const namespace = await local.namespace();
     holdPods(namespace, "imagePullFailure");
     const yaml = [deployment("a"), deployment("b")].map((o) => JSON.stringify(o)).join("\n---\n");
-    const error = await failureOf(
-      applierFor(local).applier.apply(yaml, { namespace, timeoutMs: 5000 }),
-    );
+    const { applier, cluster } = applierFor(local);
+    const signal = deadlineAfter(cluster, /Pod a-.*ImagePullBackOff/, /Pod b-.*ImagePullBackOff/);
+    const error = await failureOf(applier.apply(yaml, { namespace, signal }));
     expect(error).toMatchObject({ code: "TIMEOUT", source: { line: expect.any(Number) } });
     expect(error.message).toContain(`Deployment ${namespace}/a`);
     expect(error.message).toContain(`Deployment ${namespace}/b`);

@@ -1,5 +1,8 @@
 import { mkdirSync, writeFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it, vi } from "vitest";
+import { Helm } from "kubewright/helm";
+import { chartOf } from "../../helm/release/support.js";
 import { useCluster } from "../../support/cluster.js";
 import { tempFolder } from "../../support/temp.js";
 import { createWebhook } from "../../support/webhook.js";
@@ -8,6 +11,7 @@ import {
   applierFor,
   configMap,
   crdVersion,
+  deadlineAfter,
   deployment,
   failureOf,
   inNamespace,
@@ -21,7 +25,7 @@ const local = useCluster({ controllers: false });
 /** A namespace and an applier that plans before each apply, and checks that the two agree. */
 async function setUp() {
   const namespace = await local.namespace();
-  const { applier, events } = applierFor(local);
+  const { applier, cluster, events } = applierFor(local);
   const common = { namespace, waitForRollout: false };
   return {
     namespace,
@@ -47,6 +51,7 @@ async function setUp() {
       return error;
     },
     applier,
+    cluster,
     common,
   };
 }
@@ -342,13 +347,14 @@ describe("immutable fields", () => {
   });
 
   it("reports the deletion when a replacement gets no further", async () => {
-    const { applier, apply, common } = await setUp();
+    const { applier, cluster, apply, common } = await setUp();
     const held = (a) => ({
       ...configMap("c", { a }, { finalizers: ["example.com/hold"] }),
       immutable: true,
     });
     await apply(held("1"));
-    const call = applier.apply(held("2"), { ...common, replace: true, timeoutMs: 3000 });
+    const signal = deadlineAfter(cluster, /finalizer/);
+    const call = applier.apply(held("2"), { ...common, replace: true, signal });
     expect(actionsOf(await failureOf(call))).toEqual(["delete"]);
   });
 
@@ -410,10 +416,11 @@ describe("an object that is being deleted", () => {
   });
 
   it("is named with its finalizer at the deadline", async () => {
-    const { namespace, applier, common } = await setUp();
+    const { namespace, applier, cluster, common } = await setUp();
     await local.api.create(inNamespace(namespace, held));
     await local.api.delete(inNamespace(namespace, held));
-    const error = await failureOf(applier.apply(configMap("c"), { ...common, timeoutMs: 2000 }));
+    const signal = deadlineAfter(cluster, /finalizer/);
+    const error = await failureOf(applier.apply(configMap("c"), { ...common, signal }));
     expect(error.code).toBe("TIMEOUT");
     expect(error.message).toContain("example.com/hold");
   });
@@ -442,15 +449,35 @@ describe("a custom resource whose CRD changes", () => {
     expect((await read(widget(group, {}, "v2"))).spec).toEqual({ size: 2, mode: "auto" });
   });
 
-  it("uses a field that its CRD gains in the same call", async () => {
-    const { applier, common, read } = await setUp();
-    const group = "gains.example.com";
-    const input = (fields, spec) => [
-      widget(group, spec),
-      widgetCrd(group, { versions: [crdVersion("v1", fields)] }),
-    ];
-    await applier.apply(input({ size }, { size: 1 }), common);
-    await applier.apply(input({ size, depth: size }, { size: 1, depth: 2 }), common);
-    expect((await read(widget(group))).spec).toEqual({ size: 1, depth: 2 });
-  });
+  it.concurrent.for(["apply", "helm"])(
+    "uses a field that its CRD gains in the same %s call, though the server lags",
+    async (tool, { onTestFinished }) => {
+      const namespace = await local.namespace();
+      const group = `${tool}.example.com`;
+      const proxy = await local.proxy();
+      const { applier, cluster } = applierFor(proxy, onTestFinished);
+      const definition = (fields) => widgetCrd(group, { versions: [crdVersion("v1", fields)] });
+      const send = (crd, object) => {
+        if (tool === "apply") return applier.apply([object, crd], { namespace });
+        const chart = chartOf({ "crds/crd.yaml": crd, "widget.yaml": object });
+        return new Helm(cluster).install({ name: "demo", namespace, chart, upgradeCrds: true });
+      };
+      await send(definition({ size }), widget(group, { size: 1 }));
+
+      // The new schema is confirmed at once, but reaches the server a second after the widget.
+      const grown = definition({ size, depth: size });
+      const confirmed = { ...(await local.api.get(grown)), spec: grown.spec };
+      let landing;
+      proxy.setRule(({ isWrite, path }) => {
+        if (isWrite && path.endsWith(grown.metadata.name)) return { status: 200, body: confirmed };
+        if (isWrite && path.endsWith("/widget")) {
+          landing ??= sleep(1000).then(() => local.api.apply(grown));
+        }
+        return undefined;
+      });
+      await send(grown, widget(group, { size: 1, depth: 2 }));
+      const live = await local.api.get(inNamespace(namespace, widget(group)));
+      expect(live.spec).toEqual({ size: 1, depth: 2 });
+    },
+  );
 });

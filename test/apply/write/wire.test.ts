@@ -9,6 +9,7 @@ import {
   applierFor,
   configMap,
   crdVersion,
+  deadlineAfter,
   deployment,
   failureOf,
   inNamespace,
@@ -373,12 +374,12 @@ describe("a secret in an odd place", () => {
     ["readiness rule", { readinessRules: [{ ...ref, ready: unmet }] }],
   ])("is not shown by a %s on a marked field", async ([, options], { onTestFinished }) => {
     const namespace = await local.namespace();
-    const { applier } = applierFor(local, onTestFinished);
+    const { applier, cluster } = applierFor(local, onTestFinished);
     const call = applier.apply(configMap("c", { pin: "918273645" }), {
       namespace,
       sensitiveFields: ["data.pin"],
       ...options,
-      timeoutMs: 3000,
+      signal: deadlineAfter(cluster, /data.pin/),
     });
     expect((await failureOf(call)).message).toMatch(/data.pin does not have the wanted value/);
   });
