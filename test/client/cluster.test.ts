@@ -9,10 +9,19 @@ import { inspect, promisify } from "node:util";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { refOf } from "../../src/manifest/ref.js";
 import { statusReply, tooManyRequests } from "../../tools/local-cluster/faults.js";
+import { freePort } from "../../tools/local-cluster/loopback.js";
 import { useCluster } from "../support/cluster.js";
 import { tempFile, tempFolder } from "../support/temp.js";
 import { startGateway } from "./gateway.js";
-import { connectForTest, failureOf, listen, PATIENTLY, record, reply } from "./loopback.js";
+import {
+  connectForTest,
+  countOnlyPauses,
+  failureOf,
+  listen,
+  PATIENTLY,
+  record,
+  reply,
+} from "./loopback.js";
 
 // Without the watch cache, compacting etcd is enough to expire a version.
 const local = useCluster({ controllers: false, apiServerFlags: ["--watch-cache=false"] });
@@ -45,12 +54,7 @@ async function compact() {
   );
 }
 
-async function deadAddress() {
-  const server = createServer();
-  const { port } = await listen(server);
-  server.close();
-  return `https://127.0.0.1:${port}`;
-}
+const deadAddress = async () => `https://127.0.0.1:${await freePort()}`;
 
 describe("objects", () => {
   it("applies, reads, patches and deletes in the context's namespace", async () => {
@@ -331,6 +335,7 @@ describe("connecting", () => {
     const broken = connectForTest({ kubeconfig: "a: [" }).cluster;
     expect((await failureOf(broken.waitUntilReachable())).code).toBe("INVALID_KUBECONFIG");
     const missing = connectForTest({ kubeconfigPath: join(tempFolder(), "later") }).cluster;
+    countOnlyPauses(missing);
     expect(await failureOf(missing.waitUntilReachable({ timeoutMs: 1000 }))).toMatchObject({
       code: "TIMEOUT",
       message: expect.stringContaining("later"),

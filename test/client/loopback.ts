@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import { createSecureServer } from "node:http2";
 import { createServer as createHttpsServer } from "node:https";
 import { text } from "node:stream/consumers";
-import { onTestFinished } from "vitest";
+import { onTestFinished, vi } from "vitest";
 import { connect } from "../../src/cluster.js";
 import { createCertificateAuthority } from "../../tools/local-cluster/certificates.js";
 
@@ -27,10 +27,10 @@ export function refuse(response, code, message = "no", headers = {}) {
 }
 
 /** Listens on loopback until the test ends, and keeps count of its connections. */
-export async function listen(server) {
+export async function listen(server, port = 0) {
   const sockets = [];
   server.on("connection", (socket) => sockets.push(socket.on("error", () => undefined)));
-  await once(server.listen(0, "127.0.0.1"), "listening");
+  await once(server.listen(port, "127.0.0.1"), "listening");
   const cut = () => sockets.forEach((socket) => socket.destroy());
   onTestFinished(() => {
     server.close();
@@ -65,7 +65,7 @@ const DISCOVERY = {
  */
 export async function startServer(
   handle = (_request, response) => reply(response, 200, configMap()),
-  { protocol = "h2", prefix = "", ...serverOptions } = {},
+  { protocol = "h2", prefix = "", port = 0, ...serverOptions } = {},
 ) {
   const requests = [];
   const onRequest = async (request, response) => {
@@ -76,7 +76,7 @@ export async function startServer(
   };
   const create = { h2: createSecureServer, https: createHttpsServer, http: createServer }[protocol];
   const server = create({ ...serving, ...serverOptions }, onRequest);
-  const listening = await listen(server);
+  const listening = await listen(server, port);
   const url = `${protocol === "http" ? "http" : "https"}://127.0.0.1:${listening.port}${prefix}`;
   return {
     ...listening,
@@ -89,6 +89,13 @@ export async function startServer(
         ...options,
       }),
   };
+}
+
+/** Lets time pass only in the pauses between attempts, so that no stall uses up a deadline. */
+export function countOnlyPauses(cluster) {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => void vi.useRealTimers());
+  cluster.on("retry", ({ delayMs }) => setImmediate(() => vi.advanceTimersByTime(delayMs)));
 }
 
 export const failureOf = (call) =>

@@ -1,8 +1,10 @@
 import { getEventListeners } from "node:events";
 import { describe, expect, it, vi } from "vitest";
 import { connect } from "../../src/cluster.js";
+import { freePort } from "../../tools/local-cluster/loopback.js";
 import {
   configMap,
+  countOnlyPauses,
   failureOf,
   PATIENTLY,
   record,
@@ -67,6 +69,7 @@ describe("retries", () => {
     const server = await startServer((_request, response) => refuse(response, 429, "too many"));
     const { cluster } = server.connect({ outageTimeoutMs: 1 });
     await cluster.discovery.resolve(ref);
+    countOnlyPauses(cluster);
     const error = await failureOf(cluster.get(ref, { timeoutMs: 1000 }));
     expect(error).toMatchObject({ code: "TIMEOUT", message: expect.stringContaining("too many") });
   });
@@ -80,7 +83,7 @@ describe("retries", () => {
   });
 
   it("gives up soon on a cluster that has never answered", async () => {
-    const server = await startServer();
+    const server = await startServer(undefined, { port: await freePort() });
     server.server.close();
     const error = await failureOf(server.connect().cluster.version({ timeoutMs: 15_000 }));
     expect(error).toMatchObject({ code: "UNREACHABLE", cause: { code: "ECONNREFUSED" } });

@@ -12,6 +12,7 @@ import { tempFile } from "../support/temp.js";
 import {
   ca,
   configMap,
+  countOnlyPauses,
   failureOf,
   listen,
   PATIENTLY,
@@ -81,10 +82,12 @@ describe.each(["h2", "https", "http"])("over %s", (protocol) => {
 
   it("leaves a silent connection for a new one", async () => {
     const server = await startServer(
-      (_request, response, number) => number > 1 && reply(response, 200, configMap()),
+      (_request, response, number) =>
+        number > 1 ? reply(response, 200, configMap()) : vi.advanceTimersByTime(700),
       { protocol },
     );
     const { cluster, events } = server.connect({ requestTimeoutMs: 700 });
+    countOnlyPauses(cluster);
     expect(await cluster.get(ref)).toEqual(configMap());
     expect(events.at(-1).reason).toContain("silent for 700 ms");
     await vi.waitFor(() => expect(server.open()).toBe(1), PATIENTLY);
