@@ -23,6 +23,11 @@ describe("rendering with a cluster", () => {
     const namespace = await local.namespace();
     await create(namespace, "found", { a: "é" });
     await create("default", "found", {});
+    // The server makes this Service only after it has become ready.
+    await vi.waitUntil(
+      () => local.api.get("/api/v1/namespaces/default/services/kubernetes"),
+      30_000,
+    );
     const chart = chartFolder({
       "templates/a.yaml": showing(
         find('"found"'),
