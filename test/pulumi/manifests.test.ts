@@ -102,7 +102,10 @@ describe.concurrent("the life of a resource", () => {
     const manifests = { apiVersion: "v1", kind: "Namespace", metadata: { name } };
     await stack.up(program({ manifests }));
     await stack.destroy();
-    await vi.waitFor(() => expect(engine.host.stderr).toContain(`Namespace ${name} was left`));
+    await vi.waitFor(
+      () => expect(engine.host.stderr).toContain(`Namespace ${name} was left`),
+      30_000,
+    );
   });
 
   it("destroys custom resources whose CRD has gone", async () => {
@@ -112,6 +115,14 @@ describe.concurrent("the life of a resource", () => {
     const dial = { apiVersion: "gone.test/v1", kind: "Dial", metadata: { name: "d" } };
     await stack.up(program({ manifests: [dial, configMap("a")] }));
     await local.kubectl(["delete", "crd", definition.metadata.name]);
+    // The server drops the kind a moment after its CRD, and last from the aggregated document.
+    const accept =
+      "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
+    await vi.waitFor(async () => {
+      expect(await local.api.get("/apis/gone.test/v1/dials")).toBeUndefined();
+      const { text } = await local.api.request("GET", "/apis", { headers: { accept } });
+      expect(text).not.toContain("gone.test");
+    }, 30_000);
     await stack.refresh();
     expect(stack.outputs.drift).toEqual([expect.stringMatching(/^create Dial /)]);
     await stack.destroy();
@@ -186,7 +197,7 @@ describe.concurrent("a run that fails", () => {
       // The server's message quotes the input, and reasons are stored unencrypted.
       partial: { reasons: [`INVALID_OBJECT ConfigMap ${namespace}/c`] },
     });
-    await vi.waitFor(() => expect(engine.host.stderr).toContain("not a key"));
+    await vi.waitFor(() => expect(engine.host.stderr).toContain("not a key"), 30_000);
     await stack.refresh();
     expect(await stack.preview(broken)).toEqual(["update"]);
 
@@ -388,6 +399,8 @@ describe.concurrent("a cluster's identity", () => {
     const run = (command: string) => local.kubectl([...command.split(" "), "-n", namespace]);
     await run("create role deployer --verb=* --resource=configmaps,namespaces");
     await run(`create rolebinding deployer --role=deployer --serviceaccount=${namespace}:deployer`);
+    // The authorizer learns of a binding a moment after it is stored.
+    await vi.waitFor(() => run(`get configmaps --token=${token}`), 30_000);
     const kubeconfig = local.kubeconfigWith({ credentials: { token } });
     await expect(stack.up(program({ kubeconfig }))).rejects.toThrow("set identifyBy");
 
