@@ -552,6 +552,7 @@ describe.concurrent("a record, under a capped heap,", () => {
     const data = { release: btoa(gzipPadded(json, size, " ").toString("base64")) };
     await local.api.patch(secret, { data });
     expect(await underCap(heapMib, installing(release))).toEqual([outcome]);
+    await local.api.delete(secret);
   });
 });
 
@@ -664,7 +665,8 @@ describe.concurrent("removal", () => {
   });
 });
 
-describe.concurrent("reading", () => {
+// Not beside the others: listing a 256 MiB record would block this process past their deadlines.
+describe("reading", () => {
   it("tells of a release that does not exist", async () => {
     const { helm, release, cluster, install } = await scene({ proxied: true });
     const warnings: string[] = [];
