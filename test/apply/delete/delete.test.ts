@@ -1,4 +1,4 @@
-import { type KubeObject, readManifests } from "kubewright";
+import { type KubeObject, KubewrightError, readManifests } from "kubewright";
 import { describe, expect, it } from "vitest";
 import { statusReply } from "../../../tools/local-cluster/faults.js";
 import { useCluster } from "../../support/cluster.js";
@@ -31,6 +31,12 @@ const EVERYTHING = ["Namespace", "CustomResourceDefinition", "PersistentVolumeCl
 function claim(name: string) {
   const spec = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
   return { apiVersion: "v1", kind: "PersistentVolumeClaim", metadata: { name }, spec };
+}
+
+/** The versions that a group's index lists. It follows a CRD later than the serving does. */
+async function versionsOf(group: string) {
+  const index = await local.api.get<{ versions: { version: string }[] }>(`/apis/${group}`);
+  return index?.versions.map(({ version }) => version) ?? [];
 }
 
 describe.concurrent("deleting a set", () => {
@@ -159,11 +165,17 @@ describe.concurrent("deleting a set", () => {
   });
 
   it("waits for a finalizer before its controller goes, and names it on timeout", async () => {
-    const { applier, options, namespace, events } = await scene(local);
+    const { applier, cluster, options, namespace, events } = await scene(local);
     const held = widget("held.test", "w", { ...HELD, namespace });
     await applier.apply([crd("held.test"), deployment("operator"), held], options);
     const removal = { ...options, allowDelete: EVERYTHING };
-    await expect(applier.delete({ ...removal, timeoutMs: 5000 })).rejects.toMatchObject({
+    // A timer could run out before the wait has begun.
+    const deadline = new AbortController();
+    cluster.on("waiting", ({ reason }) => {
+      if (reason.includes("finalizer"))
+        deadline.abort(new KubewrightError("TIMEOUT", "Timed out."));
+    });
+    await expect(applier.delete({ ...removal, signal: deadline.signal })).rejects.toMatchObject({
       code: "TIMEOUT",
       message: expect.stringContaining("example.test/hold"),
     });
@@ -171,7 +183,7 @@ describe.concurrent("deleting a set", () => {
     expect(await recorded(applier, options)).toEqual(["widgets.held.test", "operator", "w"]);
     events.length = 0;
     const again = applier.delete(removal);
-    await until(() => events.some(({ type }) => type === "waiting"));
+    await until(() => events.some((event) => event.type === "waiting" && event.ref.name === "w"));
     await local.api.patch(held, LET_GO);
     expect(summary(await again)).toEqual([
       "delete w",
@@ -318,10 +330,11 @@ describe.concurrent("pruning", () => {
 
   it("is done with members whose kind has gone", async () => {
     const { applier, options } = await scene(local);
-    await local.api.create(crd("gone.test"));
+    await applier.apply(crd("gone.test"));
     await applier.apply([widget("gone.test", "w"), configMap("a")], options);
     await local.api.delete(crd("gone.test"));
     await until(async () => !(await local.api.get("/apis/gone.test/v1/widgets")));
+    await until(async () => (await versionsOf("gone.test")).length === 0);
     expect(summary(await applier.apply(configMap("a"), options))).toEqual(["unchanged a"]);
     expect(await recorded(applier, options)).toEqual(["a"]);
     expect(
@@ -332,11 +345,12 @@ describe.concurrent("pruning", () => {
   it("uses a served version when the one that was applied has gone", async () => {
     const { applier, options } = await scene(local);
     const definition = crd("moved.test", { versions: ["v1", "v1beta1"] });
-    await local.api.apply(definition);
+    await applier.apply(definition);
     await applier.apply([widget("moved.test", "w"), configMap("a")], options);
     definition.spec.versions[0]!.served = false;
     await local.api.apply(definition);
     await until(async () => !(await local.api.get("/apis/moved.test/v1/widgets")));
+    await until(async () => (await versionsOf("moved.test")).join() === "v1beta1");
     const { changes } = await applier.apply(configMap("a"), options);
     expect(changes[1]).toMatchObject({
       action: "delete",
@@ -373,9 +387,9 @@ describe.concurrent("deleting manifests", () => {
 
   it("warns of a kind that the cluster does not serve", async () => {
     const { applier, namespace, events } = await scene(local);
-    await applier.delete(widget("gone.test", "w"), { namespace });
+    await applier.delete(widget("never.test", "w"), { namespace });
     expect(events).toMatchObject([
-      { type: "warning", message: expect.stringContaining("Widget.gone.test") },
+      { type: "warning", message: expect.stringContaining("Widget.never.test") },
     ]);
   });
 });
@@ -383,15 +397,20 @@ describe.concurrent("deleting manifests", () => {
 // An unavailable group holds up the deletion of every namespace, so these come last.
 it("keeps on record the members of a group that is unavailable", async () => {
   const { applier, options, names } = await scene(local);
-  await local.api.create(crd("down.test"));
+  await applier.apply(crd("down.test"));
   await applier.apply([widget("down.test", "w"), configMap("a"), configMap("b")], options);
   const path = "/apis/apiregistration.k8s.io/v1/apiservices/v1.down.test";
+  await until(() => local.api.get(path));
   await local.api.patch(path, {
     metadata: { labels: null },
     spec: { service: { namespace: "default", name: "missing" } },
   });
   await until(async () => (await local.api.request("GET", "/apis/down.test/v1")).status === 503);
-  const { applier: fresh } = client(local.kubeconfig, { outageTimeoutMs: 300 });
+  const { applier: fresh, cluster } = client(local.kubeconfig, { outageTimeoutMs: 300 });
+  // Aggregated discovery marks the group stale only after it has begun to fail.
+  await until(async () =>
+    (await cluster.discovery.resources({ fresh: true })).unavailable.includes("down.test/v1"),
+  );
   const unavailable = { code: "GROUP_UNAVAILABLE" };
   await expect(fresh.plan(configMap("a"), options)).rejects.toMatchObject(unavailable);
   await expect(fresh.apply(configMap("a"), options)).rejects.toMatchObject(unavailable);
