@@ -112,15 +112,17 @@ describeWithCorpus("one release, from its install on", ({ charts }) => {
       );
       const waiting = site.cilium.status({ wait: true });
       const installing = site.cilium.install(options);
-      const during = await vi.waitFor(
+      await vi.waitFor(
         async () => {
-          const status = await site.cilium.status();
-          expect(status.components.agent.errors.join()).toContain("CrashLoopBackOff");
-          return status;
+          const { agent } = (await site.cilium.status()).components;
+          expect(agent.errors.join()).toContain("CrashLoopBackOff");
+          // The controller counts its pod only after making it.
+          expect(agent.pods?.desired).toBe(1);
         },
         { timeout: 40_000, interval: 300 },
       );
-      expect(during).toMatchObject({
+      // A status is several reads, so the last one may have begun before the release was stored.
+      expect(await site.cilium.status()).toMatchObject({
         installed: true,
         ready: false,
         version: "1.19.6",
