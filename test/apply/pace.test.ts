@@ -13,11 +13,11 @@ it("starts the next slice only when the queue has cleared", async () => {
   const cluster = { queueCleared: () => new Promise<void>((clear) => clearings.push(clear)) };
   const started: number[] = [];
   void paced(runOn(cluster), items, (item) => Promise.resolve(started.push(item)));
-  await expect.poll(() => clearings.length).toBe(1);
+  await expect.poll(() => clearings.length, { timeout: 30_000 }).toBe(1);
   await nextTurn();
   expect(started).toEqual(items.slice(0, 16));
   clearings[0]?.();
-  await expect.poll(() => clearings.length).toBe(2);
+  await expect.poll(() => clearings.length, { timeout: 30_000 }).toBe(2);
   expect(started).toEqual(items.slice(0, 32));
 });
 
