@@ -7,6 +7,8 @@ import type { KindRef } from "../core/object.js";
 import { printable } from "../core/text.js";
 import { groupOf } from "../manifest/ref.js";
 import { Catalog } from "./catalog.js";
+import type { GroupVersion } from "./documents.js";
+import { pauseForLag } from "./lag.js";
 import { DiscoveryReader } from "./reader.js";
 
 export type { ApiResource };
@@ -27,12 +29,15 @@ export interface ResourcesOptions extends CallOptions {
 
 const REFRESH_INTERVAL_MS = 50;
 
+/** What a group's own endpoints say of its versions, if they answer. */
+type GroupAnswer = readonly GroupVersion[] | undefined;
+
 interface Snapshot {
   /** Which refresh it came from, counted as they begin. */
   readonly number: number;
   catalog: Catalog;
   /** Second opinions on groups, shared by the callers who missed in this snapshot. */
-  readonly groupChecks: Map<string, SharedTask<boolean>>;
+  readonly groupChecks: Map<string, SharedTask<GroupAnswer>>;
 }
 
 /** What a caller is looking for, within one group. */
@@ -131,18 +136,25 @@ export class Discovery {
 
   /** A catalog that either has the kind, or can be trusted in not having it. */
   async #search(search: Search, after: number, signal: AbortSignal): Promise<Catalog> {
-    const askedAfter = this.#refreshesBegun;
-    let snapshot = await this.#snapshotAfter(after, signal);
-    if (search.find(snapshot.catalog)) return snapshot.catalog;
-    snapshot = await this.#snapshotAfter(askedAfter, signal);
-    if (search.find(snapshot.catalog)) return snapshot.catalog;
+    let askedAfter = this.#refreshesBegun;
+    const { catalog } = await this.#snapshotAfter(after, signal);
+    if (search.find(catalog)) return catalog;
 
-    // The aggregated document lags: it may lack a new CRD's group, or still call a group stale.
-    const answered = await this.#checkGroup(snapshot, search.group, signal);
-    if (search.find(snapshot.catalog)) return snapshot.catalog;
-    const unavailable = snapshot.catalog.unavailable.find(search.covers);
-    if (unavailable || !answered) throw unavailableError(unavailable ?? search.group);
-    return snapshot.catalog;
+    for (let attempt = 1; ; attempt++) {
+      const snapshot = await this.#snapshotAfter(askedAfter, signal);
+      if (search.find(snapshot.catalog)) return snapshot.catalog;
+      // The aggregated document lags: it may lack a new CRD's group, or still call a group stale.
+      const versions = await this.#checkGroup(snapshot, search.group, signal);
+      if (search.find(snapshot.catalog)) return snapshot.catalog;
+      const unavailable = snapshot.catalog.unavailable.find(search.covers);
+      if (!versions) throw unavailableError(unavailable ?? search.group);
+      if (!unavailable) return snapshot.catalog;
+
+      // A version that is listed in one place and missing in another is mostly coming or going.
+      const isDown = versions.some((each) => each.apiVersion === unavailable && !each.isNotFound);
+      if (isDown || !(await pauseForLag(attempt, signal))) throw unavailableError(unavailable);
+      askedAfter = snapshot.number;
+    }
   }
 
   /** A snapshot from a refresh later than the one numbered `after`. */
@@ -164,14 +176,14 @@ export class Discovery {
     return snapshot;
   }
 
-  /** Adds to the snapshot what the group's own endpoints say. Returns whether they answered. */
-  #checkGroup(snapshot: Snapshot, group: string, signal: AbortSignal): Promise<boolean> {
+  /** Adds to the snapshot what the group's own endpoints say. */
+  #checkGroup(snapshot: Snapshot, group: string, signal: AbortSignal): Promise<GroupAnswer> {
     const check =
       snapshot.groupChecks.get(group) ??
-      new SharedTask(async (shared) => {
+      new SharedTask<GroupAnswer>(async (shared) => {
         const versions = await this.#reader.readGroup(group, shared);
         if (versions) snapshot.catalog = snapshot.catalog.updatedWith(versions);
-        return versions !== undefined;
+        return versions;
       });
     snapshot.groupChecks.set(group, check);
     return check.join(signal);

@@ -6,6 +6,8 @@ export interface GroupVersion {
   readonly apiVersion: string;
   /** Absent when the server could not say, which is not the same as none. */
   readonly resources: readonly ApiResource[] | undefined;
+  /** An index listed it, but its own endpoint answered 404. */
+  readonly isNotFound?: boolean;
 }
 
 interface AggregatedResource {

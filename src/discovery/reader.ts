@@ -78,8 +78,8 @@ export class DiscoveryReader {
       const request = { ...GROUP_REQUEST, path, expects: isResourceList };
       return readResourceList(apiVersion, (await this.#client.send(request, signal)).body);
     } catch (error) {
-      if (concernsOneGroup(error)) return { apiVersion, resources: undefined };
-      throw error;
+      if (!concernsOneGroup(error)) throw error;
+      return { apiVersion, resources: undefined, isNotFound: isNotServed(error) };
     }
   }
 }

@@ -1,13 +1,8 @@
 import { hasStatus } from "../client/api-error.js";
 import type { ApiResource } from "../client/resources/paths.js";
-import { backoff } from "../client/retry.js";
-import { sleep } from "../core/deadline.js";
 import type { KindRef } from "../core/object.js";
 import type { Discovery } from "./discovery.js";
-
-const FIRST_DELAY_MS = 5;
-/** Two to three seconds in all. */
-const MOST_ATTEMPTS = 10;
+import { pauseForLag } from "./lag.js";
 
 /**
  * Runs a request against the resource that serves a kind. A 404 that names no object has three
@@ -28,8 +23,7 @@ export async function route<T>(
       if (!hasStatus(error, 404, 503)) throw error;
       resource = await discovery.lookUp(kind, signal, { fresh: true });
       // After a 503, discovery was asked only in case it knows that the group is unavailable.
-      if (error.status !== 404 || attempt === MOST_ATTEMPTS) throw error;
-      await sleep(backoff(attempt, FIRST_DELAY_MS), signal);
+      if (error.status !== 404 || !(await pauseForLag(attempt, signal))) throw error;
     }
   }
 }

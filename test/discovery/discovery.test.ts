@@ -159,6 +159,44 @@ it("follows a kind as it loses a version and then goes", async () => {
   expect(await anyVersion()).toBeUndefined();
 });
 
+describe("a version that its group lists, but that answers 404", () => {
+  const notFound = { status: 404, body: "404 page not found\n" };
+
+  it("is found if its CRD is only just coming", async () => {
+    await install(crd("coming.test", "Coming"));
+    const { gateway, cluster } = await setUp();
+    const faults = Array(4).fill(notFound);
+    gateway.setRule(
+      (request) =>
+        askForLegacy(request) ??
+        (request.path === "/apis/coming.test/v1" ? faults.pop() : undefined),
+    );
+    expect(await cluster.get({ apiVersion: "coming.test/v1", kind: "Coming", name: "a" })).toBe(
+      undefined,
+    );
+    expect(faults).toEqual([]);
+  });
+
+  it("is unknown if its CRD has only just gone", async () => {
+    const { gateway, cluster } = await setUp();
+    const group = {
+      name: "left.test",
+      versions: [{ groupVersion: "left.test/v1", version: "v1" }],
+    };
+    const indexes = Array(2).fill({ status: 200, body: { kind: "APIGroup", ...group } });
+    gateway.setRule(({ path }) => {
+      if (indexes.length === 0) return undefined;
+      if (path === "/apis") return { status: 200, body: { kind: "APIGroupList", groups: [group] } };
+      return path === "/apis/left.test" ? indexes.pop() : undefined;
+    });
+    const error = await failureOf(
+      cluster.get({ apiVersion: "left.test/v1", kind: "A", name: "a" }),
+    );
+    expect(error.code).toBe("UNKNOWN_KIND");
+    expect(indexes).toEqual([]);
+  });
+});
+
 describe("an ENIConfig that exists", () => {
   const group = "crd.k8s.amazonaws.com";
   const object = {
@@ -196,6 +234,12 @@ describe("an ENIConfig that exists", () => {
     [
       "its group fails on a server without aggregated discovery",
       (request) => askForLegacy(request) ?? failing(/amazonaws/, 404, "gone")(request),
+      "GROUP_UNAVAILABLE",
+    ],
+    [
+      "its group is listed, but goes on answering a bare 404",
+      (request) =>
+        askForLegacy(request) ?? failing(/amazonaws/, 404, "404 page not found\n")(request),
       "GROUP_UNAVAILABLE",
     ],
     [
