@@ -10,27 +10,32 @@ export class Health {
   reached = false;
   /** When the present run of failures began. */
   downSince = Infinity;
-  #lastUnreachableAt = -Infinity;
+  /** When the server first answered after being unreachable. Infinity while it has yet to. */
+  #backAt = -Infinity;
 
   get restarting(): boolean {
-    return this.reached && performance.now() - this.#lastUnreachableAt < RESTART_MS;
+    return this.reached && performance.now() - this.#backAt < RESTART_MS;
   }
 
   recordSuccess(): void {
     this.reached = true;
-    this.downSince = Infinity;
+    this.#recordAnswer();
   }
 
   recordFailure(error: unknown): void {
-    const now = performance.now();
-    if (isOutage(error)) this.downSince = Math.min(this.downSince, now);
-    else if (error instanceof ApiError) this.downSince = Infinity;
+    if (isOutage(error)) this.downSince = Math.min(this.downSince, performance.now());
+    else if (error instanceof ApiError) this.#recordAnswer();
 
     if (error instanceof ConnectionError && error.stage === "connecting") {
-      this.#lastUnreachableAt = now;
+      this.#backAt = Infinity;
     }
     if (error instanceof ApiError && error.reason && error.code !== "UNAUTHORIZED") {
       this.reached = true;
     }
+  }
+
+  #recordAnswer(): void {
+    this.downSince = Infinity;
+    if (this.#backAt === Infinity) this.#backAt = performance.now();
   }
 }
