@@ -59,6 +59,11 @@ export class Feed {
     void this.#run();
   }
 
+  /** Whether it has yet to say which objects there are. */
+  get isListing(): boolean {
+    return this.#state === "new" || this.#state === "listing";
+  }
+
   /** Makes this feed cover the name, if it still can. */
   admit(name: string): boolean {
     if (this.#state === "new" && this.#onlyName !== name) this.#onlyName = undefined;

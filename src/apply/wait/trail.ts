@@ -40,6 +40,8 @@ export class Trail {
   #mustRead: boolean;
   #newest: KubeObject | undefined;
   #unconfirmedSpells: number | undefined = 0;
+  /** Reads under way. */
+  #confirmations = 0;
   #wake: (() => void) | undefined;
   #timer: NodeJS.Timeout | undefined;
   #unsubscribe: (() => void) | undefined;
@@ -82,13 +84,17 @@ export class Trail {
   #subscribe(): void {
     let isReplay = true;
     this.#unconfirmedSpells = 0;
-    this.#unsubscribe = this.#source.openFeed().subscribe(this.#name, (news) => {
+    const feed = this.#source.openFeed();
+    this.#unsubscribe = feed.subscribe(this.#name, (news) => {
       // Missing from a watch that was open already: most likely its event is on the way.
       if (!(isReplay && news.type === "unlisted") || this.#trustsLists) this.#hear(news);
     });
     isReplay = false;
     this.#timer = setInterval(() => {
+      // A server that is slow to answer gains nothing from one more question for each object.
+      const isAsking = feed.isListing || this.#confirmations > 0;
       if (
+        !isAsking &&
         this.#unconfirmedSpells !== undefined &&
         ++this.#unconfirmedSpells % this.#patience === 0
       ) {
@@ -114,7 +120,9 @@ export class Trail {
 
   #confirm(): void {
     const known = this.#newest;
+    this.#confirmations++;
     void this.#source.read().then((news) => {
+      this.#confirmations--;
       // The watch is the better witness if it has spoken since. It also reports its own errors.
       if (this.#newest === known && news.type !== "error") this.#hear(news);
     });

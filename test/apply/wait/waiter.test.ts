@@ -1,4 +1,5 @@
 import { getEventListeners } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it, vi } from "vitest";
 import { refOf } from "../../../src/manifest/ref.js";
 import { startFaultProxy } from "../../../tools/local-cluster/fault-proxy.js";
@@ -441,6 +442,17 @@ describe.concurrent("on a bad network", () => {
     const result = rollout(await service("web", "LoadBalancer"));
     await local.api.setStatus(before, { loadBalancer: { ingress: [{ ip: "192.0.2.1" }] } });
     expect((await result).spec.type).toBe("LoadBalancer");
+  });
+
+  it("does not ask for each object while the list of them is slow", async (context) => {
+    const { proxy, namespace, waiter, signal } = await beginProxied(context);
+    let delay;
+    proxy.setRule(({ path }) =>
+      path.endsWith("/configmaps") ? (delay ??= sleep(2500)) : undefined,
+    );
+    const refs = ["a", "b", "c"].map((name) => refOf(plain("ConfigMap", namespace, name)));
+    await Promise.all(refs.map((ref) => waiter.gone(ref, { signal })));
+    expect(proxy.requests.filter(({ path }) => path.includes("/configmaps/"))).toEqual([]);
   });
 
   it("waits through an outage, and does not take it for a deletion", async (context) => {
