@@ -502,6 +502,22 @@ describe.concurrent("a resource's identity", () => {
     expect(await live()).toBeDefined();
   });
 
+  it("stays for a twin that was made while the claims were being read", async () => {
+    const { stack, program, live } = await setUp({ set: "shared" });
+    const twin = engine.stack(stack.name);
+    let makingTwin;
+    const proxy = await local.proxy({
+      async rule({ path }) {
+        if (!path.endsWith("/kubewright-pulumi-shared")) return undefined;
+        await (makingTwin ??= twin.up(program({}, "twin")));
+        return undefined;
+      },
+    });
+    await stack.up(program({ kubeconfig: proxy.kubeconfig }));
+    await stack.destroy();
+    expect(await live()).toBeDefined();
+  });
+
   it("passes to another stack only with adopt", async () => {
     const { stack, program, live } = await setUp({ set: "named" });
     const second = engine.stack();

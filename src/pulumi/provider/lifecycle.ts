@@ -55,8 +55,7 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
       const clusters = await session.identify();
       const target = await this.#adapter.locate(session.clusters, options, claim.owner);
       const job = { clusters: session.clusters, options, target, outputs: {} };
-      const existed = await this.#adapter.exists(job);
-      const enrol = await this.#prepareClaim(job, claim, existed);
+      const { existed, enrol } = await this.#prepareClaim(job, claim);
       try {
         const results = await this.#apply(job);
         await enrol();
@@ -102,7 +101,7 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
         clusters = await session.identify();
         const job = { clusters: session.clusters, options, target, outputs: olds };
         const claim = { id, owner: String(news.owner) };
-        const enrol = await this.#prepareClaim(job, claim, await this.#adapter.exists(job));
+        const { enrol } = await this.#prepareClaim(job, claim);
         const results = await this.#apply(job);
         await enrol();
         return { outs: toOutputs({ ...news, ...results }, { status: "ready", clusters, target }) };
@@ -211,17 +210,18 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
   async #prepareClaim(
     job: Job<Options, T>,
     claim: Claim,
-    targetExists: boolean,
-  ): Promise<() => Promise<unknown>> {
-    const steps = await Promise.all(
-      this.#claimsOn(job).map(async (claims) => {
-        const found = await claims.read();
-        const adopt = job.options.adopt ?? false;
-        const displaced = targetExists ? claims.displacedBy(claim, found, adopt) : found;
-        return () => claims.add(claim, displaced);
-      }),
+  ): Promise<{ existed: boolean; enrol: () => Promise<unknown> }> {
+    // In this order, a claim counts as left over only if its target was missing after it was made.
+    const reads = await Promise.all(
+      this.#claimsOn(job).map(async (claims) => ({ claims, found: await claims.read() })),
     );
-    return () => Promise.all(steps.map((step) => step()));
+    const existed = await this.#adapter.exists(job);
+    const adopt = job.options.adopt ?? false;
+    const steps = reads.map(({ claims, found }) => {
+      const displaced = existed ? claims.displacedBy(claim, found, adopt) : found;
+      return () => claims.add(claim, displaced);
+    });
+    return { existed, enrol: () => Promise.all(steps.map((step) => step())) };
   }
 
   #claimsOn({ clusters, target, options: { timeoutMs } }: Job<Options, T>): Claims[] {
