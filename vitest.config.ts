@@ -16,7 +16,7 @@ export default defineConfig({
     globalSetup: ["test/support/global-setup.ts"],
     // Most tests wait on a server, so one worker for each core would leave the cores idle.
     maxWorkers: Math.min(8, availableParallelism() + 1),
-    testTimeout: 60_000,
+    testTimeout: 120_000,
     hookTimeout: 120_000,
   },
 });

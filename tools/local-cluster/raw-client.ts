@@ -2,6 +2,7 @@ import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import { Agent, request } from "node:https";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 
 export interface RawObject {
   apiVersion: string;
@@ -146,7 +147,12 @@ export class RawClient {
 
   async #json<T>(method: string, target: Target, options?: RawRequest): Promise<T> {
     const path = await this.pathOf(target);
-    const response = await this.request(method, path, options);
+    let response = await this.request(method, path, options);
+    // A server that is still filling a new kind's cache asks its clients to come back.
+    for (let attempt = 1; response.status === 429 && attempt < 100; attempt++) {
+      await sleep(100);
+      response = await this.request(method, path, options);
+    }
     if (response.status >= 300) throw new RawError(`${method} ${path}`, response);
     return JSON.parse(response.text) as T;
   }

@@ -423,7 +423,7 @@ it("keeps on record the members of a group that is unavailable", async () => {
 });
 
 describeWithCorpus("kube-prometheus", ({ manifests }) => {
-  it("is planned, applied, edited and deleted as a set", { timeout: 180_000 }, async () => {
+  it("is planned, applied, edited and deleted as a set", { timeout: 300_000 }, async () => {
     const { applier, proxy, namespace } = await scene(local);
     const input = await readManifests(`${manifests}/kube-prometheus`);
     // No container runs here, so its APIService and its custom resources never become ready.
