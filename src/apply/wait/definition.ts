@@ -1,10 +1,11 @@
-import type { KindRef, KubeObject } from "../../core/object.js";
+import { hasCode, messageOf } from "../../core/error.js";
+import type { KubeObject } from "../../core/object.js";
 import type { Discovery, ResourcesOptions } from "../../discovery/discovery.js";
 import { textAt } from "../../manifest/read-field.js";
 import { servedVersions } from "../prepare/providers.js";
 import type { Goal } from "./goals.js";
 import { readinessOf } from "./readiness.js";
-import { pending, READY } from "./status.js";
+import { excerpt, pending, READY } from "./status.js";
 
 /** Discovery spaces its refreshes, so these outlast the usual lag. Later looks are a second apart. */
 const QUICK_LOOKS = 4;
@@ -25,29 +26,33 @@ export function definitionGoal(
       if (readiness.state !== "ready") return readiness;
       patienceEnds ??= performance.now() + LONGEST_LAG_MS;
 
-      // The cache may know a new CRD's kind from a predecessor that was deleted.
-      const fresh = isSlow || definition !== applied;
-      let unlisted = await findUnlisted(discovery, definition, { signal, fresh });
-      for (let look = 1; unlisted && !isSlow && look < QUICK_LOOKS; look++) {
-        unlisted = await findUnlisted(discovery, definition, { signal, fresh: true });
+      for (let look = 1; ; look++) {
+        // The cache may know a new CRD's kind from a predecessor that was deleted.
+        const fresh = look > 1 || isSlow || definition !== applied;
+        const options = { signal, fresh, timeoutMs: LONGEST_LAG_MS };
+        const reason = await whyUnlisted(discovery, definition, options);
+        if (reason === undefined) return READY;
+        if (performance.now() >= patienceEnds) return { state: "ready", warning: reason };
+        if (isSlow || look === QUICK_LOOKS) return pending(reason);
       }
-      if (!unlisted) return READY;
-      const reason = `discovery does not list ${unlisted.kind} in ${unlisted.apiVersion}`;
-      const isOverdue = performance.now() >= patienceEnds;
-      return isOverdue ? { state: "ready", warning: reason } : pending(reason);
     },
   };
 }
 
-async function findUnlisted(
+async function whyUnlisted(
   discovery: Discovery,
   definition: KubeObject,
   options: ResourcesOptions,
-): Promise<KindRef | undefined> {
+): Promise<string | undefined> {
   const kind = textAt(definition, "spec", "names", "kind") ?? "";
-  const { resources } = await discovery.resources(options);
-  const apiVersion = servedVersions(definition).find(
-    (served) => !resources.some((each) => each.apiVersion === served && each.kind === kind),
-  );
-  return apiVersion === undefined ? undefined : { apiVersion, kind };
+  try {
+    const { resources } = await discovery.resources(options);
+    const missing = servedVersions(definition).find(
+      (apiVersion) => !resources.some((r) => r.apiVersion === apiVersion && r.kind === kind),
+    );
+    return missing && `discovery does not list ${kind} in ${missing}`;
+  } catch (error) {
+    if (hasCode(error, "ABORTED")) throw error;
+    return `discovery could not be read (${excerpt(messageOf(error))})`;
+  }
 }
