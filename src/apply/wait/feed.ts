@@ -59,9 +59,9 @@ export class Feed {
     void this.#run();
   }
 
-  /** Whether it has yet to say which objects there are. */
-  get isListing(): boolean {
-    return this.#state === "new" || this.#state === "listing";
+  /** How long a list under way is left to answer, since asking for each object would slow it. */
+  get headStartMs(): number {
+    return this.#state === "listing" ? POLL_MS_PER_OBJECT * this.#listeners.size : 0;
   }
 
   /** Makes this feed cover the name, if it still can. */

@@ -90,9 +90,9 @@ export class Trail {
       if (!(isReplay && news.type === "unlisted") || this.#trustsLists) this.#hear(news);
     });
     isReplay = false;
+    const since = performance.now();
     this.#timer = setInterval(() => {
-      // A server that is slow to answer gains nothing from one more question for each object.
-      const isAsking = feed.isListing || this.#confirmations > 0;
+      const isAsking = this.#confirmations > 0 || performance.now() - since < feed.headStartMs;
       if (
         !isAsking &&
         this.#unconfirmedSpells !== undefined &&

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it, vi } from "vitest";
 import { refOf } from "../../../src/manifest/ref.js";
 import { startFaultProxy } from "../../../tools/local-cluster/fault-proxy.js";
+import { tooManyRequests } from "../../../tools/local-cluster/faults.js";
 import { useCluster } from "../../support/cluster.js";
 import { claim, eventually, image, session, settled, workload } from "./support.js";
 
@@ -450,9 +451,20 @@ describe.concurrent("on a bad network", () => {
     proxy.setRule(({ path }) =>
       path.endsWith("/configmaps") ? (delay ??= sleep(2500)) : undefined,
     );
-    const refs = ["a", "b", "c"].map((name) => refOf(plain("ConfigMap", namespace, name)));
+    const refs = Array.from({ length: 3000 }, (_, index) =>
+      refOf(plain("ConfigMap", namespace, `c${index}`)),
+    );
     await Promise.all(refs.map((ref) => waiter.gone(ref, { signal })));
     expect(proxy.requests.filter(({ path }) => path.includes("/configmaps/"))).toEqual([]);
+  });
+
+  it("asks for the object if the list never comes", async (context) => {
+    const { proxy, namespace, waiter, signal } = await beginProxied(context);
+    proxy.setRule(({ path }) => (path.endsWith("/configmaps") ? tooManyRequests(1) : undefined));
+    await waiter.gone(refOf(plain("ConfigMap", namespace, "a")), { signal });
+    expect(proxy.requests.filter(({ path }) => path.endsWith("/a"))).toMatchObject([
+      { status: 404 },
+    ]);
   });
 
   it("waits through an outage, and does not take it for a deletion", async (context) => {
