@@ -1,5 +1,5 @@
 import { ApiError } from "../../client/api-error.js";
-import { hasCode } from "../../core/error.js";
+import { hasCode, type KubewrightError } from "../../core/error.js";
 import { printable } from "../../core/text.js";
 import { groupKind, identityOf } from "../../manifest/ref.js";
 import { sourceOf } from "../../manifest/source.js";
@@ -41,6 +41,7 @@ export async function persist(
   const { run, patience } = batch;
   const stall = new Stall(run.cluster, initial.ref);
   let target = initial;
+  let refusal: KubewrightError | undefined;
   try {
     for (let stale = false; ; stale = true) {
       try {
@@ -57,13 +58,17 @@ export async function persist(
         }
         const reason = passingObstacle(error, target, run, stall);
         if (reason === undefined) throw error;
+        refusal = hasCode(error, "INVALID_OBJECT") ? error : undefined;
         if (awaitsWebhookInBatch(error, target, batch)) letOthersPass();
         await stall.pause(reason, patience);
       }
     }
   } catch (error) {
     stall.end("failed");
-    throw explain(error, target, stall);
+    // A refusal stands if the deadline or another failure ends the hope of a newer schema.
+    const isCutShort =
+      hasCode(error, "TIMEOUT") || (hasCode(error, "ABORTED") && !run.signal.aborted);
+    throw explain(isCutShort && refusal ? refusal : error, target, stall);
   }
 }
 

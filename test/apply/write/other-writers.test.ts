@@ -449,6 +449,17 @@ describe("a custom resource whose CRD changes", () => {
     expect((await read(widget(group, {}, "v2"))).spec).toEqual({ size: 2, mode: "auto" });
   });
 
+  it("reports what the new schema refuses too, though the deadline comes first", async () => {
+    const { applier, cluster, common } = await setUp();
+    const group = "refuses.example.com";
+    const definition = (fields) => widgetCrd(group, { versions: [crdVersion("v1", fields)] });
+    await applier.apply([definition({ size }), widget(group, { size: 1 })], common);
+    const input = [definition({ size, depth: size }), widget(group, { sise: 1 })];
+    const signal = deadlineAfter(cluster, /sise/);
+    const error = await failureOf(applier.apply(input, { ...common, signal }));
+    expect(error).toMatchObject({ code: "INVALID_OBJECT", ref: { kind: "Widget" } });
+  });
+
   it.concurrent.for(["apply", "helm"])(
     "uses a field that its CRD gains in the same %s call, though the server lags",
     async (tool, { onTestFinished }) => {
