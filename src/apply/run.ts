@@ -2,7 +2,6 @@ import type { Cluster } from "../cluster.js";
 import type { Change } from "../core/change.js";
 import { withDeadline } from "../core/deadline.js";
 import { KubewrightError } from "../core/error.js";
-import { identityOf } from "../manifest/ref.js";
 import type { PlanOptions } from "./options.js";
 import { type Settings, settingsFrom } from "./settings.js";
 import { Waiter } from "./wait/waiter.js";
@@ -20,8 +19,6 @@ export interface Run {
   readonly fence: Fence;
   /** Announces a change that was made, and keeps it for the error if the call fails later. */
   readonly record: (change: Change) => void;
-  /** The objects whose update has been recorded, by `identityOf`. */
-  readonly updated: ReadonlySet<string>;
 }
 
 export async function withRun<T>(
@@ -35,15 +32,13 @@ export async function withRun<T>(
     isSensitive: (ref) => settings.sensitiveFields(ref).length > 0,
   });
   const changes: Change[] = [];
-  const updated = new Set<string>();
   const record = (change: Change): void => {
     changes.push(change);
-    if (change.action === "update") updated.add(identityOf(change.ref));
     cluster.emit({ type: "change", change });
   };
   try {
     return await withDeadline(options, (signal) =>
-      task({ cluster, settings, signal, waiter, record, updated, fence: (write) => write(signal) }),
+      task({ cluster, settings, signal, waiter, record, fence: (write) => write(signal) }),
     );
   } catch (error) {
     if (!(error instanceof KubewrightError)) throw error;

@@ -10,6 +10,7 @@ import { Catalog } from "./catalog.js";
 import type { GroupVersion } from "./documents.js";
 import { pauseForLag } from "./lag.js";
 import { DiscoveryReader } from "./reader.js";
+import { Redefinitions } from "./redefinitions.js";
 
 export type { ApiResource };
 
@@ -50,6 +51,8 @@ interface Search {
 
 /** Knows which kinds a cluster serves. Hits come from a cache; a miss always asks the server. */
 export class Discovery {
+  /** @internal */
+  readonly redefinitions: Redefinitions = new Redefinitions();
   readonly #client: Client;
   readonly #reader: DiscoveryReader;
   readonly #refresh = new SharedTask((signal) => this.#read(signal));

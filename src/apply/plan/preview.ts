@@ -12,6 +12,7 @@ import { prepareOffline } from "../prepare/prepare.js";
 import { isTerminating, type Submission, type Target } from "../prepare/target.js";
 import type { Run } from "../run.js";
 import type { Settings } from "../settings.js";
+import { pauseAfter } from "../stall.js";
 import { describePlannedChange } from "../write/describe.js";
 import { desiredState } from "../write/desired.js";
 import { conflictsIn, explainFailure } from "../write/refusal.js";
@@ -74,8 +75,8 @@ class PreviewBatch {
     return preview;
   }
 
-  async #check(target: Target): Promise<Preview> {
-    const { settings } = this.#run;
+  async #check(target: Target, attempt = 1): Promise<Preview> {
+    const { cluster, settings, signal } = this.#run;
     const known = this.#doubtBeforeAsking(target);
     if (known) return estimate(target, known, settings);
     try {
@@ -83,6 +84,18 @@ class PreviewBatch {
     } catch (error) {
       const doubt = await this.#doubtFromRefusal(error, target);
       if (doubt) return estimate(target, doubt, settings);
+      if (
+        hasCode(error, "INVALID_OBJECT") &&
+        cluster.discovery.redefinitions.isRecent(target.ref)
+      ) {
+        try {
+          await pauseAfter(attempt, signal);
+          return await this.#check(target, attempt + 1);
+        } catch (later) {
+          // The refusal stands if the deadline ends the hope of a newer schema.
+          if (!hasCode(later, "TIMEOUT")) throw later;
+        }
+      }
       const failure = explainFailure(error, target, "plan");
       if (!hasCode(failure, "FORBIDDEN") || !failure.message.includes("cannot patch resource")) {
         throw failure;

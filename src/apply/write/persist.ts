@@ -134,21 +134,19 @@ async function writeAnew(
 /** What the object waits for, if trying again may succeed. */
 function passingObstacle(
   error: unknown,
-  { provider, live, manifest }: Target,
-  run: Run,
+  { ref, live, manifest }: Target,
+  { cluster }: Run,
   stall: Stall,
 ): string | undefined {
   if (!(error instanceof ApiError)) return undefined;
   const reason = printable(error.serverMessage);
   if (error.code === "WEBHOOK_UNAVAILABLE") return reason;
-  // The server goes on validating against the schema that it had, until its cache catches up.
-  const schemaJustChanged = provider !== undefined && run.updated.has(identityOf(provider));
   const lagging =
     (error.code === "CONFLICT" && manifest.metadata.resourceVersion === undefined) ||
     // The object has appeared since it was read, and its owner is yet to be judged.
     (error.code === "FIELD_CONFLICT" && !live) ||
     (error.code === "FORBIDDEN" && LAGGING_ADMISSION.test(reason)) ||
-    (error.code === "INVALID_OBJECT" && schemaJustChanged);
+    (error.code === "INVALID_OBJECT" && cluster.discovery.redefinitions.isRecent(ref));
   return lagging && stall.elapsedMs < LONGEST_LAG_MS ? reason : undefined;
 }
 

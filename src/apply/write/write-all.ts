@@ -2,12 +2,13 @@ import type { Change } from "../../core/change.js";
 import { openScope } from "../../core/deadline.js";
 import { hasCode, KubewrightError } from "../../core/error.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
-import { identityOf } from "../../manifest/ref.js";
+import { groupKind, identityOf } from "../../manifest/ref.js";
 import { sourceOf } from "../../manifest/source.js";
 import { throwIfAny } from "../failures.js";
 import type { ObjectWait } from "../options.js";
-import { inWriteOrder, isWorkload } from "../order.js";
+import { CRD, inWriteOrder, isWorkload } from "../order.js";
 import { paced } from "../pace.js";
+import { definedKind } from "../prepare/providers.js";
 import type { Target } from "../prepare/target.js";
 import type { Run } from "../run.js";
 import { describeChange } from "./describe.js";
@@ -99,6 +100,9 @@ class StagedWrite {
   async #write(target: Target, park: () => void): Promise<Written> {
     const outcome = await persist(this.#batch, target, park);
     const change = describeChange(outcome, this.#run.settings);
+    if (change.action === "update" && groupKind(change.ref) === CRD) {
+      this.#run.cluster.discovery.redefinitions.note(definedKind(outcome.object));
+    }
     this.#run.record(change);
     return { change, object: outcome.object };
   }

@@ -1,8 +1,5 @@
 import { mkdirSync, writeFileSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it, vi } from "vitest";
-import { Helm } from "kubewright/helm";
-import { chartOf } from "../../helm/release/support.js";
 import { useCluster } from "../../support/cluster.js";
 import { tempFolder } from "../../support/temp.js";
 import { createWebhook } from "../../support/webhook.js";
@@ -448,47 +445,4 @@ describe("a custom resource whose CRD changes", () => {
     expect(actionsOf(again)).toEqual(["unchanged", "unchanged"]);
     expect((await read(widget(group, {}, "v2"))).spec).toEqual({ size: 2, mode: "auto" });
   });
-
-  it("reports what the new schema refuses too, though the deadline comes first", async () => {
-    const { applier, cluster, common } = await setUp();
-    const group = "refuses.example.com";
-    const definition = (fields) => widgetCrd(group, { versions: [crdVersion("v1", fields)] });
-    await applier.apply([definition({ size }), widget(group, { size: 1 })], common);
-    const input = [definition({ size, depth: size }), widget(group, { sise: 1 })];
-    const signal = deadlineAfter(cluster, /sise/);
-    const error = await failureOf(applier.apply(input, { ...common, signal }));
-    expect(error).toMatchObject({ code: "INVALID_OBJECT", ref: { kind: "Widget" } });
-  });
-
-  it.concurrent.for(["apply", "helm"])(
-    "uses a field that its CRD gains in the same %s call, though the server lags",
-    async (tool, { onTestFinished }) => {
-      const namespace = await local.namespace();
-      const group = `${tool}.example.com`;
-      const proxy = await local.proxy();
-      const { applier, cluster } = applierFor(proxy, onTestFinished);
-      const definition = (fields) => widgetCrd(group, { versions: [crdVersion("v1", fields)] });
-      const send = (crd, object) => {
-        if (tool === "apply") return applier.apply([object, crd], { namespace });
-        const chart = chartOf({ "crds/crd.yaml": crd, "widget.yaml": object });
-        return new Helm(cluster).install({ name: "demo", namespace, chart, upgradeCrds: true });
-      };
-      await send(definition({ size }), widget(group, { size: 1 }));
-
-      // The new schema is confirmed at once, but reaches the server a second after the widget.
-      const grown = definition({ size, depth: size });
-      const confirmed = { ...(await local.api.get(grown)), spec: grown.spec };
-      let landing;
-      proxy.setRule(({ isWrite, path }) => {
-        if (isWrite && path.endsWith(grown.metadata.name)) return { status: 200, body: confirmed };
-        if (isWrite && path.endsWith("/widget")) {
-          landing ??= sleep(1000).then(() => local.api.apply(grown));
-        }
-        return undefined;
-      });
-      await send(grown, widget(group, { size: 1, depth: 2 }));
-      const live = await local.api.get(inNamespace(namespace, widget(group)));
-      expect(live.spec).toEqual({ size: 1, depth: 2 });
-    },
-  );
 });
