@@ -4,7 +4,7 @@ import { groupKind } from "../manifest/ref.js";
 const LONGEST_LAG_MS = 5000;
 
 /**
- * The kinds whose CRDs were updated through one `Cluster`. The server goes on validating against
+ * The kinds whose CRDs an apply has updated on one `Cluster`. The server goes on validating against
  * the old schema until its cache catches up, and nothing tells when that is.
  */
 export class Redefinitions {
@@ -15,7 +15,7 @@ export class Redefinitions {
     this.#updatedAt.set(kind, performance.now());
   }
 
-  /** Whether a refusal may come from the old schema. */
+  /** Whether a request that is sent now may meet the old schema. */
   isRecent(kind: KindRef): boolean {
     return performance.now() - (this.#updatedAt.get(groupKind(kind)) ?? -Infinity) < LONGEST_LAG_MS;
   }

@@ -79,15 +79,13 @@ class PreviewBatch {
     const { cluster, settings, signal } = this.#run;
     const known = this.#doubtBeforeAsking(target);
     if (known) return estimate(target, known, settings);
+    const isSchemaNew = cluster.discovery.redefinitions.isRecent(target.ref);
     try {
       return { change: await this.#changeOf(target) };
     } catch (error) {
       const doubt = await this.#doubtFromRefusal(error, target);
       if (doubt) return estimate(target, doubt, settings);
-      if (
-        hasCode(error, "INVALID_OBJECT") &&
-        cluster.discovery.redefinitions.isRecent(target.ref)
-      ) {
+      if (isSchemaNew && hasCode(error, "INVALID_OBJECT")) {
         try {
           await pauseAfter(attempt, signal);
           return await this.#check(target, attempt + 1);

@@ -44,6 +44,7 @@ export async function persist(
   let refusal: KubewrightError | undefined;
   try {
     for (let stale = false; ; stale = true) {
+      const isSchemaNew = run.cluster.discovery.redefinitions.isRecent(target.ref);
       try {
         if (target.obstacle) target = await onceServed(batch, target, stall, letOthersPass);
         else if (stale) target = await rereadAfterAttempt(run, target);
@@ -56,7 +57,7 @@ export async function persist(
           target = { ...target, obstacle: error };
           continue;
         }
-        const reason = passingObstacle(error, target, run, stall);
+        const reason = passingObstacle(error, target, stall, isSchemaNew);
         if (reason === undefined) throw error;
         refusal = hasCode(error, "INVALID_OBJECT") ? error : undefined;
         if (awaitsWebhookInBatch(error, target, batch)) letOthersPass();
@@ -134,19 +135,19 @@ async function writeAnew(
 /** What the object waits for, if trying again may succeed. */
 function passingObstacle(
   error: unknown,
-  { ref, live, manifest }: Target,
-  { cluster }: Run,
+  { live, manifest }: Target,
   stall: Stall,
+  isSchemaNew: boolean,
 ): string | undefined {
   if (!(error instanceof ApiError)) return undefined;
   const reason = printable(error.serverMessage);
   if (error.code === "WEBHOOK_UNAVAILABLE") return reason;
+  if (error.code === "INVALID_OBJECT" && isSchemaNew) return reason;
   const lagging =
     (error.code === "CONFLICT" && manifest.metadata.resourceVersion === undefined) ||
     // The object has appeared since it was read, and its owner is yet to be judged.
     (error.code === "FIELD_CONFLICT" && !live) ||
-    (error.code === "FORBIDDEN" && LAGGING_ADMISSION.test(reason)) ||
-    (error.code === "INVALID_OBJECT" && cluster.discovery.redefinitions.isRecent(ref));
+    (error.code === "FORBIDDEN" && LAGGING_ADMISSION.test(reason));
   return lagging && stall.elapsedMs < LONGEST_LAG_MS ? reason : undefined;
 }
 

@@ -25,14 +25,16 @@ async function setUp() {
   const proxy = await local.proxy();
   const { applier, cluster } = applierFor(proxy);
   const definition = (fields) => widgetCrd(group, { versions: [crdVersion("v1", fields)] });
+  const original = definition({ size });
   const grown = definition({ size, depth: size });
-  await applier.apply(definition({ size }));
+  await applier.apply(original);
   const isWidgetWrite = ({ method, path }) => method === "PATCH" && path.endsWith("/widget");
   let attempts = 0;
   return {
     applier,
     cluster,
     namespace,
+    original,
     grown,
     widgetWith: (spec) => inNamespace(namespace, widget(group, spec)),
     attempts: () => attempts,
@@ -96,7 +98,16 @@ describe.each(["apply", "plan"])("%s of a field that the new schema lacks too", 
     await applier.apply(grown);
     onAttempt((count) => count === 2 && vi.advanceTimersByTime(5000));
     expect(await failureOf(applier[call](widgetWith({ sise: 1 })))).toMatchObject(refusal);
-    expect(attempts()).toBe(2);
+    // The second was sent in time to meet the old schema, however late its answer came.
+    expect(attempts()).toBe(3);
+  });
+
+  it("is refused at once if the CRD was only created and applied again", async () => {
+    const { applier, original, widgetWith, onAttempt, attempts } = await setUp();
+    await applier.apply(original);
+    onAttempt(() => vi.advanceTimersByTime(5000));
+    expect(await failureOf(applier[call](widgetWith({ sise: 1 })))).toMatchObject(refusal);
+    expect(attempts()).toBe(1);
   });
 
   it("is refused at once if the update is that old", async () => {
@@ -116,5 +127,14 @@ describe.each(["apply", "plan"])("%s of a field that the new schema lacks too", 
     const failure = failureOf(applier[call](widgetWith({ sise: 1 }), { signal: deadline.signal }));
     expect(await failure).toMatchObject(refusal);
     expect(deadline.signal.aborted).toBe(true);
+  });
+
+  it("can be aborted meanwhile", async () => {
+    const { applier, grown, widgetWith, onAttempt } = await setUp();
+    await applier.apply(grown);
+    const user = new AbortController();
+    onAttempt((count) => count === 2 && user.abort());
+    const error = await failureOf(applier[call](widgetWith({ sise: 1 }), { signal: user.signal }));
+    expect(error.code).toBe("ABORTED");
   });
 });
