@@ -28,7 +28,7 @@ import {
   type WatchSource,
 } from "./client/resources/watch.js";
 import type { CallOptions } from "./core/deadline.js";
-import type { ClusterEvent } from "./core/events.js";
+import type { ClusterEvent, Emit } from "./core/events.js";
 import type { KindRef, KubeObject, ObjectRef } from "./core/object.js";
 import { Discovery } from "./discovery/discovery.js";
 import { route } from "./discovery/route.js";
@@ -50,7 +50,27 @@ export type {
  * With no options, the cluster is the one that kubectl would use.
  */
 export function connect(options: ConnectOptions = {}): Cluster {
-  return new Cluster(options);
+  const events = new EventHub();
+  const client = new Client({ ...options }, events.emit);
+  return new Cluster({ events, client, discovery: new Discovery(client) });
+}
+
+/** What a cluster shares with the calls that are made on it. */
+interface Shared {
+  readonly events: EventHub;
+  readonly client: Client;
+  readonly discovery: Discovery;
+}
+
+/**
+ * How one call of a higher layer follows its own requests.
+ * @internal
+ */
+export interface Caller {
+  /** Gets the call's events, and passes them on. */
+  readonly emit: Emit;
+  /** Values to keep out of the server's messages. */
+  readonly secrets: () => readonly string[];
 }
 
 /**
@@ -60,20 +80,32 @@ export function connect(options: ConnectOptions = {}): Cluster {
 export class Cluster {
   /** Which kinds the cluster serves. */
   readonly discovery: Discovery;
-  readonly #events = new EventHub();
+  readonly #events: EventHub;
   readonly #client: Client;
+  readonly #caller: Caller | undefined;
 
   /** @internal */
-  constructor(options: ConnectOptions) {
-    this.#client = new Client({ ...options }, this.#events.emit);
-    this.discovery = new Discovery(this.#client);
+  constructor({ events, client, discovery }: Shared, caller?: Caller) {
+    this.#events = events;
+    this.#client = client;
+    this.discovery = discovery;
+    this.#caller = caller;
+  }
+
+  /**
+   * The same cluster, for the requests and events of one call.
+   * @internal
+   */
+  forCaller(caller: Caller): Cluster {
+    const { discovery } = this;
+    return new Cluster({ events: this.#events, client: this.#client, discovery }, caller);
   }
 
   /** Reads one object. `undefined` means that the server says it is absent, and nothing else. */
   get<T = KubeObject>(ref: ObjectRef, options: GetOptions = {}): Promise<T | undefined> {
     return this.#callOn(ref, options, async (target, signal) => {
       try {
-        return (await this.#client.send(getRequest(target, options), signal)).body as T;
+        return (await this.#ask(getRequest(target, options), signal)) as T;
       } catch (error) {
         throwUnlessAbsent(error, target);
         return undefined;
@@ -111,7 +143,7 @@ export class Cluster {
   /** Changes one object and returns the result. A field that the kind lacks is an error. */
   patch(ref: ObjectRef, patch: unknown, options: PatchOptions = {}): Promise<KubeObject> {
     return this.#callOn(ref, options, async (target, signal) => {
-      return (await this.#client.send(patchRequest(target, patch, options), signal)).body;
+      return this.#ask(patchRequest(target, patch, options), signal);
     });
   }
 
@@ -122,7 +154,7 @@ export class Cluster {
   ): Promise<"deleted" | "terminating" | "absent"> {
     return this.#callOn(ref, options, async (target, signal) => {
       try {
-        const { body } = await this.#client.send(deleteRequest(target, options), signal);
+        const body = await this.#ask(deleteRequest(target, options), signal);
         return outlivesDeletion(body) ? "terminating" : "deleted";
       } catch (error) {
         throwUnlessAbsent(error, target);
@@ -175,7 +207,7 @@ export class Cluster {
    */
   create(object: KubeObject, options: CreateOptions = {}): Promise<KubeObject> {
     return this.#callOn(refOf(object), options, async (target, signal) => {
-      return (await this.#client.send(createRequest(target, object, options), signal)).body;
+      return this.#ask(createRequest(target, object, options), signal);
     });
   }
 
@@ -201,7 +233,7 @@ export class Cluster {
 
   /** @internal */
   emit(event: ClusterEvent): void {
-    this.#events.emit(event);
+    (this.#caller ?? this.#events).emit(event);
   }
 
   /** @internal */
@@ -232,9 +264,14 @@ export class Cluster {
     build: (resource: ApiResource) => JsonRequest<T>,
     signal: AbortSignal,
   ): Promise<T> {
-    return route(this.discovery, kind, signal, async (resource) => {
-      return (await this.#client.send(build(resource), signal)).body;
-    });
+    return route(this.discovery, kind, signal, (resource) => this.#ask(build(resource), signal));
+  }
+
+  async #ask<T>(request: JsonRequest<T>, signal: AbortSignal): Promise<T> {
+    const caller = this.#caller;
+    const secrets = (): string[] => [...(request.secrets?.() ?? []), ...(caller?.secrets() ?? [])];
+    const own = caller ? { ...request, emit: caller.emit, secrets } : request;
+    return (await this.#client.send(own, signal)).body;
   }
 
   #watchSource(kind: KindRef, signal: AbortSignal): WatchSource {
@@ -246,7 +283,7 @@ export class Cluster {
           return { request, chunks: await this.#client.stream(request, signal) };
         }),
       silenceMs: this.#client.tuning.watchTimeoutMs,
-      emit: this.#events.emit,
+      emit: (event) => this.emit(event),
       signal,
     };
   }

@@ -54,7 +54,7 @@ export {
   type WatchEvent,
   type WatchQuery,
 } from "./cluster.js";
-export type { Change, FieldChange, Json } from "./core/change.js";
+export type { CallReport, Change, FieldChange, Json } from "./core/change.js";
 export type { CallOptions } from "./core/deadline.js";
 export { type ErrorCode, type ErrorDetails, KubewrightError } from "./core/error.js";
 export type { ClusterEvent } from "./core/events.js";

@@ -1,5 +1,5 @@
 import type { Cluster } from "../cluster.js";
-import type { Change } from "../core/change.js";
+import type { CallReport, Change } from "../core/change.js";
 import type { CallOptions } from "../core/deadline.js";
 import { KubewrightError, messageOf } from "../core/error.js";
 import { isRecord, type KubeObject, type ObjectRef } from "../core/object.js";
@@ -15,7 +15,7 @@ import type {
 } from "./options.js";
 import type { Owner } from "./ownership.js";
 import type { Plan } from "./plan/plan.js";
-import { lacksCluster, previewAll, previewOffline, toPlan } from "./plan/preview.js";
+import { lacksCluster, type Preview, previewAll, previewOffline, toPlan } from "./plan/preview.js";
 import { prepare } from "./prepare/prepare.js";
 import type { Submission } from "./prepare/target.js";
 import { withRun } from "./run.js";
@@ -27,7 +27,7 @@ import { checkWaitCondition, type WaitCondition } from "./wait/condition.js";
 import { writeAll } from "./write/write-all.js";
 
 /** What a call did: one change for each input object, in input order, then what was pruned. */
-export interface ApplyResult {
+export interface ApplyResult extends CallReport {
   readonly changes: readonly Change[];
 }
 
@@ -47,21 +47,24 @@ export class Applier {
     const { submissions, set, prune } = this.#submit(manifests, options);
     return withRun(this.#cluster, options, async (run) => {
       this.#cluster.emit({ type: "start", operation: "apply", total: submissions.length });
-      if (set) return { changes: await new OwnedSet(run, set).apply(submissions, prune) };
+      if (set)
+        return run.report({ changes: await new OwnedSet(run, set).apply(submissions, prune) });
       const written = await writeAll(run, await prepare(run, submissions));
-      return { changes: written.map(({ change }) => change) };
+      return run.report({ changes: written.map(({ change }) => change) });
     });
   }
 
   /** Says what `apply` would do with the same arguments, and writes nothing. */
   async plan(manifests: ManifestInput, options: PlanOptions = {}): Promise<Plan> {
     const { submissions, set, prune } = this.#submit(manifests, options);
-    const previews = await withRun(this.#cluster, options, async (run) => {
-      if (await lacksCluster(run)) return previewOffline(run.settings, submissions);
-      if (set) return new OwnedSet(run, set).plan(submissions, prune);
-      return previewAll(run, await prepare(run, submissions));
+    return withRun(this.#cluster, options, async (run) => {
+      const preview = async (): Promise<Preview[]> => {
+        if (await lacksCluster(run)) return previewOffline(run.settings, submissions);
+        if (set) return new OwnedSet(run, set).plan(submissions, prune);
+        return previewAll(run, await prepare(run, submissions));
+      };
+      return run.report(toPlan(await preview()));
     });
-    return toPlan(previews);
   }
 
   /**
@@ -75,11 +78,15 @@ export class Applier {
     refuseMisspeltOptions(namesSet(what) ? { ...options, ...what } : options);
     if (!namesSet(what)) {
       const objects = this.#read(what);
-      return { changes: await withRun(this.#cluster, options, (r) => deleteManifests(r, objects)) };
+      return withRun(this.#cluster, options, async (run) =>
+        run.report({ changes: await deleteManifests(run, objects) }),
+      );
     }
     const all = { ...options, ...what };
     const set = ownerFor(all);
-    return { changes: await withRun(this.#cluster, all, (run) => new OwnedSet(run, set).delete()) };
+    return withRun(this.#cluster, all, async (run) =>
+      run.report({ changes: await new OwnedSet(run, set).delete() }),
+    );
   }
 
   /** Waits until the object exists and is ready, and gives its state at that moment. */

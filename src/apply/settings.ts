@@ -1,13 +1,13 @@
 import { KubewrightError } from "../core/error.js";
 import type { ObjectRef } from "../core/object.js";
+import { invalidOption } from "../core/options.js";
 import { nearSpellings, printable } from "../core/text.js";
 import { fieldAt, type FieldPattern, parseFieldPattern } from "../manifest/field-path.js";
 import { isSecret } from "../manifest/secrets.js";
 import type { FieldRule, ObjectWait, PlanOptions, ProtectedKind } from "./options.js";
-import { checkWaitCondition } from "./wait/condition.js";
 import type { ReadinessRule } from "./wait/rule.js";
 
-/** A call's options, checked and with their defaults filled in. */
+/** A call's parsed options, with their defaults filled in. */
 export interface Settings {
   readonly namespace: string | undefined;
   readonly fieldManager: string;
@@ -22,6 +22,7 @@ export interface Settings {
   readonly waitFor: readonly ObjectWait[];
   readonly readinessRules: readonly ReadinessRule[];
   readonly kindGraceMs: number;
+  readonly minReadyMs: number;
   readonly compare: "server" | "local";
   readonly allowUnreachable: boolean;
 }
@@ -56,6 +57,7 @@ const OTHERS = [
   "setNamespace",
   "compare",
   "kindGraceMs",
+  "minReadyMs",
   "signal",
   "timeoutMs",
 ] as const;
@@ -87,16 +89,6 @@ export function refuseDryRun(options: object, remedy: string): void {
   }
 }
 
-/** Options often come from JSON or the environment, where `"false"` would be true. */
-function checkTypes(options: PlanOptions): void {
-  refuseDryRun(options, "Call plan instead.");
-  checkSwitches(options, SWITCHES);
-  for (const name of LISTS) {
-    const value: unknown = options[name] ?? [];
-    if (!Array.isArray(value)) throw invalidOption(name, value, "a list");
-  }
-}
-
 function checkSwitches(options: object, names: readonly string[]): void {
   for (const name of names) {
     const value = fieldAt(options, [name]) ?? false;
@@ -105,22 +97,8 @@ function checkSwitches(options: object, names: readonly string[]): void {
 }
 
 export function settingsFrom(options: PlanOptions): Settings {
-  checkTypes(options);
   const { namespace, fieldManager = "kubewright", allowDelete = [], waitFor = [] } = options;
-  const { kindGraceMs = 15_000, compare = "server" } = options;
-  if (namespace !== undefined) checkNamespace("namespace", namespace);
-  if (!/^\P{C}{1,128}$/u.test(fieldManager)) {
-    throw invalidOption("fieldManager", fieldManager, "1 to 128 printable characters");
-  }
-  if (!(kindGraceMs >= 0)) throw invalidOption("kindGraceMs", kindGraceMs, "0 or more");
-  checkChoice("compare", compare, ["server", "local"]);
-  for (const kind of allowDelete) checkChoice("allowDelete", kind, [...PROTECTED_KINDS.values()]);
-  for (const wait of waitFor) {
-    checkWaitCondition(wait);
-    if (!["apiVersion", "kind", "name"].every((key) => fieldAt(wait, ["ref", key]))) {
-      throw invalidOption("waitFor[].ref", wait.ref, "{ apiVersion, kind, name }");
-    }
-  }
+  const { kindGraceMs = 15_000, minReadyMs = 5000, compare = "server" } = options;
   return {
     namespace,
     fieldManager,
@@ -135,6 +113,7 @@ export function settingsFrom(options: PlanOptions): Settings {
     waitFor,
     readinessRules: options.readinessRules ?? [],
     kindGraceMs,
+    minReadyMs,
     compare,
     allowUnreachable: options.allowUnreachable ?? false,
   };
@@ -144,11 +123,6 @@ export function checkNamespace(option: string, namespace: string): void {
   if (!/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(namespace)) {
     throw invalidOption(option, namespace, "at most 63 lower-case letters, digits and dashes");
   }
-}
-
-export function invalidOption(option: string, value: unknown, expected: string): KubewrightError {
-  const message = `The option ${option} must be ${expected}, not ${JSON.stringify(value)}.`;
-  return new KubewrightError("INVALID_OPTION", message);
 }
 
 export function checkChoice(option: string, value: string, choices: readonly string[]): void {

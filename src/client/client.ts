@@ -136,9 +136,9 @@ export class Client {
   }
 
   #warn(header: string, request: ApiRequest): void {
-    const { ref } = request;
+    const { ref, emit = this.emit } = request;
     for (const message of readWarnings(header, request)) {
-      this.emit({ type: "warning", message, ...(ref && { ref }) });
+      emit({ type: "warning", message, ...(ref && { ref }) });
     }
   }
 }

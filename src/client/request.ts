@@ -1,3 +1,4 @@
+import type { Emit } from "../core/events.js";
 import type { ObjectRef } from "../core/object.js";
 
 /** One request to the API server, however many attempts it takes. */
@@ -16,6 +17,8 @@ export interface ApiRequest {
   readonly urgent?: boolean;
   /** Values to keep out of errors and warnings. */
   readonly secrets?: () => readonly string[];
+  /** Gets the server's warnings, in place of the cluster's listeners. */
+  readonly emit?: Emit;
   /** Shorter limits than the cluster's, for a request whose failure the caller can live with. */
   readonly patience?: { readonly silenceMs: number; readonly outageMs: number };
 }

@@ -26,3 +26,9 @@ export type Change =
       readonly ownership?: "borrowed" | "adopted";
     }
   | { readonly action: "skip"; readonly ref: ObjectRef; readonly reason: string };
+
+/** What every result and every plan has. */
+export interface CallReport {
+  /** The call's `warning` events as text, each once. */
+  readonly warnings: readonly string[];
+}

@@ -72,6 +72,7 @@ export const WRITE_FORMS: Forms<ResourceWriteOptions> = {
   waitFor: JSON_TEXT,
   readinessRules: JSON_TEXT,
   kindGraceMs: PLAIN,
+  minReadyMs: PLAIN,
 };
 
 /** What is left for an SDK call, which may refuse a key that is not its own. */

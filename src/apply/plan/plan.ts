@@ -1,4 +1,4 @@
-import type { Change, Json } from "../../core/change.js";
+import type { CallReport, Change, Json } from "../../core/change.js";
 import type { ObjectRef } from "../../core/object.js";
 
 /** A change with the object as it is and as it would be, for a diff with context. */
@@ -43,7 +43,7 @@ export interface Unchecked {
 }
 
 /** What an apply would do, as plain data that survives `JSON.stringify`. */
-export interface Plan {
+export interface Plan extends CallReport {
   /** One for each input object, in input order, then what would be pruned or kept. */
   readonly changes: readonly PlannedChange[];
   /** Whether any change is other than `unchanged` or `skip`. This is also the test for drift. */

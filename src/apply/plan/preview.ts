@@ -27,7 +27,7 @@ export interface Preview {
 
 type Doubt = Omit<Unchecked, "ref">;
 
-export function toPlan(previews: readonly Preview[]): Plan {
+export function toPlan(previews: readonly Preview[]): Omit<Plan, "warnings"> {
   const changes = previews.map(({ change }) => change);
   return {
     changes,

@@ -28,6 +28,7 @@ interface Service {
  */
 export async function prepare(run: Run, submissions: readonly Submission[]): Promise<Target[]> {
   const providerOf = indexProviders(submissions.map(({ manifest }) => manifest));
+  run.secrets.learn(submissions.map(({ manifest }) => manifest));
   const services = await lookUpKinds(run, submissions);
   const fallback = await defaultNamespace(run);
   const placed = submissions.map((submission) => {
@@ -71,6 +72,7 @@ export async function prepare(run: Run, submissions: readonly Submission[]): Pro
       }
     }),
   );
+  run.secrets.learn(targets.map(({ live }) => live));
   const surviving = forgetDoomed(targets);
   throwIfAny(surviving.flatMap((target) => ownershipRefusal(target, run.settings) ?? []));
   return surviving;

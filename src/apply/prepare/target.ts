@@ -8,6 +8,11 @@ import type { Owner } from "../ownership.js";
 export interface Submission {
   readonly manifest: KubeObject;
   readonly owner: Owner | undefined;
+  /**
+   * The manifest that the owner last deployed for this object, where the owner stores one, as a
+   * release does. It is a function because finding it means parsing.
+   */
+  readonly lastManifest?: () => KubeObject | undefined;
 }
 
 /** A submission with all that could be learnt about it before the first write. */

@@ -1,6 +1,7 @@
 import type { SetRef } from "../options.js";
 import type { Owner } from "../ownership.js";
-import { checkNamespace, invalidOption } from "../settings.js";
+import { checkNamespace } from "../settings.js";
+import { invalidOption } from "../../core/options.js";
 
 /** Never the context's namespace, which would make one name mean a different set for each user. */
 export function ownerFor({ set, namespace = "default", setNamespace = namespace }: SetRef): Owner {

@@ -1,7 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Json } from "../../core/change.js";
 import { KubewrightError, messageOf } from "../../core/error.js";
-import { isRecord, type KubeObject } from "../../core/object.js";
+import { isRecord, type KubeObject, type ObjectRef } from "../../core/object.js";
+import { type Parser, shape, type Table } from "../../core/options.js";
+import { objectRef } from "../../core/reference.js";
 import { printable } from "../../core/text.js";
 import { fieldAt, matchFields, parseFieldPattern } from "../../manifest/field-path.js";
 import { stringifyJson } from "../../manifest/json.js";
@@ -54,12 +56,38 @@ export type StateCondition = Exclude<WaitCondition, { deleted: true }>;
 type FieldCondition = Extract<WaitCondition, { field: string }>;
 export type Check = (object: KubeObject) => Readiness;
 
-/** The keys that go with each form. Others are let through: callers pass their options along. */
+/** The keys that go with each form. */
 const FORMS: Record<string, readonly string[]> = {
   condition: ["status"],
   field: ["equals", "matches"],
   predicate: [],
   deleted: [],
+};
+
+const asGiven: Parser<unknown> = (value) => value;
+
+/** Which of these go together is for `checkWaitCondition` to say. */
+export const CONDITION_KEYS: Table<Record<string, unknown>> = Object.fromEntries(
+  Object.entries(FORMS)
+    .flat(2)
+    .map((key) => [key, asGiven]),
+);
+
+export const waitCondition: Parser<WaitCondition> = (value, name) => {
+  const condition = shape<Record<string, unknown>>(CONDITION_KEYS)(value, name) as WaitCondition;
+  checkWaitCondition(condition);
+  return condition;
+};
+
+export const objectWait: Parser<PlainWaitCondition & { ref: ObjectRef }> = (value, name) => {
+  const { ref, ...condition } = shape<Record<string, unknown>>({ ...CONDITION_KEYS, ref: asGiven })(
+    value,
+    name,
+  );
+  return {
+    ...(waitCondition(condition, name) as PlainWaitCondition),
+    ref: objectRef(ref, `${name}.ref`),
+  };
 };
 
 /** Throws `INVALID_OPTION` unless this is exactly one well-formed condition. */

@@ -1,10 +1,13 @@
 import { KubewrightError } from "../../core/error.js";
+import { listOf, type Parser, required, shape } from "../../core/options.js";
+import { KIND_REF } from "../../core/reference.js";
 import { groupKind } from "../../manifest/ref.js";
 import {
-  checkWaitCondition,
   compileCondition,
   isDeletion,
   type Check,
+  type StateCondition,
+  waitCondition,
   type WaitCondition,
 } from "./condition.js";
 import { failed, isOutdated, UNOBSERVED } from "./status.js";
@@ -21,25 +24,41 @@ export interface ReadinessRule {
   readonly failed?: Exclude<WaitCondition, { deleted: true }>;
 }
 
+const stateCondition: Parser<StateCondition> = (value, name) => {
+  const condition = waitCondition(value, name);
+  if (isDeletion(condition)) refuse("A readiness rule cannot wait for deletion. Use waitFor.");
+  return condition;
+};
+
+const readinessRule = shape<ReadinessRule>({
+  ...KIND_REF,
+  ready: required(stateCondition),
+  failed: stateCondition,
+});
+
+export const readinessRules: Parser<readonly ReadinessRule[]> = (value, name) => {
+  const rules = listOf(readinessRule)(value, name);
+  const repeated = rules.map(groupKind).find((kind, index, kinds) => kinds.indexOf(kind) < index);
+  if (repeated) refuse(`There are two readiness rules for ${repeated}. Keep one.`);
+  return rules;
+};
+
 /** With `isSensitive`, its reasons quote no value. */
 export type RuleCheck = (isSensitive: boolean) => Check;
 
-/** The check of each kind that has a rule, by group and kind. Throws `INVALID_OPTION`. */
+/** The check of each kind that has a rule, by group and kind. */
 export function compileRules(rules: readonly ReadinessRule[]): Map<string, RuleCheck> {
   const checks = new Map<string, RuleCheck>();
   for (const rule of rules) {
-    if (!rule.apiVersion || !rule.kind) refuse("Each readiness rule needs apiVersion and kind.");
-    const kind = groupKind(rule);
-    if (checks.has(kind)) refuse(`There are two readiness rules for ${kind}. Keep one.`);
     const [open, discreet] = [checkOf(rule, false), checkOf(rule, true)];
-    checks.set(kind, (isSensitive) => (isSensitive ? discreet : open));
+    checks.set(groupKind(rule), (isSensitive) => (isSensitive ? discreet : open));
   }
   return checks;
 }
 
 function checkOf(rule: ReadinessRule, isSensitive: boolean): Check {
-  const isReady = compile(rule.ready, isSensitive);
-  const hasFailed = rule.failed && compile(rule.failed, isSensitive);
+  const isReady = compileCondition(rule.ready, isSensitive);
+  const hasFailed = rule.failed && compileCondition(rule.failed, isSensitive);
   return (object) => {
     if (isOutdated(object)) return UNOBSERVED;
     const readiness = isReady(object);
@@ -47,12 +66,6 @@ function checkOf(rule: ReadinessRule, isSensitive: boolean): Check {
     const detail = readiness.state === "ready" ? "" : `, and ${readiness.reason}`;
     return failed(`its readiness rule counts it as failed${detail}`);
   };
-}
-
-function compile(condition: WaitCondition, isSensitive: boolean): Check {
-  checkWaitCondition(condition);
-  if (isDeletion(condition)) refuse("A readiness rule cannot wait for deletion. Use waitFor.");
-  return compileCondition(condition, isSensitive);
 }
 
 function refuse(message: string): never {

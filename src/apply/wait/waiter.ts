@@ -24,6 +24,7 @@ interface WaitOptions {
 
 interface WaiterOptions {
   readonly rules?: readonly ReadinessRule[];
+  readonly minReadyMs?: number;
   /** Whether the object has fields that no reason may quote. */
   readonly isSensitive?: (ref: ObjectRef) => boolean;
 }
@@ -42,7 +43,6 @@ export class Waiter {
   /** The waits on one watch get the same error, and need only one answer. */
   readonly #otherVersions = new WeakMap<KubewrightError, Promise<ApiResource | undefined>>();
 
-  /** Throws `INVALID_OPTION` for a malformed rule. */
   constructor(cluster: Cluster, { rules = [], isSensitive = () => false }: WaiterOptions = {}) {
     this.#cluster = cluster;
     this.#rules = compileRules(rules);

@@ -1,4 +1,4 @@
-import { invalidOption } from "../../apply/settings.js";
+import { invalidOption } from "../../core/options.js";
 import { KubewrightError } from "../../core/error.js";
 import { isRecord } from "../../core/object.js";
 import { printable } from "../../core/text.js";

@@ -1,7 +1,8 @@
 import type { PreviewOptions, ProtectedKind, WriteOptions } from "../../apply/options.js";
 import type { Owner } from "../../apply/ownership.js";
 import { type Run, withRun } from "../../apply/run.js";
-import { checkNamespace, invalidOption, type Settings } from "../../apply/settings.js";
+import { checkNamespace, type Settings } from "../../apply/settings.js";
+import { invalidOption } from "../../core/options.js";
 import type { Cluster } from "../../cluster.js";
 import type { ErrorCode } from "../../core/error.js";
 import { checkReleaseName } from "../render/render.js";

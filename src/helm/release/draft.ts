@@ -1,6 +1,6 @@
 import { indexProviders } from "../../apply/prepare/providers.js";
 import type { Run } from "../../apply/run.js";
-import { invalidOption } from "../../apply/settings.js";
+import { invalidOption } from "../../core/options.js";
 import type { Cluster } from "../../cluster.js";
 import { hasCode } from "../../core/error.js";
 import { isRecord, type KubeObject, type ObjectRef } from "../../core/object.js";

@@ -53,7 +53,7 @@ export function plan(cluster: Cluster, options: ReleasePlanOptions): Promise<Rel
     ]);
     const objects = toPlan(previews);
     const hasChanges = objects.hasChanges || operation !== "none";
-    return { ...objects, hasChanges, operation, revision: record.version, hooks };
+    return run.report({ ...objects, hasChanges, operation, revision: record.version, hooks });
   });
 }
 

@@ -1,5 +1,5 @@
 import { formatOwner } from "../../apply/ownership.js";
-import { invalidOption } from "../../apply/settings.js";
+import { invalidOption } from "../../core/options.js";
 import type { Cluster } from "../../cluster.js";
 import { KubewrightError } from "../../core/error.js";
 import { toObjects } from "../../manifest/input.js";

@@ -1,5 +1,5 @@
 import pRetry from "p-retry";
-import { invalidOption } from "../../apply/settings.js";
+import { invalidOption } from "../../core/options.js";
 import { Cilium } from "../../cilium/cilium.js";
 import type {
   MeshConnectOptions,

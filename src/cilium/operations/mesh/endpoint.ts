@@ -1,6 +1,6 @@
 import { lookup } from "node:dns/promises";
 import { isIP } from "node:net";
-import { invalidOption } from "../../../apply/settings.js";
+import { invalidOption } from "../../../core/options.js";
 import { trueCondition } from "../../../apply/wait/status.js";
 import { untilAborted } from "../../../core/deadline.js";
 import { messageOf } from "../../../core/error.js";
