@@ -1,14 +1,10 @@
-import { ApiError } from "../../client/api-error.js";
-import { hasCode } from "../../core/error.js";
 import type { KubeObject } from "../../core/object.js";
-import { fieldAt, matchFields, parseFieldPattern } from "../../manifest/field-path.js";
 import { withField } from "../../manifest/with-field.js";
-import { reasonToKeep } from "../delete/guards.js";
-import { judgeClaim } from "../ownership.js";
 import type { Target } from "../prepare/target.js";
 import type { Run } from "../run.js";
 import { desiredState } from "./desired.js";
 import { isImmutableRefusal } from "./refusal.js";
+import { mayReplace, replace } from "./replace.js";
 import { Requests } from "./requests.js";
 import { update } from "./update.js";
 
@@ -50,47 +46,4 @@ export async function writeObject(
     if (!mayReplace(run, target, live)) throw error.amend({ code: "IMMUTABLE_FIELD" });
     return { target, object: await replace(requests, live), replaced: true };
   }
-}
-
-/** A replacement deletes, so whatever prune would keep is not replaced either. */
-function mayReplace({ settings }: Run, { owner }: Target, live: KubeObject): boolean {
-  const claim = judgeClaim(live, owner, settings);
-  const owned = "borrowed" in claim && !claim.borrowed;
-  return settings.replace && owned && reasonToKeep(live, settings) === undefined;
-}
-
-async function replace(requests: Requests, live: KubeObject): Promise<KubeObject> {
-  const { run, target } = requests;
-  const desired = desiredState({ ...target, live: undefined }, run.settings);
-  // The name is checked last, so "already exists" means that validation and admission passed.
-  await requests.tryCreate(desired).catch((error: unknown) => {
-    if (!hasCode(error, "ALREADY_EXISTS") && !collidesOnlyWith(live, desired, error)) throw error;
-  });
-  if (requests.dryRun) return desired;
-  const { uid } = live.metadata;
-  await run.fence((signal) => run.cluster.delete(target.ref, { uid, signal }));
-  try {
-    await run.waiter.gone(target.ref, { uid, signal: run.signal });
-    return await requests.apply(desired);
-  } catch (error) {
-    run.record({ action: "delete", ref: target.ref });
-    throw error;
-  }
-}
-
-/** A Service's fixed address or node port is taken for as long as the old Service has it. */
-function collidesOnlyWith(live: KubeObject, desired: KubeObject, error: unknown): boolean {
-  if (!(error instanceof ApiError) || error.causes.length === 0) return false;
-  const held = matchFields(live, parseFieldPattern("spec.ports[*].nodePort")).map((path) =>
-    fieldAt(live, path),
-  );
-  return error.causes.every(({ field = "", message }) => {
-    if (!message.includes("already allocated")) return false;
-    const clusterIp = ["spec", "clusterIP"];
-    if (field.startsWith("spec.clusterIP"))
-      return fieldAt(live, clusterIp) === fieldAt(desired, clusterIp);
-    return matchFields(desired, parseFieldPattern(field)).every((path) =>
-      held.includes(fieldAt(desired, path)),
-    );
-  });
 }
