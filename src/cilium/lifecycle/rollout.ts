@@ -3,8 +3,9 @@ import { isWorkload } from "../../apply/order.js";
 import type { Run } from "../../apply/run.js";
 import type { Change } from "../../core/change.js";
 import type { KubeObject } from "../../core/object.js";
-import { Helm } from "../../helm/helm.js";
+import { install } from "../../helm/release/install.js";
 import type { InstallOptions } from "../../helm/release/options.js";
+import { plan as planRelease } from "../../helm/release/plan.js";
 import { render, type Rendering, type RenderRequest } from "../../helm/render/render.js";
 import { parseVersion } from "../../helm/semver/version.js";
 import { layerToObject } from "../../helm/values/layer.js";
@@ -54,7 +55,7 @@ export class Rollout {
 
   async plan(): Promise<CiliumPlan> {
     const [plan, awsNode] = await Promise.all([
-      new Helm(this.#site.cluster).plan(this.#helmOptions()),
+      planRelease(this.#run.cluster, this.#helmOptions()),
       this.#proposal.basis ? this.#switchAwsNode(this.#run, { dryRun: true }) : [],
     ]);
     const { restarts, restartNeeded } = await this.#restartPods(plan.changes, { dryRun: true });
@@ -75,21 +76,19 @@ export class Rollout {
       const message =
         "With cronJob certificates before 1.19, the pods are awaited after the revision is " +
         "complete, so rollbackOnFailure will not undo a rollout that fails.";
-      this.#site.cluster.emit({ type: "warning", message });
+      this.#run.cluster.emit({ type: "warning", message });
     }
     const awsNode: Change[] = [];
-    const result = await new Helm(this.#site.cluster)
-      .install({
-        ...this.#helmOptions(),
-        ...(waitsAfterHooks && { waitForRollout: false }),
-        beforeWrite: async (run) => {
-          awsNode.push(...(await this.#switchAwsNode(run, { dryRun: false })));
-        },
-      })
-      .catch(async (error: unknown) => {
-        if (awsNode.length > 0) await this.#settleAwsNode();
-        throw error;
-      });
+    const result = await install(this.#run.cluster, {
+      ...this.#helmOptions(),
+      ...(waitsAfterHooks && { waitForRollout: false }),
+      beforeWrite: async (run) => {
+        awsNode.push(...(await this.#switchAwsNode(run, { dryRun: false })));
+      },
+    }).catch(async (error: unknown) => {
+      if (awsNode.length > 0) await this.#settleAwsNode();
+      throw error;
+    });
     const changes = [...awsNode, ...result.changes];
     if (waitsAfterHooks) {
       const workloads = result.changes.filter((c) => isWorkload(c.ref) && c.action !== "delete");
@@ -133,7 +132,7 @@ export class Rollout {
         checkRenderedSafety(revision.objects(), rendering.objects);
       }
     }
-    const steady = await withSteadyCertificates(this.#site.cluster, request, rendering.objects);
+    const steady = await withSteadyCertificates(this.#run.cluster, request, rendering.objects);
     const timing = this.#options.restart !== false ? "now" : isOperation ? "manual" : "later";
     const stamp = String(basis.nextNumber);
     return amended(rendering, withStamps(standing.revision.objects(), steady, stamp, timing));
@@ -172,7 +171,7 @@ export class Rollout {
     ];
     for (const ref of dryRun ? [] : waiting) {
       const message = `The pods of ${formatRef(ref)} keep their old settings until you restart them.`;
-      this.#site.cluster.emit({ type: "warning", message, ref });
+      this.#run.cluster.emit({ type: "warning", message, ref });
     }
     return { restarts, restartNeeded: waiting.length > 0 };
   }

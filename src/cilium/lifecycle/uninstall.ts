@@ -4,8 +4,8 @@ import { refuseMisspeltOptions } from "../../apply/settings.js";
 import type { Change } from "../../core/change.js";
 import { hasCode } from "../../core/error.js";
 import type { KubeObject } from "../../core/object.js";
-import { Helm } from "../../helm/helm.js";
 import type { UninstallResult } from "../../helm/release/results.js";
+import { uninstall as uninstallRelease } from "../../helm/release/uninstall.js";
 import { formatFieldPath } from "../../manifest/field-path.js";
 import { formatRef, refOf } from "../../manifest/ref.js";
 import { workloadRef } from "../workloads/components.js";
@@ -24,7 +24,7 @@ export function uninstall(site: Site, options: RemovalOptions): Promise<Uninstal
     refuseMisspeltOptions(options);
     const { allowDelete } = options;
     const request = { name: release, namespace, allowDelete, signal: run.signal };
-    const removing = new Helm(cluster).uninstall(request);
+    const removing = uninstallRelease(run.cluster, request);
     const restored = await restoreEarly(site, run, removing);
     const removed = await afterChanges(restored, removing);
     const changes = [...removed.changes, ...restored];
