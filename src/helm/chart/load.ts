@@ -3,35 +3,40 @@ import { resolve } from "node:path";
 import { abortError, type CallOptions, withDeadline } from "../../core/deadline.js";
 import { KubewrightError, messageOf } from "../../core/error.js";
 import { isRecord } from "../../core/object.js";
+import { CALL_OPTIONS, parseOptions } from "../../core/options.js";
 import { printable } from "../../core/text.js";
 import { readArchive } from "./archive.js";
 import { assembleChart } from "./assemble.js";
 import { type Chart, invalidChart } from "./chart.js";
 import { readFolder } from "./folder.js";
 import { Allowance, MAX_CHART_BYTES } from "./limits.js";
-import type { ChartSource, RepositoryChart, UrlChart } from "./source.js";
+import {
+  CHART_HINTS,
+  type ChartSource,
+  chartSource,
+  isLoaded,
+  isUrl,
+  type RepositoryChart,
+  type UrlChart,
+} from "./source.js";
 
 /**
  * Reads a chart, downloading it if need be. The result can be given as `chart` any number of
  * times, which saves reading and parsing it again.
  */
-export function loadChart(source: ChartSource, options: CallOptions = {}): Promise<Chart> {
-  return withDeadline(options, async (signal) => {
-    if (typeof source === "string" && source !== "") {
-      return /^[a-z]+:\/\//i.test(source)
-        ? loadRemote({ url: source }, signal)
-        : loadLocal(source, signal);
-    }
-    if (!isRecord(source)) {
-      throw new KubewrightError(
-        "INVALID_OPTION",
-        "chart must be a path, a URL, { repository, name, version }, or what loadChart returned.",
-      );
-    }
-    return "templates" in source
-      ? (source as Chart)
-      : loadRemote(source as RepositoryChart | UrlChart, signal);
-  });
+export async function loadChart(source: ChartSource, options?: CallOptions): Promise<Chart> {
+  const chart = chartSource(source, "chart");
+  const call = parseOptions("loadChart", options, CALL_OPTIONS, { hints: CHART_HINTS });
+  return withDeadline(call, (signal) => readChart(chart, signal));
+}
+
+/**
+ * `loadChart` for a source that is parsed already.
+ * @internal
+ */
+export async function readChart(source: ChartSource, signal: AbortSignal): Promise<Chart> {
+  if (typeof source !== "string") return isLoaded(source) ? source : loadRemote(source, signal);
+  return isUrl(source) ? loadRemote({ url: source }, signal) : loadLocal(source, signal);
 }
 
 async function loadRemote(source: RepositoryChart | UrlChart, signal: AbortSignal): Promise<Chart> {

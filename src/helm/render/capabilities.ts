@@ -1,5 +1,6 @@
 import type { Cluster } from "../../cluster.js";
 import { KubewrightError } from "../../core/error.js";
+import { listOf, matching, nonEmptyString, type Table } from "../../core/options.js";
 import { printable } from "../../core/text.js";
 import type { ChartMetadata } from "../chart/chart.js";
 import { parseConstraint, satisfies } from "../semver/constraint.js";
@@ -60,15 +61,25 @@ const HELM_BUILD = [
   ["KubeClientVersion", "kube_client_version", "v1.36"],
 ] as const;
 
-/** `kubeVersion` replaces the cluster's or the default one, and `apiVersions` add to theirs. */
+const KUBE_VERSION = /^v?(([1-9]\d*|0)\.(\d+)(?:\.\d+)*)(.*)$/;
+
+interface CapabilityOptions {
+  /** Replaces the cluster's version, or the default one. */
+  readonly kubeVersion?: string;
+  /** Adds to what the cluster serves, or to the default list. */
+  readonly apiVersions?: readonly string[];
+}
+
+export const CAPABILITY_OPTIONS: Table<CapabilityOptions> = {
+  kubeVersion: matching(KUBE_VERSION, 'a string such as "1.34.3"'),
+  apiVersions: listOf(nonEmptyString),
+};
+
 export async function findCapabilities(
-  options: { cluster?: Cluster; kubeVersion?: string; apiVersions?: readonly string[] },
+  options: CapabilityOptions & { readonly cluster?: Cluster },
   signal: AbortSignal,
 ): Promise<Capabilities> {
   const { cluster, kubeVersion, apiVersions = [] } = options;
-  if (!Array.isArray(apiVersions) || !apiVersions.every((item) => typeof item === "string")) {
-    throw new KubewrightError("INVALID_OPTION", "apiVersions must be an array of strings.");
-  }
   const [version, served] = await Promise.all([
     cluster && kubeVersion === undefined
       ? liveVersion(cluster, signal)
@@ -89,12 +100,8 @@ async function liveApiVersions(cluster: Cluster, signal: AbortSignal): Promise<s
   return [...new Set([...served, ...unavailable])];
 }
 
-function parseKubeVersion(text: unknown): KubeVersion {
-  const match = typeof text === "string" && /^v?(([1-9]\d*|0)\.(\d+)(?:\.\d+)*)(.*)$/.exec(text);
-  if (!match) {
-    throw new KubewrightError("INVALID_OPTION", 'kubeVersion must be a string such as "1.34.3".');
-  }
-  const [, numbers = "", major = "", minor = "", suffix = ""] = match;
+function parseKubeVersion(text: string): KubeVersion {
+  const [, numbers = "", major = "", minor = "", suffix = ""] = KUBE_VERSION.exec(text) ?? [];
   return { full: `v${numbers}${suffix}`, plain: `v${numbers}`, major, minor };
 }
 

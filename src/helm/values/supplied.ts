@@ -1,6 +1,16 @@
 import { readFile, stat } from "node:fs/promises";
 import { abortError } from "../../core/deadline.js";
 import { hasCode, KubewrightError, messageOf } from "../../core/error.js";
+import { isRecord } from "../../core/object.js";
+import {
+  didYouMean,
+  listOf,
+  nonEmptyString,
+  type Parser,
+  string,
+  type Table,
+  wrongType,
+} from "../../core/options.js";
 import { printable } from "../../core/text.js";
 import { MAX_TEXT_MIB, MIB } from "../../manifest/limits.js";
 import { readTextFile } from "../../manifest/text-file.js";
@@ -30,6 +40,38 @@ export interface ValuesOptions {
   readonly setLiteralValues?: readonly string[];
 }
 
+/** Its content is checked as it is read, where a fault is `INVALID_VALUES`. */
+const valuesObject: Parser<object> = (value, name) => {
+  if (!isRecord(value)) throw wrongType(name, value, "an object");
+  return value;
+};
+
+/** @internal */
+export const VALUES_OPTIONS: Table<ValuesOptions> = {
+  valuesFiles: listOf(nonEmptyString),
+  values: valuesObject,
+  setJsonValues: listOf(string),
+  setValues: listOf(string),
+  setStringValues: listOf(string),
+  setFileValues: listOf(string),
+  setLiteralValues: listOf(string),
+};
+
+/**
+ * What helm calls these options.
+ * @internal
+ */
+export const VALUES_HINTS: Readonly<Record<string, string>> = {
+  set: didYouMean("setValues"),
+  setJson: didYouMean("setJsonValues"),
+  setString: didYouMean("setStringValues"),
+  setFile: didYouMean("setFileValues"),
+  setLiteral: didYouMean("setLiteralValues"),
+  f: didYouMean("valuesFiles"),
+  valueFiles: didYouMean("valuesFiles"),
+  valueYamlFiles: didYouMean("valuesFiles"),
+};
+
 type ListOption = Exclude<keyof ValuesOptions, "values">;
 
 const SET_OPTIONS: readonly (readonly [ListOption, SetSyntax])[] = [
@@ -50,12 +92,12 @@ export async function readValues(
   base: Layer = new Map(),
 ): Promise<Layer> {
   let layer = base;
-  for (const path of listOf(options, "valuesFiles")) {
+  for (const path of options.valuesFiles ?? []) {
     layer = overlay(layer, await readValuesFile(path, signal));
   }
   layer = overlay(layer, layerFromObject(options.values));
   for (const [option, syntax] of SET_OPTIONS) {
-    for (const [index, text] of listOf(options, option).entries()) {
+    for (const [index, text] of (options[option] ?? []).entries()) {
       const origin = `${option}[${index}]`;
       if (syntax === "json" && text.trimStart().startsWith("{")) {
         layer = overlay(layer, parseJsonObject(text, origin));
@@ -75,12 +117,6 @@ export async function readValues(
     }
   }
   return layer;
-}
-
-function listOf(options: ValuesOptions, option: ListOption): readonly string[] {
-  const list: unknown = options[option] ?? [];
-  if (Array.isArray(list) && list.every((item) => typeof item === "string")) return list;
-  throw new KubewrightError("INVALID_OPTION", `${option} must be an array of strings.`);
 }
 
 async function readValuesFile(file: string, signal: AbortSignal): Promise<Layer> {
