@@ -1,17 +1,30 @@
-import { checkNamespace, type MoreOptions, refuseMisspeltOptions } from "../apply/settings.js";
+import { PREVIEW_OPTIONS } from "../apply/options.js";
 import type { Cluster } from "../cluster.js";
 import { type CallOptions, withDeadline } from "../core/deadline.js";
+import { CALL_HINTS, type OtherKeys, parseOptions } from "../core/options.js";
+import { fieldAt } from "../manifest/field-path.js";
 import { ownerFor } from "./release/call.js";
 import { History, readLatestRevisions, readRevisions } from "./release/history.js";
 import { install } from "./release/install.js";
-import type {
-  GetReleaseOptions,
-  InstallOptions,
-  ListReleasesOptions,
-  ReleasePlanOptions,
-  ReleaseRef,
-  RollbackOptions,
-  UninstallOptions,
+import {
+  GET_OPTIONS,
+  type GetReleaseOptions,
+  HISTORY_OPTIONS,
+  INSTALL_HINTS,
+  INSTALL_OPTIONS,
+  type InstallOptions,
+  LIST_OPTIONS,
+  type ListReleasesOptions,
+  RELEASE_PLAN_OPTIONS,
+  type ReleasePlanOptions,
+  type ReleaseRef,
+  ROLLBACK_HINTS,
+  ROLLBACK_OPTIONS,
+  ROLLBACK_SIBLINGS,
+  type RollbackOptions,
+  UNINSTALL_HINTS,
+  UNINSTALL_OPTIONS,
+  type UninstallOptions,
 } from "./release/options.js";
 import { plan } from "./release/plan.js";
 import type {
@@ -24,29 +37,8 @@ import type {
 import { rollback } from "./release/rollback.js";
 import { uninstall } from "./release/uninstall.js";
 
-const OPTIONS: MoreOptions<keyof (InstallOptions & RollbackOptions)> = {
-  switches: [
-    ...(["skipHooks", "reuseValues", "createNamespace", "upgradeCrds", "skipCrds"] as const),
-    ...(["rollbackOnFailure", "recoverPending", "skipSchemaValidation"] as const),
-  ],
-  others: [
-    ...(["name", "chart", "revision", "maxHistory", "labels", "kubeVersion"] as const),
-    ...(["apiVersions", "values", "valuesFiles", "setValues", "setJsonValues"] as const),
-    ...(["setStringValues", "setFileValues", "setLiteralValues"] as const),
-  ],
-};
-
-/** Flags of helm that are too unlike our names for them to be taken for misspellings. */
-const OPTION_FOR_FLAG: ReadonlyMap<string, keyof InstallOptions> = new Map([
-  ["set", "setValues"],
-  ["setJson", "setJsonValues"],
-  ["setString", "setStringValues"],
-  ["setFile", "setFileValues"],
-  ["setLiteral", "setLiteralValues"],
-  ["atomic", "rollbackOnFailure"],
-  ["wait", "waitForRollout"],
-  ["noHooks", "skipHooks"],
-]);
+/** The object that was given to `plan` or `install` may serve the other calls too. */
+const READING: OtherKeys = { siblings: RELEASE_PLAN_OPTIONS, hints: CALL_HINTS };
 
 /** Manages Helm releases on one cluster, in the records that helm itself keeps. */
 export class Helm {
@@ -62,20 +54,23 @@ export class Helm {
    * the same chart and values as before, it makes no revision, runs no hook and repairs drift.
    */
   async install(options: InstallOptions): Promise<ReleaseResult> {
-    this.#checkOptions(options);
-    return install(this.#cluster, options);
+    const otherKeys = { siblings: PREVIEW_OPTIONS, hints: INSTALL_HINTS };
+    return install(this.#cluster, parseOptions("install", options, INSTALL_OPTIONS, otherKeys));
   }
 
   /** Says what `install` would do with the same options, and writes nothing. */
   async plan(options: ReleasePlanOptions): Promise<ReleasePlan> {
-    this.#checkOptions(options);
-    return plan(this.#cluster, options);
+    const otherKeys = { hints: INSTALL_HINTS };
+    return plan(this.#cluster, parseOptions("plan", options, RELEASE_PLAN_OPTIONS, otherKeys));
   }
 
   /** Makes a new revision with the chart, values and objects of an earlier one. */
   async rollback(options: RollbackOptions): Promise<ReleaseResult> {
-    this.#checkOptions(options);
-    return rollback(this.#cluster, options);
+    // Without a chart this is no install's object, and its values would be meant for the rollback.
+    const hasChart = fieldAt(options, ["chart"]) !== undefined;
+    const siblings = hasChart ? RELEASE_PLAN_OPTIONS : ROLLBACK_SIBLINGS;
+    const otherKeys = { siblings, hints: ROLLBACK_HINTS };
+    return rollback(this.#cluster, parseOptions("rollback", options, ROLLBACK_OPTIONS, otherKeys));
   }
 
   /**
@@ -83,47 +78,39 @@ export class Helm {
    * release, it emits a warning.
    */
   async uninstall(options: UninstallOptions): Promise<UninstallResult> {
-    this.#checkOptions(options);
-    return uninstall(this.#cluster, options);
+    const otherKeys = { siblings: RELEASE_PLAN_OPTIONS, hints: UNINSTALL_HINTS };
+    return uninstall(
+      this.#cluster,
+      parseOptions("uninstall", options, UNINSTALL_OPTIONS, otherKeys),
+    );
   }
 
   /** Reads one revision. The result is undefined if there is no such release or revision. */
   async get(options: GetReleaseOptions): Promise<Release | undefined> {
-    this.#checkOptions(options);
-    return withDeadline(options, async (signal) => {
-      const history = await History.read(this.#cluster, ownerFor(options), signal);
-      const { revision = history.latest?.number } = options;
+    const parsed = parseOptions("get", options, GET_OPTIONS, READING);
+    return withDeadline(parsed, async (signal) => {
+      const history = await History.read(this.#cluster, ownerFor(parsed), signal);
+      const { revision = history.latest?.number } = parsed;
       return (await history.load(revision, signal))?.release();
     });
   }
 
   /** Reads the revisions of a release, oldest first. It is empty if there is no such release. */
   async history(options: ReleaseRef & CallOptions): Promise<ReleaseSummary[]> {
-    this.#checkOptions(options);
-    return withDeadline(options, async (signal) => {
-      const revisions = await readRevisions(this.#cluster, ownerFor(options), signal);
+    const parsed = parseOptions("history", options, HISTORY_OPTIONS, READING);
+    return withDeadline(parsed, async (signal) => {
+      const revisions = await readRevisions(this.#cluster, ownerFor(parsed), signal);
       return revisions.map((revision) => revision.summary());
     });
   }
 
   /** Reads the latest revision of each release, whatever its status, by namespace and name. */
   async list(options: ListReleasesOptions = {}): Promise<ReleaseSummary[]> {
-    this.#checkOptions(options);
-    return withDeadline(options, async (signal) => {
-      const { namespace } = options;
-      if (namespace !== undefined) checkNamespace("namespace", namespace);
-      const revisions = await readLatestRevisions(this.#cluster, namespace, signal);
+    const hints = { ...CALL_HINTS, name: "Call get or history to read one release." };
+    const parsed = parseOptions("list", options, LIST_OPTIONS, { hints });
+    return withDeadline(parsed, async (signal) => {
+      const revisions = await readLatestRevisions(this.#cluster, parsed.namespace, signal);
       return revisions.map((revision) => revision.summary());
     });
-  }
-
-  #checkOptions(options: object): void {
-    refuseMisspeltOptions(options, OPTIONS);
-    for (const [key, value] of Object.entries(options)) {
-      const meant = OPTION_FOR_FLAG.get(key);
-      if (!meant || value === undefined) continue;
-      const message = `A release has no option ${key}, so it is ignored. Did you mean ${meant}?`;
-      this.#cluster.emit({ type: "warning", message });
-    }
   }
 }

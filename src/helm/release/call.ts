@@ -1,11 +1,9 @@
 import type { PreviewOptions, ProtectedKind, WriteOptions } from "../../apply/options.js";
 import type { Owner } from "../../apply/ownership.js";
 import { type Run, withRun } from "../../apply/run.js";
-import { checkNamespace, type Settings } from "../../apply/settings.js";
-import { invalidOption } from "../../core/options.js";
+import type { Settings } from "../../apply/settings.js";
 import type { Cluster } from "../../cluster.js";
 import type { ErrorCode } from "../../core/error.js";
-import { checkReleaseName } from "../render/render.js";
 import type { ReleaseRef, RevisionOptions } from "./options.js";
 
 const DEFAULT_MAX_HISTORY = 10;
@@ -15,8 +13,6 @@ export const STOPS: readonly ErrorCode[] = ["ABORTED", "CLOSED", "LOCKED"];
 
 /** Never the context's namespace, which would make one name mean a different release for each user. */
 export function ownerFor({ name, namespace = "default" }: ReleaseRef): Owner {
-  checkReleaseName(name);
-  checkNamespace("namespace", namespace);
   return { type: "release", name, namespace };
 }
 
@@ -33,9 +29,6 @@ export async function withRelease<T>(
 }
 
 export function maxHistoryOf({ maxHistory = DEFAULT_MAX_HISTORY }: RevisionOptions): number {
-  if (!Number.isInteger(maxHistory) || maxHistory < 0) {
-    throw invalidOption("maxHistory", maxHistory, "a whole number, 0 or more");
-  }
   return maxHistory || Infinity;
 }
 

@@ -1,7 +1,7 @@
 import { formatOwner } from "../../apply/ownership.js";
 import type { Cluster } from "../../cluster.js";
 import { KubewrightError } from "../../core/error.js";
-import { maxHistoryOf, ownerFor, STOPS, withRelease } from "./call.js";
+import { ownerFor, STOPS, withRelease } from "./call.js";
 import { deploy, type Failure } from "./deploy.js";
 import { draftInstall, readInputs } from "./draft.js";
 import { History } from "./history.js";
@@ -13,7 +13,6 @@ import { uninstall } from "./uninstall.js";
 
 export async function install(cluster: Cluster, options: InstallOptions): Promise<ReleaseResult> {
   const { basis, recoverPending, rollbackOnFailure } = options;
-  maxHistoryOf(options);
   let failure: Failure | undefined;
   const onFailure = (given: Failure): void => {
     failure = given;
@@ -22,13 +21,16 @@ export async function install(cluster: Cluster, options: InstallOptions): Promis
     return await withRelease(cluster, options, async (run, owner) => {
       // The cluster answers while the chart loads.
       const [first, inputs] = await Promise.all([
-        basis ?? History.readLasting(cluster, owner, run.signal),
+        basis ?? History.readLasting(run.cluster, owner, run.signal),
         readInputs(options, run.signal),
       ]);
       return inTurn(run, first, async (history) => {
         if (basis && !history.isLevelWith(basis)) throw movedOn(owner);
         if (!recoverPending) refusePending(history);
-        const draft = await draftInstall(run, history, inputs, { ...options, cluster });
+        const draft = await draftInstall(run, history, inputs, {
+          ...options,
+          cluster: run.cluster,
+        });
         return deploy(run, history, draft, { ...options, onFailure });
       });
     });

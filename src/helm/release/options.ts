@@ -1,17 +1,44 @@
-import type { PreviewOptions, RemovalOptions, WriteOptions } from "../../apply/options.js";
+import {
+  PREVIEW_OPTIONS,
+  type PreviewOptions,
+  REMOVAL_OPTIONS,
+  type RemovalOptions,
+  WRITE_HINTS,
+  WRITE_OPTIONS,
+  type WriteOptions,
+} from "../../apply/options.js";
 import type { Run } from "../../apply/run.js";
 import type { CallOptions } from "../../core/deadline.js";
-import type { ChartSource } from "../chart/source.js";
-import type { Rendering, RenderRequest } from "../render/render.js";
+import {
+  boolean,
+  CALL_OPTIONS,
+  didYouMean,
+  invalidOption,
+  mapOf,
+  namespaceName,
+  type Parser,
+  required,
+  string,
+  type Table,
+  wholeNumber,
+  without,
+} from "../../core/options.js";
+import { CHART_HINTS, chartSource, type ChartSource } from "../chart/source.js";
+import { CAPABILITY_OPTIONS } from "../render/capabilities.js";
+import { checkReleaseName, type Rendering, type RenderRequest } from "../render/render.js";
 import type { Layer } from "../values/layer.js";
-import type { ValuesOptions } from "../values/supplied.js";
+import { VALUES_HINTS, VALUES_OPTIONS, type ValuesOptions } from "../values/supplied.js";
 import type { History } from "./history.js";
+import { HELM_LABELS } from "./record.js";
 
 /** Names a release. */
 export interface ReleaseRef {
   /** At most 53 lower-case letters, digits, dashes and dots. */
   readonly name: string;
-  /** Holds the release's records, and its objects that name none. The default is `default`. */
+  /**
+   * Holds the release's records, and its objects that name none. The default is the context's,
+   * else `default`.
+   */
   readonly namespace?: string;
 }
 
@@ -23,6 +50,8 @@ export interface RevisionOptions extends ReleaseRef, WriteOptions {
   readonly skipHooks?: boolean;
   /** How many revisions to keep, or 0 for all. The default is 10. */
   readonly maxHistory?: number;
+  /** Goes on from a revision that helm left pending. Be sure that helm is no longer running. */
+  readonly recoverPending?: boolean;
 }
 
 /** Options of `Helm.install`. */
@@ -42,8 +71,8 @@ export interface InstallOptions extends RevisionOptions, ValuesOptions {
    * and the call still fails.
    */
   readonly rollbackOnFailure?: boolean;
-  /** Goes on from a revision that helm left pending. Be sure that helm is no longer running. */
-  readonly recoverPending?: boolean;
+  /** Renders generated passwords and certificates anew, where a repeated install would keep them. */
+  readonly regenerate?: boolean;
   /** Labels of the release's record. Later revisions inherit them, and `null` removes one. */
   readonly labels?: Readonly<Record<string, string | null>>;
   /** What the chart is told instead of the cluster's version, such as `1.34.3`. */
@@ -89,6 +118,8 @@ export interface RollbackOptions extends RevisionOptions {
 export interface UninstallOptions extends ReleaseRef, RemovalOptions {
   /** Runs no hook. */
   readonly skipHooks?: boolean;
+  /** Goes on from a revision that helm left pending. Be sure that helm is no longer running. */
+  readonly recoverPending?: boolean;
 }
 
 /** Options of `Helm.get`. */
@@ -102,3 +133,126 @@ export interface ListReleasesOptions extends CallOptions {
   /** Without it, all namespaces. */
   readonly namespace?: string;
 }
+
+/** What Cilium gives the inner functions. No public call takes these. */
+type InnerOption = "basis" | "layer" | "beforeWrite" | "render";
+
+const releaseName: Parser<string> = (value) => {
+  checkReleaseName(value);
+  return value as string;
+};
+
+const labels: Parser<NonNullable<InstallOptions["labels"]>> = (value, name) => {
+  const parsed = mapOf((text, key) => (text === null ? null : string(text, key)))(value, name);
+  const reserved = HELM_LABELS.find((key) => Object.hasOwn(parsed, key));
+  if (reserved) throw invalidOption(name, reserved, `free of ${HELM_LABELS.join(", ")}`);
+  return parsed;
+};
+
+export const RELEASE_REF: Table<ReleaseRef> = {
+  name: required(releaseName),
+  namespace: namespaceName,
+};
+
+export const REVISION_OPTIONS: Table<RevisionOptions> = {
+  ...RELEASE_REF,
+  ...WRITE_OPTIONS,
+  skipHooks: boolean,
+  maxHistory: wholeNumber(0),
+  recoverPending: boolean,
+};
+
+export const INSTALL_OPTIONS: Table<Omit<InstallOptions, InnerOption>> = {
+  ...REVISION_OPTIONS,
+  ...VALUES_OPTIONS,
+  ...CAPABILITY_OPTIONS,
+  chart: required(chartSource),
+  reuseValues: boolean,
+  createNamespace: boolean,
+  upgradeCrds: boolean,
+  skipCrds: boolean,
+  rollbackOnFailure: boolean,
+  regenerate: boolean,
+  labels,
+  skipSchemaValidation: boolean,
+};
+
+export const RELEASE_PLAN_OPTIONS: Table<Omit<ReleasePlanOptions, InnerOption>> = {
+  ...INSTALL_OPTIONS,
+  ...PREVIEW_OPTIONS,
+};
+
+export const ROLLBACK_OPTIONS: Table<RollbackOptions> = {
+  ...REVISION_OPTIONS,
+  revision: wholeNumber(1),
+};
+
+/** An install's options that a rollback can drop unread. The others say what is to be deployed. */
+export const ROLLBACK_SIBLINGS = without(
+  RELEASE_PLAN_OPTIONS,
+  ...(Object.keys(VALUES_OPTIONS) as (keyof ValuesOptions)[]),
+  "reuseValues",
+  "regenerate",
+  "labels",
+);
+
+export const UNINSTALL_OPTIONS: Table<UninstallOptions> = {
+  ...RELEASE_REF,
+  ...REMOVAL_OPTIONS,
+  skipHooks: boolean,
+  recoverPending: boolean,
+};
+
+export const HISTORY_OPTIONS: Table<ReleaseRef & CallOptions> = { ...RELEASE_REF, ...CALL_OPTIONS };
+
+export const GET_OPTIONS: Table<GetReleaseOptions> = {
+  ...HISTORY_OPTIONS,
+  revision: wholeNumber(1),
+};
+
+export const LIST_OPTIONS: Table<ListReleasesOptions> = {
+  ...CALL_OPTIONS,
+  namespace: namespaceName,
+};
+
+/** For every call that changes a release: helm's flags, and the options of an apply. */
+export const RELEASE_HINTS: Readonly<Record<string, string>> = {
+  ...WRITE_HINTS,
+  release: didYouMean("name"),
+  releaseName: didYouMean("name"),
+  noHooks: didYouMean("skipHooks"),
+  disableHooks: didYouMean("skipHooks"),
+  historyMax: didYouMean("maxHistory"),
+  forceReplace: didYouMean("replace"),
+  waitForJobs: "Jobs are awaited with the other objects, unless waitForRollout is false.",
+  fieldManager: "A release is always written as the manager helm, so that helm can go on with it.",
+  prune:
+    "A release always deletes what it drops. To keep an object, annotate it " +
+    "helm.sh/resource-policy: keep.",
+};
+
+export const INSTALL_HINTS: Readonly<Record<string, string>> = {
+  ...RELEASE_HINTS,
+  ...CHART_HINTS,
+  ...VALUES_HINTS,
+  atomic: didYouMean("rollbackOnFailure"),
+  cleanupOnFail: didYouMean("rollbackOnFailure"),
+  resetValues: "Pass values: {} to clear the stored values.",
+  resetThenReuseValues: didYouMean("reuseValues"),
+  revision: "Call rollback to return to a revision.",
+};
+
+export const ROLLBACK_HINTS: Readonly<Record<string, string>> = {
+  ...RELEASE_HINTS,
+  dryRun: "Call get with the revision to see what it holds.",
+  version: didYouMean("revision"),
+  values: "A rollback restores a revision's own values. Call install to change them.",
+};
+
+export const UNINSTALL_HINTS: Readonly<Record<string, string>> = {
+  ...RELEASE_HINTS,
+  dryRun: "Call get to see what the release holds.",
+  wait: "An uninstall always waits until the objects are gone.",
+  keepHistory: "An uninstall always deletes the records. Call get first to save one.",
+  revision: "An uninstall removes the whole release. Call rollback to return to a revision.",
+};

@@ -1,9 +1,8 @@
 import { formatOwner } from "../../apply/ownership.js";
-import { invalidOption } from "../../core/options.js";
 import type { Cluster } from "../../cluster.js";
 import { KubewrightError } from "../../core/error.js";
 import { toObjects } from "../../manifest/input.js";
-import { maxHistoryOf, withRelease } from "./call.js";
+import { withRelease } from "./call.js";
 import { deploy, type Failure } from "./deploy.js";
 import { type Draft, nextRecord } from "./draft.js";
 import { History } from "./history.js";
@@ -20,10 +19,6 @@ export function rollback(
 ): Promise<ReleaseResult> {
   return withRelease(cluster, options, async (run, owner) => {
     const { name, revision, skipHooks, maxHistory } = options;
-    maxHistoryOf(options);
-    if (revision !== undefined && !(Number.isInteger(revision) && revision > 0)) {
-      throw invalidOption("revision", revision, "a whole number above 0");
-    }
     return inTurn(run, await History.read(cluster, owner, run.signal), async (history) => {
       const latest = history.latest?.number ?? 0;
       if (undoing && latest !== undoing.revision) throw movedOn(owner);

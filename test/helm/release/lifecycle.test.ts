@@ -4,8 +4,8 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { describe, expect, it, vi } from "vitest";
 import { connect, formatPlan, type Cluster, type ClusterEvent } from "kubewright";
 import { Helm, type InstallOptions } from "kubewright/helm";
-import { ownerFor } from "../../../src/helm/release/call.js";
 import { History } from "../../../src/helm/release/history.js";
+import { install as installRelease } from "../../../src/helm/release/install.js";
 import { statusReply } from "../../../tools/local-cluster/faults.js";
 import { useCluster } from "../../support/cluster.js";
 import { tempFolder } from "../../support/temp.js";
@@ -49,6 +49,9 @@ async function scene({ proxied = false } = {}) {
     writes: () => proxy!.requests.filter(({ isWrite }) => isWrite),
     install: (chart: string, more: Partial<InstallOptions> = {}) =>
       helm.install({ ...release, chart, ...more }),
+    /** As Cilium does, with options that the class refuses. */
+    installInner: (chart: string, more: Partial<InstallOptions>) =>
+      installRelease(cluster, { ...release, chart, ...more }),
     statuses: async () => (await helm.history(release)).map((r) => `${r.revision} ${r.status}`),
     names: async () => (await local.api.list(`${path}/configmaps`)).map((o) => o.metadata.name),
     data: async (name = "settings") => (await local.api.get(`${path}/configmaps/${name}`))?.data,
@@ -325,20 +328,20 @@ describe.concurrent("an install", () => {
   });
 
   it("starts again if a repair and an upgrade cross", async () => {
-    const { install, path, data, statuses } = await scene();
+    const { install, installInner, path, data, statuses } = await scene();
     const drift = () => local.api.delete(`${path}/configmaps/settings`);
     const crossedBy = (other: () => Promise<unknown>) =>
       vi.fn(async () => undefined).mockImplementationOnce(async () => void (await other()));
     const blue = { values: { colour: "blue" } };
     await install(simple);
     const byRepair = crossedBy(() => drift().then(() => install(simple)));
-    await install(simple, { ...blue, beforeWrite: byRepair });
+    await installInner(simple, { ...blue, beforeWrite: byRepair });
     expect(byRepair).toHaveBeenCalledTimes(2);
     expect(await statuses()).toEqual(["1 superseded", "2 deployed"]);
 
     await drift();
     const byUpgrade = crossedBy(() => install(simple));
-    expect(await install(simple, { ...blue, beforeWrite: byUpgrade })).toMatchObject({
+    expect(await installInner(simple, { ...blue, beforeWrite: byUpgrade })).toMatchObject({
       operation: "upgrade",
       revision: 4,
     });
@@ -365,12 +368,18 @@ data: {password: {{ dig "data" "password" (randAlpha 9 | b64enc) $old }} }`,
   });
 
   it("refuses to build on a reading that is out of date", async () => {
-    const { install, cluster, release, statuses } = await scene();
+    const { install, installInner, cluster, release, statuses } = await scene();
     await install(simple);
-    const basis = await History.read(cluster, ownerFor(release), new AbortController().signal);
-    await install(simple, { basis, values: { colour: "blue" } });
-    expect((await failureOf(install(simple, { basis, values: { a: 1 } }))).code).toBe("CONFLICT");
-    expect((await failureOf(install(simple, { basis }))).code).toBe("CONFLICT");
+    const basis = await History.read(
+      cluster,
+      { type: "release", ...release },
+      new AbortController().signal,
+    );
+    await installInner(simple, { basis, values: { colour: "blue" } });
+    expect((await failureOf(installInner(simple, { basis, values: { a: 1 } }))).code).toBe(
+      "CONFLICT",
+    );
+    expect((await failureOf(installInner(simple, { basis }))).code).toBe("CONFLICT");
     expect(await statuses()).toEqual(["1 superseded", "2 deployed"]);
   });
 

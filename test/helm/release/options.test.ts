@@ -3,50 +3,52 @@ import { connect } from "../../../src/cluster.js";
 import { Helm } from "../../../src/helm/helm.js";
 import { tempFolder } from "../../support/temp.js";
 
-const CHART = "name: web\nversion: 1.0.0\n";
-
 describe("a release's options", () => {
-  const call = (method: Exclude<keyof Helm, "read">, options: object, events = []) => {
+  // With no kubeconfig, a call that gets past its options fails with KUBECONFIG_NOT_FOUND.
+  const call = (method: keyof Helm, options: object) => {
     const cluster = connect({ kubeconfigPath: `${tempFolder()}/absent` });
-    cluster.on((event) => events.push(event));
     onTestFinished(() => cluster.close());
-    return new Helm(cluster)[method]({ name: "web", chart: "absent", ...options });
+    return new Helm(cluster)[method]({ name: "web", ...options });
   };
+  const chart = { repository: "https://charts.invalid", name: "web" };
 
   it.for([
-    ["install", { setValue: ["a=b"] }, "Did you mean setValues?"],
-    ["plan", { reuseValues: "false" }, "must be true or false"],
+    ["install", { chart, setValue: ["a=b"] }, "Did you mean setValues?"],
+    ["install", { chart, set: ["db=true"] }, "Did you mean setValues?"],
+    ["install", { chart, version: "1.0.0" }, "chart"],
+    ["install", { chart, prune: false }, "helm.sh/resource-policy: keep"],
+    ["install", { chart, atomic: true }, "Did you mean rollbackOnFailure?"],
+    ["install", { chart, fieldManager: "me" }, "the manager helm"],
+    ["install", { chart, dryRun: true }, "Call plan"],
+    ["install", { chart, context: "staging" }, "Pass context to connect"],
+    ["install", { chart, revision: 1 }, "Call rollback"],
+    ["install", { chart, beforeWrite: () => undefined }, "no option beforeWrite"],
+    ["install", {}, "needs the option chart"],
+    ["plan", { chart, values: {}, layer: "x" }, "no option layer"],
+    ["plan", { chart, reuseValues: "false" }, "must be true or false"],
     ["rollback", { revison: 1 }, "Did you mean revision?"],
+    ["rollback", { revision: "1" }, "a whole number"],
+    ["rollback", { values: { a: 1 } }, "Call install"],
     ["uninstall", { namepsace: "shop" }, "Did you mean namespace?"],
+    ["uninstall", { namespace: "" }, "namespace must be"],
+    ["uninstall", { keepHistory: true }, "always deletes the records"],
+    ["uninstall", { revision: 2 }, "the whole release"],
+    ["get", { ns: "shop" }, "Did you mean namespace?"],
+    ["history", { revision: 1 }, "no option revision"],
+    ["list", {}, "Call get or history"],
   ] as const)("are refused by %s as %j", async ([method, options, message]) => {
-    await expect(call(method, options)).rejects.toThrow(message);
+    await expect(call(method, options)).rejects.toMatchObject({
+      code: "INVALID_OPTION",
+      message: expect.stringContaining(message),
+    });
   });
 
-  it("are ignored with a warning if they have the name of helm's flag", async () => {
-    const events = [];
-    const options = {
-      set: ["a=hunter2"],
-      wait: undefined,
-      chart: tempFolder({ "Chart.yaml": CHART }),
-    };
-    const plan = await call("plan", { ...options, allowUnreachable: true }, events);
-    expect(plan).toMatchObject({ operation: "install" });
-    expect(events.filter(({ message }) => message.includes("no option"))).toEqual([
-      {
-        type: "warning",
-        message: "A release has no option set, so it is ignored. Did you mean setValues?",
-      },
-    ]);
-  });
-
-  it("may be mixed with those of a connection, Cilium and Pulumi", async () => {
-    const others = [
-      ...["kubeconfig", "kubeconfigPath", "context", "impersonate", "concurrency", "identifyBy"],
-      ...["requestTimeoutMs", "watchTimeoutMs", "outageTimeoutMs", "waitForClusterMs"],
-      ...["forgetLostCluster", "release", "version", "flavor", "facts", "restart", "operation"],
-      ...["datapathMode", "allowDowngrade", "allowDatapathChange", "allowSkippedMinor"],
-    ];
-    const options = Object.fromEntries(others.map((key) => [key, undefined]));
-    await expect(call("get", options)).rejects.toMatchObject({ code: "KUBECONFIG_NOT_FOUND" });
-  });
+  it.for(["plan", "install", "rollback", "uninstall", "get", "history"] as const)(
+    "of a plan may be given to %s",
+    async (method) => {
+      const chart = tempFolder({ "Chart.yaml": "apiVersion: v2\nname: web\nversion: 1.0.0\n" });
+      const options = { chart, values: { a: 1 }, createNamespace: true, compare: "local" };
+      await expect(call(method, options)).rejects.toMatchObject({ code: "KUBECONFIG_NOT_FOUND" });
+    },
+  );
 });
