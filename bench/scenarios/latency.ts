@@ -20,7 +20,8 @@ export async function importTime(bench: Bench): Promise<Verdict[]> {
 
 function deployment(name: string, namespace: string): KubeObject {
   const labels = { app: name };
-  const template = { metadata: { labels }, spec: { containers: [{ name: "app", image: "app" }] } };
+  const app = { name: "app", image: "app", readinessProbe: { tcpSocket: { port: 80 } } };
+  const template = { metadata: { labels }, spec: { containers: [app] } };
   const spec = { selector: { matchLabels: labels }, template };
   return { apiVersion: "apps/v1", kind: "Deployment", metadata: { name, namespace }, spec };
 }

@@ -31,6 +31,8 @@ spec:
           image: storefront:1.4.0
           ports:
             - containerPort: 8080
+          readinessProbe:
+            httpGet: { port: 8080 }
           envFrom:
             - secretRef: { name: database }
 ---

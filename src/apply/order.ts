@@ -1,4 +1,4 @@
-import type { KindRef } from "../core/object.js";
+import type { KindRef, KubeObject, ObjectRef } from "../core/object.js";
 import { isBuiltInGroup } from "../discovery/built-in-groups.js";
 import { groupKind, groupOf } from "../manifest/ref.js";
 
@@ -9,10 +9,10 @@ export const API_SERVICE = "APIService.apiregistration.k8s.io";
 /** Objects of one stage are written at once, and each stage costs a round trip. */
 const Stage = {
   definitions: 0,
-  /** Accounts, roles, configuration, classes, quotas, claims, Services: every other built-in. */
+  /** Accounts, roles, configuration, classes, quotas, Services: every other built-in. */
   prerequisites: 1,
-  /** A user without the `bind` verb can bind only roles that exist. */
-  bindings: 2,
+  /** What is refused, deleted or misread unless a prerequisite is there first. */
+  dependants: 2,
   workloads: 3,
   aggregatedApis: 4,
   customResources: 5,
@@ -23,10 +23,16 @@ const Stage = {
 const STAGE_OF_KIND: ReadonlyMap<string, number> = new Map([
   [NAMESPACE, Stage.definitions],
   [CRD, Stage.definitions],
-  ["RoleBinding.rbac.authorization.k8s.io", Stage.bindings],
-  ["ClusterRoleBinding.rbac.authorization.k8s.io", Stage.bindings],
+  // A Service's fixed address must lie in a range that exists.
+  ["ServiceCIDR.networking.k8s.io", Stage.definitions],
+  // A user without the `bind` verb can bind only roles that exist.
+  ["RoleBinding.rbac.authorization.k8s.io", Stage.dependants],
+  ["ClusterRoleBinding.rbac.authorization.k8s.io", Stage.dependants],
   // Admission fills in a claim's default class, which may be among the prerequisites.
-  ["PersistentVolumeClaim", Stage.bindings],
+  ["PersistentVolumeClaim", Stage.dependants],
+  // A controller overwrites these for as long as their Service has a selector.
+  ["Endpoints", Stage.dependants],
+  ["EndpointSlice.discovery.k8s.io", Stage.dependants],
   ["Ingress.networking.k8s.io", Stage.workloads],
   ["HorizontalPodAutoscaler.autoscaling", Stage.workloads],
   [API_SERVICE, Stage.gatekeepers],
@@ -36,6 +42,24 @@ export function isWorkload(ref: KindRef): boolean {
   const group = groupOf(ref.apiVersion);
   if (group === "") return ref.kind === "Pod" || ref.kind === "ReplicationController";
   return group === "apps" || group === "batch";
+}
+
+/** Workloads, and the kinds that are written before them. */
+export function isUpToWorkloads(ref: KindRef): boolean {
+  return writeStage(ref) <= Stage.workloads;
+}
+
+interface Placed {
+  readonly ref: ObjectRef;
+  readonly manifest: KubeObject;
+}
+
+/** The ServiceAccount whose token the object is, if it is such a Secret. */
+export function accountOfToken({ ref, manifest }: Placed): ObjectRef | undefined {
+  if (manifest["type"] !== "kubernetes.io/service-account-token") return undefined;
+  const name = manifest.metadata.annotations?.["kubernetes.io/service-account.name"];
+  if (!name || groupKind(ref) !== "Secret") return undefined;
+  return { apiVersion: "v1", kind: "ServiceAccount", name, namespace: ref.namespace };
 }
 
 function writeStage(ref: KindRef): number {
@@ -51,20 +75,19 @@ function deleteStage(ref: KindRef): number {
   return -(groupKind(ref) === API_SERVICE ? Stage.aggregatedApis : writeStage(ref));
 }
 
-function inStages<T extends { ref: KindRef }>(
-  items: readonly T[],
-  stageOf: (ref: KindRef) => number,
-): T[][] {
-  const stages = items.map((item) => stageOf(item.ref));
+function inStages<T>(items: readonly T[], stageOf: (item: T) => number): T[][] {
+  const stages = items.map(stageOf);
   return [...new Set(stages)]
     .sort((a, b) => a - b)
     .map((stage) => items.filter((_, index) => stages[index] === stage));
 }
 
-export function inWriteOrder<T extends { ref: KindRef }>(items: readonly T[]): T[][] {
-  return inStages(items, writeStage);
+export function inWriteOrder<T extends Placed>(items: readonly T[]): T[][] {
+  return inStages(items, (item) =>
+    accountOfToken(item) ? Stage.dependants : writeStage(item.ref),
+  );
 }
 
 export function inDeleteOrder<T extends { ref: KindRef }>(items: readonly T[]): T[][] {
-  return inStages(items, deleteStage);
+  return inStages(items, ({ ref }) => deleteStage(ref));
 }

@@ -1,9 +1,9 @@
 import type { Cluster } from "../../cluster.js";
 import { openScope } from "../../core/deadline.js";
-import { isRecord, type KubeObject } from "../../core/object.js";
+import type { KubeObject } from "../../core/object.js";
 import { count } from "../../core/text.js";
-import { listAt, textAt, valueAt } from "../../manifest/read-field.js";
-import { hasPodTemplate, isPodOf, podTrouble } from "./pods.js";
+import { textAt } from "../../manifest/read-field.js";
+import { hasPodTemplate, isPodOf, podTrouble, selectorOf } from "./pods.js";
 import { excerpt, trueCondition } from "./status.js";
 
 const TIME_LIMIT_MS = 2000;
@@ -45,7 +45,7 @@ export class Diagnostician {
 
   async #explainPods(workload: KubeObject, signal: AbortSignal): Promise<string[]> {
     if (!hasPodTemplate(workload)) return [];
-    const labelSelector = selectorOf(workload);
+    const labelSelector = selectorOf([workload]);
     const pods = await this.#firstPage("Pod", workload, { labelSelector }, signal);
     const stuck = pods
       .filter((pod) => isPodOf(workload, pod) && !isSettled(pod))
@@ -98,18 +98,6 @@ export class Diagnostician {
     }
     return [];
   }
-}
-
-/** The server has validated these labels, so none of them can alter the selector's syntax. */
-function selectorOf(workload: KubeObject): string {
-  const labels = valueAt(workload, "spec", "selector", "matchLabels");
-  const equalities = Object.entries(isRecord(labels) ? labels : {}).map(
-    ([key, value]) => `${key}=${String(value)}`,
-  );
-  const memberships = listAt(workload, "spec", "selector", "matchExpressions")
-    .filter((term) => textAt(term, "operator") === "In")
-    .map((term) => `${textAt(term, "key") ?? ""} in (${listAt(term, "values").join(",")})`);
-  return [...equalities, ...memberships].join(",");
 }
 
 function isSettled(pod: KubeObject): boolean {

@@ -2,6 +2,7 @@ import type { KubeObject } from "../../core/object.js";
 import { listAt, textAt, valueAt } from "../../manifest/read-field.js";
 import { compileCondition, type StateCondition } from "./condition.js";
 import { hasInvalidImage, hasPodTemplate, isPodOf, podTrouble } from "./pods.js";
+import type { Probation } from "./probation.js";
 import { readinessOf, runsToCompletion, type ReadinessContext } from "./readiness.js";
 import { excerpt, failed, pending, READY, trueCondition, type Readiness } from "./status.js";
 import type { Surroundings } from "./surroundings.js";
@@ -16,7 +17,11 @@ export interface Goal {
   judge(object: KubeObject, isSlow: boolean): Readiness | Promise<Readiness>;
 }
 
-export function rolloutGoal(surroundings: Surroundings, context: ReadinessContext): Goal {
+export function rolloutGoal(
+  surroundings: Surroundings,
+  probation: Probation,
+  context: ReadinessContext,
+): Goal {
   return {
     phrase: "to be ready",
     async judge(object, isSlow) {
@@ -24,7 +29,8 @@ export function rolloutGoal(surroundings: Surroundings, context: ReadinessContex
         ...context,
         ...(await surroundings.contextOf(object)),
       });
-      if (readiness.state !== "pending" || !isSlow || !hasPodTemplate(object)) return readiness;
+      const verdict = await probation.judge(object, readiness);
+      if (readiness.state !== "pending" || !isSlow || !hasPodTemplate(object)) return verdict;
       const pods = surroundings.pendingPods(object.metadata.namespace ?? "");
       return withPods(readiness.reason, object, pods);
     },

@@ -1,6 +1,7 @@
 import { isRecord, type KubeObject } from "../../core/object.js";
 import { count } from "../../core/text.js";
 import { listAt, numberAt, textAt, valueAt } from "../../manifest/read-field.js";
+import { groupKind } from "../../manifest/ref.js";
 import { isWorkload } from "../order.js";
 import {
   conditionOf,
@@ -17,6 +18,8 @@ import {
 const ORDINARY_WAITS = new Set(["ContainerCreating", "PodInitializing"]);
 /** With other reasons the message is the container's own output, which may hold secrets. */
 const RUNTIME_FAILURES = new Set(["StartError", "ContainerCannotRun"]);
+/** Keeps a request's address short enough for any proxy. */
+const MOST_SELECTOR_VALUES = 20;
 
 export function podReadiness(pod: KubeObject, untilComplete = false): Readiness {
   const phase = textAt(pod, "status", "phase") ?? "Pending";
@@ -59,8 +62,82 @@ export function hasPodTemplate(object: KubeObject): boolean {
   return isWorkload(object) && isRecord(valueAt(object, "spec", "template", "spec"));
 }
 
-/** Whether `pod` is one of the workload's, in any revision. */
+/** The spec of a Pod, or of a workload's pods. Undefined for other kinds. */
+export function podSpecOf(object: KubeObject): unknown {
+  if (groupKind(object) === "Pod") return object["spec"];
+  return isWorkload(object) ? valueAt(object, "spec", "template", "spec") : undefined;
+}
+
+/** The containers that run for as long as the pod does, which includes sidecars. */
+export function runningContainers(podSpec: unknown): unknown[] {
+  const sidecars = listAt(podSpec, "initContainers").filter(
+    (container) => textAt(container, "restartPolicy") === "Always",
+  );
+  return [...sidecars, ...listAt(podSpec, "containers")];
+}
+
+/** Whether the pod has neither ended nor been told to. */
+export function isActive(pod: KubeObject): boolean {
+  const phase = textAt(pod, "status", "phase");
+  return !pod.metadata.deletionTimestamp && phase !== "Succeeded" && phase !== "Failed";
+}
+
+export function restartsOf(pod: KubeObject): number {
+  const counts = containerStatuses(pod).map((status) => numberAt(status, "restartCount") ?? 0);
+  return counts.reduce((sum, each) => sum + each, 0);
+}
+
+/** Stays the same for as long as the pod stays Ready with no restart. Undefined if it is not Ready. */
+export function readySpellOf(pod: KubeObject): string | undefined {
+  const ready = trueCondition(pod, "Ready");
+  return ready && [pod.metadata.uid, ready.time, restartsOf(pod)].join();
+}
+
+/** When that spell began, on the cluster's clocks. */
+export function readySince(pod: KubeObject): number {
+  const times = [
+    pod.metadata.creationTimestamp,
+    conditionOf(pod, "Ready")?.time,
+    ...containerStatuses(pod).map((status) => textAt(status, "state", "running", "startedAt")),
+  ];
+  return Math.max(...times.map((time) => Date.parse(time ?? "") || 0));
+}
+
+/**
+ * A label selector that matches the pods of all these workloads, and few others. The server has
+ * validated these labels, so none of them can alter the selector's syntax.
+ */
+export function selectorOf(workloads: readonly KubeObject[]): string {
+  const requirements = workloads.map(requiredLabels);
+  return [...(requirements[0]?.keys() ?? [])]
+    .filter((key) => requirements.every((labels) => labels.has(key)))
+    .flatMap((key) => {
+      const values = new Set(requirements.flatMap((labels) => labels.get(key) ?? []));
+      return values.size > MOST_SELECTOR_VALUES ? key : `${key} in (${[...values].join(",")})`;
+    })
+    .join(",");
+}
+
+/** The values that the workload's selector allows, by label. */
+function requiredLabels(workload: KubeObject): Map<string, unknown[]> {
+  const selector = valueAt(workload, "spec", "selector");
+  const labels =
+    workload.kind === "ReplicationController" ? selector : valueAt(selector, "matchLabels");
+  const required = new Map<string, unknown[]>();
+  for (const term of listAt(selector, "matchExpressions")) {
+    if (textAt(term, "operator") !== "In") continue;
+    required.set(textAt(term, "key") ?? "", listAt(term, "values"));
+  }
+  for (const [key, value] of Object.entries(isRecord(labels) ? labels : {})) {
+    required.set(key, [value]);
+  }
+  return required;
+}
+
+/** Whether `pod` is one of the workload's, in any revision. A Pod is its own. */
 export function isPodOf(workload: KubeObject, pod: KubeObject): boolean {
+  if (workload.kind === "Pod") return workload.metadata.uid === pod.metadata.uid;
+  if (workload.metadata.namespace !== pod.metadata.namespace) return false;
   const owner = pod.metadata.ownerReferences?.find(({ controller }) => controller);
   if (workload.kind !== "Deployment") return owner?.uid === workload.metadata.uid;
   // The ReplicaSet between them is named after both, which saves reading it.

@@ -5,8 +5,16 @@ import { listAt, numberAt, textAt } from "../../manifest/read-field.js";
 /** How far an object has come. `failed` is kept for what no amount of waiting will mend. */
 export type Readiness =
   | { readonly state: "ready"; readonly warning?: string }
-  /** `hint` is a likely cause, for progress events. An error gets a full diagnosis instead. */
-  | { readonly state: "pending"; readonly reason: string; readonly hint?: string }
+  | {
+      readonly state: "pending";
+      readonly reason: string;
+      /** A likely cause, for progress events. An error gets a full diagnosis instead. */
+      readonly hint?: string;
+      /** A further way to go on, for the error if time runs out. */
+      readonly remedy?: string;
+      /** When the answer may change although the object does not. */
+      readonly recheckInMs?: number;
+    }
   | { readonly state: "failed"; readonly reason: string };
 
 export const READY: Readiness = { state: "ready" };

@@ -44,6 +44,7 @@ export class Trail {
   #confirmations = 0;
   #wake: (() => void) | undefined;
   #timer: NodeJS.Timeout | undefined;
+  #alarm: NodeJS.Timeout | undefined;
   #unsubscribe: (() => void) | undefined;
   #closed = false;
 
@@ -74,8 +75,16 @@ export class Trail {
     return undefined;
   }
 
+  /** Asks for a `quiet` step after this long, if that is sooner than the next would come. */
+  quietIn(ms: number): void {
+    clearTimeout(this.#alarm);
+    if (ms < QUIET_MS)
+      this.#alarm = setTimeout(() => this.#push({ type: "quiet" }), Math.max(0, ms));
+  }
+
   close(): void {
     this.#closed = true;
+    clearTimeout(this.#alarm);
     clearInterval(this.#timer);
     this.#unsubscribe?.();
     this.#wake?.();

@@ -16,6 +16,7 @@ export class Wait {
   readonly #emit: Emit;
   readonly #startedAt = performance.now();
   #reason = "its state could not be read in time";
+  #remedy: string | undefined;
   #announced: string | undefined;
   #hasAnswer = false;
   #isSlow = false;
@@ -42,6 +43,8 @@ export class Wait {
       }
       this.#reason = readiness.reason;
       if (readiness.state === "failed") return false;
+      this.#remedy = readiness.remedy;
+      if (readiness.recheckInMs !== undefined) this.#trail.quietIn(readiness.recheckInMs);
       this.#announce(readiness.hint ? `${readiness.reason}; ${readiness.hint}` : readiness.reason);
     }
     return false;
@@ -64,6 +67,7 @@ export class Wait {
       `${opening} for ${subject}: ${printable(this.#reason).replace(/\.$/, "")}.`,
       ...(lines.length > 0 ? [bulletList(lines)] : []),
       timeout ? "Remove the cause, or raise timeoutMs." : "Remove the cause, then try again.",
+      ...(timeout && this.#remedy ? [this.#remedy] : []),
     ].join("\n");
     return new KubewrightError(timeout ? "TIMEOUT" : "WAIT_FAILED", message, { ref: this.#ref });
   }

@@ -10,6 +10,8 @@ import { definitionGoal } from "./definition.js";
 import { Diagnostician } from "./diagnosis.js";
 import { Feeds, fetchNews } from "./feed.js";
 import { conditionGoal, deletionGoal, rolloutGoal, type Goal } from "./goals.js";
+import { PodLists } from "./pod-lists.js";
+import { Probation } from "./probation.js";
 import { hasReadiness, runsToCompletion } from "./readiness.js";
 import { compileRules, type ReadinessRule, type RuleCheck } from "./rule.js";
 import { Surroundings } from "./surroundings.js";
@@ -33,22 +35,27 @@ interface WaiterOptions {
 export class Waiter {
   readonly #cluster: Cluster;
   readonly #rules: ReadonlyMap<string, RuleCheck>;
+  readonly #minReadyMs: number;
   readonly #isSensitive: (ref: ObjectRef) => boolean;
   readonly #scope = openScope([]);
   readonly #feeds: Feeds;
   readonly #surroundings: Surroundings;
+  readonly #podLists: PodLists;
   readonly #diagnostician: Diagnostician;
   /** Objects written after their watch opened, which it may not have seen yet. */
   readonly #written = new Set<string>();
   /** The waits on one watch get the same error, and need only one answer. */
   readonly #otherVersions = new WeakMap<KubewrightError, Promise<ApiResource | undefined>>();
 
-  constructor(cluster: Cluster, { rules = [], isSensitive = () => false }: WaiterOptions = {}) {
+  constructor(cluster: Cluster, options: WaiterOptions = {}) {
+    const { rules = [], minReadyMs = 0, isSensitive = () => false } = options;
     this.#cluster = cluster;
     this.#rules = compileRules(rules);
+    this.#minReadyMs = minReadyMs;
     this.#isSensitive = isSensitive;
     this.#feeds = new Feeds(cluster, this.#scope.signal);
     this.#surroundings = new Surroundings(cluster, this.#scope.signal);
+    this.#podLists = new PodLists(cluster, this.#scope.signal);
     this.#diagnostician = new Diagnostician(cluster, this.#scope.signal);
   }
 
@@ -74,7 +81,10 @@ export class Waiter {
     const builtIn =
       kind === CRD
         ? definitionGoal(this.#cluster.discovery, this.#scope.signal, applied)
-        : rolloutGoal(this.#surroundings, { applied, untilComplete });
+        : rolloutGoal(this.#surroundings, new Probation(this.#podLists, this.#minReadyMs), {
+            applied,
+            untilComplete,
+          });
     const goal = rule ? { phrase: builtIn.phrase, judge: rule } : builtIn;
     // A CRD is mostly established one round trip later, and listing them all can take megabytes.
     const readFirst = !applied || kind === CRD;

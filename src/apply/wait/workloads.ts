@@ -91,6 +91,15 @@ export function jobReadiness(job: KubeObject, untilComplete = false): Readiness 
   );
 }
 
+/** How many pods the workload is to run at once. */
+export function wantedPods(workload: KubeObject): number {
+  if (workload.kind === "DaemonSet") return counter(workload, "desiredNumberScheduled");
+  if (workload.kind !== "Job") return wantedReplicas(workload);
+  const completions = numberAt(workload, "spec", "completions") ?? Infinity;
+  const parallelism = numberAt(workload, "spec", "parallelism") ?? 1;
+  return Math.min(parallelism, completions - counter(workload, "succeeded"));
+}
+
 /** These controllers always record the generation, so a status without one is not theirs yet. */
 function isObserved(workload: KubeObject): boolean {
   return counter(workload, "observedGeneration") > 0 && !isOutdated(workload);

@@ -6,14 +6,22 @@ import { groupKind, identityOf } from "../../manifest/ref.js";
 import { sourceOf } from "../../manifest/source.js";
 import { throwIfAny } from "../failures.js";
 import type { ObjectWait } from "../options.js";
-import { CRD, inWriteOrder, isWorkload } from "../order.js";
+import {
+  accountOfToken,
+  CRD,
+  inWriteOrder,
+  isUpToWorkloads,
+  isWorkload,
+  NAMESPACE,
+} from "../order.js";
 import { paced } from "../pace.js";
 import { definedKind } from "../prepare/providers.js";
-import type { Target } from "../prepare/target.js";
+import { isTerminating, type Target } from "../prepare/target.js";
 import type { Run } from "../run.js";
 import { describeChange } from "./describe.js";
 import { KindWaits } from "./kinds.js";
 import { type Batch, persist } from "./persist.js";
+import { requireAccount } from "./token-secret.js";
 
 /** One object after its write. */
 export interface Written {
@@ -59,16 +67,21 @@ class StagedWrite {
   }
 
   async finish(): Promise<Written[]> {
-    for (const stage of inWriteOrder(this.#targets)) {
-      if (this.#failures.length > 0) break;
-      await Promise.all(paced(this.#run, stage, (target) => this.#start(target)));
-    }
+    await this.#writeStages(aheadOfTerminatingNamespaces(this.#targets));
+    await this.#writeStages(this.#targets.filter((target) => !this.#writes.has(target)));
     return this.#settle();
   }
 
   finishWith(known: (target: Target) => Written | undefined): Promise<Written[]> {
     for (const target of this.#targets) this.#writes.set(target, Promise.resolve(known(target)));
     return this.#settle();
+  }
+
+  async #writeStages(targets: readonly Target[]): Promise<void> {
+    for (const stage of inWriteOrder(targets)) {
+      if (this.#failures.length > 0) break;
+      await Promise.all(paced(this.#run, stage, (target) => this.#start(target)));
+    }
   }
 
   async #settle(): Promise<Written[]> {
@@ -98,6 +111,8 @@ class StagedWrite {
   }
 
   async #write(target: Target, park: () => void): Promise<Written> {
+    const account = accountOfToken(target);
+    if (account) await this.#awaitAccount(target, account, park);
     const outcome = await persist(this.#batch, target, park);
     const change = describeChange(outcome, this.#run.settings);
     if (change.action === "update" && groupKind(change.ref) === CRD) {
@@ -105,6 +120,18 @@ class StagedWrite {
     }
     this.#run.record(change);
     return { change, object: outcome.object };
+  }
+
+  async #awaitAccount(secret: Target, ref: ObjectRef, park: () => void): Promise<void> {
+    const { targets, patience } = this.#batch;
+    const account = targets.get(identityOf(ref));
+    if (!account) {
+      if (!secret.live) await requireAccount(this.#run, secret, ref, patience);
+    } else if (this.#parked.has(account)) {
+      park();
+      await this.#writes.get(account);
+      patience.throwIfAborted();
+    }
   }
 
   /**
@@ -135,6 +162,23 @@ class StagedWrite {
     if (!causedByEarlierFailure) this.#failures.push(error);
     this.#stopWaiting();
   }
+}
+
+/**
+ * What is written before the wait for a Namespace that is being deleted. That deletion may need one
+ * of the other workloads: without a network plugin, an APIService stays down and holds it up.
+ */
+function aheadOfTerminatingNamespaces(targets: readonly Target[]): Target[] {
+  const terminating = targets.filter(
+    ({ ref, live }) => isTerminating(live) && groupKind(ref) === NAMESPACE,
+  );
+  if (terminating.length === 0) return [];
+  const outside = targets.filter(
+    (target) =>
+      isUpToWorkloads(target.ref) &&
+      !terminating.some((held) => held === target || held.ref.name === target.ref.namespace),
+  );
+  return outside.some(({ ref }) => isWorkload(ref)) ? outside : [];
 }
 
 function withSource(error: unknown, { manifest }: Target): unknown {
