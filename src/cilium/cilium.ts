@@ -1,9 +1,8 @@
-import type { RemovalOptions } from "../apply/options.js";
 import { withRun } from "../apply/run.js";
-import { checkNamespace } from "../apply/settings.js";
 import type { Cluster } from "../cluster.js";
+import type { CallReport } from "../core/change.js";
+import { parseOptions } from "../core/options.js";
 import type { UninstallResult } from "../helm/release/results.js";
-import { checkReleaseName } from "../helm/render/render.js";
 import { Installation } from "./installation.js";
 import { proposeInstall, proposeUpgrade, proposeValues } from "./lifecycle/proposal.js";
 import { Rollout } from "./lifecycle/rollout.js";
@@ -14,12 +13,28 @@ import { Hubble } from "./operations/hubble.js";
 import { KubeProxy } from "./operations/kube-proxy.js";
 import { Mesh } from "./operations/mesh/mesh.js";
 import { readStatus } from "./operations/status/read.js";
-import type { CiliumStatus, StatusOptions } from "./operations/status/status.js";
 import {
-  checkOptions,
+  type CiliumStatus,
+  STATUS_OPTIONS,
+  type StatusOptions,
+} from "./operations/status/status.js";
+import {
+  BESIDE_INSTALL,
+  BESIDE_UNINSTALL,
+  BESIDE_UPGRADE,
+  CILIUM_CALL_HINTS,
+  CILIUM_HINTS,
+  CILIUM_INSTALL_HINTS,
+  CILIUM_INSTALL_OPTIONS,
+  CILIUM_OPTIONS,
+  CILIUM_PLAN_OPTIONS,
+  CILIUM_UNINSTALL_OPTIONS,
+  CILIUM_UPGRADE_OPTIONS,
+  CILIUM_VALUES_OPTIONS,
   type CiliumInstallOptions,
   type CiliumOptions,
   type CiliumPlanOptions,
+  type CiliumUninstallOptions,
   type CiliumUpgradeOptions,
   type CiliumValuesOptions,
   releaseOf,
@@ -40,9 +55,8 @@ export class Cilium {
 
   /** Nothing is read or dialled before the first call. */
   constructor(cluster: Cluster, options: CiliumOptions = {}) {
-    const { name: release, namespace } = releaseOf(options);
-    checkNamespace("namespace", namespace);
-    checkReleaseName(release);
+    const parsed = parseOptions("new Cilium", options, CILIUM_OPTIONS, { hints: CILIUM_HINTS });
+    const { name: release, namespace } = releaseOf(parsed);
     this.#installation = new Installation(cluster, namespace, release);
     this.hubble = new Hubble(this.#installation);
     this.config = new Config(this.#installation);
@@ -55,56 +69,78 @@ export class Cilium {
    * chart and writes nothing. Secrets among them are not masked.
    */
   async values(options: CiliumValuesOptions = {}): Promise<Record<string, unknown>> {
-    return (await this.explain(options)).values;
+    return (await this.#explain("Cilium.values", options)).values;
   }
 
   /** The same as `values`, with the flavor, the datapath mode and the reason for each choice. */
   explain(options: CiliumValuesOptions = {}): Promise<ExplainedValues> {
-    const site = this.#installation;
-    return withRun(site.cluster, options, async (run) => {
-      checkOptions(options);
-      return (await proposeValues(run, options, readLasting(site, run.signal))).explained;
-    });
+    return this.#explain("Cilium.explain", options);
   }
 
   /**
    * Installs Cilium, or brings the release to these options, and waits until it is ready. A value
-   * that is no longer stated goes away. What was detected, and what `hubble`, `config` and `mesh`
-   * set, stays.
+   * that you no longer state goes away. What was detected stays, as does what `hubble`, `config`,
+   * `mesh` or another tool set.
    */
-  install(options: CiliumInstallOptions = {}): Promise<CiliumResult> {
-    return this.#with({ ...options, operation: "install" }, (rollout) => rollout.apply());
+  async install(options: CiliumInstallOptions = {}): Promise<CiliumResult> {
+    const parsed = parseOptions("Cilium.install", options, CILIUM_INSTALL_OPTIONS, BESIDE_INSTALL);
+    return this.#with(parsed, (rollout) => rollout.apply());
   }
 
   /** Lays the given values over the stored ones. The version stays unless another is named. */
-  upgrade(options: CiliumUpgradeOptions = {}): Promise<CiliumResult> {
-    return this.#with({ ...options, operation: "upgrade" }, (rollout) => rollout.apply());
+  async upgrade(options: CiliumUpgradeOptions = {}): Promise<CiliumResult> {
+    const parsed = parseOptions("Cilium.upgrade", options, CILIUM_UPGRADE_OPTIONS, BESIDE_UPGRADE);
+    return this.#with({ ...parsed, operation: "upgrade" }, (rollout) => rollout.apply());
   }
 
   /** Says what `install`, or `upgrade`, would do with the same options, and writes nothing. */
-  plan(options: CiliumPlanOptions = {}): Promise<CiliumPlan> {
-    return this.#with(options, (rollout) => rollout.plan());
+  async plan(options: CiliumPlanOptions = {}): Promise<CiliumPlan> {
+    const hints = CILIUM_INSTALL_HINTS;
+    const parsed = parseOptions("Cilium.plan", options, CILIUM_PLAN_OPTIONS, { hints });
+    if (parsed.operation === "upgrade") {
+      // What the upgrade would refuse, its plan refuses too.
+      parseOptions("Cilium.upgrade", parsed, CILIUM_UPGRADE_OPTIONS, BESIDE_UPGRADE);
+    }
+    return this.#with(parsed, (rollout) => rollout.plan());
   }
 
   /**
    * Removes the release, takes Cilium's annotations off the nodes, and restores `aws-node`. It
    * succeeds if there is nothing to remove. Cilium's CRDs and its files on the nodes stay.
    */
-  uninstall(options: RemovalOptions = {}): Promise<UninstallResult> {
-    return uninstall(this.#installation, options);
+  async uninstall(options: CiliumUninstallOptions = {}): Promise<UninstallResult> {
+    return uninstall(
+      this.#installation,
+      parseOptions("Cilium.uninstall", options, CILIUM_UNINSTALL_OPTIONS, BESIDE_UNINSTALL),
+    );
   }
 
   /** How Cilium is doing. That it is not installed is a result, and not an error. */
-  status(options: StatusOptions = {}): Promise<CiliumStatus> {
-    return readStatus(this.#installation, options);
+  async status(options: StatusOptions = {}): Promise<CiliumStatus> {
+    const parsed = parseOptions("Cilium.status", options, STATUS_OPTIONS, {
+      hints: CILIUM_CALL_HINTS,
+    });
+    return readStatus(this.#installation, parsed);
   }
 
-  #with<T>(options: CiliumPlanOptions, task: (rollout: Rollout) => Promise<T>): Promise<T> {
+  async #explain(call: string, given: CiliumValuesOptions): Promise<ExplainedValues> {
+    const options = parseOptions(call, given, CILIUM_VALUES_OPTIONS, BESIDE_INSTALL);
     const site = this.#installation;
     return withRun(site.cluster, options, async (run) => {
-      checkOptions(options);
+      return (await proposeValues(run, options, readLasting(site, run.signal))).explained;
+    });
+  }
+
+  #with<T extends object>(
+    options: CiliumPlanOptions,
+    task: (rollout: Rollout) => Promise<T>,
+  ): Promise<T & CallReport> {
+    return withRun(this.#installation.cluster, options, async (run) => {
+      const site = this.#installation.within(run);
       const propose = options.operation === "upgrade" ? proposeUpgrade : proposeInstall;
-      return task(new Rollout(site, run, await propose(site, run, options), options));
+      return run.report(
+        await task(new Rollout(site, run, await propose(site, run, options), options)),
+      );
     });
   }
 }

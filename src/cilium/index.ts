@@ -13,6 +13,7 @@ export type {
   CiliumOptions,
   CiliumPlanOptions,
   CiliumRevisionOptions,
+  CiliumUninstallOptions,
   CiliumUpgradeOptions,
   CiliumValuesOptions,
 } from "./options.js";

@@ -1,5 +1,5 @@
 import type { WriteOptions } from "../apply/options.js";
-import { withRun } from "../apply/run.js";
+import { type Run, withRun } from "../apply/run.js";
 import type { Cluster } from "../cluster.js";
 import type { Change } from "../core/change.js";
 import { layerFromObject, layerToObject } from "../helm/values/layer.js";
@@ -40,6 +40,8 @@ interface EditOptions extends WriteOptions {
   readonly dryRun?: boolean;
   /** Rolls the pods whose configuration changes. On by default. */
   readonly restart?: boolean;
+  readonly allowDatapathChange?: boolean;
+  readonly recoverPending?: boolean;
 }
 
 /** One Cilium release, as the operations see it. */
@@ -49,6 +51,11 @@ export class Installation implements Site {
     readonly namespace: string,
     readonly release: string,
   ) {}
+
+  /** The same release as one call sees it, so that its warnings reach the call's result. */
+  within({ cluster }: Run): Installation {
+    return new Installation(cluster, this.namespace, this.release);
+  }
 
   /** Undefined if Cilium is not installed. */
   async read(signal: AbortSignal): Promise<Installed | undefined> {

@@ -1,12 +1,38 @@
-import type { PreviewOptions, WriteOptions } from "../apply/options.js";
-import { checkChoice, type MoreOptions, refuseMisspeltOptions } from "../apply/settings.js";
+import {
+  PREVIEW_OPTIONS,
+  type PreviewOptions,
+  REMOVAL_OPTIONS,
+  type RemovalOptions,
+  WRITE_OPTIONS,
+  type WriteOptions,
+} from "../apply/options.js";
 import type { CallOptions } from "../core/deadline.js";
-import { KubewrightError } from "../core/error.js";
-import type { ChartSource } from "../helm/chart/source.js";
-import type { ValuesOptions } from "../helm/values/supplied.js";
+import {
+  boolean,
+  CALL_HINTS,
+  CALL_OPTIONS,
+  callback,
+  didYouMean,
+  invalidOption,
+  namespaceName,
+  oneOf,
+  type OtherKeys,
+  parseOptions,
+  type Parser,
+  type Table,
+  without,
+} from "../core/options.js";
+import { type ChartSource, chartSource } from "../helm/chart/source.js";
+import {
+  INSTALL_HINTS,
+  INSTALL_OPTIONS,
+  RELEASE_REF,
+  UNINSTALL_HINTS,
+} from "../helm/release/options.js";
+import { VALUES_OPTIONS, type ValuesOptions } from "../helm/values/supplied.js";
 import type { CloudCommand } from "./detect/cloud.js";
 import { checkVersion } from "./lifecycle/version.js";
-import type { ClusterFacts } from "./values/facts.js";
+import { type ClusterFacts, clusterFacts } from "./values/facts.js";
 import { type Flavor, FLAVOR_SETTINGS } from "./values/flavor.js";
 import { type DatapathMode, MODE_SETTINGS } from "./values/mode.js";
 import type { CiliumValues } from "./values/types.js";
@@ -52,7 +78,7 @@ export interface CiliumValuesOptions extends CiliumInputs {
 export interface CiliumRevisionOptions extends WriteOptions {
   /** Takes back the chart's fields from whoever else has changed them. On by default. */
   readonly force?: boolean;
-  /** Lets the datapath mode, routing, IPAM mode or chaining change, which cuts pods off. */
+  /** Lets through a change that cuts pods off, such as another routing or IPAM mode. */
   readonly allowDatapathChange?: boolean;
   /** Lets the version go down. */
   readonly allowDowngrade?: boolean;
@@ -77,40 +103,145 @@ export interface CiliumInstallOptions extends CiliumValuesOptions, CiliumRevisio
 /** Options of `Cilium.upgrade`. */
 export interface CiliumUpgradeOptions extends CiliumInputs, CiliumRevisionOptions {}
 
+/** Options of `Cilium.uninstall`. */
+export interface CiliumUninstallOptions extends RemovalOptions {
+  /** Goes on from a revision that helm or cilium-cli left pending. Be sure that it has ended. */
+  readonly recoverPending?: boolean;
+}
+
 /** Options of `Cilium.plan`. */
 export interface CiliumPlanOptions extends CiliumInstallOptions, PreviewOptions {
   /** The call to plan. The default is `install`. */
   readonly operation?: "install" | "upgrade";
 }
 
-const OPTIONS: MoreOptions<keyof CiliumPlanOptions> = {
-  switches: [
-    ...(["allowDatapathChange", "allowDowngrade", "allowSkippedMinor", "restart"] as const),
-    ...(["rollbackOnFailure", "recoverPending", "createNamespace", "nodesWithoutCilium"] as const),
-  ],
-  others: [
-    ...(["version", "chart", "datapathMode", "flavor", "facts", "cloudCommand"] as const),
-    ...(["maxHistory", "operation", "values", "valuesFiles", "setValues"] as const),
-    ...(["setJsonValues", "setStringValues", "setFileValues", "setLiteralValues"] as const),
-  ],
+export const CILIUM_OPTIONS: Table<CiliumOptions> = {
+  namespace: namespaceName,
+  release: (value, name) => RELEASE_REF.name(value, name),
 };
 
-/** Finds what is wrong before anything is read. An ignored option could strip a release's values. */
-export function checkOptions(options: CiliumPlanOptions): void {
-  const { version, flavor, datapathMode, operation = "install" } = options;
-  refuseMisspeltOptions(options, OPTIONS);
-  if ("set" in options) {
-    throw new KubewrightError("INVALID_OPTION", "There is no option set. Did you mean setValues?");
-  }
-  if (operation === "upgrade" && (flavor ?? datapathMode) !== undefined) {
-    const message =
-      "An upgrade chooses no values, so it takes no flavor or datapathMode. Use install.";
-    throw new KubewrightError("INVALID_OPTION", message);
-  }
-  if (version !== undefined) checkVersion(version);
-  if (flavor !== undefined) checkChoice("flavor", flavor, Object.keys(FLAVOR_SETTINGS));
-  if (datapathMode !== undefined) {
-    checkChoice("datapathMode", datapathMode, Object.keys(MODE_SETTINGS));
-  }
-  checkChoice("operation", operation, ["install", "upgrade"]);
+export const CILIUM_HINTS: Readonly<Record<string, string>> = {
+  ...CALL_HINTS,
+  name: didYouMean("release"),
+  ...hintsFor(["version", "chart", "values"], "Pass it to install."),
+};
+
+/** For every call of a `Cilium`, which is about the release that its constructor named. */
+export const CILIUM_CALL_HINTS: Readonly<Record<string, string>> = {
+  ...CALL_HINTS,
+  ...hintsFor(["namespace", "ns"], "Name it in new Cilium(cluster, { namespace })."),
+  ...hintsFor(
+    ["release", "releaseName", "helmReleaseName", "name"],
+    "Name the release in new Cilium(cluster, { release }).",
+  ),
+};
+
+const INPUTS: Table<CiliumInputs> = {
+  ...CALL_OPTIONS,
+  ...VALUES_OPTIONS,
+  values: VALUES_OPTIONS.values as Parser<CiliumValues>,
+  version: checkVersion,
+  chart: chartSource,
+  nodesWithoutCilium: boolean,
+};
+
+export const CILIUM_VALUES_OPTIONS: Table<CiliumValuesOptions> = {
+  ...INPUTS,
+  datapathMode: oneOf(Object.keys(MODE_SETTINGS) as DatapathMode[]),
+  flavor: oneOf(Object.keys(FLAVOR_SETTINGS) as Flavor[]),
+  facts: clusterFacts,
+  cloudCommand: callback(),
+};
+
+export const CILIUM_UPGRADE_OPTIONS: Table<CiliumUpgradeOptions> = {
+  ...INPUTS,
+  ...WRITE_OPTIONS,
+  allowDatapathChange: boolean,
+  allowDowngrade: boolean,
+  allowSkippedMinor: boolean,
+  restart: boolean,
+  rollbackOnFailure: boolean,
+  recoverPending: boolean,
+  maxHistory: INSTALL_OPTIONS.maxHistory,
+};
+
+export const CILIUM_INSTALL_OPTIONS: Table<CiliumInstallOptions> = {
+  ...CILIUM_VALUES_OPTIONS,
+  ...CILIUM_UPGRADE_OPTIONS,
+  createNamespace: boolean,
+};
+
+export const CILIUM_PLAN_OPTIONS: Table<CiliumPlanOptions> = {
+  ...CILIUM_INSTALL_OPTIONS,
+  ...PREVIEW_OPTIONS,
+  operation: oneOf(["install", "upgrade"]),
+};
+
+export const CILIUM_UNINSTALL_OPTIONS: Table<CiliumUninstallOptions> = {
+  ...REMOVAL_OPTIONS,
+  recoverPending: boolean,
+};
+
+export const CILIUM_INSTALL_HINTS: Readonly<Record<string, string>> = {
+  ...INSTALL_HINTS,
+  ...CILIUM_CALL_HINTS,
+  chartVersion: didYouMean("version"),
+  chartDirectory: didYouMean("chart"),
+  ...hintsFor(
+    ["reuseValues", "resetThenReuseValues"],
+    "Call upgrade, which keeps the stored values.",
+  ),
+  resetValues:
+    "install drops the values that you no longer state. To drop another, give upgrade a null for it.",
+  ...hintsFor(
+    ["noHooks", "disableHooks"],
+    "Cilium's hooks issue its certificates, and always run.",
+  ),
+  revision: "Call Helm's rollback to return to a revision.",
+};
+
+/** For `install`, and for the calls that say what it would store. */
+export const BESIDE_INSTALL: OtherKeys = {
+  siblings: { ...CILIUM_PLAN_OPTIONS, operation: onlyOperation("install") },
+  hints: CILIUM_INSTALL_HINTS,
+};
+
+export const BESIDE_UPGRADE: OtherKeys = {
+  siblings: {
+    ...without(CILIUM_PLAN_OPTIONS, "flavor", "datapathMode"),
+    operation: onlyOperation("upgrade"),
+  },
+  hints: {
+    ...CILIUM_INSTALL_HINTS,
+    ...hintsFor(["flavor", "datapathMode"], "An upgrade chooses no values. Use install."),
+    ...hintsFor(
+      ["reuseValues", "resetThenReuseValues"],
+      "An upgrade always keeps the stored values.",
+    ),
+  },
+};
+
+export const BESIDE_UNINSTALL: OtherKeys = {
+  siblings: CILIUM_PLAN_OPTIONS,
+  hints: {
+    ...UNINSTALL_HINTS,
+    ...CILIUM_CALL_HINTS,
+    dryRun: "Call status to see what is installed.",
+    keepHistory: "An uninstall always deletes the records.",
+  },
+};
+
+export function checkOptions(options: CiliumInstallOptions): void {
+  parseOptions("CiliumInstall", options, CILIUM_INSTALL_OPTIONS);
+}
+
+/** A plan's options may go on to the call that was planned, and to no other. */
+function onlyOperation(operation: "install" | "upgrade"): Parser<unknown> {
+  return (value, name) => {
+    if (value !== operation) throw invalidOption(name, value, `${operation} in this call`);
+  };
+}
+
+function hintsFor(keys: readonly string[], hint: string): Record<string, string> {
+  return Object.fromEntries(keys.map((key) => [key, hint]));
 }

@@ -1,7 +1,8 @@
 import { withDeadline } from "../../core/deadline.js";
 import { KubewrightError } from "../../core/error.js";
+import { parseOptions } from "../../core/options.js";
 import { type Layer, layerFromObject, layerToObject, overlay } from "../../helm/values/layer.js";
-import { checkOptions, type CiliumValuesOptions } from "../options.js";
+import { BESIDE_INSTALL, CILIUM_VALUES_OPTIONS, type CiliumValuesOptions } from "../options.js";
 import type { ExplainedValues } from "../results.js";
 import { chooseValues } from "../values/choose.js";
 import type { FactName } from "../values/facts.js";
@@ -31,12 +32,12 @@ const OPTIONAL_FACTS: readonly FactName[] = ["contextName", "clusterName"];
  * you state. Facts that would matter and are missing are named in `warnings`. Of `gcloud` and
  * `az`, only your `cloudCommand` is asked.
  */
-export function computeValues(options: CiliumValuesOptions = {}): Promise<ExplainedValues> {
-  return withDeadline(options, async (signal) => {
-    checkOptions(options);
-    const stated = await readStated(options, signal);
+export async function computeValues(options?: CiliumValuesOptions): Promise<ExplainedValues> {
+  const parsed = parseOptions("computeValues", options, CILIUM_VALUES_OPTIONS, BESIDE_INSTALL);
+  return withDeadline(parsed, async (signal) => {
+    const stated = await readStated(parsed, signal);
     const evidence = { gathered: undefined, stated, memory: undefined };
-    return (await decide(evidence, options, signal)).explained;
+    return (await decide(evidence, parsed, signal)).explained;
   });
 }
 

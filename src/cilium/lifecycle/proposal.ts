@@ -2,7 +2,7 @@ import { lacksCluster } from "../../apply/plan/preview.js";
 import type { Run } from "../../apply/run.js";
 import { bulletList } from "../../core/text.js";
 import type { Chart } from "../../helm/chart/chart.js";
-import { loadChart } from "../../helm/chart/load.js";
+import { readChart } from "../../helm/chart/load.js";
 import type { ChartSource } from "../../helm/chart/source.js";
 import type { History } from "../../helm/release/history.js";
 import { reuseValues } from "../../helm/values/coalesce.js";
@@ -112,7 +112,7 @@ async function findChart(
   reading: Promise<Found>,
 ): Promise<(values: Values) => Promise<Chart>> {
   const load = async (source: ChartSource): Promise<() => Promise<Chart>> => {
-    const chart = checkChart(await loadChart(source, { signal: run.signal }), options);
+    const chart = checkChart(await readChart(source, run.signal), options);
     return () => Promise.resolve(chart);
   };
   const located = locateChart(options);

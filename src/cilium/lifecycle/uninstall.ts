@@ -1,6 +1,4 @@
-import type { RemovalOptions } from "../../apply/options.js";
 import { type Run, withRun } from "../../apply/run.js";
-import { refuseMisspeltOptions } from "../../apply/settings.js";
 import type { Change } from "../../core/change.js";
 import { hasCode } from "../../core/error.js";
 import type { KubeObject } from "../../core/object.js";
@@ -8,6 +6,8 @@ import type { UninstallResult } from "../../helm/release/results.js";
 import { uninstall as uninstallRelease } from "../../helm/release/uninstall.js";
 import { formatFieldPath } from "../../manifest/field-path.js";
 import { formatRef, refOf } from "../../manifest/ref.js";
+import type { Installation } from "../installation.js";
+import type { CiliumUninstallOptions } from "../options.js";
 import { workloadRef } from "../workloads/components.js";
 import { AWS_NODE, isParked } from "../workloads/park.js";
 import { afterChanges } from "./after-changes.js";
@@ -18,17 +18,21 @@ const NODE = { apiVersion: "v1", kind: "Node" };
 const CILIUM_ANNOTATION = /^(io\.cilium\.|cilium\.io\/)/;
 
 /** The cleaning is done even with no release, which finishes an uninstall that was cut short. */
-export function uninstall(site: Site, options: RemovalOptions): Promise<UninstallResult> {
-  const { cluster, namespace, release } = site;
-  return withRun(cluster, options, async (run) => {
-    refuseMisspeltOptions(options);
-    const { allowDelete } = options;
-    const request = { name: release, namespace, allowDelete, signal: run.signal };
+export function uninstall(
+  installation: Installation,
+  options: CiliumUninstallOptions,
+): Promise<UninstallResult> {
+  return withRun(installation.cluster, options, async (run) => {
+    const site = installation.within(run);
+    const { allowDelete, recoverPending } = options;
+    const { release: name, namespace } = site;
+    const request = { name, namespace, allowDelete, recoverPending, signal: run.signal };
     const removing = uninstallRelease(run.cluster, request);
     const restored = await restoreEarly(site, run, removing);
     const removed = await afterChanges(restored, removing);
     const changes = [...removed.changes, ...restored];
-    return { ...removed, changes: [...changes, ...(await afterChanges(changes, cleanUp(run)))] };
+    const cleaned = await afterChanges(changes, cleanUp(run));
+    return run.report({ ...removed, changes: [...changes, ...cleaned] });
   });
 }
 

@@ -17,11 +17,12 @@ interface ChartRequest {
 }
 
 /** Gives its canonical spelling. As for cilium-cli, `1.18` is 1.18.0 and not a range. */
-export function checkVersion(version: string): string {
+export function checkVersion(version: unknown): string {
   const parsed = typeof version === "string" ? parseVersion(version) : undefined;
   if (!parsed) throw invalidOption("version", version, `one version, such as ${DEFAULT_VERSION}`);
-  if (isTooOld(version)) throw invalidOption("version", version, `1.${OLDEST_MINOR}.0 or later`);
-  return formatVersion(parsed);
+  const canonical = formatVersion(parsed);
+  if (isTooOld(canonical)) throw invalidOption("version", version, `1.${OLDEST_MINOR}.0 or later`);
+  return canonical;
 }
 
 /**

@@ -2,18 +2,23 @@ import type { Change } from "../../core/change.js";
 import type { CallOptions } from "../../core/deadline.js";
 import { KubewrightError } from "../../core/error.js";
 import { isRecord } from "../../core/object.js";
+import { boolean, CALL_OPTIONS, parseOptions, type Table } from "../../core/options.js";
 import { fieldAt, formatFieldPath } from "../../manifest/field-path.js";
 import { formatRef, identityOf } from "../../manifest/ref.js";
 import { withField } from "../../manifest/with-field.js";
 import type { Installation } from "../installation.js";
+import { CILIUM_CALL_HINTS } from "../options.js";
 import { configRef } from "../workloads/components.js";
 import { readersOfConfig, restart } from "../workloads/restart.js";
 import {
+  BESIDE_OPERATION,
   isWrite,
   operate,
   type Operation,
+  OPERATION_OPTIONS,
   type OperationOptions,
   type OperationResult,
+  RECONFIGURE_OPTIONS,
   type ReconfigureOptions,
 } from "./operation.js";
 
@@ -22,6 +27,8 @@ export interface ConfigOptions extends ReconfigureOptions {
   /** Rolls the operator and the agents if the configuration has changed. On by default. */
   readonly restart?: boolean;
 }
+
+const CONFIG_OPTIONS: Table<ConfigOptions> = { ...RECONFIGURE_OPTIONS, restart: boolean };
 
 /**
  * Reads and edits the agents' settings in the ConfigMap `cilium-config`. An edit is stored in the
@@ -37,7 +44,8 @@ export class Config {
 
   /** All settings. Throws `NOT_FOUND` if Cilium is not installed. */
   async view(options: CallOptions = {}): Promise<Record<string, string>> {
-    const settings = await readSettings(this.#installation, options);
+    const parsed = parseOptions("config.view", options, CALL_OPTIONS, { hints: CILIUM_CALL_HINTS });
+    const settings = await readSettings(this.#installation, parsed);
     if (settings) return settings;
     const ref = configRef(this.#installation.namespace);
     const message = `There is no ${formatRef(ref)}. Install Cilium, or name the namespace that it is in.`;
@@ -48,13 +56,19 @@ export class Config {
   set(key: string, value: string, options?: ConfigOptions): Promise<OperationResult>;
   /** Sets several keys, with one restart. */
   set(entries: Readonly<Record<string, string>>, options?: ConfigOptions): Promise<OperationResult>;
-  set(first: unknown, second?: unknown, third?: ConfigOptions): Promise<OperationResult> {
-    const options = (isRecord(first) ? (second as ConfigOptions | undefined) : third) ?? {};
+  async set(first: unknown, second?: unknown, third?: unknown): Promise<OperationResult> {
+    if (isRecord(first) && third !== undefined) {
+      const message = "config.set takes its options straight after a map of entries.";
+      throw new KubewrightError("INVALID_OPTION", message);
+    }
+    const options = parseOptions(
+      "config.set",
+      isRecord(first) ? second : third,
+      CONFIG_OPTIONS,
+      BESIDE_OPERATION,
+    );
+    const entries = checkEntries(isRecord(first) ? Object.entries(first) : [[first, second]]);
     return operate(this.#installation, options, async (operation) => {
-      const given: [unknown, unknown][] = isRecord(first)
-        ? Object.entries(first)
-        : [[first, second]];
-      const entries = given.map(([key, value]) => checkEntry(checkKey(key), value));
       await operation.edit(
         (config) =>
           entries.reduce(
@@ -72,9 +86,13 @@ export class Config {
    * Removes keys, if they are there. One that the chart renders comes back, with the chart's value,
    * at the next change to the release.
    */
-  delete(keys: string | readonly string[], options: ConfigOptions = {}): Promise<OperationResult> {
-    return operate(this.#installation, options, async (operation) => {
-      const names = [keys].flat().map(checkKey);
+  async delete(
+    keys: string | readonly string[],
+    options: ConfigOptions = {},
+  ): Promise<OperationResult> {
+    const parsed = parseOptions("config.delete", options, CONFIG_OPTIONS, BESIDE_OPERATION);
+    const names = [keys].flat().map(checkKey);
+    return operate(this.#installation, parsed, async (operation) => {
       const before = await this.view({ signal: operation.run.signal });
       const present = names.filter((key) => Object.hasOwn(before, key));
       const stored = await this.#installation.read(operation.run.signal);
@@ -91,13 +109,14 @@ export class Config {
       const hasChanged = operation.changes.some(
         (change) => isWrite(change) && identityOf(change.ref) === configMap,
       );
-      if (hasChanged && options.restart !== false) await this.#restart(operation);
+      if (hasChanged && parsed.restart !== false) await this.#restart(operation);
     });
   }
 
   /** Rolls the operator and the agents, so that they read the settings again. */
-  restart(options: OperationOptions = {}): Promise<OperationResult> {
-    return operate(this.#installation, options, async (operation) => {
+  async restart(options: OperationOptions = {}): Promise<OperationResult> {
+    const parsed = parseOptions("config.restart", options, OPERATION_OPTIONS, BESIDE_OPERATION);
+    return operate(this.#installation, parsed, async (operation) => {
       await this.view({ signal: operation.run.signal });
       await this.#restart(operation);
     });
@@ -149,6 +168,13 @@ function checkKey(key: unknown): string {
     "INVALID_OPTION",
     `${JSON.stringify(key)} cannot be a key of cilium-config. Use 1 to 253 letters, digits, dashes, dots and underscores.`,
   );
+}
+
+function checkEntries(given: readonly (readonly [unknown, unknown])[]): [string, string][] {
+  if (given.length > 0) return given.map(([key, value]) => checkEntry(checkKey(key), value));
+  const message =
+    "config.set was given no entry. Pass a key and a value, or a plain object of them.";
+  throw new KubewrightError("INVALID_OPTION", message);
 }
 
 function checkEntry(key: string, value: unknown): [string, string] {

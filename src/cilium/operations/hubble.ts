@@ -1,8 +1,16 @@
+import { boolean, parseOptions, type Parser, type Table } from "../../core/options.js";
 import { layerFromObject, layerToObject, overlay } from "../../helm/values/layer.js";
+import { VALUES_OPTIONS } from "../../helm/values/supplied.js";
 import { withField } from "../../manifest/with-field.js";
 import type { Installation } from "../installation.js";
 import { workloadRef } from "../workloads/components.js";
-import { operate, type OperationResult, type ReconfigureOptions } from "./operation.js";
+import {
+  BESIDE_OPERATION,
+  operate,
+  type OperationResult,
+  RECONFIGURE_OPTIONS,
+  type ReconfigureOptions,
+} from "./operation.js";
 
 /** Options of `Hubble.enable`. */
 export interface HubbleOptions extends ReconfigureOptions {
@@ -13,6 +21,13 @@ export interface HubbleOptions extends ReconfigureOptions {
   /** More of the chart's `hubble` section, such as `{ relay: { replicas: 2 } }`. */
   readonly values?: Readonly<Record<string, unknown>>;
 }
+
+const HUBBLE_OPTIONS: Table<HubbleOptions> = {
+  ...RECONFIGURE_OPTIONS,
+  relay: boolean,
+  ui: boolean,
+  values: VALUES_OPTIONS.values as Parser<Readonly<Record<string, unknown>>>,
+};
 
 const PARTS = ["relay", "ui"] as const;
 
@@ -26,19 +41,21 @@ export class Hubble {
   }
 
   /** Applies the settings first, and then waits for the pods that run with them. */
-  enable(options: HubbleOptions = {}): Promise<OperationResult> {
-    return operate(this.#installation, options, async (operation) => {
+  async enable(options: HubbleOptions = {}): Promise<OperationResult> {
+    const parsed = parseOptions("hubble.enable", options, HUBBLE_OPTIONS, BESIDE_OPERATION);
+    return operate(this.#installation, parsed, async (operation) => {
       await operation.edit((config) => ({
         ...config,
-        hubble: enabled(config["hubble"] ?? {}, options),
+        hubble: enabled(config["hubble"] ?? {}, parsed),
       }));
       await operation.settle(PARTS.map((part) => workloadRef(part, this.#installation.namespace)));
     });
   }
 
   /** Removes the relay and the UI. The agents go on observing flows. */
-  disable(options: ReconfigureOptions = {}): Promise<OperationResult> {
-    return operate(this.#installation, options, async (operation) => {
+  async disable(options: ReconfigureOptions = {}): Promise<OperationResult> {
+    const parsed = parseOptions("hubble.disable", options, RECONFIGURE_OPTIONS, BESIDE_OPERATION);
+    return operate(this.#installation, parsed, async (operation) => {
       await operation.edit((config) =>
         PARTS.reduce(
           (result, part) => withField(result, ["hubble", part, "enabled"], false),

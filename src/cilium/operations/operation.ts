@@ -1,14 +1,15 @@
+import { ROLLOUT_OPTIONS, type RolloutOptions } from "../../apply/options.js";
 import { type Run, withRun } from "../../apply/run.js";
-import { refuseDryRun } from "../../apply/settings.js";
-import type { Change } from "../../core/change.js";
-import type { CallOptions } from "../../core/deadline.js";
+import type { CallReport, Change } from "../../core/change.js";
 import { KubewrightError } from "../../core/error.js";
 import type { ObjectRef } from "../../core/object.js";
+import { boolean, didYouMean, type OtherKeys, type Table } from "../../core/options.js";
 import { identityOf } from "../../manifest/ref.js";
 import type { Edit, Installation } from "../installation.js";
+import { CILIUM_CALL_HINTS } from "../options.js";
 
 /** Options of every operation that changes a running Cilium. */
-export interface OperationOptions extends CallOptions {
+export interface OperationOptions extends RolloutOptions {
   /** Waits until what the operation touches is ready. On by default. */
   readonly waitForRollout?: boolean;
   /** Says what would change, and writes nothing. */
@@ -19,10 +20,31 @@ export interface OperationOptions extends CallOptions {
 export interface ReconfigureOptions extends OperationOptions {
   /** Takes fields from the managers that own them, as an install does. On by default. */
   readonly force?: boolean;
+  /** Lets through a change that cuts pods off, such as another routing or IPAM mode. */
+  readonly allowDatapathChange?: boolean;
+  /** Goes on from a revision that helm or cilium-cli left pending. Be sure that it has ended. */
+  readonly recoverPending?: boolean;
 }
 
+export const OPERATION_OPTIONS: Table<OperationOptions> = {
+  ...ROLLOUT_OPTIONS,
+  waitForRollout: boolean,
+  dryRun: boolean,
+};
+
+export const RECONFIGURE_OPTIONS: Table<ReconfigureOptions> = {
+  ...OPERATION_OPTIONS,
+  force: boolean,
+  allowDatapathChange: boolean,
+  recoverPending: boolean,
+};
+
+export const BESIDE_OPERATION: OtherKeys = {
+  hints: { ...CILIUM_CALL_HINTS, wait: didYouMean("waitForRollout") },
+};
+
 /** What an operation did, or with `dryRun` would do. */
-export interface OperationResult {
+export interface OperationResult extends CallReport {
   /** What became of each object. Secret values are masked. */
   readonly changes: readonly Change[];
 }
@@ -32,14 +54,16 @@ const AWAITED_KINDS = new Set(["DaemonSet", "Deployment", "Service"]);
 /** The steps of one operation on one cluster. */
 export class Operation {
   readonly run: Run;
+  readonly installation: Installation;
+  readonly options: ReconfigureOptions;
   readonly dryRun: boolean;
   readonly changes: Change[] = [];
-  readonly #installation: Installation;
 
-  constructor(installation: Installation, run: Run, dryRun: boolean) {
-    this.#installation = installation;
+  constructor(installation: Installation, run: Run, options: ReconfigureOptions) {
+    this.installation = installation.within(run);
     this.run = run;
-    this.dryRun = dryRun;
+    this.options = options;
+    this.dryRun = options.dryRun ?? false;
   }
 
   /**
@@ -47,10 +71,12 @@ export class Operation {
    * and in older charts a hook makes the certificates without which the pods never start.
    */
   async edit(change: Edit, { restart = true } = {}): Promise<readonly Change[]> {
-    const { signal, settings } = this.run;
-    const { changes } = await this.#installation.edit(change, {
-      signal,
-      force: settings.force,
+    const { force, allowDatapathChange, recoverPending } = this.options;
+    const { changes } = await this.installation.edit(change, {
+      signal: this.run.signal,
+      force,
+      allowDatapathChange,
+      recoverPending,
       dryRun: this.dryRun,
       waitForRollout: false,
       restart,
@@ -87,28 +113,19 @@ export function isWrite({ action }: Change): boolean {
 /** Runs the steps under one deadline. An error carries the changes of the steps before it. */
 export async function operate(
   installation: Installation,
-  {
-    signal,
-    timeoutMs,
-    waitForRollout,
-    force = true,
-    dryRun = false,
-    ...others
-  }: ReconfigureOptions,
+  options: ReconfigureOptions,
   steps: (operation: Operation) => Promise<void>,
 ): Promise<OperationResult> {
-  refuseDryRun(others, "Did you mean dryRun?");
-  const options = { signal, timeoutMs, waitForRollout, force };
   let changes: readonly Change[] = [];
   try {
-    await withRun(installation.cluster, options, (run) => {
-      const operation = new Operation(installation, run, dryRun);
+    return await withRun(installation.cluster, options, async (run) => {
+      const operation = new Operation(installation, run, options);
       changes = operation.changes;
-      return steps(operation);
+      await steps(operation);
+      return run.report({ changes });
     });
-    return { changes };
   } catch (error) {
-    if (!(error instanceof KubewrightError) || dryRun) throw error;
+    if (!(error instanceof KubewrightError) || options.dryRun) throw error;
     throw error.amend({ changes: [...new Set([...changes, ...error.changes])] });
   }
 }

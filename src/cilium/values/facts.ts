@@ -1,3 +1,15 @@
+import {
+  boolean,
+  listOf,
+  mapOf,
+  nonEmptyString,
+  numberWhere,
+  type Parser,
+  required,
+  shape,
+  string,
+} from "../../core/options.js";
+
 /** A host and port at which nodes reach the API server. */
 export interface ApiAddress {
   /** A name or an IP address, without brackets. */
@@ -29,6 +41,27 @@ export interface ClusterFacts {
   /** What `az aks show` would say. */
   readonly aksCluster?: { readonly networkPlugin: string; readonly nodeResourceGroup: string };
 }
+
+const apiAddress = shape<ApiAddress>({
+  host: required(nonEmptyString),
+  port: required(numberWhere((n) => Number.isInteger(n) && n > 0 && n < 65_536, "a port number")),
+});
+
+export const clusterFacts: Parser<ClusterFacts> = shape<ClusterFacts>({
+  contextName: string,
+  clusterName: string,
+  server: string,
+  nodes: listOf(shape<NonNullable<ClusterFacts["nodes"]>[number]>({ labels: mapOf(string) })),
+  apiGroups: listOf(string),
+  kubeProxy: boolean,
+  apiEndpoint: (value, name) => (value === null ? null : apiAddress(value, name)),
+  gkePodCidr: nonEmptyString,
+  azureSubscriptionId: nonEmptyString,
+  aksCluster: shape<NonNullable<ClusterFacts["aksCluster"]>>({
+    networkPlugin: required(nonEmptyString),
+    nodeResourceGroup: required(nonEmptyString),
+  }),
+});
 
 export type FactName = keyof ClusterFacts;
 

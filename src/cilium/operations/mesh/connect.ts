@@ -8,7 +8,7 @@ import {
   untrustedCa,
 } from "./checks.js";
 import { parseEndpoints, type Problem, readEndpoint, resolveEndpoint } from "./endpoint.js";
-import { checkMode, type Link, linksOf, readIdleMember } from "./member.js";
+import { type Link, linksOf, readIdleMember } from "./member.js";
 import type { MeshConnectOptions, MeshResult } from "./options.js";
 import { rewire, type Rewiring } from "./rewire.js";
 import { hasForeignBundle, readCredentials, withTrusted } from "./trust.js";
@@ -20,7 +20,7 @@ export async function connectClusters(
   options: MeshConnectOptions,
   signal: AbortSignal,
 ): Promise<MeshResult> {
-  const mode = checkMode(options.mode);
+  const { mode } = options;
   const stated = parseEndpoints(options.endpoints);
   const checklist = new Checklist(signal);
   const candidates = await readCandidates([local, ...remotes], checklist, signal);
@@ -45,12 +45,12 @@ export async function connectClusters(
   });
   checklist.throwIfFailed();
 
-  for (const message of [...doubtsAbout(candidates), ...trustLeftToUser(links)]) {
-    local.cluster.emit({ type: "warning", message });
-  }
+  const doubts = [...doubtsAbout(candidates), ...trustLeftToUser(links)];
+  for (const message of doubts) local.cluster.emit({ type: "warning", message });
   const now = new Date();
   const rewirings = links.map((link) => rewiringOf(link, entries, now));
-  return rewire(rewirings, checklist, options, signal);
+  const result = await rewire(rewirings, checklist, options, signal);
+  return { ...result, warnings: [...doubts, ...result.warnings] };
 }
 
 async function readCandidates(

@@ -1,6 +1,6 @@
 import type { Installation } from "../../installation.js";
 import { placeOf, Checklist } from "./checklist.js";
-import { checkMode, linksOf, type Member, readMember } from "./member.js";
+import { linksOf, type Member, readMember } from "./member.js";
 import type { MeshDisconnectOptions, MeshResult } from "./options.js";
 import { rewire, type Rewiring } from "./rewire.js";
 import { withoutPeers } from "./values.js";
@@ -11,7 +11,6 @@ export async function disconnectClusters(
   options: MeshDisconnectOptions,
   signal: AbortSignal,
 ): Promise<MeshResult> {
-  const mode = checkMode(options.mode);
   const checklist = new Checklist(signal);
   const places = clusters.map((cluster, index) => ({ cluster, label: placeOf(index) }));
   const found = await checklist.each(places, async ({ cluster }) =>
@@ -30,7 +29,7 @@ export async function disconnectClusters(
   }
   checklist.throwIfFailed();
 
-  const rewirings = linksOf(parties, mode).flatMap(
+  const rewirings = linksOf(parties, options.mode).flatMap(
     ({ from: { label, member }, to }): Rewiring[] => {
       const names = to.map(({ name }) => name);
       return member ? [{ label, member, edit: (config) => withoutPeers(config, names) }] : [];

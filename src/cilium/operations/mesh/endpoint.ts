@@ -94,17 +94,19 @@ async function systemResolver(host: string): Promise<string[]> {
 export function parseEndpoints(
   given: MeshConnectOptions["endpoints"] = {},
 ): Map<string, PeerEntry> {
-  return new Map(Object.entries(given).map(([name, texts]) => [name, parseEntry(name, texts)]));
+  return new Map(
+    Object.entries(given).map(([name, texts]) => [name, parseEntry(`endpoints.${name}`, texts)]),
+  );
 }
 
-function parseEntry(name: string, texts: readonly string[]): PeerEntry {
-  const parts = [texts].flat().map((text) => {
+export function parseEntry(option: string, texts: readonly string[]): PeerEntry {
+  const parts = texts.map((text) => {
     const [, v6, v4, port] = /^(?:\[(.+)\]|([\d.]+)):(\d{1,5})$/.exec(text) ?? [];
     return { ip: v6 ?? v4 ?? "", port: Number(port) };
   });
   const port = parts[0]?.port ?? 0;
   if (port < 1 || port > 65_535 || !parts.every((part) => isIP(part.ip) && part.port === port)) {
-    throw invalidOption(`endpoints.${name}`, texts, "a list of IP:PORT, all with one port");
+    throw invalidOption(option, texts.join(", "), "a list of IP:PORT, all with one port");
   }
   const ips = parts.map(({ ip }) => ip);
   return entryOf(ips, port);

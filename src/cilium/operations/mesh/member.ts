@@ -1,6 +1,5 @@
 import { whenUnlocked } from "../../../apply/lease.js";
 import { withRun } from "../../../apply/run.js";
-import { checkChoice } from "../../../apply/settings.js";
 import { recordRef } from "../../../helm/release/record.js";
 import { fieldAt } from "../../../manifest/field-path.js";
 import { textAt } from "../../../manifest/read-field.js";
@@ -25,8 +24,6 @@ export interface Link<T> {
   readonly from: T;
   readonly to: readonly T[];
 }
-
-const MODES: readonly MeshMode[] = ["bidirectional", "mesh", "unicast"];
 
 /** Undefined if Cilium is not installed. */
 export async function readMember(
@@ -68,13 +65,8 @@ export async function readIdleMember(
   return member;
 }
 
-export function checkMode(mode: MeshMode = "bidirectional"): MeshMode {
-  checkChoice("mode", mode, MODES);
-  return mode;
-}
-
 /** `clusters` starts with the one that the call was made on. */
-export function linksOf<T>(clusters: readonly T[], mode: MeshMode): Link<T>[] {
+export function linksOf<T>(clusters: readonly T[], mode: MeshMode = "bidirectional"): Link<T>[] {
   const links = clusters.map((from, index) => ({
     from,
     to: index === 0 || mode === "mesh" ? clusters.toSpliced(index, 1) : clusters.slice(0, 1),

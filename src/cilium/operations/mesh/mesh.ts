@@ -1,22 +1,35 @@
 import { type CallOptions, withDeadline } from "../../../core/deadline.js";
 import { KubewrightError } from "../../../core/error.js";
 import { isRecord } from "../../../core/object.js";
+import { CALL_OPTIONS, type OtherKeys, parseOptions } from "../../../core/options.js";
 import type { Installation } from "../../installation.js";
+import { CILIUM_CALL_HINTS } from "../../options.js";
 import { meshServiceRef, workloadRef } from "../../workloads/components.js";
-import { operate, type OperationResult, type ReconfigureOptions } from "../operation.js";
+import {
+  BESIDE_OPERATION,
+  operate,
+  type OperationResult,
+  RECONFIGURE_OPTIONS,
+  type ReconfigureOptions,
+} from "../operation.js";
 import { pollUntilClear } from "../poll.js";
 import { connectClusters } from "./connect.js";
 import { disconnectClusters } from "./disconnect.js";
-import { checkMode, linksOf, readMember } from "./member.js";
-import type {
-  CiliumCa,
-  MeshConnectOptions,
-  MeshDisconnectOptions,
-  MeshEnableOptions,
-  MeshLinkOptions,
-  MeshResult,
-  MeshStatus,
-  MeshStatusOptions,
+import { linksOf, readMember } from "./member.js";
+import {
+  type CiliumCa,
+  MESH_CONNECT_OPTIONS,
+  MESH_DISCONNECT_OPTIONS,
+  MESH_ENABLE_OPTIONS,
+  MESH_LINK_OPTIONS,
+  MESH_STATUS_OPTIONS,
+  type MeshConnectOptions,
+  type MeshDisconnectOptions,
+  type MeshEnableOptions,
+  type MeshLinkOptions,
+  type MeshResult,
+  type MeshStatus,
+  type MeshStatusOptions,
 } from "./options.js";
 import { readMeshStatus } from "./status.js";
 import { readCa } from "./trust.js";
@@ -28,6 +41,9 @@ export interface MeshRemote {
   readonly mesh: Mesh;
 }
 
+const BESIDE_LINK: OtherKeys = { ...BESIDE_OPERATION, siblings: MESH_CONNECT_OPTIONS };
+const BESIDE_READ: OtherKeys = { hints: CILIUM_CALL_HINTS };
+
 /** Joins clusters in a Cluster Mesh, and parts them. */
 export class Mesh {
   readonly #installation: Installation;
@@ -38,17 +54,19 @@ export class Mesh {
   }
 
   /** Starts the mesh's API server, and waits until it is ready and has an address. */
-  enable(options: MeshEnableOptions = {}): Promise<OperationResult> {
+  async enable(options: MeshEnableOptions = {}): Promise<OperationResult> {
+    const parsed = parseOptions("mesh.enable", options, MESH_ENABLE_OPTIONS, BESIDE_OPERATION);
     const { namespace } = this.#installation;
-    return operate(this.#installation, options, async (operation) => {
-      await operation.edit((config, { flavor }) => withMeshEnabled(config, flavor, options));
+    return operate(this.#installation, parsed, async (operation) => {
+      await operation.edit((config, { flavor }) => withMeshEnabled(config, flavor, parsed));
       await operation.settle([workloadRef("mesh", namespace), meshServiceRef(namespace)]);
     });
   }
 
   /** Removes the mesh's API server and forgets all peers. The peers are not told. */
-  disable(options: ReconfigureOptions = {}): Promise<OperationResult> {
-    return operate(this.#installation, options, async (operation) => {
+  async disable(options: ReconfigureOptions = {}): Promise<OperationResult> {
+    const parsed = parseOptions("mesh.disable", options, RECONFIGURE_OPTIONS, BESIDE_OPERATION);
+    return operate(this.#installation, parsed, async (operation) => {
       let peers: string[] = [];
       await operation.edit((config) => {
         peers = peersOf(config).map(({ name }) => name);
@@ -67,42 +85,44 @@ export class Mesh {
    * Makes peers of this cluster and the remotes. Every check is made on every cluster before any
    * is written to, and `MESH_CHECK_FAILED` lists all that is wrong.
    */
-  connect(
+  async connect(
     remotes: MeshRemote | readonly MeshRemote[],
     options: MeshConnectOptions = {},
   ): Promise<MeshResult> {
-    return withDeadline(options, (signal) => {
+    const parsed = parseOptions("mesh.connect", options, MESH_CONNECT_OPTIONS, BESIDE_OPERATION);
+    return withDeadline(parsed, (signal) => {
       const others = listOf(remotes).map((remote) => Mesh.#installationOf(remote));
-      return connectClusters(this.#installation, others, options, signal);
+      return connectClusters(this.#installation, others, parsed, signal);
     });
   }
 
   /** Undoes `connect` in the same mode. Give the name of a remote that can no longer be reached. */
-  disconnect(
+  async disconnect(
     remotes: MeshRemote | string | readonly (MeshRemote | string)[],
     options: MeshDisconnectOptions = {},
   ): Promise<MeshResult> {
-    return withDeadline(options, (signal) => {
+    const parsed = parseOptions("mesh.disconnect", options, MESH_DISCONNECT_OPTIONS, BESIDE_LINK);
+    return withDeadline(parsed, (signal) => {
       const others = listOf(remotes).map((remote) =>
         typeof remote === "string" ? remote : Mesh.#installationOf(remote),
       );
-      return disconnectClusters([this.#installation, ...others], options, signal);
+      return disconnectClusters([this.#installation, ...others], parsed, signal);
     });
   }
 
   /** Whether each cluster has the peers that `connect` would give it. Addresses are not compared. */
-  isConnected(
+  async isConnected(
     remotes: MeshRemote | readonly MeshRemote[],
     options: MeshLinkOptions = {},
   ): Promise<boolean> {
-    return withDeadline(options, async (signal) => {
-      const mode = checkMode(options.mode);
+    const parsed = parseOptions("mesh.isConnected", options, MESH_LINK_OPTIONS, BESIDE_LINK);
+    return withDeadline(parsed, async (signal) => {
       const others = listOf(remotes).map((remote) => Mesh.#installationOf(remote));
       const members = await Promise.all(
         [this.#installation, ...others].map((installation) => readMember(installation, signal)),
       );
       if (!members.every((member) => member !== undefined)) return false;
-      return linksOf(members, mode).every(({ from, to }) => {
+      return linksOf(members, parsed.mode).every(({ from, to }) => {
         const peers = peersOf(from.installed.config).filter(({ enabled }) => enabled);
         return to.every(({ name }) => peers.some((peer) => peer.name === name));
       });
@@ -110,11 +130,12 @@ export class Mesh {
   }
 
   /** This cluster's side of the mesh. With no mesh or no Cilium, `enabled` is false. */
-  status(options: MeshStatusOptions = {}): Promise<MeshStatus> {
+  async status(options: MeshStatusOptions = {}): Promise<MeshStatus> {
     const { cluster, namespace } = this.#installation;
-    return withDeadline(options, (signal) => {
+    const parsed = parseOptions("mesh.status", options, MESH_STATUS_OPTIONS, BESIDE_READ);
+    return withDeadline(parsed, (signal) => {
       const read = (): Promise<MeshStatus> => readMeshStatus(this.#installation, signal);
-      if (!options.wait) return read();
+      if (!parsed.wait) return read();
       return pollUntilClear(cluster, signal, {
         subject: "the mesh",
         ref: workloadRef("mesh", namespace),
@@ -125,8 +146,9 @@ export class Mesh {
   }
 
   /** This cluster's CA, with its private key, to pass as `tls.ca` when installing another. */
-  readCa(options: CallOptions = {}): Promise<CiliumCa> {
-    return withDeadline(options, (signal) => readCa(this.#installation, signal));
+  async readCa(options: CallOptions = {}): Promise<CiliumCa> {
+    const parsed = parseOptions("mesh.readCa", options, CALL_OPTIONS, BESIDE_READ);
+    return withDeadline(parsed, (signal) => readCa(this.#installation, signal));
   }
 
   static #installationOf(remote: unknown): Installation {

@@ -1,6 +1,22 @@
 import type { Change } from "../../../core/change.js";
 import type { CallOptions } from "../../../core/deadline.js";
-import type { OperationResult, ReconfigureOptions } from "../operation.js";
+import {
+  boolean,
+  CALL_OPTIONS,
+  callback,
+  listOf,
+  mapOf,
+  oneOf,
+  type Parser,
+  string,
+  type Table,
+} from "../../../core/options.js";
+import {
+  type OperationResult,
+  RECONFIGURE_OPTIONS,
+  type ReconfigureOptions,
+} from "../operation.js";
+import { parseEntry } from "./endpoint.js";
 
 /**
  * Who gets whom as a peer. `bidirectional`: this cluster and each remote get each other. `mesh`:
@@ -11,10 +27,12 @@ export type MeshMode = "bidirectional" | "mesh" | "unicast";
 /** Options of `Mesh.enable`. */
 export interface MeshEnableOptions extends ReconfigureOptions {
   /**
-   * How other clusters reach this one. The default is the stored type, else an internal load
-   * balancer on GKE, AKS and EKS. Elsewhere it must be given.
+   * How other clusters reach this one. The default is the stored type, else a load balancer
+   * on GKE, AKS and EKS. Elsewhere it must be given.
    */
   readonly serviceType?: "LoadBalancer" | "NodePort";
+  /** Gives the load balancer an address on the internet. By default it is internal. */
+  readonly publicAddress?: boolean;
   /** Whether the mesh's API server caches the peers for the agents. By default it stays as it is. */
   readonly kvStoreMesh?: boolean;
 }
@@ -49,6 +67,38 @@ export interface MeshStatusOptions extends CallOptions {
   /** Waits until the mesh is enabled and has no errors. */
   readonly wait?: boolean;
 }
+
+export const MESH_ENABLE_OPTIONS: Table<MeshEnableOptions> = {
+  ...RECONFIGURE_OPTIONS,
+  serviceType: oneOf(["LoadBalancer", "NodePort"]),
+  publicAddress: boolean,
+  kvStoreMesh: boolean,
+};
+
+export const MESH_LINK_OPTIONS: Table<MeshLinkOptions> = {
+  ...CALL_OPTIONS,
+  mode: oneOf(["bidirectional", "mesh", "unicast"]),
+};
+
+export const MESH_DISCONNECT_OPTIONS: Table<MeshDisconnectOptions> = {
+  ...MESH_LINK_OPTIONS,
+  ...RECONFIGURE_OPTIONS,
+};
+
+const addresses: Parser<readonly string[]> = (value, name) => {
+  const texts = listOf(string)(value, name);
+  parseEntry(name, texts);
+  return texts;
+};
+
+export const MESH_CONNECT_OPTIONS: Table<MeshConnectOptions> = {
+  ...MESH_DISCONNECT_OPTIONS,
+  allowMismatchingCa: boolean,
+  endpoints: mapOf(addresses),
+  resolveHost: callback(),
+};
+
+export const MESH_STATUS_OPTIONS: Table<MeshStatusOptions> = { ...CALL_OPTIONS, wait: boolean };
 
 /** Another cluster, as this one's values name it. */
 export interface MeshPeer {

@@ -63,5 +63,8 @@ function resultOf(results: ReadonlyMap<Rewiring, OperationResult>): MeshResult {
     name: member.name,
     changes,
   }));
-  return { changes: clusters.flatMap(({ changes }) => changes), clusters };
+  const warnings = [...results].flatMap(([{ member }, result]) =>
+    result.warnings.map((message) => `On ${printable(member.name)}: ${message}`),
+  );
+  return { changes: clusters.flatMap(({ changes }) => changes), clusters, warnings };
 }

@@ -1,4 +1,5 @@
 import { type Paint, painter, type Style } from "../../../apply/report/paint.js";
+import { boolean, parseOptions, type Table } from "../../../core/options.js";
 import { printable } from "../../../core/text.js";
 import { formatRef } from "../../../manifest/ref.js";
 import { COMPONENT_NAMES, type ComponentName } from "../../workloads/components.js";
@@ -9,6 +10,8 @@ export interface FormatStatusOptions {
   /** Colours the text for a terminal. The default is false. */
   readonly color?: boolean;
 }
+
+const FORMAT_OPTIONS: Table<FormatStatusOptions> = { color: boolean };
 
 const TITLES: Record<ComponentName, string> = {
   agent: "Agent",
@@ -29,8 +32,9 @@ const STATE_WIDTH = 10;
 
 /** A status for people: a verdict, a line for each component, then the images and the findings. */
 export function formatStatus(status: CiliumStatus, options: FormatStatusOptions = {}): string {
+  const { color = false } = parseOptions("formatStatus", options, FORMAT_OPTIONS);
   if (!status.installed) return "Cilium is not installed.";
-  const paint = painter(options.color ?? false);
+  const paint = painter(color);
   const components = COMPONENT_NAMES.map((name) => status.components[name]);
   const findings = (kind: "errors" | "warnings"): string[] => [
     ...status[kind],

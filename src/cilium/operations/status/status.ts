@@ -1,6 +1,7 @@
 import type { Json } from "../../../core/change.js";
 import type { CallOptions } from "../../../core/deadline.js";
 import type { ObjectRef } from "../../../core/object.js";
+import { boolean, CALL_OPTIONS, type Table } from "../../../core/options.js";
 import type { ComponentName } from "../../workloads/components.js";
 
 /** Options of `Cilium.status`. */
@@ -10,6 +11,12 @@ export interface StatusOptions extends CallOptions {
   /** Lets the wait end although a component has warnings. */
   readonly ignoreWarnings?: boolean;
 }
+
+export const STATUS_OPTIONS: Table<StatusOptions> = {
+  ...CALL_OPTIONS,
+  wait: boolean,
+  ignoreWarnings: boolean,
+};
 
 /** The pods of one workload, as its controller counts them. */
 export interface PodCounts {
