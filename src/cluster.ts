@@ -2,15 +2,24 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { Client } from "./client/client.js";
 import type { Connection } from "./client/config/connection.js";
 import { EventHub } from "./client/event-hub.js";
-import type { ConnectOptions } from "./client/options.js";
+import { type ConnectOptions, parseConnectOptions } from "./client/options.js";
 import { waitUntilReachable } from "./client/reachability.js";
 import type { JsonRequest } from "./client/request.js";
-import { listAll, listPages, type ListQuery, type PageOptions } from "./client/resources/list.js";
+import {
+  LIST_QUERY,
+  listAll,
+  listPages,
+  type ListQuery,
+  type PageOptions,
+} from "./client/resources/list.js";
 import {
   createRequest,
+  DELETE_OBJECT_OPTIONS,
   deleteRequest,
   getRequest,
+  OBJECT_HINTS,
   outlivesDeletion,
+  PATCH_OPTIONS,
   patchRequest,
   throwUnlessAbsent,
   type CreateOptions,
@@ -23,13 +32,26 @@ import type { ApiResource } from "./client/resources/paths.js";
 import { VERSION_REQUEST, type ServerVersion } from "./client/resources/version.js";
 import {
   Watch,
+  WATCH_QUERY,
   type WatchEvent,
   type WatchQuery,
   type WatchSource,
 } from "./client/resources/watch.js";
 import type { CallOptions } from "./core/deadline.js";
-import type { ClusterEvent, Emit } from "./core/events.js";
-import type { KindRef, KubeObject, ObjectRef } from "./core/object.js";
+import { KubewrightError } from "./core/error.js";
+import { type ClusterEvent, type Emit, EVENT_TYPES } from "./core/events.js";
+import { isRecord, type KindRef, type KubeObject, type ObjectRef } from "./core/object.js";
+import {
+  CALL_HINTS,
+  CALL_OPTIONS,
+  callback,
+  oneOf,
+  type Parser,
+  parseOptions,
+  shape,
+  type Table,
+} from "./core/options.js";
+import { objectRef } from "./core/reference.js";
 import { Discovery } from "./discovery/discovery.js";
 import { route } from "./discovery/route.js";
 import { refOf } from "./manifest/ref.js";
@@ -51,9 +73,25 @@ export type {
  */
 export function connect(options: ConnectOptions = {}): Cluster {
   const events = new EventHub();
-  const client = new Client({ ...options }, events.emit);
+  const client = new Client(parseConnectOptions(options), events.emit);
   return new Cluster({ events, client, discovery: new Discovery(client) });
 }
+
+/** The argument of a constructor that takes a cluster and nothing else. */
+export function clusterOf(taker: string, cluster: unknown, more: readonly unknown[] = []): Cluster {
+  if (more.some((argument) => argument !== undefined)) {
+    const message = `${taker} takes a cluster and no options. Pass them to each call.`;
+    throw new KubewrightError("INVALID_OPTION", message);
+  }
+  // An import and a require of this package give two classes, so instanceof would not do.
+  if (isRecord(cluster) && typeof cluster.forCaller === "function")
+    return cluster as unknown as Cluster;
+  throw new KubewrightError("INVALID_OPTION", `${taker} takes the cluster that connect() returns.`);
+}
+
+const HINTS = { ...CALL_HINTS, ...OBJECT_HINTS };
+const listQuery = shape<ListQuery>(LIST_QUERY);
+const watchQuery = shape<WatchQuery>(WATCH_QUERY);
 
 /** What a cluster shares with the calls that are made on it. */
 interface Shared {
@@ -102,8 +140,9 @@ export class Cluster {
   }
 
   /** Reads one object. `undefined` means that the server says it is absent, and nothing else. */
-  get<T = KubeObject>(ref: ObjectRef, options: GetOptions = {}): Promise<T | undefined> {
-    return this.#callOn(ref, options, async (target, signal) => {
+  async get<T = KubeObject>(ref: ObjectRef, options: GetOptions = {}): Promise<T | undefined> {
+    options = this.#options("get", options, CALL_OPTIONS);
+    return this.#callOn(this.#argument("ref", ref, objectRef), options, async (target, signal) => {
       try {
         return (await this.#ask(getRequest(target, options), signal)) as T;
       } catch (error) {
@@ -114,7 +153,9 @@ export class Cluster {
   }
 
   /** Reads all the objects that match, as they were at one moment. */
-  list<T = KubeObject>(query: ListQuery, options: CallOptions = {}): Promise<T[]> {
+  async list<T = KubeObject>(query: ListQuery, options: CallOptions = {}): Promise<T[]> {
+    query = this.#argument("query", query, listQuery);
+    options = this.#options("list", options, CALL_OPTIONS);
     return this.#client.calls.run(options, async (signal) => {
       const { items } = await listAll((build) => this.#send(query, build, signal), query);
       return items as T[];
@@ -129,6 +170,8 @@ export class Cluster {
     query: WatchQuery,
     options: CallOptions = {},
   ): AsyncIterable<WatchEvent<T>> {
+    query = this.#argument("query", query, watchQuery);
+    options = this.#options("watch", options, CALL_OPTIONS);
     const scope = this.#client.calls.open(options.signal, options.timeoutMs ?? Infinity);
     try {
       for await (const event of new Watch(this.#watchSource(query, scope.signal), query).events()) {
@@ -141,18 +184,20 @@ export class Cluster {
   }
 
   /** Changes one object and returns the result. A field that the kind lacks is an error. */
-  patch(ref: ObjectRef, patch: unknown, options: PatchOptions = {}): Promise<KubeObject> {
-    return this.#callOn(ref, options, async (target, signal) => {
+  async patch(ref: ObjectRef, patch: unknown, options: PatchOptions = {}): Promise<KubeObject> {
+    options = this.#options("patch", options, PATCH_OPTIONS);
+    return this.#callOn(this.#argument("ref", ref, objectRef), options, async (target, signal) => {
       return this.#ask(patchRequest(target, patch, options), signal);
     });
   }
 
   /** Deletes one object, without waiting for one that is `terminating` to go. */
-  delete(
+  async delete(
     ref: ObjectRef,
     options: DeleteObjectOptions = {},
   ): Promise<"deleted" | "terminating" | "absent"> {
-    return this.#callOn(ref, options, async (target, signal) => {
+    options = this.#options("delete", options, DELETE_OBJECT_OPTIONS);
+    return this.#callOn(this.#argument("ref", ref, objectRef), options, async (target, signal) => {
       try {
         const body = await this.#ask(deleteRequest(target, options), signal);
         return outlivesDeletion(body) ? "terminating" : "deleted";
@@ -164,7 +209,8 @@ export class Cluster {
   }
 
   /** Asks the API server for its version. */
-  version(options: CallOptions = {}): Promise<ServerVersion> {
+  async version(options: CallOptions = {}): Promise<ServerVersion> {
+    options = this.#options("version", options, CALL_OPTIONS);
     return this.#client.calls.run(options, async (signal) => {
       return (await this.#client.send(VERSION_REQUEST, signal)).body;
     });
@@ -175,6 +221,7 @@ export class Cluster {
    * credentials. The configuration is read again after each failure.
    */
   async waitUntilReachable(options: CallOptions = {}): Promise<void> {
+    options = this.#options("waitUntilReachable", options, CALL_OPTIONS);
     await this.#client.calls.run(options, (signal) => waitUntilReachable(this.#client, signal));
     // It may be another cluster than the one that was last seen.
     this.discovery.invalidate();
@@ -190,7 +237,10 @@ export class Cluster {
   on(first: ClusterEvent["type"] | Listener, second?: (event: never) => void): () => void {
     return typeof first === "function"
       ? this.#events.subscribe("all", first)
-      : this.#events.subscribe(first, second as Listener);
+      : this.#events.subscribe(
+          oneOf(EVENT_TYPES)(first, "type"),
+          callback<Listener>()(second, "listener"),
+        );
   }
 
   /** Ends all calls and connections. Optional: an idle cluster never keeps the process alive. */
@@ -239,6 +289,15 @@ export class Cluster {
   /** @internal */
   connection(signal: AbortSignal): Promise<Connection> {
     return this.#client.calls.run({ signal }, (own) => this.#client.connection(own));
+  }
+
+  /** A caller has parsed its own options, and passes typed ones. */
+  #options<T>(call: string, given: T, table: Table<T>): T {
+    return this.#caller ? given : parseOptions(`Cluster.${call}`, given, table, { hints: HINTS });
+  }
+
+  #argument<T>(name: string, given: T, parse: Parser<T>): T {
+    return this.#caller ? given : parse(given, name);
   }
 
   /** Runs one call on one object. */

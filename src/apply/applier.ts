@@ -1,10 +1,21 @@
-import type { Cluster } from "../cluster.js";
+import { type Cluster, clusterOf } from "../cluster.js";
 import type { CallReport, Change } from "../core/change.js";
 import type { CallOptions } from "../core/deadline.js";
 import { KubewrightError, messageOf } from "../core/error.js";
 import { isRecord, type KubeObject, type ObjectRef } from "../core/object.js";
+import { objectRef } from "../core/reference.js";
 import { type ManifestInput, toObjects } from "../manifest/input.js";
 import { refOf } from "../manifest/ref.js";
+import {
+  parseApply,
+  parseDelete,
+  parseDeleteSet,
+  parseGetSet,
+  parseListSets,
+  parsePlan,
+  parseRollout,
+  parseWait,
+} from "./arguments.js";
 import { deleteManifests } from "./delete/delete-manifests.js";
 import type {
   ApplyOptions,
@@ -18,12 +29,11 @@ import type { Plan } from "./plan/plan.js";
 import { lacksCluster, type Preview, previewAll, previewOffline, toPlan } from "./plan/preview.js";
 import { prepare } from "./prepare/prepare.js";
 import type { Submission } from "./prepare/target.js";
-import { withRun } from "./run.js";
+import { type Run, withRun } from "./run.js";
 import { decodeInventory, type Inventory, INVENTORY_LABEL, inventoryRef } from "./set/inventory.js";
 import { OwnedSet } from "./set/owned-set.js";
-import { ownerFor } from "./set/owner.js";
-import { refuseMisspeltOptions } from "./settings.js";
-import { checkWaitCondition, type WaitCondition } from "./wait/condition.js";
+import { findSet } from "./set/owner.js";
+import type { WaitCondition } from "./wait/condition.js";
 import { writeAll } from "./write/write-all.js";
 
 /** What a call did: one change for each input object, in input order, then what was pruned. */
@@ -35,8 +45,8 @@ export interface ApplyResult extends CallReport {
 export class Applier {
   readonly #cluster: Cluster;
 
-  constructor(cluster: Cluster) {
-    this.#cluster = cluster;
+  constructor(cluster: Cluster, ...more: never[]) {
+    this.#cluster = clusterOf("Applier", cluster, more);
   }
 
   /**
@@ -44,27 +54,25 @@ export class Applier {
    * With a `set`, it then deletes the members that the manifests no longer hold.
    */
   async apply(manifests: ManifestInput, options: ApplyOptions = {}): Promise<ApplyResult> {
-    const { submissions, set, prune } = this.#submit(manifests, options);
+    options = parseApply(options);
     return withRun(this.#cluster, options, async (run) => {
-      this.#cluster.emit({ type: "start", operation: "apply", total: submissions.length });
-      if (set)
-        return run.report({ changes: await new OwnedSet(run, set).apply(submissions, prune) });
-      const written = await writeAll(run, await prepare(run, submissions));
-      return run.report({ changes: written.map(({ change }) => change) });
+      const objects = readInput(run, manifests, options);
+      const set = await setOf(run, options, objects);
+      const submissions = submit(objects, set);
+      run.cluster.emit({ type: "start", operation: "apply", total: submissions.length });
+      const changes = set
+        ? await new OwnedSet(run, set).apply(submissions, prunes(options))
+        : (await writeAll(run, await prepare(run, submissions))).map(({ change }) => change);
+      return run.report({ changes });
     });
   }
 
   /** Says what `apply` would do with the same arguments, and writes nothing. */
   async plan(manifests: ManifestInput, options: PlanOptions = {}): Promise<Plan> {
-    const { submissions, set, prune } = this.#submit(manifests, options);
-    return withRun(this.#cluster, options, async (run) => {
-      const preview = async (): Promise<Preview[]> => {
-        if (await lacksCluster(run)) return previewOffline(run.settings, submissions);
-        if (set) return new OwnedSet(run, set).plan(submissions, prune);
-        return previewAll(run, await prepare(run, submissions));
-      };
-      return run.report(toPlan(await preview()));
-    });
+    options = parsePlan(options);
+    return withRun(this.#cluster, options, async (run) =>
+      run.report(toPlan(await preview(run, readInput(run, manifests, options), options))),
+    );
   }
 
   /**
@@ -75,23 +83,23 @@ export class Applier {
     what: (SetRef & DeleteOptions) | ManifestInput,
     options: DeleteOptions = {},
   ): Promise<ApplyResult> {
-    refuseMisspeltOptions(namesSet(what) ? { ...options, ...what } : options);
     if (!namesSet(what)) {
-      const objects = this.#read(what);
-      return withRun(this.#cluster, options, async (run) =>
-        run.report({ changes: await deleteManifests(run, objects) }),
+      return withRun(this.#cluster, parseDelete(options), async (run) =>
+        run.report({ changes: await deleteManifests(run, readInput(run, what, {})) }),
       );
     }
-    const all = { ...options, ...what };
-    const set = ownerFor(all);
+    const all = parseDeleteSet(what, options);
     return withRun(this.#cluster, all, async (run) =>
-      run.report({ changes: await new OwnedSet(run, set).delete() }),
+      run.report({ changes: await new OwnedSet(run, await findSet(run, all)).delete() }),
     );
   }
 
   /** Waits until the object exists and is ready, and gives its state at that moment. */
-  waitForRollout(ref: ObjectRef, options: RolloutOptions = {}): Promise<KubeObject> {
-    return withRun(this.#cluster, options, ({ waiter, signal }) => waiter.rollout(ref, { signal }));
+  async waitForRollout(ref: ObjectRef, options: RolloutOptions = {}): Promise<KubeObject> {
+    ref = objectRef(ref, "ref");
+    return withRun(this.#cluster, parseRollout(options), ({ waiter, signal }) =>
+      waiter.rollout(ref, { signal }),
+    );
   }
 
   /** Waits for a condition, a field's value, a predicate or, giving undefined, for deletion. */
@@ -100,25 +108,28 @@ export class Applier {
     until: WaitCondition & CallOptions,
     options: CallOptions = {},
   ): Promise<KubeObject | undefined> {
-    const { signal = options.signal, timeoutMs = options.timeoutMs, ...condition } = until;
-    checkWaitCondition(condition);
-    return withRun(this.#cluster, { signal, timeoutMs }, (run) =>
-      run.waiter.until(ref, condition, { signal: run.signal }),
+    ref = objectRef(ref, "ref");
+    const { condition, call } = parseWait(until, options);
+    return withRun(this.#cluster, call, ({ waiter, signal }) =>
+      waiter.until(ref, condition, { signal }),
     );
   }
 
   /** Reads a set's inventory. The result is undefined if there is no such set. */
   async getSet(options: SetRef & CallOptions): Promise<Inventory | undefined> {
-    const { signal, timeoutMs } = options;
-    const record = await this.#cluster.get(inventoryRef(ownerFor(options)), { signal, timeoutMs });
-    return record && decodeInventory(record);
+    options = parseGetSet(options);
+    return withRun(this.#cluster, options, async (run) => {
+      const ref = inventoryRef(await findSet(run, options));
+      const record = await run.cluster.get(ref, { signal: run.signal });
+      return record && decodeInventory(record);
+    });
   }
 
   /** Reads the inventories in one namespace, or in all. An unreadable one gives a warning. */
   async listSets(
     options: { readonly namespace?: string } & CallOptions = {},
   ): Promise<Inventory[]> {
-    const { namespace, ...call } = options;
+    const { namespace, ...call } = parseListSets(options);
     const query = {
       apiVersion: "v1",
       kind: "ConfigMap",
@@ -134,35 +145,53 @@ export class Applier {
       }
     });
   }
+}
 
-  #read(manifests: ManifestInput): KubeObject[] {
-    return toObjects(manifests, (message, ref) => {
-      this.#cluster.emit({ type: "warning", message, ref });
-    });
+async function preview(
+  run: Run,
+  objects: readonly KubeObject[],
+  options: PlanOptions,
+): Promise<Preview[]> {
+  if (await lacksCluster(run)) {
+    const { set: name, namespace = "default", setNamespace = namespace } = options;
+    const set =
+      name === undefined ? undefined : ({ type: "set", name, namespace: setNamespace } as const);
+    return previewOffline(run.settings, submit(objects, set));
   }
+  const set = await setOf(run, options, objects);
+  const submissions = submit(objects, set);
+  if (set) return new OwnedSet(run, set).plan(submissions, prunes(options));
+  return previewAll(run, await prepare(run, submissions));
+}
 
-  #submit(
-    manifests: ManifestInput,
-    options: ApplyOptions,
-  ): { submissions: Submission[]; set: Owner | undefined; prune: boolean } {
-    refuseMisspeltOptions(options);
-    const set = options.set === undefined ? undefined : ownerFor({ ...options, set: options.set });
-    const { prune = set !== undefined } = options;
-    if (prune && !set) {
-      throw new KubewrightError(
-        "INVALID_OPTION",
-        "prune needs a set, whose inventory says what may be deleted. Pass set as well.",
-      );
-    }
-    const submissions = this.#read(manifests).map((manifest) => ({ manifest, owner: set }));
-    if (prune && submissions.length === 0) {
-      throw new KubewrightError(
-        "INVALID_MANIFEST",
-        "The input is empty, so pruning would delete the whole set. If that is meant, call delete.",
-      );
-    }
-    return { submissions, set, prune };
+function readInput(run: Run, manifests: ManifestInput, options: ApplyOptions): KubeObject[] {
+  const objects = toObjects(manifests, (message, ref) => {
+    run.cluster.emit({ type: "warning", message, ref });
+  });
+  if (prunes(options) && objects.length === 0) {
+    throw new KubewrightError(
+      "INVALID_MANIFEST",
+      "The input is empty, so pruning would delete the whole set. If that is meant, call delete.",
+    );
   }
+  run.secrets.learn(objects);
+  return objects;
+}
+
+async function setOf(
+  run: Run,
+  { set, ...place }: ApplyOptions,
+  input: readonly KubeObject[],
+): Promise<Owner | undefined> {
+  return set === undefined ? undefined : findSet(run, { ...place, set }, input);
+}
+
+function submit(objects: readonly KubeObject[], owner: Owner | undefined): Submission[] {
+  return objects.map((manifest) => ({ manifest, owner }));
+}
+
+function prunes({ set, prune = true }: ApplyOptions): boolean {
+  return set !== undefined && prune;
 }
 
 function namesSet(what: SetRef | ManifestInput): what is SetRef {

@@ -1,6 +1,8 @@
 import { LONGEST_TIMER_MS } from "../core/deadline.js";
 import { KubewrightError } from "../core/error.js";
-import type { ConnectionOptions } from "./config/options.js";
+import { isRecord } from "../core/object.js";
+import { didYouMean, numberWhere, parseOptions, type Table } from "../core/options.js";
+import { CONNECTION_OPTIONS, type ConnectionOptions } from "./config/options.js";
 
 /** Where a cluster is, and how hard and how patiently to talk to it. */
 export interface ConnectOptions extends ConnectionOptions {
@@ -14,14 +16,43 @@ export interface ConnectOptions extends ConnectionOptions {
   readonly outageTimeoutMs?: number;
 }
 
+const atLeastOne = numberWhere((value) => value >= 1, "at least 1");
+
+export const CONNECT_OPTIONS: Table<ConnectOptions> = {
+  ...CONNECTION_OPTIONS,
+  concurrency: atLeastOne,
+  requestTimeoutMs: atLeastOne,
+  watchTimeoutMs: atLeastOne,
+  outageTimeoutMs: atLeastOne,
+};
+
+const PASS_AS_KUBECONFIG =
+  "Pass the configuration as { kubeconfig }, or its path as { kubeconfigPath }.";
+
+const HINTS: Readonly<Record<string, string>> = {
+  server: PASS_AS_KUBECONFIG,
+  token: PASS_AS_KUBECONFIG,
+  kubeconfigFile: didYouMean("kubeconfigPath"),
+  configPath: didYouMean("kubeconfigPath"),
+  as: didYouMean("impersonate"),
+  namespace: "Pass namespace to each call, or choose a context that has it.",
+  timeoutMs: "Pass timeoutMs to each call.",
+};
+
+export function parseConnectOptions(given: unknown): ConnectOptions {
+  if (typeof given === "string" || (isRecord(given) && "clusters" in given)) {
+    throw new KubewrightError("INVALID_OPTION", PASS_AS_KUBECONFIG);
+  }
+  const options = parseOptions("connect", given, CONNECT_OPTIONS, { hints: HINTS });
+  // A source that is given but undefined must not mean the current cluster, so its key stays.
+  return { ...(given as ConnectOptions), ...options };
+}
+
 export type Tuning = Required<Omit<ConnectOptions, keyof ConnectionOptions>>;
 
 export function tuningOf(options: ConnectOptions): Tuning {
-  const read = (name: keyof Tuning, fallback: number): number => {
-    const value = options[name] ?? fallback;
-    if (value >= 1) return Math.min(value, LONGEST_TIMER_MS);
-    throw new KubewrightError("INVALID_OPTION", `${name} must be at least 1, not ${value}.`);
-  };
+  const read = (name: keyof Tuning, fallback: number): number =>
+    Math.min(options[name] ?? fallback, LONGEST_TIMER_MS);
   return {
     concurrency: read("concurrency", 100),
     requestTimeoutMs: read("requestTimeoutMs", 60_000),

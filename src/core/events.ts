@@ -27,3 +27,12 @@ export type ClusterEvent =
     };
 
 export type Emit = (event: ClusterEvent) => void;
+
+export const EVENT_TYPES: readonly ClusterEvent["type"][] = [
+  "warning",
+  "retry",
+  "start",
+  "change",
+  "waiting",
+  "waited",
+];

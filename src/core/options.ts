@@ -182,6 +182,11 @@ export function callback<T extends (...args: never[]) => unknown>(): Parser<T> {
   };
 }
 
+/** For a value that only its reader can judge, such as a kubeconfig's field. */
+export function asGiven<T>(): Parser<T> {
+  return (value) => value as T;
+}
+
 export const namespaceName: Parser<string> = matching(
   /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/,
   "at most 63 lower-case letters, digits and dashes",

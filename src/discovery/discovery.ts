@@ -4,6 +4,8 @@ import { SharedTask } from "../client/shared-task.js";
 import { sleep, type CallOptions } from "../core/deadline.js";
 import { KubewrightError } from "../core/error.js";
 import type { KindRef } from "../core/object.js";
+import { boolean, CALL_OPTIONS, parseOptions, type Table } from "../core/options.js";
+import { kindRef } from "../core/reference.js";
 import { printable } from "../core/text.js";
 import { groupOf } from "../manifest/ref.js";
 import { Catalog } from "./catalog.js";
@@ -27,6 +29,8 @@ export interface ResourcesOptions extends CallOptions {
   /** Asks the server, whatever is cached. */
   readonly fresh?: boolean;
 }
+
+const RESOURCES_OPTIONS: Table<ResourcesOptions> = { ...CALL_OPTIONS, fresh: boolean };
 
 const REFRESH_INTERVAL_MS = 50;
 
@@ -73,6 +77,8 @@ export class Discovery {
    * `GROUP_UNAVAILABLE` if it cannot say.
    */
   async resolve(kind: KindRef, options: CallOptions = {}): Promise<ApiResource> {
+    kind = kindRef(kind, "kind");
+    options = parseOptions("Discovery.resolve", options, CALL_OPTIONS);
     const hit = options.signal?.aborted ? undefined : this.cached(kind);
     return hit ?? this.#client.calls.run(options, (signal) => this.lookUp(kind, signal));
   }
@@ -96,7 +102,8 @@ export class Discovery {
   }
 
   /** Lists every kind that the cluster serves. */
-  resources(options: ResourcesOptions = {}): Promise<ServedResources> {
+  async resources(options: ResourcesOptions = {}): Promise<ServedResources> {
+    options = parseOptions("Discovery.resources", options, RESOURCES_OPTIONS);
     return this.#client.calls.run(options, async (signal) => {
       // A failure is never cached, and that goes for one group's too.
       const fresh = options.fresh ?? Boolean(this.#snapshot?.catalog.unavailable.length);
@@ -122,9 +129,6 @@ export class Discovery {
    * @internal
    */
   async lookUp(kind: KindRef, signal: AbortSignal, { fresh = false } = {}): Promise<ApiResource> {
-    if (!kind.apiVersion || !kind.kind) {
-      throw new KubewrightError("INVALID_OPTION", "Both apiVersion and kind must be given.");
-    }
     const search: Search = {
       group: groupOf(kind.apiVersion),
       find: (catalog) => catalog.find(kind),

@@ -1,13 +1,55 @@
+import { hasCode } from "../../core/error.js";
+import type { KubeObject } from "../../core/object.js";
+import { groupOf } from "../../manifest/ref.js";
+import type { Member } from "../delete/judge.js";
 import type { SetRef } from "../options.js";
 import type { Owner } from "../ownership.js";
-import { checkNamespace } from "../settings.js";
-import { invalidOption } from "../../core/options.js";
+import { ownerInContext } from "../record-namespace.js";
+import type { Run } from "../run.js";
+import { decodeInventory, inventoryRef } from "./inventory.js";
 
-/** Never the context's namespace, which would make one name mean a different set for each user. */
-export function ownerFor({ set, namespace = "default", setNamespace = namespace }: SetRef): Owner {
-  if (typeof set !== "string" || !/^(?=.{1,200}$)[a-z0-9]+(?:(?:-+|\.)[a-z0-9]+)*$/.test(set)) {
-    throw invalidOption("set", set, "at most 200 lower-case letters, digits, dashes and dots");
-  }
-  checkNamespace(setNamespace === namespace ? "namespace" : "setNamespace", setNamespace);
-  return { type: "set", name: set, namespace: setNamespace };
+/** The set that a call means. `input` is what the call applies, if it applies anything. */
+export async function findSet(
+  run: Run,
+  { set: name, namespace, setNamespace = namespace }: SetRef,
+  input?: readonly KubeObject[],
+): Promise<Owner> {
+  const setIn = (place: string): Owner => ({ type: "set", name, namespace: place });
+  if (setNamespace !== undefined) return setIn(setNamespace);
+  const read = (place: string): Promise<KubeObject | undefined> =>
+    run.cluster.get(inventoryRef(setIn(place)), { signal: run.signal });
+  return ownerInContext(run, setIn("default"), {
+    option: "setNamespace",
+    // If the user may not look, the set's own read says which rights it takes.
+    existsIn: (place) => read(place).then(Boolean, unlessForbidden),
+    async isLeftInDefault(context) {
+      const record = await read("default");
+      return !!record && mayServe(decodeInventory(record).members, context, input);
+    },
+  });
+}
+
+function unlessForbidden(error: unknown): false {
+  if (hasCode(error, "FORBIDDEN")) return false;
+  throw error;
+}
+
+/** Whether a call from a context with this namespace may have recorded these members. */
+function mayServe(
+  members: readonly Member[],
+  context: string,
+  input: readonly KubeObject[] | undefined,
+): boolean {
+  const used = new Set(members.flatMap(({ namespace }) => namespace ?? []));
+  if (used.size === 0 || used.has(context)) return true;
+  // With no input to compare, only a set that lives wholly in `default` is plainly another's.
+  if (!input) return used.size > 1 || !used.has("default");
+  const unscoped = new Set(
+    members.flatMap(({ group, kind, namespace, name }) =>
+      namespace ? [] : [group, kind, name].join("/"),
+    ),
+  );
+  return input.some(({ apiVersion, kind, metadata: { name, namespace } }) =>
+    namespace ? used.has(namespace) : unscoped.has([groupOf(apiVersion), kind, name].join("/")),
+  );
 }

@@ -1,3 +1,15 @@
+import { isRecord } from "../../core/object.js";
+import {
+  asGiven,
+  listOf,
+  mapOf,
+  type Parser,
+  required,
+  shape,
+  string,
+  type Table,
+} from "../../core/options.js";
+
 /** Which cluster to use, and as whom. With no source, the configuration is found as kubectl does. */
 export interface ConnectionOptions {
   /**
@@ -106,3 +118,48 @@ export interface Impersonation {
   /** Further attributes, such as scopes. */
   readonly extra?: Readonly<Record<string, readonly string[]>>;
 }
+
+const execPlugin = shape<Partial<ExecPlugin>>({
+  command: asGiven(),
+  args: asGiven(),
+  env: asGiven(),
+  apiVersion: asGiven(),
+  interactiveMode: asGiven(),
+  provideClusterInfo: asGiven(),
+  installHint: asGiven(),
+}) as Parser<ExecPlugin>;
+
+/** The values are checked where a kubeconfig's are, on first use. */
+export const serverConfig: Parser<Partial<ServerConfig>> = shape<Partial<ServerConfig>>(
+  {
+    server: asGiven(),
+    certificateAuthorityData: asGiven(),
+    insecureSkipTlsVerify: asGiven(),
+    tlsServerName: asGiven(),
+    proxyUrl: asGiven(),
+    namespace: asGiven(),
+    token: asGiven(),
+    tokenFile: asGiven(),
+    clientCertificateData: asGiven(),
+    clientKeyData: asGiven(),
+    username: asGiven(),
+    password: asGiven(),
+    exec: execPlugin,
+  },
+  { hints: { ca: "Did you mean certificateAuthorityData?" } },
+);
+
+export const CONNECTION_OPTIONS: Table<ConnectionOptions> = {
+  kubeconfig(value, name) {
+    if (isRecord(value) && "server" in value) serverConfig(value, name);
+    return value as KubeconfigSource;
+  },
+  kubeconfigPath: asGiven(),
+  context: asGiven(),
+  impersonate: shape<Impersonation>({
+    user: required(string),
+    uid: string,
+    groups: listOf(string),
+    extra: mapOf(listOf(string)),
+  }),
+};

@@ -1,4 +1,6 @@
 import { isRecord, type KindRef, type KubeObject } from "../../core/object.js";
+import { nonEmptyString, string, type Table } from "../../core/options.js";
+import { KIND_REF } from "../../core/reference.js";
 import { printable } from "../../core/text.js";
 import { hasStatus } from "../api-error.js";
 import { withQuery, type JsonRequest } from "../request.js";
@@ -13,6 +15,13 @@ export interface ListQuery extends KindRef {
   /** As kubectl takes it: `status.phase=Running`. */
   readonly fieldSelector?: string;
 }
+
+export const LIST_QUERY: Table<ListQuery> = {
+  ...KIND_REF,
+  namespace: nonEmptyString,
+  labelSelector: string,
+  fieldSelector: string,
+};
 
 export interface PageOptions {
   readonly limit?: number;

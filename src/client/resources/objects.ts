@@ -1,6 +1,14 @@
 import type { CallOptions } from "../../core/deadline.js";
-import { hasCode, KubewrightError } from "../../core/error.js";
+import { hasCode } from "../../core/error.js";
 import { isRecord, type KubeObject, type ObjectRef } from "../../core/object.js";
+import {
+  boolean,
+  CALL_OPTIONS,
+  didYouMean,
+  nonEmptyString,
+  oneOf,
+  type Table,
+} from "../../core/options.js";
 import { isSecret, secretValues } from "../../manifest/secrets.js";
 import { ApiError } from "../api-error.js";
 import { withQuery, type JsonRequest } from "../request.js";
@@ -46,6 +54,28 @@ export interface DeleteObjectOptions extends CallOptions {
   readonly dryRun?: boolean;
 }
 
+export const PATCH_OPTIONS: Table<Omit<PatchOptions, "secrets" | "metadataOnly" | "urgent">> = {
+  ...CALL_OPTIONS,
+  type: oneOf(["merge", "json", "strategic", "apply"]),
+  fieldManager: nonEmptyString,
+  force: boolean,
+  dryRun: boolean,
+  subresource: nonEmptyString,
+};
+
+export const DELETE_OBJECT_OPTIONS: Table<DeleteObjectOptions> = {
+  ...CALL_OPTIONS,
+  uid: nonEmptyString,
+  resourceVersion: nonEmptyString,
+  propagation: oneOf(["Background", "Foreground", "Orphan"]),
+  dryRun: boolean,
+};
+
+export const OBJECT_HINTS: Readonly<Record<string, string>> = {
+  namespace: "Put namespace in the first argument.",
+  cascade: didYouMean("propagation"),
+};
+
 /** An object whose kind is resolved, and which has a namespace exactly if its kind does. */
 export interface Target {
   readonly resource: ApiResource;
@@ -53,12 +83,12 @@ export interface Target {
 }
 
 const JSON_BODY = { "content-type": "application/json" };
-const PATCH_CONTENT_TYPES = new Map([
-  ["merge", "application/merge-patch+json"],
-  ["json", "application/json-patch+json"],
-  ["strategic", "application/strategic-merge-patch+json"],
-  ["apply", "application/apply-patch+yaml"],
-]);
+const PATCH_CONTENT_TYPES = {
+  merge: "application/merge-patch+json",
+  json: "application/json-patch+json",
+  strategic: "application/strategic-merge-patch+json",
+  apply: "application/apply-patch+yaml",
+};
 
 const METADATA_ONLY = {
   accept: "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json",
@@ -82,11 +112,7 @@ export function patchRequest(
   options: PatchOptions,
 ): JsonRequest<KubeObject> {
   const { type = "merge", subresource, force, dryRun = false, urgent } = options;
-  const contentType = PATCH_CONTENT_TYPES.get(type);
-  if (!contentType) {
-    const types = [...PATCH_CONTENT_TYPES.keys()].join(", ");
-    throw new KubewrightError("INVALID_OPTION", `The type of a patch must be one of ${types}.`);
-  }
+  const contentType = PATCH_CONTENT_TYPES[type];
   const suffix = subresource === undefined ? "" : `/${segment("subresource", subresource)}`;
   return {
     method: "PATCH",

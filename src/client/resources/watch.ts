@@ -3,12 +3,13 @@ import { sleep } from "../../core/deadline.js";
 import { hasCode } from "../../core/error.js";
 import type { Emit } from "../../core/events.js";
 import { isRecord, type KubeObject } from "../../core/object.js";
+import { nonEmptyString, type Table } from "../../core/options.js";
 import { hasStatus } from "../api-error.js";
 import { toApiError } from "../refusal.js";
 import { withQuery, type ApiRequest } from "../request.js";
 import { jsonOrText, unexpectedAnswer } from "../response.js";
 import { backoff } from "../retry.js";
-import { describeQuery, keyOf, type Listing, type ListQuery } from "./list.js";
+import { describeQuery, keyOf, LIST_QUERY, type Listing, type ListQuery } from "./list.js";
 import { isKubeObject } from "./objects.js";
 import { collectionPath, segment, type ApiResource } from "./paths.js";
 
@@ -17,6 +18,8 @@ export interface WatchQuery extends ListQuery {
   /** Narrows the watch to the object of this name. */
   readonly name?: string;
 }
+
+export const WATCH_QUERY: Table<WatchQuery> = { ...LIST_QUERY, name: nonEmptyString };
 
 /** One step of a watch. After `synced`, the events so far add up to a whole listing. */
 export type WatchEvent<T = KubeObject> =

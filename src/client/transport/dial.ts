@@ -8,6 +8,7 @@ import {
   rootCertificates,
   type ConnectionOptions,
   type SecureContext,
+  type SecureContextOptions,
 } from "node:tls";
 import { abortError, openScope, untilAborted } from "../../core/deadline.js";
 import { KubewrightError } from "../../core/error.js";
@@ -50,7 +51,7 @@ export async function dial(destination: Destination, signal: AbortSignal): Promi
     if (proxy) {
       if (proxy.protocol === "https:") {
         // kubectl checks a proxy against the cluster's authority, so kubeconfigs carry it there.
-        socket = await secure(socket, firstHop.host, { ca: ca && [ca, ...rootCertificates] });
+        socket = await secure(socket, firstHop.host, trusting(ca && [ca, ...rootCertificates]));
       }
       const { openTunnel } = await import("./tunnel.js");
       await untilAborted(openTunnel(socket, proxy, server), scope.signal);
@@ -81,7 +82,15 @@ export async function dial(destination: Destination, signal: AbortSignal): Promi
 /** A process's first context takes tens of milliseconds, so it is made while TCP connects. */
 async function prepareTls({ connection, clientCertificate }: Destination): Promise<SecureContext> {
   await nextTurn();
-  return createSecureContext({ ca: connection.certificateAuthority, ...clientCertificate });
+  return createSecureContext({
+    ...trusting(connection.certificateAuthority),
+    ...clientCertificate,
+  });
+}
+
+/** As in Go, an authority need not be a root: an intermediate or the server's own certificate do. */
+function trusting(ca: string | string[] | undefined): SecureContextOptions {
+  return { ca, allowPartialTrustChain: ca !== undefined };
 }
 
 /** The certificate must match `name`, though an address may not be sent as the server name. */

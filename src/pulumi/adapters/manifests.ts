@@ -1,10 +1,9 @@
 import { Applier } from "../../apply/applier.js";
 import { judgeMembers, type Removal, toMember } from "../../apply/delete/judge.js";
 import { removeAll } from "../../apply/delete/remove-all.js";
-import type { SetRef } from "../../apply/options.js";
+import { SET_REF, type SetRef } from "../../apply/options.js";
 import { prepareOffline } from "../../apply/prepare/prepare.js";
 import { type Run, withRun } from "../../apply/run.js";
-import { ownerFor } from "../../apply/set/owner.js";
 import { checkNamespace, settingsFrom } from "../../apply/settings.js";
 import { hasCode, KubewrightError } from "../../core/error.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
@@ -51,7 +50,7 @@ export const manifestsAdapter: Adapter<ManifestsOptions> = {
   outputs: ["setName", "objects"],
 
   checks: (options, unknown) => ({
-    set: () => options.set === undefined || ownerFor({ set: options.set }),
+    set: () => options.set === undefined || SET_REF.set(options.set, "set"),
     setNamespace: () =>
       options.setNamespace === undefined || checkNamespace("setNamespace", options.setNamespace),
     async [options.manifests === undefined && options.files ? "files" : "manifests"]() {

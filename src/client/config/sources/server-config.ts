@@ -1,7 +1,6 @@
 import { resolve } from "node:path";
 import { isRecord } from "../../../core/object.js";
-import { nearSpellings } from "../../../core/text.js";
-import type { ServerConfig } from "../options.js";
+import { serverConfig, type ServerConfig } from "../options.js";
 import { Section } from "../section.js";
 import type { Target } from "../target.js";
 
@@ -29,12 +28,8 @@ export function targetOfServerConfig(source: unknown, context: string | undefine
   if (!given.has("server")) {
     throw given.invalid("it must be text, a KubeConfig, a function, or an object with a server");
   }
-  const known = Object.keys(KUBECONFIG_NAMES);
-  const stray = given.keys().find((key) => !known.includes(key));
-  if (stray !== undefined) {
-    const [near] = nearSpellings(stray, known);
-    throw given.invalid(`${stray} is not a field; use ${near ?? `one of ${known.join(", ")}`}`);
-  }
+  // What a function has returned has not been through `connect`.
+  serverConfig(source, "kubeconfig");
   if (context !== undefined) {
     throw given.invalid("a plain server has no contexts; leave out the context option");
   }
