@@ -1,5 +1,6 @@
 import type { KubeObject } from "../../core/object.js";
 import { groupKind } from "../../manifest/ref.js";
+import type { ProtectedKind } from "../options.js";
 import { formatOwner, isBorrowed, type Owner, ownerOf, sameOwner } from "../ownership.js";
 import { PROTECTED_KINDS, type Settings } from "../settings.js";
 
@@ -7,7 +8,7 @@ const KEEP = "kubewright.dev/keep";
 const HELM_POLICY = "helm.sh/resource-policy";
 
 /** Why an object that may otherwise be deleted has to stay. */
-export function reasonToKeep(live: KubeObject, { allowDelete }: Settings): string | undefined {
+export function reasonToKeep(live: KubeObject, { allowDelete }: Pick<Settings, "allowDelete">): string | undefined {
   const annotations = live.metadata.annotations ?? {};
   if ((annotations[KEEP] ?? "false") !== "false") return `it is annotated ${KEEP}`;
   if (annotations[HELM_POLICY]?.trim().toLowerCase() === "keep") {
@@ -39,7 +40,12 @@ export function judgeRemoval(
   if (uid !== undefined && uid !== live.metadata.uid) {
     return { action: "keep", reason: "someone else has deleted and recreated it" };
   }
+  // Charts count on Helm to delete their Namespaces. What holds one is judged when its turn comes.
+  const allowDelete: readonly ProtectedKind[] =
+    owner?.type === "release" ? [...settings.allowDelete, "Namespace"] : settings.allowDelete;
   const reason =
-    owner && isBorrowed(live) ? "it existed before the set did" : reasonToKeep(live, settings);
+    owner && isBorrowed(live)
+      ? "it existed before the set did"
+      : reasonToKeep(live, { allowDelete });
   return reason === undefined ? { action: "delete" } : { action: "keep", reason };
 }

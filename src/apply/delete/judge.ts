@@ -3,14 +3,16 @@ import { hasCode } from "../../core/error.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
 import { printable } from "../../core/text.js";
 import type { ApiResource } from "../../discovery/discovery.js";
-import { formatRef, groupKind, groupOf, identityOf } from "../../manifest/ref.js";
+import { fieldAt } from "../../manifest/field-path.js";
+import { formatRef, groupKind, groupOf, identityOf, refOf } from "../../manifest/ref.js";
 import { allOrFail } from "../failures.js";
 import { CRD, NAMESPACE } from "../order.js";
 import type { Owner } from "../ownership.js";
 import { definedKind } from "../prepare/providers.js";
 import { readLive } from "../prepare/read-live.js";
 import type { Run } from "../run.js";
-import { judgeRemoval, type Verdict } from "./guards.js";
+import { judgeRemoval, reasonToKeep, type Verdict } from "./guards.js";
+import { CLAIM, claimsToRetain, STATEFUL_SET, VOLUME } from "./volumes.js";
 
 /** An object on record, whichever version of its API is served by now. */
 export interface Member {
@@ -50,12 +52,28 @@ export interface Removal {
   readonly ref: ObjectRef;
   readonly live: KubeObject;
   readonly verdict: Verdict;
+  readonly isLeftover?: LeftoverTest | undefined;
 }
 
-/** An object that must outlive the removal, as must its namespace and its CRD. */
+/** Knows what an owner has beside its members, such as records and hooks. These hold no Namespace. */
+export type LeftoverTest = (object: KubeObject) => Promise<boolean>;
+
+/** An object that must outlive the removal, as must all that it needs. */
 export interface Survivor {
   readonly ref: ObjectRef;
   readonly uid?: string;
+  readonly live?: KubeObject | undefined;
+}
+
+/** Whose members are judged, and what else is known of that owner. */
+interface Grounds {
+  readonly owner: Owner | undefined;
+  readonly survivors?: readonly Survivor[];
+  readonly isLeftover?: LeftoverTest;
+}
+
+export function isDoomed({ verdict }: Removal): boolean {
+  return verdict.action === "delete";
 }
 
 export function removalChange({ ref, verdict }: Removal): Change {
@@ -65,14 +83,15 @@ export function removalChange({ ref, verdict }: Removal): Change {
 
 /**
  * Reads the members and decides each one's fate. It writes nothing. Members that are confirmed gone
- * are left out, and so are survivors; one that cannot be read is an error.
+ * are left out, and so are survivors; one that cannot be read is an error. The claims that outlive
+ * a StatefulSet against its policy are added.
  */
 export async function judgeMembers(
   run: Run,
   members: readonly Member[],
-  { owner, survivors = [] }: { owner: Owner | undefined; survivors?: readonly Survivor[] },
+  { owner, survivors = [], isLeftover }: Grounds,
 ): Promise<Removal[]> {
-  const surviving = new Set(survivors.flatMap(({ ref, uid }) => [identityOf(ref), uid ?? ""]));
+  const surviving = new Set(survivors.flatMap(({ ref, uid, live }) => [identityOf(ref), uid ?? live?.metadata.uid]));
   const candidates = members.filter((member) => !surviving.has(memberIdentity(member)));
   const removals = new Map<string, Removal>();
   for (const { member, ref, live } of await findMembers(run, candidates)) {
@@ -80,19 +99,32 @@ export async function judgeMembers(
     const key = live.metadata.uid ?? identityOf(ref);
     if (surviving.has(key) || surviving.has(identityOf(ref))) continue;
     const verdict = judgeRemoval(live, { owner, uid: member.uid }, run.settings);
-    removals.set(key, { member, owner, ref, live, verdict });
+    removals.set(key, { member, owner, ref, live, verdict, isLeftover });
+  }
+  const doomed = [...removals.values()].filter(isDoomed).map(({ live }) => live);
+  for (const live of (await allOrFail(doomed.map((one) => claimsToRetain(run, one)))).flat()) {
+    const ref = refOf(live);
+    const key = live.metadata.uid ?? identityOf(ref);
+    const reason = reasonToKeep(live, run.settings);
+    if (!reason || removals.has(key) || surviving.has(identityOf(ref))) continue;
+    const verdict = { action: "keep", reason } as const;
+    removals.set(key, { member: toMember(ref), owner: undefined, ref, live, verdict });
   }
   return spareContainers([...removals.values()], survivors);
 }
 
 type Found = Pick<Removal, "member" | "ref" | "live">;
 
-/** Reads the members through whichever version is served, and leaves out those that are gone. */
+/**
+ * Reads the members through whichever version is served, and leaves out those that are gone. From
+ * then on, the values of Secrets among them are masked.
+ */
 export async function findMembers(run: Run, members: readonly Member[]): Promise<Found[]> {
   const find = async (): Promise<Found[]> => {
     const located = await locate(run, members);
     const refs = located.map(({ ref }) => ref);
     const objects = await allOrFail(refs.map(readLive(run, refs)));
+    run.secrets.learn(objects);
     return located.flatMap((place, i) => (objects[i] ? [{ ...place, live: objects[i] }] : []));
   };
   try {
@@ -133,22 +165,54 @@ async function locate(
   });
 }
 
-/** Deleting a namespace or a CRD would take with it the objects that are meant to stay. */
+/**
+ * Keeps whatever an object that stays cannot do without: its Namespace, its CRD, its owners, and a
+ * claim's volume.
+ */
 export function spareContainers(
   removals: readonly Removal[],
   survivors: readonly Survivor[],
 ): Removal[] {
-  const staying = [...survivors, ...removals.filter(({ verdict }) => verdict.action !== "delete")];
-  return removals.map((removal) => {
-    const kind = groupKind(removal.ref);
-    if (removal.verdict.action !== "delete" || (kind !== NAMESPACE && kind !== CRD)) return removal;
-    const content = staying.find(({ ref }) =>
-      kind === CRD
-        ? groupKind(ref) === definedKind(removal.live)
-        : ref.namespace === removal.ref.name,
-    );
-    if (!content) return removal;
-    const reason = `deleting it would also delete ${formatRef(content.ref)}`;
+  if (!removals.some(isDoomed)) return [...removals];
+  const staying = [...survivors, ...removals.filter((removal) => !isDoomed(removal))];
+  // The first to need a thing is named, and a Map keeps the last.
+  const needs = new Map(
+    staying.toReversed().flatMap((stayer) => needsOf(stayer).map((need) => [need, stayer.ref])),
+  );
+  const spared = removals.map((removal): Removal => {
+    const needer = isDoomed(removal) && meetsNeeds(removal).map((n) => needs.get(n)).find(Boolean);
+    if (!needer) return removal;
+    const reason =
+      groupKind(removal.ref) === VOLUME && groupKind(needer) === CLAIM
+        ? `it is the volume of ${formatRef(needer)}`
+        : `deleting it would also delete ${formatRef(needer)}`;
     return { ...removal, verdict: { action: "keep", reason } };
   });
+  // What has just been spared has needs of its own.
+  return spared.every((one, i) => one === removals[i]) ? spared : spareContainers(spared, survivors);
+}
+
+function needsOf({ ref, live }: Survivor): string[] {
+  const isClaim = groupKind(ref) === CLAIM;
+  const volume = isClaim && fieldAt(live, ["spec", "volumeName"]);
+  // A StatefulSet is made to let go of its claims instead.
+  const owners = (live?.metadata.ownerReferences ?? []).filter(
+    (owner) => !isClaim || groupKind(owner) !== STATEFUL_SET,
+  );
+  return [
+    `kind ${groupKind(ref)}`,
+    ...(ref.namespace ? [`namespace ${ref.namespace}`] : []),
+    ...(typeof volume === "string" ? [`volume ${volume}`] : []),
+    ...owners.map(({ uid }) => `owner ${uid}`),
+  ];
+}
+
+function meetsNeeds({ ref, live }: Removal): string[] {
+  const kind = groupKind(ref);
+  return [
+    ...(kind === CRD ? [`kind ${definedKind(live)}`] : []),
+    ...(kind === NAMESPACE ? [`namespace ${ref.name}`] : []),
+    ...(kind === VOLUME ? [`volume ${ref.name}`] : []),
+    `owner ${live.metadata.uid}`,
+  ];
 }

@@ -1,8 +1,11 @@
+import type { Cluster } from "../../cluster.js";
 import type { Change } from "../../core/change.js";
 import { hasCode } from "../../core/error.js";
+import type { KubeObject } from "../../core/object.js";
+import { groupKind } from "../../manifest/ref.js";
 import { allOrFail } from "../failures.js";
 import { HANDOVER_MANAGER } from "../fields/takeover.js";
-import { inDeleteOrder } from "../order.js";
+import { inDeleteOrder, NAMESPACE } from "../order.js";
 import { releaseMarks } from "../ownership.js";
 import { paced } from "../pace.js";
 import { isTerminating } from "../prepare/target.js";
@@ -10,7 +13,9 @@ import type { Run } from "../run.js";
 import { outlastWebhook } from "../stall.js";
 import { explainFailure } from "../write/refusal.js";
 import { judgeRemoval } from "./guards.js";
-import { findMembers, type Removal, removalChange, spareContainers } from "./judge.js";
+import { findMembers, isDoomed, type Removal, removalChange, spareContainers } from "./judge.js";
+import { reasonToKeepNamespace } from "./namespaces.js";
+import { CLAIM, reasonToKeepClaim, reasonToKeepVolume, retainClaims, VOLUME } from "./volumes.js";
 
 /** What a set asks of the removal of its members. */
 interface Precautions {
@@ -23,6 +28,11 @@ interface Precautions {
 /** The changes that `removeAll` would report. */
 export function previewRemovals(removals: readonly Removal[]): Change[] {
   return inDeleteOrder(removals).flat().map(removalChange);
+}
+
+/** The changes that `removeAll` would report. It writes nothing. */
+export function planRemovals(run: Run, removals: readonly Removal[]): Promise<Change[]> {
+  return settleStages(run, inDeleteOrder(removals), (removal) => Promise.resolve(removal));
 }
 
 /**
@@ -48,13 +58,48 @@ export async function removeAll(
   };
   const stages = inDeleteOrder(removals.filter((removal) => removal !== last));
   if (last) stages.push([last]);
+  return settleStages(run, stages, settle);
+}
+
+/** Judges each stage again when its turn comes, by what has become of the earlier ones. */
+async function settleStages(
+  run: Run,
+  stages: readonly Removal[][],
+  settle: (removal: Removal) => Promise<Removal>,
+): Promise<Change[]> {
   let settled: Removal[] = [];
   for (const stage of stages) {
     // An object may have been reprieved since it was judged, and then its namespace must be too.
-    const staying = settled.filter(({ verdict }) => verdict.action !== "delete");
-    settled = settled.concat(await allOrFail(paced(run, spareContainers(stage, staying), settle)));
+    const due = spareContainers(stage, settled.filter((removal) => !isDoomed(removal)));
+    const going = [...settled, ...due].filter(isDoomed).map(({ live }) => live);
+    const lookAndSettle = async (removal: Removal): Promise<Removal> => {
+      const reason = await findHolder(run, removal, going);
+      return settle(reason ? { ...removal, verdict: { action: "keep", reason } } : removal);
+    };
+    settled = settled.concat(await allOrFail(paced(run, due, lookAndSettle)));
   }
   return settled.map(removalChange);
+}
+
+/** Looks in the cluster for an object that stays, and that the deletion would take or hang on. */
+async function findHolder(
+  run: Run,
+  removal: Removal,
+  going: readonly KubeObject[],
+): Promise<string | undefined> {
+  const { ref, live } = removal;
+  if (!isDoomed(removal)) return undefined;
+  switch (groupKind(ref)) {
+    case NAMESPACE:
+      if (isTerminating(live) || run.settings.allowDelete.includes(NAMESPACE)) return undefined;
+      return reasonToKeepNamespace(run, removal, going);
+    case VOLUME:
+      return reasonToKeepVolume(run, live, going);
+    case CLAIM:
+      return reasonToKeepClaim(run, live, going);
+    default:
+      return undefined;
+  }
 }
 
 /** Every write is pinned to the state that was judged, and a newer state is judged afresh. */
@@ -89,9 +134,11 @@ async function carryOut(run: Run, { ref, live, owner, verdict }: Removal): Promi
   const { cluster, fence, waiter } = run;
   const { uid, resourceVersion } = live.metadata;
   if (verdict.action === "delete") {
-    const state = isTerminating(live)
-      ? "terminating"
-      : await fence((signal) => cluster.delete(ref, { uid, resourceVersion, signal }));
+    const send = async (): ReturnType<Cluster["delete"]> => {
+      const pin = (await retainClaims(run, live)).metadata.resourceVersion;
+      return fence((signal) => cluster.delete(ref, { uid, resourceVersion: pin, signal }));
+    };
+    const state = isTerminating(live) ? "terminating" : await send();
     if (state === "terminating") await waiter.gone(ref, { uid, signal: run.signal });
   } else if (verdict.action === "keep" && owner?.type === "set") {
     // Helm leaves its marks on what it keeps, and by them a later install takes it back.

@@ -4,9 +4,9 @@ import type { KubeObject } from "../../core/object.js";
 import { ManifestError } from "../../manifest/error.js";
 import { groupKind, identityOf } from "../../manifest/ref.js";
 import { sourceOf } from "../../manifest/source.js";
-import { judgeMembers, type Removal, type Survivor, toMember } from "../delete/judge.js";
+import { findMembers, isDoomed, judgeMembers, type Removal, type Survivor, toMember } from "../delete/judge.js";
 import { recallAll } from "../delete/recall.js";
-import { previewRemovals, removeAll } from "../delete/remove-all.js";
+import { planRemovals, removeAll } from "../delete/remove-all.js";
 import { Lease, whenUnlocked } from "../lease.js";
 import { NAMESPACE } from "../order.js";
 import { formatOwner, type Owner } from "../ownership.js";
@@ -40,12 +40,13 @@ export class OwnedSet {
     const roll = new Roll(this.#set, record);
     await this.#admit(roll, targets);
     if (!record && !targets.some(this.#isHome)) await this.#warnIfHomeless();
-    const survivors = targets.map(({ ref, live }) => ({ ref, uid: live?.metadata.uid }));
+    const survivors = targets.map(({ ref, live }) => ({ ref, live }));
     const [previews, removals] = await Promise.all([
       previewAll(this.#run, targets),
       prune ? this.#judgeDropped(roll, survivors) : [],
     ]);
-    return [...previews, ...previewRemovals(removals).map((change) => ({ change }))];
+    const pruned = await planRemovals(this.#run, removals);
+    return [...previews, ...pruned.map((change) => ({ change }))];
   }
 
   async apply(submissions: readonly Submission[], prune: boolean): Promise<Change[]> {
@@ -55,11 +56,8 @@ export class OwnedSet {
       const written = await writeAll(run, home ? targets.filter((t) => !this.#isHome(t)) : targets);
       if (home) written.splice(targets.findIndex(this.#isHome), 0, home);
       const changes = written.map(({ change }) => change);
-      const survivors = written.map(({ change, object }) => ({
-        ref: change.ref,
-        uid: object.metadata.uid,
-      }));
-      const members = survivors.map(({ ref, uid }) => toMember(ref, uid));
+      const survivors = written.map(({ change, object }) => ({ ref: change.ref, live: object }));
+      const members = survivors.map(({ ref, live }) => toMember(ref, live.metadata.uid));
       roll.confirm(members);
       if (!prune) {
         await lease.release(roll.toRecord());
@@ -123,6 +121,18 @@ export class OwnedSet {
     }
     const namespace = await defaultNamespace(this.#run);
     roll.expect(targets, { namespace, replace: this.#run.settings.replace });
+    await this.#learnDroppedSecrets(roll);
+  }
+
+  /** Their values may show in the changes of other objects, which come before the prune. */
+  async #learnDroppedSecrets(roll: Roll): Promise<void> {
+    const secrets = roll.dropped.filter(({ group, kind }) => group === "" && kind === "Secret");
+    try {
+      await findMembers(this.#run, secrets);
+    } catch (error) {
+      // If the Secret is to be pruned, the prune reports this.
+      if (!hasCode(error, "FORBIDDEN")) throw error;
+    }
   }
 
   /** A plan goes on, since the namespace may come before the apply does. */
@@ -159,7 +169,7 @@ export class OwnedSet {
   }
 
   async #remove(run: Run, { lease, roll }: Hold, removals: Removal[]): Promise<Change[]> {
-    const doomed = removals.filter(({ verdict }) => verdict.action === "delete");
+    const doomed = removals.filter(isDoomed);
     for (const { member } of doomed) roll.put({ ...member, leaving: true });
     if (doomed.length > 0) await lease.update(roll.toRecord());
     // What is kept stays on record if this run fails, or the next would delete its namespace.

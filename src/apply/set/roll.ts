@@ -21,6 +21,12 @@ export class Roll {
     return [...this.#members.values()];
   }
 
+  /** The members that the input does not hold. */
+  get dropped(): Member[] {
+    const expected = new Set(this.#expected);
+    return this.members.filter((member) => !expected.has(member));
+  }
+
   put(member: Member): void {
     this.#members.set(memberIdentity(member), member);
   }

@@ -1,0 +1,135 @@
+import { hasCode } from "../../core/error.js";
+import type { KubeObject, ObjectRef } from "../../core/object.js";
+import { printable } from "../../core/text.js";
+import { isBuiltInGroup } from "../../discovery/built-in-groups.js";
+import type { ApiResource } from "../../discovery/discovery.js";
+import { formatRef, groupKind, groupOf, refOf } from "../../manifest/ref.js";
+import { allOrFail } from "../failures.js";
+import { CRD } from "../order.js";
+import { definedKind } from "../prepare/providers.js";
+import type { Run } from "../run.js";
+import { reasonToKeep } from "./guards.js";
+import type { Removal } from "./judge.js";
+import { Lineage, listMetadata } from "./lineage.js";
+
+/** These record what other objects did, and are of no use without them. */
+const TRANSIENT_KINDS = new Set(["Event", "Event.events.k8s.io", "Lease.coordination.k8s.io"]);
+const TOKEN_ACCOUNT = "kubernetes.io/service-account.name";
+/** Marks a ConfigMap or Endpoints that an older controller uses as a Lease. */
+const LEADER = "control-plane.alpha.kubernetes.io/leader";
+const MOST_NAMED = 5;
+
+/** Why a Namespace has to stay, if it holds more than what is `going` and what goes with that. */
+export async function reasonToKeepNamespace(
+  run: Run,
+  { ref, isLeftover }: Removal,
+  going: readonly KubeObject[],
+): Promise<string | undefined> {
+  const lineage = new Lineage(run, going);
+  const { objects, unlisted } = await listContents(run, ref.name, going, lineage);
+  lineage.note(objects);
+  const roots = (await Promise.all(objects.map((object) => lineage.rootsOf(object)))).flat();
+  const holders = new Set<string>();
+  for (const root of new Set(roots)) {
+    const isExpendable =
+      reasonToKeep(root, run.settings) === undefined &&
+      ((await isMadeByCluster(root, lineage)) || (await isLeftover?.(root)));
+    if (!isExpendable) holders.add(formatRef(refOf(root)));
+  }
+  const reasons = [
+    ...(holders.size > 0 ? [`deleting it would also delete ${nameSome([...holders])}`] : []),
+    ...(unlisted.length > 0 ? [`it may hold what cannot be listed: ${nameSome(unlisted)}`] : []),
+  ];
+  return reasons.length > 0 ? reasons.join("; ") : undefined;
+}
+
+/** What Kubernetes makes by itself and links to its cause by name, with no owner reference. */
+async function isMadeByCluster(object: KubeObject, lineage: Lineage): Promise<boolean> {
+  const { name, namespace, annotations = {}, managedFields = [] } = object.metadata;
+  const kind = groupKind(object);
+  const account = annotations[TOKEN_ACCOUNT];
+  if (TRANSIENT_KINDS.has(kind)) return true;
+  if (kind === "ServiceAccount") return name === "default";
+  if (kind === "ConfigMap") return name === "kube-root-ca.crt" || LEADER in annotations;
+  if (kind === "Endpoints") {
+    const isControllers = managedFields.every((e) => e.manager === "kube-controller-manager");
+    return isControllers || LEADER in annotations;
+  }
+  if (kind !== "Secret" || !account) return false;
+  if (account === "default") return name.startsWith("default-token-");
+  return lineage.goes({ apiVersion: "v1", kind: "ServiceAccount", name: account, namespace });
+}
+
+interface Contents {
+  /** Their metadata alone. */
+  readonly objects: readonly KubeObject[];
+  /** The kinds and API versions that gave no answer. */
+  readonly unlisted: readonly string[];
+}
+
+async function listContents(
+  run: Run,
+  namespace: string,
+  going: readonly KubeObject[],
+  lineage: Lineage,
+): Promise<Contents> {
+  const { cluster, signal } = run;
+  const { resources, unavailable } = await cluster.discovery.resources({ fresh: true, signal });
+  const goingKinds = going.filter((object) => groupKind(object) === CRD).map(definedKind);
+  const kinds = deletableKinds(resources).filter((kind) => !goingKinds.includes(groupKind(kind)));
+  const unlisted: string[] = [];
+  const noteUnlisted = async (apiVersion: string, what: string): Promise<void> => {
+    // Discovery goes on listing an API for a moment after its APIService has been deleted.
+    const isGone =
+      !isBuiltInGroup(groupOf(apiVersion)) && (await lineage.goes(apiServiceOf(apiVersion)));
+    if (!isGone) unlisted.push(printable(what));
+  };
+  const list = async (resource: ApiResource): Promise<KubeObject[]> => {
+    const objects = await listKind(run, resource, namespace);
+    if (!objects) await noteUnlisted(resource.apiVersion, groupKind(resource));
+    return objects ?? [];
+  };
+  const objects = (await allOrFail(kinds.map(list))).flat();
+  await allOrFail(unavailable.map((apiVersion) => noteUnlisted(apiVersion, apiVersion)));
+  return { objects, unlisted };
+}
+
+/** One version of each kind that would go with a Namespace. */
+function deletableKinds(resources: readonly ApiResource[]): ApiResource[] {
+  const kinds = new Map<string, ApiResource>();
+  for (const resource of resources) {
+    const kind = groupKind(resource);
+    if (!resource.namespaced || !resource.verbs.includes("delete")) continue;
+    if (!kinds.has(kind) && !TRANSIENT_KINDS.has(kind)) kinds.set(kind, resource);
+  }
+  return [...kinds.values()];
+}
+
+/** Undefined if the kind cannot be listed, for a cause that running the call again would not mend. */
+async function listKind(
+  run: Run,
+  resource: ApiResource,
+  namespace: string,
+): Promise<KubeObject[] | undefined> {
+  if (!resource.verbs.includes("list")) return undefined;
+  try {
+    return await listMetadata(run, resource, namespace);
+  } catch (error) {
+    if (hasCode(error, "UNKNOWN_KIND")) return [];
+    if (hasCode(error, "FORBIDDEN", "GROUP_UNAVAILABLE")) return undefined;
+    // A custom kind fails for as long as its conversion webhook is down.
+    const isCustom = !isBuiltInGroup(groupOf(resource.apiVersion));
+    if (isCustom && hasCode(error, "SERVER_ERROR", "WEBHOOK_UNAVAILABLE")) return undefined;
+    throw error;
+  }
+}
+
+function apiServiceOf(apiVersion: string): ObjectRef {
+  const name = apiVersion.split("/").reverse().join(".");
+  return { apiVersion: "apiregistration.k8s.io/v1", kind: "APIService", name };
+}
+
+function nameSome(names: readonly string[]): string {
+  const named = names.toSorted().slice(0, MOST_NAMED).join(", ");
+  return names.length > MOST_NAMED ? `${named} and ${names.length - MOST_NAMED} more` : named;
+}

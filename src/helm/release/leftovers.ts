@@ -1,0 +1,37 @@
+import type { LeftoverTest } from "../../apply/delete/judge.js";
+import { type Owner, ownerOf, sameOwner } from "../../apply/ownership.js";
+import type { Run } from "../../apply/run.js";
+import type { KubeObject } from "../../core/object.js";
+import { fieldAt } from "../../manifest/field-path.js";
+import { groupKind } from "../../manifest/ref.js";
+import { readObjects } from "../render/documents.js";
+import { readRevisions } from "./history.js";
+import { isHookObject } from "./hook-runner.js";
+
+/** Knows a release's records, and the hooks that it has left behind. */
+export function leftoversOf({ cluster, settings, signal }: Run, owner: Owner): LeftoverTest {
+  const keyOf = (object: KubeObject): string => {
+    const { name, namespace = owner.namespace } = object.metadata;
+    const prefix = fieldAt(object, ["metadata", "generateName"]);
+    return JSON.stringify([groupKind(object), namespace, prefix ?? name]);
+  };
+  const readHooks = async (): Promise<Set<string>> => {
+    const revisions = await readRevisions(cluster, owner, signal);
+    const hooks = revisions.flatMap(({ record }) => record.hooks ?? []);
+    const objects = hooks.flatMap((hook) => readObjects(hook.path, hook.manifest, () => undefined));
+    return new Set(objects.map(keyOf));
+  };
+  let recordedHooks: Promise<Set<string>> | undefined;
+  return async (object) => {
+    const { namespace, labels = {} } = object.metadata;
+    if (groupKind(object) === "Secret" && labels.owner === "helm") {
+      return labels.name === owner.name && namespace === owner.namespace;
+    }
+    if (!isHookObject(object)) return false;
+    const holder = ownerOf(object, settings.fieldManager);
+    if (holder) return sameOwner(holder, owner);
+    // The label is all that is left of a hook whose revision has been trimmed.
+    if (labels["app.kubernetes.io/instance"] === owner.name) return true;
+    return (await (recordedHooks ??= readHooks())).has(keyOf(object));
+  };
+}
