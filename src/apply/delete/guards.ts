@@ -8,7 +8,10 @@ const KEEP = "kubewright.dev/keep";
 const HELM_POLICY = "helm.sh/resource-policy";
 
 /** Why an object that may otherwise be deleted has to stay. */
-export function reasonToKeep(live: KubeObject, { allowDelete }: Pick<Settings, "allowDelete">): string | undefined {
+export function reasonToKeep(
+  live: KubeObject,
+  { allowDelete }: Pick<Settings, "allowDelete">,
+): string | undefined {
   const annotations = live.metadata.annotations ?? {};
   if ((annotations[KEEP] ?? "false") !== "false") return `it is annotated ${KEEP}`;
   if (annotations[HELM_POLICY]?.trim().toLowerCase() === "keep") {

@@ -91,7 +91,9 @@ export async function judgeMembers(
   members: readonly Member[],
   { owner, survivors = [], isLeftover }: Grounds,
 ): Promise<Removal[]> {
-  const surviving = new Set(survivors.flatMap(({ ref, uid, live }) => [identityOf(ref), uid ?? live?.metadata.uid]));
+  const surviving = new Set(
+    survivors.flatMap(({ ref, uid, live }) => [identityOf(ref), uid ?? live?.metadata.uid]),
+  );
   const candidates = members.filter((member) => !surviving.has(memberIdentity(member)));
   const removals = new Map<string, Removal>();
   for (const { member, ref, live } of await findMembers(run, candidates)) {
@@ -180,7 +182,11 @@ export function spareContainers(
     staying.toReversed().flatMap((stayer) => needsOf(stayer).map((need) => [need, stayer.ref])),
   );
   const spared = removals.map((removal): Removal => {
-    const needer = isDoomed(removal) && meetsNeeds(removal).map((n) => needs.get(n)).find(Boolean);
+    const needer =
+      isDoomed(removal) &&
+      meetsNeeds(removal)
+        .map((n) => needs.get(n))
+        .find(Boolean);
     if (!needer) return removal;
     const reason =
       groupKind(removal.ref) === VOLUME && groupKind(needer) === CLAIM
@@ -189,7 +195,9 @@ export function spareContainers(
     return { ...removal, verdict: { action: "keep", reason } };
   });
   // What has just been spared has needs of its own.
-  return spared.every((one, i) => one === removals[i]) ? spared : spareContainers(spared, survivors);
+  return spared.every((one, i) => one === removals[i])
+    ? spared
+    : spareContainers(spared, survivors);
 }
 
 function needsOf({ ref, live }: Survivor): string[] {

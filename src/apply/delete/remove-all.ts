@@ -25,11 +25,6 @@ interface Precautions {
   readonly confirmLock?: () => Promise<void>;
 }
 
-/** The changes that `removeAll` would report. */
-export function previewRemovals(removals: readonly Removal[]): Change[] {
-  return inDeleteOrder(removals).flat().map(removalChange);
-}
-
 /** The changes that `removeAll` would report. It writes nothing. */
 export function planRemovals(run: Run, removals: readonly Removal[]): Promise<Change[]> {
   return settleStages(run, inDeleteOrder(removals), (removal) => Promise.resolve(removal));
@@ -70,7 +65,10 @@ async function settleStages(
   let settled: Removal[] = [];
   for (const stage of stages) {
     // An object may have been reprieved since it was judged, and then its namespace must be too.
-    const due = spareContainers(stage, settled.filter((removal) => !isDoomed(removal)));
+    const due = spareContainers(
+      stage,
+      settled.filter((removal) => !isDoomed(removal)),
+    );
     const going = [...settled, ...due].filter(isDoomed).map(({ live }) => live);
     const lookAndSettle = async (removal: Removal): Promise<Removal> => {
       const reason = await findHolder(run, removal, going);

@@ -4,7 +4,14 @@ import type { KubeObject } from "../../core/object.js";
 import { ManifestError } from "../../manifest/error.js";
 import { groupKind, identityOf } from "../../manifest/ref.js";
 import { sourceOf } from "../../manifest/source.js";
-import { findMembers, isDoomed, judgeMembers, type Removal, type Survivor, toMember } from "../delete/judge.js";
+import {
+  findMembers,
+  isDoomed,
+  judgeMembers,
+  type Removal,
+  type Survivor,
+  toMember,
+} from "../delete/judge.js";
 import { recallAll } from "../delete/recall.js";
 import { planRemovals, removeAll } from "../delete/remove-all.js";
 import { Lease, whenUnlocked } from "../lease.js";

@@ -1,4 +1,4 @@
-import type { PreviewOptions, ProtectedKind, WriteOptions } from "../../apply/options.js";
+import type { PreviewOptions, WriteOptions } from "../../apply/options.js";
 import type { Owner } from "../../apply/ownership.js";
 import { type Run, withRun } from "../../apply/run.js";
 import type { Settings } from "../../apply/settings.js";
@@ -34,10 +34,4 @@ export function maxHistoryOf({ maxHistory = DEFAULT_MAX_HISTORY }: RevisionOptio
 
 export function withSettings(run: Run, settings: Partial<Settings>): Run {
   return { ...run, settings: { ...run.settings, ...settings } };
-}
-
-/** Helm deletes a chart's Namespaces with the rest, and charts such as Cilium's count on it. */
-export function forRemoval(run: Run): Run {
-  const allowDelete: ProtectedKind[] = [...run.settings.allowDelete, "Namespace"];
-  return withSettings(run, { allowDelete });
 }

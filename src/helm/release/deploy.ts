@@ -10,7 +10,7 @@ import { awaitAll, writeAll } from "../../apply/write/write-all.js";
 import type { Change } from "../../core/change.js";
 import { messageOf } from "../../core/error.js";
 import { clip } from "../../core/text.js";
-import { forRemoval, maxHistoryOf, withSettings } from "./call.js";
+import { maxHistoryOf, withSettings } from "./call.js";
 import type { Draft } from "./draft.js";
 import type { Entry, History } from "./history.js";
 import { HookRunner } from "./hook-runner.js";
@@ -107,7 +107,7 @@ async function makeRevision(
     const objects = now.objects.filter(({ ref }) => found.home.length === 0 || !isHome(ref, owner));
     changes.push(...(await write(run, objects)));
     const removals = await judgeDropped(run, history, dropped, now, options.spared);
-    changes.push(...(await removeUnder(lease, forRemoval(run), removals)));
+    changes.push(...(await removeUnder(lease, run, removals)));
     await runner.run("post");
     await conclude(success, await ready);
   } catch (error) {

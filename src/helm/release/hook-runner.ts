@@ -11,6 +11,7 @@ import { writeAll } from "../../apply/write/write-all.js";
 import { KubewrightError } from "../../core/error.js";
 import type { KubeObject } from "../../core/object.js";
 import { printable } from "../../core/text.js";
+import { identityOf } from "../../manifest/ref.js";
 import { STOPS, withSettings } from "./call.js";
 import { type DeletePolicy, type DueHook, hasPolicy } from "./hooks.js";
 import { removeUnder } from "./lock.js";
@@ -127,8 +128,11 @@ export class HookRunner {
       const verdict = { action: "delete" } as const;
       return [{ member: toMember(ref), owner: undefined, ref, live, verdict }];
     });
-    await removeUnder(this.#lease, this.#run, removals);
-    return new Set(removals.map(({ live }) => live));
+    const changes = await removeUnder(this.#lease, this.#run, removals);
+    const gone = new Set(
+      changes.filter((c) => c.action === "delete").map((c) => identityOf(c.ref)),
+    );
+    return new Set(removals.filter(({ ref }) => gone.has(identityOf(ref))).map(({ live }) => live));
   }
 }
 

@@ -1,4 +1,4 @@
-import { previewRemovals } from "../../apply/delete/remove-all.js";
+import { planRemovals } from "../../apply/delete/remove-all.js";
 import {
   lacksCluster,
   type Preview,
@@ -71,7 +71,7 @@ async function lookAtCluster(
   ]);
   const all = [
     ...previews.toSpliced(found.home.length, 0, ...standing.map((change) => ({ change }))),
-    ...previewRemovals(removals).map((change) => ({ change })),
+    ...(await planRemovals(run, removals)).map((change) => ({ change })),
   ];
   return { previews: all, hooks: found.hooks };
 }

@@ -8,9 +8,9 @@ import {
 import type { Target } from "../../apply/prepare/target.js";
 import type { Run } from "../../apply/run.js";
 import type { KubeObject } from "../../core/object.js";
-import { forRemoval } from "./call.js";
 import type { Draft } from "./draft.js";
 import type { History } from "./history.js";
+import { leftoversOf } from "./leftovers.js";
 import { membersOf } from "./manifest.js";
 import { recordRef } from "./record.js";
 import type { Survey } from "./survey.js";
@@ -50,10 +50,11 @@ export function judgeDropped(
 ): Promise<Removal[]> {
   const survivors = [...home, ...crds, ...standingCrds, ...objects].map(({ ref, live }) => ({
     ref,
-    uid: live?.metadata.uid,
+    live,
   }));
-  return judgeMembers(forRemoval(run), [...dropped.values()].flat(), {
+  return judgeMembers(run, [...dropped.values()].flat(), {
     owner,
     survivors: [...survivors, ...spared, { ref: recordRef(owner, nextNumber) }],
+    isLeftover: leftoversOf(run, owner),
   });
 }

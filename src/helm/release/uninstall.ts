@@ -9,11 +9,12 @@ import { formatOwner } from "../../apply/ownership.js";
 import type { Run } from "../../apply/run.js";
 import type { Cluster } from "../../cluster.js";
 import { fieldAt } from "../../manifest/field-path.js";
-import { forRemoval, withRelease } from "./call.js";
+import { withRelease } from "./call.js";
 import type { Failure } from "./deploy.js";
 import { type Entry, History } from "./history.js";
 import { HookRunner } from "./hook-runner.js";
 import { type DueHook, dueHooks } from "./hooks.js";
+import { leftoversOf } from "./leftovers.js";
 import { inTurn, lockLatest, movedOn, removeUnder, unlockAfterFailure } from "./lock.js";
 import { membersOf } from "./manifest.js";
 import type { UninstallOptions } from "./options.js";
@@ -67,11 +68,11 @@ async function dismantle(
     }
     const home = removals.filter((r) => isHome(r.ref, owner) && r.verdict.action === "delete");
     const rest = removals.filter((removal) => !home.includes(removal));
-    const changes = await removeUnder(lease, forRemoval(run), rest);
+    const changes = await removeUnder(lease, run, rest);
     await runner.run("post");
     const staying = changes.filter(({ action }) => action === "skip");
     // The records go with their namespace, which is therefore the very last.
-    const last = await removeUnder(lease, forRemoval(run), spareContainers(home, staying));
+    const last = await removeUnder(lease, run, spareContainers(home, staying));
     if (!last.some(({ action }) => action === "delete")) {
       await deleteRecords(run, history.entries.slice(0, -1));
       await lease.destroy();
@@ -108,7 +109,8 @@ function removalJudge(
   const kept = new Set(membersOf(annotated, owner.namespace).map(memberIdentity));
   const verdict = { action: "keep", reason: `its chart gives it a ${RESOURCE_POLICY}` } as const;
   return async (run) => {
-    const judged = await judgeMembers(forRemoval(run), members, { owner, survivors });
+    const isLeftover = leftoversOf(run, owner);
+    const judged = await judgeMembers(run, members, { owner, survivors, isLeftover });
     const reprieve = (removal: Removal): Removal =>
       removal.verdict.action === "delete" && kept.has(memberIdentity(removal.member))
         ? { ...removal, verdict }
