@@ -1,19 +1,27 @@
 import { isRecord, type KubeObject, type ObjectRef } from "../core/object.js";
 import { contentFlaws, type Flaw, flaw, identityFlaws, wrongType } from "./check.js";
+import { ENCRYPTED, hasSopsMetadata, isEncrypted } from "./encryption.js";
 import { ManifestError, type ManifestProblem } from "./error.js";
-import { type FieldPath, fieldAt } from "./field-path.js";
+import type { FieldPath } from "./field-path.js";
+import { isKustomization, KUSTOMIZE_ADVICE } from "./kustomization.js";
+import { isList, itemsOfList, originOfItem } from "./list.js";
 import { plainCopy } from "./plain-copy.js";
 import { identityOf, refOf } from "./ref.js";
 import { isSecret } from "./secrets.js";
 import { formatSource, type Origin, originOf, setOrigin } from "./source.js";
 import { restoreWireNames } from "./wire-names.js";
-import { parseDocuments, type YamlDocument, YamlError } from "./yaml.js";
+import { parseDocuments, type YamlDocument, YamlError, type YamlWarning } from "./yaml.js";
 
 /** Where a value came from: its text if it had one, and its position among the arguments. */
 interface Place {
   readonly origin: Origin | undefined;
   readonly label: string | undefined;
+  /** The repeated keys of its document. Absent for a value that was not given as text. */
+  readonly repeats?: readonly YamlWarning[];
 }
+
+/** A second one of these in an object or a list hides the objects that came before it. */
+const IDENTITY_KEYS = ["apiVersion", "kind", "metadata"];
 
 /** Gathers objects from any number of inputs, and every problem with them. */
 export class Bundle {
@@ -31,7 +39,11 @@ export class Bundle {
         const source = { ...(file !== undefined && { file }), line: document.line };
         this.addProblem({ message: labelled(label, `invalid YAML: ${document.message}`), source });
       } else if (document.value !== null) {
-        this.add(document.value, { origin: originIn(document, file), label });
+        this.add(document.value, {
+          origin: originIn(document, file),
+          label,
+          repeats: document.warnings,
+        });
       }
     }
   }
@@ -62,6 +74,26 @@ export class Bundle {
       this.report([flaw([], `must be a map, not a string; ${advice}`)], place);
     } else if (!isRecord(value)) {
       this.report([wrongType([], "a map", value)], place);
+    } else {
+      this.addMap(value, place);
+    }
+  }
+
+  private addMap(value: Record<string, unknown>, place: Place): void {
+    const repeat = place.repeats?.find(
+      ({ map, key }) =>
+        map === value && (IDENTITY_KEYS.includes(key) || (key === "items" && isList(value))),
+    );
+    if (repeat) {
+      const advice = 'put "---" between documents and "-" before each item, or remove one';
+      this.report(
+        [flaw([repeat.key], `is repeated, so one object would be lost; ${advice}`)],
+        place,
+      );
+    } else if (isUndecrypted(value, place)) {
+      this.report([flaw([], ENCRYPTED)], place);
+    } else if (isKustomization(value)) {
+      this.report([{ path: [], message: `this is a kustomization; ${KUSTOMIZE_ADVICE}` }], place);
     } else if (isList(value)) {
       this.addItems(value, place);
     } else if (isNamed(value)) {
@@ -74,21 +106,13 @@ export class Bundle {
     }
   }
 
-  private addItems(list: Record<string, unknown>, { origin, label }: Place): void {
-    const items = list.items ?? [];
-    if (!Array.isArray(items)) {
-      this.report([wrongType(["items"], "a list", items)], { origin, label });
-      return;
-    }
-    const kind = String(list.kind).slice(0, -"List".length);
-    items.forEach((item: unknown, index) => {
-      // The server leaves the type out of the items of a typed list.
-      const isUntyped = kind !== "" && isRecord(item) && !item.kind && !item.apiVersion;
-      this.add(isUntyped ? { ...item, apiVersion: list.apiVersion, kind } : item, {
-        origin: origin && {
-          locate: (path) => origin.locate(["items", index, ...path]),
-          warnings: index === 0 ? origin.warnings : [],
-        },
+  private addItems(list: Record<string, unknown>, { origin, label, repeats }: Place): void {
+    const items = itemsOfList(list);
+    if (!items) this.report([wrongType(["items"], "a list", list.items)], { origin, label });
+    items?.forEach((item, index) => {
+      this.add(item, {
+        repeats,
+        origin: originOfItem(origin, index),
         label: origin ? label : `${label ?? "manifests"}.items[${index}]`,
       });
     });
@@ -123,19 +147,17 @@ export class Bundle {
   }
 }
 
+/**
+ * A SopsSecret is applied as it is, for its operator to decrypt. Only text is searched for stray
+ * ciphertext, so that a release which stored some can still be rolled back or uninstalled.
+ */
+function isUndecrypted(value: Record<string, unknown>, { repeats }: Place): boolean {
+  if (value.kind === "SopsSecret") return false;
+  return repeats ? isEncrypted(value) : hasSopsMetadata(value);
+}
+
 function isNamed(value: unknown): value is KubeObject {
   return isRecord(value) && identityFlaws(value).length === 0;
-}
-
-/** A custom kind may be called AllowList, and even have `items`, but a real list has no name. */
-function isList(value: Record<string, unknown>): boolean {
-  const { kind } = value;
-  if (typeof kind !== "string" || !kind.endsWith("List") || !("items" in value)) return false;
-  return kind === "List" || !fieldAt(value, ["metadata", "name"]) || holdsObjects(value.items);
-}
-
-function holdsObjects(items: unknown): boolean {
-  return Array.isArray(items) && items.some((item) => fieldAt(item, ["metadata"]) !== undefined);
 }
 
 function originIn(document: YamlDocument, file: string | undefined): Origin {

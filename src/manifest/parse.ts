@@ -1,5 +1,6 @@
 import { KubewrightError } from "../core/error.js";
 import type { KubeObject } from "../core/object.js";
+import { callback, parseOptions, string, type Table } from "../core/options.js";
 import { Bundle } from "./bundle.js";
 
 /** Options of `parseManifests`. */
@@ -9,6 +10,8 @@ export interface ParseOptions {
   /** Hears of what is odd but not wrong, such as a repeated key. */
   readonly onWarning?: (message: string) => void;
 }
+
+const PARSE_OPTIONS: Table<ParseOptions> = { file: string, onWarning: callback() };
 
 /**
  * Reads YAML or JSON as kubectl does. Empty documents are skipped and lists are flattened.
@@ -23,7 +26,8 @@ export function parseManifests(text: string, options: ParseOptions = {}): KubeOb
       "parseManifests takes a string. To read a file, use readManifests.",
     );
   }
+  const { file, onWarning } = parseOptions("parseManifests", options, PARSE_OPTIONS);
   const bundle = new Bundle();
-  bundle.addText(text, { file: options.file });
-  return bundle.finish((message) => options.onWarning?.(message));
+  bundle.addText(text, { file });
+  return bundle.finish((message) => onWarning?.(message));
 }

@@ -1,10 +1,20 @@
+import { readlink } from "node:fs/promises";
 import { resolve } from "node:path";
 import { type CallOptions, untilAborted, withDeadline } from "../core/deadline.js";
 import { KubewrightError, messageOf } from "../core/error.js";
 import type { KubeObject } from "../core/object.js";
+import {
+  CALL_OPTIONS,
+  callback,
+  didYouMean,
+  nonEmptyString,
+  parseOptions,
+  type Table,
+} from "../core/options.js";
 import { printable } from "../core/text.js";
 import { Bundle } from "./bundle.js";
-import { findFiles, type Found, isMissing } from "./find-files.js";
+import { findFiles, type Found } from "./find-files.js";
+import { isMissing } from "./glob.js";
 import { readTextFile } from "./text-file.js";
 
 /** Options of `readManifests`. */
@@ -14,6 +24,18 @@ export interface ReadOptions extends CallOptions {
   /** Hears of what is odd but not wrong, such as a repeated key. */
   readonly onWarning?: (message: string) => void;
 }
+
+const READ_OPTIONS: Table<ReadOptions> = {
+  ...CALL_OPTIONS,
+  cwd: nonEmptyString,
+  onWarning: callback(),
+};
+
+const READ_HINTS: Readonly<Record<string, string>> = {
+  recursive: "A folder is always read with its subfolders. For one level, pass folder/*.yaml.",
+  namespace: "Pass namespace to apply.",
+  timeout: didYouMean("timeoutMs"),
+};
 
 /** Enough to keep the disk busy, and far from any limit on open files. */
 const FILES_AT_ONCE = 32;
@@ -28,6 +50,11 @@ export async function readManifests(
   paths: string | readonly string[],
   options: ReadOptions = {},
 ): Promise<KubeObject[]> {
+  const {
+    cwd = "",
+    onWarning,
+    ...call
+  } = parseOptions("readManifests", options, READ_OPTIONS, { hints: READ_HINTS });
   const list = [paths].flat();
   // An empty path is usually an unset variable, and would mean the whole working directory.
   if (list.length === 0 || list.some((path) => typeof path !== "string" || path === "")) {
@@ -43,10 +70,10 @@ export async function readManifests(
       "readManifests takes paths, but was given lines of text. For text, use parseManifests.",
     );
   }
-  const bundle = await withDeadline(options, (signal) =>
-    untilAborted(readBundle(list, resolve(options.cwd ?? ""), signal), signal),
+  const bundle = await withDeadline(call, (signal) =>
+    untilAborted(readBundle(list, resolve(cwd), signal), signal),
   );
-  return bundle.finish((message) => options.onWarning?.(message));
+  return bundle.finish((message) => onWarning?.(message));
 }
 
 async function readBundle(paths: string[], cwd: string, signal: AbortSignal): Promise<Bundle> {
@@ -58,7 +85,7 @@ async function readBundle(paths: string[], cwd: string, signal: AbortSignal): Pr
     for (const file of await Promise.all(batch.map((file) => load(file, signal)))) {
       signal.throwIfAborted();
       if ("text" in file) bundle.addText(file.text, { file: file.name });
-      else bundle.addProblem({ message: printable(`${file.name}: ${explain(file.error, cwd)}`) });
+      else bundle.addProblem({ message: printable(`${file.name}: ${await explain(file, cwd)}`) });
     }
   }
   return bundle;
@@ -84,8 +111,16 @@ async function load(
   }
 }
 
-function explain(error: unknown, cwd: string): string {
-  return isMissing(error)
+async function explain(
+  { name, error }: { name: string; error: unknown },
+  cwd: string,
+): Promise<string> {
+  const { code } = error as NodeJS.ErrnoException;
+  if (code === "ELOOP") return "The link leads in a circle. Mend it or remove it.";
+  if (code === "EACCES") return "This user may not read it. Grant the right, or leave it out.";
+  if (!isMissing(error)) return messageOf(error);
+  const target = await readlink(resolve(cwd, name)).catch(() => undefined);
+  return target === undefined
     ? `There is no such file or folder. Relative paths start from ${cwd}.`
-    : messageOf(error);
+    : `The link leads to ${target}, which is missing. Restore that, or remove the link.`;
 }

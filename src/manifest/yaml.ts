@@ -1,8 +1,9 @@
 import { printable } from "../core/text.js";
 import { fieldAt, type FieldPath } from "./field-path.js";
 import { MAX_SEPARATORS, MAX_TEXT_MIB, MIB } from "./limits.js";
-import { compose, type Expansion, type Offsets } from "./yaml/compose.js";
+import { compose, type Reading, type Offsets } from "./yaml/compose.js";
 import { countLineBreaks, lineFinder } from "./yaml/lines.js";
+import { withoutNextLines } from "./yaml/separators.js";
 import { splitAtMarkers, splitStream } from "./yaml/split.js";
 import { Fault, parseStrictly, parseSyntax, type Syntax } from "./yaml/syntax.js";
 
@@ -21,7 +22,10 @@ export class YamlError extends Error {
   }
 }
 
+/** A key that one map has twice. */
 export interface YamlWarning {
+  readonly key: string;
+  readonly map: object;
   readonly message: string;
   readonly line: number;
 }
@@ -33,38 +37,45 @@ export interface YamlDocument {
   lineOf(path: FieldPath): number;
 }
 
+export interface YamlOptions {
+  /** Adds a missing final line break, which matters to a block of text there. */
+  readonly endLastLine?: boolean;
+  /** Gives each unquoted number as the text that it would be as a key, as Helm does in Chart.yaml. */
+  readonly numbersAsText?: boolean;
+}
+
 type Parsed = YamlDocument | YamlError;
 
 /** Reads YAML or JSON as kubectl and Helm do: one value per document, and null for an empty one. */
 export function parseYaml(
   text: string,
-  options: { onWarning?: (message: string, line: number) => void } = {},
+  options: YamlOptions & { onWarning?: (message: string, line: number) => void } = {},
 ): unknown[] {
-  return parseDocuments(text).map((document) => {
+  return parseDocuments(text, options).map((document) => {
     if (document instanceof YamlError) throw document;
     for (const { message, line } of document.warnings) options.onWarning?.(message, line);
     return document.value;
   });
 }
 
-/**
- * Every document of a stream, with an error in the place of each broken one. `endLastLine` adds a
- * missing final line break, as kubectl does and Helm does not. It matters to a block of text there.
- */
-export function parseDocuments(text: string, { endLastLine = false } = {}): Parsed[] {
+/** Every document of a stream, with an error in the place of each broken one. */
+export function parseDocuments(
+  text: string,
+  { endLastLine = false, numbersAsText = false }: YamlOptions = {},
+): Parsed[] {
   if (text.length > MAX_TEXT_MIB * MIB) {
     return [new YamlError(`the text is larger than ${MAX_TEXT_MIB} MiB, which is the limit`, 1)];
   }
   // Files that were joined into one stream each bring their byte order mark.
-  const clean = text.replace(/\r\n?/g, "\n").replace(/(?<=^|\n)\ufeff/g, "");
+  const clean = withoutNextLines(text.replace(/\r\n?/g, "\n").replace(/(?<=^|\n)\ufeff/g, ""));
   if (hasTooManySeparators(clean)) {
     const message = `the text has more than ${MAX_SEPARATORS} lines and list items, which is the limit`;
     return [new YamlError(message, 1)];
   }
   const stream = endLastLine && !clean.endsWith("\n") ? `${clean}\n` : clean;
-  const expansion: Expansion = { size: 0 };
+  const reading: Reading = { numbersAsText, aliasSize: 0 };
   return parseEach(splitAtMarkers(stream, BATCH_LENGTH), 1, (batch, firstLine) =>
-    parseBatch(batch, firstLine, expansion),
+    parseBatch(batch, firstLine, reading),
   );
 }
 
@@ -80,22 +91,22 @@ function parseEach(
   });
 }
 
-function parseBatch(batch: string, firstLine: number, expansion: Expansion): Parsed[] {
-  const { size } = expansion;
+function parseBatch(batch: string, firstLine: number, reading: Reading): Parsed[] {
+  const { aliasSize } = reading;
   try {
-    return documentsOf(parseStrictly(batch), firstLine, expansion);
+    return documentsOf(parseStrictly(batch), firstLine, reading);
   } catch (error) {
     if (!(error instanceof Fault)) throw error;
-    expansion.size = size;
+    reading.aliasSize = aliasSize;
     return parseEach(splitStream(batch), firstLine, (piece, line) =>
-      parsePiece(piece, line, expansion),
+      parsePiece(piece, line, reading),
     );
   }
 }
 
-function parsePiece(piece: string, firstLine: number, expansion: Expansion): Parsed[] {
+function parsePiece(piece: string, firstLine: number, reading: Reading): Parsed[] {
   try {
-    return documentsOf(parseSyntax(piece), firstLine, expansion);
+    return documentsOf(parseSyntax(piece), firstLine, reading);
   } catch (error) {
     if (!(error instanceof Fault)) throw error;
     const lastCharacter = error.text.trimEnd().length;
@@ -112,17 +123,22 @@ function hasTooManySeparators(text: string): boolean {
   return found > MAX_SEPARATORS;
 }
 
-function documentsOf(syntax: Syntax, firstLine: number, expansion: Expansion): YamlDocument[] {
+function documentsOf(syntax: Syntax, firstLine: number, reading: Reading): YamlDocument[] {
   const { text } = syntax;
   const lineAt = lazy(() => lineFinder(text, firstLine));
   // Only errors need the lines of fields, so they come from a second reading, made on demand.
   const tracked = lazy(() => {
     const offsets: Offsets = new Map();
-    return { offsets, documents: compose(parseStrictly(text), { size: 0 }, offsets) };
+    return {
+      offsets,
+      documents: compose(parseStrictly(text), { ...reading, aliasSize: 0 }, offsets),
+    };
   });
-  return compose(syntax, expansion).map(({ value, offset, repeatedKeys }, index) => ({
+  return compose(syntax, reading).map(({ value, offset, repeatedKeys }, index) => ({
     value,
     warnings: repeatedKeys.map((repeat) => ({
+      key: repeat.key,
+      map: repeat.map,
       message: `the key "${printable(repeat.key)}" is repeated, and its last value is used`,
       line: lineAt()(repeat.offset),
     })),

@@ -84,6 +84,33 @@ describe.concurrent("reading as kubectl does", () => {
     await expectSameAsKubectl(bodies.map((body, i) => head(`n${i}`) + body).join("\n---\n"));
   });
 
+  it.for([
+    "a: &k key\n*k: 1\nb:\n  *k:\n    c: {*k: 2}\nd:\n- *k: '*k: 3'\ne: |\n  *k: 4\nf: x *k:y",
+    "a: \"x \u2028  y\u2029z\"\nb: 'x\u2028  y'\nc: |\n  x \u2028   y\u2028\n  z\n# d\u2028\ne: 1",
+    'a: "x\u0085 y"\nb: |\n  x\u0085  y\n# comment\u0085c: 1',
+  ])("agrees on aliases as keys, and on Unicode's line breaks: %j", async (body) => {
+    await expectSameAsKubectl(head("a") + body);
+  });
+
+  it("agrees that those line breaks are text in JSON", async () => {
+    await expectSameAsKubectl(json("a", ', "s": "x \u2028 y\u0085z"'));
+  });
+
+  it.for([
+    "a: [?b]",
+    "a: {?b: 1}",
+    "a: [? b:]",
+    "a: [b :]",
+    "a: {b :, c: 1}",
+    "a: &b:c d",
+    "a: b\u2028",
+    "# comment\u2028a: 1",
+    "a: |\n  b\u2028",
+  ])("refuses what it would read otherwise than kubectl: %j", async (body) => {
+    const { problems } = await refusal(() => parseManifests(head("a") + body));
+    expect(problems).toMatchObject([{ message: expect.stringMatching(/quote/) }]);
+  });
+
   it("agrees on a stream saved on Windows, with empty documents and lists", async () => {
     const stream = [
       "\ufeff# only a comment\n",

@@ -50,7 +50,6 @@ describe("readManifests", () => {
     symlinkSync("..", join(root, "deploy/b/up"));
     symlinkSync("a.yaml", join(root, "deploy/again.yaml"));
     symlinkSync("../other.txt", join(root, "deploy/d.yaml"));
-    symlinkSync("nowhere", join(root, "deploy/dangling"));
     expect(await names("deploy", root)).toBe("a b c other");
   });
 
@@ -73,7 +72,7 @@ describe("readManifests", () => {
         - d/c.yaml:2: invalid YAML: an alias names no anchor that ends before it; quote a value that starts with "*"
         - d/huge.yaml: The file is larger than 64 MiB, which is the limit. Split it.
         - d/latin1.yaml: The file is not UTF-8: it may be UTF-16, in a Windows code page, or binary. Save it as UTF-8.
-        - d/link.yaml: There is no such file or folder. Relative paths start from CWD.
+        - d/link.yaml: The link leads to nowhere, which is missing. Restore that, or remove the link.
         - d/utf16.yaml: The file is not UTF-8: it may be UTF-16, in a Windows code page, or binary. Save it as UTF-8.
         - docs: The folder holds no .yaml, .yml or .json file.
         - gone.yaml: There is no such file or folder. Relative paths start from CWD.

@@ -1,5 +1,6 @@
 import {
   type AliasEvent,
+  COLLECTION_STYLE,
   type Event,
   EVENT_ID,
   getScalarValue,
@@ -13,6 +14,7 @@ import { setField } from "../field-path.js";
 import { MAX_ALIAS_MIB, MAX_DEPTH, MIB } from "../limits.js";
 import { keyOf, resolvePlainScalar, resolveTaggedScalar, type Scalar } from "../scalars.js";
 import { countLineBreaks } from "./lines.js";
+import { scalarsWithSeparators } from "./separators.js";
 import { Fault, type Syntax, TOO_DEEP } from "./syntax.js";
 
 type NodeEvent = ScalarEvent | SequenceEvent | MappingEvent | AliasEvent;
@@ -20,25 +22,35 @@ type NodeEvent = ScalarEvent | SequenceEvent | MappingEvent | AliasEvent;
 /** Where each entry of each map and list starts. */
 export type Offsets = Map<unknown, Map<string | number, number>>;
 
-/** What aliases have added so far. The documents of one text share it. */
-export interface Expansion {
-  size: number;
+/** What the documents of one text share. */
+export interface Reading {
+  readonly numbersAsText: boolean;
+  /** What aliases have added so far. */
+  aliasSize: number;
+}
+
+interface RepeatedKey {
+  readonly key: string;
+  readonly map: object;
+  readonly offset: number;
 }
 
 export interface Composed {
   readonly value: unknown;
   readonly offset: number;
-  readonly repeatedKeys: readonly { readonly key: string; readonly offset: number }[];
+  readonly repeatedKeys: readonly RepeatedKey[];
 }
 
 const ABSENT = -1;
 /** What a value costs besides its text. */
 const VALUE_SIZE = 16;
+const SPACED_COLON = /[ \t]+:[,\]}]/y;
+const EXPLICIT_KEY = /(?<=\?\s+)/y;
 const ESCAPED_BREAK_AND_BLANKS = /\\\n(?<=(?<!\\)(?:\\\\)*\\\n)[ \t\n]*\n/g;
 
 /** Builds the plain values that events describe, recording `offsets` only if they are asked for. */
-export function compose(syntax: Syntax, expansion: Expansion, offsets?: Offsets): Composed[] {
-  return new Composer(syntax, expansion, offsets).documents();
+export function compose(syntax: Syntax, reading: Reading, offsets?: Offsets): Composed[] {
+  return new Composer(syntax, reading, offsets).documents();
 }
 
 class Composer {
@@ -46,17 +58,20 @@ class Composer {
   /** Of the latest node that has any text. */
   private offset = 0;
   private anchors = new Map<string, unknown>();
-  private repeatedKeys: { key: string; offset: number }[] = [];
+  private repeatedKeys: RepeatedKey[] = [];
+  private openBrackets = 0;
+  private readonly respelled: ReadonlyMap<Event, string>;
   private readonly text: string;
   private readonly events: readonly Event[];
 
   constructor(
     syntax: Syntax,
-    private readonly expansion: Expansion,
+    private readonly reading: Reading,
     private readonly offsets: Offsets | undefined,
   ) {
     this.text = syntax.text;
     this.events = syntax.events;
+    this.respelled = scalarsWithSeparators(syntax);
   }
 
   documents(): Composed[] {
@@ -100,6 +115,9 @@ class Composer {
         'an alias names no anchor that ends before it; quote a value that starts with "*"',
       );
     }
+    if (/[?:%@`]/.test(name)) {
+      throw this.fault('kubectl ends an anchor at a symbol; quote a value that starts with "&"');
+    }
     this.anchors.delete(name);
     const value = this.content(event, depth);
     this.anchors.set(name, value);
@@ -109,10 +127,28 @@ class Composer {
   private content(event: Exclude<NodeEvent, AliasEvent>, depth: number): unknown {
     if (event.type === EVENT_ID.SCALAR) return this.scalar(event);
     if (depth >= MAX_DEPTH) throw this.fault(TOO_DEEP);
-    if (event.type === EVENT_ID.SEQUENCE) return this.list(depth + 1);
+    const brackets = Number(event.style === COLLECTION_STYLE.FLOW);
+    this.openBrackets += brackets;
+    const value = this.collection(event, depth + 1);
+    this.openBrackets -= brackets;
+    return value;
+  }
+
+  private collection(event: SequenceEvent | MappingEvent, depth: number): unknown {
+    if (event.type === EVENT_ID.SEQUENCE) return this.list(depth);
     const isText = this.text[event.start] !== "{" && this.endsInColon(this.events[this.position]);
-    const map = this.map(depth + 1);
+    const map = this.map(depth);
     return isText ? Object.keys(map)[0] : map;
+  }
+
+  /** In brackets, `?a`, `? a:` and `a :` are keys for one of kubectl and js-yaml, and text for the other. */
+  private isAmbiguousInBrackets(event: ScalarEvent): boolean {
+    const { text } = this;
+    if (event.style !== SCALAR_STYLE.PLAIN || event.valueStart === ABSENT) return false;
+    if (text[event.valueStart] === "?") return true;
+    SPACED_COLON.lastIndex = event.valueEnd;
+    EXPLICIT_KEY.lastIndex = event.valueStart;
+    return SPACED_COLON.test(text) || (this.endsInColon(event) && EXPLICIT_KEY.test(text));
   }
 
   /** In `[a:]` and `{a:}`, the colon is part of the text for kubectl, and ends a key for js-yaml. */
@@ -123,9 +159,14 @@ class Composer {
   }
 
   private scalar(event: ScalarEvent): Scalar {
+    if (this.openBrackets > 0 && this.isAmbiguousInBrackets(event)) {
+      throw this.fault('in brackets, quote a value that starts with "?" or ends with ":"');
+    }
     const text = this.textOf(event);
     if (event.tagStart === ABSENT) {
-      return event.style === SCALAR_STYLE.PLAIN ? resolvePlainScalar(text) : text;
+      const value = event.style === SCALAR_STYLE.PLAIN ? resolvePlainScalar(text) : text;
+      const isNumber = typeof value === "number" || typeof value === "bigint";
+      return isNumber && this.reading.numbersAsText ? keyOf(value, text) : value;
     }
     const value = resolveTaggedScalar(this.text.slice(event.tagStart, event.tagEnd), text);
     if (value === undefined) throw this.fault("a value is not of the type that its tag names");
@@ -133,8 +174,12 @@ class Composer {
   }
 
   private textOf(event: ScalarEvent): string {
-    if (event.style === SCALAR_STYLE.DOUBLE_QUOTED && !event.fast) return this.unescaped(event);
-    const text = getScalarValue(this.text, event);
+    const respelled = this.respelled.get(event);
+    if (event.style === SCALAR_STYLE.DOUBLE_QUOTED && !event.fast) {
+      return unescaped(respelled ?? this.text.slice(event.valueStart, event.valueEnd), event);
+    }
+    const text =
+      respelled === undefined ? getScalarValue(this.text, event) : valueOf(respelled, event);
     if (this.endsInColon(event)) return `${text}:`;
     // js-yaml ends a block with a line break even where the text has none, and Helm does not.
     const endsMidLine =
@@ -142,17 +187,6 @@ class Composer {
       event.indent !== ABSENT &&
       event.valueEnd - (this.text.lastIndexOf("\n") + 1) > event.indent;
     return endsMidLine && text.endsWith("\n") ? text.slice(0, -1) : text;
-  }
-
-  /** js-yaml drops the empty lines after an escaped line break, each of which is a line break. */
-  private unescaped(event: ScalarEvent): string {
-    const text = this.text
-      .slice(event.valueStart, event.valueEnd)
-      .replace(
-        ESCAPED_BREAK_AND_BLANKS,
-        (blanks) => `${"\\n".repeat(countLineBreaks(blanks) - 1)}\\\n`,
-      );
-    return getScalarValue(text, { ...event, valueStart: 0, valueEnd: text.length });
   }
 
   private list(depth: number): unknown[] {
@@ -184,7 +218,7 @@ class Composer {
         }
       } else {
         if (Object.hasOwn(map, key) && !merged?.delete(key)) {
-          this.repeatedKeys.push({ key, offset });
+          this.repeatedKeys.push({ key, map, offset });
         }
         offsets?.set(key, offset);
         setField(map, key, value);
@@ -215,8 +249,8 @@ class Composer {
 
   /** A copy, so that editing one use of an anchor leaves the others alone. */
   private expand(value: unknown, depth: number): unknown {
-    this.expansion.size += VALUE_SIZE + (typeof value === "string" ? value.length : 0);
-    if (this.expansion.size > MAX_ALIAS_MIB * MIB) {
+    this.reading.aliasSize += VALUE_SIZE + (typeof value === "string" ? value.length : 0);
+    if (this.reading.aliasSize > MAX_ALIAS_MIB * MIB) {
       throw this.fault(`aliases expand to more than ${MAX_ALIAS_MIB} MiB, which is the limit`);
     }
     if (typeof value !== "object" || value === null) return value;
@@ -224,7 +258,7 @@ class Composer {
     if (Array.isArray(value)) return value.map((item) => this.expand(item, depth + 1));
     const copy: Record<string, unknown> = {};
     for (const [key, field] of Object.entries(value)) {
-      this.expansion.size += key.length;
+      this.reading.aliasSize += key.length;
       setField(copy, key, this.expand(field, depth + 1));
     }
     return copy;
@@ -237,6 +271,19 @@ class Composer {
   private fault(message: string): Fault {
     return new Fault(message, this.text, this.offset);
   }
+}
+
+/** js-yaml drops the empty lines after an escaped line break, each of which is a line break. */
+function unescaped(source: string, event: ScalarEvent): string {
+  const withBreaks = source.replace(
+    ESCAPED_BREAK_AND_BLANKS,
+    (blanks) => `${"\\n".repeat(countLineBreaks(blanks) - 1)}\\\n`,
+  );
+  return valueOf(withBreaks, event);
+}
+
+function valueOf(source: string, event: ScalarEvent): string {
+  return getScalarValue(source, { ...event, valueStart: 0, valueEnd: source.length });
 }
 
 function startOf(event: NodeEvent): number {

@@ -1,6 +1,6 @@
 // From text to js-yaml's events. js-yaml holds to the YAML 1.2 grammar, while kubectl and Helm let
 // a few things pass that real manifests rely on. Those are respelled here, keeping every line.
-import { type Event, parseEvents, YAMLException } from "js-yaml";
+import { type Event, EVENT_ID, parseEvents, SCALAR_STYLE, YAMLException } from "js-yaml";
 import { MAX_DEPTH, MIB } from "../limits.js";
 
 /** A fault at an offset into `text`. Its message never quotes the text. */
@@ -34,6 +34,9 @@ const FLOW_TOKEN = new RegExp(String.raw`(?<=[\s,:[{])(?:${QUOTED})|(?<=\s)#.*|[
 /** A key with no value on its line, and the margin of the next line. The lookahead keeps it linear. */
 const BARE_KEY_AND_MARGIN = /^(?=.*\n *$)([ -]*)[^\s-].*:(?:[ \t]*|[ \t]+#.*)\n( *)$/;
 
+/** The star of `*name: value`. Go ends the name at the colon, and js-yaml does not. */
+const ALIAS_KEY = /\*(?<![^\s[{,]\*)(?=[\w-]+:\s)/g;
+
 export function parseSyntax(original: string): Syntax {
   let text = original;
   for (let reparsed = 0; ; reparsed += text.length) {
@@ -54,12 +57,21 @@ export function parseStrictly(text: string): Syntax {
 
 function attempt(text: string): Event[] | Fault {
   try {
+    // Such an alias passes the parser as a plain key of the same length, so offsets stay true.
+    const disguised = text.replace(ALIAS_KEY, "_");
     // The parser counts the document and the innermost scalar as levels too.
-    return parseEvents(text, { maxDepth: MAX_DEPTH + 2 });
+    const events = parseEvents(disguised, { maxDepth: MAX_DEPTH + 2 });
+    return disguised === text ? events : events.map((event) => restoreAlias(event, text));
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
     return new Fault(error.reason, text, error.mark?.position ?? 0);
   }
+}
+
+function restoreAlias(event: Event, text: string): Event {
+  const isPlain = event.type === EVENT_ID.SCALAR && event.style === SCALAR_STYLE.PLAIN;
+  if (!isPlain || text[event.valueStart] !== "*") return event;
+  return { type: EVENT_ID.ALIAS, anchorStart: event.valueStart + 1, anchorEnd: event.valueEnd };
 }
 
 function respell({ message, text, offset }: Fault): string | undefined {

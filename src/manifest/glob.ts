@@ -1,0 +1,100 @@
+// Glob libraries pass over what they cannot read, and a prune would delete the objects in it.
+import { lstat, readdir, realpath, stat } from "node:fs/promises";
+import { extname, join, resolve, sep } from "node:path";
+import type { ParseReturnFiltered as Segment } from "minimatch";
+
+/** A path that a glob matched, or one that may hide matches. */
+export type Match =
+  | {
+      readonly name: string;
+      /** Whether the glob would also match a file of this name in the same folder. */
+      readonly alsoTakes: (file: string) => boolean;
+    }
+  | { readonly name: string; readonly error: unknown };
+
+/** The matches, sorted by name, or undefined if the pattern is a plain path. */
+export async function matchGlob(
+  pattern: string,
+  cwd: string,
+  signal: AbortSignal,
+): Promise<Match[] | undefined> {
+  const { Minimatch } = await import("minimatch");
+  const glob = new Minimatch(pattern, {
+    magicalBraces: true,
+    nocomment: true,
+    nonegate: true,
+    optimizationLevel: 0,
+    windowsPathsNoEscape: sep === "\\",
+  });
+  if (!glob.hasMagic()) return undefined;
+  const matches: Match[] = [];
+
+  /** `above` holds the folders that `**` has entered, which a link may lead back to. */
+  async function walk(name: string, segments: Segment[], above: string[]): Promise<void> {
+    signal.throwIfAborted();
+    const [segment, ...rest] = segments;
+    if (segment === undefined) return;
+    try {
+      const folder = await realpath(resolve(cwd, name));
+      if (!(await stat(folder)).isDirectory()) return;
+      // The only symbol is the one for `**`.
+      if (typeof segment === "symbol") {
+        if (above.includes(folder)) return;
+        await walk(name, rest.length > 0 ? rest : [VISIBLE], []);
+        for (const entry of await readdir(folder, { withFileTypes: true })) {
+          if (entry.isFile() || !VISIBLE.test(entry.name)) continue;
+          await walk(join(name, entry.name), segments, [...above, folder]);
+        }
+        return;
+      }
+      const alsoTakes = (file: string): boolean => fits(file, segment);
+      for (const entry of await entriesFor(segment, folder)) {
+        if (rest.length === 0) matches.push({ name: join(name, entry), alsoTakes });
+        else await walk(join(name, entry), rest, []);
+      }
+    } catch (error) {
+      signal.throwIfAborted();
+      matches.push({ name: name || ".", error });
+    }
+  }
+
+  for (const segments of glob.set) {
+    const [first, ...rest] = segments;
+    const isRoot = typeof first === "string" && /^(?:[a-z]:)?$/i.test(first);
+    await (isRoot ? walk(first + sep, rest, []) : walk("", segments, []));
+  }
+  return matches.sort((a, b) => Number(a.name > b.name) - Number(a.name < b.name));
+}
+
+const VISIBLE = /^[^.]/;
+
+/** A plain name needs no right to list the folder. */
+async function entriesFor(segment: string | RegExp, folder: string): Promise<string[]> {
+  if (typeof segment === "string" && (await isEntry(join(folder, segment)))) return [segment];
+  return (await readdir(folder)).filter((entry) => fits(entry, segment));
+}
+
+/** `*.yaml` takes `DB.YAML` on every system, as a folder does. */
+function fits(entry: string, segment: string | RegExp): boolean {
+  const extension = extname(entry);
+  const lowered = entry.slice(0, entry.length - extension.length) + extension.toLowerCase();
+  return [entry, lowered].some((name) =>
+    typeof segment === "string" ? name === segment : segment.test(name),
+  );
+}
+
+/** True of a link that leads nowhere, too. */
+export async function isEntry(path: string): Promise<boolean> {
+  try {
+    await lstat(path);
+    return true;
+  } catch (error) {
+    if (isMissing(error)) return false;
+    throw error;
+  }
+}
+
+export function isMissing(error: unknown): boolean {
+  const { code } = error as NodeJS.ErrnoException;
+  return code === "ENOENT" || code === "ENOTDIR";
+}
