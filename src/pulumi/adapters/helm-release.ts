@@ -29,6 +29,7 @@ export const helmReleaseAdapter: Adapter<HelmReleaseOptions> = {
     upgradeCrds: PLAIN,
     skipCrds: PLAIN,
     rollbackOnFailure: PLAIN,
+    regenerate: PLAIN,
     recoverPending: PLAIN,
     labels: JSON_TEXT,
     kubeVersion: PLAIN,
