@@ -70,7 +70,14 @@ export function widget(group: string, name: string, metadata: object = {}, spec:
 
 export function deployment(name: string, container: object = {}, spec: object = {}) {
   const labels = { app: name };
-  const containers = [{ name, image: "example.test/app:1", ...container }];
+  const containers = [
+    {
+      name,
+      image: "example.test/app:1",
+      readinessProbe: { tcpSocket: { port: 80 } },
+      ...container,
+    },
+  ];
   const template = { metadata: { labels }, spec: { containers } };
   return {
     apiVersion: "apps/v1",

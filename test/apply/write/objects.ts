@@ -47,7 +47,16 @@ export const deployment = (name, spec = {}, container = {}) => ({
     selector: { matchLabels: { app: name } },
     template: {
       metadata: { labels: { app: name } },
-      spec: { containers: [{ name: "app", image: "app:1", ...container }] },
+      spec: {
+        containers: [
+          {
+            name: "app",
+            image: "app:1",
+            readinessProbe: { tcpSocket: { port: 80 } },
+            ...container,
+          },
+        ],
+      },
     },
     ...spec,
   },

@@ -10,7 +10,9 @@ export type Edition = "old" | "new" | "retreat";
 
 function deployment(name: string, edition: Edition): RawObject {
   const labels = { app: name };
-  const containers = [{ name, image: `shop:${edition}` }];
+  const containers = [
+    { name, image: `shop:${edition}`, readinessProbe: { tcpSocket: { port: 80 } } },
+  ];
   return {
     apiVersion: "apps/v1",
     kind: "Deployment",

@@ -34,6 +34,7 @@ spec:
       containers:
         - name: main
           image: app:{{ $step }}
+          readinessProbe: { tcpSocket: { port: 80 } }
           env: [{ name: {{ $step }}, value: x }]
 
 `,

@@ -23,7 +23,8 @@ export function configMap(name: string, data: object = {}, annotations?: object)
 
 export function deployment(name: string) {
   const labels = { app: name };
-  const pod = { metadata: { labels }, spec: { containers: [{ name: "main", image: "app:1" }] } };
+  const main = { name: "main", image: "app:1", readinessProbe: { tcpSocket: { port: 80 } } };
+  const pod = { metadata: { labels }, spec: { containers: [main] } };
   const spec = { selector: { matchLabels: labels }, template: pod };
   return { apiVersion: "apps/v1", kind: "Deployment", metadata: { name }, spec };
 }
