@@ -1,5 +1,5 @@
 import { withRun } from "../apply/run.js";
-import type { Cluster } from "../cluster.js";
+import { type Cluster, clusterOf } from "../cluster.js";
 import type { CallReport } from "../core/change.js";
 import { parseOptions } from "../core/options.js";
 import type { UninstallResult } from "../helm/release/results.js";
@@ -57,7 +57,7 @@ export class Cilium {
   constructor(cluster: Cluster, options: CiliumOptions = {}) {
     const parsed = parseOptions("new Cilium", options, CILIUM_OPTIONS, { hints: CILIUM_HINTS });
     const { name: release, namespace } = releaseOf(parsed);
-    this.#installation = new Installation(cluster, namespace, release);
+    this.#installation = new Installation(clusterOf("new Cilium", cluster), namespace, release);
     this.hubble = new Hubble(this.#installation);
     this.config = new Config(this.#installation);
     this.mesh = new Mesh(this.#installation);

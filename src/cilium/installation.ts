@@ -2,8 +2,11 @@ import type { WriteOptions } from "../apply/options.js";
 import { type Run, withRun } from "../apply/run.js";
 import type { Cluster } from "../cluster.js";
 import type { Change } from "../core/change.js";
+import { maxHistoryOf } from "../helm/release/call.js";
 import { layerFromObject, layerToObject } from "../helm/values/layer.js";
 import { gatherFacts } from "./detect/cluster-facts.js";
+import { checkSpelling } from "./guards/spelling.js";
+import { withoutOverruled } from "./guards/switching.js";
 import { Rollout } from "./lifecycle/rollout.js";
 import {
   readLasting,
@@ -15,6 +18,7 @@ import {
 import { withoutRemoved } from "./lifecycle/stored-chart.js";
 import { detectFlavor, type Flavor } from "./values/flavor.js";
 import { recall, rememberEdit } from "./values/memory.js";
+import type { Values } from "./values/tree.js";
 
 /** What the newest revision of the release holds. */
 export interface Installed {
@@ -35,11 +39,19 @@ export type Edit = (
   installed: Installed,
 ) => Record<string, unknown>;
 
-interface EditOptions extends WriteOptions {
-  /** Renders and plans, and writes nothing. */
-  readonly dryRun?: boolean;
+/** What an operation says about its edit. */
+export interface EditIntent {
+  /** The values that the caller named. Only these can switch a protection off. */
+  readonly stated?: Values;
   /** Rolls the pods whose configuration changes. On by default. */
   readonly restart?: boolean;
+  /** Whether the operation goes on to restart the agents itself. */
+  readonly isRestartOwed?: boolean;
+}
+
+interface EditOptions extends WriteOptions, EditIntent {
+  /** Renders and plans, and writes nothing. */
+  readonly dryRun?: boolean;
   readonly allowDatapathChange?: boolean;
   readonly recoverPending?: boolean;
 }
@@ -65,21 +77,27 @@ export class Installation implements Site {
 
   /**
    * An upgrade with the stored chart, which makes no revision if nothing changes. What it sets
-   * among the lasting values survives an `install` that does not state it.
+   * survives an `install` that does not state it.
    */
   edit(change: Edit, given: EditOptions = {}): Promise<{ changes: readonly Change[] }> {
-    const { dryRun, ...options } = given;
+    const { dryRun, stated = {}, isRestartOwed, ...options } = given;
     return withRun(this.cluster, options, async (run) => {
       const found = await readLasting(this, run.signal);
       const standing = required(found.standing, this);
       const installed = await this.#describe(standing, run.signal);
-      const layer = layerFromObject(change(structuredClone(standing.config), installed));
+      const layer = layerFromObject(
+        change(structuredClone(withoutOverruled(standing.config, stated)), installed),
+      );
       const config = layerToObject(layer);
       const labels = rememberEdit(standing, config);
       const stored = standing.revision.chart();
       const chart = { ...stored, values: withoutRemoved(stored.values, standing.config, config) };
-      const proposal = { ...found, chart, layer, labels, isOperation: true };
-      const rollout = new Rollout(this, run, proposal, options);
+      for (const message of checkSpelling(stated, chart))
+        run.cluster.emit({ type: "warning", message });
+      const proposal = { ...found, chart, layer, labels, stated, isOperation: true, isRestartOwed };
+      // An install may have asked for a longer history than the default.
+      const maxHistory = Math.max(maxHistoryOf({ name: this.release }), found.basis.entries.length);
+      const rollout = new Rollout(this.within(run), run, proposal, { ...options, maxHistory });
       return dryRun ? rollout.plan() : rollout.apply();
     });
   }

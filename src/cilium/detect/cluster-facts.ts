@@ -3,7 +3,7 @@ import { hasCode, type KubewrightError } from "../../core/error.js";
 import { fieldAt } from "../../manifest/field-path.js";
 import { groupOf } from "../../manifest/ref.js";
 import type { ApiAddress, ClusterFacts, FactName } from "../values/facts.js";
-import { isParked, KUBE_PROXY } from "../workloads/park.js";
+import { findKubeProxy } from "../workloads/park.js";
 
 /** What a cluster tells of itself. */
 export interface GatheredFacts {
@@ -23,7 +23,7 @@ const READERS: { readonly [Name in FactName]?: Reader<Name> } = {
   server: async (cluster, signal) => (await cluster.connection(signal)).server,
   nodes: readNodes,
   apiGroups: readApiGroups,
-  kubeProxy: findKubeProxy,
+  kubeProxy: async (cluster, signal) => (await findKubeProxy(cluster, signal)) === "running",
   apiEndpoint: readApiEndpoint,
 };
 
@@ -63,13 +63,6 @@ async function readApiGroups(cluster: Cluster, signal: AbortSignal): Promise<str
   const { resources, unavailable } = await cluster.discovery.resources({ signal });
   const versions = [...resources.map(({ apiVersion }) => apiVersion), ...unavailable];
   return [...new Set(versions.map(groupOf))];
-}
-
-async function findKubeProxy(cluster: Cluster, signal: AbortSignal): Promise<boolean> {
-  const query = { apiVersion: "apps/v1", kind: "DaemonSet", namespace: "kube-system" };
-  return (await cluster.list(query, { signal })).some(
-    (set) => set.metadata.name.includes("kube-proxy") && !isParked(set, KUBE_PROXY),
-  );
 }
 
 async function readApiEndpoint(cluster: Cluster, signal: AbortSignal): Promise<ApiAddress | null> {

@@ -15,6 +15,8 @@ import type { GatheredFacts } from "./cluster-facts.js";
 export interface Decision {
   readonly explained: ExplainedValues;
   readonly layer: Layer;
+  /** Those of the warnings that an install refuses. */
+  readonly faults: readonly string[];
 }
 
 interface Evidence {
@@ -65,9 +67,9 @@ export async function decide(
       flavor: choice.flavor[0],
       datapathMode: choice.mode[0],
       reasons: { flavor: choice.flavor[1], datapathMode: choice.mode[1], values: choice.reasons },
-      warnings: [...choice.warnings, ...(unknown.length > 0 ? [doubt] : [])],
+      warnings: [...choice.faults, ...choice.warnings, ...(unknown.length > 0 ? [doubt] : [])],
     };
-    return { explained, layer };
+    return { explained, layer, faults: choice.faults };
   }
 }
 

@@ -1,21 +1,27 @@
 import { lacksCluster } from "../../apply/plan/preview.js";
 import type { Run } from "../../apply/run.js";
-import { bulletList } from "../../core/text.js";
+import { KubewrightError } from "../../core/error.js";
+import { printable } from "../../core/text.js";
 import type { Chart } from "../../helm/chart/chart.js";
 import { readChart } from "../../helm/chart/load.js";
 import type { ChartSource } from "../../helm/chart/source.js";
 import type { History } from "../../helm/release/history.js";
 import { reuseValues } from "../../helm/values/coalesce.js";
 import { type Layer, layerFromObject, layerToObject } from "../../helm/values/layer.js";
-import { formatFieldPath } from "../../manifest/field-path.js";
 import { gatherFacts } from "../detect/cluster-facts.js";
 import { decide, type Decision } from "../detect/decide.js";
-import type { CiliumInputs, CiliumValuesOptions } from "../options.js";
+import { checkSpelling } from "../guards/spelling.js";
+import { withoutOverruled } from "../guards/switching.js";
+import type {
+  CiliumInputs,
+  CiliumInstallOptions,
+  CiliumUpgradeOptions,
+  CiliumValuesOptions,
+} from "../options.js";
 import type { Flavor } from "../values/flavor.js";
-import { type Labels, recall, remember, rememberEdit } from "../values/memory.js";
+import { type Labels, recall, rememberEdit, rememberInstall } from "../values/memory.js";
 import { readStated } from "../values/stated.js";
-import { droppedLeaves, leavesOf, type Values } from "../values/tree.js";
-import { unknownKeyWarnings } from "./spelling.js";
+import type { Values } from "../values/tree.js";
 import { readLasting, required, type Site, type Standing } from "./standing.js";
 import { storedChartFor } from "./stored-chart.js";
 import { checkChart, DEFAULT_VERSION, locateChart } from "./version.js";
@@ -28,10 +34,14 @@ export interface Proposal {
   readonly chart: Chart;
   readonly layer: Layer;
   readonly labels: Labels;
+  /** The values that this very call gives. Only these can switch a protection off. */
+  readonly stated: Values;
   /** Present if the values were chosen for the cluster, as an install does. */
   readonly flavor?: Flavor;
   /** Set by `hubble`, `config` and `mesh`, which name each setting and see to their own restarts. */
   readonly isOperation?: boolean;
+  /** Set by an operation that restarts the agents once it has made further changes. */
+  readonly isRestartOwed?: boolean;
 }
 
 type Found = Pick<Proposal, "basis" | "standing">;
@@ -44,44 +54,47 @@ export async function proposeValues(
   isOffline = false,
 ): Promise<Decision & { stated: Values }> {
   const { cluster, signal } = run;
-  const [{ standing }, gathered, stated] = await Promise.all([
+  const [{ standing }, gathered, given] = await Promise.all([
     reading,
     isOffline ? undefined : gatherFacts(cluster, options.facts ?? {}, signal),
     readStated(options, signal),
   ]);
-  const memory = standing && recall(standing);
-  const decision = await decide({ gathered, stated, memory }, options, signal);
+  const stated = layerToObject(given);
+  const memory =
+    standing && recall({ ...standing, config: withoutOverruled(standing.config, stated) });
+  const decision = await decide({ gathered, stated: given, memory }, options, signal);
   warn(run, decision.explained.warnings);
-  return { ...decision, stated: layerToObject(stated) };
+  return { ...decision, stated };
 }
 
 export async function proposeInstall(
   site: Site,
   run: Run,
-  options: CiliumValuesOptions,
+  options: CiliumInstallOptions,
 ): Promise<Proposal> {
   const isOffline = await lacksCluster(run);
   const reading: Promise<Found> = isOffline
     ? Promise.resolve({ basis: undefined, standing: undefined })
     : readLasting(site, run.signal);
-  const [found, { explained, layer, stated }, chartFor] = await Promise.all([
+  const [found, { explained, layer, stated, faults }, chartFor] = await Promise.all([
     reading,
     proposeValues(run, options, reading, isOffline),
     findChart(run, options, reading),
   ]);
   const { standing } = found;
+  if (standing && !options.adopt) refuseOtherChart(standing, site);
+  if (faults.length > 0) throw new KubewrightError("INVALID_VALUES", faults.join("\n"));
   const { flavor, values } = explained;
   const chart = await chartFor(values);
-  warn(run, unknownKeyWarnings(stated, chart));
-  if (standing && !recall(standing).flavor) warn(run, takeoverWarnings(standing.config, values));
-  const labels = remember(flavor, leavesOf(stated), standing?.labels);
-  return { ...found, chart, layer, labels, flavor };
+  warn(run, checkSpelling(stated, chart));
+  const labels = rememberInstall(standing, values, stated, flavor);
+  return { ...found, chart, layer, labels, stated, flavor };
 }
 
 export async function proposeUpgrade(
   site: Site,
   run: Run,
-  options: CiliumInputs,
+  options: CiliumUpgradeOptions,
 ): Promise<Proposal> {
   const reading = readLasting(site, run.signal).then(({ basis, standing }) => ({
     basis,
@@ -92,14 +105,15 @@ export async function proposeUpgrade(
     readStated(options, run.signal),
     findChart(run, options, reading),
   ]);
+  if (!options.adopt) refuseOtherChart(found.standing, site);
   const { config } = found.standing;
   const stated = layerToObject(given);
-  const layer = reuseValues(layerFromObject(config), given);
+  const layer = reuseValues(layerFromObject(withoutOverruled(config, stated)), given);
   const values = layerToObject(layer);
   const chart = await chartFor(values);
-  warn(run, unknownKeyWarnings(stated, chart));
+  warn(run, checkSpelling(stated, chart));
   const labels = rememberEdit(found.standing, values, stated);
-  return { ...found, chart, layer, labels };
+  return { ...found, chart, layer, labels, stated };
 }
 
 /**
@@ -125,13 +139,15 @@ async function findChart(
     checkChart(await storedChartFor(run, { basis, standing }, values), options);
 }
 
-function takeoverWarnings(stored: Values, next: Values): string[] {
-  const dropped = droppedLeaves(stored, next).map(({ path }) => formatFieldPath(path));
-  if (dropped.length === 0) return [];
-  return [
-    "Another tool installed this release, with values that install drops unless you state " +
-      `them. upgrade would keep them.\n${bulletList(dropped)}`,
-  ];
+/** A chart that wraps Cilium's keeps its values under another key, where they would be ignored. */
+function refuseOtherChart({ revision }: Standing, { release, namespace }: Site): void {
+  const { name } = revision.summary().chart;
+  if (name === "cilium") return;
+  throw new KubewrightError(
+    "OWNED_BY_OTHER",
+    `The release ${release} in ${namespace} is of the chart ${printable(name)}. Cilium's chart would ` +
+      "replace its objects and ignore its values. Use Helm for it, name another release, or pass adopt.",
+  );
 }
 
 function warn({ cluster }: Run, messages: readonly string[]): void {

@@ -13,9 +13,10 @@ interface Reader {
   readonly configMap: string;
 }
 
+/** In the order of a restart. */
 const READERS: readonly Reader[] = [
-  { component: "agent", configMap: "cilium-config" },
   { component: "operator", configMap: "cilium-config" },
+  { component: "agent", configMap: "cilium-config" },
   { component: "envoy", configMap: "cilium-envoy-config" },
   { component: "relay", configMap: "hubble-relay-config" },
   { component: "ui", configMap: "hubble-ui-nginx" },
@@ -56,12 +57,16 @@ export function withStamps(
   });
 }
 
-/** The workloads whose pods do not run with what `changes` did to their ConfigMap. */
-export function leftBehind(changes: readonly Change[]): ObjectRef[] {
+/**
+ * The workloads whose pods do not run with what `changes` did to their ConfigMap, or with what an
+ * earlier call did to `cilium-config`, if a restart `isDue` from that.
+ */
+export function leftBehind(changes: readonly Change[], isDue: boolean): ObjectRef[] {
   return READERS.flatMap((reader) => {
-    if (!changes.some((change) => isConfig(reader, change.ref) && alters(change, "data"))) {
-      return [];
-    }
+    const isEdited =
+      (isDue && reader.configMap === "cilium-config") ||
+      changes.some((change) => isConfig(reader, change.ref) && alters(change, "data"));
+    if (!isEdited) return [];
     const own = changes.filter(({ ref }) => isReader(reader, ref));
     const isRenewed = own.some(
       (change) =>

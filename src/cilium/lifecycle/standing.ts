@@ -3,6 +3,7 @@ import type { Cluster } from "../../cluster.js";
 import { KubewrightError } from "../../core/error.js";
 import { History } from "../../helm/release/history.js";
 import type { Revision } from "../../helm/release/revision.js";
+import { listAt, textAt } from "../../manifest/read-field.js";
 import type { Stored } from "../values/memory.js";
 
 /** Where a release is, or is to be. */
@@ -50,7 +51,12 @@ function readingOf(basis: History): Reading {
 
 export function standingOf(revision: Revision): Standing {
   const { chart, values, labels } = revision.release();
-  return { revision, version: chart.version, config: values, labels };
+  const managers = listAt(revision.secret, "metadata", "managedFields").map((entry) =>
+    textAt(entry, "manager"),
+  );
+  const isForeign =
+    managers.length > 0 && managers.every((name) => name === "helm" || name === "cilium");
+  return { revision, version: chart.version, config: values, labels, isForeign };
 }
 
 export function required(standing: Standing | undefined, { namespace, release }: Site): Standing {

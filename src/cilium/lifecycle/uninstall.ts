@@ -9,7 +9,7 @@ import { formatRef, refOf } from "../../manifest/ref.js";
 import type { Installation } from "../installation.js";
 import type { CiliumUninstallOptions } from "../options.js";
 import { workloadRef } from "../workloads/components.js";
-import { AWS_NODE, isParked } from "../workloads/park.js";
+import { AWS_NODE, isParked, KUBE_PROXY } from "../workloads/park.js";
 import { afterChanges } from "./after-changes.js";
 import { findAgents, mendAwsNode, switchAwsNode } from "./aws-node.js";
 import type { Site } from "./standing.js";
@@ -59,8 +59,21 @@ async function cleanUp(run: Run): Promise<Change[]> {
     run.cluster.emit({ type: "warning", message, ref });
     return [];
   }
-  const [restored, nodes] = await Promise.all([switchAwsNode(run, "restore"), cleanNodes(run)]);
+  const [restored, nodes] = await Promise.all([
+    switchAwsNode(run, "restore"),
+    cleanNodes(run),
+    noteParkedKubeProxy(run),
+  ]);
   return [...nodes, ...restored];
+}
+
+/** It stays parked, since the caller parked it and an install may follow. */
+async function noteParkedKubeProxy({ cluster, signal }: Run): Promise<void> {
+  const { ref } = KUBE_PROXY;
+  const live = await cluster.get(ref, { signal });
+  if (!live || !isParked(live, KUBE_PROXY)) return;
+  const message = `${formatRef(ref)} is still parked. Call kubeProxy.restore unless Cilium is to replace it again.`;
+  cluster.emit({ type: "warning", message, ref });
 }
 
 async function cleanNodes(run: Run): Promise<Change[]> {

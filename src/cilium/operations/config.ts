@@ -1,18 +1,25 @@
-import type { Change } from "../../core/change.js";
 import type { CallOptions } from "../../core/deadline.js";
 import { KubewrightError } from "../../core/error.js";
-import { isRecord } from "../../core/object.js";
+import { isRecord, type KubeObject } from "../../core/object.js";
 import { boolean, CALL_OPTIONS, parseOptions, type Table } from "../../core/options.js";
-import { fieldAt, formatFieldPath } from "../../manifest/field-path.js";
-import { formatRef, identityOf } from "../../manifest/ref.js";
+import { fieldAt } from "../../manifest/field-path.js";
+import { formatRef } from "../../manifest/ref.js";
 import { withField } from "../../manifest/with-field.js";
+import { checkTransition } from "../guards/checks.js";
+import { setupOf } from "../guards/setup.js";
 import type { Installation } from "../installation.js";
 import { CILIUM_CALL_HINTS } from "../options.js";
 import { configRef } from "../workloads/components.js";
+import {
+  isRestartDue,
+  removeKeys,
+  setRestartDue,
+  settingsOf,
+  withoutKeys,
+} from "../workloads/config-map.js";
 import { readersOfConfig, restart } from "../workloads/restart.js";
 import {
   BESIDE_OPERATION,
-  isWrite,
   operate,
   type Operation,
   OPERATION_OPTIONS,
@@ -45,11 +52,7 @@ export class Config {
   /** All settings. Throws `NOT_FOUND` if Cilium is not installed. */
   async view(options: CallOptions = {}): Promise<Record<string, string>> {
     const parsed = parseOptions("config.view", options, CALL_OPTIONS, { hints: CILIUM_CALL_HINTS });
-    const settings = await readSettings(this.#installation, parsed);
-    if (settings) return settings;
-    const ref = configRef(this.#installation.namespace);
-    const message = `There is no ${formatRef(ref)}. Install Cilium, or name the namespace that it is in.`;
-    throw new KubewrightError("NOT_FOUND", message, { ref });
+    return { ...settingsOf(await this.#read(parsed)) };
   }
 
   /** Sets one key. It overrides the chart's value until it is deleted. */
@@ -75,7 +78,7 @@ export class Config {
             (all, [key, value]) => withField(all, ["extraConfig", key], value),
             config,
           ),
-        { restart: options.restart },
+        { restart: options.restart, stated: { extraConfig: Object.fromEntries(entries) } },
       );
       if (options.restart === false) return;
       await operation.settle(readersOfConfig(this.#installation.namespace));
@@ -93,23 +96,37 @@ export class Config {
     const parsed = parseOptions("config.delete", options, CONFIG_OPTIONS, BESIDE_OPERATION);
     const names = [keys].flat().map(checkKey);
     return operate(this.#installation, parsed, async (operation) => {
-      const before = await this.view({ signal: operation.run.signal });
-      const present = names.filter((key) => Object.hasOwn(before, key));
-      const stored = await this.#installation.read(operation.run.signal);
-      // Without an override to drop, an upgrade would only bring back the keys deleted earlier.
-      if (names.some((key) => fieldAt(stored?.config, ["extraConfig", key]) !== undefined)) {
+      const { run, dryRun } = operation;
+      const { signal } = run;
+      const [live, stored] = await Promise.all([
+        this.#read({ signal }),
+        this.#installation.read(signal),
+      ]);
+      const [settings, values = {}] = [settingsOf(live), stored?.config];
+      const stated = { extraConfig: Object.fromEntries(names.map((key) => [key, null])) };
+      const [before, after] = [
+        setupOf(settings, values),
+        setupOf(withoutKeys(settings, names), values),
+      ];
+      await checkTransition(run, { before, after, stated }, parsed);
+
+      const isPresent = names.some((key) => Object.hasOwn(settings, key));
+      const restarts = parsed.restart !== false;
+      const hasOverride = names.some((key) => fieldAt(values, ["extraConfig", key]) !== undefined);
+      const isUnfinished = /^(failed|pending-)/.test(stored?.status ?? "");
+      // Any other upgrade would only bring back the keys that were deleted earlier.
+      const edits = hasOverride || isUnfinished;
+      if (edits) {
         await operation.edit(
           (config) =>
             names.reduce((all, key) => withField(all, ["extraConfig", key], undefined), config),
-          { restart: false },
+          { stated, restart: false, isRestartOwed: restarts },
         );
+      } else if (isPresent && restarts && !dryRun) {
+        await setRestartDue(run, live, true);
       }
-      if (present.length > 0) await this.#removeFromConfigMap(operation, present);
-      const configMap = identityOf(configRef(this.#installation.namespace));
-      const hasChanged = operation.changes.some(
-        (change) => isWrite(change) && identityOf(change.ref) === configMap,
-      );
-      if (hasChanged && parsed.restart !== false) await this.#restart(operation);
+      if (isPresent || edits) await this.#removeFromConfigMap(operation, names);
+      if (restarts && (isPresent || edits || isRestartDue(live))) await this.#restart(operation);
     });
   }
 
@@ -117,49 +134,38 @@ export class Config {
   async restart(options: OperationOptions = {}): Promise<OperationResult> {
     const parsed = parseOptions("config.restart", options, OPERATION_OPTIONS, BESIDE_OPERATION);
     return operate(this.#installation, parsed, async (operation) => {
-      await this.view({ signal: operation.run.signal });
       await this.#restart(operation);
     });
   }
 
+  async #read({ signal, timeoutMs }: CallOptions): Promise<KubeObject> {
+    const { cluster, namespace } = this.#installation;
+    const ref = configRef(namespace);
+    const configMap = await cluster.get(ref, { signal, timeoutMs });
+    if (configMap) return configMap;
+    const message = `There is no ${formatRef(ref)}. Install Cilium, or name the namespace that it is in.`;
+    throw new KubewrightError("NOT_FOUND", message, { ref });
+  }
+
   async #restart({ run, dryRun, changes }: Operation): Promise<void> {
+    const live = await this.#read({ signal: run.signal });
     changes.push(
       ...(await restart(run, readersOfConfig(this.#installation.namespace), { dryRun })),
     );
+    if (!dryRun && isRestartDue(live)) await setRestartDue(run, live, false);
   }
 
-  /** No value makes the chart leave a key out. Nobody holds a removed field, so none conflicts. */
   async #removeFromConfigMap(operation: Operation, keys: readonly string[]): Promise<void> {
     const { run, dryRun } = operation;
-    const ref = configRef(this.#installation.namespace);
-    const settings = await this.view({ signal: run.signal });
-    const left = keys.filter((key) => Object.hasOwn(settings, key));
+    const live = await this.#read({ signal: run.signal });
+    const left = keys.filter((key) => Object.hasOwn(settingsOf(live), key));
+    operation.changes.push(...(await removeKeys(run, live, left, { dryRun })));
     if (left.length === 0) return;
-    const fields = left.map((key) => ({
-      path: formatFieldPath(["data", key]),
-      before: settings[key],
-    }));
-    const change: Change = { action: "update", ref, fields };
-    if (!dryRun) {
-      const data = Object.fromEntries(left.map((key) => [key, null]));
-      await run.cluster.patch(ref, { data }, { signal: run.signal });
-      run.record(change);
-      operation.warn(
-        `If the chart renders ${left.join(", ")}, its value returns at the next change to the release. Use config.set for a lasting one.`,
-        ref,
-      );
-    }
-    operation.changes.push(change);
+    operation.warn(
+      `If the chart renders ${left.join(", ")}, its value returns at the next change to the release. Use config.set for a lasting one.`,
+      configRef(this.#installation.namespace),
+    );
   }
-}
-
-/** Undefined if there is no ConfigMap. */
-export async function readSettings(
-  { cluster, namespace }: Installation,
-  { signal, timeoutMs }: CallOptions,
-): Promise<Record<string, string> | undefined> {
-  const configMap = await cluster.get(configRef(namespace), { signal, timeoutMs });
-  return configMap && ((fieldAt(configMap, ["data"]) ?? {}) as Record<string, string>);
 }
 
 function checkKey(key: unknown): string {

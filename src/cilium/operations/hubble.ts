@@ -44,10 +44,11 @@ export class Hubble {
   async enable(options: HubbleOptions = {}): Promise<OperationResult> {
     const parsed = parseOptions("hubble.enable", options, HUBBLE_OPTIONS, BESIDE_OPERATION);
     return operate(this.#installation, parsed, async (operation) => {
-      await operation.edit((config) => ({
-        ...config,
-        hubble: enabled(config["hubble"] ?? {}, parsed),
-      }));
+      const hubble = layerToObject(layerFromObject(parsed.values));
+      await operation.edit(
+        (config) => ({ ...config, hubble: enabled(config["hubble"] ?? {}, parsed) }),
+        { stated: parsed.values && { hubble } },
+      );
       await operation.settle(PARTS.map((part) => workloadRef(part, this.#installation.namespace)));
     });
   }

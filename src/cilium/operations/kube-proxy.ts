@@ -1,6 +1,6 @@
 import { isOutdated } from "../../apply/wait/status.js";
 import type { CallOptions } from "../../core/deadline.js";
-import type { KubeObject } from "../../core/object.js";
+import type { KubeObject, ObjectRef } from "../../core/object.js";
 import {
   boolean,
   CALL_HINTS,
@@ -12,13 +12,17 @@ import {
   parseOptions,
   type Table,
 } from "../../core/options.js";
-import { numberAt } from "../../manifest/read-field.js";
+import { listAt, numberAt, textAt } from "../../manifest/read-field.js";
 import { formatRef } from "../../manifest/ref.js";
+import { refuse } from "../guards/checks.js";
+import { namesApiServer, replacesKubeProxy, setupOf } from "../guards/setup.js";
 import type { Installation } from "../installation.js";
+import { workloadRef } from "../workloads/components.js";
+import { readSettings } from "../workloads/config-map.js";
 import { isParked, KUBE_PROXY, park, type Parking, restore } from "../workloads/park.js";
-import { readSettings } from "./config.js";
 import {
   operate,
+  type Operation,
   OPERATION_OPTIONS,
   type OperationOptions,
   type OperationResult,
@@ -60,7 +64,10 @@ export class KubeProxy {
     this.#installation = installation;
   }
 
-  /** Gives the DaemonSet a node selector that no node matches, and waits for its pods to stop. */
+  /**
+   * Gives the DaemonSet a node selector that no node matches, and waits for its pods to stop. It
+   * fails with `UNSAFE_CHANGE` unless Cilium replaces kube-proxy.
+   */
   async park(options: KubeProxyOptions = {}): Promise<OperationResult> {
     const parsed = parseOptions("kubeProxy.park", options, KUBE_PROXY_OPTIONS, BESIDE_PARKING);
     const parking = parkingOf(parsed);
@@ -68,12 +75,9 @@ export class KubeProxy {
     return operate(this.#installation, parsed, async (operation) => {
       const { run, dryRun } = operation;
       const { signal } = run;
-      const settings = await readSettings(this.#installation, { signal });
-      if (settings && !["true", "strict"].includes(settings["kube-proxy-replacement"] ?? "")) {
-        operation.warn(
-          `Cilium does not replace kube-proxy, so Services need ${formatRef(ref)}. Set kubeProxyReplacement, k8sServiceHost and k8sServicePort, or restore it.`,
-          ref,
-        );
+      const live = await run.cluster.get(ref, { signal });
+      if (live && !isParked(live, parking) && !parsed.allowDatapathChange) {
+        await awaitReplacement(operation, ref);
       }
       const change = await park(run, parking, { dryRun });
       operation.changes.push(change ?? { action: "skip", ref, reason: "it does not exist" });
@@ -107,6 +111,35 @@ export class KubeProxy {
     const daemonSet = await this.#installation.cluster.get(parking.ref, { signal, timeoutMs });
     return daemonSet !== undefined && isParked(daemonSet, parking);
   }
+}
+
+/** Refuses unless the agents do kube-proxy's work, and waits for any that are still rolling. */
+async function awaitReplacement(operation: Operation, kubeProxy: ObjectRef): Promise<void> {
+  const { installation, run } = operation;
+  const agentRef = workloadRef("agent", installation.namespace);
+  const [stored = {}, agents] = await Promise.all([
+    readSettings(installation, run.signal),
+    run.cluster.get(agentRef, { signal: run.signal }),
+  ]);
+  const [container] = listAt(agents, "spec", "template", "spec", "containers");
+  const extraEnv = listAt(container, "env");
+  const { settings } = setupOf(stored, { extraEnv, extraArgs: listAt(container, "args") });
+  const hasAddress =
+    namesApiServer(settings) ||
+    extraEnv.some((each) => textAt(each, "name") === "KUBERNETES_SERVICE_HOST");
+  const problem = [
+    !agents && `there is no ${formatRef(agentRef)}`,
+    !replacesKubeProxy(settings) && "Cilium does not replace kube-proxy",
+    !hasAddress && "Cilium's agents reach the API server through it",
+  ].find(Boolean);
+  if (problem) {
+    refuse([
+      `Services need ${formatRef(kubeProxy)}, since ${problem}. First install or upgrade Cilium with ` +
+        "kubeProxyReplacement: true, k8sServiceHost and k8sServicePort. To park it anyway, pass " +
+        "allowDatapathChange.",
+    ]);
+  }
+  await operation.settle([agentRef]);
 }
 
 function parkingOf(given: KubeProxyRef): Parking {

@@ -5,7 +5,7 @@ import { KubewrightError } from "../../core/error.js";
 import type { ObjectRef } from "../../core/object.js";
 import { boolean, didYouMean, type OtherKeys, type Table } from "../../core/options.js";
 import { identityOf } from "../../manifest/ref.js";
-import type { Edit, Installation } from "../installation.js";
+import type { Edit, EditIntent, Installation } from "../installation.js";
 import { CILIUM_CALL_HINTS } from "../options.js";
 
 /** Options of every operation that changes a running Cilium. */
@@ -70,7 +70,7 @@ export class Operation {
    * Changes the release's values and leaves the wait to `settle`. Helm would wait before its hooks,
    * and in older charts a hook makes the certificates without which the pods never start.
    */
-  async edit(change: Edit, { restart = true } = {}): Promise<readonly Change[]> {
+  async edit(change: Edit, intent: EditIntent = {}): Promise<readonly Change[]> {
     const { force, allowDatapathChange, recoverPending } = this.options;
     const { changes } = await this.installation.edit(change, {
       signal: this.run.signal,
@@ -79,7 +79,7 @@ export class Operation {
       recoverPending,
       dryRun: this.dryRun,
       waitForRollout: false,
-      restart,
+      ...intent,
     });
     this.changes.push(...changes);
     return changes;

@@ -28,6 +28,8 @@ export interface Choice {
   /** By field path, for these values and the caller's. */
   readonly reasons: Record<string, string>;
   readonly warnings: readonly string[];
+  /** Why Cilium cannot work with these values. */
+  readonly faults: readonly string[];
   /** The facts that the choice depends on but lacks. With any, it is a guess. */
   readonly gaps: readonly FactName[];
 }
@@ -50,19 +52,17 @@ export function chooseValues(situation: Situation): Choice {
     draft.set({ ipv4NativeRoutingCIDR: draft.ask("gkePodCidr") }, "it is the cluster's pod range");
   }
   if (mode[0] === "azure") addAzureIdentity(draft, situation, flavor[0]);
-  if (mode[0] === "native" && !draft.has("routingMode") && !draft.has("tunnel")) {
-    draft.warn("The datapath mode native sets no values. Set routingMode to native as well.");
-  }
   // K3s has kube-proxy built in, where no DaemonSet shows it.
   if (flavor[0] !== "K3s") replaceKubeProxy(draft, situation, flavor[0]);
 
-  const { warnings, gaps } = draft;
+  const { warnings, faults, gaps } = draft;
   return {
     flavor,
     mode,
     values: draft.values(),
     reasons: draft.reasons(),
     warnings,
+    faults,
     gaps: [...gaps],
   };
 }
@@ -85,7 +85,7 @@ function chooseMode(draft: Draft, situation: Situation, flavor: Flavor): Finding
   if (!memory) return requested ?? usualMode(flavor, draft.ask);
 
   const installed = modeOf(memory.config);
-  // Native routing is nothing but the caller's own values, so it cannot outlast them.
+  // Native routing that the caller's own values asked for cannot outlast them.
   const isWithdrawn = installed === "native" && draft.isOpen("routingMode");
   const isMoved = flavor !== (memory.flavor ?? flavor);
   const mode: Finding<DatapathMode> =
@@ -129,7 +129,7 @@ function addAzureIdentity(draft: Draft, { stated, facts }: Situation, flavor: Fl
   }
   const group = wordAt(stated, "azure.resourceGroup");
   if (group && aksCluster && group !== aksCluster.nodeResourceGroup) {
-    draft.warn(
+    draft.faults.push(
       printable(
         `The operator will look for the nodes in the resource group ${group}, but they are in ` +
           `${aksCluster.nodeResourceGroup}. Set azure.resourceGroup to that, and datapathMode to azure.`,

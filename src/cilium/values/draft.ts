@@ -14,6 +14,7 @@ type Chosen = Leaf & { readonly reason: string };
  */
 export class Draft {
   readonly warnings: string[] = [];
+  readonly faults: string[] = [];
   /** The facts that were asked for and not known, in that order. */
   readonly gaps = new Set<FactName>();
   readonly #facts: ClusterFacts;

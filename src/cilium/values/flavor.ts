@@ -38,6 +38,25 @@ export const FLAVOR_SETTINGS: Readonly<Record<Flavor, Settings>> = {
   unknown: {},
 };
 
+/** The domains of managed API servers, with those of China, US government and dual-stack regions. */
+const HOSTED: readonly (readonly [Flavor, RegExp])[] = [
+  ["EKS", /\.(eks\.amazonaws\.com(\.cn)?|api\.aws|api\.amazonwebservices\.com\.cn)$/],
+  ["AKS", /\.(azmk8s\.io|azk8s\.cn|aks\.containerservice\.azure\.us)$/],
+  ["GKE", /\.gke\.goog$/],
+];
+
+/** Labels that one kind of cluster gives its nodes. They show through a proxy, and inside a pod. */
+const LABELLED: readonly (readonly [Flavor, string])[] = [
+  ["GKE", "cloud.google.com/gke-nodepool"],
+  ["GKE", "cloud.google.com/gke-os-distribution"],
+  ["EKS", "eks.amazonaws.com/nodegroup"],
+  ["EKS", "alpha.eksctl.io/cluster-name"],
+  ["AKS", "kubernetes.azure.com/cluster"],
+  ["K3s", "k3s.io/hostname"],
+  ["microk8s", "microk8s.io/cluster"],
+  ["minikube", "minikube.k8s.io/name"],
+];
+
 export function isFlavor(word: unknown): word is Flavor {
   return typeof word === "string" && Object.hasOwn(FLAVOR_SETTINGS, word);
 }
@@ -50,9 +69,9 @@ export function detectFlavor(ask: Ask): Finding<Flavor> {
   const named = flavorByName(context, cluster);
   if (named) return [named, "the kubeconfig's names say so"];
 
-  const server = ask("server") ?? "";
-  if (server.endsWith("eks.amazonaws.com")) return ["EKS", "the server's address says so"];
-  if (server.endsWith("azmk8s.io:443")) return ["AKS", "the server's address says so"];
+  const host = hostOf(ask("server") ?? "");
+  const [hosted] = HOSTED.find(([, domain]) => domain.test(host)) ?? [];
+  if (hosted) return [hosted, "the server's address says so"];
 
   for (const { labels = {} } of ask("nodes") ?? []) {
     const labelled = flavorByLabels(labels);
@@ -74,14 +93,16 @@ function flavorByName(context: string, cluster: string): Flavor | undefined {
   if (names.includes("rancher-desktop")) return "rancher-desktop";
   if (names.some((name) => name.startsWith("kind-"))) return "kind";
   if (cluster.startsWith("gke_")) return "GKE";
-  return cluster.endsWith(".eksctl.io") ? "EKS" : undefined;
+  const isEks = cluster.endsWith(".eksctl.io") || /^arn:aws[-a-z]*:eks:/.test(cluster);
+  return isEks ? "EKS" : undefined;
+}
+
+function hostOf(server: string): string {
+  return URL.canParse(server) ? new URL(server).hostname.replace(/\.$/, "") : "";
 }
 
 function flavorByLabels(labels: Readonly<Record<string, string>>): Flavor | undefined {
-  const gkeLabels = ["cloud.google.com/gke-nodepool", "cloud.google.com/gke-os-distribution"];
-  if (gkeLabels.some((label) => label in labels)) return "GKE";
   const instanceType =
     labels["node.kubernetes.io/instance-type"] ?? labels["beta.kubernetes.io/instance-type"];
-  const isMaster = labels["node-role.kubernetes.io/master"] === "true";
-  return isMaster && instanceType === "k3s" ? "K3s" : undefined;
+  return instanceType === "k3s" ? "K3s" : LABELLED.find(([, label]) => label in labels)?.[0];
 }

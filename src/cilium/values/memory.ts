@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import { KubewrightError } from "../../core/error.js";
 import { isRecord } from "../../core/object.js";
 import { printable } from "../../core/text.js";
@@ -7,20 +8,23 @@ import { type Leaf, leavesOf, overlaps, pathOf, settingAt, type Values } from ".
 
 /*
  * A release's stored values do not say who chose them. So labels on its record name the flavor,
- * and mark those lasting values that the caller stated: these go away once they are no longer
- * stated. A mark covers the value as well as the path, so it lapses when another tool changes it.
+ * and mark the values that the caller stated: these go away once they are no longer stated, and all
+ * others stay. A mark covers the value as well as the path, so it lapses when another tool changes it.
  */
 const PREFIX = "cilium.kubewright.dev/";
 const FORMAT = `${PREFIX}format`;
 const FLAVOR = `${PREFIX}flavor`;
 const STATED = `${PREFIX}stated-`;
-const CURRENT_FORMAT = "1";
+const CURRENT_FORMAT = "2";
+const MARK_LENGTH = 12;
+/** As many as fit into the 63 characters of a label's value. */
+const MARKS_PER_LABEL = 5;
 
 /** Kept even if the caller stated them once: a running network cannot do without them. */
 const PERMANENT = ["cluster.name", "k8sServiceHost", "k8sServicePort"].map(pathOf);
 
-/** What detection, `hubble`, `config` and `mesh` set, and what pods' traffic depends on. */
-const LASTING = [
+/** Format 1 marked only these, each with a label of its own. All others were the caller's. */
+const MARKED_IN_FORMAT_1 = [
   ...["nodeinit.enabled", "nodeinit.removeCbrBridge", "nodeinit.reconfigureKubelet"],
   ...["cni", "daemon.runPath", "operator.replicas", "securityContext", "cgroup"],
   ...["routingMode", "tunnel", "tunnelProtocol", "tunnelPort", "autoDirectNodeRoutes"],
@@ -41,6 +45,8 @@ export type Labels = Readonly<Record<string, string>>;
 export interface Stored {
   readonly config: Values;
   readonly labels: Labels;
+  /** Whether helm or cilium-cli wrote the record. They carry our labels to it. */
+  readonly isForeign?: boolean;
 }
 
 /** A release's values, by what a declarative install does with them. */
@@ -54,42 +60,79 @@ export interface Memory {
   readonly stated: readonly Leaf[];
 }
 
-export function recall({ config, labels }: Stored): Memory {
-  const { [FORMAT]: format = CURRENT_FORMAT, [FLAVOR]: flavor } = labels;
-  if (format !== CURRENT_FORMAT) {
-    throw new KubewrightError(
-      "UNREADABLE_RECORD",
-      `The Cilium release has the label ${FORMAT}=${printable(format)}, so a newer kubewright ` +
-        "wrote it. Upgrade kubewright.",
-    );
-  }
+export function recall(stored: Stored): Memory {
+  const { config, labels } = stored;
+  const marks = marksIn(stored);
   // Peers know a cluster by its number as well as its name.
   const permanent = isInMesh(config) ? [...PERMANENT, pathOf("cluster.id")] : PERMANENT;
   const kept: Leaf[] = [];
   const stated: Leaf[] = [];
   for (const leaf of leavesOf(config)) {
-    if (permanent.some((path) => overlaps(path, leaf.path))) kept.push(leaf);
-    else if (isLasting(leaf)) (markOf(leaf) in labels ? stated : kept).push(leaf);
+    const isPermanent = permanent.some((path) => overlaps(path, leaf.path));
+    (!isPermanent && marks.has(markOf(leaf)) ? stated : kept).push(leaf);
   }
+  const flavor = labels[FLAVOR];
   return { config, flavor: isFlavor(flavor) ? flavor : undefined, kept, stated };
 }
 
-/** The labels for a revision in which the caller stated `stated`. Others' labels are carried. */
-export function remember(flavor: Flavor, stated: readonly Leaf[], earlier: Labels = {}): Labels {
-  return Object.fromEntries([
-    ...Object.entries(earlier).filter(([key]) => !key.startsWith(PREFIX)),
-    [FORMAT, CURRENT_FORMAT],
-    [FLAVOR, flavor],
-    ...stated.filter(isLasting).map((leaf) => [markOf(leaf), "true"] as const),
-  ]);
+/** The labels for a revision that `install` gives the values `config`, in part by `stated`. */
+export function rememberInstall(
+  stored: Stored | undefined,
+  config: Values,
+  stated: Values,
+  flavor: Flavor,
+): Labels {
+  const labels = labelsFor(flavor, leavesOf(stated), stored?.labels);
+  if (stored?.labels[FORMAT] !== "1" || !isSame(stored.config, config)) return labels;
+  // A new format alone is no reason for a revision.
+  const next = recall({ config: stored.config, labels });
+  return isDeepStrictEqual(recall(stored), next) ? stored.labels : labels;
 }
 
 /** The labels for a revision that turns the stored values into `config`, in part by `stated`. */
 export function rememberEdit(stored: Stored, config: Values, stated: Values = {}): Labels {
-  const { flavor } = recall(stored);
-  if (!flavor) return stored.labels;
-  const stillStated = leavesOf(config).filter((leaf) => markOf(leaf) in stored.labels);
-  return remember(flavor, [...stillStated, ...leavesOf(stated)], stored.labels);
+  const marks = marksIn(stored);
+  if (isSame(stored.config, config)) return stored.labels;
+  const stillStated = leavesOf(config).filter((leaf) => marks.has(markOf(leaf)));
+  return labelsFor(stored.labels[FLAVOR], [...stillStated, ...leavesOf(stated)], stored.labels);
+}
+
+/** Others' labels are carried. */
+function labelsFor(
+  flavor: string | undefined,
+  stated: readonly Leaf[],
+  earlier: Labels = {},
+): Labels {
+  const labels = Object.fromEntries(
+    Object.entries(earlier).filter(([key]) => !key.startsWith(PREFIX)),
+  );
+  const marks = [...new Set(stated.map(markOf))].sort();
+  if (!flavor && marks.length === 0) return labels;
+  for (let index = 0; marks.length > 0; index++) {
+    labels[`${STATED}${index}`] = marks.splice(0, MARKS_PER_LABEL).join("");
+  }
+  return { ...labels, [FORMAT]: CURRENT_FORMAT, ...(flavor && { [FLAVOR]: flavor }) };
+}
+
+function marksIn({ config, labels, isForeign }: Stored): Set<string> {
+  const { [FORMAT]: format = CURRENT_FORMAT } = labels;
+  const marking = Object.entries(labels).filter(([key]) => key.startsWith(STATED));
+  if (format === CURRENT_FORMAT) {
+    const mark = new RegExp(`.{${MARK_LENGTH}}`, "g");
+    return new Set(marking.flatMap(([, packed]) => packed.match(mark) ?? []));
+  }
+  if (format === "1") {
+    // Once another tool has added values, there is no telling whose the unmarked ones are.
+    const implied = (isForeign ? [] : leavesOf(config)).filter(
+      (leaf) => !MARKED_IN_FORMAT_1.some((path) => overlaps(path, leaf.path)),
+    );
+    return new Set([...marking.map(([key]) => key.slice(STATED.length)), ...implied.map(markOf)]);
+  }
+  throw new KubewrightError(
+    "UNREADABLE_RECORD",
+    `The Cilium release has the label ${FORMAT}=${printable(format)}, so a newer kubewright ` +
+      "wrote it. Upgrade kubewright.",
+  );
 }
 
 export function isInMesh(config: Values): boolean {
@@ -98,8 +141,8 @@ export function isInMesh(config: Values): boolean {
   );
 }
 
-function isLasting(leaf: Leaf): boolean {
-  return LASTING.some((path) => overlaps(path, leaf.path));
+function isSame(a: Values, b: Values): boolean {
+  return markOf({ path: [], value: a }) === markOf({ path: [], value: b });
 }
 
 function markOf({ path, value }: Leaf): string {
@@ -109,5 +152,5 @@ function markOf({ path, value }: Leaf): string {
     if (!isRecord(item)) return item;
     return Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1)));
   });
-  return STATED + createHash("sha256").update(text).digest("hex").slice(0, 12);
+  return createHash("sha256").update(text).digest("hex").slice(0, MARK_LENGTH);
 }

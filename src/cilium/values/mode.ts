@@ -8,7 +8,7 @@ export type DatapathMode = "tunnel" | "native" | "aws-eni" | "gke" | "azure" | "
 /** What each mode needs, by dotted path. */
 export const MODE_SETTINGS: Readonly<Record<DatapathMode, Settings>> = {
   tunnel: { routingMode: "tunnel", tunnelProtocol: "vxlan" },
-  native: {},
+  native: { routingMode: "native" },
   "aws-eni": { "ipam.mode": "eni", "eni.enabled": true, routingMode: "native" },
   gke: { "ipam.mode": "kubernetes", "gke.enabled": true, "gke.disableDefaultSnat": true },
   azure: {

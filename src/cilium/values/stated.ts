@@ -1,22 +1,35 @@
-import type { Layer } from "../../helm/values/layer.js";
+import { type Layer, layerToObject } from "../../helm/values/layer.js";
 import { readValues } from "../../helm/values/supplied.js";
+import { listAt, textAt } from "../../manifest/read-field.js";
 import type { CiliumInputs } from "../options.js";
+import { pathOf, type Values } from "./tree.js";
 
 const AFFINITIES = [
   "affinity",
   "operator.affinity",
   "authentication.mutual.spire.install.agent.affinity",
 ];
-const EXPRESSION =
-  "nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms[0].matchExpressions[0]";
-const AVOID_MARKED_NODES = ["key=cilium.io/no-schedule", "operator=NotIn", "values[0]=true"];
+const TERMS = "nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms";
+const LABEL = "cilium.io/no-schedule";
+const AVOID_MARKED_NODES = [`key=${LABEL}`, "operator=NotIn", "values[0]=true"];
 
 /** All the values that come from the caller. */
 export async function readStated(options: CiliumInputs, signal: AbortSignal): Promise<Layer> {
   const layer = await readValues(options, signal);
   if (!options.nodesWithoutCilium) return layer;
+  const values = layerToObject(layer);
   const setStringValues = AFFINITIES.flatMap((affinity) =>
-    AVOID_MARKED_NODES.map((setting) => `${affinity}.${EXPRESSION}.${setting}`),
-  );
+    placesIn(values, `${affinity}.${TERMS}`),
+  ).flatMap((place) => AVOID_MARKED_NODES.map((setting) => `${place}.${setting}`));
   return readValues({ setStringValues }, signal, layer);
+}
+
+/** A node need match only one term, so each gets the expression, after the caller's own. */
+function placesIn(values: Values, dotted: string): string[] {
+  const terms = listAt(values, ...pathOf(dotted));
+  return (terms.length > 0 ? terms : [{}]).flatMap((term, index) => {
+    const expressions = listAt(term, "matchExpressions");
+    if (expressions.some((expression) => textAt(expression, "key") === LABEL)) return [];
+    return `${dotted}[${index}].matchExpressions[${expressions.length}]`;
+  });
 }

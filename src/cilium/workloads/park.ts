@@ -1,4 +1,5 @@
 import type { Run } from "../../apply/run.js";
+import type { Cluster } from "../../cluster.js";
 import type { Change } from "../../core/change.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
 import { formatFieldPath } from "../../manifest/field-path.js";
@@ -32,6 +33,18 @@ interface ParkOptions {
 
 export function isParked(daemonSet: KubeObject, { label }: Parking): boolean {
   return textAt(daemonSet, ...SELECTOR, label) !== undefined;
+}
+
+/** The state of the DaemonSets in `kube-system` that have kube-proxy in their name. */
+export async function findKubeProxy(
+  cluster: Cluster,
+  signal: AbortSignal,
+): Promise<"running" | "parked" | "absent"> {
+  const query = { apiVersion: "apps/v1", kind: "DaemonSet", namespace: "kube-system" };
+  const all = await cluster.list(query, { signal });
+  const named = all.filter(({ metadata }) => metadata.name.includes("kube-proxy"));
+  if (named.some((set) => !isParked(set, KUBE_PROXY))) return "running";
+  return all.some((set) => isParked(set, KUBE_PROXY)) ? "parked" : "absent";
 }
 
 /** Stops the DaemonSet's pods, without waiting. Undefined if there is no such DaemonSet. */

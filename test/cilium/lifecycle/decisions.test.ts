@@ -1,12 +1,12 @@
 import { X509Certificate } from "node:crypto";
 import { describe, expect, it } from "vitest";
+import { settingRisks } from "../../../src/cilium/guards/checks.js";
+import { computeValues } from "../../../src/cilium/index.js";
 import { awsNodeStep } from "../../../src/cilium/lifecycle/aws-node.js";
 import { endingAuthority, isReusable } from "../../../src/cilium/lifecycle/certificates.js";
-import { checkRenderedSafety } from "../../../src/cilium/lifecycle/guards.js";
 import { needsHookToStart } from "../../../src/cilium/lifecycle/rollout.js";
 import { withOwnDefault } from "../../../src/cilium/lifecycle/stored-chart.js";
 import { checkChart } from "../../../src/cilium/lifecycle/version.js";
-import { checkOptions } from "../../../src/cilium/options.js";
 import type { Chart } from "../../../src/helm/index.js";
 import { createCertificateAuthority } from "../../../tools/local-cluster/certificates.js";
 
@@ -32,9 +32,6 @@ describe("aws-node", () => {
 });
 
 describe("a rendered change", () => {
-  const config = (data: object) => [
-    { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "cilium-config" }, data },
-  ];
   const pool = (ranges: string) => ({ "cluster-pool-ipv4-cidr": ranges });
 
   it.for([
@@ -43,14 +40,14 @@ describe("a rendered change", () => {
     [{ "cni-chaining-mode": "flannel" }, {}, "from flannel to none"],
     [pool("172.20.0.0/16"), pool("10.0.0.0/8"), "from 172.20.0.0/16 to 10.0.0.0/8"],
   ] as const)("from %j to %j is refused", ([before, after, message]) => {
-    expect(() => checkRenderedSafety(config(before), config(after))).toThrow(message);
+    expect(settingRisks(before, after)).toEqual([expect.stringContaining(message)]);
   });
 
   it.for([
     [{}, { "tunnel-protocol": "vxlan", "cni-chaining-mode": "portmap" }],
     [pool("10.0.0.0/8"), pool("10.0.0.0/8 172.20.0.0/16")],
   ] as const)("from %j to %j is safe", ([before, after]) => {
-    expect(() => checkRenderedSafety(config(before), config(after))).not.toThrow();
+    expect(settingRisks(before, after)).toEqual([]);
   });
 });
 
@@ -101,8 +98,8 @@ describe("renewal", async () => {
 describe("a chart", () => {
   const chartOf = (version: string) => ({ metadata: { name: "cilium", version } }) as Chart;
 
-  it("is accepted from 1.14 on", () => {
-    expect(() => checkOptions({ version: "1.14.0" })).not.toThrow();
+  it("is accepted from 1.14 on", async () => {
+    await expect(computeValues({ version: "1.14.0" })).resolves.toBeDefined();
     expect(() => checkChart(chartOf("1.14.0"), {})).not.toThrow();
     expect(() => checkChart(chartOf("1.13.18"), {})).toThrow("1.14.0 or later");
   });
@@ -112,21 +109,5 @@ describe("a chart", () => {
     expect(needsHookToStart("1.18.12", config)).toBe(true);
     expect(needsHookToStart("1.19.0", config)).toBe(false);
     expect(needsHookToStart("1.18.12", {})).toBe(false);
-  });
-});
-
-describe("options", () => {
-  it.for([
-    [{ valueFiles: [] }, "Did you mean valuesFiles?"],
-    [{ set: [] }, "Did you mean setValues?"],
-    [{ allowDatapathChange: "false" }, "must be true or false"],
-    [{ operation: "upgrade", datapathMode: "native" }, "Use install"],
-  ] as [object, string][])("%j are refused", ([options, message]) => {
-    expect(() => checkOptions(options)).toThrow(message);
-  });
-
-  it("may be mixed with those of a connection and a release", () => {
-    const options = { kubeconfig: "", context: "a", release: "b", namespace: "c", restart: true };
-    expect(() => checkOptions(options)).not.toThrow();
   });
 });

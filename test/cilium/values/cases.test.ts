@@ -19,7 +19,10 @@ function optionsFor({ cluster, options }: Case, commands: string[][] = []): Cili
     setValues: set,
     setStringValues: setString,
     facts: {
-      ...cluster,
+      contextName: cluster.contextName,
+      clusterName: cluster.clusterName,
+      nodes: cluster.nodes,
+      apiGroups: cluster.apiGroups,
       server: cluster.serverUrl,
       kubeProxy: cluster.kubeSystemDaemonSets.includes("kube-proxy"),
       apiEndpoint: slice
@@ -88,6 +91,12 @@ describeWithCorpus("the values that cilium-cli would choose", ({ cases: folder, 
   differ("error-version-too-old", "charts back to 1.14 are accepted", async (one) => {
     const { values } = await computeValues(optionsFor(one));
     expect(values).toEqual(cases.find(({ name }) => name === "minikube").values);
+  });
+
+  differ("k3s-without-master-label", "the instance type is enough", async (one) => {
+    const { flavor, values } = await computeValues(optionsFor(one));
+    expect(flavor).toBe("K3s");
+    expect(values).not.toHaveProperty("kubeProxyReplacement");
   });
 
   // The tests of the lifecycle show the same of upgrade, on a cluster.

@@ -1,12 +1,13 @@
 import { describe, expect, it } from "vitest";
-import { checkSafety } from "../../../src/cilium/lifecycle/guards.js";
+import { checkSafety } from "../../../src/cilium/guards/checks.js";
 import { locateChart } from "../../../src/cilium/lifecycle/version.js";
 import { chooseValues, type Situation } from "../../../src/cilium/values/choose.js";
-import { recall, remember, rememberEdit, type Stored } from "../../../src/cilium/values/memory.js";
-import { leavesOf, type Values } from "../../../src/cilium/values/tree.js";
+import { recall, rememberEdit, rememberInstall, type Stored } from "../../../src/cilium/values/memory.js";
+import type { Values } from "../../../src/cilium/values/tree.js";
 import { layerFromObject, layerToObject, overlay } from "../../../src/helm/values/layer.js";
 import { withField } from "../../../src/manifest/with-field.js";
 import firstFormat from "../fixtures/release-labels-v1.json" with { type: "json" };
+import secondFormat from "../fixtures/release-labels-v2.json" with { type: "json" };
 
 const HERE = {
   contextName: "",
@@ -28,7 +29,7 @@ const ELSEWHERE = {
 function install(stored: Stored | undefined, stated: Values = {}, more: Partial<Situation> = {}) {
   const choice = chooseValues({ facts: HERE, stated, memory: stored && recall(stored), ...more });
   const config = layerToObject(overlay(layerFromObject(choice.values), layerFromObject(stated)));
-  return { config, labels: remember(choice.flavor[0], leavesOf(stated), stored?.labels) };
+  return { config, labels: rememberInstall(stored, config, stated, choice.flavor[0]) };
 }
 
 function edit(stored: Stored, path: string, value: unknown): Stored {
@@ -37,25 +38,35 @@ function edit(stored: Stored, path: string, value: unknown): Stored {
 }
 
 describe("the labels of a release", () => {
-  it("are read in their first format", () => {
-    const { flavor, kept, stated } = recall(firstFormat);
+  const { hubble, clustermesh, debug } = firstFormat.config;
+  const stated = { hubble: { ui: hubble.ui }, clustermesh, debug };
+
+  it.for([firstFormat, secondFormat])("are read in format %$", (stored) => {
+    const { flavor, kept, stated } = recall(stored);
     expect([flavor, ...[kept, stated].map((all) => all.map(({ path }) => path.join(".")))]).toEqual(
       [
         "kind",
         ["cluster.name", "ipam.mode", "hubble.relay.enabled"],
-        ["hubble.ui.enabled", "clustermesh.config.clusters"],
+        ["hubble.ui.enabled", "clustermesh.config.clusters", "debug.enabled"],
       ],
     );
   });
 
-  it("are still written in it", () => {
-    expect(remember("kind", recall(firstFormat).stated, { team: "network" })).toEqual(
+  it("are written in the second", () => {
+    const stored = { config: {}, labels: { team: "network" } };
+    expect(rememberInstall(stored, secondFormat.config, stated, "kind")).toEqual(
+      secondFormat.labels,
+    );
+  });
+
+  it("stay in the first while nothing changes", () => {
+    expect(rememberInstall(firstFormat, firstFormat.config, stated, "kind")).toEqual(
       firstFormat.labels,
     );
   });
 
   it("are refused in a later format", () => {
-    const labels = { "cilium.kubewright.dev/format": "2" };
+    const labels = { "cilium.kubewright.dev/format": "3" };
     expect(() => recall({ config: {}, labels })).toThrow("a newer kubewright");
   });
 });
@@ -75,12 +86,12 @@ describe("a later install", () => {
     expect(install({ config: {}, labels: {} }, {}, { facts }).config).toEqual({});
   });
 
-  it("keeps another tool's network settings and replicas, then and later", () => {
+  it("keeps another tool's values, then and later", () => {
     const config = {
       ...{ encryption: { enabled: true }, ipv6: { enabled: true }, MTU: 1400, tunnel: "disabled" },
-      ...{ bgpControlPlane: { enabled: true }, operator: { replicas: 3 } },
+      ...{ bgpControlPlane: { enabled: true }, operator: { replicas: 3 }, debug: { enabled: true } },
     };
-    const first = install({ config: { ...config, debug: { enabled: true } }, labels: {} });
+    const first = install({ config, labels: {} });
     expect([first.config, install(first).config]).toEqual([config, config]);
   });
 

@@ -10,15 +10,20 @@ export interface Candidate extends Member, Credentials {
 }
 
 /** Why the clusters cannot be in one mesh, whoever is whose peer. */
-export function problemsOf(candidates: readonly Candidate[]): string[] {
-  const own = candidates.flatMap((each) => ownProblems(each).map((p) => `${each.label}: ${p}`));
+export function problemsOf(candidates: readonly Candidate[], recoverPending = false): string[] {
+  const own = candidates.flatMap((each) =>
+    ownProblems(each, recoverPending).map((p) => `${each.label}: ${p}`),
+  );
   const shared = pairsOf(candidates).flatMap(([a, b]) =>
     clashes(a, b).map((clash) => `${a.label} and ${b.label} ${clash}`),
   );
   return [...own, ...shared];
 }
 
-function ownProblems({ name, id, maxClusters, installed, ca }: Candidate): string[] {
+function ownProblems(
+  { name, id, maxClusters, installed, ca }: Candidate,
+  recoverPending: boolean,
+): string[] {
   const problems: string[] = [];
   if (name === "default") problems.push("it has no name of its own. Set cluster.name");
   if (!Number.isInteger(id) || id < 1 || id > maxClusters) {
@@ -26,7 +31,8 @@ function ownProblems({ name, id, maxClusters, installed, ca }: Candidate): strin
   }
   if (!usesApiServer(installed.config)) problems.push("its mesh is off. Call mesh.enable on it");
   else if (!ca) problems.push("it has no readable CA certificate in the Secret cilium-ca");
-  if (!["deployed", "failed"].includes(installed.status)) {
+  const isRecovered = recoverPending && installed.status.startsWith("pending-");
+  if (!isRecovered && !["deployed", "failed"].includes(installed.status)) {
     problems.push(`its release is ${installed.status}. Let that finish`);
   }
   return problems;

@@ -27,7 +27,7 @@ export async function connectClusters(
   // Without this cluster nothing can be joined, but the others' problems are still worth listing.
   const links = linksOf(candidates, candidates[0]?.installation === local ? mode : "mesh");
 
-  checklist.add(...problemsOf(candidates));
+  checklist.add(...problemsOf(candidates, options.recoverPending));
   if (!options.allowMismatchingCa) {
     for (const [a, b] of distrustfulPairs(links)) {
       checklist.add(

@@ -1,11 +1,11 @@
-import { whenUnlocked } from "../../../apply/lease.js";
+import { isLocked, whenUnlocked } from "../../../apply/lease.js";
 import { withRun } from "../../../apply/run.js";
 import { recordRef } from "../../../helm/release/record.js";
 import { fieldAt } from "../../../manifest/field-path.js";
 import { textAt } from "../../../manifest/read-field.js";
 import type { Installation, Installed } from "../../installation.js";
 import { releaseOwner } from "../../lifecycle/standing.js";
-import { readSettings } from "../config.js";
+import { readSettings } from "../../workloads/config-map.js";
 import type { MeshMode } from "./options.js";
 
 /** A cluster that has Cilium, as the mesh knows it. */
@@ -32,7 +32,7 @@ export async function readMember(
 ): Promise<Member | undefined> {
   const [installed, settings = {}] = await Promise.all([
     installation.read(signal),
-    readSettings(installation, { signal }),
+    readSettings(installation, signal),
   ]);
   if (!installed) return undefined;
   // Without its ConfigMap, a release is still a member, and still lists its peers.
@@ -59,8 +59,12 @@ export async function readIdleMember(
     awaited = member.installed.revision;
     const ref = recordRef(releaseOwner(installation), awaited);
     const record = await cluster.get(ref, { signal });
-    await withRun(cluster, { signal }, (run) => whenUnlocked(run, record));
+    const idle = await withRun(cluster, { signal }, (run) => whenUnlocked(run, record));
     member = await readMember(installation, signal);
+    // A lock that is still there has expired: its run was killed, and the next one takes over.
+    if (idle && isLocked(idle) && member?.installed.revision === awaited) {
+      return { ...member, installed: { ...member.installed, status: "failed" } };
+    }
   }
   return member;
 }

@@ -33,7 +33,7 @@ import {
 } from "./options.js";
 import { readMeshStatus } from "./status.js";
 import { readCa } from "./trust.js";
-import { peersOf, withMeshDisabled, withMeshEnabled } from "./values.js";
+import { peersOf, withMeshDisabled, withMeshEnabled, WITHOUT_INTERNAL_BALANCER } from "./values.js";
 
 /** The `Cilium` of another cluster, which has its own credentials, namespace and release name. */
 export interface MeshRemote {
@@ -58,7 +58,9 @@ export class Mesh {
     const parsed = parseOptions("mesh.enable", options, MESH_ENABLE_OPTIONS, BESIDE_OPERATION);
     const { namespace } = this.#installation;
     return operate(this.#installation, parsed, async (operation) => {
-      await operation.edit((config, { flavor }) => withMeshEnabled(config, flavor, parsed));
+      await operation.edit((config, { flavor }) => withMeshEnabled(config, flavor, parsed), {
+        stated: parsed.publicAddress ? WITHOUT_INTERNAL_BALANCER : {},
+      });
       await operation.settle([workloadRef("mesh", namespace), meshServiceRef(namespace)]);
     });
   }

@@ -1,10 +1,18 @@
-import { invalidOption } from "../../../core/options.js";
 import { KubewrightError } from "../../../core/error.js";
 import { isRecord } from "../../../core/object.js";
 import { parseVersion } from "../../../helm/semver/version.js";
 import { fieldAt } from "../../../manifest/field-path.js";
 import { listAt, numberAt, textAt } from "../../../manifest/read-field.js";
 import { withField } from "../../../manifest/with-field.js";
+import { refuse } from "../../guards/checks.js";
+import {
+  AWS_SCHEME,
+  exposureOf,
+  hasMeshBalancer,
+  INTERNAL_ANYWHERE,
+  INTERNAL_BY_FLAVOR,
+  meshAnnotations,
+} from "../../values/balancer.js";
 import type { Flavor } from "../../values/flavor.js";
 import type { Values } from "../../values/tree.js";
 import type { MeshEnableOptions, MeshPeer } from "./options.js";
@@ -22,17 +30,16 @@ const SERVICE = ["clustermesh", "apiserver", "service"];
 const CERTIFICATES = ["clustermesh", "apiserver", "tls", "auto"];
 const KV_STORE_MESH = ["clustermesh", "apiserver", "kvstoremesh", "enabled"];
 
-const SERVICE_TYPES = ["LoadBalancer", "NodePort"];
 const RENEWED_BY_CRON_JOB = { enabled: true, method: "cronJob", schedule: "0 0 1 */4 *" };
-/** What keeps each cloud's load balancer off the internet. */
-const INTERNAL_BALANCERS: Partial<Record<Flavor, Record<string, string>>> = {
-  GKE: {
-    "networking.gke.io/load-balancer-type": "Internal",
-    "networking.gke.io/internal-load-balancer-allow-global-access": "true",
-  },
-  AKS: { "service.beta.kubernetes.io/azure-load-balancer-internal": "true" },
-  EKS: { "service.beta.kubernetes.io/aws-load-balancer-scheme": "internal" },
-};
+/** Peers in other regions cannot reach an internal balancer of Google's without it. */
+const GLOBAL_ACCESS = "networking.gke.io/internal-load-balancer-allow-global-access";
+
+/** What a call says when it asks for a public address. */
+export const WITHOUT_INTERNAL_BALANCER: Values = withField<Values>(
+  {},
+  [...SERVICE, "annotations"],
+  Object.fromEntries(Object.keys(INTERNAL_ANYWHERE).map((key) => [key, null])),
+);
 
 export function withMeshEnabled(
   config: Values,
@@ -40,7 +47,7 @@ export function withMeshEnabled(
   options: MeshEnableOptions,
 ): Values {
   let result = withField(withField(config, USE_API_SERVER, true), USE_PEERS, true);
-  result = withField(result, SERVICE, serviceFor(tableAt(config, SERVICE), flavor, options));
+  result = withField(result, SERVICE, serviceFor(config, flavor, options));
   const certificates = tableAt(config, CERTIFICATES);
   if (certificates["method"] === undefined && certificates["enabled"] !== false) {
     result = withField(result, CERTIFICATES, { ...RENEWED_BY_CRON_JOB, ...certificates });
@@ -49,22 +56,56 @@ export function withMeshEnabled(
   return kvStoreMesh === undefined ? result : withField(result, KV_STORE_MESH, kvStoreMesh);
 }
 
-function serviceFor(stored: Values, flavor: Flavor, { serviceType }: MeshEnableOptions): Values {
-  const choices = SERVICE_TYPES.join(" or ");
-  if (serviceType !== undefined) {
-    if (SERVICE_TYPES.includes(serviceType)) return { ...stored, type: serviceType };
-    throw invalidOption("serviceType", serviceType, choices);
-  }
-  if (stored["type"]) return stored;
-  const internal = INTERNAL_BALANCERS[flavor];
-  if (!internal) {
+function serviceFor(config: Values, flavor: Flavor, options: MeshEnableOptions): Values {
+  const stored = tableAt(config, SERVICE);
+  const usual = INTERNAL_BY_FLAVOR[flavor] && "LoadBalancer";
+  const type = options.serviceType ?? (textAt(stored, "type") || usual);
+  if (!type) {
     throw new KubewrightError(
       "INVALID_OPTION",
-      `The mesh has no default Service type outside GKE, AKS and EKS. Pass serviceType: ${choices}.`,
+      "The mesh has no default Service type outside GKE, AKS and EKS. Pass serviceType: LoadBalancer or NodePort.",
     );
   }
-  const annotations = { ...internal, ...tableAt(stored, ["annotations"]) };
-  return { ...stored, type: "LoadBalancer", annotations };
+  if (type === "LoadBalancer") {
+    const annotations = annotationsFor(config, flavor, options.publicAddress);
+    const isBare = Object.keys(annotations).length === 0;
+    return withField({ ...stored, type }, ["annotations"], isBare ? undefined : annotations);
+  }
+  if (!options.publicAddress) return { ...stored, type };
+  const message = `publicAddress is for a load balancer, but the mesh's Service type is ${type}. Pass serviceType: LoadBalancer.`;
+  throw new KubewrightError("INVALID_OPTION", message);
+}
+
+function annotationsFor(
+  config: Values,
+  flavor: Flavor,
+  publicAddress: boolean | undefined,
+): Values {
+  const stored = meshAnnotations(config);
+  const cloud = INTERNAL_BY_FLAVOR[flavor];
+  const others = Object.fromEntries(
+    Object.entries(stored).filter(([key]) => !Object.hasOwn(INTERNAL_ANYWHERE, key)),
+  );
+  if (publicAddress) {
+    const rest = withField(others, [GLOBAL_ACCESS], undefined);
+    // The AWS Load Balancer Controller makes an internal one by default.
+    return flavor === "EKS" ? { ...rest, [AWS_SCHEME]: "internet-facing" } : rest;
+  }
+  const exposure = exposureOf(config);
+  if (exposure === "internal") return flavor === "EKS" ? { ...stored, ...cloud } : stored;
+  if (publicAddress === undefined && (exposure === "public" || hasMeshBalancer(config))) {
+    // Outside a known cloud, a balancer with no annotation is most likely on the local network.
+    if (!cloud && !exposure) return stored;
+    refuse([
+      "The release's values give the mesh a public load balancer. Pass publicAddress: true to " +
+        "keep it. Or pass false for an internal one, and connect its peers to the new address.",
+    ]);
+  }
+  return {
+    ...(flavor === "GKE" && { [GLOBAL_ACCESS]: "true" }),
+    ...others,
+    ...(cloud ?? INTERNAL_ANYWHERE),
+  };
 }
 
 export function withMeshDisabled(config: Values): Values {

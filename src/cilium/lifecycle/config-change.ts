@@ -1,0 +1,77 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Run } from "../../apply/run.js";
+import type { KubeObject } from "../../core/object.js";
+import { matchFields } from "../../manifest/field-path.js";
+import { refOf } from "../../manifest/ref.js";
+import { checkTransition, refuse, settingRisks } from "../guards/checks.js";
+import { settingsAfter, settingsIn, setupOf } from "../guards/setup.js";
+import { keysLeftOn } from "../guards/switching.js";
+import type { CiliumRevisionOptions } from "../options.js";
+import type { Values } from "../values/tree.js";
+import { type AgentSettings, settingsOf, withoutKeys } from "../workloads/config-map.js";
+import type { Proposal } from "./proposal.js";
+
+/** What a rendering means for `cilium-config`, beyond what the revision itself sees to. */
+export interface ConfigChange {
+  /** Undefined if there is none yet. */
+  readonly live: KubeObject | undefined;
+  /** Keys that another tool set, and that the call switches off. */
+  readonly removals: readonly string[];
+  /** Whether the settings change although the manifest's do not, so that no stamp rolls the pods. */
+  readonly isRepair: boolean;
+}
+
+interface Next {
+  readonly objects: readonly KubeObject[];
+  readonly values: Values;
+}
+
+/** Throws UNSAFE_CHANGE. It goes by the live ConfigMap, which cilium-cli edits past the release. */
+export async function judgeConfigChange(
+  run: Run,
+  { basis, standing, stated, chart }: Proposal,
+  live: KubeObject | undefined,
+  next: Next,
+  options: CiliumRevisionOptions,
+): Promise<ConfigChange> {
+  const rendered = settingsIn(next.objects);
+  const manifests = (basis?.standing ?? [])
+    .map((revision) => settingsIn(revision.objects()))
+    .filter((settings) => settings !== undefined);
+  const isRemoved = standing?.revision.record.info.status === "uninstalling";
+  const current = live ? settingsOf(live) : isRemoved ? undefined : manifests.at(-1);
+  if (!rendered || !current) return { live, removals: [], isRepair: false };
+
+  // A takeover may drop any key that the chart does not render.
+  const owned = standing && run.settings.takeOverFrom.length === 0 ? manifests : [current];
+  const settings = { ...settingsAfter(current, owned, rendered), ...ignoredIn(run, live) };
+  const transition = {
+    before: setupOf(current, standing?.config ?? {}),
+    after: setupOf(settings, next.values),
+    stated,
+    isNewVersion: standing?.version !== chart.metadata.version,
+  };
+  const removals = keysLeftOn(transition).filter((key) => !rendered[key] && settings[key]);
+  const remaining = withoutKeys(settings, removals);
+  await checkTransition(run, { ...transition, after: setupOf(remaining, next.values) }, options);
+  // After a revision that failed, pods may still run with the settings of the one before.
+  const [deployed, attempted] = manifests;
+  if (deployed && attempted && !options.allowDatapathChange)
+    refuse(settingRisks(deployed, rendered));
+
+  const isRepair =
+    isDeepStrictEqual(manifests.at(-1), rendered) && !isDeepStrictEqual(current, remaining);
+  return { live, removals, isRepair };
+}
+
+/** The keys that `ignoreFields` leaves as they are. */
+function ignoredIn({ settings }: Run, live: KubeObject | undefined): AgentSettings {
+  if (!live) return {};
+  const paths = settings
+    .ignoredFields(refOf(live))
+    .flatMap((pattern) => matchFields(live, pattern));
+  const entries = Object.entries(settingsOf(live)).filter(([key]) =>
+    paths.some(([top, name = key]) => top === "data" && name === key),
+  );
+  return Object.fromEntries(entries);
+}
