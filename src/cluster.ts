@@ -38,7 +38,7 @@ import {
   type WatchSource,
 } from "./client/resources/watch.js";
 import type { CallOptions } from "./core/deadline.js";
-import { KubewrightError } from "./core/error.js";
+import { hasCode, KubewrightError } from "./core/error.js";
 import { type ClusterEvent, type Emit, EVENT_TYPES } from "./core/events.js";
 import { isRecord, type KindRef, type KubeObject, type ObjectRef } from "./core/object.js";
 import {
@@ -55,6 +55,7 @@ import { objectRef } from "./core/reference.js";
 import { Discovery } from "./discovery/discovery.js";
 import { route } from "./discovery/route.js";
 import { refOf } from "./manifest/ref.js";
+import { isSecret, redact, secretValues } from "./manifest/secrets.js";
 
 export type {
   ConnectOptions,
@@ -107,8 +108,6 @@ interface Shared {
 export interface Caller {
   /** Gets the call's events, and passes them on. */
   readonly emit: Emit;
-  /** Values to keep out of the server's messages. */
-  readonly secrets: () => readonly string[];
 }
 
 /**
@@ -187,7 +186,7 @@ export class Cluster {
   async patch(ref: ObjectRef, patch: unknown, options: PatchOptions = {}): Promise<KubeObject> {
     options = this.#options("patch", options, PATCH_OPTIONS);
     return this.#callOn(this.#argument("ref", ref, objectRef), options, async (target, signal) => {
-      return this.#ask(patchRequest(target, patch, options), signal);
+      return this.#write(target, patchRequest(target, patch, options), signal);
     });
   }
 
@@ -199,7 +198,7 @@ export class Cluster {
     options = this.#options("delete", options, DELETE_OBJECT_OPTIONS);
     return this.#callOn(this.#argument("ref", ref, objectRef), options, async (target, signal) => {
       try {
-        const body = await this.#ask(deleteRequest(target, options), signal);
+        const body = await this.#write(target, deleteRequest(target, options), signal);
         return outlivesDeletion(body) ? "terminating" : "deleted";
       } catch (error) {
         throwUnlessAbsent(error, target);
@@ -326,10 +325,20 @@ export class Cluster {
     return route(this.discovery, kind, signal, (resource) => this.#ask(build(resource), signal));
   }
 
+  /** A policy may quote the Secret as it was, which the request does not hold. */
+  async #write<T>(target: Target, request: JsonRequest<T>, signal: AbortSignal): Promise<T> {
+    try {
+      return await this.#ask(request, signal);
+    } catch (error) {
+      if (!isSecret(target.ref) || !hasCode(error, "ADMISSION_DENIED")) throw error;
+      const live = await this.#ask(getRequest(target, {}), signal).catch(() => undefined);
+      throw live ? error.masked((text) => redact(text, secretValues(live))) : error;
+    }
+  }
+
   async #ask<T>(request: JsonRequest<T>, signal: AbortSignal): Promise<T> {
     const caller = this.#caller;
-    const secrets = (): string[] => [...(request.secrets?.() ?? []), ...(caller?.secrets() ?? [])];
-    const own = caller ? { ...request, emit: caller.emit, secrets } : request;
+    const own = caller ? { ...request, emit: caller.emit } : request;
     return (await this.#client.send(own, signal)).body;
   }
 

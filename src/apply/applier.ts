@@ -29,6 +29,7 @@ import type { Plan } from "./plan/plan.js";
 import { lacksCluster, type Preview, previewAll, previewOffline, toPlan } from "./plan/preview.js";
 import { prepare } from "./prepare/prepare.js";
 import type { Submission } from "./prepare/target.js";
+import { checkRules } from "./rule-check.js";
 import { type Run, withRun } from "./run.js";
 import { decodeInventory, type Inventory, INVENTORY_LABEL, inventoryRef } from "./set/inventory.js";
 import { OwnedSet } from "./set/owned-set.js";
@@ -175,6 +176,7 @@ function readInput(run: Run, manifests: ManifestInput, options: ApplyOptions): K
     );
   }
   run.secrets.learn(objects);
+  checkRules(run, objects);
   return objects;
 }
 

@@ -38,7 +38,6 @@ export async function withRun<T>(
   const secrets = new CallSecrets();
   const warnings = new Set<string>();
   const cluster = parent.forCaller({
-    secrets: () => secrets.values,
     emit(event) {
       if (event.type === "warning") warnings.add(formatWarning(event));
       parent.emit(secrets.maskReport(event));
@@ -63,7 +62,8 @@ export async function withRun<T>(
     });
   } catch (error) {
     if (!(error instanceof KubewrightError)) throw error;
-    throw error.amend({ changes: [...changes, ...error.changes] });
+    const done = secrets.maskReport([...changes, ...error.changes]);
+    throw error.masked(secrets.mask).amend({ changes: done });
   } finally {
     waiter.close();
   }

@@ -1,32 +1,121 @@
-import type { KubeObject } from "../core/object.js";
-import { redact, secretValues } from "../manifest/secrets.js";
+import { isRecord, type KubeObject } from "../core/object.js";
+import { SecretIndex, SHORTEST_RECOGNISED, type Sighting } from "../manifest/secret-index.js";
+import { plainSecretValues, REDACTED, replacePlaces } from "../manifest/secrets.js";
 
-/** A shorter value, such as a port or "true", turns up outside its Secret by chance. */
-const SHORTEST_RECOGNISED = 8;
+/** Where results, plans and events hold prose. Objects are under `before` and `after`. */
+const PROSE_KEYS = new Set(["message", "reason", "warnings"]);
+
+/** What `formatRef` and `formatOwner` write, and a field path. */
+const REFERENCE = /\b(?<kind>[A-Z]\w*|set|release) (?<namespace>[a-z\d-]+\/)?(?<name>[\w.:-]*\w)/g;
+const FIELD_PATH =
+  /(?<![\w/@=])\.?(?:spec|status|metadata|data|stringData)(?:\.[\w-]+|\[[^\]]*\])+/g;
 
 /** The values that the Secrets of one call hold, or held. */
 export class CallSecrets {
   readonly #values = new Set<string>();
-
-  get values(): string[] {
-    return [...this.#values];
-  }
+  /** Most calls show no text at all, so the index is filled on first use. */
+  readonly #unindexed: string[] = [];
+  readonly #index = new SecretIndex();
+  readonly #namesByKind = new Map<string, Set<string>>(
+    ["set", "release", "Pod"].map((kind) => [kind, new Set()]),
+  );
 
   /** Takes note of the values of those objects that are Secrets. */
   learn(objects: Iterable<KubeObject | undefined>): void {
     for (const object of objects) {
-      for (const value of object ? secretValues(object) : []) {
-        if (value.length >= SHORTEST_RECOGNISED) this.#values.add(value);
+      if (!object) continue;
+      const names = this.#namesByKind.get(object.kind) ?? new Set();
+      this.#namesByKind.set(object.kind, names.add(object.metadata.name));
+      for (const value of plainSecretValues(object)) {
+        if (value.length < SHORTEST_RECOGNISED || this.#values.has(value)) continue;
+        this.#values.add(value);
+        this.#unindexed.push(value);
       }
     }
   }
 
-  mask(text: string): string {
-    return redact(text, this.values);
-  }
+  /** Masks a message. A Secret often holds a namespace or a name, so references stay readable. */
+  readonly mask = (text: string): string => {
+    const sightings = this.#find(text);
+    if (sightings.length === 0) return text;
+    const spared = [
+      ...text.matchAll(FIELD_PATH),
+      ...[...text.matchAll(REFERENCE)].filter(
+        ({ groups: { kind = "", namespace, name = "" } = {} }) => {
+          const names = this.#namesByKind.get(kind);
+          return names && (namespace !== undefined || names.has(name));
+        },
+      ),
+    ];
+    const shown = sightings.filter(
+      ({ start, end }) =>
+        !spared.some(({ index, 0: match }) => index <= start && end <= index + match.length),
+    );
+    return replacePlaces(text, shown, () => REDACTED);
+  };
 
   /** A result, a plan or an event, with the values masked wherever they show. */
   maskReport<T>(report: T): T {
-    return report;
+    return this.#values.size === 0 ? report : (this.#maskPart(report, false) as T);
   }
+
+  #maskPart(part: unknown, isProse: boolean): unknown {
+    if (typeof part === "string") return isProse ? this.mask(part) : part;
+    if (Array.isArray(part)) return part.map((item) => this.#maskPart(item, isProse));
+    if (!isRecord(part)) return part;
+    const sides = this.#maskSides(part);
+    return mapValues(part, (value, key) =>
+      key === "before" || key === "after" ? sides[key] : this.#maskPart(value, PROSE_KEYS.has(key)),
+    );
+  }
+
+  /** Marks a value that only one side holds, or a diff would show no change. */
+  #maskSides({ before, after }: Record<string, unknown>): { before: unknown; after: unknown } {
+    const masked = (side: unknown, maskOf: (value: string) => string): unknown =>
+      mapLeaves(side, (text) =>
+        replacePlaces(text, this.#find(text), ({ value }) => maskOf(value)),
+      );
+    const [inBefore, inAfter] = [new Set<string>(), new Set<string>()];
+    const unmarked = {
+      before: masked(before, (value) => (inBefore.add(value), "***")),
+      after: masked(after, (value) => (inAfter.add(value), "***")),
+    };
+    if (inBefore.size === 0 || inAfter.size === 0) return unmarked;
+    return {
+      before: masked(before, (value) => (inAfter.has(value) ? "***" : "*** (before)")),
+      after: masked(after, (value) => (inBefore.has(value) ? "***" : "*** (after)")),
+    };
+  }
+
+  #find(text: string): Sighting[] {
+    if (text.length < SHORTEST_RECOGNISED || this.#values.size === 0) return [];
+    for (const value of this.#unindexed.splice(0)) this.#index.add(value);
+    return this.#index.find(text);
+  }
+}
+
+/** Changes the strings and numbers of an object, but not those that name an object or a key. */
+function mapLeaves(node: unknown, change: (text: string) => string, parentKey = ""): unknown {
+  if (typeof node === "string") return change(node);
+  if (typeof node === "number") return change(String(node)) === String(node) ? node : "***";
+  if (Array.isArray(node)) return node.map((item) => mapLeaves(item, change, parentKey));
+  if (!isRecord(node)) return node;
+  return mapValues(node, (value, key) =>
+    typeof value === "string" && isReference(parentKey, key)
+      ? value
+      : mapLeaves(value, change, key),
+  );
+}
+
+function isReference(parentKey: string, key: string): boolean {
+  if (parentKey === "") return key === "apiVersion" || key === "kind";
+  if (key === "secretName" || key === "claimName" || key === "serviceAccountName") return true;
+  return /^metadata$|Ref$/.test(parentKey) && /^(?:name|namespace|key|kind)$/.test(key);
+}
+
+function mapValues(
+  map: Record<string, unknown>,
+  change: (value: unknown, key: string) => unknown,
+): Record<string, unknown> {
+  return Object.fromEntries(Object.entries(map).map(([key, value]) => [key, change(value, key)]));
 }

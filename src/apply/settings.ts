@@ -15,6 +15,8 @@ export interface Settings {
   readonly force: boolean;
   readonly replace: boolean;
   readonly allowDelete: readonly ProtectedKind[];
+  /** As they were given, by the name of their option. */
+  readonly fieldRules: Readonly<Record<"ignoreFields" | "sensitiveFields", readonly FieldRule[]>>;
   readonly ignoredFields: (ref: ObjectRef) => FieldPattern[];
   readonly sensitiveFields: (ref: ObjectRef) => FieldPattern[];
   readonly takeOverFrom: readonly string[];
@@ -99,6 +101,7 @@ function checkSwitches(options: object, names: readonly string[]): void {
 export function settingsFrom(options: PlanOptions): Settings {
   const { namespace, fieldManager = "kubewright", allowDelete = [], waitFor = [] } = options;
   const { kindGraceMs = 15_000, minReadyMs = 5000, compare = "server" } = options;
+  const { ignoreFields = [], sensitiveFields = [] } = options;
   return {
     namespace,
     fieldManager,
@@ -106,8 +109,9 @@ export function settingsFrom(options: PlanOptions): Settings {
     force: options.force ?? false,
     replace: options.replace ?? false,
     allowDelete,
-    ignoredFields: compileRules(options.ignoreFields),
-    sensitiveFields: compileRules(options.sensitiveFields),
+    fieldRules: { ignoreFields, sensitiveFields },
+    ignoredFields: compileRules(ignoreFields),
+    sensitiveFields: compileRules(sensitiveFields),
     takeOverFrom: options.takeOverFrom ?? [],
     waitForRollout: options.waitForRollout ?? true,
     waitFor,
@@ -129,7 +133,7 @@ export function checkChoice(option: string, value: string, choices: readonly str
   if (!choices.includes(value)) throw invalidOption(option, value, `one of ${choices.join(", ")}`);
 }
 
-function compileRules(rules: readonly FieldRule[] = []): (ref: ObjectRef) => FieldPattern[] {
+function compileRules(rules: readonly FieldRule[]): (ref: ObjectRef) => FieldPattern[] {
   const compiled = rules
     .map((rule): Exclude<FieldRule, string> =>
       typeof rule === "string" ? { paths: [rule] } : rule,

@@ -48,6 +48,14 @@ export class ApiError extends KubewrightError {
     this.subject = refusal.subject;
     this.retryAfterMs = refusal.retryAfterMs;
   }
+
+  /** @internal */
+  override masked(mask: (text: string) => string): this {
+    return Object.assign(super.masked(mask), {
+      serverMessage: mask(this.serverMessage),
+      causes: this.causes.map((cause) => ({ ...cause, message: mask(cause.message) })),
+    });
+  }
 }
 
 /** Whether the answer was `status` for the plain reason, and not a webhook's choice of number. */

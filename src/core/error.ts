@@ -94,6 +94,16 @@ export class KubewrightError extends Error {
     Object.assign(copy, this, rest);
     return copy;
   }
+
+  /**
+   * A copy in which all that may quote the server has passed through `mask`.
+   * @internal
+   */
+  masked(mask: (text: string) => string): this {
+    const copy = this.amend({ message: mask(this.message) });
+    if (this.cause instanceof KubewrightError) copy.cause = this.cause.masked(mask);
+    return copy;
+  }
 }
 
 export function hasCode(error: unknown, ...codes: ErrorCode[]): error is KubewrightError {

@@ -1,8 +1,11 @@
 import { isRecord, type KindRef, type KubeObject } from "../core/object.js";
-import { fieldAt } from "./field-path.js";
+import { nearSpellings } from "../core/text.js";
+import { fieldAt, type FieldPath } from "./field-path.js";
 import { LAST_APPLIED, lastAppliedOf } from "./last-applied.js";
+import { groupOf } from "./ref.js";
 
-const MASK = "[redacted]";
+export const REDACTED = "[redacted]";
+const OPEN_FIELDS = new Set(["apiVersion", "kind", "metadata", "type", "immutable"]);
 /** A shorter value is masked only as a whole word, or "a" would shred every message. */
 const SHORTEST_DISTINCT = 4;
 const WORD_CHARACTER = /[\p{L}\p{N}]/u;
@@ -25,18 +28,51 @@ export function foldStringData<T extends Record<string, unknown>>(secret: T): T 
   return { ...(rest as T), data };
 }
 
-/** All that must not be shown of a Secret, plain and in base64, however wrong its types are. */
+/**
+ * The fields that hold a Secret's values, and none for another object. A Secret with a wrong
+ * `apiVersion`, or a misspelt kind or field, is as secret as a sound one.
+ */
+export function secretFields(object: KubeObject): FieldPath[] {
+  if (!resemblesSecret(object)) return [];
+  const misplaced = ["data", "stringData"].filter((key) => key in object.metadata);
+  return [
+    ...Object.keys(object).flatMap((key) => (OPEN_FIELDS.has(key) ? [] : [[key]])),
+    ...misplaced.map((key) => ["metadata", key]),
+  ];
+}
+
+function resemblesSecret(object: KubeObject): boolean {
+  const { apiVersion, kind } = object;
+  if ("stringData" in object) return true;
+  // A custom resource of this name usually only refers to a secret.
+  if (groupOf(apiVersion).includes(".")) return kind === "Secret" && "data" in object;
+  return kind === "Secret" || nearSpellings(kind, ["Secret"]).length > 0;
+}
+
+/** A Secret's values as they were meant, however wrong its types and its base64 are. */
+export function plainSecretValues(object: KubeObject): string[] {
+  if (!resemblesSecret(object)) return [];
+  const copy = lastApplied(object);
+  const fields = [
+    ...secretFields(object).map((path) => [path.at(-1), fieldAt(object, path)] as const),
+    ...["data", "stringData"].map((key) => [key, fieldAt(copy, [key])] as const),
+  ];
+  return fields.flatMap(([key, field]) =>
+    leaves(field).flatMap((written) => {
+      if (key === "stringData") return written;
+      const decoded = Buffer.from(written, "base64").toString();
+      // Bytes that are not text, and text that was never encoded, show only as they were written.
+      return Buffer.from(decoded).toString("base64") === written ? decoded : [written, decoded];
+    }),
+  );
+}
+
+/** All that must not be shown of a Secret, plain and in base64. */
 export function secretValues(object: KubeObject): string[] {
-  if (!isSecret(object)) return [];
-  const values = [object, lastApplied(object)].flatMap((secret) => {
-    const encoded = leaves(fieldAt(secret, ["data"]));
-    const written = [...encoded, ...leaves(fieldAt(secret, ["stringData"]))];
-    return [
-      ...written,
-      ...written.map((value) => Buffer.from(value).toString("base64")),
-      ...encoded.map((value) => Buffer.from(value, "base64").toString()),
-    ];
-  });
+  const values = plainSecretValues(object).flatMap((value) => [
+    value,
+    Buffer.from(value).toString("base64"),
+  ]);
   return [...new Set(values)].filter((value) => value !== "");
 }
 
@@ -52,33 +88,51 @@ function leaves(value: unknown): string[] {
   return isWord || typeof value === "number" || typeof value === "bigint" ? [String(value)] : [];
 }
 
-/** Masks each secret in `text`, also where JSON or Go has quoted it, once or twice over. */
+/** Masks each secret in `text`, also where it is quoted. */
 export function redact(text: string, secrets: readonly string[]): string {
   const forms = new Set(
     secrets
       .flatMap((secret) => [secret, secret.trim()])
       .filter((secret) => secret !== "" && secret.length <= text.length)
-      .flatMap(withQuotedForms)
-      .flatMap(withQuotedForms),
+      .flatMap(quotedForms),
   );
   // All places are found first, since masking one secret could break up another that overlaps it.
-  const places = [...forms].flatMap((form) => placesOf(form, text)).sort(([a], [b]) => a - b);
+  const places = [...forms].flatMap((form) => placesOf(form, text));
+  return replacePlaces(text, places, () => REDACTED);
+}
+
+interface Place {
+  readonly start: number;
+  readonly end: number;
+}
+
+/** Places that overlap get one mask. */
+export function replacePlaces<T extends Place>(
+  text: string,
+  places: readonly T[],
+  maskOf: (place: T) => string,
+): string {
   let [result, done] = ["", 0];
-  for (const [start, end] of places) {
-    if (start >= done) result += text.slice(done, start) + MASK;
-    done = Math.max(done, end);
+  for (const place of places.toSorted((a, b) => a.start - b.start || b.end - a.end)) {
+    if (place.start >= done) result += text.slice(done, place.start) + maskOf(place);
+    done = Math.max(done, place.end);
   }
   return result + text.slice(done);
 }
 
-function placesOf(form: string, text: string): [start: number, end: number][] {
-  const places: [number, number][] = [];
+function placesOf(form: string, text: string): Place[] {
+  const places: Place[] = [];
   for (let at = text.indexOf(form); at !== -1; at = text.indexOf(form, at + form.length)) {
     const end = at + form.length;
     const isInsideWord = WORD_CHARACTER.test(text.charAt(at - 1) + text.charAt(end));
-    if (form.length >= SHORTEST_DISTINCT || !isInsideWord) places.push([at, end]);
+    if (form.length >= SHORTEST_DISTINCT || !isInsideWord) places.push({ start: at, end });
   }
   return places;
+}
+
+/** The text, and what JSON or Go makes of it when they quote it, once or twice over. */
+export function quotedForms(text: string): string[] {
+  return [...new Set(withQuotedForms(text))].flatMap(withQuotedForms);
 }
 
 function withQuotedForms(text: string): string[] {

@@ -6,13 +6,11 @@ import {
   type FieldPattern,
   matchFields,
 } from "../../manifest/field-path.js";
-import { isSecret, redact, secretValues } from "../../manifest/secrets.js";
+import { redact, secretFields, secretValues } from "../../manifest/secrets.js";
 import { withField } from "../../manifest/with-field.js";
 
 /** Shorter values, such as a port or "true", turn up in annotations by chance. */
 const SHORTEST_RECOGNISED_COPY = 4;
-
-const OPEN_FIELDS_OF_SECRET = new Set(["apiVersion", "kind", "metadata", "type", "immutable"]);
 
 /** The values in the fields that the user marked. */
 export function markedValues(object: KubeObject, patterns: readonly FieldPattern[]): string[] {
@@ -51,10 +49,7 @@ export function maskPair(
 }
 
 function sensitivePaths(forms: KubeObject[], patterns: readonly FieldPattern[]): FieldPath[] {
-  const paths = forms.flatMap((form) => markedPaths(form, patterns));
-  // A misspelt `stringdata` is as secret as the real one.
-  const secretFields = forms.filter(isSecret).flatMap((form) => Object.keys(form));
-  paths.push(...secretFields.filter((key) => !OPEN_FIELDS_OF_SECRET.has(key)).map((key) => [key]));
+  const paths = forms.flatMap((form) => [...markedPaths(form, patterns), ...secretFields(form)]);
   if (paths.length === 0) return paths;
   const values = forms
     .flatMap((form) => [...secretValues(form), ...markedValues(form, patterns)])

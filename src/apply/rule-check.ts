@@ -1,0 +1,113 @@
+import { KubewrightError } from "../core/error.js";
+import { isRecord, type KubeObject } from "../core/object.js";
+import { didYouMean } from "../core/options.js";
+import { nearSpellings, printable } from "../core/text.js";
+import {
+  fieldAt,
+  type FieldPattern,
+  matchFields,
+  parseFieldPattern,
+} from "../manifest/field-path.js";
+import { foldStringData, isSecret } from "../manifest/secrets.js";
+import type { FieldRule } from "./options.js";
+import type { Run } from "./run.js";
+
+/** Shorter words, such as Pod and Job, are too often one letter apart. */
+const SHORTEST_MISSPELT = 4;
+
+/**
+ * Refuses a rule that misses the call's objects by its spelling, since the field that it was to
+ * protect would be printed or overwritten. One list of rules may serve many calls, so a rule that
+ * is merely idle gets a warning.
+ */
+export function checkRules({ cluster, settings }: Run, objects: readonly KubeObject[]): void {
+  for (const [option, rules] of Object.entries(settings.fieldRules)) {
+    rules.forEach((rule, index) => {
+      const name = `${option}[${index}]`;
+      const idle = checkFieldRule(name, rule, objects);
+      // A field that is left to others need not be in the manifest.
+      if (!idle || (idle.path !== undefined && option === "ignoreFields")) return;
+      const subject =
+        idle.path === undefined ? "no object" : `no field with ${printable(idle.path)}`;
+      cluster.emit({ type: "warning", message: `The rule ${name} matches ${subject}.` });
+    });
+  }
+  settings.readinessRules.forEach(({ kind }, index) => {
+    refuseMisspelt(
+      `readinessRules[${index}]`,
+      kind,
+      objects.map((object) => object.kind),
+    );
+  });
+}
+
+/** Gives what matches nothing: one of the rule's paths, or with no path, its choice of objects. */
+function checkFieldRule(
+  option: string,
+  rule: FieldRule,
+  objects: readonly KubeObject[],
+): { path?: string } | undefined {
+  const scope: Exclude<FieldRule, string> = typeof rule === "string" ? { paths: [rule] } : rule;
+  const { kind, name, namespace, paths } = scope;
+  if (kind !== undefined)
+    refuseMisspelt(
+      option,
+      kind,
+      objects.map((object) => object.kind),
+    );
+  const ofKind = objects.filter((object) => kind === undefined || object.kind === kind);
+  if (name !== undefined)
+    refuseMisspelt(
+      option,
+      name,
+      ofKind.map(({ metadata }) => metadata.name),
+    );
+  const chosen = ofKind
+    .filter(({ metadata }) => name === undefined || metadata.name === name)
+    .filter(({ metadata }) => !namespace || !metadata.namespace || metadata.namespace === namespace)
+    .flatMap((object) => (isSecret(object) ? withBothSpellings(object) : object));
+  if (chosen.length === 0) return {};
+
+  const idle = paths.filter((path) => !reaches(chosen, parseFieldPattern(path)));
+  for (const path of idle) {
+    const pattern = parseFieldPattern(path);
+    const lost = pattern.findIndex((_, index) => !reaches(chosen, pattern.slice(0, index + 1)));
+    const step = pattern[lost];
+    if (typeof step === "string")
+      refuseMisspelt(option, step, keysAt(chosen, pattern.slice(0, lost)));
+  }
+  return idle.length > 0 ? { path: idle[0] } : undefined;
+}
+
+/** A rule reaches a Secret's keys through `data` and `stringData` alike. */
+function withBothSpellings(secret: KubeObject): KubeObject {
+  const folded = foldStringData(secret);
+  return { ...folded, stringData: folded.data };
+}
+
+function reaches(objects: readonly KubeObject[], pattern: FieldPattern): boolean {
+  return objects.some((object) => matchFields(object, pattern).length > 0);
+}
+
+function keysAt(objects: readonly KubeObject[], pattern: FieldPattern): string[] {
+  return objects
+    .flatMap((object) => matchFields(object, pattern).map((path) => fieldAt(object, path)))
+    .flatMap((value) => (isRecord(value) ? Object.keys(value) : []));
+}
+
+function refuseMisspelt(option: string, word: string, present: readonly string[]): void {
+  if (word.length < SHORTEST_MISSPELT || present.includes(word)) return;
+  const meant = nearSpellings(word, present).find((other) => !areSiblings(word, other));
+  if (meant === undefined) return;
+  throw new KubewrightError(
+    "INVALID_OPTION",
+    `The rule ${option} names ${printable(word)}, which the objects do not have, so it would ` +
+      `have no effect. ${didYouMean(printable(meant))} If not, leave the rule out of this call.`,
+  );
+}
+
+/** Such as `db-1` and `db-2`, or `HTTPRoute` and `TCPRoute`: alike, but no slip of the hand. */
+function areSiblings(a: string, b: string): boolean {
+  const stem = (word: string): string => word.replace(/\d+|[-_.][a-z]$|^[A-Z]+(?=[A-Z][a-z])/g, "");
+  return stem(a) === stem(b) && a.toLowerCase() !== b.toLowerCase();
+}
