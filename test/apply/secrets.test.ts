@@ -83,7 +83,7 @@ data:
       url: "postgres://app:***@db",
       json: '{"password":"***"}',
       basic: expect.stringMatching(/^Basic dXNlcj.\*\*\*.?=*$/),
-      nested: "key: |\n  ***",
+      nested: "key: |\n  ***\n",
     });
     expect(printed([plan, formatPlan(plan)])).not.toMatch(/old.pass|second-line/);
   });

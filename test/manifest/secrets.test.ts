@@ -21,8 +21,10 @@ describe("secretValues", () => {
     expect(secretValues(secret)).not.toContain("");
   });
 
-  it("gives nothing for another group's Secret", () => {
-    expect(secretValues({ ...secret, apiVersion: "example.com/v1" })).toEqual([]);
+  it("gives nothing for a custom resource that only refers to a secret", () => {
+    const { kind, metadata } = secret;
+    const spec = { region: "eu-central-1" };
+    expect(secretValues({ apiVersion: "example.com/v1", kind, metadata, spec })).toEqual([]);
   });
 });
 

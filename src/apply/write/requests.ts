@@ -1,4 +1,5 @@
 import type { KubeObject } from "../../core/object.js";
+import { secretValues } from "../../manifest/secrets.js";
 import { markedValues } from "../fields/mask.js";
 import { HANDOVER_MANAGER } from "../fields/takeover.js";
 import type { Target } from "../prepare/target.js";
@@ -15,7 +16,7 @@ export class Requests {
   ) {
     const patterns = run.settings.sensitiveFields(target.ref);
     this.#secrets = [target.manifest, target.live].flatMap((form) =>
-      form ? markedValues(form, patterns) : [],
+      form ? [...secretValues(form), ...markedValues(form, patterns)] : [],
     );
   }
 
