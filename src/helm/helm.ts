@@ -1,9 +1,8 @@
 import { PREVIEW_OPTIONS } from "../apply/options.js";
-import type { Cluster } from "../cluster.js";
+import { type Cluster, clusterOf } from "../cluster.js";
 import { type CallOptions, withDeadline } from "../core/deadline.js";
 import { CALL_HINTS, type OtherKeys, parseOptions } from "../core/options.js";
 import { fieldAt } from "../manifest/field-path.js";
-import { ownerFor } from "./release/call.js";
 import { History, readLatestRevisions, readRevisions } from "./release/history.js";
 import { install } from "./release/install.js";
 import {
@@ -26,6 +25,7 @@ import {
   UNINSTALL_OPTIONS,
   type UninstallOptions,
 } from "./release/options.js";
+import { releaseOwner } from "./release/owner.js";
 import { plan } from "./release/plan.js";
 import type {
   Release,
@@ -45,8 +45,8 @@ export class Helm {
   readonly #cluster: Cluster;
 
   /** Nothing is read or dialled before the first call. */
-  constructor(cluster: Cluster) {
-    this.#cluster = cluster;
+  constructor(cluster: Cluster, ...more: never[]) {
+    this.#cluster = clusterOf("Helm", cluster, more);
   }
 
   /**
@@ -64,7 +64,10 @@ export class Helm {
     return plan(this.#cluster, parseOptions("plan", options, RELEASE_PLAN_OPTIONS, otherKeys));
   }
 
-  /** Makes a new revision with the chart, values and objects of an earlier one. */
+  /**
+   * Makes a new revision with the chart, values and objects of an earlier one. Called again, it
+   * finishes that rollback, or makes no revision if it has succeeded.
+   */
   async rollback(options: RollbackOptions): Promise<ReleaseResult> {
     // Without a chart this is no install's object, and its values would be meant for the rollback.
     const hasChart = fieldAt(options, ["chart"]) !== undefined;
@@ -75,7 +78,7 @@ export class Helm {
 
   /**
    * Deletes the release's objects and records, and waits until they are gone. If there is no such
-   * release, it emits a warning.
+   * release, the result has a warning.
    */
   async uninstall(options: UninstallOptions): Promise<UninstallResult> {
     const otherKeys = { siblings: RELEASE_PLAN_OPTIONS, hints: UNINSTALL_HINTS };
@@ -89,7 +92,8 @@ export class Helm {
   async get(options: GetReleaseOptions): Promise<Release | undefined> {
     const parsed = parseOptions("get", options, GET_OPTIONS, READING);
     return withDeadline(parsed, async (signal) => {
-      const history = await History.read(this.#cluster, ownerFor(parsed), signal);
+      const owner = await releaseOwner({ cluster: this.#cluster, signal }, parsed);
+      const history = await History.read(this.#cluster, owner, signal);
       const { revision = history.latest?.number } = parsed;
       return (await history.load(revision, signal))?.release();
     });
@@ -99,7 +103,8 @@ export class Helm {
   async history(options: ReleaseRef & CallOptions): Promise<ReleaseSummary[]> {
     const parsed = parseOptions("history", options, HISTORY_OPTIONS, READING);
     return withDeadline(parsed, async (signal) => {
-      const revisions = await readRevisions(this.#cluster, ownerFor(parsed), signal);
+      const owner = await releaseOwner({ cluster: this.#cluster, signal }, parsed);
+      const revisions = await readRevisions(this.#cluster, owner, signal);
       return revisions.map((revision) => revision.summary());
     });
   }

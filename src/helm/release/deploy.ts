@@ -1,51 +1,59 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { Survivor } from "../../apply/delete/judge.js";
+import { isDoomed, type Member } from "../../apply/delete/judge.js";
+import { type Pruner, writeMakingRoom } from "../../apply/delete/make-room.js";
 import { recallAll } from "../../apply/delete/recall.js";
 import { isLocked } from "../../apply/lease.js";
-import { ownerOf, sameOwner } from "../../apply/ownership.js";
+import type { Owner } from "../../apply/ownership.js";
 import { previewAll, toPlan } from "../../apply/plan/preview.js";
-import type { Target } from "../../apply/prepare/target.js";
+import { isTerminating, type Target } from "../../apply/prepare/target.js";
 import type { Run } from "../../apply/run.js";
 import { awaitAll, writeAll } from "../../apply/write/write-all.js";
 import type { Change } from "../../core/change.js";
 import { messageOf } from "../../core/error.js";
+import type { KubeObject } from "../../core/object.js";
 import { clip } from "../../core/text.js";
+import { adoptionsWith } from "./adoption.js";
 import { maxHistoryOf, withSettings } from "./call.js";
 import type { Draft } from "./draft.js";
 import type { Entry, History } from "./history.js";
 import { HookRunner } from "./hook-runner.js";
-import { dueHooks } from "./hooks.js";
-import { lockLatest, lockNext, removeUnder, unlockAfterFailure } from "./lock.js";
+import { type DueHook, dueHooks } from "./hooks.js";
+import { type Adoption, ledgerOf } from "./ledger.js";
+import { lockLatest, lockNext, unlockAfterFailure } from "./lock.js";
+import { membersOf } from "./manifest.js";
 import type { InstallOptions, RevisionOptions } from "./options.js";
-import { findDropped, findLeaving, judgeDropped } from "./prune.js";
+import { withContextMark } from "./owner.js";
+import { except, findDropped, findLeaving, judgeDropped, prunerOf } from "./prune.js";
 import {
   encodeRecord,
   encodeRewrite,
-  type RecordInfo,
   type ReleaseRecord,
   type Rewrite,
   withInfo,
 } from "./record.js";
 import type { HookRun, ReleaseResult } from "./results.js";
 import { describeStandingCrds, isHome, type Survey, survey, type SurveyOptions } from "./survey.js";
-import { lastGoodNumber, retireBefore, trimAfterFailure } from "./tidy.js";
+import { retire, trimHistory, wayBackOf } from "./tidy.js";
 
 /** What it takes to undo a revision that has failed. */
 export interface Failure {
+  readonly owner: Owner;
   readonly revision: number;
   /** Undefined if no revision has been deployed. */
   readonly wayBack: number | undefined;
   /** Whether the release had no objects before, so that an uninstall undoes this run alone. */
   readonly isFirstAttempt: boolean;
-  /** Objects that were there before, which undoing must not delete. */
-  readonly adopted: readonly Survivor[];
+  /** The objects that were not there before, which are all that undoing may delete. */
+  readonly created: readonly Member[];
 }
 
 export interface DeployOptions
   extends RevisionOptions, SurveyOptions, Pick<InstallOptions, "beforeWrite"> {
-  readonly spared?: readonly Survivor[];
+  readonly undoing?: Failure;
   readonly onFailure?: (failure: Failure) => void;
 }
+
+type Outcome = Omit<ReleaseResult, "warnings">;
 
 const LONGEST_REASON = 500;
 
@@ -55,7 +63,7 @@ export function deploy(
   history: History,
   draft: Draft,
   options: DeployOptions,
-): Promise<ReleaseResult | undefined> {
+): Promise<Outcome | undefined> {
   const { latest } = history;
   const needed = neededFor(history, options);
   return draft.operation === "none" && latest
@@ -73,55 +81,93 @@ async function makeRevision(
   history: History,
   draft: Draft,
   options: DeployOptions,
-): Promise<ReleaseResult | undefined> {
+): Promise<Outcome | undefined> {
   const { owner } = history;
-  const { record } = draft;
+  const { undoing } = options;
   const maxHistory = maxHistoryOf(options);
   const hooks = options.skipHooks ? [] : dueHooks(draft.hooks, draft.operation);
-  const [found, secret] = await Promise.all([
-    survey(call, owner, { draft, hooks }, options),
-    encodeRecord(record, draft.labels),
-  ]);
   const dropped = findDropped(history, draft);
+  const { found, record, secret } = await surveyAndPack(
+    call,
+    history,
+    { draft, hooks, dropped },
+    options,
+  );
   const leaving = findLeaving(history, found.objects);
   await options.beforeWrite?.(call);
 
   announce(call, found);
   const changes = await writeAhead(call, found.home);
-  const success = { status: "deployed", description: describeSuccess(draft) } as const;
-  const locking = lockNext(call, history, secret);
-  const ready = packAhead(history, hooks.length === 0 ? withInfo(record, success) : undefined);
+  // What undoing has to spare is left for the next install to prune.
+  const strays = undoing && except(dropped, undoing.created);
+  const success = {
+    ...withInfo(record, { status: "deployed", description: describeSuccess(draft) }),
+    kubewright: ledgerOf({ strays, rollback: record.kubewright?.rollback }),
+  };
+  const locking = lockNext(call, history, { record, secret: withContextMark(secret, options) });
+  const ready = packAhead(history, hooks.length === 0 ? success : undefined);
   const lease = await locking;
   if (!lease) return undefined;
   const run = { ...call, fence: lease.fence };
   const runner = new HookRunner(run, lease, owner, hooks);
-  const conclude = async (info: RecordInfo, rewrite?: Rewrite): Promise<void> =>
-    lease.release(rewrite ?? (await encodeRewrite(withInfo(runner.note(record), info))), {
-      failed: info.status === "failed",
-    });
+  let earlier: readonly Entry[];
   try {
+    earlier = await trimHistory(run, history, maxHistory);
     await recallAll(run, leaving);
     changes.push(...(await writeCrds(run, found)));
     // A hook may take minutes, and is there to change things.
-    const now = (await runner.run("pre")) ? await survey(run, owner, { draft, hooks }, {}) : found;
+    const hasRun = await runner.run("pre");
+    const now = hasRun ? await survey(run, history, { draft, hooks }, {}) : found;
     const objects = now.objects.filter(({ ref }) => found.home.length === 0 || !isHome(ref, owner));
-    changes.push(...(await write(run, objects)));
-    const removals = await judgeDropped(run, history, dropped, now, options.spared);
-    changes.push(...(await removeUnder(lease, run, removals)));
+    const pruner = prunerOf(run, lease, history, { dropped, found: now, undoing });
+    changes.push(...(await writeAndPrune(run, objects, pruner)));
     await runner.run("post");
-    await conclude(success, await ready);
+    await lease.release((await ready) ?? (await encodeRewrite(runner.note(success))));
   } catch (error) {
+    const info = { status: "failed", description: describeFailure(call, draft, error) } as const;
     // If this fails too, the record stays pending and its lock expires, which the next run mends.
-    await conclude({ status: "failed", description: describeFailure(draft, error) })
-      .then(() => trimAfterFailure(call, history, dropped, maxHistory))
+    await encodeRewrite(withInfo(runner.note(record), info))
+      .then((rewrite) => lease.release(rewrite, { failed: true }))
       .catch(() => undefined);
-    options.onFailure?.(failureOf(call, history, found));
+    options.onFailure?.(failureOf(history, found));
     throw error;
   } finally {
     lease.abandon();
   }
-  await retireBefore(call, history, record.version, maxHistory);
+  await retire(call, history, earlier, maxHistory);
   return resultOf(draft, changes, runner.ran);
+}
+
+/** Packs the pending record while the cluster answers, and again only if objects are adopted. */
+async function surveyAndPack(
+  run: Run,
+  history: History,
+  work: { draft: Draft; hooks: readonly DueHook[]; dropped: readonly Member[] },
+  options: SurveyOptions,
+): Promise<{ found: Survey; record: ReleaseRecord; secret: KubeObject }> {
+  const { draft, dropped: strays } = work;
+  const pack = async (
+    adopted: readonly Adoption[],
+  ): Promise<{ record: ReleaseRecord; secret: KubeObject }> => {
+    const record = {
+      ...draft.record,
+      apply_method: applyMethodFor(history),
+      kubewright: ledgerOf({ ...draft.record.kubewright, strays, adopted }),
+    };
+    return { record, secret: await encodeRecord(record, draft.labels) };
+  };
+  const [found, packed] = await Promise.all([survey(run, history, work, options), pack([])]);
+  const adopted = adoptionsWith(run, history, found.objects);
+  return { found, ...(adopted.length > 0 ? await pack(adopted) : packed) };
+}
+
+/**
+ * Tells Helm 4 how to write the next revision. A release that is written client-side stays so, as
+ * it does under Helm 4, since its chart may hold what a server-side apply refuses.
+ */
+function applyMethodFor({ standing }: History): "ssa" | "csa" {
+  const latest = standing.at(-1)?.record;
+  return latest && latest.apply_method !== "ssa" ? "csa" : "ssa";
 }
 
 /**
@@ -144,21 +190,26 @@ async function repair(
   latest: Entry,
   draft: Draft,
   options: DeployOptions,
-): Promise<ReleaseResult | undefined> {
-  const found = await survey(call, history.owner, { draft, hooks: [] }, options);
-  const { changes: planned, hasChanges } = toPlan(
-    await previewAll(call, [...found.home, ...found.crds, ...found.objects]),
-  );
+): Promise<Outcome | undefined> {
+  const found = await survey(call, history, { draft, hooks: [] }, options);
+  const dropped = findDropped(history, draft);
+  const [previews, removals] = await Promise.all([
+    previewAll(call, [...found.home, ...found.crds, ...found.objects]),
+    judgeDropped(call, history, dropped, found),
+  ]);
+  const { changes: planned, hasChanges } = toPlan(previews);
   await options.beforeWrite?.(call);
 
   let changes: Change[];
-  if (hasChanges || isLocked(latest.secret)) {
+  if (hasChanges || removals.some(isDoomed) || isLocked(latest.secret)) {
     const lease = await lockLatest(call, history, latest);
     if (!lease) return undefined;
     const run = { ...call, fence: lease.fence };
     try {
       announce(run, found);
-      changes = [...(await writeCrds(run, found)), ...(await write(run, found.objects))];
+      changes = await writeCrds(run, found);
+      const pruner = prunerOf(run, lease, history, { dropped, found, undoing: undefined });
+      changes.push(...(await writeAndPrune(run, found.objects, pruner)));
     } catch (error) {
       await unlockAfterFailure(lease);
       throw error;
@@ -171,7 +222,7 @@ async function repair(
     changes.forEach(call.record);
     await awaitAll(call, found.objects);
   }
-  await retireBefore(call, history, latest.number, maxHistoryOf(options));
+  await retire(call, history, history.entries.slice(0, -1), maxHistoryOf(options));
   return resultOf(draft, changes, []);
 }
 
@@ -180,13 +231,20 @@ function announce({ cluster }: Run, { home, crds, standingCrds, objects }: Surve
   cluster.emit({ type: "start", operation: "apply", total });
 }
 
-async function write(run: Run, targets: readonly Target[]): Promise<Change[]> {
-  return (await writeAll(run, targets)).map(({ change }) => change);
+async function writeAndPrune(
+  run: Run,
+  targets: readonly Target[],
+  pruner: Pruner,
+): Promise<Change[]> {
+  const { written, pruned } = await writeMakingRoom(run, targets, pruner);
+  const rest = await pruner.remove(await pruner.judge(pruner.members));
+  return [...written.map(({ change }) => change), ...pruned, ...rest];
 }
 
 /** For what the rest needs to be ready, whether or not the caller waits for a rollout. */
-function writeAhead(run: Run, targets: readonly Target[]): Promise<Change[]> {
-  return write(withSettings(run, { waitForRollout: true, waitFor: [] }), targets);
+async function writeAhead(run: Run, targets: readonly Target[]): Promise<Change[]> {
+  const written = await writeAll(withSettings(run, { waitForRollout: true, waitFor: [] }), targets);
+  return written.map(({ change }) => change);
 }
 
 async function writeCrds(run: Run, found: Survey): Promise<Change[]> {
@@ -199,19 +257,25 @@ function resultOf(
   { operation, record }: Draft,
   changes: readonly Change[],
   hooks: readonly HookRun[],
-): ReleaseResult {
+): Outcome {
   return { operation, revision: record.version, changes, hooks, notes: record.info.notes ?? "" };
 }
 
-function failureOf({ settings }: Run, history: History, { objects }: Survey): Failure {
-  const adopted = objects.filter(
-    ({ live }) => live && !sameOwner(ownerOf(live, settings.fieldManager), history.owner),
+function failureOf(history: History, { home, objects }: Survey): Failure {
+  const { owner } = history;
+  // An object that could not be read may have been there.
+  const absent = [...home, ...objects].filter(({ live, obstacle }) =>
+    live ? isTerminating(live) : !obstacle || obstacle.code === "UNKNOWN_KIND",
   );
   return {
+    owner,
     revision: history.nextNumber,
-    wayBack: history.isInstalled ? lastGoodNumber(history) : undefined,
+    wayBack: wayBackOf(history),
     isFirstAttempt: history.standing.length === 0,
-    adopted: adopted.map(({ ref }) => ({ ref })),
+    created: membersOf(
+      absent.map(({ manifest }) => manifest),
+      owner.namespace,
+    ),
   };
 }
 
@@ -220,7 +284,8 @@ function describeSuccess({ operation, record }: Draft): string | undefined {
   return operation === "install" ? "Install complete" : "Upgrade complete";
 }
 
-/** On one line, for the table that `helm history` prints. */
-function describeFailure({ operation }: Draft, error: unknown): string {
-  return `The ${operation} failed: ${clip(messageOf(error).replace(/\s+/g, " "), LONGEST_REASON)}`;
+/** On one line, for the table that `helm history` prints. Anyone who lists releases reads it. */
+function describeFailure({ secrets }: Run, { operation }: Draft, error: unknown): string {
+  const reason = secrets.mask(messageOf(error)).replace(/\s+/g, " ");
+  return `The ${operation} failed: ${clip(reason, LONGEST_REASON)}`;
 }

@@ -1,11 +1,12 @@
 import { NAMESPACE } from "../../apply/order.js";
 import type { Owner } from "../../apply/ownership.js";
 import { isTerminating } from "../../apply/prepare/target.js";
+import { ApiError } from "../../client/api-error.js";
 import type { Cluster, ListQuery } from "../../cluster.js";
 import { hasCode } from "../../core/error.js";
 import type { KubeObject } from "../../core/object.js";
 import { refOf } from "../../manifest/ref.js";
-import { givenLabels, type Labels } from "./record.js";
+import { givenLabels, type Labels, recordRef } from "./record.js";
 import type { ReleaseStatus } from "./results.js";
 import { Revision } from "./revision.js";
 
@@ -59,16 +60,11 @@ export class History {
 
   /** What an install can build on. Records in a namespace that is being deleted count as gone. */
   static async readLasting(cluster: Cluster, owner: Owner, signal: AbortSignal): Promise<History> {
-    const ref = { apiVersion: "v1", kind: NAMESPACE, name: owner.namespace };
-    const [history, home] = await Promise.all([
+    const [history, isDying] = await Promise.all([
       History.read(cluster, owner, signal),
-      cluster.get(ref, { signal }).catch((error: unknown) => {
-        // Helm does not need this right, so a release must work without it.
-        if (!hasCode(error, "FORBIDDEN")) throw error;
-        return undefined;
-      }),
+      isHomeTerminating(cluster, owner, signal),
     ]);
-    return isTerminating(home) ? History.empty(cluster, owner) : history;
+    return isDying ? History.empty(cluster, owner) : history;
   }
 
   get latest(): Entry | undefined {
@@ -116,6 +112,28 @@ export class History {
     if (known || !entry) return known;
     const secret = await this.#cluster.get(refOf(entry.secret), { signal });
     return secret && Revision.decode(secret);
+  }
+}
+
+async function isHomeTerminating(
+  cluster: Cluster,
+  owner: Owner,
+  signal: AbortSignal,
+): Promise<boolean> {
+  try {
+    const home = { apiVersion: "v1", kind: NAMESPACE, name: owner.namespace };
+    return isTerminating(await cluster.get(home, { signal }));
+  } catch (error) {
+    if (!hasCode(error, "FORBIDDEN")) throw error;
+  }
+  // Helm does not need that right. But it may create a record, which such a namespace refuses.
+  const { apiVersion, kind, ...metadata } = recordRef(owner, 0);
+  try {
+    await cluster.create({ apiVersion, kind, metadata }, { dryRun: true, signal });
+    return false;
+  } catch (error) {
+    if (!(error instanceof ApiError) || error.code === "SERVER_ERROR") throw error;
+    return error.causes.some(({ reason }) => reason === "NamespaceTerminating");
   }
 }
 

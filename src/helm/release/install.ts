@@ -1,7 +1,7 @@
 import { formatOwner } from "../../apply/ownership.js";
 import type { Cluster } from "../../cluster.js";
 import { KubewrightError } from "../../core/error.js";
-import { ownerFor, STOPS, withRelease } from "./call.js";
+import { STOPS, withRelease } from "./call.js";
 import { deploy, type Failure } from "./deploy.js";
 import { draftInstall, readInputs } from "./draft.js";
 import { History } from "./history.js";
@@ -24,7 +24,7 @@ export async function install(cluster: Cluster, options: InstallOptions): Promis
         basis ?? History.readLasting(run.cluster, owner, run.signal),
         readInputs(options, run.signal),
       ]);
-      return inTurn(run, first, async (history) => {
+      const result = await inTurn(run, first, async (history) => {
         if (basis && !history.isLevelWith(basis)) throw movedOn(owner);
         if (!recoverPending) refusePending(history);
         const draft = await draftInstall(run, history, inputs, {
@@ -33,6 +33,7 @@ export async function install(cluster: Cluster, options: InstallOptions): Promis
         });
         return deploy(run, history, draft, { ...options, onFailure });
       });
+      return run.report(result);
     });
   } catch (error) {
     if (!rollbackOnFailure || !failure || !(error instanceof KubewrightError)) throw error;
@@ -48,7 +49,7 @@ async function undo(
   error: KubewrightError,
 ): Promise<KubewrightError> {
   const { wayBack: revision } = failure;
-  const release = `The ${formatOwner(ownerFor(options))}`;
+  const release = `The ${formatOwner(failure.owner)}`;
   if (revision === undefined && !failure.isFirstAttempt) {
     const news = `${release} has no good revision to return to. It was not uninstalled, since an earlier attempt may be in use.`;
     return error.amend({ message: `${error.message}\n${news}` });

@@ -3,14 +3,22 @@ import { removeAll } from "../../apply/delete/remove-all.js";
 import { isLocked, Lease, whenUnlocked } from "../../apply/lease.js";
 import { formatOwner, type Owner } from "../../apply/ownership.js";
 import type { Run } from "../../apply/run.js";
+import { pauseAfter } from "../../apply/stall.js";
 import type { Change } from "../../core/change.js";
 import { hasCode, KubewrightError } from "../../core/error.js";
 import type { KubeObject } from "../../core/object.js";
 import { refOf } from "../../manifest/ref.js";
 import { type Entry, History, isSameVersion, readEntries } from "./history.js";
-import { encodeRewrite, recordRef, withInfo } from "./record.js";
+import { encodeRewrite, recordRef, type ReleaseRecord, withInfo } from "./record.js";
+import { learnStored } from "./secrets.js";
 
-const MOST_ATTEMPTS = 20;
+/** Attempts that were lost although nobody changed the release. Waiting for a turn is not counted. */
+const MOST_FRUITLESS_ATTEMPTS = 10;
+
+const INTERRUPTED = {
+  status: "failed",
+  description: "Interrupted before it could finish",
+} as const;
 
 /**
  * Calls `attempt` with a history in which no living run of ours is at work. An attempt gives
@@ -23,16 +31,21 @@ export async function inTurn<T>(
 ): Promise<T> {
   const { owner } = first;
   let history = first;
-  for (let attempts = 0; attempts < MOST_ATTEMPTS; attempts++) {
-    const result = await attempt(await whenIdle(run, history));
+  let fruitless = 0;
+  while (fruitless < MOST_FRUITLESS_ATTEMPTS) {
+    const idle = await whenIdle(run, history);
+    learnStored(run, idle);
+    const result = await attempt(idle);
     if (result !== undefined) return result;
+    if (fruitless > 0) await pauseAfter(fruitless, run.signal);
     history = await History.read(run.cluster, owner, run.signal);
+    fruitless = isSameVersion(history.latest?.secret, idle.latest?.secret) ? fruitless + 1 : 0;
   }
   const ref = recordRef(owner, history.nextNumber);
   throw new KubewrightError(
     "LOCKED",
-    `Others kept changing the ${formatOwner(owner)} first. Try again once they have ended. If ` +
-      `there are none, the Secret ${ref.name} has lost Helm's labels: restore them, or delete it.`,
+    `The next revision of the ${formatOwner(owner)} cannot be recorded. If the Secret ${ref.name} ` +
+      "exists, it has lost Helm's labels: restore them, or delete it. Otherwise try again.",
     { ref },
   );
 }
@@ -72,23 +85,25 @@ export function movedOn(owner: Owner): KubewrightError {
 export async function lockNext(
   run: Run,
   history: History,
-  secret: KubeObject,
+  { record, secret }: { record: ReleaseRecord; secret: KubeObject },
 ): Promise<Lease | undefined> {
   const { latest, owner } = history;
   const lease = await Lease.take(run, secret, undefined).catch((error: unknown) => {
     throw explainUnrecorded(error, owner);
   });
-  if (!lease || !latest) return lease;
+  if (!lease) return undefined;
   try {
+    // A number that is free may be one that others have since used and trimmed.
     const [before, last] = (await readEntries(run.cluster, owner, run.signal)).slice(-2);
     const isAlone =
-      last?.number === history.nextNumber && isSameVersion(before?.secret, latest.secret);
-    if (isAlone && (await dismiss(run, history, latest))) return lease;
+      last?.number === history.nextNumber && isSameVersion(before?.secret, latest?.secret);
+    if (isAlone && (!latest || (await dismiss(run, history, latest)))) return lease;
     await lease.destroy();
     return undefined;
   } catch (error) {
-    // The record stays locked, so that a later run knows that it was ours.
-    lease.abandon();
+    // Helm would not upgrade a pending revision. If this fails too, the next run of ours mends it.
+    const rewrite = await encodeRewrite(withInfo(record, INTERRUPTED));
+    await lease.release(rewrite, { failed: true }).catch(() => undefined);
     throw error;
   }
 }
@@ -136,8 +151,7 @@ async function dismiss(run: Run, history: History, entry: Entry): Promise<boolea
 async function seize(run: Run, history: History, entry: Entry): Promise<Lease | undefined> {
   const { apiVersion, kind, ...place } = refOf(entry.secret);
   const pending = isPending(entry) ? await history.load(entry.number, run.signal) : undefined;
-  const info = { status: "failed", description: "Interrupted before it could finish" } as const;
-  const rewrite = pending && (await encodeRewrite(withInfo(pending.record, info)));
+  const rewrite = pending && (await encodeRewrite(withInfo(pending.record, INTERRUPTED)));
   const content = { apiVersion, kind, ...rewrite, metadata: { ...place, ...rewrite?.metadata } };
   return Lease.take(run, content, entry.secret);
 }

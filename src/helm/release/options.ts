@@ -110,7 +110,7 @@ export interface ReleasePlanOptions extends InstallOptions, PreviewOptions {}
 
 /** Options of `Helm.rollback`. */
 export interface RollbackOptions extends RevisionOptions {
-  /** The revision to return to. The default is the one before the latest. */
+  /** The revision to return to. The default is the last before the latest that was deployed. */
   readonly revision?: number;
 }
 

@@ -19,6 +19,7 @@ import type { ReleasePlanOptions } from "./options.js";
 import { findDropped, judgeDropped } from "./prune.js";
 import { encodeRecord } from "./record.js";
 import type { HookRun, ReleasePlan } from "./results.js";
+import { learnStored } from "./secrets.js";
 import { describeStandingCrds, submissionsOf, survey, type SurveyOptions } from "./survey.js";
 
 interface Work {
@@ -40,6 +41,7 @@ export function plan(cluster: Cluster, options: ReleasePlanOptions): Promise<Rel
     };
     const [found, inputs] = await Promise.all([read(), readInputs(options, run.signal)]);
     const history = found ?? History.empty(cluster, owner);
+    learnStored(run, history);
     if (!options.recoverPending) refusePending(history);
     const live = found && cluster;
     const draft = await draftInstall(run, history, inputs, { ...options, cluster: live });
@@ -63,7 +65,7 @@ async function lookAtCluster(
   work: Work,
   options: SurveyOptions,
 ): Promise<Outlook> {
-  const found = await survey(run, history.owner, work, options);
+  const found = await survey(run, history, work, options);
   const [previews, standing, removals] = await Promise.all([
     previewAll(run, [...found.home, ...found.crds, ...found.objects]),
     describeStandingCrds(run, found),
@@ -78,7 +80,7 @@ async function lookAtCluster(
 
 function lookOffline(
   { settings }: Run,
-  { owner }: History,
+  history: History,
   { draft, hooks }: Work,
   options: SurveyOptions,
 ): Outlook {
@@ -87,7 +89,7 @@ function lookOffline(
     return prepareOffline(settings, submissions).map(({ ref }) => ({ event, ref }));
   };
   return {
-    previews: previewOffline(settings, submissionsOf(draft, owner, options)),
+    previews: previewOffline(settings, submissionsOf(draft, history, options)),
     hooks: hooks.flatMap(runsOf),
   };
 }

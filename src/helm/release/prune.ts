@@ -1,31 +1,40 @@
 import {
+  isDoomed,
   judgeMembers,
   type Member,
   memberIdentity,
   type Removal,
+  spareContainers,
   type Survivor,
 } from "../../apply/delete/judge.js";
+import type { Pruner } from "../../apply/delete/make-room.js";
+import type { Lease } from "../../apply/lease.js";
 import type { Target } from "../../apply/prepare/target.js";
 import type { Run } from "../../apply/run.js";
 import type { KubeObject } from "../../core/object.js";
+import { giveBack, pendingAdoptions } from "./adoption.js";
+import type { Failure } from "./deploy.js";
 import type { Draft } from "./draft.js";
 import type { History } from "./history.js";
 import { leftoversOf } from "./leftovers.js";
+import { removeUnder } from "./lock.js";
 import { membersOf } from "./manifest.js";
 import { recordRef } from "./record.js";
 import type { Survey } from "./survey.js";
 
-/** What each standing revision holds and the draft does not, by revision number. */
-export type Dropped = ReadonlyMap<number, readonly Member[]>;
+/** What the standing revisions hold or have yet to prune, and the draft does not hold. */
+export function findDropped({ standing, owner }: History, draft: Draft): Member[] {
+  const held = standing.flatMap((revision) => [
+    ...membersOf(revision.objects(draft.record.manifest), owner.namespace),
+    ...(revision.record.kubewright?.strays ?? []),
+  ]);
+  return except(held, membersOf(draft.objects, owner.namespace));
+}
 
-export function findDropped({ standing, owner }: History, draft: Draft): Dropped {
-  const kept = new Set(membersOf(draft.objects, owner.namespace).map(memberIdentity));
-  return new Map(
-    standing.map((revision) => {
-      const members = membersOf(revision.objects(draft.record.manifest), owner.namespace);
-      return [revision.record.version, members.filter((one) => !kept.has(memberIdentity(one)))];
-    }),
-  );
+/** Each once. */
+export function except(members: readonly Member[], others: readonly Member[]): Member[] {
+  const seen = new Set(others.map(memberIdentity));
+  return members.filter((member) => seen.size < seen.add(memberIdentity(member)).size);
 }
 
 /** The objects that a run which did not finish may have set out to delete. */
@@ -41,20 +50,58 @@ export function findLeaving({ standing, owner }: History, targets: readonly Targ
   );
 }
 
+export function prunerOf(
+  run: Run,
+  lease: Lease,
+  history: History,
+  work: { dropped: readonly Member[]; found: Survey; undoing: Failure | undefined },
+): Pruner {
+  return {
+    members: work.dropped,
+    judge: (members) => judgeDropped(run, history, members, work.found, work.undoing),
+    async remove(removals) {
+      const changes = await removeUnder(lease, run, removals);
+      await giveBack(run, history, removals);
+      return changes;
+    },
+  };
+}
+
 export function judgeDropped(
   run: Run,
-  { owner, nextNumber }: History,
-  dropped: Dropped,
+  history: History,
+  dropped: readonly Member[],
   { home, crds, standingCrds, objects }: Survey,
-  spared: readonly Survivor[] = [],
+  undoing?: Failure,
 ): Promise<Removal[]> {
   const survivors = [...home, ...crds, ...standingCrds, ...objects].map(({ ref, live }) => ({
     ref,
     live,
   }));
-  return judgeMembers(run, [...dropped.values()].flat(), {
-    owner,
-    survivors: [...survivors, ...spared, { ref: recordRef(owner, nextNumber) }],
-    isLeftover: leftoversOf(run, owner),
+  const record = { ref: recordRef(history.owner, history.nextNumber) };
+  return judgeHeld(run, history, dropped, { survivors: [...survivors, record], undoing });
+}
+
+/** Judges objects of a release, and spares those that a failed revision only found. */
+export async function judgeHeld(
+  run: Run,
+  history: History,
+  members: readonly Member[],
+  { survivors = [], undoing }: { survivors?: readonly Survivor[]; undoing: Failure | undefined },
+): Promise<Removal[]> {
+  const { owner } = history;
+  const isLeftover = leftoversOf(run, owner);
+  const judged = await judgeMembers(run, members, { owner, survivors, isLeftover });
+  const adopted = pendingAdoptions(history);
+  const created = undoing && new Set(undoing.created.map(memberIdentity));
+  const reasonToSpare = ({ live, member }: Removal): string | undefined => {
+    if (adopted.has(live.metadata.uid)) return "a revision that did not succeed adopted it";
+    const isOlder = created?.has(memberIdentity(member)) === false;
+    return isOlder ? "it was there before the revision that is being undone" : undefined;
+  };
+  const spared = judged.map((removal): Removal => {
+    const reason = isDoomed(removal) ? reasonToSpare(removal) : undefined;
+    return reason ? { ...removal, verdict: { action: "keep", reason } } : removal;
   });
+  return spareContainers(spared, survivors);
 }

@@ -7,6 +7,7 @@ import { fieldAt } from "../../manifest/field-path.js";
 import { parseJson, stringifyJson } from "../../manifest/json.js";
 import { MIB } from "../../manifest/limits.js";
 import { formatRef, refOf } from "../../manifest/ref.js";
+import { isLedger, type Ledger, LEDGER_FORMAT } from "./ledger.js";
 import type { ReleaseStatus } from "./results.js";
 
 export interface HookRecord {
@@ -45,6 +46,7 @@ export interface ReleaseRecord {
   readonly manifest?: string;
   readonly hooks?: readonly HookRecord[];
   readonly apply_method?: string;
+  readonly kubewright?: Ledger;
 }
 
 export type Labels = Readonly<Record<string, string>>;
@@ -123,6 +125,11 @@ export async function decodeRecord(secret: KubeObject): Promise<ReleaseRecord> {
     const limit = `unpacks to over ${LARGEST_UNPACKED / MIB} MiB, which is the limit`;
     throw unreadable(secret, `its content ${isTooLarge ? limit : "cannot be unpacked"}`);
   }
+  if (Number(fieldAt(record, ["kubewright", "format"])) > LEDGER_FORMAT) {
+    const ref = refOf(secret);
+    const message = `${formatRef(ref)} was written by a newer kubewright. Upgrade this one.`;
+    throw new KubewrightError("UNREADABLE_RECORD", message, { ref });
+  }
   if (!isReleaseRecord(record)) throw unreadable(secret, "its content is not a release");
   return record;
 }
@@ -144,6 +151,7 @@ function isReleaseRecord(record: unknown): record is ReleaseRecord {
     Number.isInteger(record.version) &&
     isRecord(fieldAt(record, ["chart", "metadata"])) &&
     typeof (record.manifest ?? "") === "string" &&
+    (record.kubewright === undefined || isLedger(record.kubewright)) &&
     Array.isArray(hooks) &&
     hooks.every((hook) => typeof fieldAt(hook, ["manifest"]) === "string")
   );

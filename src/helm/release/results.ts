@@ -1,5 +1,5 @@
 import type { Plan } from "../../apply/plan/plan.js";
-import type { Change } from "../../core/change.js";
+import type { CallReport, Change } from "../../core/change.js";
 import type { ObjectRef } from "../../core/object.js";
 import type { ChartMetadata } from "../chart/chart.js";
 
@@ -54,7 +54,7 @@ export interface HookRun {
 }
 
 /** What `Helm.uninstall` did. */
-export interface UninstallResult {
+export interface UninstallResult extends CallReport {
   /** One for each object that still existed. What has to stay is a `skip`. */
   readonly changes: readonly Change[];
   /** In the order in which they ran. */
@@ -65,7 +65,7 @@ export interface UninstallResult {
 export type ReleaseOperation = "install" | "upgrade" | "rollback" | "none";
 
 /** What `Helm.install` or `Helm.rollback` did. */
-export interface ReleaseResult {
+export interface ReleaseResult extends CallReport {
   /** What became of the release. */
   readonly operation: ReleaseOperation;
   /** The revision that is now deployed. */

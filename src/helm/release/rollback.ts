@@ -1,4 +1,5 @@
 import { formatOwner } from "../../apply/ownership.js";
+import type { Run } from "../../apply/run.js";
 import type { Cluster } from "../../cluster.js";
 import { KubewrightError } from "../../core/error.js";
 import { toObjects } from "../../manifest/input.js";
@@ -6,11 +7,15 @@ import { withRelease } from "./call.js";
 import { deploy, type Failure } from "./deploy.js";
 import { type Draft, nextRecord } from "./draft.js";
 import { History } from "./history.js";
+import { ledgerOf, type Rollback } from "./ledger.js";
 import { inTurn, movedOn } from "./lock.js";
 import type { RollbackOptions } from "./options.js";
-import { givenLabels } from "./record.js";
+import { givenLabels, type ReleaseRecord } from "./record.js";
 import type { ReleaseResult } from "./results.js";
 import type { Revision } from "./revision.js";
+
+/** How Helm and version 0.1 describe a rollback that failed. Neither says where it led. */
+const FAILED_ROLLBACK = /^(The rollback|Rollback ".*?") failed/;
 
 export function rollback(
   cluster: Cluster,
@@ -18,37 +23,72 @@ export function rollback(
   undoing?: Failure,
 ): Promise<ReleaseResult> {
   return withRelease(cluster, options, async (run, owner) => {
-    const { name, revision, skipHooks, maxHistory } = options;
-    return inTurn(run, await History.read(cluster, owner, run.signal), async (history) => {
-      const latest = history.latest?.number ?? 0;
-      if (undoing && latest !== undoing.revision) throw movedOn(owner);
-      const target = await history.load(revision ?? latest - 1, run.signal);
-      if (!target) throw noSuchRevision(history, revision);
-      const draft = draftRollback(history, target);
-      return deploy(run, history, draft, { name, skipHooks, maxHistory, spared: undoing?.adopted });
+    const { name, namespace, revision, skipHooks, maxHistory } = options;
+    const first = await History.readLasting(run.cluster, owner, run.signal);
+    const result = await inTurn(run, first, async (history) => {
+      if (undoing && history.latest?.number !== undoing.revision) throw movedOn(owner);
+      const draft = await draftRollback(run, history, revision);
+      return deploy(run, history, draft, { name, namespace, skipHooks, maxHistory, undoing });
     });
+    return run.report(result);
   });
 }
 
+/** If the latest revision is this very call's, it is finished, or left as it is. */
+async function draftRollback(
+  { signal }: Run,
+  history: History,
+  wanted: number | undefined,
+): Promise<Draft> {
+  const named = wanted !== undefined;
+  const latest = history.standing.at(-1);
+  const begun = latest && rollbackIn(latest.record);
+  if (latest && begun && (wanted ?? begun.to) === begun.to) {
+    // The latest revision has the target's content, and the target may have been trimmed.
+    const draft = draftFrom(history, latest, { to: begun.to, named });
+    if (latest !== history.deployed) return draft;
+    if (named || !begun.named) return { ...draft, operation: "none", record: latest.record };
+  }
+  const to = wanted ?? defaultTarget(history);
+  const target = await history.load(to, signal);
+  if (to === undefined || !target) throw noSuchRevision(history, wanted);
+  return draftFrom(history, target, { to, named });
+}
+
+function rollbackIn({ info, kubewright }: ReleaseRecord): Rollback | undefined {
+  if (info.status === "uninstalling") return undefined;
+  const [, to] = /^Rollback to (\d+)$/.exec(info.description ?? "") ?? [];
+  return kubewright?.rollback ?? (to ? { to: Number(to), named: true } : undefined);
+}
+
+/** The last revision before the latest that was once deployed. */
+function defaultTarget({ entries, standing }: History): number | undefined {
+  if (FAILED_ROLLBACK.test(standing.at(-1)?.record.info.description ?? "")) return undefined;
+  return entries.slice(0, -1).findLast(({ status }) => /^(deployed|superseded)$/.test(status))
+    ?.number;
+}
+
 /** Nothing is rendered again, so that the old passwords and certificates return too. */
-function draftRollback(history: History, target: Revision): Draft {
-  const { version, info, chart, config, manifest } = target.record;
-  const hooks = (target.record.hooks ?? []).map(({ last_run, ...hook }) => hook);
-  const words = { description: `Rollback to ${version}`, notes: info.notes };
+function draftFrom(history: History, source: Revision, rollback: Rollback): Draft {
+  const { info, chart, config, manifest } = source.record;
+  const hooks = (source.record.hooks ?? []).map(({ last_run, ...hook }) => hook);
+  const words = { description: `Rollback to ${rollback.to}`, notes: info.notes };
+  const record = nextRecord(history, "rollback", { ...words, chart, config, manifest, hooks });
   return {
     operation: "rollback",
-    record: nextRecord(history, "rollback", { ...words, chart, config, manifest, hooks }),
-    labels: givenLabels(target.secret),
-    objects: toObjects(target.objects()),
+    record: { ...record, kubewright: ledgerOf({ rollback }) },
+    labels: givenLabels(source.secret),
+    objects: toObjects(source.objects()),
     crds: [],
-    hooks: hooks.map((record) => ({ record })),
+    hooks: hooks.map((hook) => ({ record: hook })),
   };
 }
 
 function noSuchRevision({ owner, entries }: History, wanted: number | undefined): KubewrightError {
   const release = formatOwner(owner);
   const numbers = entries.map(({ number }) => number).join(", ");
-  const lacking = wanted === undefined ? "revision just before its latest" : `revision ${wanted}`;
+  const lacking =
+    wanted === undefined ? "revision that is plainly the one to return to" : `revision ${wanted}`;
   return new KubewrightError(
     "RELEASE_NOT_FOUND",
     entries.length === 0

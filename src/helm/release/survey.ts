@@ -12,10 +12,13 @@ import type { KindRef } from "../../core/object.js";
 import { formatRef, groupKind, identityOf, refOf } from "../../manifest/ref.js";
 import { withSettings } from "./call.js";
 import type { Draft } from "./draft.js";
+import type { History } from "./history.js";
 import { isHookObject, prepareHook } from "./hook-runner.js";
 import type { DueHook } from "./hooks.js";
+import { lastManifestsOf } from "./last-manifest.js";
 import type { InstallOptions } from "./options.js";
 import type { HookRun } from "./results.js";
+import { learnDrafted } from "./secrets.js";
 
 export type SurveyOptions = Pick<InstallOptions, "createNamespace" | "upgradeCrds">;
 
@@ -34,26 +37,34 @@ export function isHome(ref: KindRef & { name: string }, owner: Owner): boolean {
   return groupKind(ref) === NAMESPACE && ref.name === owner.namespace;
 }
 
-export function submissionsOf(draft: Draft, owner: Owner, options: SurveyOptions): Submission[] {
+export function submissionsOf(
+  draft: Draft,
+  history: History,
+  options: SurveyOptions,
+): Submission[] {
+  const { owner } = history;
+  const lastOf = lastManifestsOf(history, draft);
   const inChart = [...draft.crds, ...draft.objects].some((object) => isHome(refOf(object), owner));
   const home = { apiVersion: "v1", kind: NAMESPACE, metadata: { name: owner.namespace } };
   const unowned = options.createNamespace && !inChart ? [home, ...draft.crds] : draft.crds;
   return [
     ...unowned.map((manifest) => ({ manifest, owner: undefined })),
-    ...draft.objects.map((manifest) => ({ manifest, owner })),
+    ...draft.objects.map((manifest) => ({ manifest, owner, lastManifest: () => lastOf(manifest) })),
   ];
 }
 
 /** Makes every check that needs no write. */
 export async function survey(
   run: Run,
-  owner: Owner,
+  history: History,
   { draft, hooks }: { draft: Draft; hooks: readonly DueHook[] },
   options: SurveyOptions,
 ): Promise<Survey> {
+  const { owner } = history;
+  learnDrafted(run, draft);
   // Who owns an object matters only if it is written, which depends on whether it exists.
   const [targets = [], ...hookTargets] = await allOrFail([
-    prepare(withSettings(run, { adopt: true }), submissionsOf(draft, owner, options)),
+    prepare(withSettings(run, { adopt: true }), submissionsOf(draft, history, options)),
     ...hooks.map((hook) => prepareHook(run, owner, hook)),
   ]);
   const exists = ({ live }: Target): boolean => live !== undefined && !isTerminating(live);

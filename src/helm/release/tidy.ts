@@ -5,19 +5,35 @@ import { ApiError } from "../../client/api-error.js";
 import { hasCode } from "../../core/error.js";
 import { refOf } from "../../manifest/ref.js";
 import type { Entry, History } from "./history.js";
-import type { Dropped } from "./prune.js";
+
+/**
+ * Makes room for a revision that has been recorded, and gives the earlier ones that are left. That
+ * record notes the objects of those that go, so only the way back has to be spared. It comes before
+ * the work, since a run that times out or is killed can do nothing after.
+ */
+export async function trimHistory(
+  run: Run,
+  history: History,
+  maxHistory: number,
+): Promise<Entry[]> {
+  const { entries } = history;
+  const wayBack = wayBackOf(history);
+  const spare = entries.filter(({ number }) => number !== wayBack);
+  const surplus = spare.slice(0, Math.max(0, entries.length + 1 - maxHistory));
+  await deleteRecords(run, surplus);
+  return entries.filter((entry) => !surplus.includes(entry));
+}
 
 /**
  * Supersedes and trims the revisions before one that has been deployed. It follows that write, so
  * that a run which is killed in between leaves two deployed revisions and not none.
  */
-export async function retireBefore(
+export async function retire(
   run: Run,
   history: History,
-  deployed: number,
+  earlier: readonly Entry[],
   maxHistory: number,
 ): Promise<void> {
-  const earlier = history.entries.filter(({ number }) => number < deployed);
   const surplus = earlier.slice(0, Math.max(0, earlier.length + 1 - maxHistory));
   const replaced = earlier.slice(surplus.length).filter(({ status }) => status === "deployed");
   await allOrFail([
@@ -26,21 +42,9 @@ export async function retireBefore(
   ]);
 }
 
-/** Trims after a failure, sparing the way back and the only records of objects yet to be pruned. */
-export function trimAfterFailure(
-  run: Run,
-  history: History,
-  dropped: Dropped,
-  maxHistory: number,
-): Promise<void> {
-  const { entries } = history;
-  const wayBack = lastGoodNumber(history);
-  const spare = entries.filter(({ number }) => number !== wayBack && !dropped.get(number)?.length);
-  return deleteRecords(run, spare.slice(0, Math.max(0, entries.length + 1 - maxHistory)));
-}
-
 /** A rollback that fails in helm leaves no revision deployed, but only superseded ones. */
-export function lastGoodNumber({ deployed, entries }: History): number | undefined {
+export function wayBackOf({ isInstalled, deployed, entries }: History): number | undefined {
+  if (!isInstalled) return undefined;
   return deployed?.record.version ?? entries.findLast((e) => e.status === "superseded")?.number;
 }
 
@@ -63,7 +67,7 @@ async function supersede(run: Run, history: History, { number }: Entry): Promise
   await run.cluster.patch(refOf(secret), patch, options).catch(unlessOvertaken);
 }
 
-function unlessOvertaken(error: unknown): void {
+export function unlessOvertaken(error: unknown): void {
   // A deletion with another UID conflicts, but a patch with one is called invalid.
   const isOtherObject =
     error instanceof ApiError && error.causes.some(({ field }) => field === "metadata.uid");

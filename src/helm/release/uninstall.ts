@@ -1,23 +1,18 @@
-import {
-  judgeMembers,
-  memberIdentity,
-  type Removal,
-  spareContainers,
-  type Survivor,
-} from "../../apply/delete/judge.js";
+import { memberIdentity, type Removal, spareContainers } from "../../apply/delete/judge.js";
 import { formatOwner } from "../../apply/ownership.js";
 import type { Run } from "../../apply/run.js";
 import type { Cluster } from "../../cluster.js";
 import { fieldAt } from "../../manifest/field-path.js";
+import { giveBack } from "./adoption.js";
 import { withRelease } from "./call.js";
 import type { Failure } from "./deploy.js";
 import { type Entry, History } from "./history.js";
 import { HookRunner } from "./hook-runner.js";
 import { type DueHook, dueHooks } from "./hooks.js";
-import { leftoversOf } from "./leftovers.js";
 import { inTurn, lockLatest, movedOn, removeUnder, unlockAfterFailure } from "./lock.js";
 import { membersOf } from "./manifest.js";
 import type { UninstallOptions } from "./options.js";
+import { judgeHeld } from "./prune.js";
 import { encodeRewrite, type ReleaseRecord, withInfo } from "./record.js";
 import type { UninstallResult } from "./results.js";
 import { isHome } from "./survey.js";
@@ -30,16 +25,18 @@ export function uninstall(
   options: UninstallOptions,
   undoing?: Failure,
 ): Promise<UninstallResult> {
-  return withRelease(cluster, options, async (run, owner) =>
-    inTurn(run, await History.read(cluster, owner, run.signal), async (history) => {
+  return withRelease(cluster, options, async (run, owner) => {
+    const first = await History.read(run.cluster, owner, run.signal);
+    const result = await inTurn(run, first, async (history) => {
       const { latest } = history;
       if (undoing && latest?.number !== undoing.revision) throw movedOn(owner);
-      if (latest) return dismantle(run, history, latest, { ...options, spared: undoing?.adopted });
+      if (latest) return dismantle(run, history, latest, { ...options, undoing });
       const message = `There is no ${formatOwner(owner)}, so nothing was deleted.`;
-      cluster.emit({ type: "warning", message });
+      run.cluster.emit({ type: "warning", message });
       return { changes: [], hooks: [] };
-    }),
-  );
+    });
+    return run.report(result);
+  });
 }
 
 /** The records go last, so that a run which is killed on the way can be repeated. */
@@ -47,13 +44,13 @@ async function dismantle(
   call: Run,
   history: History,
   latest: Entry,
-  { skipHooks, spared = [] }: { skipHooks?: boolean; spared?: readonly Survivor[] },
-): Promise<UninstallResult | undefined> {
+  { skipHooks, undoing }: { skipHooks?: boolean; undoing: Failure | undefined },
+): Promise<Omit<UninstallResult, "warnings"> | undefined> {
   const { owner } = history;
   // A release that helm uninstalled with --keep-history has nothing left but its records.
   const record = history.standing.at(-1)?.record;
   const hooks = record && !skipHooks ? deleteHooksOf(record) : [];
-  const judge = removalJudge(history, spared);
+  const judge = removalJudge(history, undoing);
   const lease = await lockLatest(call, history, latest);
   if (!lease) return undefined;
   const run = { ...call, fence: lease.fence };
@@ -69,6 +66,7 @@ async function dismantle(
     const home = removals.filter((r) => isHome(r.ref, owner) && r.verdict.action === "delete");
     const rest = removals.filter((removal) => !home.includes(removal));
     const changes = await removeUnder(lease, run, rest);
+    await giveBack(run, history, removals);
     await runner.run("post");
     const staying = changes.filter(({ action }) => action === "skip");
     // The records go with their namespace, which is therefore the very last.
@@ -97,11 +95,13 @@ function deleteHooksOf({ hooks, info }: ReleaseRecord): DueHook[] {
 
 /** Parses the manifests at once, so that a damaged one stops the call before any hook runs. */
 function removalJudge(
-  { standing, owner }: History,
-  survivors: readonly Survivor[],
+  history: History,
+  undoing: Failure | undefined,
 ): (run: Run) => Promise<Removal[]> {
+  const { standing, owner } = history;
   const manifests = standing.map((revision) => revision.objects());
-  const members = membersOf(manifests.flat(), owner.namespace);
+  const strays = standing.flatMap(({ record }) => record.kubewright?.strays ?? []);
+  const members = [...membersOf(manifests.flat(), owner.namespace), ...strays];
   // Here Helm reads the policy from the manifest, and keeps the object whatever its value.
   const annotated = (manifests.at(-1) ?? []).filter(
     (object) => fieldAt(object, ["metadata", "annotations", RESOURCE_POLICY]) !== undefined,
@@ -109,12 +109,11 @@ function removalJudge(
   const kept = new Set(membersOf(annotated, owner.namespace).map(memberIdentity));
   const verdict = { action: "keep", reason: `its chart gives it a ${RESOURCE_POLICY}` } as const;
   return async (run) => {
-    const isLeftover = leftoversOf(run, owner);
-    const judged = await judgeMembers(run, members, { owner, survivors, isLeftover });
+    const judged = await judgeHeld(run, history, members, { undoing });
     const reprieve = (removal: Removal): Removal =>
       removal.verdict.action === "delete" && kept.has(memberIdentity(removal.member))
         ? { ...removal, verdict }
         : removal;
-    return spareContainers(judged.map(reprieve), survivors);
+    return spareContainers(judged.map(reprieve), []);
   };
 }

@@ -575,7 +575,7 @@ describe.concurrent("a failure", () => {
       const error = await failureOf(install(failing(name), { maxHistory: 2 }));
       expect(error.code).toBe("INVALID_OBJECT");
     }
-    expect(await statuses()).toEqual(["1 deployed", "2 failed", "5 failed"]);
+    expect(await statuses()).toEqual(["1 deployed", "5 failed"]);
     expect(await install(simple)).toMatchObject({ operation: "upgrade", revision: 6 });
     expect(await names()).toEqual(["settings"]);
   });
@@ -677,13 +677,11 @@ describe.concurrent("removal", () => {
 // Not beside the others: listing a 256 MiB record would block this process past their deadlines.
 describe("reading", () => {
   it("tells of a release that does not exist", async () => {
-    const { helm, release, cluster, install } = await scene({ proxied: true });
-    const warnings: string[] = [];
-    cluster.on("warning", ({ message }) => warnings.push(message));
+    const { helm, release, install } = await scene();
     expect(await helm.get(release)).toBeUndefined();
     expect(await helm.history(release)).toEqual([]);
-    expect(await helm.uninstall(release)).toEqual({ changes: [], hooks: [] });
-    expect(warnings).toEqual([expect.stringContaining("There is no Helm release")]);
+    const warnings = [expect.stringContaining("There is no Helm release")];
+    expect(await helm.uninstall(release)).toEqual({ changes: [], hooks: [], warnings });
     expect((await failureOf(helm.rollback(release))).code).toBe("RELEASE_NOT_FOUND");
     await install(simple);
     expect((await failureOf(helm.rollback({ ...release, revision: 7 }))).message).toContain(": 1.");

@@ -1,0 +1,61 @@
+import type { Removal } from "../../apply/delete/judge.js";
+import { allOrFail } from "../../apply/failures.js";
+import { HANDOVER_MANAGER } from "../../apply/fields/takeover.js";
+import { type Owner, ownerOf, sameOwner, withMarks } from "../../apply/ownership.js";
+import { isTerminating, type Target } from "../../apply/prepare/target.js";
+import type { Run } from "../../apply/run.js";
+import type { KubeObject } from "../../core/object.js";
+import type { History } from "./history.js";
+import type { Adoption } from "./ledger.js";
+import { unlessOvertaken } from "./tidy.js";
+
+/** An adoption counts once its revision has succeeded. Until then, these are the others' objects. */
+export function pendingAdoptions({ standing }: History): Map<string | undefined, Adoption> {
+  const adoptions = standing.flatMap(({ record }) => record.kubewright?.adopted ?? []);
+  return new Map(adoptions.map((adoption) => [adoption.uid, adoption]));
+}
+
+/** The pending adoptions, and those that writing the targets will add. */
+export function adoptionsWith(run: Run, history: History, targets: readonly Target[]): Adoption[] {
+  const { owner } = history;
+  const adoptions = pendingAdoptions(history);
+  for (const { live } of targets) {
+    const uid = live?.metadata.uid;
+    if (!live || !uid || isTerminating(live) || isMarked(run, live, owner)) continue;
+    adoptions.set(uid, { uid, marks: marksOf(live, owner) });
+  }
+  return [...adoptions.values()];
+}
+
+/** Restores the marks of adopted objects that the release is letting go of. */
+export async function giveBack(
+  run: Run,
+  history: History,
+  removals: readonly Removal[],
+): Promise<void> {
+  const adoptions = pendingAdoptions(history);
+  const restore = async ({ ref, live }: Removal): Promise<void> => {
+    const adoption = adoptions.get(live.metadata.uid);
+    if (!adoption || !isMarked(run, live, history.owner)) return;
+    const patch = { metadata: { ...adoption.marks, uid: adoption.uid } };
+    await run
+      .fence((signal) => run.cluster.patch(ref, patch, { fieldManager: HANDOVER_MANAGER, signal }))
+      .catch(unlessOvertaken);
+  };
+  await allOrFail(removals.map(restore));
+}
+
+function isMarked({ settings }: Run, live: KubeObject, owner: Owner): boolean {
+  return sameOwner(ownerOf(live, settings.fieldManager), owner);
+}
+
+/** What the object has in the places where the release will put its marks. */
+function marksOf(live: KubeObject, owner: Owner): Adoption["marks"] {
+  const { name } = live.metadata;
+  const ours = withMarks({ ...live, metadata: { name } }, owner, false).metadata;
+  const present = (map: "labels" | "annotations"): Record<string, string | null> =>
+    Object.fromEntries(
+      Object.keys(ours[map] ?? {}).map((key) => [key, live.metadata[map]?.[key] ?? null]),
+    );
+  return { labels: present("labels"), annotations: present("annotations") };
+}

@@ -1,0 +1,56 @@
+import type { Member } from "../../apply/delete/judge.js";
+import { isRecord } from "../../core/object.js";
+
+export const LEDGER_FORMAT = 1;
+
+/**
+ * What a later call needs to know of a revision, and Helm's record has no field for. Helm ignores
+ * it, and drops it when it supersedes the revision.
+ */
+export interface Ledger {
+  readonly format: typeof LEDGER_FORMAT;
+  /** Objects of earlier revisions that are yet to be pruned, so that those records can be trimmed. */
+  readonly strays?: readonly Member[];
+  /** Objects that attempts have taken from others since the last success. */
+  readonly adopted?: readonly Adoption[];
+  readonly rollback?: Rollback;
+}
+
+export interface Adoption {
+  readonly uid: string;
+  /** The merge patch of its metadata that gives the object back. */
+  readonly marks: Readonly<Record<"labels" | "annotations", Record<string, string | null>>>;
+}
+
+export interface Rollback {
+  readonly to: number;
+  /** Whether the caller named that revision. */
+  readonly named: boolean;
+}
+
+/** Undefined if there is nothing to note, so that most records are Helm's to the letter. */
+export function ledgerOf({
+  strays = [],
+  adopted = [],
+  rollback,
+}: Omit<Ledger, "format">): Ledger | undefined {
+  const notes = {
+    ...(strays.length > 0 && { strays }),
+    ...(adopted.length > 0 && { adopted }),
+    ...(rollback && { rollback }),
+  };
+  return Object.keys(notes).length > 0 ? { format: LEDGER_FORMAT, ...notes } : undefined;
+}
+
+export function isLedger(value: unknown): value is Ledger {
+  if (!isRecord(value) || value.format !== LEDGER_FORMAT) return false;
+  const { strays = [], adopted = [], rollback } = value;
+  const allHave = (list: unknown, ...keys: string[]): boolean =>
+    Array.isArray(list) &&
+    list.every((item) => isRecord(item) && keys.every((key) => typeof item[key] === "string"));
+  return (
+    allHave(strays, "group", "kind", "name") &&
+    allHave(adopted, "uid") &&
+    (rollback === undefined || (isRecord(rollback) && Number.isInteger(rollback.to)))
+  );
+}

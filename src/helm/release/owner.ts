@@ -1,0 +1,46 @@
+import { entriesHolding } from "../../apply/fields/managed-fields.js";
+import type { Owner } from "../../apply/ownership.js";
+import { ownerInContext } from "../../apply/record-namespace.js";
+import type { Run } from "../../apply/run.js";
+import type { KubeObject } from "../../core/object.js";
+import { type Entry, readEntries } from "./history.js";
+import type { ReleaseRef } from "./options.js";
+
+/** On a record that is in `default` because the caller's context is. */
+const FROM_CONTEXT = "kubewright.dev/namespace-from-context";
+
+/** Finds the release that a call means. With no namespace, that is the one in the context's. */
+export async function releaseOwner(
+  run: Pick<Run, "cluster" | "signal">,
+  { name, namespace }: ReleaseRef,
+): Promise<Owner> {
+  const type = "release";
+  if (namespace !== undefined) return { type, name, namespace };
+  const entriesIn = (place: string): Promise<Entry[]> =>
+    readEntries(run.cluster, { name, namespace: place }, run.signal);
+  return ownerInContext(
+    run,
+    { type, name },
+    {
+      option: "namespace",
+      existsIn: async (place) => (await entriesIn(place)).length > 0,
+      async isLeftInDefault() {
+        const entries = await entriesIn("default");
+        return entries.at(-1)?.status !== "uninstalled" && entries.some(mayServeAnyContext);
+      },
+    },
+  );
+}
+
+/** Helm has always followed the context, so only a record of ours can be misplaced. */
+function mayServeAnyContext({ secret }: Entry): boolean {
+  const creators = entriesHolding(secret, ["metadata", "labels", "owner"]);
+  const isHelms = creators.length > 0 && creators.every(({ manager }) => manager !== "kubewright");
+  return !isHelms && secret.metadata.annotations?.[FROM_CONTEXT] === undefined;
+}
+
+/** A new record, marked so that calls from other contexts know that it is not theirs. */
+export function withContextMark(secret: KubeObject, { namespace }: ReleaseRef): KubeObject {
+  if (namespace !== undefined || secret.metadata.namespace !== "default") return secret;
+  return { ...secret, metadata: { ...secret.metadata, annotations: { [FROM_CONTEXT]: "true" } } };
+}
