@@ -15,11 +15,11 @@ const filler = (length, size) =>
 const around = (limit, make) => [make(limit), make(limit + 1)];
 
 describe("under a capped heap, a chart", () => {
-  it("may have 5 MiB in a file, packed or not", async () => {
-    const packed = around(5 * MIB, (size) => archive(pack(entriesOf("demo", filler(1, size)))));
-    const loose = around(5 * MIB, (size) => ({ chart: chartFolder(filler(1, size)) }));
-    const outcomes = ["done", refusal("5 MiB")];
-    expect(await underCap(32, ...packed, ...loose)).toEqual([...outcomes, ...outcomes]);
+  it("may have 32 MiB in a file, packed or not", async () => {
+    const packed = around(32 * MIB, (size) => archive(pack(entriesOf("demo", filler(1, size)))));
+    const loose = around(32 * MIB, (size) => ({ chart: chartFolder(filler(1, size)) }));
+    const outcomes = ["done", refusal("32 MiB")];
+    expect(await underCap(96, ...packed, ...loose)).toEqual([...outcomes, ...outcomes]);
   });
 
   it("may unpack to 100 MiB, nested archives included", async () => {

@@ -1,7 +1,8 @@
 import { messageOf } from "../../core/error.js";
 import { isRecord } from "../../core/object.js";
+import { ENCRYPTED, hasSopsMetadata } from "../../manifest/encryption.js";
 import { textOfFile } from "../../manifest/text-file.js";
-import { parseYaml, YamlError } from "../../manifest/yaml.js";
+import { parseYaml, YamlError, type YamlOptions } from "../../manifest/yaml.js";
 import { mergeDocuments } from "../values/documents.js";
 import { readArchive } from "./archive.js";
 import { type Chart, type ChartFile, invalidChart } from "./chart.js";
@@ -16,7 +17,7 @@ const REQUIREMENTS_FILES = ["requirements.yaml", "requirements.lock"];
 /** Sorts the files of a folder or an archive into a chart and its subcharts. */
 export async function assembleChart(
   found: readonly ChartFile[],
-  where: string,
+  { where, isFolder }: { where: string; isFolder: boolean },
   allowance: Allowance,
   depth = 0,
 ): Promise<Chart> {
@@ -25,10 +26,11 @@ export async function assembleChart(
   if (!contents.has("Chart.yaml")) {
     throw invalidChart(where, "is not a chart: it has no Chart.yaml. Add one, or remove it.");
   }
-  const documentsOf = (name: string): unknown[] => readYaml(contents.get(name), `${where}/${name}`);
+  const documentsOf = (name: string, options?: YamlOptions): unknown[] =>
+    readYaml(contents.get(name), `${where}/${name}`, options);
 
-  const [description] = documentsOf("Chart.yaml");
-  const [requirements] = documentsOf("requirements.yaml");
+  const [description] = documentsOf("Chart.yaml", { numbersAsText: true });
+  const [requirements] = documentsOf("requirements.yaml", { numbersAsText: true });
   const metadata = readMetadata(
     isRecord(description) && isRecord(requirements)
       ? { ...description, ...requirements }
@@ -36,7 +38,10 @@ export async function assembleChart(
     `${where}/Chart.yaml`,
   );
   checkMetadata(metadata, `${where}/Chart.yaml`);
-  const values = mergeDocuments(documentsOf("values.yaml"));
+  const defaults = documentsOf("values.yaml", { endLastLine: true });
+  // A lone ciphertext may be an example, in a chart for an operator that decrypts.
+  if (defaults.some(hasSopsMetadata)) throw invalidChart(`${where}/values.yaml`, `${ENCRYPTED}.`);
+  const values = mergeDocuments(defaults);
   if (!values) throw invalidChart(`${where}/values.yaml`, "must hold a map of keys to values.");
 
   const reserved = metadata.apiVersion === "v1" ? OWN_FILES : [...OWN_FILES, ...REQUIREMENTS_FILES];
@@ -54,12 +59,28 @@ export async function assembleChart(
     const place = `${where}/charts/${name}`;
     const archive = name.endsWith(".tgz") ? contents.get(`charts/${name}`) : undefined;
     const inside = archive ? await readArchive(archive, place, allowance) : members;
-    subcharts.push(await assembleChart(inside, place, allowance, depth + 1));
+    subcharts.push(
+      await assembleChart(
+        inside,
+        { where: place, isFolder: isFolder && !archive },
+        allowance,
+        depth + 1,
+      ),
+    );
   }
 
   const lock = [...documentsOf("Chart.lock"), ...documentsOf("requirements.lock")].find(isRecord);
   const schema = contents.get("values.schema.json");
-  return { metadata, values, lock, schema, templates, files, subcharts };
+  return {
+    metadata,
+    values,
+    lock,
+    schema,
+    templates,
+    files,
+    subcharts,
+    ...(isFolder && { folder: where }),
+  };
 }
 
 /** Each entry of `charts/`, in order, with its files. Those that start with `_` or `.` are unused. */
@@ -75,9 +96,9 @@ function groupBySubchart(files: readonly ChartFile[]): [string, ChartFile[]][] {
   return [...groups].sort(([a], [b]) => (a < b ? -1 : 1));
 }
 
-function readYaml(data: Buffer | undefined, file: string): unknown[] {
+function readYaml(data: Buffer | undefined, file: string, options?: YamlOptions): unknown[] {
   try {
-    return data ? parseYaml(textOfFile(data)) : [];
+    return data ? parseYaml(textOfFile(data), options) : [];
   } catch (error) {
     throw error instanceof YamlError
       ? invalidChart(file, `is not valid YAML: ${error.message}.`, error.line)

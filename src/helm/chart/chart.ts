@@ -97,6 +97,11 @@ export interface Chart {
   readonly files: readonly ChartFile[];
   /** @internal */
   readonly subcharts: readonly Chart[];
+  /**
+   * Where it lies on disk, unless it came from an archive or a release.
+   * @internal
+   */
+  readonly folder?: string;
 }
 
 /**
@@ -108,4 +113,13 @@ export function invalidChart(where: string, problem: string, line?: number): Kub
   return new KubewrightError("INVALID_CHART", `${place} ${problem}`, {
     source: line === undefined ? undefined : { file: where, line },
   });
+}
+
+/** @internal */
+export function missingDependencies(where: string, names: readonly string[]): KubewrightError {
+  return invalidChart(
+    where,
+    `depends on ${printable(names.join(", "))}, which its charts/ folder lacks. ` +
+      'Put the archives there, as "helm dependency build" does.',
+  );
 }

@@ -2,9 +2,9 @@ import { KubewrightError } from "../../core/error.js";
 import { printable } from "../../core/text.js";
 import { MIB } from "../../manifest/limits.js";
 
-/** The first two are Helm's own. `docs/charts.md` states all of them. */
+/** The first is Helm's own. `docs/charts.md` states all of them. */
 export const MAX_CHART_BYTES = 100 * MIB;
-const MAX_FILE_BYTES = 5 * MIB;
+const MAX_FILE_BYTES = 32 * MIB;
 const MAX_FILES = 20_000;
 const MAX_SUBCHART_DEPTH = 20;
 

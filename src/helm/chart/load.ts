@@ -7,18 +7,10 @@ import { CALL_OPTIONS, parseOptions } from "../../core/options.js";
 import { printable } from "../../core/text.js";
 import { readArchive } from "./archive.js";
 import { assembleChart } from "./assemble.js";
-import { type Chart, invalidChart } from "./chart.js";
+import { type Chart, invalidChart, missingDependencies } from "./chart.js";
 import { readFolder } from "./folder.js";
 import { Allowance, MAX_CHART_BYTES } from "./limits.js";
-import {
-  CHART_HINTS,
-  type ChartSource,
-  chartSource,
-  isLoaded,
-  isUrl,
-  type RepositoryChart,
-  type UrlChart,
-} from "./source.js";
+import { CHART_HINTS, type ChartSource, chartSource, isLoaded, isUrl } from "./source.js";
 
 /**
  * Reads a chart, downloading it if need be. The result can be given as `chart` any number of
@@ -34,14 +26,19 @@ export async function loadChart(source: ChartSource, options?: CallOptions): Pro
  * `loadChart` for a source that is parsed already.
  * @internal
  */
-export async function readChart(source: ChartSource, signal: AbortSignal): Promise<Chart> {
-  if (typeof source !== "string") return isLoaded(source) ? source : loadRemote(source, signal);
-  return isUrl(source) ? loadRemote({ url: source }, signal) : loadLocal(source, signal);
-}
-
-async function loadRemote(source: RepositoryChart | UrlChart, signal: AbortSignal): Promise<Chart> {
+export async function readChart(
+  source: ChartSource,
+  signal: AbortSignal,
+  onWarning?: (message: string) => void,
+): Promise<Chart> {
+  if (typeof source === "string") {
+    return isUrl(source)
+      ? readChart({ url: source }, signal, onWarning)
+      : loadLocal(source, signal);
+  }
+  if (isLoaded(source)) return source;
   const { withArchive } = await import("./remote/download.js");
-  return withArchive(source, signal, loadArchive);
+  return withArchive(source, { signal, onWarning }, loadArchive);
 }
 
 async function loadLocal(path: string, signal: AbortSignal): Promise<Chart> {
@@ -50,7 +47,10 @@ async function loadLocal(path: string, signal: AbortSignal): Promise<Chart> {
     const info = await stat(path);
     if (info.isDirectory()) {
       const files = await readFolder(path, allowance, signal);
-      return checkComplete(await assembleChart(files, path, allowance), path);
+      return checkComplete(
+        await assembleChart(files, { where: path, isFolder: true }, allowance),
+        path,
+      );
     }
     if (!info.isFile()) throw invalidChart(path, "is neither a folder nor an archive.");
     if (info.size > MAX_CHART_BYTES) throw allowance.tooLarge();
@@ -64,20 +64,16 @@ async function loadLocal(path: string, signal: AbortSignal): Promise<Chart> {
 async function loadArchive(archive: Buffer, where: string): Promise<Chart> {
   const allowance = new Allowance(where);
   const files = await readArchive(archive, where, allowance);
-  return checkComplete(await assembleChart(files, where, allowance), where);
+  return checkComplete(await assembleChart(files, { where, isFolder: false }, allowance), where);
 }
 
-/** Like Helm, this looks only at the top chart's dependencies. */
+/** The dependencies of subcharts are checked by a render, which knows those that are on. */
 function checkComplete(chart: Chart, where: string): Chart {
   const present = new Set(chart.subcharts.map(({ metadata }) => metadata.name));
   const wanted = new Set(chart.metadata.dependencies?.map(({ name }) => name));
   const missing = [...wanted].filter((name) => !present.has(name));
-  if (missing.length === 0) return chart;
-  throw invalidChart(
-    where,
-    `depends on ${printable(missing.join(", "))}, which its charts/ folder lacks. ` +
-      'Put the archives there, as "helm dependency build" does.',
-  );
+  if (missing.length > 0) throw missingDependencies(where, missing);
+  return chart;
 }
 
 function unreadable(path: string, cause: unknown): KubewrightError {

@@ -23,8 +23,7 @@ export type ChartCredentials =
 export interface ChartDownloadOptions {
   /**
    * A login is sent only to the scheme, host and port that the chart's address names, and to the
-   * token service that a registry names. A function is asked about each host before the first
-   * request to it, redirects included, and answers `undefined` for those it has no login for.
+   * token service that a registry names. A function is asked once, and only about that host.
    */
   readonly credentials?:
     | ChartCredentials

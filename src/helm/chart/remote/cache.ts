@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { digestOf, isDigest } from "./digest.js";
 
 /**
- * Archives by their digest, and the digest that each pinned version had. The cache only saves
+ * Archives by their digest, and the digest that each pinned version last had. The cache only saves
  * work: what cannot be read, or fails its digest, is a miss, and what cannot be written is dropped.
  */
 export class ChartCache {

@@ -1,16 +1,19 @@
 import type { RepositoryChart, UrlChart } from "../source.js";
 import { ChartCache } from "./cache.js";
 import { checkDigest, isDigest } from "./digest.js";
+import { ServerDownError } from "./http.js";
 import { locate } from "./locate.js";
+import type { Offer } from "./repository.js";
 import { isPinned } from "./versions.js";
 
 /**
- * Gets a chart's archive, from the cache if it can, and hands it to `open`. Only an archive that
- * opens is cached, so that a captive portal's page is never taken for a pinned version.
+ * Gets a chart's archive and hands it to `open`. A version can be published again, so the cache
+ * serves only by digest, or when the server is down. Only an archive that opens is cached, so that
+ * a captive portal's page is never kept.
  */
 export async function withArchive<T>(
   source: RepositoryChart | UrlChart,
-  signal: AbortSignal,
+  { signal, onWarning }: { signal: AbortSignal; onWarning?: (message: string) => void },
   open: (archive: Buffer, where: string) => Promise<T>,
 ): Promise<T> {
   const location = locate(source, signal);
@@ -22,13 +25,23 @@ export async function withArchive<T>(
   const [pin] = pinsFor(wanted);
   const known = pin === undefined ? source.digest : await cache?.digestAt(pin);
   const kept = (source.digest ?? known) === known ? await cache?.archive(known) : undefined;
-  if (kept) return open(kept, where);
+  if (kept && (source.digest !== undefined || isDigest(wanted))) return open(kept, where);
 
-  const offer = await location.find();
-  const archive = (await cache?.archive(offer.digest)) ?? (await offer.download());
+  let offer: Offer;
+  try {
+    offer = await location.find();
+  } catch (error) {
+    if (!kept || !(error instanceof ServerDownError)) throw error;
+    onWarning?.(`The cached copy of ${where} is used, since its server is down. ${error.message}`);
+    return open(kept, where);
+  }
+  const cached = kept && offer.digest === known ? kept : await cache?.archive(offer.digest);
+  const archive = cached ?? (await offer.download());
   checkDigest(archive, offer.digest, where);
   checkDigest(archive, source.digest, where);
   const opened = await open(archive, where);
-  await cache?.store(archive, [...new Set([wanted, offer.version])].flatMap(pinsFor));
+  if (archive !== kept) {
+    await cache?.store(archive, [...new Set([wanted, offer.version])].flatMap(pinsFor));
+  }
   return opened;
 }

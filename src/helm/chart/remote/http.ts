@@ -37,6 +37,13 @@ const FIRST_RETRY_MS = 250;
 const REDIRECTS = [301, 302, 303, 307, 308];
 const PASSING_FAILURES = [408, 429, 500, 502, 503, 504];
 
+/** The server gave no answer, or said that it cannot serve now. That tells nothing of the chart. */
+export class ServerDownError extends KubewrightError {
+  constructor(url: URL, reason: string) {
+    super("CHART_DOWNLOAD_FAILED", downloadFailed(url, reason).message);
+  }
+}
+
 /** A GET that follows redirects and outlasts a passing failure. */
 export async function get(download: Download): Promise<Reply> {
   let { url } = download;
@@ -64,7 +71,9 @@ export function bodyOf({ url, status, body }: Reply): Buffer {
     status === 401 || status === 403
       ? `Check the chart's address, and its credentials for ${url.host}`
       : "Check the address, or try again later";
-  throw downloadFailed(url, `the server answered HTTP ${status}. ${advice}`);
+  const reason = `the server answered HTTP ${status}. ${advice}`;
+  const isDown = status >= 500 || PASSING_FAILURES.includes(status);
+  throw isDown ? new ServerDownError(url, reason) : downloadFailed(url, reason);
 }
 
 /** Without the login and the query, which may be a signed token. */
@@ -94,7 +103,7 @@ async function withRetries(download: Download, url: URL, authorization?: string)
         const advice = "Give certificateAuthority, or plainHttp for a registry without TLS";
         throw downloadFailed(url, `${reason}. ${advice}`);
       }
-      if (isLast) throw downloadFailed(url, `${reason}. Check the address and the network`);
+      if (isLast) throw new ServerDownError(url, `${reason}. Check the address and the network`);
     }
     await sleep(backoff(attempt, FIRST_RETRY_MS), signal);
   }

@@ -1,8 +1,13 @@
 import { KubewrightError } from "../../../core/error.js";
 import { printable } from "../../../core/text.js";
-import type { ChartDownloadOptions, RepositoryChart, UrlChart } from "../source.js";
+import {
+  type ChartDownloadOptions,
+  isAddress,
+  type RepositoryChart,
+  type UrlChart,
+} from "../source.js";
 import { isDigest } from "./digest.js";
-import { describeUrl } from "./http.js";
+import { describeUrl, downloadFailed } from "./http.js";
 import { findInRegistry } from "./registry.js";
 import { archiveAt, findInRepository, type Offer } from "./repository.js";
 import { Session } from "./session.js";
@@ -21,33 +26,35 @@ export interface Location {
 const OCI_PATH = /^\/([a-z\d][a-z\d._-]*(?:\/[a-z\d][a-z\d._-]*)*)(?::([\w.+-]+))?(?:@(.*))?$/;
 
 export function locate(source: RepositoryChart | UrlChart, signal: AbortSignal): Location {
-  checkOptions(source);
   if ("url" in source) {
-    const url = parseAddress(source.url, "A chart's url");
+    const url = new URL(source.url);
     if (url.protocol === "oci:") return inRegistry(url, undefined, source, signal);
     const find = (): Promise<Offer> =>
       Promise.resolve(archiveAt(new Session(url, source, signal), url));
     return { where: describeUrl(url), identity: url.href, find };
   }
-  const url = parseAddress(source.repository, "A chart's repository");
-  const { name } = source;
-  const wanted = source.version?.trim() || undefined;
-  if (!name) throw invalid("A chart in a repository needs a name.");
+  const url = new URL(source.repository);
+  const { name, version: wanted } = source;
   url.pathname = url.pathname.replace(/\/+$/, "");
   if (url.protocol === "oci:") {
+    if (wanted !== undefined && /[:@]/.test(name)) {
+      throw invalid("The chart has a version, and a tag or a digest in its name. Give only one.");
+    }
     url.pathname += `/${name}`;
     return inRegistry(url, wanted, source, signal);
   }
-  // The login is for the repository, and not for a registry that its index points to.
-  const { credentials, ...anonymous } = source;
   const followOci = (address: string, version: string): Promise<Offer> => {
-    const target = parseAddress(address, "A link in the repository's index");
-    const isTrusted = typeof credentials === "function" || target.host === url.host;
-    return inRegistry(target, version, isTrusted ? source : anonymous, signal).find();
+    if (!isAddress(address))
+      throw downloadFailed(url, "its index has a broken link. Tell its owner");
+    const target = new URL(address);
+    // The login is for the repository, and not for a registry elsewhere that its index points to.
+    const isHome = originOfRegistry(target, source) === url.origin;
+    const options = isHome ? source : { ...source, credentials: undefined };
+    return inRegistry(target, version, options, signal).find();
   };
   return {
     where: `${describeUrl(url).replace(/\/$/, "")}/${printable(name)}`,
-    identity: `${url.origin}${url.pathname} ${name}`,
+    identity: `${url.origin}${url.pathname}${url.search} ${name}`,
     wanted,
     find: () => findInRepository(new Session(url, source, signal), name, wanted, followOci),
   };
@@ -62,9 +69,7 @@ function inRegistry(
   const [, path, tag, pinned] = OCI_PATH.exec(url.pathname) ?? [];
   const isByDigest = wanted?.startsWith("sha256:");
   const [version, manifestDigest] = isByDigest ? [tag, wanted] : [tag ?? wanted, pinned];
-  // Docker Hub's registry is not at the name that people use for it.
-  const host = url.host === "docker.io" ? "registry-1.docker.io" : url.host;
-  const address = `${options.plainHttp ? "http" : "https"}://${host}`;
+  const address = originOfRegistry(url, options);
   if (
     !path ||
     !URL.canParse(address) ||
@@ -85,33 +90,10 @@ function inRegistry(
   };
 }
 
-/** The text is never quoted, since it may hold a password. */
-function parseAddress(text: string | undefined, what: string): URL {
-  if (text && /^(https?|oci):\/\/[^/]/i.test(text) && URL.canParse(text)) return new URL(text);
-  throw invalid(`${what} must be a URL that starts with https://, http:// or oci://.`);
-}
-
-function checkOptions(source: RepositoryChart | UrlChart): void {
-  for (const [key, value] of Object.entries(source)) {
-    const isText = ["url", "repository", "name", "version", "certificateAuthority"].includes(key);
-    if (isText && value !== undefined && typeof value !== "string") {
-      throw invalid(`A chart's ${key} must be a string.`);
-    }
-  }
-  if (source.cacheDir && typeof source.cacheDir !== "string") {
-    throw invalid("A chart's cacheDir must be a path or false. Leave it out for the usual folder.");
-  }
-  if ("username" in source || "password" in source) {
-    throw invalid("Give a chart's login as credentials: { username, password }.");
-  }
-  if (source.digest !== undefined && !isDigest(source.digest)) {
-    throw invalid('A chart\'s digest must be "sha256:" and 64 lower-case hex digits.');
-  }
-  if (source.certificateAuthority?.includes("-----BEGIN") === false) {
-    throw invalid(
-      "A chart's certificateAuthority must be PEM text. If it is a path, read the file.",
-    );
-  }
+function originOfRegistry(url: URL, { plainHttp }: ChartDownloadOptions): string {
+  // Docker Hub's registry is not at the name that people use for it.
+  const host = url.host === "docker.io" ? "registry-1.docker.io" : url.host;
+  return `${plainHttp ? "http" : "https"}://${host}`;
 }
 
 function invalid(message: string): KubewrightError {

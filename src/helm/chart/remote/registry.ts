@@ -3,10 +3,11 @@ import { isRecord } from "../../../core/object.js";
 import { fieldAt } from "../../../manifest/field-path.js";
 import { MIB } from "../../../manifest/limits.js";
 import { MAX_CHART_BYTES } from "../limits.js";
+import { isToken } from "../source.js";
 import { checkDigest, isDigest } from "./digest.js";
 import { bodyOf, describeUrl, downloadFailed, linkFrom, type Reply } from "./http.js";
 import type { Offer } from "./repository.js";
-import { isToken, type Request, type Session } from "./session.js";
+import type { Request, Session } from "./session.js";
 import { chooseVersion, isPinned, shortlist, type Versioned } from "./versions.js";
 
 /** A chart in an OCI registry. */
@@ -26,6 +27,7 @@ const CHART_LAYER_TYPES: unknown[] = [
 ];
 const MAX_DOCUMENT_BYTES = 4 * MIB;
 const MAX_TAG_PAGES = 100;
+const STRICT_VERSION = /^(0|[1-9]\d*)(\.(0|[1-9]\d*)){2}([-+]|$)/;
 const TAG = /^\w[\w.+-]{0,127}$/;
 
 /** Finds a chart in the registry at the session's address. */
@@ -35,7 +37,10 @@ export async function findInRegistry(session: Session, chart: RegistryReference)
   const fromTags = async (): Promise<string> => {
     const versions: Versioned[] = [];
     for await (const tags of registry.tagPages()) {
-      const page = tags.map((tag) => ({ version: tag.replaceAll("_", "+") }));
+      // Other tags, such as a commit's number, would pass for very new versions.
+      const page = tags
+        .map((tag) => tag.replaceAll("_", "+"))
+        .map((version) => ({ version, isOnlyByName: !STRICT_VERSION.test(version) }));
       versions.push(...shortlist(page, chart.version));
     }
     return chooseVersion(versions, chart.version, `The chart ${where}`).version;

@@ -19,12 +19,16 @@ const SILENCE_MS = 30_000;
 /** A GET on a connection of its own, straight or through the proxy that the variables name. */
 export async function openRequest(url: URL, options: RouteOptions): Promise<ClientRequest> {
   const { certificateAuthority, signal } = options;
-  const ca = certificateAuthority && [...rootCertificates, certificateAuthority];
+  // As in Go, a given certificate is trusted even if it is an intermediate or the server's own.
+  const trust = certificateAuthority !== undefined && {
+    ca: [...rootCertificates, certificateAuthority],
+    allowPartialTrustChain: true,
+  };
   const path = url.pathname + url.search;
   const headers = { ...options.headers, host: url.host };
   const send = (to: URL, more: RequestOptions): ClientRequest => {
     const request = to.protocol === "https:" ? requestSecurely : requestPlainly;
-    const outgoing = request({ ...addressOf(to), path, headers, ca, signal, ...more });
+    const outgoing = request({ ...addressOf(to), path, headers, signal, ...trust, ...more });
     return outgoing.setTimeout(SILENCE_MS, () => {
       outgoing.destroy(new Error(`no answer in ${SILENCE_MS} ms`));
     });
@@ -45,7 +49,7 @@ export async function openRequest(url: URL, options: RouteOptions): Promise<Clie
   const servername = isIP(host) ? undefined : host;
   return send(url, {
     createConnection: () =>
-      url.protocol === "https:" ? connectTls({ socket, host, servername, ca }) : socket,
+      url.protocol === "https:" ? connectTls({ socket, host, servername, ...trust }) : socket,
   });
 }
 

@@ -1,17 +1,16 @@
 import { unescape } from "node:querystring";
 import { abortError, untilAborted } from "../../../core/deadline.js";
 import { KubewrightError, messageOf } from "../../../core/error.js";
-import { isRecord } from "../../../core/object.js";
 import { printable } from "../../../core/text.js";
-import type { ChartDownloadOptions } from "../source.js";
-import { type Download, get, type Reply } from "./http.js";
+import { type ChartCredentials, chartCredentials, type ChartDownloadOptions } from "../source.js";
+import { type Download, downloadFailed, get, type Reply } from "./http.js";
 
 export type Request = Pick<Download, "url" | "accept" | "compress" | "maxBytes"> &
   Partial<Pick<Download, "authorize">>;
 
 /** The requests for one chart. It decides which of them carry the user's credentials. */
 export class Session {
-  readonly #logins = new Map<string, Promise<string | undefined>>();
+  #login: Promise<string | undefined> | undefined;
 
   /** `home` is the address that the user gave. */
   constructor(
@@ -20,57 +19,51 @@ export class Session {
     private readonly signal: AbortSignal,
   ) {}
 
-  get(request: Request): Promise<Reply> {
-    return get({
+  async get(request: Request): Promise<Reply> {
+    const reply = await get({
       authorize: (url) => this.loginFor(url),
       ...request,
       certificateAuthority: this.options.certificateAuthority,
       signal: this.signal,
     });
+    const { url, status } = reply;
+    if (!request.authorize && status === 401 && url.origin !== this.home.origin) {
+      throw downloadFailed(
+        url,
+        `the server answered HTTP 401, and a login is sent only to ${this.home.origin}. ` +
+          "If you trust this server, name it in the chart's url or repository, with its credentials",
+      );
+    }
+    return reply;
   }
 
-  /** The Authorization header that the user's credentials give for this address, if any. */
-  loginFor(url: URL): Promise<string | undefined> {
-    const login = this.#logins.get(url.origin) ?? this.findLogin(url);
-    this.#logins.set(url.origin, login);
-    return login;
+  /** The Authorization header that the user's credentials give. No other origin gets one. */
+  async loginFor(url: URL): Promise<string | undefined> {
+    if (url.origin !== this.home.origin) return undefined;
+    return (this.#login ??= this.findCredentials().then((found) => found && toHeader(found)));
   }
 
-  private async findLogin(url: URL): Promise<string | undefined> {
+  private async findCredentials(): Promise<ChartCredentials | undefined> {
     const { home, signal } = this;
     const inAddress = home.username
       ? { username: unescape(home.username), password: unescape(home.password) }
       : undefined;
     const { credentials = inAddress } = this.options;
-    if (typeof credentials !== "function") {
-      return url.origin === home.origin ? toHeader(credentials) : undefined;
-    }
-    const ask = async (): Promise<unknown> => credentials({ host: url.host, signal });
+    if (typeof credentials !== "function") return credentials;
+    const ask = async (): Promise<unknown> => credentials({ host: home.host, signal });
     const answer = await untilAborted(ask(), signal).catch((cause: unknown) => {
       if (signal.aborted) throw abortError(signal);
       throw new KubewrightError(
         "CREDENTIALS_FAILED",
-        `The chart's credentials function failed for ${url.host}: ${printable(messageOf(cause))}`,
+        `The chart's credentials function failed for ${home.host}: ${printable(messageOf(cause))}`,
         { cause },
       );
     });
-    return toHeader(answer);
+    return answer === undefined ? undefined : chartCredentials(answer, "chart.credentials()");
   }
 }
 
-export function isToken(token: unknown): token is string {
-  return typeof token === "string" && /^[!-~]+$/.test(token);
-}
-
-function toHeader(credentials: unknown): string | undefined {
-  if (credentials === undefined) return undefined;
-  const { token, username, password } = isRecord(credentials) ? credentials : {};
-  if (typeof token === "string" && isToken(token.trim())) return `Bearer ${token.trim()}`;
-  if (typeof username === "string" && typeof password === "string") {
-    return `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}`;
-  }
-  throw new KubewrightError(
-    "INVALID_OPTION",
-    "A chart's credentials must be { username, password } or { token }, with strings for values.",
-  );
+function toHeader(credentials: ChartCredentials): string {
+  if ("token" in credentials) return `Bearer ${credentials.token}`;
+  return `Basic ${Buffer.from(`${credentials.username}:${credentials.password}`).toString("base64")}`;
 }

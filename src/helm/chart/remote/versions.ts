@@ -5,11 +5,13 @@ import { compareVersions, parseVersion, type Version } from "../../semver/versio
 
 export interface Versioned {
   readonly version: string;
+  /** No range selects it. */
+  readonly isOnlyByName?: boolean;
 }
 
 const NEAREST_EACH_WAY = 3;
 
-/** Whether `text` names one version for good, where `1.2` and `^1.2.3` are ranges. */
+/** Whether `text` names one version, where `1.2` and `^1.2.3` are ranges. */
 export function isPinned(text: string | undefined): text is string {
   return text !== undefined && /^v?\d+\.\d+\.\d/.test(text) && parseVersion(text) !== undefined;
 }
@@ -50,7 +52,8 @@ function search<T extends Versioned>(
       return version ? [{ offer, version }] : [];
     })
     .sort((a, b) => compareVersions(b.version, a.version));
-  const newest = range && known.find(({ version }) => satisfies(version, range));
+  const newest =
+    range && known.find(({ offer, version }) => !offer.isOnlyByName && satisfies(version, range));
   return newest
     ? { chosen: newest.offer, nearest: [] }
     : { nearest: nearestTo(wanted ?? "", known) };
