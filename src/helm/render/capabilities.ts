@@ -5,7 +5,7 @@ import { printable } from "../../core/text.js";
 import type { ChartMetadata } from "../chart/chart.js";
 import { parseConstraint, satisfies } from "../semver/constraint.js";
 import { parseVersion } from "../semver/version.js";
-import { encodeText } from "../template/bytes.js";
+import { decodeText, encodeText } from "../template/bytes.js";
 import { func } from "../template/function.js";
 import { type List, Struct, type Value, withType } from "../template/value.js";
 
@@ -13,6 +13,8 @@ import { type List, Struct, type Value, withType } from "../template/value.js";
 export interface Capabilities {
   readonly kubeVersion: KubeVersion;
   readonly apiVersions: readonly string[];
+  /** The group versions that are served, but whose kinds the cluster cannot tell now. */
+  readonly unavailable: readonly string[];
 }
 
 interface KubeVersion {
@@ -80,13 +82,13 @@ export async function findCapabilities(
   signal: AbortSignal,
 ): Promise<Capabilities> {
   const { cluster, kubeVersion, apiVersions = [] } = options;
-  const [version, served] = await Promise.all([
+  const [version, { served, unavailable }] = await Promise.all([
     cluster && kubeVersion === undefined
       ? liveVersion(cluster, signal)
       : parseKubeVersion(kubeVersion ?? DEFAULT_KUBE_VERSION),
-    cluster ? liveApiVersions(cluster, signal) : DEFAULT_API_VERSIONS,
+    cluster ? liveApiVersions(cluster, signal) : { served: DEFAULT_API_VERSIONS, unavailable: [] },
   ]);
-  return { kubeVersion: version, apiVersions: [...served, ...apiVersions] };
+  return { kubeVersion: version, apiVersions: [...served, ...apiVersions], unavailable };
 }
 
 async function liveVersion(cluster: Cluster, signal: AbortSignal): Promise<KubeVersion> {
@@ -94,10 +96,13 @@ async function liveVersion(cluster: Cluster, signal: AbortSignal): Promise<KubeV
   return { full: gitVersion, major, minor };
 }
 
-async function liveApiVersions(cluster: Cluster, signal: AbortSignal): Promise<string[]> {
+async function liveApiVersions(
+  cluster: Cluster,
+  signal: AbortSignal,
+): Promise<{ served: string[]; unavailable: readonly string[] }> {
   const { resources, unavailable } = await cluster.discovery.resources({ fresh: true, signal });
   const served = resources.flatMap(({ apiVersion, kind }) => [apiVersion, `${apiVersion}/${kind}`]);
-  return [...new Set([...served, ...unavailable])];
+  return { served: [...new Set([...served, ...unavailable])], unavailable };
 }
 
 function parseKubeVersion(text: string): KubeVersion {
@@ -124,12 +129,19 @@ export function checkKubeVersion(chart: ChartMetadata, { kubeVersion }: Capabili
 }
 
 /** `.Capabilities`. */
-export function capabilitiesValue({ kubeVersion, apiVersions }: Capabilities): Value {
+export function capabilitiesValue({ kubeVersion, apiVersions, unavailable }: Capabilities): Value {
   const { plain, major, minor } = kubeVersion;
   const full = encodeText(kubeVersion.full);
   const output = (): string => plain ?? full;
   const versions = apiVersions.map(encodeText);
   const known = new Set(versions);
+  const has = (name: string): boolean => {
+    if (known.has(name)) return true;
+    // A wrong "no" would drop the objects that depend on it, and an upgrade would delete them.
+    const silent = unavailable.find((version) => name.startsWith(`${version}/`));
+    if (silent !== undefined) throw cannotTell(decodeText(name), silent);
+    return false;
+  };
   const kube = new Struct(
     {
       name: "common.KubeVersion",
@@ -142,7 +154,7 @@ export function capabilitiesValue({ kubeVersion, apiVersions }: Capabilities): V
   const apis = withType<List>(versions, {
     name: "common.VersionSet",
     element: "string",
-    methods: { Has: func(["string"], (version) => known.has(version)) },
+    methods: { Has: func(["string"], has) },
   });
   const helm = new Struct(
     {
@@ -154,5 +166,15 @@ export function capabilitiesValue({ kubeVersion, apiVersions }: Capabilities): V
   return new Struct(
     { name: "*common.Capabilities" },
     new Map(Object.entries({ KubeVersion: kube, APIVersions: apis, HelmVersion: helm })),
+  );
+}
+
+function cannotTell(name: string, groupVersion: string): KubewrightError {
+  return new KubewrightError(
+    "GROUP_UNAVAILABLE",
+    printable(
+      `The chart asks whether the cluster serves ${name}, and ${groupVersion} does not answer. ` +
+        "Repair or delete its APIService, or state that kind in apiVersions.",
+    ),
   );
 }

@@ -1,10 +1,12 @@
+import { isUtf8 } from "node:buffer";
 import { KubewrightError } from "../../core/error.js";
 import { isRecord, type KubeObject } from "../../core/object.js";
 import { printable } from "../../core/text.js";
-import { toObjects } from "../../manifest/input.js";
+import { itemsOfList } from "../../manifest/list.js";
 import { lineFinder } from "../../manifest/yaml/lines.js";
 import { formatSource, setOrigin } from "../../manifest/source.js";
-import { parseDocuments, YamlError } from "../../manifest/yaml.js";
+import { parseDocuments, YamlError, type YamlWarning } from "../../manifest/yaml.js";
+import { toBuffer } from "../template/bytes.js";
 
 /** One piece of a template's output, as Helm cuts and records it. */
 export interface RenderedDocument {
@@ -16,27 +18,52 @@ export interface RenderedDocument {
   readonly objects: readonly KubeObject[];
 }
 
+/** A key that one map has twice. Its last value is used. */
+export interface RepeatedKey {
+  readonly source: { readonly file: string; readonly line: number };
+  readonly message: string;
+  /** The map is two objects that were run together, of which the first is lost. */
+  readonly hidesObject: boolean;
+}
+
 const SEPARATOR = /(?<=^|\n)---[\t\n\f\r ]*/g;
 
 export function splitDocuments(
   path: string,
   output: string,
-  onWarning: (message: string) => void,
+  onRepeat: (repeat: RepeatedKey) => void,
 ): RenderedDocument[] {
   const lineAt = lineFinder(output, 1);
   return cut(output).map(({ text, offset }) => {
-    const heads = readMaps(`${text}\n`, `${path} (rendered)`, lineAt(offset), onWarning);
+    const heads = readMaps(`${text}\n`, outputName(path), lineAt(offset), onRepeat);
     return { path, text, head: heads[0], objects: heads.flatMap(objectsIn) };
   });
+}
+
+/** What errors call the output of a template. */
+export function outputName(path: string): string {
+  return `${path} (rendered)`;
 }
 
 /** The objects in a file of `crds/`. */
 export function readObjects(
   path: string,
   text: string,
-  onWarning: (message: string) => void,
+  onRepeat: (repeat: RepeatedKey) => void,
 ): KubeObject[] {
-  return readMaps(text.endsWith("\n") ? text : `${text}\n`, path, 1, onWarning).flatMap(objectsIn);
+  return readMaps(text.endsWith("\n") ? text : `${text}\n`, path, 1, onRepeat).flatMap(objectsIn);
+}
+
+/** Refuses a byte that is not UTF-8, which would otherwise reach the cluster as U+FFFD. */
+export function decodeYaml(data: Buffer, file: string): string {
+  if (isUtf8(data)) return data.toString();
+  const lines = data.toString("latin1").split("\n");
+  const source = { file, line: 1 + lines.findIndex((line) => !isUtf8(toBuffer(line))) };
+  throw new KubewrightError(
+    "RENDER_FAILED",
+    `${formatSource(source)}: this is not valid UTF-8. Binary data must go through b64enc.`,
+    { source },
+  );
 }
 
 /** Helm cuts at any line that starts with `---`. Only the last piece keeps its trailing space. */
@@ -63,7 +90,7 @@ function readMaps(
   text: string,
   file: string,
   firstLine: number,
-  onWarning: (message: string) => void,
+  onRepeat: (repeat: RepeatedKey) => void,
 ): Record<string, unknown>[] {
   const at = (line: number): { file: string; line: number } => ({
     file,
@@ -82,17 +109,24 @@ function readMaps(
     const { value } = document;
     if (value === null) return [];
     if (!isRecord(value)) throw failure(document.lineOf([]), "a document must be a map");
-    for (const { line, message } of document.warnings) {
-      onWarning(`${formatSource(at(line))}: ${message}`);
+    const joined = joinedMaps(document.warnings);
+    for (const { line, message, map } of document.warnings) {
+      onRepeat({ source: at(line), message, hidesObject: joined.has(map) });
     }
     setOrigin(value, { locate: (path) => at(document.lineOf(path)), warnings: [] });
     return [value];
   });
 }
 
+function joinedMaps(repeats: readonly YamlWarning[]): Set<object> {
+  const repeating = (name: string): object[] =>
+    repeats.filter(({ key }) => key === name).map(({ map }) => map);
+  const withTwoKinds = new Set(repeating("kind"));
+  return new Set(repeating("metadata").filter((map) => withTwoKinds.has(map)));
+}
+
 /** Like `helm template`, this lets through what the applier will refuse, such as a missing name. */
 function objectsIn(map: Record<string, unknown>): KubeObject[] {
-  const object = map as KubeObject;
-  const isList = typeof map.kind === "string" && map.kind.endsWith("List") && "items" in map;
-  return isList ? toObjects(object) : [object];
+  const items = itemsOfList(map);
+  return items?.every(isRecord) ? items.flatMap(objectsIn) : [map as KubeObject];
 }

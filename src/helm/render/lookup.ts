@@ -29,7 +29,6 @@ interface Answer {
 }
 
 const MAX_LOOKUPS = 1000;
-const MAX_PASSES = 50;
 const MOST_FORESEEN = 32;
 
 /** Answers that were fetched before any template asked. */
@@ -84,9 +83,7 @@ export async function withLookups<T>(
     const answer = answers.get(key) ?? foreseen.get(key);
     if (!answer) {
       guesses.set(key, query);
-      if (answers.size + guesses.size > MAX_LOOKUPS) {
-        throw tooMany(`over ${MAX_LOOKUPS} different lookups`);
-      }
+      if (answers.size + guesses.size > MAX_LOOKUPS) throw tooMany();
     }
     if (answer?.error) throw answer.error;
     budget.spend(answer ? 1000 * answer.objects.length : 0);
@@ -100,7 +97,8 @@ export async function withLookups<T>(
     ]);
   });
 
-  for (let passes = 0; passes < MAX_PASSES; passes++) {
+  // Each pass but the last adds an answer, so the limit on lookups ends this.
+  for (;;) {
     const outcome = pass(lookup);
     await Promise.allSettled([outcome]);
     const wereRight = await Promise.all(
@@ -113,7 +111,6 @@ export async function withLookups<T>(
     guesses.clear();
     if (wereRight.every(Boolean)) return outcome;
   }
-  throw tooMany(`a chain of over ${MAX_PASSES - 1} lookups that each depend on the one before`);
 }
 
 /** A failure is kept as an answer, since the pass that asked may have followed a wrong guess. */
@@ -141,9 +138,9 @@ async function ask(cluster: Cluster, query: Query, signal: AbortSignal): Promise
   }
 }
 
-function tooMany(what: string): KubewrightError {
+function tooMany(): KubewrightError {
   return new KubewrightError(
     "LIMIT_EXCEEDED",
-    `The chart makes ${what}, which is the limit. Look up a list in their place.`,
+    `The chart makes over ${MAX_LOOKUPS} different lookups, which is the limit. Look up a list in their place.`,
   );
 }

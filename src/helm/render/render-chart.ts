@@ -1,17 +1,38 @@
 import type { Cluster } from "../../cluster.js";
+import type { CallReport } from "../../core/change.js";
 import { type CallOptions, withDeadline } from "../../core/deadline.js";
-import { KubewrightError } from "../../core/error.js";
-import type { KubeObject } from "../../core/object.js";
-import { loadChart } from "../chart/load.js";
-import type { ChartSource } from "../chart/source.js";
-import { readValues, type ValuesOptions } from "../values/supplied.js";
+import { isRecord, type KubeObject } from "../../core/object.js";
+import {
+  boolean,
+  CALL_HINTS,
+  CALL_OPTIONS,
+  callback,
+  didYouMean,
+  type OtherKeys,
+  parseOptions,
+  type Parser,
+  required,
+  type Table,
+  without,
+  wrongType,
+} from "../../core/options.js";
+import { readChart } from "../chart/load.js";
+import { CHART_HINTS, type ChartSource, chartSource } from "../chart/source.js";
+import { RELEASE_PLAN_OPTIONS, RELEASE_REF } from "../release/options.js";
+import {
+  readValues,
+  VALUES_HINTS,
+  VALUES_OPTIONS,
+  type ValuesOptions,
+} from "../values/supplied.js";
+import { CAPABILITY_OPTIONS } from "./capabilities.js";
 import { render } from "./render.js";
 
 /** Options of `renderChart`. */
 export interface RenderOptions extends ValuesOptions, CallOptions {
   /** The release's name. */
   readonly name: string;
-  /** What templates see as `.Release.Namespace`. The default is `default`. */
+  /** What templates see as `.Release.Namespace`. The default is the cluster's, else `default`. */
   readonly namespace?: string;
   /** The chart, or where to find it. */
   readonly chart: ChartSource;
@@ -25,12 +46,12 @@ export interface RenderOptions extends ValuesOptions, CallOptions {
   readonly isUpgrade?: boolean;
   /** Leaves the values unchecked by `values.schema.json`. */
   readonly skipSchemaValidation?: boolean;
-  /** Hears of what is odd but not wrong, such as a repeated key. The default is the cluster's events. */
+  /** Hears each of the result's `warnings` as it comes. The default is the cluster's events. */
   readonly onWarning?: (message: string) => void;
 }
 
 /** What a chart renders to. */
-export interface RenderedChart {
+export interface RenderedChart extends CallReport {
   /** In Helm's order. As with `helm template`, no namespace is filled in. */
   readonly objects: KubeObject[];
   /** The objects with a `helm.sh/hook` annotation, tests included. */
@@ -41,25 +62,66 @@ export interface RenderedChart {
   readonly notes: string;
 }
 
+const connectedCluster: Parser<Cluster> = (value, name) => {
+  // The ESM and CommonJS builds each have a class of their own.
+  if (!isRecord(value) || !isRecord(value.discovery)) {
+    throw wrongType(name, value, "what connect returned");
+  }
+  return value as unknown as Cluster;
+};
+
+const RENDER_OPTIONS: Table<RenderOptions> = {
+  ...RELEASE_REF,
+  ...VALUES_OPTIONS,
+  ...CAPABILITY_OPTIONS,
+  ...CALL_OPTIONS,
+  chart: required(chartSource),
+  cluster: connectedCluster,
+  isUpgrade: boolean,
+  skipSchemaValidation: boolean,
+  onWarning: callback(),
+};
+
+/** An install's options may serve a render, but for those that would promise another result. */
+const OTHER_KEYS: OtherKeys = {
+  siblings: without(RELEASE_PLAN_OPTIONS, "reuseValues", "skipHooks", "skipCrds"),
+  hints: {
+    ...CALL_HINTS,
+    ...CHART_HINTS,
+    ...VALUES_HINTS,
+    release: didYouMean("name"),
+    releaseName: didYouMean("name"),
+    reuseValues: "A render reads no release. Call Helm.plan, or pass the values of Helm.get.",
+    skipHooks: "The result has the hooks apart from the objects, in hooks.",
+    skipCrds: "The result has the content of crds/ apart from the objects, in crds.",
+    includeCrds: "The result always has the content of crds/, in crds.",
+  },
+};
+
 /** Renders a chart to objects, as `helm template` does. It needs no cluster. */
-export function renderChart(options: RenderOptions): Promise<RenderedChart> {
-  return withDeadline(options, async (signal) => {
-    const { name, namespace = "default", isUpgrade = false } = options;
-    if (typeof namespace !== "string" || namespace === "") {
-      throw new KubewrightError("INVALID_OPTION", "namespace must be a name, or be left out.");
-    }
+export async function renderChart(options: RenderOptions): Promise<RenderedChart> {
+  const call = parseOptions("renderChart", options, RENDER_OPTIONS, OTHER_KEYS);
+  const { name, cluster, isUpgrade = false } = call;
+  const warnings = new Set<string>();
+  const onWarning = (message: string): void => {
+    warnings.add(message);
+    if (call.onWarning) call.onWarning(message);
+    else cluster?.emit({ type: "warning", message });
+  };
+  return withDeadline(call, async (signal) => {
     const [chart, values] = await Promise.all([
-      loadChart(options.chart, { signal }),
-      readValues(options, signal),
+      readChart(call.chart, signal, onWarning),
+      readValues(call, signal),
     ]);
+    const namespace = call.namespace ?? (await cluster?.connection(signal))?.namespace ?? "default";
     const release = { name, namespace, revision: 1, isUpgrade };
-    const { objects, hooks, readCrds, notes } = await render({
-      ...options,
-      chart,
-      values,
-      release,
-      signal,
-    });
-    return { objects, hooks: hooks.flatMap((hook) => hook.objects), crds: readCrds(), notes };
+    const rendering = await render({ ...call, chart, values, release, onWarning, signal });
+    return {
+      objects: rendering.objects,
+      hooks: rendering.hooks.flatMap((hook) => hook.objects),
+      crds: rendering.readCrds(),
+      notes: rendering.notes,
+      warnings: [...warnings],
+    };
   });
 }

@@ -3,8 +3,11 @@ import type { Cluster } from "../../cluster.js";
 import { KubewrightError } from "../../core/error.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
 import { printable } from "../../core/text.js";
+import { formatSource } from "../../manifest/source.js";
 import { type Chart, invalidChart } from "../chart/chart.js";
+import { decodeText, toBuffer } from "../template/bytes.js";
 import { runTemplates } from "../template/engine.js";
+import type { FunctionTable } from "../template/function.js";
 import type { KeySupply } from "../template/functions/crypto/keys.js";
 import { createHelmFunctions } from "../template/functions/index.js";
 import { coalesce } from "../values/coalesce.js";
@@ -13,7 +16,13 @@ import { copyLayer, type Layer, layerToObject } from "../values/layer.js";
 import { checkSchemas } from "../values/schema/check.js";
 import { checkKubeVersion, findCapabilities } from "./capabilities.js";
 import { buildContexts, type ReleaseFacts } from "./context.js";
-import { readObjects, splitDocuments } from "./documents.js";
+import {
+  decodeYaml,
+  outputName,
+  type RepeatedKey,
+  readObjects,
+  splitDocuments,
+} from "./documents.js";
 import { isHook, kindOf, readHook, type RenderedHook } from "./hooks.js";
 import { compareKinds } from "./kind-order.js";
 import { foresee, withLookups } from "./lookup.js";
@@ -35,6 +44,8 @@ export interface RenderRequest {
   readonly skipSchemaValidation?: boolean;
   /** In place of new RSA keys. */
   readonly certificateKeys?: KeySupply;
+  /** Replaces some of the template functions, `lookup` among them. */
+  readonly adaptFunctions?: (functions: FunctionTable) => FunctionTable;
   /** By default, warnings are events of the cluster. */
   readonly onWarning?: (message: string) => void;
   readonly signal: AbortSignal;
@@ -51,7 +62,7 @@ export interface Rendering {
   readonly notes: string;
   /** The record's `manifest`. */
   readonly manifest: string;
-  /** The chart as Helm records it, with its dependencies resolved and their defaults merged in. */
+  /** See `recordedChart`. */
   readonly chart: Chart;
 }
 
@@ -60,10 +71,9 @@ const RELEASE_NAME = /^[a-z\d]([-a-z\d]*[a-z\d])?(\.[a-z\d]([-a-z\d]*[a-z\d])?)*
 const LONGEST_RELEASE_NAME = 53;
 
 export async function render(request: RenderRequest): Promise<Rendering> {
-  const { chart, release, cluster, signal } = request;
+  const { chart, release, cluster, signal, adaptFunctions = (all) => all } = request;
   const onWarning =
     request.onWarning ?? ((message: string) => cluster?.emit({ type: "warning", message }));
-  checkReleaseName(release.name);
   if (chart.metadata.type === "library") {
     throw invalidChart(chart.metadata.name, "is a library chart. Use a chart that depends on it.");
   }
@@ -78,18 +88,22 @@ export async function render(request: RenderRequest): Promise<Rendering> {
   const files = templates.map(({ parsed }) => parsed);
   const functions = createHelmFunctions(request.certificateKeys);
   const output = await withLookups(cluster, foreseen, signal, (lookup) =>
-    runTemplates({ files, functions: { ...functions, lookup }, signal }, (run) =>
+    runTemplates({ files, functions: adaptFunctions({ ...functions, lookup }), signal }, (run) =>
       runAll(templates, buildContexts(root, copyLayer(values), release, capabilities), run),
     ),
   );
   return {
     ...sortOutput(output, onWarning),
     readCrds: () => crdsOf(root, onWarning),
-    notes: output.get(`${root.name}/templates/${NOTES}`) ?? "",
-    chart: chart.metadata.dependencies
-      ? { ...chart, metadata: root.metadata, values: layerToObject(root.values) }
-      : chart,
+    notes: decodeText(output.get(`${root.name}/templates/${NOTES}`) ?? ""),
+    chart: recordedChart(chart, root),
   };
+}
+
+/** The chart as Helm records it, with its dependencies resolved and their defaults merged in. */
+export function recordedChart(chart: Chart, root: ChartInstance): Chart {
+  if (!chart.metadata.dependencies) return chart;
+  return { ...chart, metadata: root.metadata, values: layerToObject(root.values) };
 }
 
 export function checkReleaseName(name: unknown): void {
@@ -119,7 +133,9 @@ function sortOutput(
   const documents = [...output]
     .filter(([path]) => !path.endsWith(NOTES))
     .sort(([a], [b]) => (a < b ? -1 : 1))
-    .flatMap(([path, text]) => splitDocuments(path, text, onWarning))
+    .flatMap(([path, bytes]) =>
+      splitDocuments(path, decodeYaml(toBuffer(bytes), outputName(path)), judgeRepeats(onWarning)),
+    )
     .sort((a, b) => compareKinds(kindOf(a), kindOf(b)));
   const ordinary = documents.filter((document) => !isHook(document));
   const hooks = documents.filter(isHook).flatMap((document) => {
@@ -139,6 +155,24 @@ export function crdsOf(root: ChartInstance, onWarning: (message: string) => void
   return chartsOf(root).flatMap(([{ chart }, path]) =>
     chart.files
       .filter(({ name }) => name.startsWith("crds/") && /\.(ya?ml|json)$/i.test(name))
-      .flatMap(({ name, data }) => readObjects(`${path}/${name}`, data.toString(), onWarning)),
+      .flatMap(({ name, data }) => {
+        const file = `${path}/${name}`;
+        return readObjects(file, decodeYaml(data, file), judgeRepeats(onWarning));
+      }),
   );
+}
+
+/** Helm drops the first of two joined objects in silence, and an upgrade then deletes it. */
+function judgeRepeats(onWarning: (message: string) => void): (repeat: RepeatedKey) => void {
+  return ({ source, message, hidesObject }) => {
+    if (hidesObject) {
+      throw new KubewrightError(
+        "RENDER_FAILED",
+        `${formatSource(source)}: kind and metadata are repeated, so one object would be lost. ` +
+          'Put a line with "---" between the two.',
+        { source },
+      );
+    }
+    onWarning(`${formatSource(source)}: ${message}`);
+  };
 }

@@ -1,6 +1,5 @@
 import { posix } from "node:path";
 import type { ChartFile } from "../chart/chart.js";
-import { decodeText } from "../template/bytes.js";
 import { parseTemplate, type Render, type TemplateFile } from "../template/engine.js";
 import { Budget } from "../template/limits.js";
 import type { Dict } from "../template/value.js";
@@ -42,17 +41,17 @@ export function templatesOf(root: ChartInstance): ChartTemplate[] {
   );
 }
 
-/** The output of each template, by its path. */
-export function runAll(
+/** The output of each template, as a byte string, by its path. */
+export async function runAll(
   templates: readonly ChartTemplate[],
   contexts: ReadonlyMap<ChartInstance, Dict>,
   render: Render,
-): Map<string, string> {
+): Promise<Map<string, string>> {
   const output = new Map<string, string>();
   for (const { path, chartPath, owner } of templates) {
     if (isPartial(path)) continue;
     const context = contexts.get(owner)?.set("Template", templateValue(path, chartPath));
-    output.set(path, decodeText(render(path, context)));
+    output.set(path, await render(path, context));
   }
   return output;
 }

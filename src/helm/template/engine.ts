@@ -1,4 +1,4 @@
-import { untilAborted } from "../../core/deadline.js";
+import { abortError, untilAborted } from "../../core/deadline.js";
 import { KubewrightError } from "../../core/error.js";
 import { encodeText } from "./bytes.js";
 import { Failure, locate } from "./failure.js";
@@ -16,12 +16,12 @@ export interface TemplateFile {
 }
 
 /** Runs the file or `define` of this name. The result is a byte string with no `<no value>`. */
-export type Render = (name: string, dot: Value) => string;
+export type Render = (name: string, dot: Value) => Promise<string>;
 
 /**
  * Parses a file. `name` is ordinary text, such as `web/templates/service.yaml`, and `source` a
  * byte string. Throws `RENDER_FAILED` or `LIMIT_EXCEEDED`, with `source`. Files that share a
- * `budget` are held to its limits on memory and time together.
+ * `budget` are held to its limit on memory together.
  */
 export function parseTemplate(name: string, source: string, budget?: Budget): TemplateFile {
   try {
@@ -41,7 +41,7 @@ export function parseTemplate(name: string, source: string, budget?: Budget): Te
  */
 export async function runTemplates<T>(
   options: { files: readonly TemplateFile[]; functions: FunctionTable; signal?: AbortSignal },
-  job: (render: Render) => T,
+  job: (render: Render) => Promise<T>,
 ): Promise<T> {
   const { files, functions, signal } = options;
   let ready: Promise<unknown> = loadLibraries(files, functions);
@@ -54,7 +54,7 @@ export async function runTemplates<T>(
       );
     }
     try {
-      return job(startRender(files, functions));
+      return await job(startRender(files, functions, signal));
     } catch (error) {
       if (!(error instanceof Need)) throw published(error);
       ready = error.ready;
@@ -70,11 +70,17 @@ function loadLibraries(files: readonly TemplateFile[], functions: FunctionTable)
   return Promise.all(Array.from(new Set(libraries), (library) => library.load()));
 }
 
-function startRender(files: readonly TemplateFile[], functions: FunctionTable): Render {
+function startRender(
+  files: readonly TemplateFile[],
+  functions: FunctionTable,
+  signal?: AbortSignal,
+): Render {
   const execution = new Execution(functions);
   for (const { name, parsed } of files) execution.add(encodeText(name), parsed);
   let written = 0;
-  return (name, dot) => {
+  return async (name, dot) => {
+    await execution.budget.pause();
+    if (signal?.aborted) throw abortError(signal);
     try {
       const output = execution.include(encodeText(name), dot ?? undefined);
       checkBytes((written += output.length));

@@ -25,6 +25,8 @@ import {
 const DEFAULT: Directive = { verb: "v" };
 /** Stands in for an address, which differs between two runs of Go too. */
 const ADDRESS = 0xc000000000n;
+const SPACE = 0x20;
+const ZERO = 0x30;
 
 /** Go's `%v`, as a byte string. */
 export function formatValue(value: Value): string {
@@ -116,6 +118,8 @@ class Printer {
     if (isDict(value)) return this.#map(value, directive, depth);
     if (value instanceof Bytes && /^[sqxX]$/.test(directive.verb))
       return formatString(value.data, directive);
+    // A chart that prints its whole context prints each of its files so, which can be megabytes.
+    if (value instanceof Bytes && directive === DEFAULT) return formatBytes(value.data);
     const items = join(itemsOf(value) ?? [], directive, (item) =>
       this.#value(item, directive, depth + 1),
     );
@@ -152,6 +156,21 @@ class Printer {
     this.#callsStringers = true;
     return `%!${directive.verb}(${typeOf(value)}=${shown})`;
   }
+}
+
+/** `%v` of a `[]byte`, such as `[104 105]`. */
+function formatBytes(data: string): string {
+  checkBytes(2 * data.length);
+  const text = Buffer.allocUnsafe(4 * data.length);
+  let length = 0;
+  for (let at = 0; at < data.length; at++) {
+    const byte = data.charCodeAt(at);
+    if (at > 0) text[length++] = SPACE;
+    if (byte >= 100) text[length++] = ZERO + Math.floor(byte / 100);
+    if (byte >= 10) text[length++] = ZERO + (Math.floor(byte / 10) % 10);
+    text[length++] = ZERO + (byte % 10);
+  }
+  return `[${text.toString("latin1", 0, length)}]`;
 }
 
 /** Rounding a float takes all of its digits, of which there are hundreds at either end of the range. */

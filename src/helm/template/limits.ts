@@ -1,23 +1,27 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { getHeapStatistics } from "node:v8";
 
-/** What one render may use. `docs/templates.md` states the same numbers. */
-const MAX_STEPS = 20_000_000;
-const MAX_SECONDS = 60;
+/**
+ * What one render may use: at least ten times what the most demanding chart that we know needs.
+ * `docs/templates.md` states both numbers.
+ */
+export const MAX_STEPS = 250_000_000;
 /** A render may add this much to the heap, or half of what is free if that is more. */
 const LEAST_HEAP_BYTES = 256 * 2 ** 20;
-const MAX_BYTES = 32 * 1024 * 1024;
+const MAX_BYTES = 96 * 2 ** 20;
 const MAX_ITEMS = 1_000_000;
-const MAX_VALUE_DEPTH = 200;
-export const MAX_SYNTAX_DEPTH = 150;
+const MAX_VALUE_DEPTH = 300;
+export const MAX_SYNTAX_DEPTH = 200;
 export const MAX_TOKENS = 500_000;
 export const MAX_VARIABLES = 1000;
 /** The stack that the running templates may hold: see `stackCostOf`. */
-export const MAX_STACK = 1600;
+export const MAX_STACK = 2000;
 /** How often a render may be dropped to wait for something. */
 export const MAX_WAITS = 500;
 const BYTES_PER_STEP = 32;
 const BYTES_PER_PIECE = 64;
 const STEPS_BETWEEN_CHECKS = 512;
+const STEPS_BETWEEN_PAUSES = 1_000_000;
 
 /** A template went past a limit. It becomes `LIMIT_EXCEEDED`, so no function may swallow it. */
 export class LimitError extends Error {}
@@ -45,12 +49,13 @@ export function checkDepth(depth: number): void {
  * for each call, for the length of its string arguments and for the length of its result. A
  * function charges for the rest: each node of a deep walk, each comparison of a search, a key.
  *
- * Steps only estimate time and memory, so the clock and the heap are read now and then too.
+ * Steps only estimate memory, so the heap is read now and then too. The clock never is: a chart
+ * that renders on an idle machine must render on a busy one.
  */
 export class Budget {
   #steps = MAX_STEPS;
   #untilCheck = STEPS_BETWEEN_CHECKS;
-  readonly #deadline = performance.now() + MAX_SECONDS * 1000;
+  #stepsAtPause = MAX_STEPS;
   /** The least that was in use, since garbage from before the render may be collected during it. */
   #heapBaseline: number;
   readonly #heapAllowance: number;
@@ -84,10 +89,18 @@ export class Budget {
     if (this.#untilCheck < 0) this.#check(0);
   }
 
+  /** After much work, gives the event loop a turn, in which a lock is renewed or an abort heard. */
+  async pause(): Promise<void> {
+    if (this.#stepsAtPause - this.#steps < STEPS_BETWEEN_PAUSES) return;
+    this.#stepsAtPause = this.#steps;
+    const before = getHeapStatistics().used_heap_size;
+    await nextTurn();
+    // What others took meanwhile is not this render's.
+    this.#heapBaseline += Math.max(0, getHeapStatistics().used_heap_size - before);
+  }
+
   #check(bytesWanted: number): void {
     this.#untilCheck = STEPS_BETWEEN_CHECKS;
-    if (performance.now() > this.#deadline)
-      throw new LimitError(`the render takes over ${MAX_SECONDS} seconds`);
     const used = getHeapStatistics().used_heap_size;
     this.#heapBaseline = Math.min(this.#heapBaseline, used);
     if (used + bytesWanted - this.#heapBaseline > this.#heapAllowance) {

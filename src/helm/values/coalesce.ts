@@ -1,7 +1,7 @@
 import { KubewrightError } from "../../core/error.js";
 import { printable } from "../../core/text.js";
 import { encodeText } from "../template/bytes.js";
-import { type Dict, isDict } from "../template/value.js";
+import { type Dict, isDict, type Value } from "../template/value.js";
 import { copyLayer, copyValue, type Layer } from "./layer.js";
 
 /** A chart's name and defaults, with those of its subcharts. */
@@ -93,8 +93,35 @@ function fillChart(values: Dict, chart: Defaults, nulls: Nulls): void {
       );
     }
     passGlobals(values, section);
+    // Helm 4.2 drops these nulls before they meet the subchart, and Helm 3 does not (helm/helm#32132).
+    for (const defaults of [own.get(key), new Map([["global", own.get("global")]])]) {
+      if (isDict(defaults))
+        fill(section, removalsIn(defaults, [subchart.values], subchart.subcharts), "keep");
+    }
     fillChart(section, subchart, nulls);
   }
+}
+
+/** Of a parent's defaults for a subchart, just the nulls that have a default `beneath` them. */
+function removalsIn(
+  section: Dict,
+  beneath: readonly Value[],
+  subcharts: readonly Defaults[] = [],
+): Dict {
+  const removals: Dict = new Map();
+  for (const [key, value] of section) {
+    const lower = beneath.map((defaults) =>
+      isDict(defaults) ? (defaults.get(key) ?? null) : null,
+    );
+    const subchart = subcharts.find(({ name }) => encodeText(name) === key);
+    if (isDict(value)) {
+      const inner = removalsIn(value, [...lower, subchart?.values], subchart?.subcharts);
+      if (inner.size > 0) removals.set(key, inner);
+    } else if (value === null && lower.some((each) => each !== null)) {
+      removals.set(key, null);
+    }
+  }
+  return removals;
 }
 
 /** The parent's globals win, except where only one side has a map. */

@@ -1,6 +1,11 @@
 import { KubewrightError } from "../../core/error.js";
 import { printable } from "../../core/text.js";
-import type { Chart, ChartDependency, ChartMetadata } from "../chart/chart.js";
+import {
+  type Chart,
+  type ChartDependency,
+  type ChartMetadata,
+  missingDependencies,
+} from "../chart/chart.js";
 import { parseConstraint, satisfies } from "../semver/constraint.js";
 import { parseVersion } from "../semver/version.js";
 import { encodeText } from "../template/bytes.js";
@@ -29,7 +34,28 @@ export function resolveDependencies(chart: Chart, supplied: Layer): ChartInstanc
         "included, which is the limit. Split it into several releases.",
     );
   };
-  return withImports(withEnabled(instanceOf(chart), supplied, "", admit));
+  const root = withEnabled(instanceOf(chart), supplied, "", admit);
+  checkPresent(root, new Set(namesIn(chart)));
+  return withImports(root);
+}
+
+function namesIn({ subcharts }: Chart): string[] {
+  return subcharts.flatMap((subchart) => [subchart.metadata.name, ...namesIn(subchart)]);
+}
+
+/**
+ * Helm renders a subchart's folder whose own dependencies were never built, and an upgrade then
+ * deletes their objects. One that is elsewhere in the chart, such as a shared library, will do.
+ */
+function checkPresent({ chart, metadata, subcharts }: ChartInstance, present: Set<string>): void {
+  const enabled = new Set(metadata.dependencies?.map(({ name }) => name));
+  const missing = (chart.metadata.dependencies ?? [])
+    .filter(({ name, alias }) => enabled.has(alias ?? name) && !present.has(name))
+    .map(({ name }) => name);
+  if (chart.folder !== undefined && missing.length > 0) {
+    throw missingDependencies(chart.folder, missing);
+  }
+  for (const subchart of subcharts) checkPresent(subchart, present);
 }
 
 function instanceOf(chart: Chart): ChartInstance {

@@ -12,6 +12,7 @@ import {
   wrongType,
 } from "../../core/options.js";
 import { printable } from "../../core/text.js";
+import { ENCRYPTED, isEncrypted } from "../../manifest/encryption.js";
 import { MAX_TEXT_MIB, MIB } from "../../manifest/limits.js";
 import { readTextFile } from "../../manifest/text-file.js";
 import { parseYaml, YamlError } from "../../manifest/yaml.js";
@@ -19,7 +20,7 @@ import { decodeText } from "../template/bytes.js";
 import { isList, type Value } from "../template/value.js";
 import { assign } from "./assign.js";
 import { mergeDocuments } from "./documents.js";
-import { type Layer, layerFromJson, layerFromObject, overlay } from "./layer.js";
+import { type Layer, layerFromJson, layerFromObject, layerToObject, overlay } from "./layer.js";
 import { describePath, parseAssignments, parseJsonObject, type SetSyntax } from "./set-syntax.js";
 
 /** Values for a chart. They apply in the order of these members, so a later one wins. */
@@ -82,6 +83,9 @@ const SET_OPTIONS: readonly (readonly [ListOption, SetSyntax])[] = [
   ["setLiteralValues", "literal"],
 ];
 
+/** SOPS signs each file so, whether as YAML, JSON, INI or dotenv. */
+const SOPS_MAC = /mac"?\s*[:=]\s*["']?ENC\[AES256_GCM,/;
+
 /**
  * All that the caller supplied, as one layer. It is laid over `base`, whose lists `a[0]=x` can edit.
  * @internal
@@ -96,11 +100,14 @@ export async function readValues(
     layer = overlay(layer, await readValuesFile(path, signal));
   }
   layer = overlay(layer, layerFromObject(options.values));
+  if (isEncrypted(options.values)) throw encrypted("The option values");
   for (const [option, syntax] of SET_OPTIONS) {
     for (const [index, text] of (options[option] ?? []).entries()) {
       const origin = `${option}[${index}]`;
       if (syntax === "json" && text.trimStart().startsWith("{")) {
-        layer = overlay(layer, parseJsonObject(text, origin));
+        const whole = parseJsonObject(text, origin);
+        if (isEncrypted(layerToObject(whole))) throw encrypted(origin);
+        layer = overlay(layer, whole);
         continue;
       }
       for (const assignment of parseAssignments(text, syntax, origin)) {
@@ -123,7 +130,7 @@ async function readValuesFile(file: string, signal: AbortSignal): Promise<Layer>
   const origin = `The values file ${printable(file)}`;
   let documents: unknown[];
   try {
-    documents = parseYaml(await readTextFile(file, signal));
+    documents = parseYaml(await readTextFile(file, signal), { endLastLine: true });
   } catch (error) {
     if (signal.aborted) throw abortError(signal);
     if (error instanceof YamlError) {
@@ -136,6 +143,7 @@ async function readValuesFile(file: string, signal: AbortSignal): Promise<Layer>
       { cause: error },
     );
   }
+  if (documents.some(isEncrypted)) throw encrypted(origin);
   return layerFromJson(mergeDocuments(documents) ?? documents, origin);
 }
 
@@ -143,7 +151,12 @@ async function readValuesFile(file: string, signal: AbortSignal): Promise<Layer>
 async function readContents(value: Value, what: string, signal: AbortSignal): Promise<Value> {
   if (isList(value)) return Promise.all(value.map((path) => readContents(path, what, signal)));
   if (typeof value !== "string" || value === "") return value;
-  const path = decodeText(value);
+  const bytes = await readBytes(decodeText(value), what, signal);
+  if (SOPS_MAC.test(bytes)) throw encrypted(what);
+  return bytes;
+}
+
+async function readBytes(path: string, what: string, signal: AbortSignal): Promise<string> {
   try {
     if ((await stat(path)).size <= MAX_TEXT_MIB * MIB) {
       return await readFile(path, { encoding: "latin1", signal });
@@ -161,4 +174,8 @@ async function readContents(value: Value, what: string, signal: AbortSignal): Pr
     "LIMIT_EXCEEDED",
     `${what} is over ${MAX_TEXT_MIB} MiB, which is the limit. Use a smaller one.`,
   );
+}
+
+function encrypted(what: string): KubewrightError {
+  return new KubewrightError("INVALID_VALUES", `${what} ${ENCRYPTED}.`);
 }

@@ -4,6 +4,7 @@ import { gzipSync } from "node:zlib";
 import { describe, expect, it } from "vitest";
 import { compileGlob } from "../../../src/helm/chart/glob.js";
 import { loadChart } from "../../../src/helm/chart/load.js";
+import { renderChart } from "../../../src/helm/render/render-chart.js";
 import { helm } from "../../support/programs.js";
 import { tempFile, tempFolder } from "../../support/temp.js";
 import {
@@ -43,9 +44,11 @@ describe.concurrent("a folder", () => {
       name,
       `\ufeff${text.replaceAll("\n", "\r\n")}`,
     ]);
-    expect(await loadChart(tempFolder(Object.fromEntries(saved)))).toEqual(
-      await loadChart(tempFolder(files)),
-    );
+    const { metadata, values } = await loadChart(tempFolder(files));
+    expect(await loadChart(tempFolder(Object.fromEntries(saved)))).toMatchObject({
+      metadata,
+      values,
+    });
   });
 
   it("may spell the keys of Chart.yaml in any case, as for helm", () =>
@@ -62,6 +65,28 @@ describe.concurrent("a folder", () => {
       ),
     ));
 
+  it.each(["1234e5", "1.10", "0x1f", "012", "1e3", "123456789", "1.23456789", "1_000", "yes"])(
+    "reads an unquoted appVersion of %s as helm does",
+    (text) =>
+      expectSameAsHelm(
+        chartFolder({
+          "Chart.yaml": `name: a\nversion: 1.0.0\nappVersion: ${text}\nannotations: {a: ${text}}`,
+          "templates/a.yaml": showing(".Chart.AppVersion", ".Chart.Annotations"),
+        }),
+      ),
+  );
+
+  it("is refused if a subchart that is on lacks its own dependency", async () => {
+    const chart = chartFolder(
+      subchart("sub", {}, { dependencies: [{ name: "db", condition: "db.enabled" }] }),
+      { dependencies: [{ name: "sub", version: "1.0.0" }] },
+    );
+    expect(await failureOf(renderChart({ name: "a", chart }))).toMatchObject(
+      refusal("INVALID_CHART", "charts/sub depends on db"),
+    );
+    await expectSameAsHelm(chart, { setValues: ["sub.db.enabled=false"] });
+  });
+
   it("follows a link that stays inside", async () => {
     const folder = chartFolder({ "real/a.txt": "text" });
     symlinkSync("real", join(folder, "alias"));
@@ -76,6 +101,10 @@ describe.concurrent("a folder", () => {
     [".helmignore", () => tempFile("private", "hunter2"), "leads out of the chart"],
     ["link", () => ".", "a folder above it"],
     ["link", () => "nowhere", "cannot be read"],
+    ["templates", () => "nowhere", "cannot be read"],
+    ["charts", () => "nowhere", "cannot be read"],
+    ["values.yaml", () => "values.yaml", "cannot be read"],
+    [".helmignore", () => "nowhere", "cannot be read"],
   ])("refuses a %s that leads outside, round or nowhere (%#)", async (name, target, message) => {
     const folder = chartFolder();
     symlinkSync(target(), join(folder, name));

@@ -6,10 +6,13 @@ import { gzipSync } from "node:zlib";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { loadChart } from "../../../src/helm/chart/load.js";
 import { readIndex } from "../../../src/helm/chart/remote/repository-index.js";
+import { renderChart } from "../../../src/helm/render/render-chart.js";
 import { createCertificateAuthority } from "../../../tools/local-cluster/certificates.js";
 import { helm } from "../../support/programs.js";
 import { tempFile, tempFolder } from "../../support/temp.js";
 import { failureOf } from "../render/oracle.js";
+import { entriesOf, pack } from "./archives.js";
+import { certificateChain } from "./certificate-chain.js";
 import {
   archiveOf,
   BASIC,
@@ -129,6 +132,17 @@ describe("a registry", () => {
     expect(await pull(oci(server, { version, credentials }))).toBe(theirs);
   });
 
+  it.each([undefined, ">=1"])(
+    "passes over tags that are not strict versions for %s",
+    async (version) => {
+      const server = await serve(registry(["1.1.0", "4821907", "3.1", "v2.0.0", "02.0.0"]));
+      const flags = ["--plain-http", `--version=${version ?? ""}`];
+      expect(await helmPull(`oci://${server.host}/charts/web`, ...flags)).toBe("1.1.0");
+      expect(await pull(oci(server, { version }))).toBe("1.1.0");
+      expect(await pull(oci(server, { version: "v2.0.0" }))).toBe("v2.0.0");
+    },
+  );
+
   it("takes a tag or a digest in the address, and a ready token", async () => {
     const server = await serve(registry(VERSIONS, "token"));
     for (const suffix of [":1.2.0", `@sha256:${sha256(manifestOf("1.2.0"))}`]) {
@@ -188,19 +202,32 @@ describe("credentials", () => {
     ]);
   });
 
-  it("come from a function that is asked once for each host", async () => {
-    const storage = await serve(repository(VERSIONS, { login: "Bearer other" }));
-    const server = await serve(
-      repository(VERSIONS, { login: BASIC, base: `${storage.url}/charts/` }),
+  it("come from a function that is asked once, and only about the chart's own host", async () => {
+    const storage = await serve(
+      (...args) => repository(VERSIONS)(...args) ?? registry(VERSIONS)(...args),
     );
-    const credentials = vi.fn(async ({ host }) =>
-      host === server.host ? LOGIN : { token: "other" },
-    );
-    expect(await pull(web(server, { credentials }))).toBe("2.0.0");
-    expect(credentials.mock.calls.map(([{ host }]) => host)).toEqual([server.host, storage.host]);
+    const login = "Bearer granted";
+    const server = await serve(repository(VERSIONS, { login, base: `${storage.url}/charts/` }));
+    const moving = await serve(redirecting(repository(VERSIONS, { login }), "/charts/", storage));
+    const entries = { web: [{ version: "2.0.0", urls: [`oci://${storage.host}/charts/web`] }] };
+    const pointing = await serve(() => ({ body: JSON.stringify({ entries }) }));
+    for (const home of [server, moving, pointing]) {
+      const credentials = vi.fn(async () => ({ token: "granted" }));
+      expect(await pull(web(home, { credentials, plainHttp: true }))).toBe("2.0.0");
+      expect(credentials.mock.calls.map(([{ host }]) => host)).toEqual([home.host]);
+    }
+    expect(storage.requests.filter(({ authorization }) => authorization)).toEqual([]);
     const failing = () => Promise.reject(new Error("locked"));
     const error = await failureOf(pull(web(server, { credentials: failing })));
     expect(error).toMatchObject(refusal("CREDENTIALS_FAILED", "locked"));
+  });
+
+  it("are explained when another host asks for them", async () => {
+    const storage = await serve(repository(VERSIONS, { login: BASIC }));
+    const server = await serve(repository(VERSIONS, { base: `${storage.url}/charts/` }));
+    expect(await failureOf(pull(web(server, { credentials: () => LOGIN })))).toMatchObject(
+      refusal("CHART_DOWNLOAD_FAILED", `a login is sent only to ${server.url}`),
+    );
   });
 
   it("may be in the address, and are in no error", async () => {
@@ -231,6 +258,17 @@ describe("the way to a server", () => {
     const error = await failureOf(pull(web(dropping, { certificateAuthority: ca.cert })));
     expect(error).toMatchObject(refusal("CHART_DOWNLOAD_FAILED", "not HTTPS"));
     expect(plain.requests).toEqual([]);
+  });
+
+  it.each(["intermediate", "leaf"])("trusts a given %s alone, as helm does", async (which) => {
+    const [chain, other] = await Promise.all([certificateChain(), certificateChain()]);
+    const server = await serve(repository(VERSIONS), { cert: chain.leaf, key: chain.key });
+    const flags = ["--repo", `${server.url}/charts`, "--ca-file", tempFile("ca.pem", chain[which])];
+    expect(await pull(web(server, { certificateAuthority: chain[which] }))).toBe(
+      await helmPull("web", ...flags),
+    );
+    const error = await failureOf(pull(web(server, { certificateAuthority: other[which] })));
+    expect(error).toMatchObject(refusal("CHART_DOWNLOAD_FAILED", "certificateAuthority"));
   });
 
   it("goes through the proxy that the variables name", async () => {
@@ -276,6 +314,9 @@ describe("the way to a server", () => {
     { repository: "http://127.0.0.1:1", name: "web", version: 1.2 },
     { repository: "http://127.0.0.1:1", name: "web", ...LOGIN },
     { repository: "oci://127.0.0.1:1", name: "Web?x" },
+    { repository: "oci://127.0.0.1:1", name: "web:1.0.0", version: "2.0.0" },
+    { repository: "http://127.0.0.1:1", name: "web", verison: "1.0.0" },
+    { url: "oci://127.0.0.1:1/web", version: "1.0.0" },
     { url: "file:///web.tgz" },
     { url: "http://127.0.0.1:1", digest: "abc" },
     { url: "http://127.0.0.1:1", cacheDir: true },
@@ -291,10 +332,14 @@ describe("the cache", () => {
   const digest = `sha256:${sha256(archiveOf("1.2.0"))}`;
 
   it.each([
-    ["a repository", repository, (server) => web(server, pinned)],
-    ["a registry", registry, (server) => oci(server, pinned)],
+    ["a repository", repository, (server) => web(server, { ...pinned, digest })],
+    [
+      "a registry",
+      registry,
+      (server) => oci(server, { version: `sha256:${sha256(manifestOf("1.2.0"))}` }),
+    ],
     ["a URL", repository, (server) => ({ url: `${server.url}/charts/web-1.2.0.tgz`, digest })],
-  ])("serves a pinned chart from %s with no request", async (_, kind, sourceAt) => {
+  ])("serves a chart from %s by its digest, with no request", async (_, kind, sourceAt) => {
     const server = await serve(kind(VERSIONS));
     const source = { ...sourceAt(server), cacheDir: tempFolder() };
     expect(await Promise.all([pull(source), pull(source)])).toEqual(["1.2.0", "1.2.0"]);
@@ -304,6 +349,64 @@ describe("the cache", () => {
     expect((await failureOf(pull({ ...source, digest: WRONG_DIGEST }))).code).toBe(
       "CHART_DOWNLOAD_FAILED",
     );
+  });
+
+  it.each([
+    ["a repository", repository, web],
+    ["a registry", registry, oci],
+  ])("asks %s about a version, and serves it only if that is down", async (_, kind, sourceAt) => {
+    let status: number | undefined;
+    const handle = kind(VERSIONS);
+    const server = await serve((...args) => (status ? { status } : handle(...args)));
+    const chart = sourceAt(server, { ...pinned, cacheDir: tempFolder() });
+    const warningsOf = async () => (await renderChart({ name: "a", chart })).warnings;
+    expect(await warningsOf()).toEqual([]);
+    server.requests.length = 0;
+    expect(await warningsOf()).toEqual([]);
+    expect(server.requests).toHaveLength(1);
+    for (status of [403, 404]) expect((await failureOf(warningsOf())).code).toMatch(/^CHART_/);
+    status = 501;
+    expect(await warningsOf()).toEqual([expect.stringContaining("The cached copy")]);
+    server.server.close().closeAllConnections();
+    expect(await warningsOf()).toEqual([expect.stringContaining("The cached copy")]);
+  });
+
+  /** A repository whose one version has the description that `describe` gives for a request. */
+  const describing = (describe, hasDigest = true) =>
+    serve(({ url }) => {
+      const archive = pack(entriesOf("web", {}, { ...pinned, description: describe(url) }));
+      const entry = { ...pinned, urls: ["web.tgz"], digest: hasDigest ? sha256(archive) : "" };
+      return {
+        body: url.includes(".tgz") ? archive : JSON.stringify({ entries: { web: [entry] } }),
+      };
+    });
+  const descriptionOf = async (source) => (await loadChart(source)).metadata.description;
+
+  it.each([true, false])("notices a version published again (digest: %s)", async (hasDigest) => {
+    let description = "first";
+    const server = await describing(() => description, hasDigest);
+    const source = web(server, { ...pinned, cacheDir: tempFolder() });
+    expect(await descriptionOf(source)).toBe("first");
+    description = "second";
+    expect(await descriptionOf(source)).toBe("second");
+    server.server.close().closeAllConnections();
+    expect(await descriptionOf(source)).toBe("second");
+  });
+
+  it("keeps apart repositories that differ in their query, even when they are down", async () => {
+    const server = await describing((url) => url.split("=")[1]);
+    const cacheDir = tempFolder();
+    const both = async () => {
+      const at = (team) => ({
+        ...web(server, pinned),
+        repository: `${server.url}?team=${team}`,
+        cacheDir,
+      });
+      return [await descriptionOf(at("a")), await descriptionOf(at("b"))];
+    };
+    expect(await both()).toEqual(["a", "b"]);
+    server.server.close().closeAllConnections();
+    expect(await both()).toEqual(["a", "b"]);
   });
 
   it("asks again about a range, and replaces a damaged file", async () => {

@@ -1,7 +1,10 @@
+import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
 import { connect } from "../../../src/cluster.js";
 import { renderChart } from "../../../src/helm/render/render-chart.js";
 import { useCluster } from "../../support/cluster.js";
+import { kubectl } from "../../support/programs.js";
+import { tempFile } from "../../support/temp.js";
 import { refusal, underCap } from "../capped.js";
 import { chartFolder, failureOf, ourText, showing } from "./oracle.js";
 
@@ -90,24 +93,34 @@ describe("rendering with a cluster", () => {
     get.mockRestore();
   });
 
-  it("makes 1000 lookups, and 49 in a chain that fails until its end, under a capped heap", async () => {
+  it("makes 1000 lookups, and sixty that each fail until answered, under a capped heap", async () => {
     const namespace = await local.namespace();
     await Promise.all(
-      Array.from({ length: 50 }, (_, at) => create(namespace, `n${at}`, { next: `n${at + 1}` })),
+      Array.from({ length: 60 }, (_, at) => create(namespace, `n${at}`, { next: `n${at + 1}` })),
     );
-    const chain = (length) =>
-      `{{ $name := "n0" }}{{ range until ${length} }}{{ $name = ${find("$name")}.data.next }}{{ end }}{{ $name }}`;
+    const chain = `{{ $name := "n0" }}{{ range 60 }}{{ $name = ${find("$name")}.data.next }}{{ end }}{{ $name }}`;
+    const independent = `{{ $last := "" }}{{ range 60 }}{{ $last = ${find('(print "n" .)')}.data.next }}{{ end }}{{ $last }}`;
     const many = (length) =>
       `{{ range until ${length} }}{{ $_ := lookup "v1" "Pod" "" (toString .) }}{{ end }}`;
-    const calls = [chain(49), chain(50), many(1000), many(1001)].map((template) => ({
+    const calls = [chain, independent, many(1000), many(1001)].map((template) => ({
       chart: chartFolder({ "templates/NOTES.txt": template }),
       namespace,
       kubeconfigPath: local.kubeconfigPath,
     }));
     expect(await underCap(64, ...calls)).toEqual([
-      ...["done n49", refusal("over 49")],
+      ...["done n60", "done n60"],
       ...["done", refusal("over 1000")],
     ]);
+  });
+
+  it("takes the namespace of the cluster's context, as an install does", async () => {
+    const kubeconfigPath = tempFile("kubeconfig", local.kubeconfig);
+    await kubectl(["config", "set-context", "--current", "--namespace=staging"], {
+      kubeconfigPath,
+    });
+    const staging = connect({ kubeconfig: readFileSync(kubeconfigPath, "utf8") });
+    expect(await notesOf("{{ .Release.Namespace }}", { cluster: staging })).toBe("staging");
+    await staging.close();
   });
 
   it("fails on a forbidden lookup, but only if the true answers lead to it", async () => {
@@ -144,5 +157,24 @@ describe("rendering with a cluster", () => {
       message: expect.stringContaining("lookup of Secret"),
     });
     await stranger.close();
+  });
+
+  it("does not take a kind for absent while its API is down", async () => {
+    const spec = { group: "down.test", version: "v1", groupPriorityMinimum: 1, versionPriority: 1 };
+    await local.api.create({
+      apiVersion: "apiregistration.k8s.io/v1",
+      kind: "APIService",
+      metadata: { name: "v1.down.test" },
+      spec: { ...spec, service: { namespace: "default", name: "absent" } },
+    });
+    const has = (name, options?) =>
+      notesOf(`{{ .Capabilities.APIVersions.Has "${name}" }}`, options);
+    await vi.waitFor(async () => expect(await has("down.test/v1")).toBe("true"), 30_000);
+    expect(await failureOf(has("down.test/v1/Gauge"))).toMatchObject({
+      code: "GROUP_UNAVAILABLE",
+      message: expect.stringContaining("apiVersions"),
+    });
+    expect(await has("down.test/v1/Gauge", { apiVersions: ["down.test/v1/Gauge"] })).toBe("true");
+    expect(await has("down.test/v2/Gauge")).toBe("false");
   });
 });

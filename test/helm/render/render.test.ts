@@ -241,6 +241,31 @@ describe.concurrent("the output", () => {
     expect((await renderChart({ name: "a", chart })).objects).toEqual(items);
   });
 
+  it("lets a List's items have generateName, as helm template does", async () => {
+    const job = { apiVersion: "batch/v1", kind: "Job", metadata: { generateName: "run-" } };
+    const list = (...items) => ({ apiVersion: "v1", kind: "List", items });
+    const chart = chartFolder({ "templates/a.yaml": JSON.stringify(list(job, list(job))) });
+    await expectSameAsHelm(chart);
+    expect((await renderChart({ name: "a", chart })).objects).toEqual([job, job]);
+  });
+
+  it("takes an alias as a key, in values and in templates", async () => {
+    const text = "{a: &name b, *name : c}";
+    const chart = chartFolder({
+      "values.yaml": text,
+      "templates/a.yaml": showing(".Values", `fromYaml "${text}"`) + configMap("a", text),
+    });
+    await expectSameAsHelm(chart);
+    expect((await renderChart({ name: "a", chart })).objects[0].data).toEqual({ a: "b", b: "c" });
+  });
+
+  it("has its warnings in the result, for a caller with no listener", async () => {
+    const chart = chartFolder({ "templates/a.yaml": `kind: Pod\n${configMap("a")}` });
+    expect((await renderChart({ name: "a", chart })).warnings).toEqual([
+      expect.stringContaining('"kind" is repeated'),
+    ]);
+  });
+
   it("is the same each time from one loaded chart, whatever templates change", async () => {
     const change =
       '{{ $_ := set .Values.a "n" (add1 .Values.a.n) }}{{ $_ := set .Chart "Name" "x" }}';
@@ -268,11 +293,50 @@ describe.concurrent("refusals", () => {
       /a.yaml \(rendered\):2: this is not valid YAML/,
     ],
     ["output that is not a map", "hunter2\n", /a document must be a map/],
+    [
+      "output that is not UTF-8",
+      'a: é\nb: {{ "/w==" | b64dec }}',
+      /\(rendered\):2: .* not valid UTF-8/,
+    ],
+    ["a character that was cut in two", 'a: {{ trunc 1 "é" }}', /not valid UTF-8/],
     ["a failing template", '\n{{ required "give a name" .Values.name }}', /a.yaml:2.*give a name/s],
   ])("names the place of %s", async (_, template, message) => {
     const error = await expectBothRefuse(chartFolder({ "templates/a.yaml": template }));
     expect(error).toMatchObject({ code: "RENDER_FAILED", message: expect.stringMatching(message) });
     expect(error.message).not.toContain("hunter2");
+  });
+
+  it.each(["templates/a.yaml", "crds/a.yaml"])(
+    "refuses objects run together in %s",
+    async (file) => {
+      const chart = chartFolder({ [file]: configMap("a") + configMap("b") });
+      expect(await failureOf(renderChart({ name: "a", chart }))).toMatchObject({
+        code: "RENDER_FAILED",
+        message: expect.stringMatching(/a.yaml.*:6: .*one object would be lost/),
+      });
+    },
+  );
+
+  it.each([
+    [{ valueFiles: ["a.yaml"] }, "valuesFiles"],
+    [{ set: ["a=1"] }, "setValues"],
+    [{ version: "1.0.0" }, "belongs in the chart"],
+    [{ kubeversion: "1.30" }, "kubeVersion"],
+    [{ reuseValues: true }, "reads no release"],
+    [{ skipHooks: true }, "in hooks"],
+    [{ cluster: "prod" }, "connect"],
+  ])("says what %j should be", async (options, advice) => {
+    expect(
+      await failureOf(renderChart({ name: "a", chart: chartFolder(), ...options })),
+    ).toMatchObject({
+      code: "INVALID_OPTION",
+      message: expect.stringContaining(advice),
+    });
+  });
+
+  it("refuses what belongs in a chart beside it in loadChart", async () => {
+    const error = await failureOf(loadChart(chartFolder(), { version: "1.0.0" }));
+    expect(error.code).toBe("INVALID_OPTION");
   });
 
   it("refuses a cluster outside the chart's range", async () => {

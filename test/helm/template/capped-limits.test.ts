@@ -9,9 +9,7 @@ const noting = (template: string, files = {}) => ({
 
 /** Each limit, what its refusal says, and a template that uses this much of it. */
 const LIMITS: [number, string, (amount: number) => string][] = [
-  // The template takes 7 steps besides the turns of its loop.
-  [20_000_000, "steps", (steps) => `{{ range ${steps - 7} }}{{ end }}`],
-  [32 * MIB, "32 MiB", (bytes) => `{{ $_ := repeat ${bytes} "a" }}`],
+  [96 * MIB, "96 MiB", (bytes) => `{{ $_ := repeat ${bytes} "a" }}`],
   [1_000_000, "items", (items) => `{{ $_ := until ${items} }}`],
   [1_000_000, "items", (items) => `{{ $_ := splitList "," (repeat ${items - 1} ",") }}`],
   [
@@ -20,19 +18,19 @@ const LIMITS: [number, string, (amount: number) => string][] = [
     (items) => `{{ $_ := print (list (splitList "" (repeat ${items - 1} "a"))) }}`,
   ],
   [
-    200,
-    "200 deep",
+    300,
+    "300 deep",
     (levels) =>
       `{{ $x := 1 }}{{ range ${levels} }}{{ $x = list $x }}{{ end }}{{ $_ := toJson $x }}`,
   ],
   // The file takes 4 units, and each call 6.
   [
-    266,
+    332,
     "too deeply",
     (calls) =>
       `{{ define "r" }}{{ if . }}{{ include "r" (sub . 1) }}{{ end }}{{ end }}{{ include "r" ${calls - 1} }}`,
   ],
-  [150, "150 deep", (levels) => `{{ $_ := ${"(".repeat(levels)}1${")".repeat(levels)} }}`],
+  [200, "200 deep", (levels) => `{{ $_ := ${"(".repeat(levels)}1${")".repeat(levels)} }}`],
   // Six tokens are not operands, counting the end of the file.
   [500_000, "tokens", (tokens) => `{{ $_ := and ${". ".repeat(tokens - 6)}}}`],
   // One variable is `$`.
@@ -58,11 +56,11 @@ describe("under a capped heap, a template", () => {
     );
   });
 
-  it("may share 32 MiB of output with the others", async () => {
-    const others = { "templates/a.yaml": `{{ repeat ${32 * MIB - 1} " " }}` };
-    expect(await underCap(192, noting("a", others), noting("ab", others))).toEqual([
+  it("may share 96 MiB of output with the others", async () => {
+    const others = { "templates/a.yaml": `{{ repeat ${96 * MIB - 1} " " }}` };
+    expect(await underCap(384, noting("a", others), noting("ab", others))).toEqual([
       "done a",
-      refusal("32 MiB"),
+      refusal("96 MiB"),
     ]);
   });
 
@@ -75,7 +73,7 @@ describe("under a capped heap, a template", () => {
     expect(await underCap(512, ...calls.map((template) => noting(template)))).toEqual([
       refusal("MiB of memory"),
       refusal("MiB of memory"),
-      refusal("32 MiB"),
+      refusal("96 MiB"),
     ]);
   });
 });

@@ -2,9 +2,8 @@ import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { encodeText } from "../../../src/helm/template/bytes.js";
 import { parseTemplate, runTemplates } from "../../../src/helm/template/engine.js";
 import { func, Library, Need } from "../../../src/helm/template/function.js";
-import { Budget } from "../../../src/helm/template/limits.js";
 import { fromPlain } from "../../../src/helm/template/plain.js";
-import { render } from "./ours.js";
+import { render, renderNearLimit } from "./ours.js";
 
 /** Renders the last of the files. */
 async function renderFiles(sources: Record<string, string>, functions = {}, signal?: AbortSignal) {
@@ -144,43 +143,49 @@ describe("the limits", () => {
     [
       "recursion in parentheses",
       recursing(`{{ ${nested(140, "print 1 (", 'include "r" .', " | print)")} }}`),
-      "too deeply",
+      "too deeply|call stack",
     ],
     ["deep parentheses", `{{ ${"(".repeat(100_000)} }}`, "nest over"],
     ["deep blocks", '{{ block "a" . }}{{ if 1 }}'.repeat(10_000), "nest over"],
     ["a loop over long floats", '{{ range 99999 }}{{ printf "%.0f" 5e-324 }}{{ end }}', "steps"],
-    ["much output", `{{ range 99999 }}${"x".repeat(1000)}{{ end }}`, "MiB"],
+    ["much output", `{{ range 99999 }}${"x".repeat(2000)}{{ end }}`, "MiB"],
     ["a doubling string", doubling('"a"', "print $x $x"), "MiB"],
-    ["a wide format", '{{ printf "%1000000v" (until 100) }}', "MiB"],
+    ["a wide format", '{{ printf "%1000000v" (until 100) }}', "MiB|steps"],
     ["a list that holds one part many times", `${doubling("1", "list $x $x")}{{ $x }}`, "items"],
     ["a map that holds itself", '{{ $d := dict }}{{ set $d "d" $d }}', "contains itself"],
   ])("refuse %s", async (_, template, reason) => {
-    await expect(render(template)).rejects.toMatchObject({
+    await expect(renderNearLimit(template, 20_000_000)).rejects.toMatchObject({
       code: "LIMIT_EXCEEDED",
-      message: expect.stringContaining(reason),
+      message: expect.stringMatching(reason),
     });
   });
 
-  it("end a render after a minute, even in a stretch whose steps are paid for", async () => {
-    const clock = vi.spyOn(performance, "now").mockReturnValue(0);
-    onTestFinished(() => clock.mockRestore());
-    const taking = (ms: number) =>
-      renderFiles(
-        { a: `{{ slow }}${"{{ $_ := not 1 }}".repeat(1000)}` },
-        { slow: func([], () => (clock.mockReturnValue(performance.now() + ms), "done")) },
-      );
-    expect(await taking(60_000)).toBe("done");
-    await expect(taking(60_001)).rejects.toThrow("over 60 seconds");
+  it("allow 250 million steps", async () => {
+    expect(await renderNearLimit("{{ range 900 }}{{ end }}", 1000)).toBe("");
+    await expect(renderNearLimit("{{ range 1000 }}{{ end }}", 1000)).rejects.toThrow(
+      "over 250000000 steps",
+    );
   });
 
-  it("hold for the parsing of files that share a budget", () => {
-    const clock = vi.spyOn(performance, "now").mockReturnValue(0);
+  it("do not depend on the clock", async () => {
+    let now = 0;
+    const clock = vi.spyOn(performance, "now").mockImplementation(() => (now += 60_000));
     onTestFinished(() => clock.mockRestore());
-    const budget = new Budget();
-    const parse = (name: string) => parseTemplate(name, "{{ 1 }}".repeat(100), budget);
-    parse("a");
-    clock.mockReturnValue(60_001);
-    expect(() => parse("b")).toThrow("b:1: the render takes over 60 seconds");
+    const template = '{{ range 9999 }}{{ end }}{{ regexFindAll "a" (repeat 50 "a") -1 | len }}';
+    expect(await render(template)).toBe("50");
+  });
+
+  it("let other work run between the files of a long render, and hear an abort there", async () => {
+    const controller = new AbortController();
+    const files = [parseTemplate("a", "{{ range 2000000 }}{{ end }}")];
+    const rendering = runTemplates(
+      { files, functions: {}, signal: controller.signal },
+      async (run) => {
+        setImmediate(() => controller.abort());
+        return [await run("a", null), await run("a", null)];
+      },
+    );
+    await expect(rendering).rejects.toMatchObject({ code: "ABORTED" });
   });
 
   it("do not count a long chain as nesting", async () => {

@@ -1,7 +1,8 @@
 import { encodeText } from "../../../src/helm/template/bytes.js";
 import { parseTemplate, runTemplates } from "../../../src/helm/template/engine.js";
+import { func } from "../../../src/helm/template/function.js";
 import { createHelmFunctions } from "../../../src/helm/template/functions/index.js";
-import { Budget } from "../../../src/helm/template/limits.js";
+import { Budget, MAX_STEPS } from "../../../src/helm/template/limits.js";
 import { fromPlain } from "../../../src/helm/template/plain.js";
 
 /** The bytes that our engine renders for a template, with `data` as the dot. */
@@ -9,6 +10,15 @@ export async function render(template: string, data: unknown = {}) {
   const files = [parseTemplate("case", encodeText(template))];
   return runTemplates({ files, functions: createHelmFunctions() }, (run) =>
     run("case", fromPlain(data)),
+  );
+}
+
+/** Renders with only so many steps left, so that a runaway is soon at the limit. */
+export async function renderNearLimit(template: string, steps: number) {
+  const files = [parseTemplate("case", encodeText(`{{ spend }}${template}`))];
+  const spend = func([], (budget) => (budget.spend(MAX_STEPS - steps), ""));
+  return runTemplates({ files, functions: { ...createHelmFunctions(), spend } }, (run) =>
+    run("case", new Map()),
   );
 }
 

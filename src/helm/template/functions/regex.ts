@@ -1,14 +1,14 @@
 import type { Matcher, RE2JS } from "re2js";
 import { decodeText, isAscii, replaceEach, toBuffer } from "../bytes.js";
-import { func, Library, TemplateError, type FunctionTable } from "../function.js";
+import { func, TemplateError, type FunctionTable } from "../function.js";
+import { compileRegexp, re2 } from "../go-regexp.js";
 import { checkBytes, checkItems, LimitError, type Budget } from "../limits.js";
 import { nilList, stringList, type List } from "../value.js";
 import { withMustForms } from "./must.js";
 
-const re2 = new Library(() => import("re2js"));
-
 const LONGEST_PATTERN = 16 * 1024;
 const MOST_CACHED = 128;
+const BYTES_SCANNED_PER_READ = 256;
 const compiled = new Map<string, RE2JS>();
 
 /** Undefined if the pattern is not valid. */
@@ -18,46 +18,62 @@ function tryCompile(pattern: string, budget: Budget): RE2JS | undefined {
   if (pattern.length > LONGEST_PATTERN) {
     throw new LimitError(`a regular expression is over ${LONGEST_PATTERN} bytes`);
   }
-  const { RE2JS, RE2JSException } = re2.get();
   budget.spend(100 + 10 * pattern.length);
-  let regex: RE2JS;
-  try {
-    regex = RE2JS.compile(decodeText(pattern));
-  } catch (error) {
-    if (error instanceof RE2JSException) return undefined;
-    throw error;
-  }
+  const regex = compileRegexp(decodeText(pattern));
+  if (!regex) return undefined;
   budget.spend(10 * regex.programSize());
   if (compiled.size === MOST_CACHED) compiled.clear();
   compiled.set(pattern, regex);
   return regex;
 }
 
-function matcherFor(regex: RE2JS | undefined, text: string, budget: Budget): Matcher {
+function compile(pattern: string, budget: Budget): RE2JS {
+  const regex = tryCompile(pattern, budget);
   if (!regex) throw new TemplateError("error parsing regexp: it is not valid in Go's syntax");
-  budget.spend(10 + Math.ceil((text.length * regex.programSize()) / 8));
-  return regex.matcher(isAscii(text) ? text : toBuffer(text));
+  return regex;
 }
 
-function search(pattern: string, text: string, budget: Budget): Matcher {
-  return matcherFor(tryCompile(pattern, budget), text, budget);
+/** The most that it takes to read this many bytes. */
+function stepsToRead(length: number, regex: RE2JS): number {
+  return Math.ceil((length * regex.programSize()) / 8);
+}
+
+function search(regex: RE2JS, text: string, budget: Budget): Matcher {
+  budget.spend(10 + stepsToRead(text.length, regex));
+  return regex.matcher(isAscii(text) ? text : toBuffer(text));
 }
 
 /** Yields the matcher at each match, but for an empty one right after another, as Go does. */
 function* matches(pattern: string, text: string, budget: Budget): Generator<Matcher> {
-  const matcher = search(pattern, text, budget);
+  const regex = compile(pattern, budget);
+  budget.spend(10 + stepsToRead(text.length, regex));
+  // One search is linear, but each may read to the end of the text, so the reading is counted.
+  const meter = { reads: 0 };
+  const matcher = regex.matcher(metered(toBuffer(text), meter));
   let previousEnd = -1;
   let found = 0;
-  let before = performance.now();
   while (matcher.find()) {
-    // One search is linear, but each may read to the end of the text, and only the clock shows it.
-    const now = performance.now();
-    budget.spend(5 + Math.floor((now - before) * 5000));
-    before = now;
+    budget.spend(5 + stepsToRead(meter.reads, regex));
+    meter.reads = 0;
     checkItems(++found);
     if (matcher.end() !== previousEnd) yield matcher;
     previousEnd = matcher.end();
   }
+}
+
+/** The same bytes, which add to `meter` whenever they are read. */
+function metered(bytes: Buffer, meter: { reads: number }): Buffer {
+  const indexOf = (byte: number, from = 0): number => {
+    const index = bytes.indexOf(byte, from);
+    meter.reads += ((index < 0 ? bytes.length : index) - from) / BYTES_SCANNED_PER_READ;
+    return index;
+  };
+  return new Proxy(bytes, {
+    get(_, key): unknown {
+      meter.reads++;
+      return key === "indexOf" ? indexOf : Reflect.get(bytes, key);
+    },
+  });
 }
 
 function groupText(matcher: Matcher, text: string, group = 0): string {
@@ -129,20 +145,20 @@ export const regexFunctions: FunctionTable = {
     ["string", "string"],
     (pattern, text, budget) => {
       const regex = tryCompile(pattern, budget);
-      return regex !== undefined && matcherFor(regex, text, budget).find();
+      return regex !== undefined && search(regex, text, budget).find();
     },
     [re2],
   ),
   mustRegexMatch: func(
     ["string", "string"],
-    (pattern, text, budget) => search(pattern, text, budget).find(),
+    (pattern, text, budget) => search(compile(pattern, budget), text, budget).find(),
     [re2],
   ),
   ...withMustForms({
     regexFind: func(
       ["string", "string"],
       (pattern, text, budget) => {
-        const matcher = search(pattern, text, budget);
+        const matcher = search(compile(pattern, budget), text, budget);
         return matcher.find() ? groupText(matcher, text) : "";
       },
       [re2],

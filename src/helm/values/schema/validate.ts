@@ -3,7 +3,8 @@ import { KubewrightError } from "../../../core/error.js";
 import { isRecord } from "../../../core/object.js";
 import { clip, nearSpellings, printable } from "../../../core/text.js";
 import { fieldAt, type FieldPath, formatFieldPath } from "../../../manifest/field-path.js";
-import { Library, Need } from "../../template/function.js";
+import { Need } from "../../template/function.js";
+import { compileRegexp } from "../../template/go-regexp.js";
 import { type Judge, ownFaults, typeFault } from "./assertions.js";
 import type { Schema, SchemaDocument } from "./document.js";
 
@@ -24,8 +25,6 @@ const MAX_STEPS = 1_000_000;
 const MAX_DEPTH = 500;
 const LONGEST_PATTERN = 16 * 1024;
 const LONGEST_SUMMARY = 300;
-
-const re2 = new Library(() => import("re2js"));
 
 /**
  * Walks the schema and the value together. Compiling a large schema to code, as validators do,
@@ -85,11 +84,8 @@ class Validator implements Judge {
     if (pattern.length > LONGEST_PATTERN) {
       throw this.tooMuch(`has a pattern of over ${LONGEST_PATTERN} characters`);
     }
-    const library = re2.get();
-    let regex: RE2JS;
-    try {
-      regex = library.RE2JS.compile(pattern);
-    } catch {
+    const regex = compileRegexp(pattern);
+    if (!regex) {
       throw this.document.invalid(
         `has the pattern ${printable(pattern)}, which is not valid in Go`,
       );

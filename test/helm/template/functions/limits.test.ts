@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { render } from "../ours.js";
+import { render, renderNearLimit } from "../ours.js";
 
 const CYCLE = `{{ $v := dict }}{{ $_ := set $v "self" $v }}`;
 /** Sixty levels that each hold the next twice: small in memory, but endless to walk. */
@@ -26,6 +26,8 @@ it.each([
   `{{ randBytes 9999999999 }}`,
   `{{ $l := list 1 }}{{ range until 40 }}{{ $l = concat $l $l }}{{ end }}`,
   `{{ until 100000 | uniq }}`,
+  // Each search reads to the end of the text before it settles for one letter.
+  `{{ regexFindAll "a.*z|a" (repeat 20000 "a") -1 }}`,
   `{{ range 50000 }}{{ $_ := fromJson "[" }}{{ end }}`,
   `{{ range 50000 }}{{ $_ := divf 1e308 5e-324 }}{{ end }}`,
   ...WALKS.map((name) => `${CYCLE}{{ ${name} $v }}`),
@@ -34,7 +36,9 @@ it.each([
   `${doubling("$v")}${doubling("$w")}{{ deepEqual $v $w }}`,
   `{{ printf "%s%s" (repeat 999 "[") (repeat 999 "]") | fromJsonArray }}`,
 ])("refuses %s", async (template) => {
-  await expect(render(template)).rejects.toMatchObject({ code: "LIMIT_EXCEEDED" });
+  await expect(renderNearLimit(template, 2_000_000)).rejects.toMatchObject({
+    code: "LIMIT_EXCEEDED",
+  });
 });
 
 it("matches a pattern that would make a backtracking engine hang", async () => {
