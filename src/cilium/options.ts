@@ -197,6 +197,7 @@ export const CILIUM_INSTALL_HINTS: Readonly<Record<string, string>> = {
     ["noHooks", "disableHooks"],
     "Cilium's hooks issue its certificates, and always run.",
   ),
+  regenerate: "Certificates are renewed when they are due. Delete a Secret to have it issued anew.",
   revision: "Call Helm's rollback to return to a revision.",
 };
 

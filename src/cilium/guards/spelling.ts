@@ -26,6 +26,9 @@ const REFERENCE =
   /(toYaml |toJson |with |range (?:[$\w, ]+:= *)?)?\$?\.Values((?:\.\w+)*)(?: "(\w+)"|( *\| *to(?:Yaml|Json)))?/g;
 /** A short word is near too many others to be suggested for a map that may not have it. */
 const SHORTEST_LOOSE_SUGGESTION = 8;
+/** For a key that lacks an ending, as `policyEnforcement` lacks `Mode`. */
+const SHORTEST_STEM = 7;
+const LONGEST_ENDING = 4;
 
 /**
  * Refuses keys that are nearly the chart's, which its schema lets pass. For other keys that the
@@ -36,9 +39,7 @@ export function checkSpelling(stated: Values, chart: Chart): string[] {
   const strays = straysIn(stated, [], chart.values, () => (reads ??= scan(chart)));
   const subject = `The chart cilium ${chart.metadata.version} has no`;
   const misspelt = strays.flatMap(({ path, meant }) =>
-    meant
-      ? `${formatFieldPath(path)}. Did you mean ${[...path.slice(0, -1), meant].join(".")}?`
-      : [],
+    meant ? `${formatFieldPath(path)}. Did you mean ${meant}?` : [],
   );
   if (misspelt.length > 0) {
     throw new KubewrightError(
@@ -70,6 +71,8 @@ function straysIn(
       const siblings = [...listed, ...(keys.get(above.join(".")) ?? [])];
       if (siblings.length === 0) return [];
       if (!siblings.includes(key)) {
+        // As in the values of a chart that wraps Cilium's.
+        if (key === (above.at(-1) ?? "cilium")) return [{ path, meant: "its keys, one level up" }];
         if (above.length === 0) return [{ path, meant: nearest(key, siblings) }];
         if (loose.has(key)) return [];
         const long = [...loose].filter(({ length }) => length >= SHORTEST_LOOSE_SUGGESTION);
@@ -84,8 +87,10 @@ function nearest(key: string, known: readonly string[]): string | undefined {
   const [head = ""] = key.split(".");
   if (known.includes(head)) return `${key}, as nested maps`;
   const letters = (word: string): string => Array.from(word.toLowerCase()).sort().join("");
+  const isStemOf = (word: string): boolean =>
+    key.length >= SHORTEST_STEM && word.startsWith(key) && word.length - key.length <= LONGEST_ENDING;
   // Two letters that change places are too many edits for a short word.
-  return nearSpellings(key, known)[0] ?? known.find((word) => letters(word) === letters(key));
+  return nearSpellings(key, known)[0] ?? known.find((word) => letters(word) === letters(key) || isStemOf(word));
 }
 
 function scan({ templates }: Chart): Reads {

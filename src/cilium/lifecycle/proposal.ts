@@ -19,7 +19,7 @@ import type {
   CiliumValuesOptions,
 } from "../options.js";
 import type { Flavor } from "../values/flavor.js";
-import { type Labels, recall, rememberEdit, rememberInstall } from "../values/memory.js";
+import { type Labels, recall, rememberDefaults, rememberEdit, rememberInstall } from "../values/memory.js";
 import { readStated } from "../values/stated.js";
 import type { Values } from "../values/tree.js";
 import { readLasting, required, type Site, type Standing } from "./standing.js";
@@ -44,6 +44,7 @@ export interface Proposal {
   readonly isRestartOwed?: boolean;
 }
 
+type ChartFor = (values: Values) => Promise<{ chart: Chart; isStored: boolean }>;
 type Found = Pick<Proposal, "basis" | "standing">;
 
 /** The values of a declarative install. It needs no chart. */
@@ -85,9 +86,10 @@ export async function proposeInstall(
   if (standing && !options.adopt) refuseOtherChart(standing, site);
   if (faults.length > 0) throw new KubewrightError("INVALID_VALUES", faults.join("\n"));
   const { flavor, values } = explained;
-  const chart = await chartFor(values);
+  const { chart, isStored } = await chartFor(values);
   warn(run, checkSpelling(stated, chart));
-  const labels = rememberInstall(standing, values, stated, flavor);
+  const marks = rememberInstall(standing, values, stated, flavor);
+  const labels = isStored ? marks : rememberDefaults(marks, chart.values);
   return { ...found, chart, layer, labels, stated, flavor };
 }
 
@@ -110,9 +112,10 @@ export async function proposeUpgrade(
   const stated = layerToObject(given);
   const layer = reuseValues(layerFromObject(withoutOverruled(config, stated)), given);
   const values = layerToObject(layer);
-  const chart = await chartFor(values);
+  const { chart, isStored } = await chartFor(values);
   warn(run, checkSpelling(stated, chart));
-  const labels = rememberEdit(found.standing, values, stated);
+  const marks = rememberEdit(found.standing, values, stated);
+  const labels = isStored ? marks : rememberDefaults(marks, chart.values);
   return { ...found, chart, layer, labels, stated };
 }
 
@@ -124,10 +127,10 @@ async function findChart(
   run: Run,
   options: CiliumInputs,
   reading: Promise<Found>,
-): Promise<(values: Values) => Promise<Chart>> {
-  const load = async (source: ChartSource): Promise<() => Promise<Chart>> => {
+): Promise<ChartFor> {
+  const load = async (source: ChartSource): Promise<ChartFor> => {
     const chart = checkChart(await readChart(source, run.signal), options);
-    return () => Promise.resolve(chart);
+    return () => Promise.resolve({ chart, isStored: false });
   };
   const located = locateChart(options);
   if ("source" in located) return load(located.source);
@@ -135,8 +138,10 @@ async function findChart(
   if (!basis || !standing || options.chart !== undefined) {
     return load({ ...located.repository, version: standing?.version ?? DEFAULT_VERSION });
   }
-  return async (values) =>
-    checkChart(await storedChartFor(run, { basis, standing }, values), options);
+  return async (values) => {
+    const chart = await storedChartFor(run, { basis, standing }, values);
+    return { chart: checkChart(chart, options), isStored: true };
+  };
 }
 
 /** A chart that wraps Cilium's keeps its values under another key, where they would be ignored. */

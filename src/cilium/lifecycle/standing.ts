@@ -6,6 +6,9 @@ import type { Revision } from "../../helm/release/revision.js";
 import { listAt, textAt } from "../../manifest/read-field.js";
 import type { Stored } from "../values/memory.js";
 
+/** The server names the manager of our records after the client. */
+const RECORD_MANAGER = "kubewright";
+
 /** Where a release is, or is to be. */
 export interface Site {
   readonly cluster: Cluster;
@@ -54,8 +57,7 @@ export function standingOf(revision: Revision): Standing {
   const managers = listAt(revision.secret, "metadata", "managedFields").map((entry) =>
     textAt(entry, "manager"),
   );
-  const isForeign =
-    managers.length > 0 && managers.every((name) => name === "helm" || name === "cilium");
+  const isForeign = managers.length > 0 && !managers.includes(RECORD_MANAGER);
   return { revision, version: chart.version, config: values, labels, isForeign };
 }
 

@@ -1,12 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Run } from "../../apply/run.js";
-import { hasCode } from "../../core/error.js";
+import { hasCode, KubewrightError } from "../../core/error.js";
 import { isRecord } from "../../core/object.js";
 import { bulletList, printable } from "../../core/text.js";
 import type { Chart } from "../../helm/chart/chart.js";
 import type { History } from "../../helm/release/history.js";
 import { fieldAt, formatFieldPath } from "../../manifest/field-path.js";
 import { withField } from "../../manifest/with-field.js";
+import { hasOwnDefaults } from "../values/memory.js";
 import { droppedLeaves, leavesOf, type ValuePath, type Values } from "../values/tree.js";
 import type { Standing } from "./standing.js";
 
@@ -23,13 +24,13 @@ interface Past {
 
 /** The stored chart, with its own defaults again for the values that `next` drops. */
 export async function storedChartFor(
-  { cluster, signal }: Run,
+  { signal }: Run,
   { basis, standing }: { basis: History; standing: Standing },
   next: Values,
 ): Promise<Chart> {
   const chart = standing.revision.chart();
   const dropped = droppedLeaves(standing.config, next);
-  if (dropped.length === 0) return chart;
+  if (dropped.length === 0 || hasOwnDefaults(standing, chart.values)) return chart;
 
   const latest = standing.revision.record.version;
   const pasts = await readPasts(basis, latest, signal);
@@ -37,10 +38,12 @@ export async function storedChartFor(
   const doubtful = dropped.filter(({ path, value }) => holds(values, path, value));
   if (pasts.length < latest - 1 && doubtful.length > 0) {
     const paths = doubtful.map(({ path }) => printable(formatFieldPath(path)));
-    const message =
-      "These values leave the release, but the stored chart has the same as its defaults. If " +
-      `helm upgrade --reuse-values put them there, pass version or chart.\n${bulletList(paths)}`;
-    cluster.emit({ type: "warning", message });
+    throw new KubewrightError(
+      "UNSAFE_CHANGE",
+      "These values would leave the release and yet stay in force, if helm upgrade --reuse-values " +
+        "copied them into the stored chart's defaults. Too little history is left to tell. Pass " +
+        `version or chart, to start from a clean one.\n${bulletList(paths)}`,
+    );
   }
   return { ...chart, values };
 }

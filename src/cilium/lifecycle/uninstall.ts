@@ -15,7 +15,8 @@ import { findAgents, mendAwsNode, switchAwsNode } from "./aws-node.js";
 import type { Site } from "./standing.js";
 
 const NODE = { apiVersion: "v1", kind: "Node" };
-const CILIUM_ANNOTATION = /^(io\.cilium\.|cilium\.io\/)/;
+/** Those about BGP are settings, which the user wrote. */
+const CILIUM_ANNOTATION = /^(io\.cilium\.|cilium\.io\/(?!bgp-))/;
 
 /** The cleaning is done even with no release, which finishes an uninstall that was cut short. */
 export function uninstall(

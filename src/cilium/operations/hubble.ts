@@ -1,6 +1,8 @@
+import { KubewrightError } from "../../core/error.js";
 import { boolean, parseOptions, type Parser, type Table } from "../../core/options.js";
 import { layerFromObject, layerToObject, overlay } from "../../helm/values/layer.js";
 import { VALUES_OPTIONS } from "../../helm/values/supplied.js";
+import { fieldAt } from "../../manifest/field-path.js";
 import { withField } from "../../manifest/with-field.js";
 import type { Installation } from "../installation.js";
 import { workloadRef } from "../workloads/components.js";
@@ -43,6 +45,7 @@ export class Hubble {
   /** Applies the settings first, and then waits for the pods that run with them. */
   async enable(options: HubbleOptions = {}): Promise<OperationResult> {
     const parsed = parseOptions("hubble.enable", options, HUBBLE_OPTIONS, BESIDE_OPERATION);
+    refuseContradictions(parsed);
     return operate(this.#installation, parsed, async (operation) => {
       const hubble = layerToObject(layerFromObject(parsed.values));
       await operation.edit(
@@ -68,10 +71,21 @@ export class Hubble {
   }
 }
 
+function refuseContradictions({ relay, ui, values }: HubbleOptions): void {
+  const switches = { enabled: true, "relay.enabled": relay, "ui.enabled": ui };
+  for (const [path, meant] of Object.entries(switches)) {
+    const given = fieldAt(values, path.split("."));
+    if (meant === undefined || given !== !meant) continue;
+    const message = `hubble.enable would set ${path} to ${meant}, but its values say ${given}. Leave one out.`;
+    throw new KubewrightError("INVALID_OPTION", message);
+  }
+}
+
 function enabled(stored: unknown, { relay, ui, values = {} }: HubbleOptions): unknown {
   let hubble = layerToObject(overlay(layerFromObject(stored), layerFromObject(values)));
   // The chart's default is on, and it refuses a relay without it.
   if (hubble["enabled"] === false) hubble = { ...hubble, enabled: true };
-  hubble = withField(hubble, ["relay", "enabled"], relay ?? true);
+  const isRelayOn = relay ?? fieldAt(values, ["relay", "enabled"]) ?? true;
+  hubble = withField(hubble, ["relay", "enabled"], isRelayOn);
   return ui === undefined ? hubble : withField(hubble, ["ui", "enabled"], ui);
 }

@@ -106,7 +106,7 @@ export class Operation {
   }
 }
 
-export function isWrite({ action }: Change): boolean {
+function isWrite({ action }: Change): boolean {
   return action === "create" || action === "update" || action === "replace";
 }
 

@@ -47,11 +47,17 @@ const apiAddress = shape<ApiAddress>({
   port: required(numberWhere((n) => Number.isInteger(n) && n > 0 && n < 65_536, "a port number")),
 });
 
+// Nothing depends on a node's name, so it cannot mislead.
+const node = shape<NonNullable<ClusterFacts["nodes"]>[number]>(
+  { labels: mapOf(string) },
+  { siblings: { name: string } },
+);
+
 export const clusterFacts: Parser<ClusterFacts> = shape<ClusterFacts>({
   contextName: string,
   clusterName: string,
   server: string,
-  nodes: listOf(shape<NonNullable<ClusterFacts["nodes"]>[number]>({ labels: mapOf(string) })),
+  nodes: listOf(node),
   apiGroups: listOf(string),
   kubeProxy: boolean,
   apiEndpoint: (value, name) => (value === null ? null : apiAddress(value, name)),

@@ -14,6 +14,8 @@ import { type Leaf, leavesOf, overlaps, pathOf, settingAt, type Values } from ".
 const PREFIX = "cilium.kubewright.dev/";
 const FORMAT = `${PREFIX}format`;
 const FLAVOR = `${PREFIX}flavor`;
+/** A digest of the chart's defaults, as they were when it was loaded from its source. */
+const DEFAULTS = `${PREFIX}defaults`;
 const STATED = `${PREFIX}stated-`;
 const CURRENT_FORMAT = "2";
 const MARK_LENGTH = 12;
@@ -45,7 +47,7 @@ export type Labels = Readonly<Record<string, string>>;
 export interface Stored {
   readonly config: Values;
   readonly labels: Labels;
-  /** Whether helm or cilium-cli wrote the record. They carry our labels to it. */
+  /** Whether another tool wrote the record. Helm carries our labels to it. */
   readonly isForeign?: boolean;
 }
 
@@ -97,6 +99,16 @@ export function rememberEdit(stored: Stored, config: Values, stated: Values = {}
   return labelsFor(stored.labels[FLAVOR], [...stillStated, ...leavesOf(stated)], stored.labels);
 }
 
+/** The labels for a revision whose chart comes from its source, and has these defaults. */
+export function rememberDefaults(labels: Labels, defaults: Values): Labels {
+  return labels[FORMAT] === CURRENT_FORMAT ? { ...labels, [DEFAULTS]: digestOf(defaults) } : labels;
+}
+
+/** Whether the defaults of the stored chart are known to be as its source had them. */
+export function hasOwnDefaults({ labels }: Stored, defaults: Values): boolean {
+  return labels[DEFAULTS] === digestOf(defaults);
+}
+
 /** Others' labels are carried. */
 function labelsFor(
   flavor: string | undefined,
@@ -104,7 +116,7 @@ function labelsFor(
   earlier: Labels = {},
 ): Labels {
   const labels = Object.fromEntries(
-    Object.entries(earlier).filter(([key]) => !key.startsWith(PREFIX)),
+    Object.entries(earlier).filter(([key]) => !key.startsWith(PREFIX) || key === DEFAULTS),
   );
   const marks = [...new Set(stated.map(markOf))].sort();
   if (!flavor && marks.length === 0) return labels;
@@ -142,7 +154,11 @@ export function isInMesh(config: Values): boolean {
 }
 
 function isSame(a: Values, b: Values): boolean {
-  return markOf({ path: [], value: a }) === markOf({ path: [], value: b });
+  return digestOf(a) === digestOf(b);
+}
+
+function digestOf(values: Values): string {
+  return markOf({ path: [], value: values });
 }
 
 function markOf({ path, value }: Leaf): string {

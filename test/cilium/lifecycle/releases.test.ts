@@ -38,6 +38,7 @@ describeWithCorpus("a Cilium release", ({ charts }) => {
       [{ setValues: ["operator.replicas=many"] }, "INVALID_VALUES", "operator.replicas"],
       [{ setValues: ["hubble.ui.enabled=true"] }, "RENDER_FAILED", "Hubble UI requires"],
       [{ setValue: ["a=b"], restart: true }, "INVALID_OPTION", "Did you mean setValues?"],
+      [{ values: { encrypton: { enabled: true } } }, "INVALID_OPTION", "mean encryption?"],
       [{ version: "1.18.0" }, "INVALID_OPTION", "cilium 1.19.6, but the option version is 1.18.0"],
       [{ chart: `${charts}/raw-v0.3.2.tgz` }, "INVALID_CHART", "The chart is raw"],
     ] as const)("with %j writes nothing", async ([options, code, text]) => {
@@ -171,11 +172,12 @@ describeWithCorpus("a Cilium release", ({ charts }) => {
     it("restores aws-node and cleans the nodes on uninstall", async () => {
       const [node] = await local.api.list("/api/v1/nodes");
       const path = `/api/v1/nodes/${node!.metadata.name}`;
-      const annotations = { "io.cilium.network.ipv4-pod-cidr": "a", "cilium.io/b": "", mine: "c" };
+      const mine = { mine: "c", "cilium.io/bgp-virtual-router.64512": "router-id=192.0.2.1" };
+      const annotations = { "io.cilium.network.ipv4-pod-cidr": "a", "cilium.io/b": "", ...mine };
       await local.api.patch(path, { metadata: { annotations } });
       expect(written(await site.cilium.uninstall())).toContain("update DaemonSet aws-node");
       expect(await selectorOf()).toBeUndefined();
-      expect((await local.api.get(path))!.metadata.annotations).toEqual({ mine: "c" });
+      expect((await local.api.get(path))!.metadata.annotations).toEqual(mine);
       expect(await site.revisions()).toBe(0);
     });
   });
@@ -189,7 +191,7 @@ describeWithCorpus("a Cilium release", ({ charts }) => {
     };
 
     it("is upgraded with its values, version and certificates", async () => {
-      const values = JSON.stringify({ ...stored, debug: { enabled: true } });
+      const values = JSON.stringify({ ...stored, debug: { verbose: "flow" } });
       await local.helm(["install", "cilium", chart, "-n", "kube-system", "-f", "-"], {
         input: values,
       });
@@ -203,14 +205,12 @@ describeWithCorpus("a Cilium release", ({ charts }) => {
       expect(await serialsIn(local)).toEqual(serials);
     });
 
-    it("is taken over with its datapath, name and address, and a word on what goes", async () => {
-      const { cilium, warnings } = fresh();
-      await cilium.install({ values: { ...base, hubbel: {} }, ...quick });
-      expect(await site.values()).toEqual({ ...stored, hubbel: {}, operator: { replicas: 1 } });
-      expect(warnings).toEqual([
-        expect.stringContaining('no value "hubbel", so it has no effect. Did you mean "hubble"?'),
-        expect.stringMatching(/Another tool.*\n {2}- debug.enabled$/),
-      ]);
+    it("is taken over with its datapath, name and address", async () => {
+      const { cilium } = fresh();
+      const { warnings } = await cilium.install({ values: { team: "net" }, ...quick });
+      const kept = { ...stored, debug: { verbose: "flow" }, operator: { replicas: 1 } };
+      expect(await site.values()).toEqual({ ...kept, team: "net" });
+      expect(warnings).toEqual([expect.stringContaining('no value "team", so it has no effect')]);
     });
   });
 
@@ -332,12 +332,12 @@ describeWithCorpus("a Cilium release", ({ charts }) => {
       expect(written(result)).toContain("delete Deployment hubble-relay");
     });
 
-    it("warns if too little history is left to tell such a copy from a default", async () => {
-      const { cilium, warnings } = fresh();
-      await cilium.plan({ operation: "upgrade", values: { debug: { enabled: null } } });
-      expect(warnings).toEqual([
-        expect.stringMatching(/pass version or chart.\n {2}- debug.enabled$/),
-      ]);
+    it("refuses if too little history is left to tell such a copy from a default", async () => {
+      const dropping = { operation: "upgrade", values: { debug: { enabled: null } } } as const;
+      expect(await failureOf(site.cilium.plan(dropping))).toMatchObject({
+        code: "UNSAFE_CHANGE",
+        message: expect.stringMatching(/version or chart.*\n {2}- debug.enabled$/),
+      });
     });
 
     it("is still a release that helm can remove", async () => {

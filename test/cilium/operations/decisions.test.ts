@@ -78,14 +78,23 @@ describe("enabling the mesh", () => {
     ["GKE", "networking.gke.io/load-balancer-type"],
     ["AKS", "service.beta.kubernetes.io/azure-load-balancer-internal"],
     ["EKS", "service.beta.kubernetes.io/aws-load-balancer-scheme"],
-  ] as const)("asks for an internal load balancer on %s", (flavor, annotation) => {
+    ["EKS", "service.beta.kubernetes.io/aws-load-balancer-internal"],
+  ] as const)("asks for an internal load balancer on %s, with %s", (flavor, annotation) => {
     const service = { type: "LoadBalancer", annotations: { [annotation]: expect.any(String) } };
-    expect(withMeshEnabled({}, flavor, {})).toMatchObject({
-      clustermesh: {
-        useAPIServer: true,
-        apiserver: { service, tls: { auto: { method: "cronJob" } } },
-      },
-    });
+    for (const options of [{}, { serviceType: "LoadBalancer" }] as const) {
+      expect(withMeshEnabled({}, flavor, options)).toMatchObject({
+        clustermesh: {
+          useAPIServer: true,
+          apiserver: { service, tls: { auto: { method: "cronJob" } } },
+        },
+      });
+    }
+  });
+
+  it("keeps a public load balancer only if the call says so", () => {
+    const config = withMeshEnabled({}, "GKE", { publicAddress: true });
+    expect(() => withMeshEnabled(config, "GKE", {})).toThrow("Pass publicAddress: true");
+    expect(withMeshEnabled(config, "GKE", { publicAddress: true })).toEqual(config);
   });
 
   it("keeps the Service type and the source of certificates that were chosen before", () => {

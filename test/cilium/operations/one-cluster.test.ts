@@ -43,10 +43,11 @@ describe("parking", () => {
     const original = await specOf("kube-proxy");
 
     const misspelt = kubeProxy.park({ dryrun: true } as object);
-    await expect(misspelt).rejects.toThrow("There is no option dryrun. Did you mean dryRun?");
-    const planned = await kubeProxy.park({ dryRun: true });
+    await expect(misspelt).rejects.toThrow("no option dryrun. Did you mean dryRun?");
+    expect((await failureOf(kubeProxy.park())).code).toBe("UNSAFE_CHANGE");
+    const planned = await kubeProxy.park({ dryRun: true, allowDatapathChange: true });
     expect(await specOf("kube-proxy")).toEqual(original);
-    expect(await kubeProxy.park()).toEqual(planned);
+    expect(await kubeProxy.park({ allowDatapathChange: true })).toEqual(planned);
     expect(await podsOf("k8s-app=kube-proxy")).toEqual([]);
     expect(await kubeProxy.isParked()).toBe(true);
     expect(written(await kubeProxy.park())).toEqual([]);
@@ -295,10 +296,10 @@ describeWithCorpus("one release, from its install on", ({ charts }) => {
 
     it("restarts after a delete, which a dry run only shows", async () => {
       const { config } = site.cilium;
-      const planned = await config.delete("enable-ipv6", { dryRun: true });
-      expect(await config.view()).toHaveProperty("enable-ipv6");
+      const planned = await config.delete("enable-ipv6-masquerade", { dryRun: true });
+      expect(await config.view()).toHaveProperty("enable-ipv6-masquerade");
       expect(written(planned)).toContain("update DaemonSet cilium");
-      expect(written(await config.delete("enable-ipv6"))).toEqual(written(planned));
+      expect(written(await config.delete("enable-ipv6-masquerade"))).toEqual(written(planned));
     });
   });
 
@@ -309,9 +310,11 @@ describeWithCorpus("one release, from its install on", ({ charts }) => {
     expect(await site.cilium.config.view()).toMatchObject({ debug: "false", octal: "0755" });
   });
 
-  it("warns when parking kube-proxy leaves nothing in its place", async () => {
-    await site.cilium.kubeProxy.park({ dryRun: true });
-    expect(site.warnings().at(-1)).toContain("Cilium does not replace kube-proxy");
+  it("does not park kube-proxy beside a Cilium that does not replace it", async () => {
+    expect(await failureOf(site.cilium.kubeProxy.park())).toMatchObject({
+      code: "UNSAFE_CHANGE",
+      message: expect.stringContaining("Cilium does not replace kube-proxy"),
+    });
   });
 
   it("reports agents that were deleted behind the release's back", async () => {

@@ -15,7 +15,42 @@ const PLAIN: ClusterFacts = {
   apiEndpoint: null,
 };
 
+describe("the flavor", () => {
+  const node = (labels: Record<string, string>) => ({ nodes: [{ labels }] });
+
+  it.for([
+    ["EKS", { server: "https://abc.gr7.us-west-2.eks.amazonaws.com:443" }],
+    ["EKS", { server: "https://ABC.yl4.cn-north-1.eks.amazonaws.com.cn/" }],
+    ["EKS", { server: "https://abc.gr7.eks-cluster.us-west-2.api.aws" }],
+    ["EKS", node({ "eks.amazonaws.com/nodegroup": "a" })],
+    ["AKS", { server: "https://a-dns-1.hcp.westeurope.azmk8s.io" }],
+    ["K3s", node({ "node.kubernetes.io/instance-type": "k3s" })],
+    ["unknown", { server: "https://proxy.example/eks.amazonaws.com" }],
+  ] as const)("is %s for %j", async ([flavor, facts]) => {
+    const values = { routingMode: "tunnel" } as const;
+    expect((await computeValues({ facts: { ...PLAIN, ...facts }, values })).flavor).toBe(flavor);
+  });
+});
+
 describe("with no cluster", () => {
+  it("routes natively in the mode native", async () => {
+    const { values } = await computeValues({ datapathMode: "native", facts: PLAIN });
+    expect(values.routingMode).toBe("native");
+  });
+
+  it("adds nodesWithoutCilium to an affinity of the caller's", async () => {
+    const zone = { key: "zone", operator: "In", values: ["a"] };
+    const affinity = (...matchExpressions: object[]) => ({
+      nodeAffinity: {
+        requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [{ matchExpressions }] },
+      },
+    });
+    const options = { facts: PLAIN, nodesWithoutCilium: true, values: { affinity: affinity(zone) } };
+    expect((await computeValues(options)).values.affinity).toEqual(
+      affinity(zone, { key: "cilium.io/no-schedule", operator: "NotIn", values: ["true"] }),
+    );
+  });
+
   it("gives a reason for each value, and no value among the reasons", async () => {
     const values = { azure: { clientSecret: "hunter22" } };
     const { reasons, warnings } = await computeValues({ flavor: "kind", facts: PLAIN, values });
