@@ -94,7 +94,7 @@ export async function lockNext(
   if (!lease) return undefined;
   try {
     // A number that is free may be one that others have since used and trimmed.
-    const [before, last] = (await readEntries(run.cluster, owner, run.signal)).slice(-2);
+    const [last, before] = (await readEntries(run.cluster, owner, run.signal)).reverse();
     const isAlone =
       last?.number === history.nextNumber && isSameVersion(before?.secret, latest?.secret);
     if (isAlone && (!latest || (await dismiss(run, history, latest)))) return lease;
