@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { openScope, type Scope } from "../core/deadline.js";
+import { onBlocking } from "../core/blocking.js";
+import { onAbort, openScope, type Scope } from "../core/deadline.js";
 import { hasCode, KubewrightError } from "../core/error.js";
 import { isRecord, type KubeObject, type ObjectRef } from "../core/object.js";
 import { fieldAt } from "../manifest/field-path.js";
@@ -10,12 +11,24 @@ import { outlastWebhook, pauseAfter, Stall } from "./stall.js";
 
 const HOLDER = "kubewright.dev/lock-holder";
 const RENEWED = "kubewright.dev/lock-renewed";
+const EXTENDED = "kubewright.dev/lock-extended";
 
 /** A lock that is seen unchanged for this long is free. Each side measures on its own clock. */
 const LEASE_MS = 10_000;
 /** The holder stops writing earlier, which leaves time for a request that is on its way. */
 const TERM_MS = 8000;
+/** In place of `LEASE_MS`, while the holder's process is too busy to renew, as in a long render. */
+const EXTENDED_LEASE_MS = 180_000;
+/** Work that blocks the event loop begins within this time of its notice. */
+const NOTICE_MS = 5000;
 const RENEWAL_INTERVAL_MS = 2000;
+/** A renewal whose answer is lost must leave time for another. */
+const RENEWAL_TIMEOUT_MS = 4000;
+const RENEWAL_RETRY_MS = 200;
+/** A longer gap between two looks at a lock may be an outage, which also held up its holder. */
+const LONGEST_COUNTED_GAP_MS = 2000;
+/** By now a renewal is overdue, and the server's trouble with writes may be the cause. */
+const OVERDUE_MS = 3000;
 /** A lock this old is free at once: no two working clocks differ by so much. */
 const CLEARLY_ABANDONED_MS = 10 * 60_000;
 /** For the last write, which is made even after the call has been aborted. */
@@ -64,23 +77,24 @@ function holderOf(record: KubeObject | undefined): string | undefined {
 
 /** The record's state once no living run holds its lock, or undefined if it has gone. */
 export async function whenUnlocked(
-  { cluster, signal }: Run,
+  run: Run,
   found: KubeObject | undefined,
 ): Promise<KubeObject | undefined> {
   if (!found) return undefined;
+  const { cluster, signal } = run;
   const ref = refOf(found);
   const stall = new Stall(cluster, ref);
   let record: KubeObject | undefined = found;
-  let seenAt = performance.now();
+  /** How long the holder has let pass in which it could have renewed. */
+  let silentMs = 0;
   try {
-    while (record && isLocked(record) && performance.now() - seenAt < LEASE_MS) {
-      const renewed = Date.parse(record.metadata.annotations?.[RENEWED] ?? "");
-      if (Date.now() - renewed > CLEARLY_ABANDONED_MS) break;
+    while (record && isLocked(record) && !hasExpired(record, silentMs)) {
+      const lookedAt = performance.now();
       await stall.pause("another run holds the lock", signal);
+      const isExcused = silentMs >= OVERDUE_MS && (await writesFail(run, ref));
       const latest: KubeObject | undefined = await cluster.get(ref, { signal });
-      if (latest?.metadata.resourceVersion !== record.metadata.resourceVersion) {
-        seenAt = performance.now();
-      }
+      const gapMs = Math.min(performance.now() - lookedAt, LONGEST_COUNTED_GAP_MS);
+      silentMs = isExcused || heartbeatOf(latest) !== heartbeatOf(record) ? 0 : silentMs + gapMs;
       record = latest;
     }
   } catch (error) {
@@ -91,6 +105,27 @@ export async function whenUnlocked(
   }
   stall.end("done");
   return record;
+}
+
+function heartbeatOf(record: KubeObject | undefined): string {
+  return `${holderOf(record)} ${record?.metadata.annotations?.[RENEWED]}`;
+}
+
+function hasExpired({ metadata: { annotations = {} } }: KubeObject, silentMs: number): boolean {
+  if (Date.now() - Date.parse(annotations[RENEWED] ?? "") > CLEARLY_ABANDONED_MS) return true;
+  return silentMs >= (EXTENDED in annotations ? EXTENDED_LEASE_MS : LEASE_MS);
+}
+
+/** Tries a renewal as a dry run. A refusal that is meant for this user is left to the real write. */
+async function writesFail({ cluster, signal }: Run, ref: ObjectRef): Promise<boolean> {
+  const patch = { metadata: { annotations: { [RENEWED]: new Date().toISOString() } } };
+  try {
+    await cluster.patch(ref, patch, { ...RECORD_WRITE, dryRun: true, signal });
+    return false;
+  } catch (error) {
+    signal.throwIfAborted();
+    return hasCode(error, "SERVER_ERROR", "UNREACHABLE", "WEBHOOK_UNAVAILABLE");
+  }
 }
 
 /**
@@ -108,11 +143,19 @@ export class Lease {
   #renewal: Promise<void> | undefined;
   #lastWrite: Promise<unknown> = Promise.resolve();
   #ended = false;
+  #blockingNoticed: Moment | undefined;
+  /** Whether the last stamp extends the lock. */
+  #isExtended = false;
+  /** Ends with the lease, and withdraws a heartbeat that is on its way. */
+  readonly #life: Scope;
 
   private constructor(run: Run, ref: ObjectRef, record: KubeObject | undefined) {
     this.#run = run;
     this.#ref = ref;
     this.#record = record;
+    this.#life = openScope([run.signal]);
+    const stopListening = onBlocking(() => this.#extend());
+    onAbort(this.#life.signal, stopListening);
   }
 
   /**
@@ -126,9 +169,10 @@ export class Lease {
   ): Promise<Lease | undefined> {
     const lease = new Lease(run, refOf(content), current);
     try {
-      await (current ? lease.update(content) : lease.#create(content));
+      await (current ? lease.update(content) : lease.#inTurn(() => lease.#create(content)));
       return lease;
     } catch (error) {
+      lease.abandon();
       if (hasCode(error, "LOCKED")) return undefined;
       throw error;
     }
@@ -186,6 +230,27 @@ export class Lease {
     this.#ended = true;
     this.#timers.forEach(clearTimeout);
     this.#term?.close();
+    this.#life.close();
+  }
+
+  /** Goes on through failures, since a run that only waits, as for a hook, makes no other write. */
+  async #beat(): Promise<void> {
+    const attempt = openScope([this.#life.signal], RENEWAL_TIMEOUT_MS);
+    try {
+      await this.#patch({}, attempt.signal, { unlock: false });
+    } catch {
+      if (this.#life.signal.aborted) return;
+      this.#timers.push(setTimeout(() => void this.#beat(), RENEWAL_RETRY_MS));
+    } finally {
+      attempt.close();
+    }
+  }
+
+  #extend(): Promise<unknown> {
+    this.#blockingNoticed = now();
+    return this.#isExtended
+      ? this.#lastWrite
+      : this.#patch({}, this.#life.signal, { unlock: false });
   }
 
   #renew(): Promise<void> {
@@ -219,9 +284,9 @@ export class Lease {
   #patch(patch: RecordPatch, signal: AbortSignal, { unlock }: { unlock: boolean }): Promise<void> {
     const { cluster } = this.#run;
     return this.#inTurn(async () => {
-      if (this.#ended && !unlock) throw this.#lost();
+      if (!unlock && (this.#ended || !this.#record)) throw this.#lost();
       const stamp = unlock ? { [HOLDER]: null, [RENEWED]: null } : this.#stamp();
-      const annotations = { ...patch.metadata?.annotations, ...stamp };
+      const annotations = { ...patch.metadata?.annotations, [EXTENDED]: null, ...stamp };
       const change = { ...patch, metadata: { ...patch.metadata, annotations } };
       const sentAt = now();
       const record = await this.#pinned(signal, {
@@ -275,14 +340,15 @@ export class Lease {
       setTimeout(act, Math.max(0, ms - msSince(sentAt)));
     this.#timers.forEach(clearTimeout);
     this.#timers = [
-      // A failed renewal matters only if there is more to write, and then the fence tries again.
-      after(RENEWAL_INTERVAL_MS, () => void this.#renew().catch(() => undefined)),
+      after(RENEWAL_INTERVAL_MS, () => void this.#beat()),
       after(TERM_MS, () => this.#term?.close()),
     ];
   }
 
   #stamp(): Record<string, string> {
-    return { [HOLDER]: this.#holder, [RENEWED]: new Date().toISOString() };
+    this.#isExtended = !!this.#blockingNoticed && msSince(this.#blockingNoticed) < NOTICE_MS;
+    const stamp = { [HOLDER]: this.#holder, [RENEWED]: new Date().toISOString() };
+    return this.#isExtended ? { ...stamp, [EXTENDED]: "true" } : stamp;
   }
 
   #lost(): KubewrightError {

@@ -7,16 +7,22 @@ import { PROTECTED_KINDS, type Settings } from "../settings.js";
 const KEEP = "kubewright.dev/keep";
 const HELM_POLICY = "helm.sh/resource-policy";
 
+/** Why an object has to stay, whatever the call allows. */
+export function markToKeep({ metadata: { annotations = {} } }: KubeObject): string | undefined {
+  if ((annotations[KEEP] ?? "false") !== "false") return `it is annotated ${KEEP}`;
+  if (annotations[HELM_POLICY]?.trim().toLowerCase() === "keep") {
+    return `it is annotated ${HELM_POLICY}: keep`;
+  }
+  return undefined;
+}
+
 /** Why an object that may otherwise be deleted has to stay. */
 export function reasonToKeep(
   live: KubeObject,
   { allowDelete }: Pick<Settings, "allowDelete">,
 ): string | undefined {
-  const annotations = live.metadata.annotations ?? {};
-  if ((annotations[KEEP] ?? "false") !== "false") return `it is annotated ${KEEP}`;
-  if (annotations[HELM_POLICY]?.trim().toLowerCase() === "keep") {
-    return `it is annotated ${HELM_POLICY}: keep`;
-  }
+  const mark = markToKeep(live);
+  if (mark) return mark;
   const kind = PROTECTED_KINDS.get(groupKind(live));
   if (kind && !allowDelete.includes(kind)) return `allowDelete does not list ${kind}`;
   return undefined;

@@ -12,6 +12,7 @@ import { definedKind } from "../prepare/providers.js";
 import { readLive } from "../prepare/read-live.js";
 import type { Run } from "../run.js";
 import { judgeRemoval, reasonToKeep, type Verdict } from "./guards.js";
+import { keptDependants } from "./lineage.js";
 import { CLAIM, claimsToRetain, STATEFUL_SET, VOLUME } from "./volumes.js";
 
 /** An object on record, whichever version of its API is served by now. */
@@ -104,7 +105,11 @@ export async function judgeMembers(
     removals.set(key, { member, owner, ref, live, verdict, isLeftover });
   }
   const doomed = [...removals.values()].filter(isDoomed).map(({ live }) => live);
-  for (const live of (await allOrFail(doomed.map((one) => claimsToRetain(run, one)))).flat()) {
+  const [dependants = [], ...claims] = await allOrFail([
+    keptDependants(run, doomed),
+    ...doomed.map((one) => claimsToRetain(run, one)),
+  ]);
+  for (const live of claims.flat()) {
     const ref = refOf(live);
     const key = live.metadata.uid ?? identityOf(ref);
     const reason = reasonToKeep(live, run.settings);
@@ -112,7 +117,8 @@ export async function judgeMembers(
     const verdict = { action: "keep", reason } as const;
     removals.set(key, { member: toMember(ref), owner: undefined, ref, live, verdict });
   }
-  return spareContainers([...removals.values()], survivors);
+  const kept = dependants.map((live) => ({ ref: refOf(live), live }));
+  return spareContainers([...removals.values()], [...survivors, ...kept]);
 }
 
 type Found = Pick<Removal, "member" | "ref" | "live">;

@@ -1,8 +1,13 @@
 import { hasCode } from "../../core/error.js";
 import type { KindRef, KubeObject, ObjectRef } from "../../core/object.js";
 import { groupOf, identityOf, refOf } from "../../manifest/ref.js";
+import { allOrFail } from "../failures.js";
 import { isTerminating } from "../prepare/target.js";
 import type { Run } from "../run.js";
+import { markToKeep } from "./guards.js";
+
+/** To list every kind would cost each prune some fifty requests. */
+const KINDS_WITH_DATA = ["PersistentVolumeClaim", "Secret", "ConfigMap"];
 
 /** Follows owner references, to tell what the garbage collector will take with the objects that go. */
 export class Lineage {
@@ -81,4 +86,22 @@ export async function listMetadata(
   const objects: KubeObject[] = [];
   for await (const page of pages) objects.push(...page);
   return objects;
+}
+
+/** Objects that are marked to be kept, and that the garbage collector would take with `owners`. */
+export async function keptDependants(
+  run: Run,
+  owners: readonly KubeObject[],
+): Promise<KubeObject[]> {
+  const uids = new Set(owners.map(({ metadata }) => metadata.uid));
+  const namespaces = new Set(owners.flatMap(({ metadata }) => metadata.namespace ?? []));
+  const list = (kind: string, namespace: string): Promise<KubeObject[]> =>
+    listMetadata(run, { apiVersion: "v1", kind }, namespace).catch((error: unknown) => {
+      if (hasCode(error, "FORBIDDEN")) return [];
+      throw error;
+    });
+  const lists = [...namespaces].flatMap((place) => KINDS_WITH_DATA.map((k) => list(k, place)));
+  return (await allOrFail(lists))
+    .flat()
+    .filter((one) => markToKeep(one) && one.metadata.ownerReferences?.some((o) => uids.has(o.uid)));
 }

@@ -8,10 +8,12 @@ import {
   findMembers,
   isDoomed,
   judgeMembers,
+  type Member,
   type Removal,
   type Survivor,
   toMember,
 } from "../delete/judge.js";
+import { writeMakingRoom } from "../delete/make-room.js";
 import { recallAll } from "../delete/recall.js";
 import { planRemovals, removeAll } from "../delete/remove-all.js";
 import { Lease, whenUnlocked } from "../lease.js";
@@ -47,10 +49,9 @@ export class OwnedSet {
     const roll = new Roll(this.#set, record);
     await this.#admit(roll, targets);
     if (!record && !targets.some(this.#isHome)) await this.#warnIfHomeless();
-    const survivors = targets.map(({ ref, live }) => ({ ref, live }));
     const [previews, removals] = await Promise.all([
       previewAll(this.#run, targets),
-      prune ? this.#judgeDropped(roll, survivors) : [],
+      prune ? this.#judgeDropped(roll.members, targets) : [],
     ]);
     const pruned = await planRemovals(this.#run, removals);
     return [...previews, ...pruned.map((change) => ({ change }))];
@@ -60,7 +61,12 @@ export class OwnedSet {
     const { targets, home, ...hold } = await this.#begin(submissions);
     const { lease, roll } = hold;
     return this.#holding(hold, async (run) => {
-      const written = await writeAll(run, home ? targets.filter((t) => !this.#isHome(t)) : targets);
+      const due = home ? targets.filter((t) => !this.#isHome(t)) : targets;
+      const { written, pruned: early } = await writeMakingRoom(run, due, {
+        members: prune ? roll.dropped : [],
+        judge: (members) => this.#judgeDropped(members, targets),
+        remove: (removals) => this.#remove(run, hold, removals),
+      });
       if (home) written.splice(targets.findIndex(this.#isHome), 0, home);
       const changes = written.map(({ change }) => change);
       const survivors = written.map(({ change, object }) => ({ ref: change.ref, live: object }));
@@ -70,9 +76,10 @@ export class OwnedSet {
         await lease.release(roll.toRecord());
         return changes;
       }
-      const pruned = await this.#remove(run, hold, await this.#judgeDropped(roll, survivors));
+      const removals = await this.#judgeDropped(roll.members, survivors);
+      const pruned = await this.#remove(run, hold, removals);
       await lease.release(encodeInventory(this.#set, members));
-      return [...changes, ...pruned];
+      return [...changes, ...early, ...pruned];
     });
   }
 
@@ -168,8 +175,8 @@ export class OwnedSet {
     }
   }
 
-  #judgeDropped(roll: Roll, survivors: readonly Survivor[]): Promise<Removal[]> {
-    return judgeMembers(this.#run, roll.members, {
+  #judgeDropped(members: readonly Member[], survivors: readonly Survivor[]): Promise<Removal[]> {
+    return judgeMembers(this.#run, members, {
       owner: this.#set,
       survivors: [...survivors, { ref: inventoryRef(this.#set) }],
     });

@@ -23,9 +23,13 @@ export function leftoversOf({ cluster, settings, signal }: Run, owner: Owner): L
   };
   let recordedHooks: Promise<Set<string>> | undefined;
   return async (object) => {
-    const { namespace, labels = {} } = object.metadata;
+    const { name, namespace, labels = {} } = object.metadata;
     if (groupKind(object) === "Secret" && labels.owner === "helm") {
       return labels.name === owner.name && namespace === owner.namespace;
+    }
+    // Pulumi notes there which of its resources stand for the release.
+    if (groupKind(object) === "Secret" && name === `kubewright-pulumi-${owner.name}`) {
+      return namespace === owner.namespace;
     }
     if (!isHookObject(object)) return false;
     const holder = ownerOf(object, settings.fieldManager);
