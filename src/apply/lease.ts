@@ -33,6 +33,8 @@ const OVERDUE_MS = 3000;
 const CLEARLY_ABANDONED_MS = 10 * 60_000;
 /** For the last write, which is made even after the call has been aborted. */
 const PARTING_TIMEOUT_MS = 5000;
+/** For the answer to the first write, if the call ends while that is on its way. */
+const GRACE_MS = 2000;
 const MOST_ATTEMPTS_TO_CREATE = 8;
 
 /**
@@ -264,7 +266,9 @@ export class Lease {
     const annotations = { ...content.metadata.annotations, ...this.#stamp() };
     const object = { ...content, metadata: { ...content.metadata, annotations } };
     const sentAt = now();
-    const create = (): Promise<KubeObject> => cluster.create(object, { ...RECORD_WRITE, signal });
+    // The caller can mark a record as failed only if it hears that the record was made.
+    const create = (): Promise<KubeObject> =>
+      withGrace(signal, (lenient) => cluster.create(object, { ...RECORD_WRITE, signal: lenient }));
     try {
       this.#confirm(await outlastWebhook(cluster, { ref: this.#ref, signal }, create), sentAt);
     } catch (error) {
@@ -354,6 +358,23 @@ export class Lease {
   #lost(): KubewrightError {
     const message = `This run lost its lock on ${formatRef(this.#ref)} to another, and stopped. Run it again.`;
     return new KubewrightError("LOCKED", message, { ref: this.#ref });
+  }
+}
+
+async function withGrace<T>(
+  call: AbortSignal,
+  send: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  call.throwIfAborted();
+  const scope = openScope([]);
+  let timer: NodeJS.Timeout | undefined;
+  const stop = onAbort(call, (error) => (timer = setTimeout(() => scope.close(error), GRACE_MS)));
+  try {
+    return await send(scope.signal);
+  } finally {
+    stop();
+    clearTimeout(timer);
+    scope.close();
   }
 }
 

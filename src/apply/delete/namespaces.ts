@@ -112,8 +112,12 @@ async function listKind(
   namespace: string,
 ): Promise<KubeObject[] | undefined> {
   if (!resource.verbs.includes("list")) return undefined;
+  // The server warns of each deprecated kind, which says nothing about the user's objects.
+  const cluster = run.cluster.forCaller({
+    emit: (event) => void (event.type !== "warning" && run.cluster.emit(event)),
+  });
   try {
-    return await listMetadata(run, resource, namespace);
+    return await listMetadata({ ...run, cluster }, resource, namespace);
   } catch (error) {
     if (hasCode(error, "UNKNOWN_KIND")) return [];
     if (hasCode(error, "FORBIDDEN", "GROUP_UNAVAILABLE")) return undefined;

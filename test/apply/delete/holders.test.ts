@@ -100,7 +100,9 @@ describe.concurrent("a chart's Namespace", () => {
     await made.helm.install({ ...options, chart, waitForRollout: true });
     const metadata = { name: "leader", namespace: "own-home" };
     await local.api.create({ apiVersion: "coordination.k8s.io/v1", kind: "Lease", metadata });
-    expect(fateOf(await made.helm.uninstall(options), "Namespace")?.action).toBe("delete");
+    const result = await made.helm.uninstall(options);
+    expect(fateOf(result, "Namespace")?.action).toBe("delete");
+    expect(result.warnings).toEqual([]);
     expect(await local.api.get(namespaceObject("own-home"))).toBeUndefined();
   });
 
@@ -115,7 +117,11 @@ describe.concurrent("a chart's Namespace", () => {
   it("stays for a kept claim that an earlier upgrade dropped, as its plan says", async () => {
     const { options, extra } = await release();
     const kept = claim("data", { namespace: extra, annotations: HELM_KEEP });
-    await made.helm.install({ ...options, chart: chartWith(namespaceObject(extra), kept) });
+    await made.helm.install({
+      ...options,
+      chart: chartWith(namespaceObject(extra), kept),
+      waitForRollout: false,
+    });
     await made.helm.install({ ...options, chart: chartWith(namespaceObject(extra)) });
     const last = { ...options, chart: chartWith(configMap("a")) };
     const fate = skipped(`PersistentVolumeClaim ${extra}/data`);
