@@ -102,6 +102,22 @@ export class OwnedSet {
     });
   }
 
+  /** Drops the members that `findKept`, which runs under the lock, does not give back. */
+  async prune(findKept: (members: Member[]) => Promise<Member[]>): Promise<Change[]> {
+    const record = await whenUnlocked(this.#run, await this.#read());
+    if (!record) return [];
+    const roll = new Roll(this.#set, record);
+    const lease = await this.#lock(roll, record);
+    if (!lease) return this.prune(findKept);
+    return this.#holding({ lease, roll }, async (run) => {
+      const kept = await findKept(roll.members);
+      const removals = await this.#judgeDropped(roll.members, await findMembers(run, kept));
+      const changes = await this.#remove(run, { lease, roll }, removals);
+      await lease.release(encodeInventory(this.#set, kept));
+      return changes;
+    });
+  }
+
   /** Makes every check, then records old and new members and takes the lock in one write. */
   async #begin(
     submissions: readonly Submission[],

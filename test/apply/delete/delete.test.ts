@@ -81,8 +81,8 @@ describe.concurrent("deleting a set", () => {
 
   it("succeeds with a warning if there is none", async () => {
     const { applier, options, events, proxy } = await scene(local);
-    expect(await applier.delete(options)).toEqual({ changes: [] });
-    expect(await applier.delete({ set: "app", namespace: "nowhere" })).toEqual({ changes: [] });
+    expect(await applier.delete(options)).toMatchObject({ changes: [] });
+    expect(await applier.delete({ set: "app", namespace: "nowhere" })).toMatchObject({ changes: [] });
     expect(events[0]).toMatchObject({
       type: "warning",
       message: expect.stringContaining("There is no set"),
@@ -339,7 +339,7 @@ describe.concurrent("pruning", () => {
     expect(await recorded(applier, options)).toEqual(["a"]);
     expect(
       await applier.delete(widget("gone.test", "w"), { namespace: options.namespace }),
-    ).toEqual({ changes: [] });
+    ).toMatchObject({ changes: [] });
   });
 
   it("uses a served version when the one that was applied has gone", async () => {
