@@ -229,7 +229,7 @@ export function wrongType(option: string, value: unknown, expected: string): Kub
 
 /** A Promise or a Map has no keys of its own, and would pass for no options at all. */
 function isOptionsObject(value: unknown): value is Record<string, unknown> {
-  return isRecord(value) && tagOf(value) === "Object";
+  return isRecord(value) && ["Object", "Module", "AbortController"].includes(tagOf(value));
 }
 
 function tagOf(value: unknown): string {

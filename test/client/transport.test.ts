@@ -8,6 +8,7 @@ import { inspect } from "node:util";
 import { gzipSync } from "node:zlib";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { createCertificateAuthority } from "../../tools/local-cluster/certificates.js";
+import { certificateChain } from "../support/certificate-chain.js";
 import { tempFile } from "../support/temp.js";
 import {
   ca,
@@ -193,6 +194,16 @@ describe("TLS", () => {
     const { cluster, events } = server.connect({}, { certificateAuthorityData: other.cert });
     expect((await failureOf(cluster.get(ref))).code).toBe("TLS_FAILED");
     expect([events, server.requests]).toEqual([[], []]);
+  });
+
+  it("trusts an intermediate authority, and a server's own certificate, as Go does", async () => {
+    const { intermediate, leaf, key } = await certificateChain();
+    const server = await startServer(undefined, { cert: leaf, key });
+    const get = (certificateAuthorityData) =>
+      server.connect({}, { certificateAuthorityData }).cluster.get(ref);
+    expect(await get(intermediate)).toEqual(configMap());
+    expect(await get(leaf)).toEqual(configMap());
+    expect((await failureOf(get((await certificateChain()).leaf))).code).toBe("TLS_FAILED");
   });
 
   it.each(["api.test", "127.0.0.9"])("checks the certificate against the name %s", async (name) => {

@@ -12,7 +12,7 @@ import { helm } from "../../support/programs.js";
 import { tempFile, tempFolder } from "../../support/temp.js";
 import { failureOf } from "../render/oracle.js";
 import { entriesOf, pack } from "./archives.js";
-import { certificateChain } from "./certificate-chain.js";
+import { certificateChain } from "../../support/certificate-chain.js";
 import {
   archiveOf,
   BASIC,
