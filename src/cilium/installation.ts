@@ -1,5 +1,6 @@
 import type { WriteOptions } from "../apply/options.js";
 import { type Run, withRun } from "../apply/run.js";
+import { settingsFrom } from "../apply/settings.js";
 import type { Cluster } from "../cluster.js";
 import type { Change } from "../core/change.js";
 import { maxHistoryOf } from "../helm/release/call.js";
@@ -7,6 +8,7 @@ import { layerFromObject, layerToObject } from "../helm/values/layer.js";
 import { gatherFacts } from "./detect/cluster-facts.js";
 import { checkSpelling } from "./guards/spelling.js";
 import { withoutOverruled } from "./guards/switching.js";
+import { editedKeyRules } from "./lifecycle/edited-keys.js";
 import { Rollout } from "./lifecycle/rollout.js";
 import {
   readLasting,
@@ -92,12 +94,16 @@ export class Installation implements Site {
       const labels = rememberEdit(standing, config);
       const stored = standing.revision.chart();
       const chart = { ...stored, values: withoutRemoved(stored.values, standing.config, config) };
-      for (const message of checkSpelling(stated, chart))
+      for (const message of checkSpelling(stated, chart)) {
         run.cluster.emit({ type: "warning", message });
+      }
       const proposal = { ...found, chart, layer, labels, stated, isOperation: true, isRestartOwed };
       // An install may have asked for a longer history than the default.
       const maxHistory = Math.max(maxHistoryOf({ name: this.release }), found.basis.entries.length);
-      const rollout = new Rollout(this.within(run), run, proposal, { ...options, maxHistory });
+      const site = this.within(run);
+      const ignoreFields = options.force ? [] : await editedKeyRules(site, run, proposal);
+      const own = { ...options, maxHistory, ignoreFields };
+      const rollout = new Rollout(site, { ...run, settings: settingsFrom(own) }, proposal, own);
       return dryRun ? rollout.plan() : rollout.apply();
     });
   }

@@ -88,9 +88,14 @@ function nearest(key: string, known: readonly string[]): string | undefined {
   if (known.includes(head)) return `${key}, as nested maps`;
   const letters = (word: string): string => Array.from(word.toLowerCase()).sort().join("");
   const isStemOf = (word: string): boolean =>
-    key.length >= SHORTEST_STEM && word.startsWith(key) && word.length - key.length <= LONGEST_ENDING;
+    key.length >= SHORTEST_STEM &&
+    word.startsWith(key) &&
+    word.length - key.length <= LONGEST_ENDING;
   // Two letters that change places are too many edits for a short word.
-  return nearSpellings(key, known)[0] ?? known.find((word) => letters(word) === letters(key) || isStemOf(word));
+  return (
+    nearSpellings(key, known)[0] ??
+    known.find((word) => letters(word) === letters(key) || isStemOf(word))
+  );
 }
 
 function scan({ templates }: Chart): Reads {

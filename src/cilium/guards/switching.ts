@@ -71,7 +71,8 @@ function namesKey(values: Values, key: string): boolean {
 function switchesOff({ offBy }: Protection, { path, value }: Leaf): boolean {
   const dotted = path.join(".");
   const words = Object.hasOwn(offBy, dotted) ? offBy[dotted] : undefined;
-  return !!words && (value === null || words.includes(String(value).toLowerCase()));
+  const isWord = typeof value === "string" || typeof value === "boolean";
+  return !!words && (value === null || (isWord && words.includes(String(value).toLowerCase())));
 }
 
 function switchesOn(protection: Protection, leaf: Leaf): boolean {

@@ -56,8 +56,9 @@ export async function judgeConfigChange(
   await checkTransition(run, { ...transition, after: setupOf(remaining, next.values) }, options);
   // After a revision that failed, pods may still run with the settings of the one before.
   const [deployed, attempted] = manifests;
-  if (deployed && attempted && !options.allowDatapathChange)
+  if (deployed && attempted && !options.allowDatapathChange) {
     refuse(settingRisks(deployed, rendered));
+  }
 
   const isRepair =
     isDeepStrictEqual(manifests.at(-1), rendered) && !isDeepStrictEqual(current, remaining);

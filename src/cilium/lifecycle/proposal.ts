@@ -19,7 +19,13 @@ import type {
   CiliumValuesOptions,
 } from "../options.js";
 import type { Flavor } from "../values/flavor.js";
-import { type Labels, recall, rememberDefaults, rememberEdit, rememberInstall } from "../values/memory.js";
+import {
+  type Labels,
+  recall,
+  rememberDefaults,
+  rememberEdit,
+  rememberInstall,
+} from "../values/memory.js";
 import { readStated } from "../values/stated.js";
 import type { Values } from "../values/tree.js";
 import { readLasting, required, type Site, type Standing } from "./standing.js";
@@ -129,7 +135,8 @@ async function findChart(
   reading: Promise<Found>,
 ): Promise<ChartFor> {
   const load = async (source: ChartSource): Promise<ChartFor> => {
-    const chart = checkChart(await readChart(source, run.signal), options);
+    const onWarning = (message: string): void => warn(run, [message]);
+    const chart = checkChart(await readChart(source, run.signal, onWarning), options);
     return () => Promise.resolve({ chart, isStored: false });
   };
   const located = locateChart(options);

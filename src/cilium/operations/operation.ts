@@ -18,7 +18,10 @@ export interface OperationOptions extends RolloutOptions {
 
 /** Options of every operation that changes the release's values. */
 export interface ReconfigureOptions extends OperationOptions {
-  /** Takes fields from the managers that own them, as an install does. On by default. */
+  /**
+   * By default, the chart's fields are taken back from whoever has changed them, except for the keys
+   * of `cilium-config` that the operation is not about. True takes those too, and false takes none.
+   */
   readonly force?: boolean;
   /** Lets through a change that cuts pods off, such as another routing or IPAM mode. */
   readonly allowDatapathChange?: boolean;

@@ -9,6 +9,8 @@ import { configRef } from "./components.js";
 /** The keys of `cilium-config`. */
 export type AgentSettings = Readonly<Record<string, string>>;
 
+type Scalar = string | number | boolean | null;
+
 /**
  * Set before an edit that no revision rolls out, and removed once the pods have rolled. A call that
  * is cut short in between leaves nothing else for its repeat to go by.
@@ -18,10 +20,9 @@ const FIELD_MANAGER = "kubewright-restart";
 
 export function settingsOf(configMap: object): AgentSettings {
   const data = fieldAt(configMap, ["data"]);
-  const entries = Object.entries(isRecord(data) ? data : {});
-  return Object.fromEntries(
-    entries.map(([key, value]) => [key, value === null ? "" : String(value as string)]),
-  );
+  // An override among the values need not be text.
+  const entries = Object.entries(isRecord(data) ? data : {}) as [string, Scalar][];
+  return Object.fromEntries(entries.map(([key, value]) => [key, String(value ?? "")]));
 }
 
 /** Undefined if there is no ConfigMap. */

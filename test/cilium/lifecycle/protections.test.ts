@@ -37,6 +37,9 @@ describeWithCorpus("what a running Cilium must not lose", ({ charts }) => {
       hubble: { tls: { enabled: false } },
     };
 
+    const added = { "enable-wireguard": "true", mtu: "1400" };
+    const edited = { debug: "true", "enable-policy": "always" };
+
     beforeAll(async () => {
       // cilium-cli embeds Helm 3, which writes under the name of its program.
       const home = tempFolder();
@@ -48,14 +51,25 @@ describeWithCorpus("what a running Cilium must not lose", ({ charts }) => {
       await promisify(execFile)(program, ["install", "cilium", chart, "-nkube-system", values], {
         env: { HOME: home, KUBECONFIG: local.kubeconfigPath },
       });
-      const patch = JSON.stringify({ data: { "enable-wireguard": "true", mtu: "1400" } });
+      const patch = JSON.stringify({ data: { ...added, ...edited } });
       const flags = ["-nkube-system", "--field-manager=cilium", "-p", patch];
       await local.kubectl(["patch", "configmap", "cilium-config", ...flags]);
     });
 
     it("hubble.enable keeps the keys of cilium config set", async () => {
       await site.cilium.hubble.enable(quick);
-      expect(await settings()).toMatchObject({ "enable-wireguard": "true", mtu: "1400" });
+      expect(await settings()).toMatchObject({ ...added, ...edited });
+      expect(written(await site.cilium.hubble.enable(quick))).toEqual([]);
+    });
+
+    it("config.set changes the one that it names", async () => {
+      await site.cilium.config.set("debug", "false", quick);
+      expect(await settings()).toMatchObject({ ...added, ...edited, debug: "false" });
+    });
+
+    it("an install does not take back a key that is a protection", async () => {
+      await expectRefusal(site.cilium.install(quick), /config.set\("enable-policy", "always"/);
+      await local.api.patch(CONFIG, { data: { "enable-policy": "default" } });
     });
 
     it("every install keeps its values, and drops only the caller's own", async () => {
@@ -63,18 +77,13 @@ describeWithCorpus("what a running Cilium must not lose", ({ charts }) => {
       await site.cilium.install({ chart, values: mine, maxHistory: 1, ...quick });
       await site.cilium.install(quick);
       const hubble = { ...theirs.hubble, relay: { enabled: true } };
-      expect(await site.values()).toEqual({ ...theirs, hubble });
-      expect(await settings()).toMatchObject({ "enable-wireguard": "true", mtu: "1400" });
+      expect(await site.values()).toEqual({ ...theirs, hubble, extraConfig: { debug: "false" } });
+      expect(await settings()).toMatchObject(added);
     });
 
     it("such a key goes when the call switches its protection off", async () => {
       await site.cilium.upgrade({ values: { encryption: { enabled: false } }, ...quick });
       expect(await settings()).not.toHaveProperty("enable-wireguard");
-    });
-
-    it("a setting that the chart would take back is a protection too", async () => {
-      await local.api.patch(CONFIG, { data: { "enable-policy": "always" } });
-      await expectRefusal(site.cilium.hubble.disable(quick), /config.set\("enable-policy", "always"/);
     });
   });
 

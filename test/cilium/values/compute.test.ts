@@ -42,10 +42,16 @@ describe("with no cluster", () => {
     const zone = { key: "zone", operator: "In", values: ["a"] };
     const affinity = (...matchExpressions: object[]) => ({
       nodeAffinity: {
-        requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [{ matchExpressions }] },
+        requiredDuringSchedulingIgnoredDuringExecution: {
+          nodeSelectorTerms: [{ matchExpressions }],
+        },
       },
     });
-    const options = { facts: PLAIN, nodesWithoutCilium: true, values: { affinity: affinity(zone) } };
+    const options = {
+      facts: PLAIN,
+      nodesWithoutCilium: true,
+      values: { affinity: affinity(zone) },
+    };
     expect((await computeValues(options)).values.affinity).toEqual(
       affinity(zone, { key: "cilium.io/no-schedule", operator: "NotIn", values: ["true"] }),
     );

@@ -2,7 +2,12 @@ import { describe, expect, it } from "vitest";
 import { checkSafety } from "../../../src/cilium/guards/checks.js";
 import { locateChart } from "../../../src/cilium/lifecycle/version.js";
 import { chooseValues, type Situation } from "../../../src/cilium/values/choose.js";
-import { recall, rememberEdit, rememberInstall, type Stored } from "../../../src/cilium/values/memory.js";
+import {
+  recall,
+  rememberEdit,
+  rememberInstall,
+  type Stored,
+} from "../../../src/cilium/values/memory.js";
 import type { Values } from "../../../src/cilium/values/tree.js";
 import { layerFromObject, layerToObject, overlay } from "../../../src/helm/values/layer.js";
 import { withField } from "../../../src/manifest/with-field.js";
@@ -89,7 +94,11 @@ describe("a later install", () => {
   it("keeps another tool's values, then and later", () => {
     const config = {
       ...{ encryption: { enabled: true }, ipv6: { enabled: true }, MTU: 1400, tunnel: "disabled" },
-      ...{ bgpControlPlane: { enabled: true }, operator: { replicas: 3 }, debug: { enabled: true } },
+      ...{
+        bgpControlPlane: { enabled: true },
+        operator: { replicas: 3 },
+        debug: { enabled: true },
+      },
     };
     const first = install({ config, labels: {} });
     expect([first.config, install(first).config]).toEqual([config, config]);

@@ -1,0 +1,43 @@
+import type { FieldRule } from "../../apply/options.js";
+import type { Run } from "../../apply/run.js";
+import { render } from "../../helm/render/render.js";
+import { throwawayKeys } from "../../helm/template/functions/crypto/keys.js";
+import { fieldAt, formatFieldPath } from "../../manifest/field-path.js";
+import { settingsIn } from "../guards/setup.js";
+import { configRef } from "../workloads/components.js";
+import { readSettings } from "../workloads/config-map.js";
+import type { Proposal } from "./proposal.js";
+import type { Site } from "./standing.js";
+
+/**
+ * The rules that leave alone those of the chart's settings which somebody has edited, as
+ * `cilium config set` does, and for which the proposal has no new value.
+ */
+export async function editedKeyRules(
+  site: Site,
+  { cluster, signal }: Run,
+  { basis, chart, layer, stated }: Proposal,
+): Promise<FieldRule[]> {
+  const live = (await readSettings(site, signal)) ?? {};
+  const manifests = (basis?.standing ?? []).map((revision) => settingsIn(revision.objects()) ?? {});
+  const last = manifests.at(-1) ?? {};
+  const edited = Object.keys(live).filter(
+    (key) =>
+      Object.hasOwn(last, key) &&
+      manifests.every((own) => own[key] !== live[key]) &&
+      fieldAt(stated, ["extraConfig", key]) === undefined,
+  );
+  if (!basis || edited.length === 0) return [];
+
+  const { release: name, namespace } = site;
+  const release = { name, namespace, revision: basis.nextNumber, isUpgrade: true };
+  // The rendering that counts follows, and gives the warnings.
+  const trial = { certificateKeys: throwawayKeys, onWarning: () => undefined };
+  const { objects } = await render({ chart, values: layer, release, cluster, signal, ...trial });
+  const next = settingsIn(objects) ?? {};
+  const paths = edited
+    .filter((key) => next[key] === last[key])
+    .map((key) => formatFieldPath(["data", key]));
+  const { kind, name: configMap } = configRef(namespace);
+  return paths.length > 0 ? [{ kind, name: configMap, paths }] : [];
+}
