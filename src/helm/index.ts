@@ -24,6 +24,7 @@ export type {
   UninstallOptions,
 } from "./release/options.js";
 export type {
+  HookChange,
   HookRun,
   Release,
   ReleaseOperation,

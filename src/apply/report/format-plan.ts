@@ -1,5 +1,7 @@
 import { KubewrightError } from "../../core/error.js";
+import { boolean, numberWhere, oneOf, parseOptions, type Table } from "../../core/options.js";
 import { count } from "../../core/text.js";
+import { fieldAt } from "../../manifest/field-path.js";
 import type { Plan } from "../plan/plan.js";
 import { painter, type Paint, type Style } from "./paint.js";
 import {
@@ -24,20 +26,36 @@ export interface FormatPlanOptions {
   readonly context?: number;
 }
 
+const FORMAT_PLAN_OPTIONS: Table<FormatPlanOptions> = {
+  format: oneOf(["text", "markdown"]),
+  color: boolean,
+  context: numberWhere(
+    (lines) => lines === Infinity || (Number.isInteger(lines) && lines >= 0),
+    "a whole number, 0 or more",
+  ),
+};
+
+const HINTS = {
+  markdown: 'Pass format: "markdown".',
+  sensitiveFields: "Pass sensitiveFields to the call that makes the plan.",
+};
+
 /** A plan for people to review: a summary, then a YAML diff of each object, deletions first. */
-export function formatPlan(plan: Plan, options: FormatPlanOptions = {}): string {
-  const { format = "text", color = false, context = 3 } = options;
-  if (!["text", "markdown"].includes(format)) {
-    throw new KubewrightError("INVALID_OPTION", 'format must be "text" or "markdown".');
-  }
-  if (context !== Infinity && !(Number.isInteger(context) && context >= 0)) {
-    throw new KubewrightError("INVALID_OPTION", "context must be a whole number, 0 or more.");
+export function formatPlan(plan: Plan, options?: FormatPlanOptions): string {
+  const parsed = parseOptions("formatPlan", options, FORMAT_PLAN_OPTIONS, { hints: HINTS });
+  const { format = "text", color = false, context = 3 } = parsed;
+  if (!["changes", "unchecked"].every((key) => Array.isArray(fieldAt(plan, [key])))) {
+    throw new KubewrightError(
+      "INVALID_OPTION",
+      "formatPlan takes the plan that `await plan()` gives.",
+    );
   }
   const outline = outlineOf(plan, context);
   if (format === "text") return asText(outline, painter(color));
   return asMarkdown(outline, context === Infinity ? Infinity : LONGEST_COMMENT);
 }
 
+const WARNINGS = "Warnings";
 const UNKNOWN_KINDS = "Unknown kinds, which may be typos";
 const UNCHECKED = "Not checked by the server";
 
@@ -45,6 +63,7 @@ const ACTIONS: Record<ShownAction, readonly [sign: string, style: Style]> = {
   delete: ["-", "red"],
   replace: ["±", "magenta"],
   update: ["~", "yellow"],
+  run: [">", "yellow"],
   create: ["+", "green"],
   skip: ["=", "cyan"],
 };
@@ -55,7 +74,8 @@ function signed({ type, text }: DiffLine): string {
   return `${SIGNS[type]} ${text}`;
 }
 
-function asText({ summary, unknownKinds, entries, unchecked }: Outline, paint: Paint): string {
+function asText(outline: Outline, paint: Paint): string {
+  const { summary, warnings, unknownKinds, entries, unchecked } = outline;
   const section = (title: string, groups: readonly UncheckedGroup[]): string =>
     groups.length === 0
       ? ""
@@ -83,6 +103,7 @@ function asText({ summary, unknownKinds, entries, unchecked }: Outline, paint: P
 
   return [
     paint("bold", summary),
+    warnings.length > 0 && [paint("yellow", `! ${WARNINGS}:`), ...warnings].join("\n  "),
     section(paint("red", `! ${UNKNOWN_KINDS}:`), unknownKinds),
     changes.join("\n"),
     section(paint("yellow", `${UNCHECKED}:`), unchecked),
@@ -114,8 +135,9 @@ function asMarkdown(outline: Outline, limit: number): string {
   };
 
   // Room goes first to what is changing, and then to how.
-  const warnings = list(unknownKinds).filter(keep);
+  const typos = list(unknownKinds).filter(keep);
   const headed = entries.filter((entry) => keep(headingOf(entry) + reserveFor(entry)));
+  const warnings = outline.warnings.map((text) => `- ${code(text)}`).filter(keep);
   const notes = list(unchecked).filter(keep);
   const blocks = headed.flatMap((entry) => {
     if (entry.lines.length === 0) return [headingOf(entry)];
@@ -125,14 +147,19 @@ function asMarkdown(outline: Outline, limit: number): string {
 
   return [
     `**${summary}**`,
-    warnings.length > 0 &&
-      ["[!WARNING]", `**${UNKNOWN_KINDS}**`, ...warnings].map((line) => `> ${line}`).join("\n"),
+    alertOf(WARNINGS, warnings),
+    alertOf(UNKNOWN_KINDS, typos),
     ...blocks,
     notes.length > 0 && [`**${UNCHECKED}**\n`, ...notes].join("\n"),
     leftOut > 0 && `_The plan is too long to show here: it has ${count(leftOut, "more item")}._`,
   ]
     .filter(Boolean)
     .join("\n\n");
+}
+
+function alertOf(title: string, items: readonly string[]): string {
+  if (items.length === 0) return "";
+  return ["[!WARNING]", `**${title}**`, ...items].map((line) => `> ${line}`).join("\n");
 }
 
 function headingOf({ action, name, note }: Entry): string {

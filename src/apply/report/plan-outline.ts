@@ -3,7 +3,13 @@ import { formatRef } from "../../manifest/ref.js";
 import type { FieldConflict, Plan, PlannedChange, Unchecked } from "../plan/plan.js";
 import { diffYaml, marked, yamlLines, type DiffLine } from "./yaml-diff.js";
 
-export type ShownAction = Exclude<PlannedChange["action"], "unchanged">;
+export type ShownAction = Exclude<PlannedChange["action"], "unchanged"> | "run";
+
+/** A release's plan has more, and one that an earlier version saved has no warnings. */
+export interface AnyPlan extends Omit<Plan, "warnings"> {
+  readonly warnings?: readonly string[];
+  readonly hookChanges?: readonly (PlannedChange & { readonly event: string })[];
+}
 
 export interface Entry {
   readonly action: ShownAction;
@@ -20,13 +26,14 @@ export interface UncheckedGroup {
 /** What a printed plan says, whatever its format. All text in it is free of control characters. */
 export interface Outline {
   readonly summary: string;
+  readonly warnings: readonly string[];
   readonly unknownKinds: readonly UncheckedGroup[];
   readonly entries: readonly Entry[];
   readonly unchecked: readonly UncheckedGroup[];
 }
 
 /** What can do the most harm comes first. */
-const ORDER: readonly ShownAction[] = ["delete", "replace", "update", "create", "skip"];
+const ORDER = ["delete", "replace", "update", "run", "create", "skip"] as const;
 const LINES_PER_CREATE = 40;
 const LINES_FOR_ALL_CREATES = 400;
 const LONGEST_CONTEXT_LINE = 200;
@@ -37,7 +44,12 @@ const OWNERSHIP_NOTES = {
   adopted: "adopted: it is taken over, and can later be deleted as if it had been created",
 };
 
-export function outlineOf(plan: Plan, context: number): Outline {
+const HOOK_STATES: Partial<Record<PlannedChange["action"], string>> = {
+  create: "new",
+  update: "changed",
+};
+
+export function outlineOf(plan: AnyPlan, context: number): Outline {
   const isWhole = context === Infinity;
   let room = LINES_FOR_ALL_CREATES;
 
@@ -56,19 +68,31 @@ export function outlineOf(plan: Plan, context: number): Outline {
   const others = plan.unchecked.filter((entry) => !isUnknown(entry));
   return {
     summary: summaryOf(plan),
+    warnings: (plan.warnings ?? []).map(printable),
     unknownKinds: byReason(plan.unchecked.filter(isUnknown)),
-    entries: ORDER.flatMap((action) =>
-      plan.changes
-        .filter((change) => change.action === action)
-        .map((change) => ({
-          action,
-          name: formatRef(change.ref),
-          note: noteOf(change),
-          lines: linesOf(change),
-        })),
-    ),
+    entries: ORDER.flatMap((action) => (action === "run" ? hookEntries() : entriesFor(action))),
     unchecked: byReason(others),
   };
+
+  function entriesFor(action: ShownAction): Entry[] {
+    return plan.changes
+      .filter((change) => change.action === action)
+      .map((change) => ({
+        action,
+        name: formatRef(change.ref),
+        note: noteOf(change),
+        lines: linesOf(change),
+      }));
+  }
+
+  function hookEntries(): Entry[] {
+    return (plan.hookChanges ?? []).map((change) => ({
+      action: "run",
+      name: formatRef(change.ref),
+      note: `${printable(change.event)} hook, ${HOOK_STATES[change.action] ?? "unchanged"}`,
+      lines: linesOf(change),
+    }));
+  }
 
   function byReason(unchecked: readonly Unchecked[]): UncheckedGroup[] {
     const groups = new Map<string, string[]>();
@@ -85,8 +109,8 @@ export function outlineOf(plan: Plan, context: number): Outline {
   }
 }
 
-function summaryOf(plan: Plan): string {
-  const { changes, hasChanges, unchecked } = plan;
+function summaryOf(plan: AnyPlan): string {
+  const { changes, hasChanges, unchecked, hookChanges = [] } = plan;
   const tally = (action: PlannedChange["action"], label: string): string[] => {
     const amount = changes.filter((change) => change.action === action).length;
     return amount > 0 ? [`${amount} ${label}`] : [];
@@ -94,6 +118,7 @@ function summaryOf(plan: Plan): string {
   const work = (["create", "update", "replace", "delete"] as const).flatMap((action) =>
     tally(action, `to ${action}`),
   );
+  if (hookChanges.length > 0) work.push(`${count(hookChanges.length, "hook")} to run`);
   if ("revision" in plan && hasChanges && work.length === 0) {
     work.push("a new revision, with no change to its objects");
   }

@@ -1,6 +1,7 @@
-import type { Cluster } from "../../cluster.js";
+import { type Cluster, clusterOf } from "../../cluster.js";
 import type { Change } from "../../core/change.js";
 import type { ClusterEvent } from "../../core/events.js";
+import { boolean, type Parser, parseOptions, type Table, wrongType } from "../../core/options.js";
 import { count, printable } from "../../core/text.js";
 import { formatRef } from "../../manifest/ref.js";
 import { LiveArea } from "./live-area.js";
@@ -20,6 +21,18 @@ export interface ProgressOptions {
   readonly live?: boolean;
 }
 
+const writable: Parser<ProgressStream> = (value, name) => {
+  const isWritable = typeof (value as Partial<ProgressStream> | null)?.write === "function";
+  if (!isWritable) throw wrongType(name, value, "a stream, or an object with a write method");
+  return value as ProgressStream;
+};
+
+const PROGRESS_OPTIONS: Table<ProgressOptions> = {
+  stream: writable,
+  color: boolean,
+  live: boolean,
+};
+
 /**
  * Prints what the calls on a cluster are doing, until the returned function is called.
  *
@@ -29,15 +42,17 @@ export interface ProgressOptions {
  * await applier.apply(manifests).finally(stop);
  * ```
  */
-export function reportProgress(cluster: Cluster, options: ProgressOptions = {}): () => void {
-  const { stream = process.stderr } = options;
+export function reportProgress(cluster: Cluster, options?: ProgressOptions): () => void {
+  const source = clusterOf("reportProgress", cluster);
+  const parsed = parseOptions("reportProgress", options, PROGRESS_OPTIONS);
+  const { stream = process.stderr } = parsed;
   const isTerminal = stream.isTTY === true && process.env["TERM"] !== "dumb";
-  const { color = isTerminal && !process.env["NO_COLOR"] } = options;
-  const { live = isTerminal && !process.env["CI"] } = options;
+  const { color = isTerminal && !process.env["NO_COLOR"] } = parsed;
+  const { live = isTerminal && !process.env["CI"] } = parsed;
   const paint = painter(color);
   const area = live ? new LiveArea(stream, paint) : undefined;
 
-  const unsubscribe = cluster.on((event) => {
+  const unsubscribe = source.on((event) => {
     if (!area) stream.write(`${describe(event, paint)}\n`);
     else if (event.type === "waiting") area.show(event.ref, event.reason);
     else {

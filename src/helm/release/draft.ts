@@ -1,27 +1,26 @@
 import { indexProviders } from "../../apply/prepare/providers.js";
+import { checkRules } from "../../apply/rule-check.js";
 import type { Run } from "../../apply/run.js";
-import { invalidOption } from "../../core/options.js";
 import type { Cluster } from "../../cluster.js";
-import { hasCode } from "../../core/error.js";
-import { isRecord, type KubeObject, type ObjectRef } from "../../core/object.js";
+import type { KubeObject, ObjectRef } from "../../core/object.js";
 import { identityFlaws } from "../../manifest/check.js";
 import { fieldAt } from "../../manifest/field-path.js";
 import { toObjects } from "../../manifest/input.js";
 import { identityOf, refOf } from "../../manifest/ref.js";
 import type { Chart } from "../chart/chart.js";
-import { loadChart } from "../chart/load.js";
+import { readChart } from "../chart/load.js";
 import { chartToRecord } from "../chart/record.js";
-import type { ReleaseFacts } from "../render/context.js";
-import { crdsOf, render, type Rendering } from "../render/render.js";
-import { reuseValues } from "../values/coalesce.js";
+import { crdsOf } from "../render/render.js";
 import { resolveDependencies } from "../values/dependencies.js";
 import { type Layer, layerToObject } from "../values/layer.js";
 import { readValues } from "../values/supplied.js";
 import type { History } from "./history.js";
-import { fromRendering, type Hook } from "./hooks.js";
+import { type Hook, soundObjectsOf } from "./hooks.js";
+import { chooseValues } from "./kept-values.js";
+import { distinctObjects } from "./manifest.js";
+import { nextContent } from "./next-content.js";
 import type { InstallOptions } from "./options.js";
-import { HELM_LABELS, type Labels, type ReleaseRecord } from "./record.js";
-import { factsOf, hasSameInputs, hasSameOutput } from "./repeat.js";
+import type { Labels, ReleaseRecord } from "./record.js";
 import type { ReleaseOperation } from "./results.js";
 
 /** What a release is to become. With the operation `none`, the record is the deployed one. */
@@ -39,10 +38,12 @@ export interface Inputs {
   readonly supplied: Layer;
 }
 
-export async function readInputs(options: InstallOptions, signal: AbortSignal): Promise<Inputs> {
-  checkLabels(options.labels ?? {});
+export async function readInputs(
+  { cluster, signal }: Run,
+  options: InstallOptions,
+): Promise<Inputs> {
   const [chart, supplied] = await Promise.all([
-    loadChart(options.chart, { signal }),
+    readChart(options.chart, signal, warnOnce(cluster)),
     options.layer ?? readValues(options, signal),
   ]);
   return { chart, supplied };
@@ -56,8 +57,7 @@ export async function draftInstall(
   options: InstallOptions & { readonly cluster: Cluster | undefined },
 ): Promise<Draft> {
   const { name, namespace } = history.owner;
-  const stored = options.reuseValues ? history.current?.config() : undefined;
-  const values = stored ? reuseValues(stored, supplied) : supplied;
+  const { values, origin } = chooseValues(history.current, supplied, options);
   const onWarning = warnOnce(run.cluster);
   const crds = options.skipCrds ? [] : crdsOf(resolveDependencies(chart, values), onWarning);
   const apiVersions = apiVersionsWith(crds, options);
@@ -66,48 +66,44 @@ export async function draftInstall(
     history.current?.secrets().map((own) => ({ namespace, ...refOf(own) })) ?? [];
   const { signal } = run;
   const request = { ...options, chart, values, apiVersions, likelyLookups, onWarning, signal };
-  const renderAs = (release: ReleaseFacts): Promise<Rendering> =>
-    (options.render ?? render)({ ...request, release });
-
-  const isUpgrade = history.isInstalled;
-  const next = await renderAs({ name, namespace, revision: history.nextNumber, isUpgrade });
+  const facts = { name, namespace, revision: history.nextNumber, isUpgrade: history.isInstalled };
   const labels = mergeLabels(history, options.labels);
   const config = layerToObject(values);
+  const { render: renderOwn, regenerate } = options;
+  const next = await nextContent(request, history, {
+    facts,
+    config,
+    labels,
+    renderOwn,
+    regenerate,
+  });
 
-  const { deployed } = history;
-  const isLatest = deployed?.record.version === history.latest?.number;
-  if (deployed && isLatest && hasSameInputs(deployed, { chart: next.chart, config, labels })) {
-    const repeat = (rendering: Rendering): Draft => ({
-      ...contentOf(rendering, crds),
-      operation: "none",
-      record: deployed.record,
-      labels,
-    });
-    if (hasSameOutput(deployed, next)) return repeat(next);
-    // A chart may print its revision, or tell an install from an upgrade.
-    const asBefore = await renderAs(factsOf(deployed)).catch((error: unknown) => {
-      if (!hasCode(error, "RENDER_FAILED")) throw error;
-    });
-    if (asBefore && hasSameOutput(deployed, asBefore, next)) return repeat(asBefore);
-  }
+  const objects = distinctObjects(next.objects, namespace, onWarning);
+  const content = { objects, crds: crdsBeside(objects, crds), hooks: next.hooks, labels };
+  checkRules(run, [...content.crds, ...objects, ...next.hooks.flatMap(soundObjectsOf)]);
+  if ("repeats" in next) return { ...content, operation: "none", record: next.repeats.record };
 
-  const operation = isUpgrade ? "upgrade" : "install";
-  const content = contentOf(next, crds);
+  const operation = facts.isUpgrade ? "upgrade" : "install";
   const record = nextRecord(history, operation, {
-    description: isUpgrade ? "Preparing upgrade" : "Initial install underway",
+    description: facts.isUpgrade ? "Preparing upgrade" : "Initial install underway",
     notes: next.notes,
     chart: chartToRecord(next.chart),
     config: values.size > 0 ? config : undefined,
     manifest: next.manifest,
-    hooks: content.hooks.map((hook) => hook.record),
+    hooks: next.hooks.map((hook) => hook.record),
+    kubewright_values: origin,
+    kubewright_rendering: next.rendering,
   });
-  return { ...content, operation, record, labels };
+  return { ...content, operation, record };
 }
 
 export function nextRecord(
   history: History,
   operation: Exclude<ReleaseOperation, "none">,
-  content: Pick<ReleaseRecord, "chart" | "config" | "manifest" | "hooks"> &
+  content: Pick<
+    ReleaseRecord,
+    "chart" | "config" | "manifest" | "hooks" | "kubewright_values" | "kubewright_rendering"
+  > &
     Pick<ReleaseRecord["info"], "description" | "notes">,
 ): ReleaseRecord {
   const { description, notes, ...rest } = content;
@@ -125,8 +121,6 @@ export function nextRecord(
       notes,
     },
     ...rest,
-    // True, since we apply as the manager helm. Helm 4 then goes on server-side, as after itself.
-    apply_method: "ssa",
   };
 }
 
@@ -141,9 +135,7 @@ function warnOnce(cluster: Cluster): (message: string) => void {
 
 /** Helm writes `crds/` before it renders. We write nothing yet, so the chart is told of them. */
 function apiVersionsWith(crds: readonly KubeObject[], options: InstallOptions): string[] {
-  const { apiVersions: given = [] } = options;
-  if (!Array.isArray(given)) throw invalidOption("apiVersions", given, "an array of strings");
-  return crds.flatMap(apiVersionsOf).concat(given);
+  return crds.flatMap(apiVersionsOf).concat(options.apiVersions ?? []);
 }
 
 function apiVersionsOf(crd: KubeObject): string[] {
@@ -154,16 +146,11 @@ function apiVersionsOf(crd: KubeObject): string[] {
   return provider?.definition?.apiVersions.flatMap((name) => [name, `${name}/${kind}`]) ?? [];
 }
 
-function contentOf(
-  rendering: Rendering,
-  givenCrds: readonly KubeObject[],
-): Pick<Draft, "objects" | "crds" | "hooks"> {
-  const objects = toObjects(rendering.objects);
+function crdsBeside(objects: readonly KubeObject[], given: readonly KubeObject[]): KubeObject[] {
   // A subchart that is used twice brings its CRDs twice.
   const seen = new Set(objects.map((object) => identityOf(refOf(object))));
   const isFirst = (crd: KubeObject): boolean => seen.size < seen.add(identityOf(refOf(crd))).size;
-  const crds = givenCrds.flatMap((crd) => toObjects(crd)).filter(isFirst);
-  return { objects, crds, hooks: rendering.hooks.map(fromRendering) };
+  return given.flatMap((crd) => toObjects(crd)).filter(isFirst);
 }
 
 function mergeLabels({ latest }: History, given: InstallOptions["labels"]): Labels {
@@ -172,11 +159,4 @@ function mergeLabels({ latest }: History, given: InstallOptions["labels"]): Labe
   return Object.fromEntries(
     entries.filter((entry): entry is [string, string] => entry[1] !== null),
   );
-}
-
-function checkLabels(labels: unknown): void {
-  const isValid = ([key, value]: [string, unknown]): boolean =>
-    !HELM_LABELS.includes(key) && (typeof value === "string" || value === null);
-  if (isRecord(labels) && Object.entries(labels).every(isValid)) return;
-  throw invalidOption("labels", labels, `a map of strings without ${HELM_LABELS.join(", ")}`);
 }

@@ -1,5 +1,6 @@
 import { randomInt } from "node:crypto";
 import type { KubeObject } from "../../core/object.js";
+import { identityFlaws } from "../../manifest/check.js";
 import { fieldAt } from "../../manifest/field-path.js";
 import { toObjects } from "../../manifest/input.js";
 import { originOf, setOrigin } from "../../manifest/source.js";
@@ -48,12 +49,29 @@ export function dueHooks(
   return [`pre-${operation}`, `post-${operation}`].flatMap((event) =>
     ordered
       .filter(({ record }) => record.events?.includes(event))
-      .map(({ record, objects = readObjects(record.path, record.manifest, () => undefined) }) => ({
+      .map((hook) => ({
         event,
-        record,
-        objects: toObjects(objects.map((object) => withName(object, suffix))),
+        record: hook.record,
+        objects: toObjects(objectsOfHook(hook).map((object) => withName(object, suffix))),
       })),
   );
+}
+
+/** Unchecked. */
+export function objectsOfHook({ record, objects }: Hook): readonly KubeObject[] {
+  return objects ?? readObjects(record.path, record.manifest, () => undefined);
+}
+
+/** As a plan names them, and without those that could not run. */
+export function soundObjectsOf(hook: Hook): KubeObject[] {
+  return objectsOfHook(hook)
+    .map((object) => withName(object, plannedSuffix))
+    .filter((object) => identityFlaws(object).length === 0);
+}
+
+/** Stands for the end of a name that is yet to be generated. */
+export function plannedSuffix(): string {
+  return "*";
 }
 
 export function hasPolicy({ record }: DueHook, policy: DeletePolicy): boolean {

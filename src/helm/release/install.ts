@@ -22,7 +22,7 @@ export async function install(cluster: Cluster, options: InstallOptions): Promis
       // The cluster answers while the chart loads.
       const [first, inputs] = await Promise.all([
         basis ?? History.readLasting(run.cluster, owner, run.signal),
-        readInputs(options, run.signal),
+        readInputs(run, options),
       ]);
       const result = await inTurn(run, first, async (history) => {
         if (basis && !history.isLevelWith(basis)) throw movedOn(owner);

@@ -1,8 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Member, toMember } from "../../apply/delete/judge.js";
+import { looksNamespaced, scopedRef } from "../../apply/prepare/scope.js";
 import type { KubeObject } from "../../core/object.js";
 import { identityFlaws } from "../../manifest/check.js";
-import { refOf } from "../../manifest/ref.js";
+import { toObjects } from "../../manifest/input.js";
+import { formatRef, identityOf, refOf } from "../../manifest/ref.js";
 import { splitDocuments } from "../render/documents.js";
 
 const HEADING = /^---\n# Source: (.*)\n/;
@@ -12,12 +14,29 @@ function documentsOf(manifest: string): string[] {
   return manifest.split(/^(?=---\n# Source: )/m);
 }
 
-function parse(document: string): KubeObject[] {
+/** One document of a manifest, and the template that it comes from. */
+interface Piece {
+  readonly path: string;
+  readonly text: string;
+}
+
+function pieceOf(document: string): Piece {
   const [heading = "", path = "manifest"] = HEADING.exec(document) ?? [];
+  return { path, text: document.slice(heading.length).replace(/\n$/, "") };
+}
+
+export function splitManifest(manifest: string): Piece[] {
+  return documentsOf(manifest).filter(Boolean).map(pieceOf);
+}
+
+export function joinManifest(pieces: readonly Piece[]): string {
+  return pieces.map(({ path, text }) => `---\n# Source: ${path}\n${text}\n`).join("");
+}
+
+function parse(document: string): KubeObject[] {
+  const { path, text } = pieceOf(document);
   // Whoever rendered the text has given its warnings.
-  return splitDocuments(path, document.slice(heading.length), () => undefined).flatMap(
-    ({ objects }) => objects,
-  );
+  return splitDocuments(path, text, () => undefined).flatMap(({ objects }) => objects);
 }
 
 /** Two revisions mostly share their text, so `except` saves most of the parsing. */
@@ -46,4 +65,24 @@ export function membersOf(objects: readonly KubeObject[], namespace: string): Me
   return objects
     .filter((object) => identityFlaws(object).length === 0)
     .map((object) => toMember({ namespace, ...refOf(object) }));
+}
+
+/** Checked, and each once. Helm 4 applies an object that is there twice, so its last form stands. */
+export function distinctObjects(
+  objects: readonly KubeObject[],
+  namespace: string,
+  onWarning?: (message: string) => void,
+): KubeObject[] {
+  const last = new Map<unknown, KubeObject>();
+  for (const object of objects) {
+    const isSound = identityFlaws(object).length === 0;
+    const ref = isSound ? scopedRef(object, looksNamespaced(object), namespace) : undefined;
+    const key = ref ? identityOf(ref) : object;
+    const earlier = last.get(key);
+    if (ref && earlier && !isDeepStrictEqual(earlier, object)) {
+      onWarning?.(`The chart renders ${formatRef(ref)} in two forms. The last is used.`);
+    }
+    last.set(key, object);
+  }
+  return toObjects([...last.values()]);
 }

@@ -12,8 +12,9 @@ import type { Cluster } from "../../cluster.js";
 import { maxHistoryOf, withRelease } from "./call.js";
 import { neededFor } from "./deploy.js";
 import { type Draft, draftInstall, readInputs } from "./draft.js";
+import { describeHooks } from "./hook-changes.js";
 import { History } from "./history.js";
-import { type DueHook, dueHooks } from "./hooks.js";
+import { type DueHook, dueHooks, plannedSuffix } from "./hooks.js";
 import { refusePending } from "./lock.js";
 import type { ReleasePlanOptions } from "./options.js";
 import { findDropped, judgeDropped } from "./prune.js";
@@ -39,14 +40,14 @@ export function plan(cluster: Cluster, options: ReleasePlanOptions): Promise<Rel
       if (await lacksCluster(run)) return undefined;
       return options.basis ?? History.readLasting(cluster, owner, run.signal);
     };
-    const [found, inputs] = await Promise.all([read(), readInputs(options, run.signal)]);
+    const [found, inputs] = await Promise.all([read(), readInputs(run, options)]);
     const history = found ?? History.empty(cluster, owner);
     learnStored(run, history);
     if (!options.recoverPending) refusePending(history);
     const live = found && cluster;
     const draft = await draftInstall(run, history, inputs, { ...options, cluster: live });
     const { operation, record, labels } = draft;
-    const due = options.skipHooks ? [] : dueHooks(draft.hooks, operation, () => "*");
+    const due = options.skipHooks ? [] : dueHooks(draft.hooks, operation, plannedSuffix);
     const look = live ? lookAtCluster : lookOffline;
     const [{ previews, hooks }] = await Promise.all([
       look(run, history, { draft, hooks: due }, neededFor(history, options)),
@@ -55,7 +56,9 @@ export function plan(cluster: Cluster, options: ReleasePlanOptions): Promise<Rel
     ]);
     const objects = toPlan(previews);
     const hasChanges = objects.hasChanges || operation !== "none";
-    return run.report({ ...objects, hasChanges, operation, revision: record.version, hooks });
+    const hookChanges = describeHooks(run, history, draft.hooks, due, hooks);
+    const revision = record.version;
+    return run.report({ ...objects, hasChanges, operation, revision, hooks, hookChanges });
   });
 }
 

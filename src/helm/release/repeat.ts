@@ -5,17 +5,16 @@ import type { ReleaseFacts } from "../render/context.js";
 import type { Rendering } from "../render/render.js";
 import { layerFromJson } from "../values/layer.js";
 import { objectsIn, sameObjects } from "./manifest.js";
-import { givenLabels, type HookRecord, type Labels } from "./record.js";
+import type { HookRecord } from "./record.js";
 import type { Revision } from "./revision.js";
 
-/** Whether the revision already stores all that the caller has given. */
+/** Whether the revision was rendered from this chart and these values. */
 export function hasSameInputs(
   revision: Revision,
-  given: { chart: Chart; config: Record<string, unknown>; labels: Labels },
+  given: { chart: Chart; config: Record<string, unknown> },
 ): boolean {
   try {
     return (
-      isDeepStrictEqual(givenLabels(revision.secret), given.labels) &&
       isDeepStrictEqual(revision.config(), layerFromJson(given.config)) &&
       isDeepStrictEqual(essenceOf(revision.chart()), essenceOf(given.chart))
     );
@@ -35,31 +34,27 @@ function essenceOf({ metadata, values, schema, templates, files }: Chart): unkno
   return [name, version, appVersion, defaults, schema, byName(templates), byName(files)];
 }
 
-/**
- * Whether the rendering has the revision's objects and hooks. A hook that `control`, a second
- * rendering, does not repeat holds something random, and is no sign of a change.
- */
-export function hasSameOutput(
-  revision: Revision,
-  rendering: Rendering,
-  control: Rendering = rendering,
-): boolean {
+/** Whether the rendering has the revision's very objects and hooks. */
+export function hasSameOutput(revision: Revision, rendering: Rendering): boolean {
   const { manifest = "", hooks } = revision.record;
-  const [before, after, again] = [textsOf(hooks), textsOf(rendering.hooks), textsOf(control.hooks)];
   return (
-    before.length === after.length &&
-    after.every((text) => before.includes(text) || !again.includes(text)) &&
+    isDeepStrictEqual(textsOf(hooks), textsOf(rendering.hooks)) &&
     sameObjects(revision.objects(rendering.manifest), objectsIn(rendering.manifest, manifest))
   );
 }
 
 function textsOf(hooks: readonly Pick<HookRecord, "manifest">[] | undefined): string[] {
-  return (hooks ?? []).map(({ manifest }) => manifest.trim());
+  return (hooks ?? []).map(({ manifest }) => manifest.trim()).sort();
 }
 
 /** What the chart was told when the revision was rendered. A rollback copies an older rendering. */
-export function factsOf({ record: { name, namespace, version, info } }: Revision): ReleaseFacts {
-  const revision = Number(/^Rollback to (\d+)$/.exec(info.description ?? "")?.[1] ?? version);
-  const isUpgrade = revision > 1 && info.description !== "Install complete";
-  return { name, namespace, revision, isUpgrade };
+export function factsOf({ record }: Revision): ReleaseFacts {
+  const { name, namespace, version, info, kubewright_rendering: recorded } = record;
+  if (recorded?.version === 1) {
+    return { name, namespace, revision: recorded.revision, isUpgrade: recorded.isUpgrade };
+  }
+  const { description = "" } = info;
+  const revision = Number(/^Rollback to (\d+)$/.exec(description)?.[1] ?? version);
+  const isInstall = /^(Install complete|Initial install|The install failed)/.test(description);
+  return { name, namespace, revision, isUpgrade: revision > 1 && !isInstall };
 }

@@ -1,5 +1,5 @@
-import type { Plan } from "../../apply/plan/plan.js";
 import type { CallReport, Change } from "../../core/change.js";
+import type { Plan, PlannedChange } from "../../apply/plan/plan.js";
 import type { ObjectRef } from "../../core/object.js";
 import type { ChartMetadata } from "../chart/chart.js";
 
@@ -53,6 +53,15 @@ export interface HookRun {
   readonly ref: ObjectRef;
 }
 
+/**
+ * How one object of a hook differs from the form that the release has stored. It runs whatever the
+ * action is: `create` for a new hook, `update` or `unchanged`.
+ */
+export type HookChange = PlannedChange & {
+  /** Such as `pre-upgrade`. */
+  readonly event: string;
+};
+
 /** What `Helm.uninstall` did. */
 export interface UninstallResult extends CallReport {
   /** One for each object that still existed. What has to stay is a `skip`. */
@@ -88,4 +97,6 @@ export interface ReleasePlan extends Plan {
   readonly revision: number;
   /** In the order in which they would run. */
   readonly hooks: readonly HookRun[];
+  /** The diff of each of `hooks`. */
+  readonly hookChanges: readonly HookChange[];
 }

@@ -4,6 +4,7 @@ import { fieldAt } from "../../manifest/field-path.js";
 import type { Chart, ChartMetadata } from "../chart/chart.js";
 import { chartFromRecord } from "../chart/record.js";
 import { type Layer, layerFromJson } from "../values/layer.js";
+import type { Output } from "./generated/documents.js";
 import { objectsIn, secretsIn } from "./manifest.js";
 import {
   decodeRecord,
@@ -44,6 +45,12 @@ export class Revision {
   objects(except?: string): readonly KubeObject[] {
     if (except !== undefined) return this.#parsed((manifest) => objectsIn(manifest, except));
     return (this.#objects ??= this.#parsed(objectsIn));
+  }
+
+  output(): Output {
+    const { manifest = "", hooks, info } = this.record;
+    const unrun = (hooks ?? []).map(({ last_run, ...hook }) => hook);
+    return { manifest, hooks: unrun, notes: info.notes ?? "" };
   }
 
   /** Unchecked, and quicker than `objects`. */

@@ -2,13 +2,14 @@ import { formatOwner } from "../../apply/ownership.js";
 import type { Run } from "../../apply/run.js";
 import type { Cluster } from "../../cluster.js";
 import { KubewrightError } from "../../core/error.js";
-import { toObjects } from "../../manifest/input.js";
 import { withRelease } from "./call.js";
 import { deploy, type Failure } from "./deploy.js";
 import { type Draft, nextRecord } from "./draft.js";
 import { History } from "./history.js";
+import { originOfValues } from "./kept-values.js";
 import { ledgerOf, type Rollback } from "./ledger.js";
 import { inTurn, movedOn } from "./lock.js";
+import { distinctObjects } from "./manifest.js";
 import type { RollbackOptions } from "./options.js";
 import { givenLabels, type ReleaseRecord } from "./record.js";
 import type { ReleaseResult } from "./results.js";
@@ -70,15 +71,23 @@ function defaultTarget({ entries, standing }: History): number | undefined {
 
 /** Nothing is rendered again, so that the old passwords and certificates return too. */
 function draftFrom(history: History, source: Revision, rollback: Rollback): Draft {
-  const { info, chart, config, manifest } = source.record;
-  const hooks = (source.record.hooks ?? []).map(({ last_run, ...hook }) => hook);
-  const words = { description: `Rollback to ${rollback.to}`, notes: info.notes };
-  const record = nextRecord(history, "rollback", { ...words, chart, config, manifest, hooks });
+  const { chart, config, kubewright_rendering } = source.record;
+  const { manifest, hooks, notes } = source.output();
+  const record = nextRecord(history, "rollback", {
+    description: `Rollback to ${rollback.to}`,
+    notes,
+    chart,
+    config,
+    manifest,
+    hooks,
+    kubewright_values: originOfValues(source),
+    kubewright_rendering,
+  });
   return {
     operation: "rollback",
     record: { ...record, kubewright: ledgerOf({ rollback }) },
     labels: givenLabels(source.secret),
-    objects: toObjects(source.objects()),
+    objects: distinctObjects(source.objects(), history.owner.namespace),
     crds: [],
     hooks: hooks.map((hook) => ({ record: hook })),
   };

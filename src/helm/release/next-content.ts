@@ -1,0 +1,112 @@
+import { isDeepStrictEqual } from "node:util";
+import { hasCode } from "../../core/error.js";
+import type { KubeObject } from "../../core/object.js";
+import type { Chart } from "../chart/chart.js";
+import type { ReleaseFacts } from "../render/context.js";
+import { render, type Rendering, type RenderRequest } from "../render/render.js";
+import type { Output } from "./generated/documents.js";
+import {
+  describeRendering,
+  expiryWarnings,
+  isRepeatOf,
+  keepAll,
+  keepInstallHooks,
+} from "./generated/keep.js";
+import { type ChartRequest, outputOf } from "./generated/probe.js";
+import { watchGenerators } from "./generated/stand-ins.js";
+import type { History } from "./history.js";
+import { fromRendering, type Hook, objectsOfHook } from "./hooks.js";
+import { objectsIn } from "./manifest.js";
+import { givenLabels, type Labels, type ReleaseRecord } from "./record.js";
+import { factsOf, hasSameInputs, hasSameOutput } from "./repeat.js";
+import type { Revision } from "./revision.js";
+
+interface Content {
+  /** Unchecked. */
+  readonly objects: readonly KubeObject[];
+  readonly hooks: readonly Hook[];
+}
+
+/** The deployed revision holds all that the call asks for. */
+interface Repeat extends Content {
+  readonly repeats: Revision;
+}
+
+interface NewRevision extends Content, Pick<Output, "manifest" | "notes"> {
+  readonly chart: Chart;
+  readonly rendering: ReleaseRecord["kubewright_rendering"];
+}
+
+interface Wish {
+  readonly facts: ReleaseFacts;
+  readonly config: Record<string, unknown>;
+  readonly labels: Labels;
+  readonly regenerate: boolean | undefined;
+  /** Its output is final: whoever gives it decides what to keep and what to renew. */
+  readonly renderOwn: ((request: RenderRequest) => Promise<Rendering>) | undefined;
+}
+
+/** What the release is to hold. The same ingredients keep what was once generated from them. */
+export async function nextContent(
+  request: ChartRequest,
+  history: History,
+  { facts, config, labels, regenerate, renderOwn }: Wish,
+): Promise<Repeat | NewRevision> {
+  const generation = { hasHappened: false };
+  const renderAs = (release: ReleaseFacts): Promise<Rendering> =>
+    renderOwn?.({ ...request, release }) ??
+    render({
+      ...request,
+      release,
+      adaptFunctions: (all) => watchGenerators(all, () => (generation.hasHappened = true)),
+    });
+  const fresh = await renderAs(facts);
+  const mayKeep = !regenerate && !renderOwn;
+  const source = history.standing.findLast((one) => hasSameInputs(one, { ...fresh, config }));
+  const isInForce =
+    source !== undefined &&
+    source === history.deployed &&
+    source.record.version === history.latest?.number &&
+    isDeepStrictEqual(givenLabels(source.secret), labels);
+
+  if (isInForce && hasSameOutput(source, fresh)) return { ...contentOf(fresh), repeats: source };
+  const isRepeat = source && mayKeep && (await isRepeatOf(request, source, facts));
+  if (isInForce && isRepeat) {
+    const kept = storedContent(source.output());
+    for (const message of expiryWarnings(objectsOf(kept), objectsOf(contentOf(fresh)))) {
+      request.onWarning?.(message);
+    }
+    return { ...kept, repeats: source };
+  }
+  if (isInForce && !mayKeep) {
+    // A chart may print its revision, or tell an install from an upgrade.
+    const before = await renderAs(factsOf(source)).catch((error: unknown) => {
+      if (!hasCode(error, "RENDER_FAILED")) throw error;
+    });
+    if (before && hasSameOutput(source, before)) return { ...contentOf(before), repeats: source };
+  }
+
+  const attempt = mayKeep && !history.isInstalled ? history.standing.at(-1) : undefined;
+  const made = outputOf(fresh);
+  let output = made;
+  if (isRepeat) output = await keepAll(request, source, facts, made);
+  else if (attempt) output = await keepInstallHooks(request, attempt, facts, made);
+
+  const content = output === made ? contentOf(fresh) : storedContent(output);
+  const rendering = generation.hasHappened
+    ? await describeRendering(request, facts, objectsOf(content))
+    : undefined;
+  return { ...output, ...content, chart: fresh.chart, rendering };
+}
+
+function contentOf({ objects, hooks }: Rendering): Content {
+  return { objects, hooks: hooks.map(fromRendering) };
+}
+
+function objectsOf({ objects, hooks }: Content): KubeObject[] {
+  return [...objects, ...hooks.flatMap(objectsOfHook)];
+}
+
+function storedContent({ manifest, hooks }: Output): Content {
+  return { objects: objectsIn(manifest), hooks: hooks.map((record) => ({ record })) };
+}
