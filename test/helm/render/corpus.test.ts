@@ -1,26 +1,12 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { isDeepStrictEqual } from "node:util";
-import { expect, it } from "vitest";
+import { it } from "vitest";
 import { loadChart } from "../../../src/helm/chart/load.js";
-import { renderChart } from "../../../src/helm/render/render-chart.js";
-import { parseYaml } from "../../../src/manifest/yaml.js";
 import { describeWithCorpus } from "../../support/corpus.js";
-import { helm } from "../../support/programs.js";
 import { tempFile } from "../../support/temp.js";
+import { expectObjectsOfHelm } from "./corpus-oracle.js";
 import { FEATURE_SETS } from "./corpus-values.js";
-import { flagsFor, type Options } from "./oracle.js";
-
-/** `value`, without what differs between `first` and `second`. */
-function stableParts(value, first, second) {
-  if (typeof first !== "object" || first === null) return first === second ? value : typeof value;
-  if (typeof value !== "object" || value === null) return value;
-  const entries = Object.entries(value).map(([key, item]) => [
-    key,
-    stableParts(item, first[key], second?.[key]),
-  ]);
-  return Array.isArray(value) ? entries.map(([, item]) => item) : Object.fromEntries(entries);
-}
+import type { Options } from "./oracle.js";
 
 describeWithCorpus("published charts render to the objects of helm template", async (paths) => {
   for (const archive of readdirSync(paths.charts)) {
@@ -40,20 +26,7 @@ describeWithCorpus("published charts render to the objects of helm template", as
 
     it.concurrent.each(cases)(`${archive} with %s`, async (_, given) => {
       const valuesFiles = given.valuesFiles?.map((data) => tempFile("values.yaml", data));
-      const options = { ...given, valuesFiles, namespace: "shop", kubeVersion: "1.34.3" };
-      const runHelm = async () => {
-        const args = ["template", "rel", path, "--include-crds", ...flagsFor(options)];
-        return parseYaml((await helm(args)).stdout).flatMap((document) =>
-          document?.kind === "List" ? document.items : (document ?? []),
-        );
-      };
-      const [first, { crds, objects, hooks }] = await Promise.all([
-        runHelm(),
-        renderChart({ name: "rel", chart: path, ...options }),
-      ]);
-      const ours = [...crds, ...objects, ...hooks];
-      const second = isDeepStrictEqual(ours, first) ? first : await runHelm();
-      expect(stableParts(ours, first, second)).toEqual(stableParts(first, first, second));
+      await expectObjectsOfHelm(path, { ...given, valuesFiles });
     });
   }
 });

@@ -1,10 +1,7 @@
-import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
 import { connect } from "../../../src/cluster.js";
 import { renderChart } from "../../../src/helm/render/render-chart.js";
 import { useCluster } from "../../support/cluster.js";
-import { kubectl } from "../../support/programs.js";
-import { tempFile } from "../../support/temp.js";
 import { refusal, underCap } from "../capped.js";
 import { chartFolder, failureOf, ourText, showing } from "./oracle.js";
 
@@ -114,11 +111,7 @@ describe("rendering with a cluster", () => {
   });
 
   it("takes the namespace of the cluster's context, as an install does", async () => {
-    const kubeconfigPath = tempFile("kubeconfig", local.kubeconfig);
-    await kubectl(["config", "set-context", "--current", "--namespace=staging"], {
-      kubeconfigPath,
-    });
-    const staging = connect({ kubeconfig: readFileSync(kubeconfigPath, "utf8") });
+    const staging = connect({ kubeconfig: local.kubeconfigWith({ namespace: "staging" }) });
     expect(await notesOf("{{ .Release.Namespace }}", { cluster: staging })).toBe("staging");
     await staging.close();
   });

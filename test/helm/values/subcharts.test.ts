@@ -1,10 +1,16 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
+import { isRecord } from "../../../src/core/object.js";
+import { helm3 } from "../../support/programs.js";
 import { tempFile } from "../../support/temp.js";
 import {
   chartFolder,
   expectBothRefuse,
   expectSameAsHelm,
+  flagsFor,
+  helmTemplate,
+  type Options,
+  ourText,
   showing,
   subchart,
 } from "../render/oracle.js";
@@ -14,7 +20,55 @@ const dump = { "templates/a.yaml": showing(".Values", ".Chart.Dependencies") };
 const withValues = (values) => ({ ...dump, "values.yaml": JSON.stringify(values) });
 const wish = (name, more = {}) => ({ name, version: "1.0.0", ...more });
 
+/** What each template that `dump` gave shows, by its path. */
+const shown = (text: string) =>
+  Object.fromEntries(
+    Array.from(text.matchAll(/^# Source: (.*)\n# (.*)\n# (.*)/gm), ([, path, values, wishes]) => [
+      path,
+      [JSON.parse(values), JSON.parse(wishes)],
+    ]),
+  );
+
+/** `value` without each value that is absent or null in `other`. */
+function withoutRemoved(value, other) {
+  if (!isRecord(value) || !isRecord(other)) return value;
+  const kept = Object.entries(value).filter(([key, item]) => item === null || (other[key] ?? null) !== null);
+  return Object.fromEntries(kept.map(([key, item]) => [key, withoutRemoved(item, other[key])]));
+}
+
+/**
+ * Helm 4.2.0 forgets to let a null in a chart's values remove a subchart's default. So our values
+ * are those of Helm 4, less what Helm 3 removes.
+ */
+async function expectHelmsValues(chart: string, options: Options = {}) {
+  const [four, three, ours] = await Promise.all([
+    helmTemplate(chart, options).then(({ stdout }) => shown(stdout)),
+    helm3(["template", "rel", chart, ...flagsFor(options)]).then(({ stdout }) => shown(stdout)),
+    ourText(chart, options).then(shown),
+  ]);
+  expect(Object.keys(ours)).toEqual(Object.keys(four));
+  for (const [path, [values, wishes]] of Object.entries(four)) {
+    expect(ours[path], path).toEqual([withoutRemoved(values, three[path][0]), wishes]);
+  }
+  return ours;
+}
+
 describe.concurrent("subcharts", () => {
+  it.each([true, false])("lose a default to their parent's null (declared: %s)", async (declared) => {
+    const defaults = { limit: 1, m: { a: 1, b: 1 }, global: { g: 1, h: 1 } };
+    const parent = { sub: { limit: null, m: { a: null }, leaf: { x: null } }, global: { g: null } };
+    const chart = chartFolder(
+      {
+        ...withValues(parent),
+        ...subchart("sub", { ...withValues(defaults), ...subchart("leaf", withValues({ x: 1 })) }),
+      },
+      declared ? { dependencies: [wish("sub")] } : {},
+    );
+    const [values] = (await expectHelmsValues(chart))["demo/charts/sub/templates/a.yaml"];
+    expect(values).toEqual({ m: { b: 1 }, global: { h: 1 }, leaf: { global: { h: 1 } } });
+    await expectHelmsValues(chart, { setValues: ["sub.limit=2"] });
+  });
+
   it.each([true, false])("lose defaults to nulls at any level (declared: %s)", (declared) => {
     const parent = { t: null, m: { a: null, b: 1, c: 1, l: [null] }, top: 1, sub: { a: null } };
     const chart = chartFolder(
@@ -25,7 +79,7 @@ describe.concurrent("subcharts", () => {
       declared ? { dependencies: [wish("sub")] } : {},
     );
     const setValues = ["t=null,top=null,new=null,m.a=null,m.b=null,sub.b=null,sub.m.c=null"];
-    return Promise.all([expectSameAsHelm(chart), expectSameAsHelm(chart, { setValues })]);
+    return Promise.all([expectHelmsValues(chart), expectHelmsValues(chart, { setValues })]);
   });
 
   it("are turned on and off by tags and conditions", async () => {
@@ -149,7 +203,7 @@ describe.concurrent("subcharts", () => {
       Object.assign(withValues({ ...(overridden ? above : {}), ...each("above") }), ...files),
       listed ? { dependencies: families.map((_, index) => wish(`c${index}`)) } : {},
     );
-    return expectSameAsHelm(chart, {
+    return expectHelmsValues(chart, {
       valuesFiles: [tempFile("values.json", JSON.stringify(each("supplied")))],
     });
   });
