@@ -17,7 +17,6 @@ import {
   namespaceName,
   oneOf,
   type OtherKeys,
-  parseOptions,
   type Parser,
   type Table,
   without,
@@ -231,10 +230,6 @@ export const BESIDE_UNINSTALL: OtherKeys = {
     keepHistory: "An uninstall always deletes the records.",
   },
 };
-
-export function checkOptions(options: CiliumInstallOptions): void {
-  parseOptions("CiliumInstall", options, CILIUM_INSTALL_OPTIONS);
-}
 
 /** A plan's options may go on to the call that was planned, and to no other. */
 function onlyOperation(operation: "install" | "upgrade"): Parser<unknown> {

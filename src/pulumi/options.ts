@@ -1,9 +1,11 @@
 import type { Input } from "@pulumi/pulumi";
-import type { WriteOptions } from "../apply/options.js";
+import { WRITE_OPTIONS, type WriteOptions } from "../apply/options.js";
 import type { PlainWaitCondition } from "../apply/wait/condition.js";
 import type { ServerConfig } from "../client/config/options.js";
-import type { ConnectOptions } from "../client/options.js";
+import { CONNECT_OPTIONS, type ConnectOptions } from "../client/options.js";
 import type { ObjectRef } from "../core/object.js";
+import { type AnyTable, boolean, didYouMean, duration, type Parser } from "../core/options.js";
+import { objectRef } from "../core/reference.js";
 
 /** A value, or a Promise or an Output of it, and the same for each of its parts. */
 export type DeepInput<T> = Input<T extends object ? Inputs<T> : T>;
@@ -40,7 +42,10 @@ export interface PlainReadinessRule {
 /** What every resource takes. */
 export interface ResourceOptions
   extends ClusterOptions, Pick<WriteOptions, "timeoutMs" | "waitForRollout"> {
-  /** Takes over from another stack, and takes objects as the SDK's option of this name does. */
+  /**
+   * Takes over the set, release or peers of another stack or tool, and takes objects as the SDK's
+   * option of this name does.
+   */
   readonly adopt?: boolean;
   /**
    * Takes fields from the managers that own them. By default a release does, and the others do
@@ -61,4 +66,40 @@ export interface ResourceWriteOptions
   extends ResourceOptions, Omit<WriteOptions, keyof ResourceOptions | "signal" | "readinessRules"> {
   /** Readiness of your own for some kinds. */
   readonly readinessRules?: readonly PlainReadinessRule[];
+}
+
+/** Every option of a resource, with the SDK's parser for it. */
+export type ResourceTable<Options> = { readonly [K in keyof Options]-?: Parser<unknown> };
+
+export const CLUSTER_OPTIONS: ResourceTable<ClusterOptions> = {
+  ...CONNECT_OPTIONS,
+  identifyBy: objectRef,
+};
+
+export const RESOURCE_OPTIONS: ResourceTable<ResourceOptions> = {
+  ...CLUSTER_OPTIONS,
+  timeoutMs: WRITE_OPTIONS.timeoutMs,
+  waitForRollout: WRITE_OPTIONS.waitForRollout,
+  adopt: WRITE_OPTIONS.adopt,
+  force: WRITE_OPTIONS.force,
+  waitForClusterMs: duration,
+  forgetLostCluster: boolean,
+};
+
+/** These replace the advice of the SDK's calls, where a resource needs other advice. */
+export const RESOURCE_HINTS: Readonly<Record<string, string>> = {
+  kubeContext: didYouMean("context"),
+  kubeconfigFile: didYouMean("kubeconfigPath"),
+  dryRun: "Run `pulumi preview` to see what would change.",
+  signal: "Pulumi cannot store a signal. Use timeoutMs.",
+  skipAwait: "Use waitForRollout: false.",
+};
+
+/** The part of a resource's options that one SDK call takes. */
+export function optionsFor<Options extends object, Table extends AnyTable>(
+  table: Table,
+  options: Options,
+): Pick<Options, keyof Options & keyof Table> {
+  const entries = Object.entries(options).filter(([key]) => Object.hasOwn(table, key));
+  return Object.fromEntries(entries) as Options;
 }

@@ -133,7 +133,8 @@ describe.concurrent("a HelmRelease", () => {
   it("does not record a release of helm's that it failed to touch", async () => {
     const { namespace, chart, stack, program } = await setUp();
     await local.helm(["install", "web", chart, "-n", namespace]);
-    await expect(stack.up(program({ values: { key: "[" } }))).rejects.toThrow("settings.yaml");
+    const broken = program({ adopt: true, values: { key: "[" } });
+    await expect(stack.up(broken)).rejects.toThrow("settings.yaml");
     expect(stack.entries).toEqual([]);
   });
 

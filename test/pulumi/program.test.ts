@@ -11,6 +11,40 @@ describe("a resource's arguments", () => {
     );
   });
 
+  it.each<[object, string]>([
+    [{ kubeContext: "staging" }, "has no option kubeContext. Did you mean context?"],
+    [{ version: "1.0.0" }, "has no option version. It belongs in the chart"],
+    [{ atomic: true }, "Did you mean rollbackOnFailure?"],
+    [{ dryRun: true }, "pulumi preview"],
+  ])("refuse another key, with the advice of the SDK's call: %j", (more, message) => {
+    expect(() => new HelmRelease("web", { name: "web", chart: "web", ...more })).toThrow(message);
+  });
+
+  it.each<[pulumi.CustomResourceOptions, string]>([
+    [{ ignoreChanges: ["values.x"] }, "ignoreChanges for values.x. Pulumi sees values as one text"],
+    [{ ignoreChanges: ['["values"]["x"]'] }, "as one text"],
+    [{ ignoreChanges: ["setValues[0]"] }, "as one text"],
+    [{ ignoreChanges: ["spec.replicas"] }, "use ignoreFields"],
+    [{ ignoreChanges: ["value"] }, "Did you mean values?"],
+    [{ replaceOnChanges: ["labels.tier"] }, "replaceOnChanges for labels.tier"],
+    [{ customTimeouts: { create: "30m" } }, "Pass timeoutMs"],
+    [{ import: "default/web" }, "adopt: true"],
+    [{ provider: {} as pulumi.ProviderResource }, "not the provider's"],
+  ])("refuse an option of Pulumi's that would do nothing: %j", (options, message) => {
+    expect(() => new HelmRelease("web", { name: "web", chart: "web" }, options)).toThrow(message);
+  });
+
+  it("take the paths that the engine can follow", async () => {
+    const ignoring = (...ignoreChanges: string[]) => ({ ignoreChanges });
+    const args = { manifests: [configMap("a")] };
+    const registrations = await register(() => [
+      new HelmRelease("a", { name: "a", chart: "a" }, ignoring("values", "chart.version", "*")),
+      new Manifests("b", args, ignoring("manifests[0]")),
+    ]);
+    expect(registrations).toHaveLength(2);
+    expect(() => new Manifests("c", args, ignoring("manifests[0].data"))).toThrow("as one text");
+  });
+
   const circle: Record<string, unknown> = {};
   circle.next = circle;
 

@@ -1,11 +1,15 @@
 import { createHash, randomUUID } from "node:crypto";
 import { Applier } from "../../apply/applier.js";
+import { APPLY_OPTIONS } from "../../apply/options.js";
 import { ownerOf } from "../../apply/ownership.js";
+import { withRun } from "../../apply/run.js";
+import { findSet } from "../../apply/set/owner.js";
 import { settingsFrom } from "../../apply/settings.js";
 import type { Cluster } from "../../cluster.js";
 import { hasCode } from "../../core/error.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
 import { refOf } from "../../manifest/ref.js";
+import { optionsFor } from "../options.js";
 import type { Target } from "../provider/adapter.js";
 import { type Claim, Claims, inOneStack } from "../provider/claims.js";
 import type { ManifestsOptions } from "../resources/manifests.js";
@@ -23,16 +27,26 @@ export function setClaimsRef({ name, namespace }: Target): ObjectRef {
 
 /** The set for a new resource: the one that it names, the one of its old name, or a new one. */
 export async function chooseSet(choice: Choice): Promise<Target> {
-  const { set, namespace = "default", setNamespace = namespace } = choice.options;
-  if (set !== undefined) return { name: set, namespace: setNamespace };
+  const { set } = choice.options;
+  if (set !== undefined) return placeSet(set, choice);
   const twin = await findTwin(choice);
   if (twin) return twin;
   // The same name each time lets a create that was killed carry on where it stopped.
-  const own = { name: setNameFor(choice.owner), namespace: setNamespace };
+  const own = await placeSet(setNameFor(choice.owner), choice);
   // A resource that moved on under an alias keeps the set of its first name.
   const isTaken =
     (await claimsOn(own, choice)).length > 0 && (await memberCount(own, choice)) !== undefined;
   return isTaken ? { ...own, name: `${own.name}-${randomUUID().slice(0, 4)}` } : own;
+}
+
+async function placeSet(set: string, { cluster, options, readObjects }: Choice): Promise<Target> {
+  const { namespace, setNamespace, timeoutMs } = options;
+  const isStated = (setNamespace ?? namespace) !== undefined;
+  const objects = isStated ? undefined : await readObjects();
+  const found = await withRun(cluster, { timeoutMs }, (run) =>
+    findSet(run, { set, namespace, setNamespace }, objects),
+  );
+  return { name: found.name, namespace: found.namespace };
 }
 
 function setNameFor(owner: string): string {
@@ -52,7 +66,7 @@ async function findTwin(choice: Choice): Promise<Target | undefined> {
   }
   if ((await memberCount(holder, choice)) !== objects.length) return undefined;
   const { changes } = await new Applier(cluster).plan(objects, {
-    ...options,
+    ...optionsFor(APPLY_OPTIONS, options),
     set: holder.name,
     setNamespace: holder.namespace,
     prune: true,

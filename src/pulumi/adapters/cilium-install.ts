@@ -1,56 +1,50 @@
 import { Cilium } from "../../cilium/cilium.js";
 import {
-  checkOptions,
+  CILIUM_INSTALL_HINTS,
+  CILIUM_INSTALL_OPTIONS,
+  CILIUM_OPTIONS,
+  CILIUM_UNINSTALL_OPTIONS,
   type CiliumInstallOptions,
   type CiliumOptions,
   releaseOf,
 } from "../../cilium/options.js";
-import { checkReleaseName } from "../../helm/render/render.js";
+import { didYouMean, without } from "../../core/options.js";
+import { optionsFor, RESOURCE_OPTIONS } from "../options.js";
 import type { Adapter, Job, Target } from "../provider/adapter.js";
 import { driftIn } from "../provider/drift.js";
 import type { CiliumResourceOptions } from "../resources/cilium-install.js";
-import { callOptions, JSON_TEXT, PLAIN, WRITE_FORMS } from "../wire.js";
+import { JSON_TEXT, WRITE_FORMS } from "../wire.js";
 import {
   CHART,
+  lossIn,
   readReleaseFiles,
   releaseChecks,
   releaseClaimsRef,
   releaseExists,
-  removalOptions,
+  releaseName,
   VALUES_FORMS,
 } from "./release.js";
 
+/** A resource also takes the options of `Cilium`'s constructor. */
+export const RELEASE_NAME_HINTS: Readonly<Record<string, string>> = {
+  ns: didYouMean("namespace"),
+  name: didYouMean("release"),
+  releaseName: didYouMean("release"),
+  helmReleaseName: didYouMean("release"),
+};
+
 export const ciliumInstallAdapter: Adapter<CiliumResourceOptions> = {
   kind: "CiliumInstall",
-  forms: {
-    ...WRITE_FORMS,
-    ...VALUES_FORMS,
-    namespace: PLAIN,
-    release: PLAIN,
-    version: PLAIN,
-    chart: CHART,
-    nodesWithoutCilium: PLAIN,
-    datapathMode: PLAIN,
-    flavor: PLAIN,
-    facts: JSON_TEXT,
-    allowDatapathChange: PLAIN,
-    allowDowngrade: PLAIN,
-    allowSkippedMinor: PLAIN,
-    restart: PLAIN,
-    rollbackOnFailure: PLAIN,
-    recoverPending: PLAIN,
-    maxHistory: PLAIN,
-    createNamespace: PLAIN,
+  table: {
+    ...RESOURCE_OPTIONS,
+    ...CILIUM_OPTIONS,
+    ...without(CILIUM_INSTALL_OPTIONS, "signal", "cloudCommand"),
   },
+  hints: { ...CILIUM_INSTALL_HINTS, ...RELEASE_NAME_HINTS },
+  forms: { ...WRITE_FORMS, ...VALUES_FORMS, chart: CHART, facts: JSON_TEXT },
   outputs: ["installedVersion", "revision", "restartNeeded"],
 
-  checks: (options) => ({
-    release: () => checkReleaseName(releaseOf(options).name),
-    version: () => checkOptions({ version: options.version }),
-    flavor: () => checkOptions({ flavor: options.flavor }),
-    datapathMode: () => checkOptions({ datapathMode: options.datapathMode }),
-    ...releaseChecks(options),
-  }),
+  checks: releaseChecks,
   readFiles: readReleaseFiles,
 
   locate: (_clusters, options) => Promise.resolve(releaseOf(options)),
@@ -58,12 +52,14 @@ export const ciliumInstallAdapter: Adapter<CiliumResourceOptions> = {
   claimsRefs: (target) => [releaseClaimsRef(target)],
 
   exists: releaseExists,
+  nameIfForeign: releaseName,
+  findHarm: async (job) => lossIn(await ciliumOf(job).plan(installOptions(job))),
   async apply(job) {
     const { version, revision, restartNeeded } = await ciliumOf(job).install(installOptions(job));
     return { installedVersion: version, revision, restartNeeded };
   },
   drift: (job) => driftIn(ciliumOf(job).plan(installOptions(job))),
-  remove: (job) => ciliumOf(job).uninstall(removalOptions(job.options)),
+  remove: (job) => ciliumOf(job).uninstall(optionsFor(CILIUM_UNINSTALL_OPTIONS, job.options)),
 };
 
 export function releaseMovedBy(options: CiliumOptions, target: Target): string[] {
@@ -79,6 +75,5 @@ function ciliumOf({ clusters: [cluster], target }: Job<CiliumResourceOptions>): 
 }
 
 function installOptions({ options }: Job<CiliumResourceOptions>): CiliumInstallOptions {
-  const entries = Object.entries(callOptions(options));
-  return Object.fromEntries(entries.filter(([key]) => key !== "release" && key !== "namespace"));
+  return optionsFor(CILIUM_INSTALL_OPTIONS, options);
 }

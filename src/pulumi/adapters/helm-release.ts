@@ -1,69 +1,86 @@
+import { withDeadline } from "../../core/deadline.js";
+import { without } from "../../core/options.js";
+import { printable } from "../../core/text.js";
+import { loadChart } from "../../helm/chart/load.js";
 import { Helm } from "../../helm/helm.js";
-import { checkReleaseName } from "../../helm/render/render.js";
-import type { Adapter } from "../provider/adapter.js";
+import {
+  INSTALL_HINTS,
+  INSTALL_OPTIONS,
+  type InstallOptions,
+  UNINSTALL_OPTIONS,
+} from "../../helm/release/options.js";
+import { releaseOwner } from "../../helm/release/owner.js";
+import { optionsFor, RESOURCE_OPTIONS } from "../options.js";
+import type { Adapter, Job } from "../provider/adapter.js";
 import { driftIn } from "../provider/drift.js";
 import type { HelmReleaseOptions } from "../resources/helm-release.js";
-import { callOptions, JSON_TEXT, PLAIN, WRITE_FORMS } from "../wire.js";
+import { JSON_TEXT, WRITE_FORMS } from "../wire.js";
+import { followsContext } from "./namespace.js";
 import {
   CHART,
+  lossIn,
   readReleaseFiles,
   releaseChecks,
   releaseClaimsRef,
   releaseExists,
-  removalOptions,
+  releaseName,
   VALUES_FORMS,
 } from "./release.js";
 
 export const helmReleaseAdapter: Adapter<HelmReleaseOptions> = {
   kind: "HelmRelease",
-  forms: {
-    ...WRITE_FORMS,
-    ...VALUES_FORMS,
-    name: PLAIN,
-    namespace: PLAIN,
-    chart: CHART,
-    skipHooks: PLAIN,
-    maxHistory: PLAIN,
-    reuseValues: PLAIN,
-    createNamespace: PLAIN,
-    upgradeCrds: PLAIN,
-    skipCrds: PLAIN,
-    rollbackOnFailure: PLAIN,
-    regenerate: PLAIN,
-    recoverPending: PLAIN,
-    labels: JSON_TEXT,
-    kubeVersion: PLAIN,
-    apiVersions: PLAIN,
-    skipSchemaValidation: PLAIN,
-  },
+  table: { ...RESOURCE_OPTIONS, ...without(INSTALL_OPTIONS, "signal") },
+  hints: INSTALL_HINTS,
+  forms: { ...WRITE_FORMS, ...VALUES_FORMS, chart: CHART, labels: JSON_TEXT },
   outputs: ["revision", "notes"],
   secretOutputs: ["notes"],
 
-  required: ["name", "chart"],
-  checks: (options) => ({
-    name: () => options.name === undefined || checkReleaseName(options.name),
-    ...releaseChecks(options),
-  }),
+  checks: releaseChecks,
   readFiles: readReleaseFiles,
 
-  locate: (_clusters, { name, namespace = "default" }) => Promise.resolve({ name, namespace }),
-  movedBy: ({ name, namespace = "default" }, target) => [
+  locate: ([cluster], options) =>
+    withDeadline({ timeoutMs: options.timeoutMs }, async (signal) => {
+      const { name, namespace } = await releaseOwner({ cluster, signal }, options);
+      return { name, namespace };
+    }),
+  movedBy: ({ name, namespace }, target) => [
     ...(name === target.name ? [] : ["name"]),
-    ...(namespace === target.namespace ? [] : ["namespace"]),
+    ...((namespace ?? target.namespace) === target.namespace ? [] : ["namespace"]),
   ],
   claimsRefs: (target) => [releaseClaimsRef(target)],
 
   exists: releaseExists,
-  async apply({ clusters: [cluster], options }) {
-    const { revision, notes } = await new Helm(cluster).install(callOptions(options));
+  nameIfForeign: releaseName,
+  async findHarm(job) {
+    const { clusters, options, target } = job;
+    const { timeoutMs } = options;
+    const helm = new Helm(clusters[0]);
+    const chart = await loadChart(options.chart, { timeoutMs });
+    const installed = (await helm.get({ ...target, timeoutMs }))?.chart.name;
+    if (installed !== undefined && installed !== chart.metadata.name) {
+      return `put another chart in place of ${printable(installed)} in the ${releaseName(job)}`;
+    }
+    return lossIn(await helm.plan({ ...installOptions(job), chart }));
+  },
+  async apply(job) {
+    const [cluster] = job.clusters;
+    const { name, namespace } = job.target;
+    const place = { subject: `The release ${name}`, namespace };
+    const isContexts = await followsContext(cluster, job.options, place);
+    const { revision, notes } = await new Helm(cluster).install({
+      ...installOptions(job),
+      // Helm then marks the record as this context's, so that it blocks no other context.
+      ...(isContexts && namespace === "default" && { namespace: undefined }),
+    });
     return { revision, notes };
   },
-  drift: ({ clusters: [cluster], options }) =>
-    driftIn(new Helm(cluster).plan(callOptions(options))),
+  // What would be generated anew is no drift.
+  drift: (job) =>
+    driftIn(new Helm(job.clusters[0]).plan({ ...installOptions(job), regenerate: false })),
   remove: ({ clusters: [cluster], options, target }) =>
-    new Helm(cluster).uninstall({
-      ...target,
-      ...removalOptions(options),
-      skipHooks: options.skipHooks,
-    }),
+    new Helm(cluster).uninstall({ ...optionsFor(UNINSTALL_OPTIONS, options), ...target }),
 };
+
+function installOptions({ options, target }: Job<HelmReleaseOptions>): InstallOptions {
+  return { ...optionsFor(INSTALL_OPTIONS, options), ...target };
+}

@@ -1,23 +1,50 @@
+import { createHash } from "node:crypto";
 import { Applier } from "../../apply/applier.js";
-import { judgeMembers, type Removal, toMember } from "../../apply/delete/judge.js";
+import {
+  judgeMembers,
+  type Member,
+  memberIdentity,
+  type Removal,
+  toMember,
+} from "../../apply/delete/judge.js";
 import { removeAll } from "../../apply/delete/remove-all.js";
-import { SET_REF, type SetRef } from "../../apply/options.js";
+import {
+  APPLY_OPTIONS,
+  type ApplyOptions,
+  DELETE_OPTIONS,
+  type DeleteOptions,
+  type SetRef,
+  WRITE_HINTS,
+} from "../../apply/options.js";
+import { formatOwner, type Owner } from "../../apply/ownership.js";
 import { prepareOffline } from "../../apply/prepare/prepare.js";
 import { type Run, withRun } from "../../apply/run.js";
-import { checkNamespace, settingsFrom } from "../../apply/settings.js";
+import type { Inventory } from "../../apply/set/inventory.js";
+import { OwnedSet } from "../../apply/set/owned-set.js";
+import { settingsFrom } from "../../apply/settings.js";
 import { hasCode, KubewrightError } from "../../core/error.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
+import { asGiven, didYouMean, listOf, nonEmptyString, without } from "../../core/options.js";
 import { toObjects } from "../../manifest/input.js";
 import { stringifyJson } from "../../manifest/json.js";
 import { readManifests } from "../../manifest/read.js";
-import type { Adapter, Job } from "../provider/adapter.js";
+import { identityOf, refOf } from "../../manifest/ref.js";
+import { optionsFor, RESOURCE_OPTIONS } from "../options.js";
+import type { Adapter, Job, Target } from "../provider/adapter.js";
+import type { Claim } from "../provider/claims.js";
 import { driftIn } from "../provider/drift.js";
 import { warn } from "../provider/session.js";
 import type { ManifestsOptions } from "../resources/manifests.js";
-import { type Form, isUnknown, PLAIN, WRITE_FORMS, SECRET_CONTENT } from "../wire.js";
+import { type Form, isUnknown, SECRET_CONTENT, WRITE_FORMS } from "../wire.js";
 import { chooseSet, setClaimsRef } from "./choose-set.js";
+import { contextNamespace, followsContext } from "./namespace.js";
 
-type SetJob = Job<ManifestsOptions>;
+interface SetTarget extends Target {
+  /** Where objects that name no namespace go, unless the options say. */
+  readonly objectNamespace?: string | undefined;
+}
+
+type SetJob = Job<ManifestsOptions, SetTarget>;
 
 /** Text stays as it was written, for the sake of line numbers. An object becomes JSON text. */
 const MANIFESTS: Form = {
@@ -35,24 +62,20 @@ function knownText(wire: unknown): unknown {
   return isUnknown(wire) ? "" : wire;
 }
 
-export const manifestsAdapter: Adapter<ManifestsOptions> = {
+export const manifestsAdapter: Adapter<ManifestsOptions, SetTarget> = {
   kind: "Manifests",
-  forms: {
-    ...WRITE_FORMS,
-    manifests: MANIFESTS,
-    files: PLAIN,
-    namespace: PLAIN,
-    fieldManager: PLAIN,
-    set: PLAIN,
-    setNamespace: PLAIN,
-    prune: PLAIN,
+  table: {
+    ...RESOURCE_OPTIONS,
+    ...without(APPLY_OPTIONS, "signal"),
+    manifests: asGiven(),
+    files: (value, name) =>
+      (Array.isArray(value) ? listOf(nonEmptyString) : nonEmptyString)(value, name),
   },
+  hints: { ...WRITE_HINTS, yaml: didYouMean("manifests"), objs: didYouMean("manifests") },
+  forms: { ...WRITE_FORMS, manifests: MANIFESTS },
   outputs: ["setName", "objects"],
 
   checks: (options, unknown) => ({
-    set: () => options.set === undefined || SET_REF.set(options.set, "set"),
-    setNamespace: () =>
-      options.setNamespace === undefined || checkNamespace("setNamespace", options.setNamespace),
     async [options.manifests === undefined && options.files ? "files" : "manifests"]() {
       const objects = await objectsOf(options, warn);
       if (objects.length === 0 && !unknown.has("manifests") && !unknown.has("files")) {
@@ -68,8 +91,16 @@ export const manifestsAdapter: Adapter<ManifestsOptions> = {
 
   readFiles: async ({ files }) => (files === undefined ? undefined : readManifests(files)),
 
-  locate: ([cluster], options, owner) =>
-    chooseSet({ cluster, options, owner, readObjects: () => objectsOf(options) }),
+  async locate([cluster], options, owner) {
+    const set = await chooseSet({ cluster, options, owner, readObjects: () => objectsOf(options) });
+    if (options.namespace !== undefined) return set;
+    return { ...set, objectNamespace: await contextNamespace(cluster, options) };
+  },
+
+  async retarget(job) {
+    const isStated = job.options.namespace !== undefined;
+    return { ...job.target, objectNamespace: isStated ? undefined : await lastNamespace(job) };
+  },
 
   movedBy: ({ set, setNamespace }, { name, namespace }) => [
     ...((set ?? name) === name ? [] : ["set"]),
@@ -79,36 +110,54 @@ export const manifestsAdapter: Adapter<ManifestsOptions> = {
   claimsRefs: (target) => [setClaimsRef(target)],
 
   async exists(job) {
-    if (await hasInventory(job)) return true;
-    return withRun(
-      job.clusters[0],
-      job.options,
-      async (run) => (await strays(run, job)).length > 0,
-    );
+    if (await readInventory(job)) return true;
+    return withRemoval(job, async (run) => (await strays(run, job)).length > 0);
   },
 
-  async apply(job) {
+  // A name that was made from the resource's own is no other tool's.
+  nameIfForeign: (job) => (job.options.set === undefined ? undefined : formatOwner(setOf(job))),
+
+  async apply(job, isAlone) {
+    const [cluster] = job.clusters;
+    const { name, objectNamespace: namespace } = job.target;
+    if (namespace) {
+      await followsContext(cluster, job.options, { subject: `The set ${name}`, namespace });
+    }
     const objects = await objectsOf(job.options);
-    const applying = new Applier(job.clusters[0]).apply(objects, optionsOf(job));
+    const applying = new Applier(cluster).apply(objects, applyOptions(job, isAlone));
     const { changes } = await applying.catch((error: unknown) => {
       if (!hasCode(error, "OWNED_BY_OTHER")) throw error;
       const hint = "If you renamed this resource, list its old name in Pulumi's aliases option.";
       throw error.amend({ message: `${error.message}\n${hint}` });
     });
     const refs = changes.slice(0, objects.length).map(({ ref }) => ref);
-    return { setName: job.target.name, objects: refs };
+    return { setName: name, objects: refs };
   },
 
-  async drift(job) {
-    const objects = await objectsOf(job.options);
-    const drift = await driftIn(new Applier(job.clusters[0]).plan(objects, optionsOf(job)));
-    return (await hasInventory(job)) ? drift : ["create the set's inventory", ...drift];
+  async drift(job, isAlone) {
+    const applier = new Applier(job.clusters[0]);
+    const drift = await driftIn(
+      objectsOf(job.options).then((objects) => applier.plan(objects, applyOptions(job, isAlone))),
+    );
+    return (await readInventory(job)) ? drift : ["create the set's inventory", ...drift];
   },
 
   async remove(job) {
-    const [cluster] = job.clusters;
-    if (await hasInventory(job)) return new Applier(cluster).delete(optionsOf(job));
-    return withRun(cluster, job.options, async (run) => removeAll(run, await strays(run, job)));
+    if (await readInventory(job)) return new Applier(job.clusters[0]).delete(deleteOptions(job));
+    return withRemoval(job, async (run) => removeAll(run, await strays(run, job)));
+  },
+
+  shares: {
+    objectsOf: ({ prune = true }, { objects }) =>
+      prune ? (objects as ObjectRef[]).map((ref) => digestOf(identityOf(ref))) : undefined,
+
+    async pruneUnclaimed(job, readClaims) {
+      const { members = [] } = (await readInventory(job)) ?? {};
+      if (claimed(members, await readClaims()).length === members.length) return;
+      await withRemoval(job, (run) =>
+        new OwnedSet(run, setOf(job)).prune(async (all) => claimed(all, await readClaims())),
+      );
+    },
   },
 };
 
@@ -120,17 +169,65 @@ async function objectsOf(
   return files === undefined ? inline : [...(await readManifests(files, { onWarning })), ...inline];
 }
 
-function optionsOf({ options, target }: SetJob): ManifestsOptions & SetRef {
-  return { ...options, set: target.name, setNamespace: target.namespace };
+function setOf({ target: { name, namespace } }: SetJob): Owner {
+  return { type: "set", name, namespace };
 }
 
-async function hasInventory(job: SetJob): Promise<boolean> {
-  return (await new Applier(job.clusters[0]).getSet(optionsOf(job))) !== undefined;
+function setRef({ target }: SetJob): SetRef {
+  return { set: target.name, setNamespace: target.namespace };
+}
+
+function applyOptions(job: SetJob, isAlone: boolean): ApplyOptions {
+  const { namespace = job.target.objectNamespace, prune = true } = job.options;
+  const given = optionsFor(APPLY_OPTIONS, job.options);
+  return { ...given, ...setRef(job), namespace, prune: prune && isAlone };
+}
+
+function deleteOptions(job: SetJob): SetRef & DeleteOptions {
+  return { ...optionsFor(DELETE_OPTIONS, job.options), ...setRef(job) };
+}
+
+function withRemoval<R>(job: SetJob, task: (run: Run) => Promise<R>): Promise<R> {
+  return withRun(job.clusters[0], deleteOptions(job), task);
+}
+
+function readInventory(job: SetJob): Promise<Inventory | undefined> {
+  return new Applier(job.clusters[0]).getSet({ ...setRef(job), timeoutMs: job.options.timeoutMs });
+}
+
+/** With no claim left, the resource that withdrew the last is deleting the whole set. */
+function claimed(members: readonly Member[], claims: readonly Claim[]): Member[] {
+  if (claims.length === 0 || claims.some(({ objects }) => !objects)) return [...members];
+  const needed = new Set(claims.flatMap(({ objects = [] }) => objects));
+  return members.filter((member) => needed.has(digestOf(memberIdentity(member))));
+}
+
+/** Short, so that several lists of the largest set fit one ConfigMap. A collision only spares. */
+function digestOf(identity: string): string {
+  return createHash("sha256").update(identity).digest("base64url").slice(0, 8);
+}
+
+/** Where the last apply put the objects that name no namespace. */
+async function lastNamespace(job: SetJob): Promise<string> {
+  const { clusters, options, target, outputs } = job;
+  const recorded = target.objectNamespace ?? (outputs.namespace as string | undefined);
+  if (recorded !== undefined) return recorded;
+  // Version 0.1 did not record it, but the set's members show it.
+  const current = await contextNamespace(clusters[0], options);
+  const { members = [] } = (await readInventory(job)) ?? {};
+  // The apply or plan that follows reports input that cannot be read.
+  const objects = await objectsOf(options).catch((): KubeObject[] => []);
+  const placed = new Set(objects.map((object) => identityOf(refOf(object))));
+  const found = members
+    .filter((member) => !placed.has(memberIdentity(member)))
+    .filter((member) => placed.has(memberIdentity({ ...member, namespace: undefined })))
+    .flatMap(({ namespace }) => namespace ?? []);
+  return found.includes(current) ? current : (found[0] ?? current);
 }
 
 /** The members that outlived their inventory, as when its namespace was deleted. */
-async function strays(run: Run, { outputs, target }: SetJob): Promise<Removal[]> {
-  const members = ((outputs.objects ?? []) as ObjectRef[]).map((ref) => toMember(ref));
-  const removals = await judgeMembers(run, members, { owner: { type: "set", ...target } });
+async function strays(run: Run, job: SetJob): Promise<Removal[]> {
+  const members = ((job.outputs.objects ?? []) as ObjectRef[]).map((ref) => toMember(ref));
+  const removals = await judgeMembers(run, members, { owner: setOf(job) });
   return removals.filter(({ verdict }) => verdict.action !== "leave");
 }

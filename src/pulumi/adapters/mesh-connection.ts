@@ -1,14 +1,23 @@
 import pRetry from "p-retry";
-import { invalidOption } from "../../core/options.js";
 import { Cilium } from "../../cilium/cilium.js";
-import type {
-  MeshConnectOptions,
-  MeshDisconnectOptions,
-  MeshStatus,
+import {
+  MESH_CONNECT_OPTIONS,
+  MESH_ENABLE_OPTIONS,
+  type MeshConnectOptions,
+  type MeshStatus,
 } from "../../cilium/operations/mesh/options.js";
-import { releaseOf } from "../../cilium/options.js";
+import {
+  BESIDE_OPERATION,
+  RECONFIGURE_OPTIONS,
+  type ReconfigureOptions,
+} from "../../cilium/operations/operation.js";
+import { CILIUM_OPTIONS, releaseOf } from "../../cilium/options.js";
 import { withDeadline } from "../../core/deadline.js";
 import { hasCode, KubewrightError } from "../../core/error.js";
+import { isRecord } from "../../core/object.js";
+import { oneOf, type Parser, required, shape, without } from "../../core/options.js";
+import { printable } from "../../core/text.js";
+import { CLUSTER_OPTIONS, optionsFor, RESOURCE_HINTS, RESOURCE_OPTIONS } from "../options.js";
 import type { Adapter, Clusters, Job, Target } from "../provider/adapter.js";
 import { checkSource } from "../provider/check.js";
 import { driftIn } from "../provider/drift.js";
@@ -19,13 +28,9 @@ import {
   encodeOption,
   type Form,
   formOf,
-  type Forms,
   JSON_TEXT,
-  PLAIN,
-  type Properties,
-  RESOURCE_FORMS,
 } from "../wire.js";
-import { releaseMovedBy } from "./cilium-install.js";
+import { RELEASE_NAME_HINTS, releaseMovedBy } from "./cilium-install.js";
 import { releaseClaimsRef } from "./release.js";
 
 /** One cluster's Cilium release, and the `cluster.name` that it had on create. */
@@ -41,52 +46,46 @@ interface Link {
 
 type MeshJob = Job<Options, Link>;
 
-const REMOTE_FORMS: Forms<Options["remote"]> = {
-  ...CLUSTER_FORMS,
-  namespace: PLAIN,
-  release: PLAIN,
-};
-
 const REMOTE: Form = {
   isSecret: () => true,
-  encode: (remote) =>
-    Object.fromEntries(
-      Object.entries(remote as Properties).map(([key, value]) => [
-        key,
-        encodeOption(formOf(REMOTE_FORMS, key, "remote"), value),
-      ]),
-    ),
-  decode: (wire) => decodeOptions(REMOTE_FORMS, wire as Properties),
+  encode(remote) {
+    if (!isRecord(remote)) return remote;
+    const entries = Object.entries(remote);
+    return Object.fromEntries(
+      entries.map(([key, value]) => [key, encodeOption(formOf(CLUSTER_FORMS, key), value)]),
+    );
+  },
+  decode: (wire) => (isRecord(wire) ? decodeOptions(CLUSTER_FORMS, Object.keys(wire), wire) : wire),
 };
+
+const remoteKeys = shape<object>(
+  { ...CLUSTER_OPTIONS, ...CILIUM_OPTIONS },
+  { hints: { ...RESOURCE_HINTS, ...RELEASE_NAME_HINTS } },
+);
+
+const remoteCluster: Parser<Options["remote"]> = (value, name) => {
+  remoteKeys(value, name);
+  return checkRemote(value as Options["remote"]);
+};
+
+const SHARED_KEYS = Object.keys(RECONFIGURE_OPTIONS) as (keyof ReconfigureOptions)[];
 
 /** Each cluster holds its own direction of the link, so another resource may share just that one. */
 export const meshConnectionAdapter: Adapter<Options, Link> = {
   kind: "CiliumMeshConnection",
-  forms: {
-    ...RESOURCE_FORMS,
-    namespace: PLAIN,
-    release: PLAIN,
-    remote: REMOTE,
-    mode: PLAIN,
-    enable: PLAIN,
-    allowMismatchingCa: PLAIN,
-    endpoints: PLAIN,
-    readinessRules: JSON_TEXT,
-    minReadyMs: PLAIN,
-    recoverPending: PLAIN,
-    allowDatapathChange: PLAIN,
+  table: {
+    ...RESOURCE_OPTIONS,
+    ...CILIUM_OPTIONS,
+    ...without(MESH_CONNECT_OPTIONS, "signal", "dryRun", "resolveHost"),
+    remote: required(remoteCluster),
+    mode: oneOf(["bidirectional", "unicast"]),
+    enable: shape<object>(without(MESH_ENABLE_OPTIONS, ...SHARED_KEYS)),
   },
-  required: ["remote"],
+  hints: { ...BESIDE_OPERATION.hints, ...RELEASE_NAME_HINTS },
+  forms: { ...CLUSTER_FORMS, remote: REMOTE, readinessRules: JSON_TEXT },
   outputs: ["clusterNames"],
 
   remote: ({ remote }) => checkRemote(remote),
-  checks: ({ remote, mode = "bidirectional" }) => ({
-    remote: () => remote && checkRemote(remote),
-    mode() {
-      if (["bidirectional", "unicast"].includes(mode)) return;
-      throw invalidOption("mode", mode, "bidirectional or unicast");
-    },
-  }),
 
   async locate(clusters, options) {
     return { mode: options.mode ?? "bidirectional", ends: await findEnds(clusters, options) };
@@ -107,6 +106,8 @@ export const meshConnectionAdapter: Adapter<Options, Link> = {
     const found = await Promise.all(sidesOf(job.target).map((side) => peerEntries(job, side)));
     return found.flat().length > 0;
   },
+  nameIfForeign: ({ target: { ends } }) =>
+    printable(`connection between ${ends[0].clusterName} and ${ends[1].clusterName}`),
   apply: ({ clusters, options }) =>
     withDeadline(options, async (signal) => {
       const [own, remote] = [ciliumOf(clusters, options, 0), ciliumOf(clusters, options, 1)];
@@ -139,16 +140,12 @@ export const meshConnectionAdapter: Adapter<Options, Link> = {
 };
 
 /** With a signal and no timeout, so that every attempt keeps to one deadline. */
-function editOptions(
-  { force, waitForRollout }: Options,
-  signal: AbortSignal,
-): MeshDisconnectOptions {
-  return { force, waitForRollout, signal };
+function editOptions(options: Options, signal: AbortSignal): ReconfigureOptions {
+  return { ...optionsFor(RECONFIGURE_OPTIONS, options), timeoutMs: undefined, signal };
 }
 
 function connectOptions(options: Options, signal: AbortSignal): MeshConnectOptions {
-  const { mode, allowMismatchingCa, endpoints } = options;
-  return { ...editOptions(options, signal), mode, allowMismatchingCa, endpoints };
+  return { ...optionsFor(MESH_CONNECT_OPTIONS, options), ...editOptions(options, signal) };
 }
 
 /**

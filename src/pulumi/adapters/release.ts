@@ -1,4 +1,5 @@
-import type { RemovalOptions } from "../../apply/options.js";
+import { formatOwner } from "../../apply/ownership.js";
+import type { Plan } from "../../apply/plan/plan.js";
 import { withDeadline } from "../../core/deadline.js";
 import { isRecord, type ObjectRef } from "../../core/object.js";
 import type { Chart } from "../../helm/chart/chart.js";
@@ -6,7 +7,8 @@ import { loadChart } from "../../helm/chart/load.js";
 import { Helm } from "../../helm/helm.js";
 import { layerToObject } from "../../helm/values/layer.js";
 import { readValues, type ValuesOptions } from "../../helm/values/supplied.js";
-import type { ResourceOptions, ResourceWriteOptions } from "../options.js";
+import { formatRef } from "../../manifest/ref.js";
+import type { ResourceOptions } from "../options.js";
 import type { Job, Target } from "../provider/adapter.js";
 import type { PlainChartSource } from "../resources/helm-release.js";
 import { type Form, type Forms, PLAIN, SECRET_CONTENT } from "../wire.js";
@@ -15,7 +17,8 @@ interface ReleaseInputs extends ValuesOptions {
   readonly chart?: PlainChartSource;
 }
 
-export const VALUES_FORMS: Forms<ValuesOptions> = {
+/** Each is listed, so that a new way to give values cannot end up unencrypted. */
+export const VALUES_FORMS: Required<Forms<ValuesOptions>> = {
   valuesFiles: PLAIN,
   values: SECRET_CONTENT,
   setJsonValues: SECRET_CONTENT,
@@ -45,9 +48,14 @@ export async function releaseExists(job: Job<ResourceOptions>): Promise<boolean>
   return release !== undefined && release.status !== "uninstalled";
 }
 
-export function removalOptions(options: ResourceWriteOptions): RemovalOptions {
-  const { allowDelete, timeoutMs } = options;
-  return { allowDelete, timeoutMs };
+export function releaseName({ target }: Job<ResourceOptions>): string {
+  return formatOwner({ type: "release", ...target });
+}
+
+/** Names the first object that the plan would lose. */
+export function lossIn({ changes }: Plan): string | undefined {
+  const lost = changes.find(({ action }) => action === "delete" || action === "replace");
+  return lost && `${lost.action} ${formatRef(lost.ref)}`;
 }
 
 /** A remote chart is not fetched: its server may be part of the same program. */

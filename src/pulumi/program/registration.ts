@@ -1,26 +1,27 @@
 import * as pulumi from "@pulumi/pulumi";
-import type { Adapter } from "../provider/adapter.js";
-import { encodeOption, type Form, formOf, type Properties } from "../wire.js";
+import type { Signature } from "../provider/adapter.js";
+import { refuseOtherKeys } from "../provider/keys.js";
+import { encodeOption, formOf, type Properties } from "../wire.js";
 import { resolveOption } from "./resolve.js";
-
-type Described = Pick<Adapter<never>, "kind" | "outputs" | "secretOutputs"> & {
-  readonly forms: Readonly<Record<string, Form>>;
-};
+import { refuseIdleOptions } from "./resource-options.js";
 
 /** The arguments of `CustomResource` that make a dynamic resource of this kind. */
 export function registration(
-  { kind, forms, outputs, secretOutputs = [] }: Described,
+  signature: Signature,
   name: string,
   args: object,
   options: pulumi.CustomResourceOptions = {},
 ): [string, string, Properties, pulumi.CustomResourceOptions] {
+  refuseOtherKeys(signature, args);
+  refuseIdleOptions(signature, args as Properties, options);
+  const { kind, forms, outputs, secretOutputs = [] } = signature;
   const type = `pulumi-nodejs:dynamic/kubewright:${kind}`;
   const properties: Properties = Object.fromEntries(
     [...outputs, "drift"].map((key) => [key, undefined]),
   );
   const secrets = [...(options.additionalSecretOutputs ?? []), ...secretOutputs, "filesDigest"];
   for (const [key, given] of Object.entries(args)) {
-    const form = formOf(forms, key, kind);
+    const form = formOf(forms, key);
     const isSecret = form.isSecret?.(given) ?? false;
     const send = (part: unknown, ...path: number[]): pulumi.Output<unknown> => {
       const wire = resolveOption(part, [key, ...path]).apply((value) => encodeOption(form, value));

@@ -1,48 +1,55 @@
 import type { dynamic } from "@pulumi/pulumi";
-import { settingsFrom } from "../../apply/settings.js";
+import { checkOptions } from "../../client/config/sources/check-options.js";
 import { KubewrightError, messageOf } from "../../core/error.js";
+import { parseOptions } from "../../core/options.js";
 import type { ClusterOptions, ResourceOptions } from "../options.js";
 import { decodeOptions, isUnknown, type Properties } from "../wire.js";
 import type { Adapter } from "./adapter.js";
+import { refuseOtherKeys } from "./keys.js";
 
 /** Everything that is wrong with the inputs, as far as they are known. It asks no cluster. */
 export async function checkInputs<Options extends ResourceOptions, T>(
   adapter: Adapter<Options, T>,
   inputs: Properties,
 ): Promise<dynamic.CheckFailure[]> {
-  const options = decodeOptions(adapter.forms, inputs);
-  const unknown = new Set(Object.keys(inputs).filter((key) => isUnknown(inputs[key])));
-  const checks: [string, () => unknown][] = [
-    [
-      "kubeconfig",
-      () => unknown.has("kubeconfig") || unknown.has("kubeconfigPath") || checkSource(options),
-    ],
-    ...Object.entries(options).map(([key, value]): [string, () => unknown] => [
-      key,
-      () => settingsFrom({ [key]: value as unknown }),
-    ]),
-    ...Object.entries(adapter.checks(options, unknown)),
-  ];
-  const failures = (adapter.required ?? [])
-    .filter((key) => !(key in options) && !unknown.has(key))
-    .map((property) => ({ property, reason: `${adapter.kind} needs the option ${property}.` }));
-  for (const [property, check] of checks) {
+  const { kind, table, forms } = adapter;
+  const failures: dynamic.CheckFailure[] = [];
+  const run = async (property: string, check: () => unknown): Promise<void> => {
     try {
       await check();
     } catch (error) {
       failures.push({ property, reason: messageOf(error) });
     }
+  };
+  // A transformation can add a key after the constructor has seen them.
+  for (const key of Object.keys(inputs).filter((each) => !isOurOwn(each))) {
+    await run(key, () => refuseOtherKeys(adapter, { [key]: true }));
   }
+  const unknown = new Set(Object.keys(inputs).filter((key) => isUnknown(inputs[key])));
+  for (const [key, parse] of Object.entries(table).filter(([each]) => !unknown.has(each))) {
+    await run(key, () => parseOptions(kind, decodeOptions(forms, [key], inputs), { [key]: parse }));
+  }
+  const invalid = failures.map(({ property }) => property);
+  const valid = Object.keys(table).filter((key) => !invalid.includes(key));
+  const options = decodeOptions(forms, valid, inputs) as Partial<Options>;
+  if (!unknown.has("kubeconfig") && !unknown.has("kubeconfigPath")) {
+    await run("kubeconfig", () => checkSource(options));
+  }
+  const checks = adapter.checks?.(options, new Set([...unknown, ...invalid])) ?? {};
+  for (const [property, check] of Object.entries(checks)) await run(property, check);
   return failures;
+}
+
+function isOurOwn(key: string): boolean {
+  return key === "owner" || key.startsWith("__");
 }
 
 /** `connect` refuses this too, but only once a run is under way. */
 export function checkSource(options: ClusterOptions): void {
-  const named = (["kubeconfig", "kubeconfigPath"] as const).filter((key) => key in options);
-  if (named.length === 0 || named.some((key) => options[key])) return;
-  throw new KubewrightError(
-    "INVALID_KUBECONFIG",
-    `${named.join(" or ")} was given, but is empty or undefined. No other cluster is used in its ` +
-      "place: give it a value, or leave the key out to use the cluster that kubectl would.",
-  );
+  try {
+    checkOptions(options);
+  } catch (error) {
+    if (!(error instanceof KubewrightError)) throw error;
+    throw error.amend({ message: `${error.message} No other cluster is used in its place.` });
+  }
 }

@@ -3,14 +3,24 @@ import type { CallOptions } from "../../core/deadline.js";
 import { hasCode, KubewrightError } from "../../core/error.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
 import { printable } from "../../core/text.js";
+import { fieldAt } from "../../manifest/field-path.js";
 import { formatRef } from "../../manifest/ref.js";
 
 const PREFIX = "pulumi.kubewright.dev/";
+/** A list in another format goes unseen, and its claim then covers every object. */
+const LIST_PREFIX = "objects-v1.";
 
 /** A Pulumi resource. Its `owner` is the organization and the URN. */
 export interface Claim {
   readonly id: string;
   readonly owner: string;
+  /** Names the objects that it needs. Without the list, it needs them all. */
+  readonly objects?: readonly string[] | undefined;
+}
+
+interface Patch {
+  readonly metadata: { readonly annotations: Record<string, string | null> };
+  readonly data: Record<string, string | null>;
 }
 
 /**
@@ -34,31 +44,40 @@ export class Claims {
   }
 
   async add(claim: Claim, displaced: readonly Claim[]): Promise<void> {
-    const added = { [PREFIX + claim.id]: claim.owner };
+    const annotations = { [PREFIX + claim.id]: claim.owner };
+    const objects = claim.objects?.join("\n");
     try {
-      await this.#annotate({ ...erasing(displaced), ...added });
+      const erased = erasing(displaced);
+      await this.#patch({
+        metadata: { annotations: { ...erased.metadata.annotations, ...annotations } },
+        data: { ...erased.data, [LIST_PREFIX + claim.id]: objects ?? null },
+      });
     } catch (error) {
       if (!hasCode(error, "NOT_FOUND")) throw error;
       const { apiVersion, kind, name, namespace } = this.#ref;
-      const object = { apiVersion, kind, metadata: { name, namespace, annotations: added } };
+      const metadata = { name, namespace, annotations };
+      const data = objects === undefined ? undefined : { [LIST_PREFIX + claim.id]: objects };
       // With a manager for each claim, two first claims at once do not erase each other.
       const fieldManager = `kubewright-pulumi-${claim.id}`;
-      await this.#cluster.patch(this.#ref, object, { ...this.#call, type: "apply", fieldManager });
+      const options = { ...this.#call, type: "apply", fieldManager } as const;
+      const object = { apiVersion, kind, metadata, data };
+      await this.#cluster.patch(this.#ref, object, options);
     }
   }
 
-  /** Gives the claims that are left. Of several that withdraw at once, the last sees none. */
+  /**
+   * Gives the claims that are left. Of several that withdraw at once, the last sees none, and
+   * deletes the object that held them.
+   */
   async withdraw(id: string): Promise<Claim[]> {
     try {
-      return claimsIn(await this.#annotate(erasing([{ id }])));
+      const left = await this.#patch(erasing([{ id }]));
+      if (left.length === 0) await this.#cluster.delete(this.#ref, this.#call);
+      return left;
     } catch (error) {
       if (hasCode(error, "NOT_FOUND")) return [];
       throw error;
     }
-  }
-
-  async discard(): Promise<void> {
-    await this.#cluster.delete(this.#ref, this.#call);
   }
 
   /** For people: who holds these claims, and where that is written. */
@@ -84,8 +103,8 @@ export class Claims {
     return [...foreign, ...others.filter(({ owner }) => owner === own.owner)];
   }
 
-  #annotate(annotations: Record<string, string | null>): Promise<KubeObject> {
-    return this.#cluster.patch(this.#ref, { metadata: { annotations } }, this.#call);
+  async #patch(patch: Patch): Promise<Claim[]> {
+    return claimsIn(await this.#cluster.patch(this.#ref, patch, this.#call));
   }
 }
 
@@ -97,9 +116,15 @@ export function inOneStack(a: string, b: string): boolean {
 function claimsIn(object: KubeObject | undefined): Claim[] {
   return Object.entries(object?.metadata.annotations ?? {})
     .filter(([key]) => key.startsWith(PREFIX))
-    .map(([key, owner]) => ({ id: key.slice(PREFIX.length), owner }));
+    .map(([key, owner]) => {
+      const id = key.slice(PREFIX.length);
+      const list = fieldAt(object, ["data", LIST_PREFIX + id]);
+      return { id, owner, objects: typeof list === "string" ? list.split("\n") : undefined };
+    });
 }
 
-function erasing(claims: readonly Pick<Claim, "id">[]): Record<string, null> {
-  return Object.fromEntries(claims.map(({ id }) => [PREFIX + id, null]));
+function erasing(claims: readonly Pick<Claim, "id">[]): Patch {
+  const nulls = (prefix: string): Record<string, null> =>
+    Object.fromEntries(claims.map(({ id }) => [prefix + id, null]));
+  return { metadata: { annotations: nulls(PREFIX) }, data: nulls(LIST_PREFIX) };
 }

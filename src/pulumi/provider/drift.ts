@@ -3,8 +3,14 @@ import { type ErrorCode, hasCode } from "../../core/error.js";
 import { formatRef } from "../../manifest/ref.js";
 import { publicReason } from "./state.js";
 
-/** What was accepted once can meet these only because the cluster has changed since. */
+/**
+ * What was accepted once can meet these only because the cluster or kubewright has changed since.
+ * A refresh that failed on them would stand in the way of the update that mends them.
+ */
 const REFUSALS: readonly ErrorCode[] = [
+  "INVALID_OPTION",
+  "INVALID_MANIFEST",
+  "INVALID_VALUES",
   "IMMUTABLE_FIELD",
   "OWNED_BY_OTHER",
   "INVALID_OBJECT",

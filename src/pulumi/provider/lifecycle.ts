@@ -3,16 +3,16 @@ import { isDeepStrictEqual } from "node:util";
 import type { dynamic } from "@pulumi/pulumi";
 import { KubewrightError, messageOf } from "../../core/error.js";
 import { stringifyJson } from "../../manifest/json.js";
-import type { ResourceOptions } from "../options.js";
-import { CLUSTER_FORMS, decodeOptions, type Form, isUnknown, type Properties } from "../wire.js";
+import { CLUSTER_OPTIONS, type ResourceOptions } from "../options.js";
+import { decodeOptions, formOf, isUnknown, type Properties } from "../wire.js";
 import type { Adapter, Job } from "./adapter.js";
 import { checkInputs } from "./check.js";
-import { type Claim, Claims } from "./claims.js";
+import { claimsOn, Enrolment } from "./enrolment.js";
 import { isAnotherCluster, type Loss, Session, warn } from "./session.js";
 import { changedSources } from "./sources.js";
 import { halfDone, type State, stateOf, toOutputs } from "./state.js";
 
-const CONNECTION_KEYS = [...Object.keys(CLUSTER_FORMS), "remote"];
+const CONNECTION_KEYS = [...Object.keys(CLUSTER_OPTIONS), "remote"];
 /** A preview asks a cluster one question, and can do without the answer. */
 const DIFF_CALL = { timeoutMs: 20_000 };
 const MOST_DRIFT_LINES = 20;
@@ -55,18 +55,19 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
       const clusters = await session.identify();
       const target = await this.#adapter.locate(session.clusters, options, claim.owner);
       const job = { clusters: session.clusters, options, target, outputs: {} };
-      const { existed, enrol } = await this.#prepareClaim(job, claim);
+      const enrolment = new Enrolment(this.#adapter, job, claim, true);
+      await enrolment.admit();
       try {
-        const results = await this.#apply(job);
-        await enrol();
+        const results = await this.#apply(enrolment, options);
         const outs = toOutputs({ ...inputs, ...results }, { status: "ready", clusters, target });
         return { id: claim.id, outs };
       } catch (error) {
         // To record what we never touched would let a destroy delete what someone else made.
         const isOurs =
-          hasWritten(error) || (!existed && (await this.#adapter.exists(job).catch(() => true)));
+          hasWritten(error) ||
+          (!enrolment.existed && (await this.#adapter.exists(job).catch(() => true)));
+        await (isOurs ? enrolment.claim() : enrolment.withdraw()).catch(() => undefined);
         if (!isOurs) throw error;
-        await enrol().catch(() => undefined);
         throw this.#halfDone(error, claim.id, inputs, { clusters, target });
       }
     });
@@ -88,22 +89,28 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
     if (moved) throw new KubewrightError("INVALID_OPTION", `A new ${moved} needs a replacement.`);
     const isReconnected = changed.some((key) => CONNECTION_KEYS.includes(key));
     return this.#inSession(options, async (session) => {
-      const { target } = state;
+      let { target } = state;
       // Credentials are stored only once they are known to lead to the resource's cluster.
       let clusters = isReconnected ? undefined : state.clusters;
       try {
-        const loss = await this.#findObstacle(session, olds, options);
+        const losses = await session.findLosses(state.clusters);
+        const loss = await this.#findObstacle(losses, olds, options);
         if (loss && isOptionAlone && options.forgetLostCluster) {
           warn(`${String(news.owner)} was not repaired, since a cluster is lost (${loss.code}).`);
           return optionOnly;
         }
         if (loss) throw loss;
-        clusters = await session.identify();
+        const current = await session.identify();
+        const isStartOver = losses.some(Boolean);
+        // A target that is refused on the new cluster must not come to count as ours there.
+        clusters = isStartOver ? undefined : current;
         const job = { clusters: session.clusters, options, target, outputs: olds };
+        target = (await this.#adapter.retarget?.(job)) ?? target;
         const claim = { id, owner: String(news.owner) };
-        const { enrol } = await this.#prepareClaim(job, claim);
-        const results = await this.#apply(job);
-        await enrol();
+        const enrolment = new Enrolment(this.#adapter, { ...job, target }, claim, isStartOver);
+        await enrolment.admit();
+        clusters = current;
+        const results = await this.#apply(enrolment, options);
         return { outs: toOutputs({ ...news, ...results }, { status: "ready", clusters, target }) };
       } catch (error) {
         throw clusters
@@ -124,26 +131,34 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
       if (isLost.every(Boolean)) return undefined;
       // What is left on the other cluster is still to be deleted.
       if (isLost.includes(true)) return state.status === "failed" ? olds : withDrift([HALF_LOST]);
-      if (!(await this.#adapter.exists(job))) return undefined;
+      const registers = claimsOn(this.#adapter, job);
+      if (!(await this.#adapter.exists(job))) {
+        // A claim that stayed would vouch for whatever another tool next makes under this name.
+        await Promise.allSettled(registers.map((each) => each.withdraw(id)));
+        return undefined;
+      }
       // An update is due in both cases, and what was applied is not at hand to compare with.
       if (state.status === "failed" || (await this.#filesDiffer(job.options, olds))) return olds;
+      const claims = await Promise.all(registers.map((each) => each.read()));
+      const isAlone = claims.flat().every((claim) => claim.id === id);
       const options = { ...job.options, force: true };
-      return withDrift(await this.#adapter.drift({ ...job, options }));
+      const target = (await this.#adapter.retarget?.(job)) ?? job.target;
+      return withDrift(await this.#adapter.drift({ ...job, options, target }, isAlone));
     });
     return props ? { id, props } : {};
   }
 
   delete(id: string, olds: Properties): Promise<void> {
     return this.#withRecorded(olds, async (job, isLost) => {
-      for (const [index, claims] of this.#claimsOn(job).entries()) {
+      for (const [index, claims] of claimsOn(this.#adapter, job).entries()) {
         if (isLost[index]) continue;
         const others = await claims.withdraw(id);
         if (others.length > 0) {
-          warn(`Nothing was deleted, since it is still in use by ${claims.describe(others)}.`);
+          await this.#adapter.shares?.pruneUnclaimed(job, () => claims.read());
+          warn(`Nothing was deleted that is still in use by ${claims.describe(others)}.`);
           continue;
         }
         await this.#adapter.remove(job, index);
-        await claims.discard();
       }
     });
   }
@@ -160,8 +175,7 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
   }
 
   /** Why an update cannot go on. It may start over on another cluster in place of a lost one. */
-  async #findObstacle(session: Session, olds: Properties, options: Options): Promise<Loss> {
-    const losses = await session.findLosses(stateOf(olds).clusters);
+  async #findObstacle(losses: readonly Loss[], olds: Properties, options: Options): Promise<Loss> {
     const mayStartOver = options.forgetLostCluster && losses.some(isAnotherCluster);
     const before = mayStartOver ? await this.#findLosses(olds, this.#decode(olds)) : [];
     return losses.find((loss, index) => loss && !(isAnotherCluster(loss) && before[index]));
@@ -173,9 +187,9 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
 
   /** A failed state holds no content, so its content always looks changed. */
   #isOptionAlone(changed: readonly string[], { status }: State): boolean {
-    const forms: Readonly<Record<string, Form>> = this.#adapter.forms;
+    const { forms } = this.#adapter;
     const known = changed.filter(
-      (key) => status !== "failed" || !(key === "filesDigest" || forms[key]?.isContent),
+      (key) => status !== "failed" || !(key === "filesDigest" || formOf(forms, key).isContent),
     );
     return isDeepStrictEqual(known, ["forgetLostCluster"]);
   }
@@ -206,39 +220,14 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
     }
   }
 
-  /** Refuses before any write. The claim itself comes after, when its namespace exists. */
-  async #prepareClaim(
-    job: Job<Options, T>,
-    claim: Claim,
-  ): Promise<{ existed: boolean; enrol: () => Promise<unknown> }> {
-    // In this order, a claim counts as left over only if its target was missing after it was made.
-    const reads = await Promise.all(
-      this.#claimsOn(job).map(async (claims) => ({ claims, found: await claims.read() })),
-    );
-    const existed = await this.#adapter.exists(job);
-    const adopt = job.options.adopt ?? false;
-    const steps = reads.map(({ claims, found }) => {
-      const displaced = existed ? claims.displacedBy(claim, found, adopt) : found;
-      return () => claims.add(claim, displaced);
-    });
-    return { existed, enrol: () => Promise.all(steps.map((step) => step())) };
-  }
-
-  #claimsOn({ clusters, target, options: { timeoutMs } }: Job<Options, T>): Claims[] {
-    const refs = this.#adapter.claimsRefs(target);
-    return clusters.flatMap((cluster, index) =>
-      refs[index] ? [new Claims(cluster, refs[index], { timeoutMs })] : [],
-    );
-  }
-
-  async #apply(job: Job<Options, T>): Promise<Properties> {
+  async #apply(enrolment: Enrolment<Options, T>, options: Options): Promise<Properties> {
     // Taken first, so that a file which is edited during the apply counts as changed.
-    const filesDigest = await this.#digest(job.options);
-    return { ...(await this.#adapter.apply(job)), filesDigest };
+    const filesDigest = await this.#digest(options);
+    return { ...(await enrolment.apply()), filesDigest };
   }
 
   async #changedKeys(olds: Properties, news: Properties): Promise<string[]> {
-    const keys = [...Object.keys(this.#adapter.forms), "owner"];
+    const keys = [...Object.keys(this.#adapter.table), "owner"];
     const changed = keys.filter((key) => !isDeepStrictEqual(olds[key] ?? null, news[key] ?? null));
     if (keys.some((key) => isUnknown(news[key]))) return changed;
     const filesDiffer = await this.#filesDiffer(this.#decode(news), olds);
@@ -264,7 +253,8 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
   }
 
   #decode(properties: Properties): Options {
-    return decodeOptions(this.#adapter.forms, properties);
+    const { forms, table } = this.#adapter;
+    return decodeOptions(forms, Object.keys(table), properties) as Options;
   }
 }
 

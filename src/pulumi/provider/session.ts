@@ -1,12 +1,12 @@
 import { log } from "@pulumi/pulumi";
+import { CONNECT_OPTIONS } from "../../client/options.js";
 import { type Cluster, connect } from "../../cluster.js";
 import type { CallOptions } from "../../core/deadline.js";
 import { type ErrorCode, hasCode, KubewrightError } from "../../core/error.js";
 import type { ClusterEvent } from "../../core/events.js";
 import type { ObjectRef } from "../../core/object.js";
 import { formatRef, identityOf } from "../../manifest/ref.js";
-import type { ClusterOptions } from "../options.js";
-import { CLUSTER_FORMS } from "../wire.js";
+import { type ClusterOptions, optionsFor } from "../options.js";
 import type { Clusters } from "./adapter.js";
 
 /** A cluster, whatever its address and the credentials: the UID of an object in it. */
@@ -109,11 +109,9 @@ export function isAnotherCluster(loss: Loss): boolean {
 }
 
 function open(options: ClusterOptions): { cluster: Cluster; anchor: ObjectRef } {
-  const { identifyBy: anchor = KUBE_SYSTEM, ...rest } = options;
-  const own = Object.entries(rest).filter(([key]) => key in CLUSTER_FORMS);
-  const cluster = connect(Object.fromEntries(own));
+  const cluster = connect(optionsFor(CONNECT_OPTIONS, options));
   cluster.on(report);
-  return { cluster, anchor };
+  return { cluster, anchor: options.identifyBy ?? KUBE_SYSTEM };
 }
 
 function report(event: ClusterEvent): void {

@@ -1,6 +1,6 @@
 import { KubewrightError } from "../../core/error.js";
 import { formatRef } from "../../manifest/ref.js";
-import type { Form, Properties } from "../wire.js";
+import { type AnyForms, formOf, type Properties } from "../wire.js";
 import type { ClusterId } from "./session.js";
 
 const FORMAT_VERSION = 1;
@@ -44,15 +44,10 @@ function withoutGaps(value: unknown): unknown {
 }
 
 /** An error from which Pulumi records the resource as existing, but not as done. */
-export function halfDone(
-  failure: Error,
-  id: string,
-  outputs: Properties,
-  forms: Readonly<Record<string, Form>>,
-): Error {
+export function halfDone(failure: Error, id: string, outputs: Properties, forms: AnyForms): Error {
   // These travel in an HTTP/2 trailer, which is no place for megabytes of manifests.
   const properties = Object.fromEntries(
-    Object.entries(outputs).filter(([key]) => !forms[key]?.isContent),
+    Object.entries(outputs).filter(([key]) => !formOf(forms, key).isContent),
   );
   const error = failure instanceof KubewrightError ? failure.amend({}) : failure;
   return Object.assign(error, { id, properties, reasons: [publicReason(failure)] });

@@ -3,9 +3,10 @@ import type {
   MeshConnectOptions,
   MeshEnableOptions,
 } from "../../cilium/operations/mesh/options.js";
+import type { ReconfigureOptions } from "../../cilium/operations/operation.js";
 import type { CiliumOptions } from "../../cilium/options.js";
 import { meshConnectionAdapter } from "../adapters/mesh-connection.js";
-import type { ClusterOptions, Inputs, ResourceOptions } from "../options.js";
+import type { ClusterOptions, Inputs, PlainReadinessRule, ResourceOptions } from "../options.js";
 import { registration } from "../program/registration.js";
 
 /** What {@link CiliumMeshConnection} takes, as plain data. */
@@ -13,13 +14,18 @@ export interface CiliumMeshConnectionOptions
   extends
     ResourceOptions,
     CiliumOptions,
-    Omit<MeshConnectOptions, keyof ResourceOptions | "signal" | "dryRun" | "resolveHost" | "mode"> {
+    Omit<
+      MeshConnectOptions,
+      keyof ResourceOptions | "signal" | "dryRun" | "resolveHost" | "mode" | "readinessRules"
+    > {
   /** The other cluster, and its Cilium. It needs `kubeconfig`, `kubeconfigPath` or `context`. */
   readonly remote: ClusterOptions & CiliumOptions;
   /** With `unicast`, only this cluster gets the other as a peer. The default is `bidirectional`. */
   readonly mode?: "bidirectional" | "unicast";
   /** First starts the mesh's API server on both clusters. It stays when the connection goes. */
-  readonly enable?: Pick<MeshEnableOptions, "serviceType" | "kvStoreMesh">;
+  readonly enable?: Omit<MeshEnableOptions, keyof ReconfigureOptions>;
+  /** Readiness of your own for some kinds. */
+  readonly readinessRules?: readonly PlainReadinessRule[];
 }
 
 /** The arguments of {@link CiliumMeshConnection}. */
