@@ -3,24 +3,22 @@ import { isDoomed, type Member } from "../../apply/delete/judge.js";
 import { type Pruner, writeMakingRoom } from "../../apply/delete/make-room.js";
 import { recallAll } from "../../apply/delete/recall.js";
 import { isLocked } from "../../apply/lease.js";
-import type { Owner } from "../../apply/ownership.js";
 import { previewAll, toPlan } from "../../apply/plan/preview.js";
-import { isTerminating, type Target } from "../../apply/prepare/target.js";
+import { kindKey } from "../../apply/prepare/prepare.js";
+import type { Target } from "../../apply/prepare/target.js";
 import type { Run } from "../../apply/run.js";
 import { awaitAll, writeAll } from "../../apply/write/write-all.js";
 import type { Change } from "../../core/change.js";
-import { messageOf } from "../../core/error.js";
 import type { KubeObject } from "../../core/object.js";
-import { clip } from "../../core/text.js";
 import { adoptionsWith } from "./adoption.js";
 import { maxHistoryOf, withSettings } from "./call.js";
 import type { Draft } from "./draft.js";
+import { describeFailure, type Failure, failureOf } from "./failure.js";
 import type { Entry, History } from "./history.js";
 import { HookRunner } from "./hook-runner.js";
 import { type DueHook, dueHooks } from "./hooks.js";
 import { type Adoption, ledgerOf } from "./ledger.js";
 import { lockLatest, lockNext, unlockAfterFailure } from "./lock.js";
-import { membersOf } from "./manifest.js";
 import type { InstallOptions, RevisionOptions } from "./options.js";
 import { withContextMark } from "./owner.js";
 import { except, findDropped, findLeaving, judgeDropped, prunerOf } from "./prune.js";
@@ -33,19 +31,8 @@ import {
 } from "./record.js";
 import type { HookRun, ReleaseResult } from "./results.js";
 import { describeStandingCrds, isHome, type Survey, survey, type SurveyOptions } from "./survey.js";
-import { retire, trimHistory, wayBackOf } from "./tidy.js";
-
-/** What it takes to undo a revision that has failed. */
-export interface Failure {
-  readonly owner: Owner;
-  readonly revision: number;
-  /** Undefined if no revision has been deployed. */
-  readonly wayBack: number | undefined;
-  /** Whether the release had no objects before, so that an uninstall undoes this run alone. */
-  readonly isFirstAttempt: boolean;
-  /** The objects that were not there before, which are all that undoing may delete. */
-  readonly created: readonly Member[];
-}
+import { retire, trimHistory } from "./tidy.js";
+import { hideUnserved } from "./unserved.js";
 
 export interface DeployOptions
   extends RevisionOptions, SurveyOptions, Pick<InstallOptions, "beforeWrite"> {
@@ -54,8 +41,6 @@ export interface DeployOptions
 }
 
 type Outcome = Omit<ReleaseResult, "warnings">;
-
-const LONGEST_REASON = 500;
 
 /** Brings the release to the draft. The result is undefined if another run came first. */
 export function deploy(
@@ -108,7 +93,14 @@ async function makeRevision(
   const ready = packAhead(history, hooks.length === 0 ? success : undefined);
   const lease = await locking;
   if (!lease) return undefined;
-  const run = { ...call, fence: lease.fence };
+  const unserved = new Set(
+    found.objects.filter((t) => t.obstacle?.code === "UNKNOWN_KIND").map((t) => kindKey(t.ref)),
+  );
+  const noteChange = (change: Change): void => {
+    unserved.delete(kindKey(change.ref));
+    call.record(change);
+  };
+  const run = { ...call, fence: lease.fence, record: noteChange };
   const runner = new HookRunner(run, lease, owner, hooks);
   let earlier: readonly Entry[];
   try {
@@ -125,8 +117,9 @@ async function makeRevision(
     await lease.release((await ready) ?? (await encodeRewrite(runner.note(success))));
   } catch (error) {
     const info = { status: "failed", description: describeFailure(call, draft, error) } as const;
+    const manifest = hideUnserved(record.manifest ?? "", unserved);
     // If this fails too, the record stays pending and its lock expires, which the next run mends.
-    await encodeRewrite(withInfo(runner.note(record), info))
+    await encodeRewrite(withInfo({ ...runner.note(record), manifest }, info))
       .then((rewrite) => lease.release(rewrite, { failed: true }))
       .catch(() => undefined);
     options.onFailure?.(failureOf(history, found));
@@ -261,31 +254,7 @@ function resultOf(
   return { operation, revision: record.version, changes, hooks, notes: record.info.notes ?? "" };
 }
 
-function failureOf(history: History, { home, objects }: Survey): Failure {
-  const { owner } = history;
-  // An object that could not be read may have been there.
-  const absent = [...home, ...objects].filter(({ live, obstacle }) =>
-    live ? isTerminating(live) : !obstacle || obstacle.code === "UNKNOWN_KIND",
-  );
-  return {
-    owner,
-    revision: history.nextNumber,
-    wayBack: wayBackOf(history),
-    isFirstAttempt: history.standing.length === 0,
-    created: membersOf(
-      absent.map(({ manifest }) => manifest),
-      owner.namespace,
-    ),
-  };
-}
-
 function describeSuccess({ operation, record }: Draft): string | undefined {
   if (operation === "rollback") return record.info.description;
   return operation === "install" ? "Install complete" : "Upgrade complete";
-}
-
-/** On one line, for the table that `helm history` prints. Anyone who lists releases reads it. */
-function describeFailure({ secrets }: Run, { operation }: Draft, error: unknown): string {
-  const reason = secrets.mask(messageOf(error)).replace(/\s+/g, " ");
-  return `The ${operation} failed: ${clip(reason, LONGEST_REASON)}`;
 }

@@ -15,6 +15,9 @@ import { learnStored } from "./secrets.js";
 /** Attempts that were lost although nobody changed the release. Waiting for a turn is not counted. */
 const MOST_FRUITLESS_ATTEMPTS = 10;
 
+/** Twelve times helm's default timeout. */
+const LONGEST_HELM_RUN_MS = 60 * 60_000;
+
 const INTERRUPTED = {
   status: "failed",
   description: "Interrupted before it could finish",
@@ -71,6 +74,12 @@ export function refusePending({ latest, owner }: History): void {
       "on it, or was interrupted. If helm is no longer running, pass recoverPending: true.",
     { ref: refOf(latest.secret) },
   );
+}
+
+/** A rollback or an uninstall is the usual way out of a pending revision, so an old one lets it by. */
+export function refuseLatelyPending(history: History): void {
+  const began = Date.parse(history.latest?.secret.metadata.creationTimestamp ?? "");
+  if (Date.now() - began < LONGEST_HELM_RUN_MS) refusePending(history);
 }
 
 export function movedOn(owner: Owner): KubewrightError {

@@ -32,10 +32,10 @@ export async function releaseOwner(
   );
 }
 
-/** Helm has always followed the context, so only a record of ours can be misplaced. */
+/** Helm has always followed the context, so a record that it made is where it belongs. */
 function mayServeAnyContext({ secret }: Entry): boolean {
   const creators = entriesHolding(secret, ["metadata", "labels", "owner"]);
-  const isHelms = creators.length > 0 && creators.every(({ manager }) => manager !== "kubewright");
+  const isHelms = creators.some(({ manager }) => manager?.toLowerCase() === "helm");
   return !isHelms && secret.metadata.annotations?.[FROM_CONTEXT] === undefined;
 }
 

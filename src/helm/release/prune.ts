@@ -13,7 +13,7 @@ import type { Target } from "../../apply/prepare/target.js";
 import type { Run } from "../../apply/run.js";
 import type { KubeObject } from "../../core/object.js";
 import { giveBack, pendingAdoptions } from "./adoption.js";
-import type { Failure } from "./deploy.js";
+import type { Failure } from "./failure.js";
 import type { Draft } from "./draft.js";
 import type { History } from "./history.js";
 import { leftoversOf } from "./leftovers.js";

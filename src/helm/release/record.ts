@@ -9,6 +9,7 @@ import { MIB } from "../../manifest/limits.js";
 import { formatRef, refOf } from "../../manifest/ref.js";
 import { isLedger, type Ledger, LEDGER_FORMAT } from "./ledger.js";
 import type { ReleaseStatus } from "./results.js";
+import { revealUnserved } from "./unserved.js";
 
 export interface HookRecord {
   readonly name: string;
@@ -140,7 +141,7 @@ export async function decodeRecord(secret: KubeObject): Promise<ReleaseRecord> {
     throw new KubewrightError("UNREADABLE_RECORD", message, { ref });
   }
   if (!isReleaseRecord(record)) throw unreadable(secret, "its content is not a release");
-  return record;
+  return record.manifest ? { ...record, manifest: revealUnserved(record.manifest) } : record;
 }
 
 export function unreadable(secret: KubeObject, problem: string): KubewrightError {

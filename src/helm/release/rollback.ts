@@ -3,12 +3,13 @@ import type { Run } from "../../apply/run.js";
 import type { Cluster } from "../../cluster.js";
 import { KubewrightError } from "../../core/error.js";
 import { withRelease } from "./call.js";
-import { deploy, type Failure } from "./deploy.js";
+import { deploy } from "./deploy.js";
 import { type Draft, nextRecord } from "./draft.js";
+import type { Failure } from "./failure.js";
 import { History } from "./history.js";
 import { originOfValues } from "./kept-values.js";
 import { ledgerOf, type Rollback } from "./ledger.js";
-import { inTurn, movedOn } from "./lock.js";
+import { inTurn, movedOn, refuseLatelyPending } from "./lock.js";
 import { distinctObjects } from "./manifest.js";
 import type { RollbackOptions } from "./options.js";
 import { givenLabels, type ReleaseRecord } from "./record.js";
@@ -28,6 +29,7 @@ export function rollback(
     const first = await History.readLasting(run.cluster, owner, run.signal);
     const result = await inTurn(run, first, async (history) => {
       if (undoing && history.latest?.number !== undoing.revision) throw movedOn(owner);
+      if (!options.recoverPending) refuseLatelyPending(history);
       const draft = await draftRollback(run, history, revision);
       return deploy(run, history, draft, { name, namespace, skipHooks, maxHistory, undoing });
     });

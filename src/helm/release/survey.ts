@@ -1,13 +1,13 @@
 import { allOrFail, throwIfAny } from "../../apply/failures.js";
 import { NAMESPACE } from "../../apply/order.js";
-import { type Owner, ownerOf, sameOwner } from "../../apply/ownership.js";
+import { formatOwner, type Owner, ownerOf, sameOwner } from "../../apply/ownership.js";
 import { previewAll } from "../../apply/plan/preview.js";
 import { ownershipRefusal, prepare } from "../../apply/prepare/prepare.js";
 import { indexProviders } from "../../apply/prepare/providers.js";
 import { isTerminating, type Submission, type Target } from "../../apply/prepare/target.js";
 import type { Run } from "../../apply/run.js";
 import type { Change } from "../../core/change.js";
-import { KubewrightError } from "../../core/error.js";
+import { hasCode, KubewrightError } from "../../core/error.js";
 import type { KindRef } from "../../core/object.js";
 import { formatRef, groupKind, identityOf, refOf } from "../../manifest/ref.js";
 import { withSettings } from "./call.js";
@@ -19,6 +19,7 @@ import { lastManifestsOf } from "./last-manifest.js";
 import type { InstallOptions } from "./options.js";
 import type { HookRun } from "./results.js";
 import { learnDrafted } from "./secrets.js";
+import { refuseOthersHooks } from "./shared-hooks.js";
 
 export type SurveyOptions = Pick<InstallOptions, "createNamespace" | "upgradeCrds">;
 
@@ -86,10 +87,30 @@ export async function survey(
     ),
     ...objects.flatMap((target) => outdatedCrd(target, standingCrds) ?? []),
   ]);
+  await refuseOthersHooks(run, history, hookTargets.flat());
+  if (!history.latest && objects.some(isOurs)) await refuseOtherDriver(run, owner);
   const runs = hooks.flatMap(
     ({ event }, index) => hookTargets[index]?.map(({ ref }) => ({ event, ref })) ?? [],
   );
   return { home, crds, standingCrds, objects, hooks: runs };
+}
+
+/** A second history would begin without the release's values, and never prune what it holds. */
+async function refuseOtherDriver({ cluster, signal }: Run, owner: Owner): Promise<void> {
+  const { name, namespace } = owner;
+  const labelSelector = `owner=helm,name=${name},status!=uninstalled`;
+  const query = { apiVersion: "v1", kind: "ConfigMap", namespace, labelSelector };
+  const [record] = await cluster.list(query, { signal }).catch((error: unknown) => {
+    if (hasCode(error, "FORBIDDEN")) return [];
+    throw error;
+  });
+  if (!record) return;
+  throw new KubewrightError(
+    "UNREADABLE_RECORD",
+    `Helm keeps the ${formatOwner(owner)} in ConfigMaps, which kubewright does not read. Go on ` +
+      `with helm, or save its values and delete the ConfigMaps labelled owner=helm,name=${name}.`,
+    { ref: refOf(record) },
+  );
 }
 
 /** Without this, the object would wait for its kind until the deadline. */

@@ -5,11 +5,18 @@ import type { Cluster } from "../../cluster.js";
 import { fieldAt } from "../../manifest/field-path.js";
 import { giveBack } from "./adoption.js";
 import { withRelease } from "./call.js";
-import type { Failure } from "./deploy.js";
+import type { Failure } from "./failure.js";
 import { type Entry, History } from "./history.js";
 import { HookRunner } from "./hook-runner.js";
 import { type DueHook, dueHooks } from "./hooks.js";
-import { inTurn, lockLatest, movedOn, removeUnder, unlockAfterFailure } from "./lock.js";
+import {
+  inTurn,
+  lockLatest,
+  movedOn,
+  refuseLatelyPending,
+  removeUnder,
+  unlockAfterFailure,
+} from "./lock.js";
 import { membersOf } from "./manifest.js";
 import type { UninstallOptions } from "./options.js";
 import { judgeHeld } from "./prune.js";
@@ -30,6 +37,7 @@ export function uninstall(
     const result = await inTurn(run, first, async (history) => {
       const { latest } = history;
       if (undoing && latest?.number !== undoing.revision) throw movedOn(owner);
+      if (!options.recoverPending) refuseLatelyPending(history);
       if (latest) return dismantle(run, history, latest, { ...options, undoing });
       const message = `There is no ${formatOwner(owner)}, so nothing was deleted.`;
       run.cluster.emit({ type: "warning", message });

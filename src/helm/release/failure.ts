@@ -1,0 +1,49 @@
+import type { Member } from "../../apply/delete/judge.js";
+import type { Owner } from "../../apply/ownership.js";
+import { isTerminating } from "../../apply/prepare/target.js";
+import type { Run } from "../../apply/run.js";
+import { messageOf } from "../../core/error.js";
+import { clip } from "../../core/text.js";
+import type { Draft } from "./draft.js";
+import type { History } from "./history.js";
+import { membersOf } from "./manifest.js";
+import type { Survey } from "./survey.js";
+import { wayBackOf } from "./tidy.js";
+
+/** What it takes to undo a revision that has failed. */
+export interface Failure {
+  readonly owner: Owner;
+  readonly revision: number;
+  /** Undefined if no revision has been deployed. */
+  readonly wayBack: number | undefined;
+  /** Whether the release had no objects before, so that an uninstall undoes this run alone. */
+  readonly isFirstAttempt: boolean;
+  /** The objects that were not there before, which are all that undoing may delete. */
+  readonly created: readonly Member[];
+}
+
+const LONGEST_REASON = 500;
+
+export function failureOf(history: History, { home, objects }: Survey): Failure {
+  const { owner } = history;
+  // An object that could not be read may have been there.
+  const absent = [...home, ...objects].filter(({ live, obstacle }) =>
+    live ? isTerminating(live) : !obstacle || obstacle.code === "UNKNOWN_KIND",
+  );
+  return {
+    owner,
+    revision: history.nextNumber,
+    wayBack: wayBackOf(history),
+    isFirstAttempt: history.standing.length === 0,
+    created: membersOf(
+      absent.map(({ manifest }) => manifest),
+      owner.namespace,
+    ),
+  };
+}
+
+/** On one line, for the table that `helm history` prints. Anyone who lists releases reads it. */
+export function describeFailure({ secrets }: Run, { operation }: Draft, error: unknown): string {
+  const reason = secrets.mask(messageOf(error)).replace(/\s+/g, " ");
+  return `The ${operation} failed: ${clip(reason, LONGEST_REASON)}`;
+}
