@@ -21,6 +21,7 @@ import {
   outlivesDeletion,
   PATCH_OPTIONS,
   patchRequest,
+  tableRequest,
   throwUnlessAbsent,
   type CreateOptions,
   type DeleteObjectOptions,
@@ -258,6 +259,14 @@ export class Cluster {
     return this.#callOn(refOf(object), options, async (target, signal) => {
       return this.#ask(createRequest(target, object, options), signal);
     });
+  }
+
+  /**
+   * Reads one object as a Table, which has its kind's printer columns.
+   * @internal
+   */
+  table(ref: ObjectRef, options: CallOptions): Promise<unknown> {
+    return this.#callOn(ref, options, (target, signal) => this.#ask(tableRequest(target), signal));
   }
 
   /**

@@ -44,6 +44,11 @@ export function isWorkload(ref: KindRef): boolean {
   return group === "apps" || group === "batch";
 }
 
+/** The workloads whose pods run now, which leaves out a CronJob. */
+export function runsPods(ref: KindRef): boolean {
+  return isWorkload(ref) && !["CronJob", "ControllerRevision"].includes(ref.kind);
+}
+
 /** Workloads, and the kinds that are written before them. */
 export function isUpToWorkloads(ref: KindRef): boolean {
   return writeStage(ref) <= Stage.workloads;

@@ -1,8 +1,20 @@
 import type { Change } from "../../core/change.js";
+import { sleep } from "../../core/deadline.js";
+import { hasCode, KubewrightError } from "../../core/error.js";
+import type { ObjectRef } from "../../core/object.js";
+import { printable } from "../../core/text.js";
+import { formatRef, identityOf, refOf } from "../../manifest/ref.js";
+import { runsPods } from "../order.js";
 import type { Target } from "../prepare/target.js";
 import type { Run } from "../run.js";
-import { writeAll, type Written } from "../write/write-all.js";
-import type { Member, Removal } from "./judge.js";
+import { type Room, writeAll, type Written } from "../write/write-all.js";
+import { isDoomed, type Member, memberIdentity, type Removal } from "./judge.js";
+import { parseQuotaRefusal } from "./quota.js";
+import { type Block, Survey } from "./survey.js";
+
+const LOOK_INTERVAL_MS = 1000;
+/** A pod has 30 s to stop by default, and its quota is freed only then. */
+const SETTLING_MS = 45_000;
 
 /** An owner's way to prune, with its guards and under its lease. */
 export interface Pruner {
@@ -16,7 +28,95 @@ export interface Pruner {
 export async function writeMakingRoom(
   run: Run,
   targets: readonly Target[],
-  _pruner: Pruner,
+  pruner: Pruner,
 ): Promise<{ written: Written[]; pruned: Change[] }> {
-  return { written: await writeAll(run, targets), pruned: [] };
+  const workloads = pruner.members.filter(({ group, kind }) =>
+    runsPods({ apiVersion: `${group}/`, kind }),
+  );
+  const staying = new Set(workloads.length > 0 ? targets.map(({ ref }) => identityOf(ref)) : []);
+  const members = workloads.filter((member) => !staying.has(memberIdentity(member)));
+  const room = members.length > 0 ? new EarlyPrune(run, { ...pruner, members }) : undefined;
+  return { written: await writeAll(run, targets, room), pruned: room?.pruned ?? [] };
+}
+
+/** A dropped workload may be all that serves, so it goes early only on proof that this helps. */
+class EarlyPrune implements Room {
+  readonly pruned: Change[] = [];
+  readonly #run: Run;
+  readonly #pruner: Pruner;
+  /** The dropped workloads that no early prune has come to yet. */
+  #standing: readonly Member[];
+  /** Until then, a quota may still count what was pruned to let a write pass. */
+  #settledAt = 0;
+  #turn: Promise<unknown> = Promise.resolve();
+
+  constructor(run: Run, pruner: Pruner) {
+    this.#run = run;
+    this.#pruner = pruner;
+    this.#standing = pruner.members;
+  }
+
+  clearRefusal({ ref }: Target, error: unknown): Promise<boolean> {
+    const refusal = hasCode(error, "FORBIDDEN") ? parseQuotaRefusal(error.message) : undefined;
+    if (!refusal || !runsPods(ref)) return Promise.resolve(false);
+    const clear = async (): Promise<boolean> => {
+      const survey = new Survey(this.#run, this.#standing);
+      const before = this.pruned.length;
+      await this.#prune(await unlessUnreadable(survey.quotaBlocks(ref, refusal, 1)));
+      if (this.pruned.length === 0) return false;
+      if (this.pruned.length > before) this.#settledAt = performance.now() + SETTLING_MS;
+      await sleep(LOOK_INTERVAL_MS, this.#run.signal);
+      return performance.now() < this.#settledAt;
+    };
+    // One at a time, since what goes for one refusal may end the next.
+    const cleared = this.#turn.then(clear);
+    this.#turn = cleared.catch(() => undefined);
+    return cleared;
+  }
+
+  async attend(waiting: ReadonlySet<ObjectRef>, signal: AbortSignal): Promise<void> {
+    let earlier = new Set<string | undefined>();
+    while (this.#standing.length > 0) {
+      await sleep(LOOK_INTERVAL_MS, signal).catch(() => undefined);
+      if (signal.aborted) return;
+      const survey = new Survey({ ...this.#run, signal }, this.#standing);
+      const blocks = await unlessUnreadable(survey.blocksOf([...waiting]));
+      // A block that is seen only once may be a rolling update's own turnover.
+      const lasting = blocks.filter(
+        ({ object, blocked }) => earlier.has(object.metadata.uid) && waiting.has(blocked),
+      );
+      await this.#prune(lasting);
+      earlier = new Set(lasting.length > 0 ? [] : blocks.map(({ object }) => object.metadata.uid));
+    }
+  }
+
+  async #prune(blocks: readonly Block[]): Promise<void> {
+    const byIdentity = new Map(blocks.map((block) => [identityOf(refOf(block.object)), block]));
+    const members = this.#standing.filter((member) => byIdentity.has(memberIdentity(member)));
+    if (members.length === 0) return;
+    this.#standing = this.#standing.filter((member) => !members.includes(member));
+    const removals = await this.#pruner.judge(members);
+    // What has to stay is reported by the prune that follows the wait.
+    if (!removals.some(isDoomed)) return;
+    const changes = await this.#pruner.remove(
+      removals.filter((removal) => isDoomed(removal) || !byIdentity.has(identityOf(removal.ref))),
+    );
+    this.pruned.push(...changes);
+    for (const { action, ref } of changes) {
+      const block = byIdentity.get(identityOf(ref));
+      if (!block || action !== "delete") continue;
+      const message = `${formatRef(ref)} was pruned early: it held ${printable(block.holds)} that ${formatRef(block.blocked)} needs.`;
+      this.#run.cluster.emit({ type: "warning", message, ref });
+    }
+  }
+}
+
+/** What cannot be read proves nothing. The wait goes on, and reports its own failure. */
+async function unlessUnreadable(blocks: Promise<Block[]>): Promise<Block[]> {
+  try {
+    return await blocks;
+  } catch (error) {
+    if (error instanceof KubewrightError) return [];
+    throw error;
+  }
 }

@@ -6,7 +6,7 @@ export function sameQuantity(a: unknown, b: unknown): boolean {
   return Math.abs(amountOf(a) - amountOf(b)) < 0.001 - 1e-9;
 }
 
-function amountOf(quantity: unknown): number {
+export function amountOf(quantity: unknown): number {
   if (typeof quantity === "number") return quantity;
   if (typeof quantity !== "string") return NaN;
   const [, digits, suffix = ""] = /^([-+]?[\d.]+(?:e[-+]?\d+)?)([a-z]*)$/i.exec(quantity) ?? [];

@@ -134,6 +134,23 @@ function requiredLabels(workload: KubeObject): Map<string, unknown[]> {
   return required;
 }
 
+/** Whether a label selector, as a spec has it, selects the object. */
+export function isSelected({ metadata: { labels = {} } }: KubeObject, selector: unknown): boolean {
+  if (!isRecord(selector)) return false;
+  const equalities = Object.entries(isRecord(selector.matchLabels) ? selector.matchLabels : {});
+  const holds = (term: unknown): boolean => {
+    const value = valueAt(labels, textAt(term, "key") ?? "");
+    const operator = textAt(term, "operator");
+    if (operator === "Exists") return value !== undefined;
+    if (operator === "DoesNotExist") return value === undefined;
+    return listAt(term, "values").includes(value) === (operator === "In");
+  };
+  return (
+    equalities.every(([key, value]) => labels[key] === value) &&
+    listAt(selector, "matchExpressions").every(holds)
+  );
+}
+
 /** Whether `pod` is one of the workload's, in any revision. A Pod is its own. */
 export function isPodOf(workload: KubeObject, pod: KubeObject): boolean {
   if (workload.kind === "Pod") return workload.metadata.uid === pod.metadata.uid;

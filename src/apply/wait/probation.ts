@@ -68,6 +68,9 @@ export class Probation {
   }
 
   #judgePods(object: KubeObject, pods: readonly KubeObject[]): Readiness {
+    // The status lags behind a pod that has been evicted or deleted.
+    const hasLostPod = this.#starts.size > 0 && pods.length < wantedPods(object);
+    if (hasLostPod && object.kind !== "Pod") return pending("one of its pods has gone");
     const ends = pods.map((pod) => {
       const id = readySpellOf(pod);
       return { pod, dueAt: id ? this.#endOf({ id, creditMs: this.#creditFor(pod) }) : Infinity };

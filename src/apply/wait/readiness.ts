@@ -1,6 +1,7 @@
 import type { KindRef, KubeObject } from "../../core/object.js";
+import { printable } from "../../core/text.js";
 import { isBuiltInGroup } from "../../discovery/built-in-groups.js";
-import { listAt, numberAt, textAt } from "../../manifest/read-field.js";
+import { listAt, numberAt, textAt, valueAt } from "../../manifest/read-field.js";
 import { groupKind, groupOf } from "../../manifest/ref.js";
 import { CRD } from "../order.js";
 import { podReadiness } from "./pods.js";
@@ -11,6 +12,7 @@ import {
   isOutdated,
   pending,
   READY,
+  SUSPENDED,
   trueCondition,
   UNOBSERVED,
   type Condition,
@@ -69,7 +71,7 @@ export function runsToCompletion(kind: KindRef): boolean {
 }
 
 export function readinessOf(object: KubeObject, context: ReadinessContext = {}): Readiness {
-  const rule = BUILT_IN_RULES.get(groupKind(object)) ?? (isCustom(object) ? conventional : null);
+  const rule = BUILT_IN_RULES.get(groupKind(object)) ?? (isCustom(object) ? customReadiness : null);
   if (!object.metadata.deletionTimestamp) return rule?.(object, context) ?? READY;
   // A Pod that is going may yet succeed, but its being ready no longer counts.
   const outcome = runsToCompletion(object) ? rule?.(object, { untilComplete: true }) : undefined;
@@ -85,7 +87,7 @@ function claimReadiness(claim: KubeObject, { binding }: ReadinessContext): Readi
     if (binding === "first-consumer") return READY;
     if (binding === "unreadable") {
       const warning =
-        "it is not bound yet, which may be normal: its StorageClass may not be read to find out";
+        "it is not bound yet, which may be normal: neither its StorageClass nor its Events may be read to find out";
       return { state: "ready", warning };
     }
   }
@@ -110,6 +112,35 @@ function apiServiceReadiness(service: KubeObject): Readiness {
   const available = conditionOf(service, "Available");
   if (available?.status === "True") return READY;
   return pending(available ? describeCondition(available) : "it has no Available condition");
+}
+
+function customReadiness(object: KubeObject, context: ReadinessContext): Readiness {
+  if (isStatic(object)) return READY;
+  const readiness = conventional(object, context);
+  if (readiness.state === "ready") return readiness;
+  if (isSuspended(object)) return { state: "ready", warning: SUSPENDED };
+  const remedy = `If its controller does not report readiness this way, give ${printable(object.kind)} a rule in readinessRules.`;
+  return readiness.state === "pending" ? { ...readiness, remedy } : readiness;
+}
+
+/** No controller reports on these, although their CRDs can show a Ready column. */
+function isStatic(object: KubeObject): boolean {
+  switch (groupKind(object)) {
+    case "HelmRepository.source.toolkit.fluxcd.io":
+      return textAt(object, "spec", "type") === "oci";
+    case "Alert.notification.toolkit.fluxcd.io":
+    case "Provider.notification.toolkit.fluxcd.io":
+      // Flux before 2.2 did report on them.
+      return !conditionOf(object, "Ready");
+    default:
+      return false;
+  }
+}
+
+/** Flux leaves the status of a suspended object as it is. */
+function isSuspended(object: KubeObject): boolean {
+  const isFlux = groupOf(object.apiVersion).endsWith(".toolkit.fluxcd.io");
+  return isFlux && valueAt(object, "spec", "suspend") === true;
 }
 
 /** The kstatus conventions, which most operators follow. */

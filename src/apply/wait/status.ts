@@ -18,6 +18,7 @@ export type Readiness =
   | { readonly state: "failed"; readonly reason: string };
 
 export const READY: Readiness = { state: "ready" };
+export const SUSPENDED = "it is suspended (spec.suspend), and will not run until resumed";
 export const UNOBSERVED = pending("its controller has not seen the latest change");
 
 export function pending(reason: string): Readiness {

@@ -2,7 +2,7 @@ import type { Cluster } from "../../cluster.js";
 import { hasCode } from "../../core/error.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
 import { listAt, textAt } from "../../manifest/read-field.js";
-import { groupKind, groupOf } from "../../manifest/ref.js";
+import { groupKind, groupOf, refOf } from "../../manifest/ref.js";
 import { isCustom, type ClaimBinding, type ReadinessContext } from "./readiness.js";
 import { conditionOf } from "./status.js";
 
@@ -45,7 +45,7 @@ export class Surroundings {
     if (kind === "PersistentVolumeClaim" && textAt(object, "status", "phase") !== "Bound") {
       const name = textAt(object, "spec", "storageClassName");
       if (!name) return {};
-      return { binding: await share(this.#bindings, name, () => this.#readBinding(name)) };
+      return { binding: await share(this.#bindings, name, () => this.#readBinding(name, object)) };
     }
     return {};
   }
@@ -74,7 +74,8 @@ export class Surroundings {
     snapshot.staleAt = performance.now() + POD_REFRESH_MS;
   }
 
-  async #readVersions({ apiVersion, kind }: KubeObject): Promise<readonly string[]> {
+  async #readVersions(object: KubeObject): Promise<readonly string[]> {
+    const { apiVersion, kind } = object;
     const options = { signal: this.#signal };
     const { plural } = await this.#cluster.discovery.resolve({ apiVersion, kind }, options);
     const definition = await this.#read({
@@ -82,13 +83,42 @@ export class Surroundings {
       kind: "CustomResourceDefinition",
       name: `${plural}.${groupOf(apiVersion)}`,
     });
-    return typeof definition === "object" ? readyVersions(definition) : [];
+    if (definition === "unreadable") return this.#inferVersions(object);
+    return definition ? readyVersions(definition) : [];
   }
 
-  async #readBinding(name: string): Promise<ClaimBinding | undefined> {
+  /** Rights in a namespace do not reach a CRD, but a Table describes each column by its path. */
+  async #inferVersions(object: KubeObject): Promise<readonly string[]> {
+    try {
+      const table = await this.#cluster.table(refOf(object), { signal: this.#signal });
+      const showsReady = listAt(table, "columnDefinitions").some((column) =>
+        READY_COLUMN.test(textAt(column, "description") ?? ""),
+      );
+      return showsReady ? object.apiVersion.split("/").slice(1) : [];
+    } catch (error) {
+      if (hasCode(error, "FORBIDDEN", "NOT_FOUND")) return [];
+      throw error;
+    }
+  }
+
+  async #readBinding(name: string, claim: KubeObject): Promise<ClaimBinding | undefined> {
     const found = await this.#read({ apiVersion: "storage.k8s.io/v1", kind: "StorageClass", name });
-    if (typeof found !== "object") return found;
+    if (found === "unreadable") return this.#inferBinding(claim);
+    if (!found) return undefined;
     return found["volumeBindingMode"] === "WaitForFirstConsumer" ? "first-consumer" : "immediate";
+  }
+
+  /** Rights in a namespace do not reach a class, but an Event tells of a claim that awaits a pod. */
+  async #inferBinding({ metadata }: KubeObject): Promise<ClaimBinding | undefined> {
+    const fieldSelector = `involvedObject.uid=${metadata.uid ?? ""},reason=WaitForFirstConsumer`;
+    const query = { apiVersion: "v1", kind: "Event", namespace: metadata.namespace, fieldSelector };
+    try {
+      const events = await this.#cluster.list(query, { signal: this.#signal });
+      return events.length > 0 ? "first-consumer" : undefined;
+    } catch (error) {
+      if (hasCode(error, "FORBIDDEN")) return "unreadable";
+      throw error;
+    }
   }
 
   async #read(ref: ObjectRef): Promise<KubeObject | "unreadable" | undefined> {

@@ -7,6 +7,7 @@ import {
   isOutdated,
   pending,
   READY,
+  SUSPENDED,
   trueCondition,
   UNOBSERVED,
   withDetail,
@@ -80,8 +81,7 @@ export function jobReadiness(job: KubeObject, untilComplete = false): Readiness 
   const failure = trueCondition(job, "Failed");
   if (failure) return failed(withDetail("it has failed", failure.reason, failure.message));
   if (valueAt(job, "spec", "suspend") === true) {
-    const reason = "it is suspended (spec.suspend), and will not run until resumed";
-    return untilComplete ? pending(reason) : { state: "ready", warning: reason };
+    return untilComplete ? pending(SUSPENDED) : { state: "ready", warning: SUSPENDED };
   }
   const completions = numberAt(job, "spec", "completions") ?? 1;
   const failures = counter(job, "failed");

@@ -56,21 +56,42 @@ function placeOf(manifest: KubeObject, field: string): SourceLocation | undefine
   return sourceOf(manifest, path);
 }
 
+/** A policy counts only if it says that the field is fixed: it may forbid changes for other reasons. */
 const IMMUTABLE =
-  /(?<![-\w])immutable(?![-\w])|may not change once set|cannot change roleRef|updates to \w+ spec for fields other than|pod updates may not change|updates to \w+ are forbidden/i;
+  /(?<![-\w])immutable(?![-\w])|may not change once set|updates to \w+ are forbidden/i;
+
+/** The other ways in which validation refuses a change, where it would accept the value. */
+const REFUSED_CHANGES: readonly RegExp[] = [
+  // Bindings, PriorityClasses, Services, Nodes, Pods, and many rules of custom resources.
+  /\b(?:(?:may|must|can) ?not|can't) (?:be )?(?:changed?|modif(?:y|ied)|updated?|unset)\b/i,
+  // StatefulSets.
+  /updates to \w+ spec for fields other than/,
+  // Pods: containers, annotations, scheduling gates, node selectors and deadlines.
+  /may not (?:add or remove containers|remove or update|add AppArmor)/,
+  /only (?:deletion is|additions (?:to \S+ )?are) allowed|no additions\/deletions/,
+  /less than or equal to previous value/,
+  // Claims.
+  /can not be less than (?:previous value|status\.capacity)|update (?:from|to) .+ is forbidden/,
+  // Indexed Jobs.
+  /can only be modified in tandem/,
+];
 
 const QUOTED = /"(?:[^"\\]|\\.)*"/g;
 
 /** Whether a new object would pass where this update did not. A mere typo must never count. */
 export function isImmutableRefusal(error: unknown): error is ApiError {
   if (!(error instanceof ApiError)) return false;
-  if (error.code !== "INVALID_OBJECT" && error.code !== "ADMISSION_DENIED") return false;
-  const reasons =
-    error.code === "ADMISSION_DENIED"
-      ? error.serverMessage.split(/denied (?:the )?request:/).slice(1)
-      : error.causes.map(({ message }) => message);
   // A name or a value may hold the very words that are looked for.
-  return reasons.some((reason) => IMMUTABLE.test(reason.replace(QUOTED, "")));
+  const says = (reason: string, patterns: readonly RegExp[]): boolean =>
+    patterns.some((pattern) => pattern.test(reason.replace(QUOTED, "")));
+  if (error.code === "ADMISSION_DENIED") {
+    const reasons = error.serverMessage.split(/denied (?:the )?request:/).slice(1);
+    return reasons.some((reason) => says(reason, [IMMUTABLE]));
+  }
+  return (
+    error.code === "INVALID_OBJECT" &&
+    error.causes.some(({ message }) => says(message, [IMMUTABLE, ...REFUSED_CHANGES]))
+  );
 }
 
 /** The strategy whose defaulted `rollingUpdate` the server refused to keep beside a new type. */

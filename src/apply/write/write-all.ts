@@ -13,6 +13,7 @@ import {
   isUpToWorkloads,
   isWorkload,
   NAMESPACE,
+  runsPods,
 } from "../order.js";
 import { paced } from "../pace.js";
 import { definedKind } from "../prepare/providers.js";
@@ -21,7 +22,8 @@ import type { Run } from "../run.js";
 import { describeChange } from "./describe.js";
 import { KindWaits } from "./kinds.js";
 import { type Batch, persist } from "./persist.js";
-import { requireAccount } from "./token-secret.js";
+import { requireAccount, requireOwners } from "./referents.js";
+import type { Outcome } from "./write-object.js";
 
 /** One object after its write. */
 export interface Written {
@@ -29,9 +31,22 @@ export interface Written {
   readonly object: KubeObject;
 }
 
+/** Frees what a workload lacks, where its owner is about to drop whatever holds it. */
+export interface Room {
+  /** Says whether it has removed the cause of a write's refusal. */
+  clearRefusal(target: Target, error: unknown): Promise<boolean>;
+  /** Looks after the workloads that are in the set at each moment, until the signal aborts. */
+  attend(waiting: ReadonlySet<ObjectRef>, signal: AbortSignal): Promise<void>;
+}
+
 /** Writes the targets stage by stage, and waits as the settings ask. Results are in input order. */
-export async function writeAll(run: Run, targets: readonly Target[]): Promise<Written[]> {
-  const written = await new StagedWrite(run, targets).finish();
+export async function writeAll(
+  run: Run,
+  targets: readonly Target[],
+  room?: Room,
+): Promise<Written[]> {
+  await requireOwners(run, targets);
+  const written = await new StagedWrite(run, targets, room).finish();
   await awaitConditions(run, written);
   return written;
 }
@@ -47,16 +62,18 @@ class StagedWrite {
   readonly #run: Run;
   readonly #targets: readonly Target[];
   readonly #batch: Batch;
+  readonly #room: Room | undefined;
   readonly #stopWaiting: () => void;
   readonly #failures: unknown[] = [];
   /** A write that fails resolves to undefined, and leaves its error in `#failures`. */
   readonly #writes = new Map<Target, Promise<Written | undefined>>();
   readonly #parked = new Set<Target>();
 
-  constructor(run: Run, targets: readonly Target[]) {
+  constructor(run: Run, targets: readonly Target[], room?: Room) {
     const patience = openScope([run.signal]);
     this.#run = run;
     this.#targets = targets;
+    this.#room = room;
     this.#stopWaiting = () => patience.close();
     this.#batch = {
       run,
@@ -85,7 +102,7 @@ class StagedWrite {
   }
 
   async #settle(): Promise<Written[]> {
-    const rollouts = Promise.all(this.#followRollouts());
+    const rollouts = this.#followRollouts();
     const written = await Promise.all(this.#targets.map(async (t) => this.#writes.get(t)));
     if (!this.#run.settings.waitForRollout) this.#stopWaiting();
     await rollouts;
@@ -113,7 +130,7 @@ class StagedWrite {
   async #write(target: Target, park: () => void): Promise<Written> {
     const account = accountOfToken(target);
     if (account) await this.#awaitAccount(target, account, park);
-    const outcome = await persist(this.#batch, target, park);
+    const outcome = await this.#persist(target, park);
     const change = describeChange(outcome, this.#run.settings);
     if (change.action === "update" && groupKind(change.ref) === CRD) {
       this.#run.cluster.discovery.redefinitions.note(definedKind(outcome.object));
@@ -122,39 +139,57 @@ class StagedWrite {
     return { change, object: outcome.object };
   }
 
+  async #persist(target: Target, park: () => void): Promise<Outcome> {
+    for (;;) {
+      try {
+        return await persist(this.#batch, target, park);
+      } catch (error) {
+        if (this.#failures.length > 0 || !(await this.#room?.clearRefusal(target, error)))
+          throw error;
+      }
+    }
+  }
+
   async #awaitAccount(secret: Target, ref: ObjectRef, park: () => void): Promise<void> {
     const { targets, patience } = this.#batch;
     const account = targets.get(identityOf(ref));
-    if (!account) {
-      if (!secret.live) await requireAccount(this.#run, secret, ref, patience);
-    } else if (this.#parked.has(account)) {
+    if (account && this.#parked.has(account)) {
       park();
       await this.#writes.get(account);
       patience.throwIfAborted();
     }
+    if (!secret.live) await requireAccount(this.#run, secret, ref, patience);
   }
 
   /**
    * Waits begin only once every stage is out: a claim may need the pod that binds it. Even with
    * `waitForRollout` off, workloads are followed while a parked object may need one of them.
    */
-  #followRollouts(): Promise<void>[] {
+  async #followRollouts(): Promise<void> {
     const { waitForRollout } = this.#run.settings;
+    const waiting = new Set<ObjectRef>();
     const follow = async (target: Target): Promise<void> => {
       const written = await this.#writes.get(target);
       if (!written || this.#batch.patience.aborted) return;
       const options = { applied: written.object, signal: this.#batch.patience };
-      await this.#run.waiter.rollout(written.change.ref, options).catch((error: unknown) => {
+      const { ref } = written.change;
+      if (runsPods(ref)) waiting.add(ref);
+      await this.#run.waiter.rollout(ref, options).catch((error: unknown) => {
         if (waitForRollout) this.#fail(withSource(error, target));
       });
+      waiting.delete(ref);
     };
-    if (!waitForRollout && this.#parked.size === 0) return [];
+    if (!waitForRollout && this.#parked.size === 0) return;
     const workloads = this.#targets.filter((target) => isWorkload(target.ref));
     const others = waitForRollout ? this.#targets.filter((target) => !isWorkload(target.ref)) : [];
-    return [
-      Promise.all(workloads.map(follow)).then(() => this.#batch.kinds.startGrace()),
-      ...others.map(follow),
-    ];
+    const rolling = openScope([this.#batch.patience]);
+    await Promise.all([
+      Promise.all([
+        Promise.all(workloads.map(follow)).then(() => this.#batch.kinds.startGrace()),
+        ...others.map(follow),
+      ]).finally(() => rolling.close()),
+      this.#room?.attend(waiting, rolling.signal).catch((error: unknown) => this.#fail(error)),
+    ]);
   }
 
   #fail(error: unknown): void {

@@ -106,6 +106,12 @@ export function getRequest(target: Target, { urgent }: GetOptions): JsonRequest<
   };
 }
 
+/** Asks for the object as kubectl prints it. A server that cannot answers with the object. */
+export function tableRequest(target: Target): JsonRequest<unknown> {
+  const headers = { accept: "application/json;as=Table;g=meta.k8s.io;v=v1,application/json" };
+  return { ...getRequest(target, {}), headers, expects: isRecord };
+}
+
 export function patchRequest(
   target: Target,
   patch: unknown,

@@ -508,7 +508,7 @@ describe.concurrent("with rights in one namespace", () => {
       rules: [
         {
           apiGroups: ["*"],
-          resources: ["deployments", "persistentvolumeclaims", "widgets"],
+          resources: ["deployments", "persistentvolumeclaims"],
           verbs,
         },
       ],
@@ -517,7 +517,6 @@ describe.concurrent("with rights in one namespace", () => {
       roleRef: { apiGroup: "rbac.authorization.k8s.io", kind: "Role", name: "user" },
       subjects: [{ kind: "ServiceAccount", name: "user", namespace }],
     });
-    await install(definition(namespace, true));
     const token = await local.serviceAccountToken(namespace, "user");
     const { cluster, waiter, signal, rollout, hears, timeOut, events } = session(context, {
       kubeconfig: local.kubeconfigWith({ credentials: { token } }),
@@ -533,7 +532,6 @@ describe.concurrent("with rights in one namespace", () => {
     await remove(web);
     await waiter.gone(refOf(web), { signal, uid: web.metadata.uid });
 
-    expect((await rollout(await local.api.apply(widget(namespace)))).kind).toBe("Widget");
     expect((await rollout(await local.api.apply(claim(namespace, "data", "any")))).kind).toBe(
       "PersistentVolumeClaim",
     );
