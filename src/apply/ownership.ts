@@ -1,5 +1,6 @@
 import type { KubeObject } from "../core/object.js";
 import { printable } from "../core/text.js";
+import type { FieldPath } from "../manifest/field-path.js";
 import { entriesHolding } from "./fields/managed-fields.js";
 import type { Settings } from "./settings.js";
 
@@ -18,6 +19,9 @@ const RELEASE_NAMESPACE = "meta.helm.sh/release-namespace";
 
 /** The manager that wrote one of these wrote the object for its owner. */
 export const OWNER_ANNOTATIONS: readonly string[] = [SET, RELEASED_BY, RELEASE_NAME];
+
+const MANAGED_BY = "app.kubernetes.io/managed-by";
+const SET_MARKS = [SET, BORROWED, RELEASED_BY];
 
 export function formatOwner({ type, name, namespace }: Owner): string {
   return printable(`${type === "set" ? "set" : "Helm release"} ${namespace}/${name}`);
@@ -74,13 +78,31 @@ export function judgeClaim(
   return adopt ? adopted : { borrowed: true, handover: "borrowed" };
 }
 
+export function isBorrowing(claim: Claim): boolean {
+  return "borrowed" in claim && claim.borrowed;
+}
+
+/** Where a set leaves its marks. An exported manifest carries them, and they then mean nothing. */
+export const SET_MARK_PATHS: readonly FieldPath[] = SET_MARKS.map(annotationPath);
+
+/** Where the owners of this object have left their marks, which no manifest of theirs states. */
+export function markPathsOf(live: KubeObject): FieldPath[] {
+  if (live.metadata.annotations?.[RELEASE_NAME] === undefined) return [...SET_MARK_PATHS];
+  const ofRelease = [RELEASE_NAME, RELEASE_NAMESPACE].map(annotationPath);
+  return [...SET_MARK_PATHS, ...ofRelease, ["metadata", "labels", MANAGED_BY]];
+}
+
+export function annotationPath(name: string): FieldPath {
+  return ["metadata", "annotations", name];
+}
+
 export function withMarks(object: KubeObject, owner: Owner, borrowed: boolean): KubeObject {
   const metadata = { ...object.metadata };
   if (owner.type === "set") {
     metadata.annotations = { ...metadata.annotations, [SET]: setKey(owner) };
     if (borrowed) metadata.annotations[BORROWED] = "true";
   } else {
-    metadata.labels = { ...metadata.labels, "app.kubernetes.io/managed-by": "Helm" };
+    metadata.labels = { ...metadata.labels, [MANAGED_BY]: "Helm" };
     metadata.annotations = {
       ...metadata.annotations,
       [RELEASE_NAME]: owner.name,

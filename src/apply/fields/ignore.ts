@@ -6,8 +6,9 @@ import {
   matchFields,
 } from "../../manifest/field-path.js";
 import { withField } from "../../manifest/with-field.js";
+import { counterpart } from "./counterpart.js";
+import type { Holdings } from "./holdings.js";
 import { holdOn } from "./managed-fields.js";
-import type { Holdings } from "./takeover.js";
 
 /** The manifest, changed so that applying it leaves the ignored fields as they are. */
 export function leaveIgnoredFields(
@@ -34,7 +35,11 @@ export function leaveIgnoredFields(
  * Leaving a field out is safest, since it cannot undo a write that races ours. But a field that
  * only we hold would then be removed, so its live value is sent back.
  */
-function valueThatChangesNothing(live: KubeObject, path: FieldPath, holdings: Holdings): unknown {
+export function valueThatChangesNothing(
+  live: KubeObject,
+  path: FieldPath,
+  holdings: Holdings,
+): unknown {
   const value = fieldAt(live, path);
   const ours = holdOn(holdings.ours, live, path);
   const others = holdOn(holdings.others, live, path);
@@ -46,20 +51,4 @@ function valueThatChangesNothing(live: KubeObject, path: FieldPath, holdings: Ho
       .map((key) => [key, valueThatChangesNothing(live, [...path, key], holdings)] as const)
       .filter(([, child]) => child !== undefined),
   );
-}
-
-/** The same place in another form of the object, where named list items may have moved. */
-function counterpart(from: unknown, to: unknown, path: FieldPath): FieldPath | undefined {
-  const [step, ...rest] = path;
-  if (step === undefined) return [];
-  const child = fieldAt(from, [step]);
-  let otherStep = step;
-  if (typeof step === "number") {
-    if (!Array.isArray(to)) return undefined;
-    const name = fieldAt(child, ["name"]);
-    if (name !== undefined) otherStep = to.findIndex((item) => fieldAt(item, ["name"]) === name);
-    if (!(otherStep in to)) return undefined;
-  }
-  const below = counterpart(child, fieldAt(to, [otherStep]), rest);
-  return below && [otherStep, ...below];
 }

@@ -15,6 +15,21 @@ export function entriesOf(object: KubeObject): readonly ManagedFieldsEntry[] {
   return object.metadata.managedFields ?? [];
 }
 
+export function withEntries(object: KubeObject, managedFields: ManagedFieldsEntry[]): KubeObject {
+  return { ...object, metadata: { ...object.metadata, managedFields } };
+}
+
+/** The entries without the fields, and without those that then hold nothing. */
+export function withoutHoldOn(
+  entries: readonly ManagedFieldsEntry[],
+  fields: FieldSet,
+): ManagedFieldsEntry[] {
+  return entries.flatMap((entry) => {
+    const fieldsV1 = difference(fieldsOf([entry]), fields);
+    return fieldsV1 ? { ...entry, fieldsV1 } : [];
+  });
+}
+
 export function isApplyBy(entry: ManagedFieldsEntry, manager: string): boolean {
   return entry.manager === manager && entry.operation === "Apply" && !entry.subresource;
 }
@@ -24,7 +39,7 @@ export function fieldsOf(entries: readonly ManagedFieldsEntry[]): FieldSet {
   return entries.map((entry) => (entry.fieldsV1 ?? {}) as FieldSet).reduce(union, {});
 }
 
-function union(a: FieldSet, b: FieldSet): FieldSet {
+export function union(a: FieldSet, b: FieldSet): FieldSet {
   const merged: Record<string, FieldSet | undefined> = { ...a, ...b };
   for (const [key, left] of Object.entries(a)) {
     const right = b[key];
@@ -39,16 +54,64 @@ export function isLeaf(set: FieldSet): boolean {
   return Object.keys(set).length === 0;
 }
 
+/** A set from those of its children that hold anything. */
+export function setOf(
+  children: readonly (readonly [string, FieldSet | undefined])[],
+): FieldSet | undefined {
+  const held = children.filter(([, child]) => child !== undefined);
+  return held.length > 0 ? Object.fromEntries(held) : undefined;
+}
+
+/** `set` without the leaves of `taken` and all below them. Undefined if nothing is left. */
+export function difference(set: FieldSet, taken: FieldSet): FieldSet | undefined {
+  return setOf(
+    Object.entries(set).map(([key, child = {}]) => {
+      const below = taken[key];
+      if (!below) return [key, child];
+      if (isLeaf(below)) return [key, undefined];
+      const rest = difference(child, below);
+      // A hold on a map that has been emptied would keep it in the object, as null.
+      const isHollow = key.startsWith("f:") && Object.keys(rest ?? {}).join() === ".";
+      return [key, isHollow ? undefined : rest];
+    }),
+  );
+}
+
+/** The set that holds one field of an object, with list items keyed as in `known`. */
+export function setAt(known: FieldSet | undefined, value: unknown, path: FieldPath): FieldSet {
+  const [step, ...rest] = path;
+  if (step === undefined || (known && isLeaf(known))) return {};
+  const child = fieldAt(value, [step]);
+  const key = keyOf(known, step, child);
+  return key === undefined ? {} : { [key]: setAt(known?.[key], child, rest) };
+}
+
 /** The key under which `set` holds a list item. */
 export function itemKey(set: FieldSet | undefined, item: unknown): string | undefined {
-  return Object.keys(set ?? {}).find((key) => {
-    if (key.startsWith("v:")) return isDeepStrictEqual(parseJson(key.slice(2)), item);
-    if (!key.startsWith("k:") || !isRecord(item)) return false;
-    return Object.entries(parseJson(key.slice(2)) as Record<string, unknown>).every(
-      // Ports are keyed by a protocol that manifests may leave to its default.
-      ([name, value]) => (item[name] ?? (name === "protocol" ? "TCP" : undefined)) === value,
-    );
-  });
+  return Object.keys(set ?? {}).find((key) => isItem(key, item));
+}
+
+function isItem(key: string, item: unknown): boolean {
+  if (key.startsWith("v:")) return isDeepStrictEqual(parseJson(key.slice(2)), item);
+  if (!key.startsWith("k:") || !isRecord(item)) return false;
+  return Object.entries(parseJson(key.slice(2)) as Record<string, unknown>).every(
+    // Ports are keyed by a protocol that manifests may leave to its default.
+    ([name, value]) => (item[name] ?? (name === "protocol" ? "TCP" : undefined)) === value,
+  );
+}
+
+export function keyOf(
+  set: FieldSet | undefined,
+  step: string | number,
+  child: unknown,
+): string | undefined {
+  return typeof step === "string" ? `f:${step}` : itemKey(set, child);
+}
+
+/** The field or list item of `value` that a key of a set names. */
+export function childAt(value: unknown, key: string): unknown {
+  if (key.startsWith("f:")) return fieldAt(value, [key.slice(2)]);
+  return Array.isArray(value) ? value.find((item) => isItem(key, item)) : undefined;
 }
 
 /** The part of `set` below one field or list item of the value that it describes. */
@@ -57,7 +120,7 @@ export function childSet(
   step: string | number,
   child: unknown,
 ): FieldSet | undefined {
-  const key = typeof step === "string" ? `f:${step}` : itemKey(set, child);
+  const key = keyOf(set, step, child);
   return key === undefined ? undefined : set?.[key];
 }
 
@@ -74,6 +137,15 @@ export function holdOn(fields: FieldSet, object: KubeObject, path: FieldPath): H
     if (!set) return "none";
   }
   return "direct";
+}
+
+/** Whether `fields` holds the value at `path` as one, and not by its parts. */
+export function holdsWhole(fields: FieldSet, object: KubeObject, path: FieldPath): boolean {
+  const set = path.reduce<FieldSet | undefined>(
+    (above, step, index) => childSet(above, step, fieldAt(object, path.slice(0, index + 1))),
+    fields,
+  );
+  return set !== undefined && isLeaf(set);
 }
 
 export function entriesHolding(object: KubeObject, path: FieldPath): ManagedFieldsEntry[] {

@@ -2,9 +2,10 @@ import { isRecord, type KubeObject } from "../../core/object.js";
 import { isBuiltInGroup } from "../../discovery/built-in-groups.js";
 import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
 import { groupOf } from "../../manifest/ref.js";
+import type { Holdings } from "./holdings.js";
 import { childSet, type FieldSet, isLeaf, itemKey } from "./managed-fields.js";
 import { sameQuantity } from "./quantity.js";
-import type { Holdings } from "./takeover.js";
+import { isTextMap } from "./values.js";
 
 interface Place {
   readonly path: FieldPath;
@@ -20,8 +21,6 @@ interface Place {
 const DEFAULTS_OF_ATOMIC_MAPS = new Set(["apiVersion", "apiGroup", "divisor"]);
 const QUANTITY_FIELDS =
   /^(resources|limits|hard|capacity|overhead|sizeLimit|divisor|averageValue|target)$/;
-/** Their keys are the user's own, so one may have the name of a quantity field. */
-const MAPS_OF_TEXT = /^(data|labels|annotations|matchLabels|selector|nodeSelector|parameters)$/;
 
 /**
  * An estimate of the object after an apply, for when the server cannot be asked. It knows no
@@ -57,8 +56,8 @@ function merge(live: unknown, sent: unknown, place: Place): unknown {
 }
 
 function isQuantity(path: FieldPath): boolean {
-  const passes = (names: RegExp): boolean => path.some((step) => names.test(String(step)));
-  return passes(QUANTITY_FIELDS) && !passes(MAPS_OF_TEXT);
+  // A key of the user's own may have the name of a quantity field.
+  return path.some((step) => QUANTITY_FIELDS.test(String(step))) && !path.some(isTextMap);
 }
 
 function mergeMap(

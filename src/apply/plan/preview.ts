@@ -4,8 +4,6 @@ import type { ObjectRef } from "../../core/object.js";
 import { printable } from "../../core/text.js";
 import { formatRef, identityOf } from "../../manifest/ref.js";
 import { allOrFail } from "../failures.js";
-import { predictApply } from "../fields/predict.js";
-import { holdingsOf, predecessorsOf } from "../fields/takeover.js";
 import { NAMESPACE } from "../order.js";
 import { paced } from "../pace.js";
 import { prepareOffline } from "../prepare/prepare.js";
@@ -14,7 +12,7 @@ import type { Run } from "../run.js";
 import type { Settings } from "../settings.js";
 import { pauseAfter } from "../stall.js";
 import { describePlannedChange } from "../write/describe.js";
-import { desiredState } from "../write/desired.js";
+import { desiredAnew, planUpdate, predictUpdate } from "../write/desired.js";
 import { conflictsIn, explainFailure } from "../write/refusal.js";
 import { writeObject } from "../write/write-object.js";
 import type { Plan, PlannedChange, Unchecked } from "./plan.js";
@@ -112,10 +110,8 @@ class PreviewBatch {
       if (!(error instanceof ApiError) || error.code !== "FIELD_CONFLICT") throw error;
       const forced = { ...this.#run, settings: { ...settings, force: true } };
       const change = describePlannedChange(await this.#dryRun(forced, target), settings);
-      return {
-        ...change,
-        conflicts: conflictsIn(error, target.live ? predecessorsOf(target.live, settings) : []),
-      };
+      const yielding = target.live ? planUpdate(target, target.live, settings).yielding : [];
+      return { ...change, conflicts: conflictsIn(error, yielding) };
     }
   }
 
@@ -194,8 +190,9 @@ function pendingNamespace(name: string): Doubt {
 function estimate(given: Target, doubt: Doubt, settings: Settings): Preview {
   const target = isNew(given) ? { ...given, live: undefined } : given;
   const { ref, live } = target;
-  const desired = desiredState(target, settings);
-  const object = live ? predictApply(live, desired, holdingsOf(live, settings)) : desired;
+  const object = live
+    ? predictUpdate(planUpdate(target, live, settings), settings)
+    : desiredAnew(target, settings);
   const change = describePlannedChange({ target, object, replaced: false }, settings);
   return { change, unchecked: { ref, ...doubt } };
 }

@@ -3,16 +3,18 @@ import type { KindRef } from "../../core/object.js";
 import { isBuiltInGroup } from "../../discovery/built-in-groups.js";
 import type { ApiResource } from "../../discovery/discovery.js";
 import { ManifestError, type ManifestProblem } from "../../manifest/error.js";
+import { formatFieldPath } from "../../manifest/field-path.js";
 import { groupKind, groupOf, identityOf, refOf } from "../../manifest/ref.js";
 import { sourceOf } from "../../manifest/source.js";
 import { allOrFail, throwIfAny } from "../failures.js";
+import { withUniqueKeys } from "../fields/keyed-lists.js";
 import { NAMESPACE } from "../order.js";
 import { judgeClaim } from "../ownership.js";
 import type { Run } from "../run.js";
 import type { Settings } from "../settings.js";
 import { explainFailure } from "../write/refusal.js";
 import { indexProviders, type Provider } from "./providers.js";
-import { readLive } from "./read-live.js";
+import { readLive, withLive } from "./read-live.js";
 import { defaultNamespace, looksNamespaced, scopedRef } from "./scope.js";
 import { formatTarget, isTerminating, type Submission, type Target } from "./target.js";
 
@@ -54,6 +56,7 @@ export async function prepare(run: Run, submissions: readonly Submission[]): Pro
   });
   throwIfAny(placed.flatMap(({ target, provider }) => hopelessKind(target, provider) ?? []));
   rejectDuplicates(placed.map(({ target }) => target));
+  rejectAmbiguousItems(placed.map(({ target }) => target));
 
   const read = readLive(
     run,
@@ -62,7 +65,7 @@ export async function prepare(run: Run, submissions: readonly Submission[]): Pro
   const targets = await allOrFail(
     placed.map(async ({ target, readAs }): Promise<Target> => {
       try {
-        return { ...target, live: readAs && (await read(readAs)) };
+        return await withLive(run, target, readAs && (await read(readAs)));
       } catch (error) {
         // The input may hold the cure: a CRD that was removed, or a conversion webhook's backend.
         if (!hasCode(error, "UNKNOWN_KIND", "WEBHOOK_UNAVAILABLE")) {
@@ -72,7 +75,6 @@ export async function prepare(run: Run, submissions: readonly Submission[]): Pro
       }
     }),
   );
-  run.secrets.learn(targets.map(({ live }) => live));
   const surviving = forgetDoomed(targets);
   throwIfAny(surviving.flatMap((target) => ownershipRefusal(target, run.settings) ?? []));
   return surviving;
@@ -88,6 +90,7 @@ export function prepareOffline(settings: Settings, submissions: readonly Submiss
     return { ...submission, ref, scopeKnown: false, live: undefined };
   });
   rejectDuplicates(targets);
+  rejectAmbiguousItems(targets);
   return targets;
 }
 
@@ -144,6 +147,19 @@ function rejectDuplicates(targets: readonly Target[]): void {
   if (problems.length > 0) throw new ManifestError(problems);
 }
 
+function rejectAmbiguousItems(targets: readonly Target[]): void {
+  const problems = targets.flatMap(({ manifest, ref }) =>
+    withUniqueKeys(manifest).ambiguous.map((path) => ({
+      message:
+        `${formatFieldPath(path)} repeats the key of an earlier item, and both count. ` +
+        "Server-side apply holds one item for each key. Remove one of them, or give it its own key.",
+      ref,
+      source: sourceOf(manifest, path),
+    })),
+  );
+  if (problems.length > 0) throw new ManifestError(problems);
+}
+
 /** What lives in a terminating namespace or CRD of the input will be gone when its turn comes. */
 function forgetDoomed(targets: readonly Target[]): Target[] {
   const dying = new Set(targets.filter((t) => isTerminating(t.live)).map((t) => identityOf(t.ref)));
@@ -168,4 +184,13 @@ export function ownershipRefusal(target: Target, settings: Settings): Kubewright
     `${formatTarget(target)} ${claim.refusal}. Leave it out, or pass adopt: true to take it.`,
     { ref: target.ref, source: sourceOf(target.manifest) },
   );
+}
+
+/** The target as it is now, unless another owner has taken it since it was prepared. */
+export async function reread(run: Run, target: Target): Promise<Target> {
+  const live = await run.cluster.get(target.ref, { signal: run.signal });
+  const current = await withLive(run, target, live);
+  const refusal = ownershipRefusal(current, run.settings);
+  if (refusal) throw refusal;
+  return current;
 }

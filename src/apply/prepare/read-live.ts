@@ -1,7 +1,10 @@
 import { hasCode } from "../../core/error.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
-import { collectionOf } from "../../manifest/ref.js";
+import { fieldAt } from "../../manifest/field-path.js";
+import { collectionOf, formatRef } from "../../manifest/ref.js";
+import { wasScaledUnseen } from "../fields/replicas.js";
 import type { Run } from "../run.js";
+import type { Target } from "./target.js";
 
 /** Fewer gets than this share a round trip, and fetch nothing that was not asked for. */
 const FEWEST_WORTH_A_LIST = 32;
@@ -32,6 +35,36 @@ export function readLive(
     }
     return run.cluster.get(ref, { signal: run.signal });
   };
+}
+
+/** The target with its live object, and with what that object does not tell of itself. */
+export async function withLive(
+  run: Run,
+  target: Target,
+  live: KubeObject | undefined,
+): Promise<Target> {
+  run.secrets.learn([live]);
+  const isInDoubt = live !== undefined && wasScaledUnseen(target.manifest, live);
+  return { ...target, live, hasAutoscaler: isInDoubt && (await hasAutoscaler(run, target.ref)) };
+}
+
+async function hasAutoscaler({ cluster, signal }: Run, ref: ObjectRef): Promise<boolean> {
+  const { kind, name, namespace } = ref;
+  if (!namespace) return false;
+  const query = { apiVersion: "autoscaling/v2", kind: "HorizontalPodAutoscaler", namespace };
+  try {
+    return (await cluster.list(query, { signal })).some((autoscaler) => {
+      const aim = fieldAt(autoscaler, ["spec", "scaleTargetRef"]);
+      return fieldAt(aim, ["kind"]) === kind && fieldAt(aim, ["name"]) === name;
+    });
+  } catch (error) {
+    if (!hasCode(error, "FORBIDDEN")) throw error;
+    const message =
+      `${formatRef(ref)} was scaled, and keeps its count unless the manifest's changes. To tell ` +
+      "a person from an autoscaler takes the right to list HorizontalPodAutoscalers.";
+    cluster.emit({ type: "warning", message, ref });
+    return true;
+  }
 }
 
 interface Scan {

@@ -22,6 +22,8 @@ export interface Target extends Submission {
   /** False while nothing says whether the kind is namespaced, so that `ref` is a guess. */
   readonly scopeKnown: boolean;
   readonly live: KubeObject | undefined;
+  /** Whether an autoscaler aims at the object. Asked only where `live` does not tell. */
+  readonly hasAutoscaler?: boolean;
   /** Why the object cannot be written yet: its kind is not served, or cannot be read. */
   readonly obstacle?: KubewrightError;
   /** The CRD or APIService in the same input that serves its kind. */
@@ -38,4 +40,11 @@ export function formatTarget(
 
 export function isTerminating(live: KubeObject | undefined): boolean {
   return live?.metadata.deletionTimestamp !== undefined;
+}
+
+/** Whether the manifest was exported from this very object, which has changed since. */
+export function isOutdatedCopy({ manifest, live }: Target): boolean {
+  const { resourceVersion, uid = live?.metadata.uid } = manifest.metadata;
+  if (!live || !resourceVersion) return false;
+  return uid === live.metadata.uid && resourceVersion !== live.metadata.resourceVersion;
 }

@@ -2,14 +2,14 @@ import type { Change, FieldChange, Json } from "../../core/change.js";
 import type { KubeObject } from "../../core/object.js";
 import { fieldAt, type FieldPath, formatFieldPath } from "../../manifest/field-path.js";
 import { differingPaths } from "../fields/diff.js";
-import { entriesOf, fieldsOf, holdOn, isApplyBy } from "../fields/managed-fields.js";
+import { holdingsOf } from "../fields/holdings.js";
+import { holdOn } from "../fields/managed-fields.js";
 import { maskPair } from "../fields/mask.js";
-import { predictApply } from "../fields/predict.js";
-import { holdingsOf } from "../fields/takeover.js";
+import { withoutStatedCount } from "../fields/replicas.js";
 import { judgeClaim } from "../ownership.js";
 import type { PlannedChange } from "../plan/plan.js";
 import type { Settings } from "../settings.js";
-import { desiredState } from "./desired.js";
+import { desiredAnew, planUpdate, predictUpdate } from "./desired.js";
 import type { Outcome } from "./write-object.js";
 
 /** What a write did, judged by content: a resourceVersion can rise when nothing has changed. */
@@ -23,35 +23,34 @@ export function describePlannedChange(outcome: Outcome, settings: Settings): Pla
   const change = compare(outcome, settings);
   if (change.action !== "create") return change;
   const { target } = outcome;
-  const manifest = desiredState(target, settings);
+  const manifest = withoutStatedCount(desiredAnew(target, settings));
   return {
     ...change,
     after: maskPair(undefined, manifest, settings.sensitiveFields(target.ref)).after,
   };
 }
 
-function compare({ target, object, replaced }: Outcome, settings: Settings): PlannedChange {
+function compare(
+  { target, object, replaced, handedOver }: Outcome,
+  settings: Settings,
+): PlannedChange {
   const { ref, live, owner } = target;
   if (!live || (!replaced && live.metadata.uid !== object.metadata.uid)) {
     return { action: "create", ref };
   }
   // A new object differs in all that the server generates, which would hide the real change.
-  const result = replaced
-    ? predictApply(live, desiredState(target, settings), holdingsOf(live, settings))
-    : object;
-  const entries = entriesOf(result);
-  const ours = fieldsOf(entries.filter((entry) => isApplyBy(entry, settings.fieldManager)));
+  const result = replaced ? predictUpdate(planUpdate(target, live, settings), settings) : object;
+  const { ours, others } = holdingsOf(result, settings.fieldManager);
   const withStatus = "f:status" in ours;
   const before = contentOf(live, withStatus);
   const after = contentOf(result, withStatus);
-  const { others } = holdingsOf(result, settings);
   // A controller may have written between our read and our write.
   const theirs = (path: FieldPath): boolean =>
     !replaced &&
     live.metadata.resourceVersion !== result.metadata.resourceVersion &&
     holdOn(ours, result, path) === "none" &&
     holdOn(others, result, path) !== "none" &&
-    holdOn(holdingsOf(live, settings).ours, live, path) === "none";
+    holdOn(holdingsOf(handedOver ?? live, settings.fieldManager).ours, live, path) === "none";
   const paths = differingPaths(before, after).filter((path) => !theirs(path));
   if (paths.length === 0 && !replaced) return { action: "unchanged", ref };
 
@@ -67,9 +66,9 @@ function compare({ target, object, replaced }: Outcome, settings: Settings): Pla
 }
 
 function contentOf(object: KubeObject, withStatus: boolean): KubeObject {
-  const { status, ...content } = object;
+  const { status, ...content } = withoutStatedCount(object);
   const { uid, resourceVersion, generation, creationTimestamp, managedFields, ...metadata } =
-    object.metadata;
+    content.metadata;
   return { ...content, metadata, ...(withStatus && { status }) };
 }
 

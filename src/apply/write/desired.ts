@@ -1,29 +1,179 @@
-import type { KubeObject } from "../../core/object.js";
-import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
+import type { KubeObject, ManagedFieldsEntry } from "../../core/object.js";
+import { fieldAt, type FieldPath, matchFields } from "../../manifest/field-path.js";
 import { groupKind } from "../../manifest/ref.js";
 import { foldStringData, isSecret } from "../../manifest/secrets.js";
 import { withField } from "../../manifest/with-field.js";
-import { leaveIgnoredFields } from "../fields/ignore.js";
-import { holdingsOf } from "../fields/takeover.js";
-import { judgeClaim, withMarks } from "../ownership.js";
+import { counterpart } from "../fields/counterpart.js";
+import { afterClaiming, droppedFields, lastSent, outdatedDefaults } from "../fields/dropped.js";
+import { type Field, filledFields } from "../fields/filled.js";
+import { holdingsOf, isOursAlone } from "../fields/holdings.js";
+import { leaveIgnoredFields, valueThatChangesNothing } from "../fields/ignore.js";
+import { withUniqueKeys } from "../fields/keyed-lists.js";
+import { entriesOf } from "../fields/managed-fields.js";
+import { resolveNulls } from "../fields/nulls.js";
+import { withAccountName } from "../fields/pod-spec.js";
+import { predictApply } from "../fields/predict.js";
+import {
+  autoscaledPath,
+  isAutoscaler,
+  isCountChanged,
+  unheldCountPath,
+  withoutStatedCount,
+  withStatedCount,
+} from "../fields/replicas.js";
+import { withoutServerMetadata } from "../fields/server-metadata.js";
+import {
+  afterLending,
+  afterTakeover,
+  kubectlManifest,
+  type Succession,
+  yieldingManagers,
+} from "../fields/takeover.js";
+import { isBlank, withoutPaths } from "../fields/values.js";
+import { isBorrowing, judgeClaim, withMarks } from "../ownership.js";
 import type { Target } from "../prepare/target.js";
 import type { Settings } from "../settings.js";
 
-/** What is sent for a target. These are all the ways in which it differs from the manifest. */
-export function desiredState(
-  { manifest, ref, owner, live }: Target,
-  settings: Settings,
-): KubeObject {
-  let object = withField(manifest, ["metadata", "namespace"], ref.namespace);
-  // The server never removes a key that arrived as `stringData` (kubernetes#108008).
-  object = isSecret(object) ? foldStringData(object) : unclaimEmptyField(object);
-  const ignored = settings.ignoredFields(ref);
-  if (live && ignored.length > 0) {
-    object = leaveIgnoredFields(object, live, ignored, holdingsOf(live, settings));
+/** How an object that exists is brought to its manifest. */
+export interface Update {
+  readonly live: KubeObject;
+  /** `live` with the holders that its fields must have before the apply. Often `live` itself. */
+  readonly handedOver: KubeObject;
+  readonly desired: KubeObject;
+  /** Fields of the manifest that keep their live value. */
+  readonly left: readonly Field[];
+  /** The managers whose value gives way to the manifest's with no conflict. */
+  readonly yielding: readonly ManagedFieldsEntry[];
+}
+
+export function writesAsHelm({ fieldManager }: Settings): boolean {
+  return fieldManager === "helm";
+}
+
+/** What is sent to create the target. `stored` shows which of its nulls the server would keep. */
+export function desiredAnew(target: Target, settings: Settings, stored?: KubeObject): KubeObject {
+  const stated = statedBy(target, settings, stored);
+  return finish(stated, stated, { ...target, live: undefined }, settings);
+}
+
+/** What is sent to create the target in place of a live object, whose fields stay as in an update. */
+export function desiredInPlace(target: Target, settings: Settings, update: Update): KubeObject {
+  const { live, left } = update;
+  const stated = statedBy(target, settings, live);
+  const carried = left.reduce(
+    (rest, { inManifest, inLive }) => withField(rest, inManifest, fieldAt(live, inLive)),
+    stated,
+  );
+  const scaled = autoscaledPath(live, target.hasAutoscaler);
+  return finish(carried, stated, { ...target, live: undefined }, settings, scaled);
+}
+
+export function planUpdate(target: Target, live: KubeObject, settings: Settings): Update {
+  const { fieldManager } = settings;
+  const succession = { live, claim: judgeClaim(live, target.owner, settings), settings };
+  const lastManifests = lastManifestsOf(target, succession);
+  const last = (): KubeObject | undefined => lastManifests.owner() ?? lastManifests.kubectl();
+  const stated = statedBy(target, settings, live);
+  let handedOver = afterLending(
+    { ...succession, live: afterTakeover(succession, lastManifests) },
+    stated,
+  );
+
+  const ignored = settings.ignoredFields(target.ref);
+  const scaled = autoscaledPath(live, target.hasAutoscaler);
+  const takesCount = scaled !== undefined && isCountChanged(stated, last(), live, scaled);
+  const count = takesCount ? undefined : (scaled ?? unheldCountPath(stated, handedOver));
+  const left = [
+    ...filledFields(comparable(target.manifest), handedOver, fieldManager, last),
+    ...(count ? [{ inManifest: count, inLive: count }] : []),
+  ].filter(({ inManifest }) => inManifest.join() !== controllerFilledField(stated)?.join());
+  const holdings = holdingsOf(handedOver, fieldManager);
+  const kept = left.reduce((rest, { inManifest, inLive }) => {
+    return withField(rest, inManifest, valueThatChangesNothing(live, inLive, holdings));
+  }, stated);
+  const sent = leaveIgnoredFields(kept, live, ignored, holdings);
+  const desired = finish(sent, stated, { ...target, live }, settings, scaled);
+
+  // The server removes by itself what nobody but us has held.
+  const isShared = handedOver !== live || !isOursAlone(live, fieldManager);
+  if (isShared && !isBorrowing(succession.claim)) {
+    const previous = last() ?? lastSent(handedOver, fieldManager);
+    const exempt = [...ignored, ...(scaled ? [scaled] : [])];
+    const removable = withoutPaths(
+      previous,
+      exempt.flatMap((rule) => matchFields(previous, rule)),
+    );
+    const next = finish(stated, stated, { ...target, live }, settings, scaled);
+    // Without a stored manifest, a field that another applier states too may never have been ours.
+    const givesWay = ({ operation, subresource }: ManagedFieldsEntry): boolean =>
+      subresource !== "status" && (operation !== "Apply" || last() !== undefined);
+    const dropped = droppedFields(removable, next, handedOver);
+    handedOver = afterClaiming(handedOver, fieldManager, dropped, givesWay);
   }
-  if (!owner) return object;
-  const claim = judgeClaim(live, owner, settings);
-  return withMarks(object, owner, "borrowed" in claim && claim.borrowed);
+  const outdated = outdatedDefaults(desired, handedOver, fieldManager);
+  const ignoredInManifest = ignored
+    .flatMap((rule) => matchFields(stated, rule))
+    .flatMap((inManifest) => {
+      const inLive = counterpart(stated, live, inManifest);
+      return inLive && fieldAt(live, inLive) !== undefined ? { inManifest, inLive } : [];
+    });
+  return {
+    live,
+    handedOver: afterClaiming(handedOver, fieldManager, outdated),
+    desired,
+    left: [...left, ...ignoredInManifest],
+    yielding: [...yieldingManagers(succession), ...entriesOf(live).filter(isAutoscaler)],
+  };
+}
+
+/** An estimate of the object after the update, for when the server cannot be asked. */
+export function predictUpdate(update: Update, { fieldManager }: Settings): KubeObject {
+  const { live, handedOver, desired } = update;
+  return predictApply(live, desired, holdingsOf(handedOver, fieldManager));
+}
+
+/** What the manifest says, in the form that server-side apply needs to mean the same. */
+function statedBy({ manifest, ref }: Target, settings: Settings, live?: KubeObject): KubeObject {
+  const placed = withField(manifest, ["metadata", "namespace"], ref.namespace);
+  return comparable(resolveNulls(placed, live, writesAsHelm(settings) ? "helm" : "kubectl"));
+}
+
+/** A manifest with its fields where the live object has them. */
+function comparable(manifest: KubeObject): KubeObject {
+  const own = withUniqueKeys(withoutStatedCount(withoutServerMetadata(manifest))).manifest;
+  // The server never removes a key that arrived as `stringData` (kubernetes#108008).
+  return isSecret(own) ? foldStringData(own) : withAccountName(own);
+}
+
+function lastManifestsOf(
+  { lastManifest }: Target,
+  succession: Succession,
+): Record<"owner" | "kubectl", () => KubeObject | undefined> {
+  const once = (find: () => KubeObject | undefined): (() => KubeObject | undefined) => {
+    let found: { manifest: KubeObject | undefined } | undefined;
+    return () => {
+      if (found) return found.manifest;
+      const manifest = find();
+      found = { manifest: manifest && comparable(manifest) };
+      return found.manifest;
+    };
+  };
+  return { owner: once(() => lastManifest?.()), kubectl: once(() => kubectlManifest(succession)) };
+}
+
+/** Adds our own bookkeeping. */
+function finish(
+  object: KubeObject,
+  stated: KubeObject,
+  { owner, live }: Target,
+  settings: Settings,
+  scaled?: FieldPath,
+): KubeObject {
+  const path = controllerFilledField(object);
+  let result = path && isBlank(fieldAt(object, path)) ? withField(object, path, undefined) : object;
+  // A release stores its manifest, and so its count.
+  if (!writesAsHelm(settings)) result = withStatedCount(result, stated, live, scaled);
+  return owner ? withMarks(result, owner, isBorrowing(judgeClaim(live, owner, settings))) : result;
 }
 
 /** Claiming these as empty would fight the controller that fills them, at every apply. */
@@ -36,12 +186,4 @@ function controllerFilledField(object: KubeObject): FieldPath | undefined {
     default:
       return undefined;
   }
-}
-
-function unclaimEmptyField(object: KubeObject): KubeObject {
-  const path = controllerFilledField(object);
-  if (!path) return object;
-  const value = fieldAt(object, path);
-  const empty = Array.isArray(value) ? value.length === 0 : !value;
-  return empty ? withField(object, path, undefined) : object;
 }

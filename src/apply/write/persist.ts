@@ -4,10 +4,10 @@ import { printable } from "../../core/text.js";
 import { groupKind, identityOf } from "../../manifest/ref.js";
 import { sourceOf } from "../../manifest/source.js";
 import { NAMESPACE } from "../order.js";
-import { ownerOf, sameOwner } from "../ownership.js";
-import { ownershipRefusal } from "../prepare/prepare.js";
+import { isBorrowing, judgeClaim, ownerOf, sameOwner } from "../ownership.js";
+import { reread } from "../prepare/prepare.js";
 import { defaultNamespace, scopedRef } from "../prepare/scope.js";
-import { formatTarget, isTerminating, type Target } from "../prepare/target.js";
+import { formatTarget, isOutdatedCopy, isTerminating, type Target } from "../prepare/target.js";
 import type { Run } from "../run.js";
 import { Stall } from "../stall.js";
 import type { KindWaits } from "./kinds.js";
@@ -45,11 +45,16 @@ export async function persist(
   try {
     for (let stale = false; ; stale = true) {
       const isSchemaNew = run.cluster.discovery.redefinitions.isRecent(target.ref);
+      let isOurCreation = false;
       try {
         if (target.obstacle) target = await onceServed(batch, target, stall, letOthersPass);
-        else if (stale) target = await rereadAfterAttempt(run, target);
+        else if (stale) {
+          const current = await reread(run, target);
+          isOurCreation = isOwnWork(run, target, current);
+          if (!isOurCreation) target = current;
+        }
         // An owner deletes what it created, so it must not take a newcomer for its own.
-        const outcome = await writeAnew(batch, target, !stale && target.owner !== undefined);
+        const outcome = await writeAnew(batch, target, !isOurCreation && !!target.owner);
         stall.end("done");
         return outcome;
       } catch (error) {
@@ -69,7 +74,7 @@ export async function persist(
     // A refusal stands if the deadline or another failure ends the hope of a newer schema.
     const isCutShort =
       hasCode(error, "TIMEOUT") || (hasCode(error, "ABORTED") && !run.signal.aborted);
-    throw explain(isCutShort && refusal ? refusal : error, target, stall);
+    throw explain(isCutShort && refusal ? refusal : error, run, target, stall);
   }
 }
 
@@ -97,20 +102,10 @@ async function onceServed(
   return newKind ? placed : reread(run, placed);
 }
 
-async function reread({ cluster, settings, signal }: Run, target: Target): Promise<Target> {
-  const current = { ...target, live: await cluster.get(target.ref, { signal }) };
-  const refusal = ownershipRefusal(current, settings);
-  if (refusal) throw refusal;
-  return current;
-}
-
 /** An object that has appeared with our marks is the work of an attempt whose answer was lost. */
-async function rereadAfterAttempt(run: Run, target: Target): Promise<Target> {
-  const current = await reread(run, target);
-  if (target.live || !target.owner || !current.live) return current;
-  return sameOwner(ownerOf(current.live, run.settings.fieldManager), target.owner)
-    ? target
-    : current;
+function isOwnWork({ settings }: Run, { live, owner }: Target, current: Target): boolean {
+  if (live || !owner || !current.live) return false;
+  return sameOwner(ownerOf(current.live, settings.fieldManager), owner);
 }
 
 /** The server accepts a write to an object that is being deleted, and then deletes it. */
@@ -129,13 +124,13 @@ async function writeAnew(
   }
   await run.waiter.gone(ref, { uid: dying?.metadata.uid, signal: patience });
   await run.waiter.beforeWrite(ref, patience);
-  return writeObject(run, await reread(run, target), { dryRun: false });
+  return writeObject(run, await reread(run, target), { dryRun: false, onlyIfAbsent });
 }
 
 /** What the object waits for, if trying again may succeed. */
 function passingObstacle(
   error: unknown,
-  { live, manifest }: Target,
+  target: Target,
   stall: Stall,
   isSchemaNew: boolean,
 ): string | undefined {
@@ -144,9 +139,9 @@ function passingObstacle(
   if (error.code === "WEBHOOK_UNAVAILABLE") return reason;
   if (error.code === "INVALID_OBJECT" && isSchemaNew) return reason;
   const lagging =
-    (error.code === "CONFLICT" && manifest.metadata.resourceVersion === undefined) ||
+    (error.code === "CONFLICT" && !isOutdatedCopy(target)) ||
     // The object has appeared since it was read, and its owner is yet to be judged.
-    (error.code === "FIELD_CONFLICT" && !live) ||
+    (error.code === "FIELD_CONFLICT" && !target.live) ||
     (error.code === "FORBIDDEN" && LAGGING_ADMISSION.test(reason));
   return lagging && stall.elapsedMs < LONGEST_LAG_MS ? reason : undefined;
 }
@@ -159,9 +154,15 @@ function awaitsWebhookInBatch(error: unknown, { ref, live }: Target, { targets }
   return !!name && targets.has(identityOf({ apiVersion: "v1", kind: "Service", name, namespace }));
 }
 
-function explain(error: unknown, target: Target, stall: Stall): unknown {
+function explain(error: unknown, { settings }: Run, target: Target, stall: Stall): unknown {
   if (hasCode(error, "OWNED_BY_OTHER")) return error;
-  if (!hasCode(error, "TIMEOUT") || !stall.reason) return explainFailure(error, target, "apply");
+  if (!hasCode(error, "TIMEOUT") || !stall.reason) {
+    const failure = explainFailure(error, target, "apply");
+    const isBorrowed = isBorrowing(judgeClaim(target.live, target.owner, settings));
+    if (!isBorrowed || !hasCode(failure, "FIELD_CONFLICT")) return failure;
+    const advice = "The set only borrows this object. To take it over, pass adopt: true.";
+    return failure.amend({ message: `${failure.message}\n${advice}` });
+  }
   return error.amend({
     message: `${error.message} ${formatTarget(target)} was still waiting: ${stall.reason}`,
     ref: target.ref,

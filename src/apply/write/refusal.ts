@@ -102,17 +102,19 @@ export function staleStrategyField(error: unknown): string | undefined {
   return /^spec\.(strategy|updateStrategy)\.rollingUpdate$/.exec(only?.field ?? "")?.[1];
 }
 
-/** The conflicts that would remain once the predecessors had been taken over. */
+/** The conflicts with managers other than those that yield. */
 export function conflictsIn(
   error: ApiError,
-  predecessors: readonly ManagedFieldsEntry[],
+  yielding: readonly ManagedFieldsEntry[],
 ): FieldConflict[] {
   return error.causes
     .flatMap(({ field = "", message }) => {
       const [, manager = "", subresource] =
         /^conflict with "(.*?)"( with subresource)?(?: |$)/.exec(message) ?? [];
-      const leaving = !subresource && predecessors.some((entry) => entry.manager === manager);
-      return leaving ? [] : { path: field.replace(/^\./, ""), manager };
+      const yields = yielding.some(
+        (entry) => entry.manager === manager && !entry.subresource === !subresource,
+      );
+      return yields ? [] : { path: field.replace(/^\./, ""), manager };
     })
     .sort((a, b) => (a.path < b.path ? -1 : 1));
 }

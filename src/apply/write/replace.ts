@@ -1,19 +1,14 @@
 import { ApiError } from "../../client/api-error.js";
 import { hasCode } from "../../core/error.js";
-import type { KubeObject, ManagedFieldsEntry } from "../../core/object.js";
+import type { KubeObject } from "../../core/object.js";
 import { fieldAt, matchFields, parseFieldPattern } from "../../manifest/field-path.js";
-import { withField } from "../../manifest/with-field.js";
 import { reasonToKeep } from "../delete/guards.js";
 import { retainClaims } from "../delete/volumes.js";
-import { entriesHolding, entriesOf } from "../fields/managed-fields.js";
 import { judgeClaim } from "../ownership.js";
 import type { Target } from "../prepare/target.js";
 import type { Run } from "../run.js";
 import { choosePropagation, sparingClaims } from "./dependants.js";
-import { desiredState } from "./desired.js";
 import type { Requests } from "./requests.js";
-
-const REPLICAS = ["spec", "replicas"];
 
 /** A replacement deletes, so whatever prune would keep is not replaced either. */
 export function mayReplace({ settings }: Run, { owner }: Target, live: KubeObject): boolean {
@@ -22,11 +17,12 @@ export function mayReplace({ settings }: Run, { owner }: Target, live: KubeObjec
   return settings.replace && owned && reasonToKeep(live, settings) === undefined;
 }
 
-export async function replace(requests: Requests, live: KubeObject): Promise<KubeObject> {
+export async function replace(
+  requests: Requests,
+  live: KubeObject,
+  desired: KubeObject,
+): Promise<KubeObject> {
   const { run, target } = requests;
-  const scalers = scalersOf(requests, live);
-  const fresh = desiredState({ ...target, live: undefined }, run.settings);
-  const desired = scalers.length > 0 ? withField(fresh, REPLICAS, fieldAt(live, REPLICAS)) : fresh;
   // The name is checked last, so "already exists" means that validation and admission passed.
   await requests.tryCreate(desired).catch((error: unknown) => {
     if (!hasCode(error, "ALREADY_EXISTS") && !collidesOnlyWith(live, desired, error)) throw error;
@@ -36,25 +32,13 @@ export async function replace(requests: Requests, live: KubeObject): Promise<Kub
   const { uid } = live.metadata;
   if (propagation === "Background") await retainClaims(sparingClaims(run), live);
   await run.fence((signal) => run.cluster.delete(target.ref, { uid, propagation, signal }));
-  let created: KubeObject;
   try {
     await run.waiter.gone(target.ref, { uid, signal: run.signal });
-    created = await requests.apply(desired);
+    return await requests.apply(desired);
   } catch (error) {
     run.record({ action: "delete", ref: target.ref });
     throw error;
   }
-  if (scalers.length === 0) return created;
-  // Otherwise the count would be ours alone, and the next apply would reset it.
-  const managedFields = [...entriesOf(created), ...scalers];
-  return requests.patch("merge", { metadata: { managedFields } });
-}
-
-/** The managers whose count of replicas an update would have left as it is. */
-function scalersOf({ run, target }: Requests, live: KubeObject): ManagedFieldsEntry[] {
-  const stated = fieldAt(desiredState(target, run.settings), REPLICAS);
-  if (stated !== undefined && stated !== fieldAt(live, REPLICAS)) return [];
-  return entriesHolding(live, REPLICAS).filter(({ subresource }) => subresource === "scale");
 }
 
 /** A Service's fixed address or node port is taken for as long as the old Service has it. */

@@ -1,81 +1,128 @@
+import { isDeepStrictEqual } from "node:util";
 import { ApiError } from "../../client/api-error.js";
-import type { KubeObject, ManagedFieldsEntry } from "../../core/object.js";
-import { fieldAt } from "../../manifest/field-path.js";
+import { hasCode } from "../../core/error.js";
+import type { KubeObject } from "../../core/object.js";
+import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
 import { withField } from "../../manifest/with-field.js";
-import { entriesOf, fieldsOf, isApplyBy, withoutFields } from "../fields/managed-fields.js";
-import { afterTakeover, inheritedFields, predecessorsOf } from "../fields/takeover.js";
+import { emptiedMaps } from "../fields/dropped.js";
+import { holdingsOf, otherEntries } from "../fields/holdings.js";
+import {
+  entriesOf,
+  fieldsOf,
+  isApplyBy,
+  withEntries,
+  withoutFields,
+} from "../fields/managed-fields.js";
+import { hasLent } from "../fields/takeover.js";
+import { predictUpdate, type Update } from "./desired.js";
 import { conflictsIn, staleStrategyField } from "./refusal.js";
 import type { Requests } from "./requests.js";
 
+export const VERSION: FieldPath = ["metadata", "resourceVersion"];
+
+export interface UpdateMode {
+  /** Whether any write since `live` was read is a `CONFLICT`. */
+  readonly pinned: boolean;
+  /** Whether `force`, and managers that yield, may settle a conflict. */
+  readonly mayForce: boolean;
+}
+
 /**
- * Applies over an object that exists. Some updates take two writes, which a dry run cannot chain,
- * so it works out their joint effect instead.
+ * Applies over an object that exists. Some updates take several writes, which a dry run cannot
+ * chain, so it works out their joint effect instead.
  */
 export async function update(
   requests: Requests,
-  live: KubeObject,
-  desired: KubeObject,
+  plan: Update,
+  mode: UpdateMode,
 ): Promise<KubeObject> {
-  const { settings } = requests.run;
-  const predecessors = predecessorsOf(live, settings);
-  if (predecessors.length > 0) {
-    if (requests.dryRun) return previewTakeover(requests, live, desired, predecessors);
-    // With the version, a write that races ours is a conflict and not a lost manager.
-    const { resourceVersion } = live.metadata;
-    const managedFields = afterTakeover(live, settings);
-    await requests.patch("merge", { metadata: { resourceVersion, managedFields } });
+  if (requests.dryRun) return preview(requests, plan);
+  const { live, handedOver, desired } = plan;
+  let current = live;
+  // With the version, a write that races ours is a conflict and not a lost manager.
+  const patch = async (body: object): Promise<void> => {
+    current = await requests.patch("merge", withField(body, VERSION, fieldAt(current, VERSION)));
+  };
+  if (handedOver !== live) await patch({ metadata: { managedFields: entriesOf(handedOver) } });
+  const emptying = emptiedMaps(desired, handedOver, requests.run.settings.fieldManager);
+  if (emptying) await patch(emptying);
+  const apply = (): Promise<KubeObject> => {
+    const body = mode.pinned ? withField(desired, VERSION, fieldAt(current, VERSION)) : desired;
+    return mode.mayForce ? applyOverYielding(requests, plan, body) : requests.apply(body, false);
+  };
+  try {
+    return await apply();
+  } catch (error) {
+    const field = staleStrategy(error, desired);
+    if (!field) throw error;
+    const type = fieldAt(desired, ["spec", field, "type"]);
+    await patch({ spec: { [field]: { type, rollingUpdate: null } } });
+    return apply();
   }
-  return applyClearingStrategy(requests, live, desired);
 }
 
 /** An apply cannot remove the `rollingUpdate` that the server defaulted, since nobody holds it. */
-async function applyClearingStrategy(
+function staleStrategy(error: unknown, desired: KubeObject): string | undefined {
+  const field = staleStrategyField(error);
+  return field && !fieldAt(desired, ["spec", field, "rollingUpdate"]) ? field : undefined;
+}
+
+async function applyOverYielding(
   requests: Requests,
-  live: KubeObject,
-  desired: KubeObject,
-  force?: boolean,
+  { yielding }: Update,
+  body: KubeObject,
 ): Promise<KubeObject> {
   try {
-    return await requests.apply(desired, force);
+    return await requests.apply(body);
   } catch (error) {
-    const field = staleStrategyField(error);
-    if (!field || fieldAt(desired, ["spec", field, "rollingUpdate"])) throw error;
-    const path = ["spec", field];
-    const type = fieldAt(desired, [...path, "type"]);
-    if (requests.dryRun) {
-      const rest = await requests.apply(withField(desired, path, fieldAt(live, path)), force);
-      return withField(rest, path, { type });
-    }
-    await requests.patch("merge", { spec: { [field]: { type, rollingUpdate: null } } });
-    return requests.apply(desired, force);
+    if (!(error instanceof ApiError) || error.code !== "FIELD_CONFLICT") throw error;
+    if (conflictsIn(error, yielding).length > 0) throw error;
+    return requests.apply(body, true);
   }
 }
 
-async function previewTakeover(
-  requests: Requests,
-  live: KubeObject,
-  desired: KubeObject,
-  predecessors: readonly ManagedFieldsEntry[],
-): Promise<KubeObject> {
-  const applied = await applyClearingStrategy(requests, live, desired).catch((error: unknown) => {
-    if (!(error instanceof ApiError) || error.code !== "FIELD_CONFLICT") throw error;
-    if (conflictsIn(error, predecessors).length > 0) throw error;
-    return applyClearingStrategy(requests, live, desired, true);
+async function preview(requests: Requests, plan: Update): Promise<KubeObject> {
+  const { settings } = requests.run;
+  const { fieldManager } = settings;
+  const { live, handedOver, desired } = plan;
+  const isEmptying = emptiedMaps(desired, handedOver, fieldManager) !== undefined;
+  if (handedOver === live && !isEmptying) return previewApply(requests, plan);
+  // Beside a field that has yet to go, the new ones may be invalid.
+  const applied = await previewApply(requests, plan).catch((error: unknown) => {
+    if (!hasCode(error, "INVALID_OBJECT")) throw error;
   });
-  const isPredecessor = ({ manager, operation, subresource }: ManagedFieldsEntry): boolean =>
-    !subresource && predecessors.some((p) => p.manager === manager && p.operation === operation);
-  const staying = entriesOf(applied).filter(
-    (entry) => isApplyBy(entry, requests.run.settings.fieldManager) || !isPredecessor(entry),
-  );
-  const pruned = withoutFields(applied, inheritedFields(live, predecessors), fieldsOf(staying));
-  // A client-side manager also holds the defaults, which only the server can put back.
-  const operations = Object.keys({ ...live, ...pruned }).map((key) => {
+  if (!applied || isEmptying || hasLent(live, handedOver)) {
+    return previewWhole(requests, live, predictUpdate(plan, settings));
+  }
+  const staying = [
+    ...entriesOf(applied).filter((entry) => isApplyBy(entry, fieldManager)),
+    ...otherEntries(handedOver, fieldManager),
+  ];
+  const { ours } = holdingsOf(handedOver, fieldManager);
+  const pruned = withoutFields(applied, ours, fieldsOf(staying));
+  const isSame = isDeepStrictEqual(pruned, applied);
+  return withEntries(isSame ? applied : await previewWhole(requests, live, pruned), staying);
+}
+
+async function previewApply(requests: Requests, plan: Update): Promise<KubeObject> {
+  const { live, desired } = plan;
+  try {
+    return await applyOverYielding(requests, plan, desired);
+  } catch (error) {
+    const field = staleStrategy(error, desired);
+    if (!field) throw error;
+    const path = ["spec", field];
+    const others = withField(desired, path, fieldAt(live, path));
+    const rest = await applyOverYielding(requests, plan, others);
+    return withField(rest, path, { type: fieldAt(desired, [...path, "type"]) });
+  }
+}
+
+/** Has the server check an object that we worked out, and put back its defaults. */
+function previewWhole(requests: Requests, live: KubeObject, next: KubeObject): Promise<KubeObject> {
+  const operations = Object.keys({ ...live, ...next }).map((key) => {
     const path = `/${key.replaceAll("~", "~0").replaceAll("/", "~1")}`;
-    return key in pruned ? { op: "add", path, value: pruned[key] } : { op: "remove", path };
+    return key in next ? { op: "add", path, value: next[key] } : { op: "remove", path };
   });
-  return withField(
-    await requests.patch("json", operations),
-    ["metadata", "managedFields"],
-    staying,
-  );
+  return requests.patch("json", operations);
 }

@@ -2,6 +2,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { isDoomed, type Member } from "../../apply/delete/judge.js";
 import { type Pruner, writeMakingRoom } from "../../apply/delete/make-room.js";
 import { recallAll } from "../../apply/delete/recall.js";
+import { repeatsListKey } from "../../apply/fields/keyed-lists.js";
 import { isLocked } from "../../apply/lease.js";
 import { previewAll, toPlan } from "../../apply/plan/preview.js";
 import { kindKey } from "../../apply/prepare/prepare.js";
@@ -144,7 +145,7 @@ async function surveyAndPack(
   ): Promise<{ record: ReleaseRecord; secret: KubeObject }> => {
     const record = {
       ...draft.record,
-      apply_method: applyMethodFor(history),
+      apply_method: applyMethodFor(history, draft),
       kubewright: ledgerOf({ ...draft.record.kubewright, strays, adopted }),
     };
     return { record, secret: await encodeRecord(record, draft.labels) };
@@ -158,7 +159,8 @@ async function surveyAndPack(
  * Tells Helm 4 how to write the next revision. A release that is written client-side stays so, as
  * it does under Helm 4, since its chart may hold what a server-side apply refuses.
  */
-function applyMethodFor({ standing }: History): "ssa" | "csa" {
+function applyMethodFor({ standing }: History, { objects }: Draft): "ssa" | "csa" {
+  if (objects.some(repeatsListKey)) return "csa";
   const latest = standing.at(-1)?.record;
   return latest && latest.apply_method !== "ssa" ? "csa" : "ssa";
 }

@@ -1,0 +1,176 @@
+import { isRecord, type KubeObject, type ManagedFieldsEntry } from "../../core/object.js";
+import { isBuiltInGroup } from "../../discovery/built-in-groups.js";
+import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
+import { groupKind, groupOf } from "../../manifest/ref.js";
+import { withField } from "../../manifest/with-field.js";
+import { counterpart } from "./counterpart.js";
+import { holdingsOf, otherEntries, withHoldings } from "./holdings.js";
+import {
+  childAt,
+  childSet,
+  entriesOf,
+  type FieldSet,
+  fieldsOf,
+  holdOn,
+  isLeaf,
+  setAt,
+  setOf,
+  union,
+  withoutHoldOn,
+} from "./managed-fields.js";
+import { podSpecPath } from "./pod-spec.js";
+import { blankPaths, isBlank } from "./values.js";
+
+/**
+ * The object with the fields as ours alone, so that an apply which leaves them out removes them.
+ * Only entries that `giveWay` lose their hold.
+ */
+export function afterClaiming(
+  live: KubeObject,
+  fieldManager: string,
+  fields: FieldSet | undefined,
+  givesWay: (entry: ManagedFieldsEntry) => boolean = () => true,
+): KubeObject {
+  if (!fields) return live;
+  const ours = union(holdingsOf(live, fieldManager).ours, fields);
+  const others = otherEntries(live, fieldManager).flatMap((entry) =>
+    givesWay(entry) ? withoutHoldOn([entry], fields) : entry,
+  );
+  return withHoldings(live, fieldManager, ours, others);
+}
+
+/** The fields of the live object that `last` states and `next` does not. */
+export function droppedFields(
+  last: unknown,
+  next: KubeObject,
+  live: KubeObject,
+): FieldSet | undefined {
+  const { status, ...content } = live;
+  const known = fieldsOf(entriesOf(live));
+  return dropped(last, next, content, isLeaf(known) ? undefined : known, "");
+}
+
+/** `known` says how the server tells list items apart, and which values it holds only whole. */
+function dropped(
+  last: unknown,
+  next: unknown,
+  live: unknown,
+  known: FieldSet | undefined,
+  name: string,
+): FieldSet | undefined {
+  if (last === undefined || live === undefined) return undefined;
+  // What stands in a blank was put there by someone else.
+  if (isBlank(last)) return next === undefined && isBlank(live) ? {} : undefined;
+  const keys = childKeys(last, known);
+  // What others added to a probe is not valid without the rest.
+  const goesWhole = keys === undefined || !name.startsWith("f:") || name.endsWith("Probe");
+  if (next === undefined && goesWhole) return {};
+  return setOf(
+    (keys ?? []).map((key) => [
+      key,
+      dropped(childAt(last, key), childAt(next, key), childAt(live, key), known?.[key], key),
+    ]),
+  );
+}
+
+function childKeys(value: unknown, known: FieldSet | undefined): string[] | undefined {
+  if (known && isLeaf(known)) return undefined;
+  if (isRecord(value)) return Object.keys(value).map((key) => `f:${key}`);
+  return Array.isArray(value) && known ? Object.keys(known) : undefined;
+}
+
+/** What is left of our last manifest in the object, for a caller that stores none. */
+export function lastSent(live: KubeObject, fieldManager: string): unknown {
+  const { ours } = holdingsOf(live, fieldManager);
+  return isLeaf(ours) ? undefined : heldPart(live, ours);
+}
+
+function heldPart(value: unknown, held: FieldSet): unknown {
+  if (isLeaf(held)) return value;
+  const part = (step: string | number, child: unknown): unknown[] => {
+    const below = childSet(held, step, child);
+    return below ? [heldPart(child, below)] : [];
+  };
+  if (Array.isArray(value)) return value.flatMap((item, index) => part(index, item));
+  if (!isRecord(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).flatMap(([key, child]) => part(key, child).map((v) => [key, v])),
+  );
+}
+
+/** Fields that the server derived from one that now changes. Unheld, they would pin its old value. */
+export function outdatedDefaults(
+  desired: KubeObject,
+  live: KubeObject,
+  fieldManager: string,
+): FieldSet | undefined {
+  const paths = [
+    ...outdatedAccount(desired, live, fieldManager),
+    ...outdatedPolicyTypes(desired, live, fieldManager),
+  ];
+  if (paths.length === 0) return undefined;
+  return paths.map((path) => setAt(undefined, live, path)).reduce(union);
+}
+
+/** The server fills each of `serviceAccountName` and `serviceAccount` from the other. */
+function outdatedAccount(desired: KubeObject, live: KubeObject, manager: string): FieldPath[] {
+  const pod = podSpecPath(live);
+  // A pod's account cannot change, and admission fills it in.
+  if (!pod || live.kind === "Pod") return [];
+  const [name, alias] = [
+    [...pod, "serviceAccountName"],
+    [...pod, "serviceAccount"],
+  ];
+  const account = fieldAt(live, name);
+  if (!account || fieldAt(desired, name)) return [];
+  const { ours, others } = holdingsOf(live, manager);
+  const isHeld = (by: FieldSet, path: FieldPath): boolean => holdOn(by, live, path) === "direct";
+  const isDropped = [name, alias].some((path) => isHeld(ours, path) && !isHeld(others, path));
+  return isDropped ? [name, alias] : [];
+}
+
+/** A NetworkPolicy that states no `policyTypes` gets them by whether it has egress rules. */
+function outdatedPolicyTypes(desired: KubeObject, live: KubeObject, manager: string): FieldPath[] {
+  if (groupKind(live) !== "NetworkPolicy.networking.k8s.io") return [];
+  const [types, egress] = [
+    ["spec", "policyTypes"],
+    ["spec", "egress"],
+  ];
+  const { others } = holdingsOf(live, manager);
+  const isTheirs = [types, egress].some((path) => holdOn(others, live, path) !== "none");
+  const hasRules = (policy: KubeObject): boolean => !isBlank(fieldAt(policy, egress) ?? []);
+  const isOutdated = hasRules(desired) !== hasRules(live) && fieldAt(desired, types) === undefined;
+  return isOutdated && !isTheirs ? [types] : [];
+}
+
+/**
+ * A merge patch that takes our keys out of the maps that `desired` states as `{}`. In a custom
+ * resource, an apply would leave null in the place of such a map.
+ */
+export function emptiedMaps(
+  desired: KubeObject,
+  live: KubeObject,
+  fieldManager: string,
+): object | undefined {
+  if (isBuiltInGroup(groupOf(live.apiVersion))) return undefined;
+  const { metadata, status, ...content } = desired;
+  const { ours, others } = holdingsOf(live, fieldManager);
+  let patch: object | undefined;
+  for (const path of blankPaths(content)) {
+    const inLive = counterpart(desired, live, path);
+    const map = inLive && fieldAt(live, inLive);
+    if (!inLive || !isRecord(fieldAt(desired, path)) || !isRecord(map)) continue;
+    const keys = Object.keys(map).map((key) => [...inLive, key]);
+    const holds = (by: FieldSet): boolean => keys.some((key) => holdOn(by, live, key) === "direct");
+    if (!holds(ours) || holds(others)) continue;
+    // A merge patch replaces a list whole.
+    const listAt = inLive.findIndex((step) => typeof step === "number");
+    if (listAt < 0) patch = keys.reduce((rest, key) => withField(rest, key, null), patch);
+    else {
+      const list = inLive.slice(0, listAt);
+      const items = fieldAt(patch, list) ?? fieldAt(live, list);
+      patch = withField(patch, list, withField(items, inLive.slice(listAt), {}));
+    }
+  }
+  return patch;
+}

@@ -1,0 +1,83 @@
+import type { KubeObject, ManagedFieldsEntry } from "../../core/object.js";
+import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
+import { groupKind } from "../../manifest/ref.js";
+import { withField } from "../../manifest/with-field.js";
+import { CRD } from "../order.js";
+import { counterpart } from "./counterpart.js";
+import { holdingsOf, otherEntries, writtenFields } from "./holdings.js";
+import {
+  entriesOf,
+  type FieldSet,
+  fieldsOf,
+  holdOn,
+  holdsWhole,
+  setAt,
+  union,
+  withoutHoldOn,
+} from "./managed-fields.js";
+import { blankPaths, isBlank } from "./values.js";
+
+/** One field, by its path in the manifest and in the live object. */
+export interface Field {
+  readonly inManifest: FieldPath;
+  readonly inLive: FieldPath;
+}
+
+/** The fields that the manifest leaves blank, and that another manager has filled. */
+export function filledFields(
+  manifest: KubeObject,
+  live: KubeObject,
+  fieldManager: string,
+  lastManifest: () => KubeObject | undefined,
+): Field[] {
+  const isCrd = groupKind(manifest) === CRD;
+  // Nobody fills in a CRD's schemas, and they are large.
+  const searched = isCrd ? withField(manifest, ["spec", "versions"], undefined) : manifest;
+  const candidates = blankPaths(searched).flatMap((inManifest) => {
+    const inLive = counterpart(manifest, live, inManifest);
+    const value = inLive && fieldAt(live, inLive);
+    if (!inLive || value === undefined || isBlank(value) || inLive[0] === "status") return [];
+    return { inManifest, inLive };
+  });
+  if (candidates.length === 0) return [];
+  const { ours } = holdingsOf(live, fieldManager);
+  const others = writtenFields(live, otherEntries(live, fieldManager));
+  const known = union(ours, others);
+  const wasBlank = (path: FieldPath): boolean | undefined => {
+    const last = lastManifest();
+    const inLast = last && counterpart(manifest, last, path);
+    return last && !!inLast && isBlank(fieldAt(last, inLast));
+  };
+  return candidates.filter(({ inManifest, inLive }) => {
+    const theirs = holdOn(others, live, inLive);
+    // A value that is held whole passes to whoever last changed any part of it.
+    if (holdOn(known, live, inLive) === "atomic") return wasBlank(inManifest) ?? theirs !== "none";
+    // An empty map or list that is merged key by key takes nothing from anyone.
+    return theirs === "direct" && holdsWhole(known, live, inLive);
+  });
+}
+
+/**
+ * The `managedFields` for an object that took the place of `old`, and got the values of `fields`
+ * from it. While those are ours alone, the next apply resets them.
+ */
+export function holdersInPlace(
+  created: KubeObject,
+  old: KubeObject,
+  fields: readonly Field[],
+  fieldManager: string,
+): ManagedFieldsEntry[] {
+  const known = fieldsOf(entriesOf(old));
+  const heldBy = (entry: ManagedFieldsEntry): FieldSet[] =>
+    fields
+      .filter(({ inLive }) => holdOn(writtenFields(old, [entry]), old, inLive) !== "none")
+      .map(({ inLive }) => setAt(known, old, inLive));
+  const holders = otherEntries(old, fieldManager).flatMap((entry) => {
+    const sets = heldBy(entry);
+    return sets.length > 0 ? { ...entry, fieldsV1: sets.reduce(union) } : [];
+  });
+  const unheld = fields
+    .filter(({ inLive }) => holdOn(known, old, inLive) === "none")
+    .map(({ inLive }) => setAt(known, old, inLive));
+  return [...withoutHoldOn(entriesOf(created), unheld.reduce(union, {})), ...holders];
+}

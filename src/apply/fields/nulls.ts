@@ -1,0 +1,68 @@
+import { isRecord, type KubeObject } from "../../core/object.js";
+import { isBuiltInGroup } from "../../discovery/built-in-groups.js";
+import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
+import { groupKind, groupOf } from "../../manifest/ref.js";
+import { isSecret } from "../../manifest/secrets.js";
+import { withField } from "../../manifest/with-field.js";
+import { CRD } from "../order.js";
+import { counterpart } from "./counterpart.js";
+import { isTextMap } from "./values.js";
+
+/**
+ * The manifest with each null as a client-side apply ends it, which is mostly as an absent field.
+ * Server-side apply would refuse it, or store a zero. Helm differs from kubectl when it creates an
+ * object: a null in a map of text becomes `""`, on which a pod's reference to that key may rely.
+ */
+export function resolveNulls(
+  manifest: KubeObject,
+  live: KubeObject | undefined,
+  as: "kubectl" | "helm",
+): KubeObject {
+  const resolve = (path: FieldPath): null | "" | undefined => {
+    const place = live && counterpart(manifest, live, storedPath(manifest, path));
+    const stored = place && fieldAt(live, place);
+    if (stored === null) return null;
+    if (!isText(manifest, path)) return undefined;
+    if (as === "helm") return !live || stored === "" ? "" : undefined;
+    return path.length === 3 && path[1] === "annotations" && !stored ? "" : undefined;
+  };
+  return nullPaths(manifest).reduce((rest, path) => withField(rest, path, resolve(path)), manifest);
+}
+
+/** Whether the server may store one of its nulls, which only a custom resource's schema can allow. */
+export function mayStoreNull(manifest: KubeObject): boolean {
+  return nullPaths(manifest).some((path) => !isTyped(manifest, path) && path[0] !== "status");
+}
+
+function isTyped(manifest: KubeObject, path: FieldPath): boolean {
+  return path[0] === "metadata" || isBuiltInGroup(groupOf(manifest.apiVersion));
+}
+
+function isText(manifest: KubeObject, path: FieldPath): boolean {
+  const [map, key] = path.slice(-2);
+  // A workload's selector is no map of text, but holds one.
+  const isLabelSelector = key === "matchLabels" || key === "matchExpressions";
+  return isTyped(manifest, path) && isTextMap(map) && !isLabelSelector;
+}
+
+function storedPath(manifest: KubeObject, path: FieldPath): FieldPath {
+  return isSecret(manifest) && path[0] === "stringData" ? path.with(0, "data") : path;
+}
+
+function nullPaths(manifest: KubeObject): FieldPath[] {
+  const paths: FieldPath[] = [];
+  const trail: (string | number)[] = [];
+  const visit = (step: string | number, value: unknown): void => {
+    if (typeof value !== "object") return;
+    trail.push(step);
+    if (Array.isArray(value)) for (const [index, item] of value.entries()) visit(index, item);
+    else if (isRecord(value)) for (const key of Object.keys(value)) visit(key, value[key]);
+    else if (typeof step === "string") paths.push([...trail]);
+    trail.pop();
+  };
+  // A CRD's schemas are large, and are stored as they are.
+  const isCrd = groupKind(manifest) === CRD;
+  const searched = isCrd ? withField(manifest, ["spec", "versions"], undefined) : manifest;
+  for (const key of Object.keys(searched)) visit(key, searched[key]);
+  return paths;
+}
