@@ -97,6 +97,12 @@ describeWithCorpus("a key among the values", ({ charts }) => {
     expect(checkSpelling(values, chart)).toEqual([]);
   });
 
+  it("is named if it is a switch that its map lacks", () => {
+    expect(checkSpelling({ encryption: { wireguard: { enabled: true } } }, chart)).toEqual([
+      expect.stringContaining("encryption.wireguard.enabled"),
+    ]);
+  });
+
   it("is not refused for being one of the previous version's", async () => {
     const { values } = await loadChart(chartOf(charts, "1.18.12"));
     expect(checkSpelling(values, chart)).toContainEqual(expect.stringContaining("customCalls"));

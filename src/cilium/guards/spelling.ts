@@ -74,7 +74,8 @@ function straysIn(
         // As in the values of a chart that wraps Cilium's.
         if (key === (above.at(-1) ?? "cilium")) return [{ path, meant: "its keys, one level up" }];
         if (above.length === 0) return [{ path, meant: nearest(key, siblings) }];
-        if (loose.has(key)) return [];
+        // Nearly every map has such a switch, so to read one says nothing about this map.
+        if (loose.has(key) && key !== "enabled") return [];
         const long = [...loose].filter(({ length }) => length >= SHORTEST_LOOSE_SUGGESTION);
         return [{ path, meant: nearest(key, siblings) ?? nearest(key, long) }];
       }

@@ -16,7 +16,8 @@ const podsOf = (selector: string) =>
 
 function daemonSet(name: string, nodeSelector?: object) {
   const labels = { "k8s-app": name };
-  const spec = { hostNetwork: true, nodeSelector, containers: [{ name, image: name }] };
+  const container = { name, image: name, readinessProbe: { tcpSocket: { port: 80 } } };
+  const spec = { hostNetwork: true, nodeSelector, containers: [container] };
   return {
     apiVersion: "apps/v1",
     kind: "DaemonSet",
@@ -215,7 +216,7 @@ describeWithCorpus("one release, from its install on", ({ charts }) => {
       expect((await failureOf(hubble.enable({ signal: stop.signal }))).code).toBe("ABORTED");
       off();
 
-      await hubble.enable({ ...withImage("relay:good"), ui: true });
+      await hubble.enable({ ...withImage("relay:good"), ui: true, minReadyMs: 0 });
       const { relay, ui } = (await site.cilium.status()).components;
       expect(relay).toMatchObject({ state: "ok", pods: { ready: 1, updated: 1 } });
       expect(relay.images).toEqual({ "relay:good": 1 });
