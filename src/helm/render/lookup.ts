@@ -20,6 +20,7 @@ interface LookupPlace {
   readonly chart: Chart;
   readonly cluster?: Cluster;
   readonly likelyLookups?: () => readonly ObjectRef[];
+  readonly onLookup?: (objects: readonly KubeObject[]) => void;
 }
 
 /** With no objects and no error, the answer is what was guessed. */
@@ -62,7 +63,7 @@ function keyOf({ apiVersion, kind, namespace, name }: Query): string {
  * once, and it runs again only if one was wrong.
  */
 export async function withLookups<T>(
-  cluster: Cluster | undefined,
+  { cluster, onLookup }: LookupPlace,
   foreseen: Foreseen,
   signal: AbortSignal,
   pass: (lookup: TemplateFunction) => Promise<T>,
@@ -86,6 +87,7 @@ export async function withLookups<T>(
       if (answers.size + guesses.size > MAX_LOOKUPS) throw tooMany();
     }
     if (answer?.error) throw answer.error;
+    if (answer) onLookup?.(answer.objects);
     budget.spend(answer ? 1000 * answer.objects.length : 0);
     const items = (answer?.objects ?? []).map((object) => layerFromObject(object, "lookup"));
     if (name !== "") return items[0] ?? new Map();

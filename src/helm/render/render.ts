@@ -44,6 +44,8 @@ export interface RenderRequest {
   readonly skipSchemaValidation?: boolean;
   /** In place of new RSA keys. */
   readonly certificateKeys?: KeySupply;
+  /** Hears of the objects that a template is about to see, since it may quote a Secret's value. */
+  readonly onLookup?: (objects: readonly KubeObject[]) => void;
   /** Replaces some of the template functions, `lookup` among them. */
   readonly adaptFunctions?: (functions: FunctionTable) => FunctionTable;
   /** By default, warnings are events of the cluster. */
@@ -87,7 +89,7 @@ export async function render(request: RenderRequest): Promise<Rendering> {
 
   const files = templates.map(({ parsed }) => parsed);
   const functions = createHelmFunctions(request.certificateKeys);
-  const output = await withLookups(cluster, foreseen, signal, (lookup) =>
+  const output = await withLookups(request, foreseen, signal, (lookup) =>
     runTemplates({ files, functions: adaptFunctions({ ...functions, lookup }), signal }, (run) =>
       runAll(templates, buildContexts(root, copyLayer(values), release, capabilities), run),
     ),
