@@ -8,7 +8,7 @@ const HIDDEN_TEMPLATES = "templates/.?*";
 
 /** Reads a `.helmignore`. Unlike in Git, `!pattern` ignores all that does not match. */
 export function parseIgnore(text: string, file: string): IsIgnored {
-  const rules = [...text.split("\n"), HIDDEN_TEMPLATES].flatMap((raw, index): IsIgnored[] => {
+  const rules = [...text.split(/\r\n?|\n/), HIDDEN_TEMPLATES].flatMap((raw, index): IsIgnored[] => {
     const line = raw.trim();
     if (line === "" || line.startsWith("#")) return [];
     const pattern = line.replace(/^!|\/$/g, "");

@@ -38,6 +38,11 @@ describe.concurrent("a folder", () => {
     );
   });
 
+  it("reads a .helmignore whose lines end in a bare carriage return", async () => {
+    const chart = await loadChart(chartFolder({ ".helmignore": "# keys\r*.key\r", "a.key": "" }));
+    expect(chart.files.map(({ name }) => name)).toEqual([".helmignore"]);
+  });
+
   it("gives the same chart with CRLF and byte order marks", async () => {
     const files = { "Chart.yaml": "name: a\nversion: 1.0.0\n", "values.yaml": "a: |\n  b\n  c\n" };
     const saved = Object.entries(files).map(([name, text]) => [

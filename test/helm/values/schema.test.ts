@@ -1,6 +1,12 @@
 import { describe, expect, it } from "vitest";
 import { renderChart } from "../../../src/helm/render/render-chart.js";
-import { chartFolder, failureOf, helmTemplate, subchart } from "../render/oracle.js";
+import {
+  chartFolder,
+  expectBothRefuse,
+  failureOf,
+  helmTemplate,
+  subchart,
+} from "../render/oracle.js";
 
 const check = (schema, values = {}, more = {}) =>
   renderChart({
@@ -201,6 +207,17 @@ describe.concurrent("values.schema.json", () => {
         message: expect.stringContaining($ref),
       });
       await expect(check({ $ref }, {}, { skipSchemaValidation: true })).resolves.toBeDefined();
+    },
+  );
+
+  it.each([{ minimum: "5" }, { required: true }, { enum: "a" }, { properties: { b: "string" } }])(
+    "is refused, as by helm, if it has %j, which would check nothing",
+    async (a) => {
+      const chart = chartFolder({ "values.schema.json": JSON.stringify({ properties: { a } }) });
+      expect(await expectBothRefuse(chart, { setValues: ["a=1"] })).toMatchObject({
+        code: "INVALID_CHART",
+        message: expect.stringMatching(`"${Object.keys(a)[0]}" that is not .*, for a`),
+      });
     },
   );
 

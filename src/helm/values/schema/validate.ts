@@ -7,6 +7,7 @@ import { Need } from "../../template/function.js";
 import { compileRegexp } from "../../template/go-regexp.js";
 import { type Judge, ownFaults, typeFault } from "./assertions.js";
 import type { Schema, SchemaDocument } from "./document.js";
+import { malformedKeyword } from "./keywords.js";
 
 export interface Fault {
   readonly path: FieldPath;
@@ -50,6 +51,7 @@ export async function validate(
 class Validator implements Judge {
   readonly draft: number;
   readonly #patterns = new Map<string, RE2JS>();
+  readonly #wellFormed = new Set<Schema>();
   #depth = 0;
 
   constructor(
@@ -97,6 +99,7 @@ class Validator implements Judge {
 
   private applyKeywords(schema: Schema, verdict: Verdict): void {
     const { value } = verdict;
+    this.checkForm(schema, verdict.path);
     for (const reference of [schema.$ref, schema.$dynamicRef, schema.$recursiveRef]) {
       if (typeof reference !== "string") continue;
       this.require(this.document.resolve(reference, schema), verdict);
@@ -111,6 +114,15 @@ class Validator implements Judge {
     this.combine(schema, verdict);
     if (Array.isArray(value)) this.judgeItems(schema, value, verdict);
     else if (isRecord(value)) this.judgeKeys(schema, value, verdict);
+  }
+
+  private checkForm(schema: Schema, path: FieldPath): void {
+    if (this.#wellFormed.has(schema)) return;
+    const keyword = malformedKeyword(schema);
+    if (keyword !== undefined) {
+      throw this.document.invalid(`has a ${keyword}, for ${formatFieldPath(path) || "the values"}`);
+    }
+    this.#wellFormed.add(schema);
   }
 
   private combine(schema: Schema, verdict: Verdict): void {
