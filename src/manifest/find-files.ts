@@ -1,6 +1,7 @@
-import { readdir, realpath, stat } from "node:fs/promises";
+import { realpath, stat } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { isEntry, type Match, matchGlob } from "./glob.js";
+import { listFolder } from "./list-folder.js";
 import {
   archiveRefusal,
   folderRefusal,
@@ -92,7 +93,7 @@ async function visitFolder(
   above: readonly string[],
 ): Promise<Found[]> {
   if (above.includes(realPath)) return [];
-  const entries = await readdir(realPath, { withFileTypes: true });
+  const entries = await listFolder(realPath);
   const isMarked = entries.some((entry) => MARKER_FILES.includes(entry.name));
   const refusals = isMarked ? await check(search, name) : [];
   if (refusals.length > 0) return refusals;

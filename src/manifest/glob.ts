@@ -1,7 +1,8 @@
 // Glob libraries pass over what they cannot read, and a prune would delete the objects in it.
-import { lstat, readdir, realpath, stat } from "node:fs/promises";
+import { lstat, realpath, stat } from "node:fs/promises";
 import { extname, join, resolve, sep } from "node:path";
 import type { ParseReturnFiltered as Segment } from "minimatch";
+import { listFolder } from "./list-folder.js";
 
 /** A path that a glob matched, or one that may hide matches. */
 export type Match =
@@ -41,7 +42,7 @@ export async function matchGlob(
       if (typeof segment === "symbol") {
         if (above.includes(folder)) return;
         await walk(name, rest.length > 0 ? rest : [VISIBLE], []);
-        for (const entry of await readdir(folder, { withFileTypes: true })) {
+        for (const entry of await listFolder(folder)) {
           if (entry.isFile() || !VISIBLE.test(entry.name)) continue;
           await walk(join(name, entry.name), segments, [...above, folder]);
         }
@@ -61,17 +62,28 @@ export async function matchGlob(
   for (const segments of glob.set) {
     const [first, ...rest] = segments;
     const isRoot = typeof first === "string" && /^(?:[a-z]:)?$/i.test(first);
-    await (isRoot ? walk(first + sep, rest, []) : walk("", segments, []));
+    const [start, steps] = isRoot ? [first + sep, rest] : ["", segments];
+    const before = matches.length;
+    await walk(start, steps, []);
+    if (matches.length > before || glob.set.length === 1) continue;
+    // `{web,db}/*.yaml` names both folders, and the matches of one must not cover for the other.
+    const name = join(start, ...plainStart(steps));
+    await lstat(resolve(cwd, name)).catch((error: unknown) => matches.push({ name, error }));
   }
   return matches.sort((a, b) => Number(a.name > b.name) - Number(a.name < b.name));
 }
 
 const VISIBLE = /^[^.]/;
 
+/** The names before the first wildcard. */
+function plainStart([first, ...rest]: readonly Segment[]): string[] {
+  return typeof first === "string" ? [first, ...plainStart(rest)] : [];
+}
+
 /** A plain name needs no right to list the folder. */
 async function entriesFor(segment: string | RegExp, folder: string): Promise<string[]> {
   if (typeof segment === "string" && (await isEntry(join(folder, segment)))) return [segment];
-  return (await readdir(folder)).filter((entry) => fits(entry, segment));
+  return (await listFolder(folder)).map(({ name }) => name).filter((entry) => fits(entry, segment));
 }
 
 /** `*.yaml` takes `DB.YAML` on every system, as a folder does. */

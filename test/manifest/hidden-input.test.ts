@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { chmodSync, symlinkSync } from "node:fs";
+import { chmodSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { parseManifests, readManifests } from "../../src/index.js";
@@ -69,6 +69,29 @@ async function withoutRoot<T>(task: () => Promise<T>): Promise<T> {
     process.seteuid(0);
   }
 }
+
+describe("what is missing", () => {
+  it.each([...ROUTES, "deploy/*/app.yaml"])("may be a git submodule under %s", async (path) => {
+    const cwd = tempFolder({ "deploy/web/app.yaml": configMap("web") });
+    mkdirSync(join(cwd, "deploy/db"));
+    expect(await readManifests(path, { cwd })).toHaveLength(1);
+    writeFileSync(join(cwd, ".gitmodules"), '[submodule "db"]\n\tpath = deploy/db\n');
+    await expect(readManifests(path, { cwd })).rejects.toThrow(/deploy\/db: .* git submodule/);
+  });
+
+  it.each(["{web,db}", "{web,db}/*.yaml", "web/{app,db}.yaml"])(
+    "may be one of the paths in %s",
+    async (path) => {
+      const cwd = tempFolder({ "web/app.yaml": configMap("web") });
+      await expect(readManifests(path, { cwd })).rejects.toThrow(/db(\.yaml)?: There is no such/);
+    },
+  );
+
+  it("is not an extension that no file has", async () => {
+    const cwd = tempFolder({ "web/app.yaml": configMap("web") });
+    expect(await readManifests("web/*.{yaml,yml}", { cwd })).toHaveLength(1);
+  });
+});
 
 describe("what is no folder of manifests", () => {
   const patch = { "deploy/db/patch.yaml": configMap("db") };
