@@ -16,7 +16,7 @@ import { tempFile, tempFolder } from "../support/temp.js";
 import { configMap, configMapRef, namesIn } from "./harness/objects.js";
 import { register, toWire, useHost } from "./harness/stack.js";
 
-const local = useCluster();
+const local = useCluster({ controllers: false });
 const engine = useHost();
 
 const CONFIG_MAPS = `{{- range .Values.names }}
