@@ -1,10 +1,11 @@
 import type { PreviewOptions, WriteOptions } from "../../apply/options.js";
 import type { Owner } from "../../apply/ownership.js";
 import { lacksCluster } from "../../apply/plan/preview.js";
+import { defaultNamespace } from "../../apply/prepare/scope.js";
 import { type Run, withRun } from "../../apply/run.js";
 import type { Settings } from "../../apply/settings.js";
 import type { Cluster } from "../../cluster.js";
-import type { ErrorCode } from "../../core/error.js";
+import { type ErrorCode, hasCode } from "../../core/error.js";
 import type { ReleaseRef, RevisionOptions } from "./options.js";
 import { releaseOwner } from "./owner.js";
 
@@ -21,10 +22,18 @@ export async function withRelease<T>(
 ): Promise<T> {
   const { name, force = true } = options;
   return withRun(cluster, { ...options, fieldManager: "helm", force }, async (run) => {
-    // A cluster that is yet to be made has no context to follow.
-    const namespace = options.namespace ?? ((await lacksCluster(run)) ? "default" : undefined);
+    const namespace = options.namespace ?? (await namespaceIfOffline(run));
     const owner = await releaseOwner(run, { name, namespace });
     return task(withSettings(run, { namespace: owner.namespace }), owner);
+  });
+}
+
+/** A plan with no cluster cannot look for records, and may lack a context too. */
+async function namespaceIfOffline(run: Run): Promise<string | undefined> {
+  if (!(await lacksCluster(run))) return undefined;
+  return defaultNamespace(run).catch((error: unknown) => {
+    if (hasCode(error, "KUBECONFIG_NOT_FOUND", "CONTEXT_NOT_FOUND")) return "default";
+    throw error;
   });
 }
 

@@ -43,6 +43,16 @@ describe("a release's options", () => {
     });
   });
 
+  it("are refused by the constructor, which takes a cluster alone", () => {
+    const cluster = connect({ kubeconfigPath: `${tempFolder()}/absent` });
+    onTestFinished(() => cluster.close());
+    for (const given of [[cluster, { namespace: "shop" }], [{ context: "staging" }]]) {
+      expect(() => Reflect.construct(Helm, given)).toThrow(
+        expect.objectContaining({ code: "INVALID_OPTION" }),
+      );
+    }
+  });
+
   it.for(["plan", "install", "rollback", "uninstall", "get", "history"] as const)(
     "of a plan may be given to %s",
     async (method) => {

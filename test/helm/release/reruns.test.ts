@@ -133,6 +133,17 @@ describe.concurrent("a release with no namespace", () => {
     expect(await helm.get(release)).toMatchObject({ namespace, revision: 1 });
   });
 
+  it("is planned for the context's namespace with no cluster to ask", async (context) => {
+    const proxy = await local.proxy();
+    await proxy.stop();
+    const { helm } = helmAt(
+      context,
+      local.kubeconfigWith({ server: proxy.server, namespace: "b" }),
+    );
+    const plan = await helm.plan({ name: "shop", chart: named, allowUnreachable: true });
+    expect(plan.changes).toMatchObject([{ ref: { name: "shop", namespace: "b" } }]);
+  });
+
   it("is made beside helm's release in default", async (context) => {
     await local.helm(["install", "theirs", named, "-n", "default"]);
     const helm = inContext(context, await local.namespace());
@@ -164,9 +175,9 @@ describe.concurrent("undoing", () => {
     const { install, namespace } = await scene(context);
     await local.helm(["install", "first", simple, "-n", namespace]);
     await failureOf(install(failing("settings"), undoing));
-    await local.helm(["upgrade", "first", simple, "-n", namespace, "--force-conflicts"]);
     const { metadata } = await local.api.get(`/api/v1/namespaces/${namespace}/configmaps/settings`);
     expect(metadata.annotations["meta.helm.sh/release-name"]).toBe("first");
+    await local.helm(["upgrade", "first", simple, "-n", namespace]);
   });
 
   it("spares what a killed attempt adopted or made, and then prunes the latter", async (context) => {
