@@ -319,7 +319,7 @@ stringData: {password: {{ randAlpha 16 }} }`;
 });
 
 describe.concurrent("helm", () => {
-  it("upgrades its client-side release with a repeated env name after we failed", async (context) => {
+  it("upgrades a chart with a repeated env name, after our failure or success", async (context) => {
     const { install, namespace } = await scene(context);
     const web = deployment("web");
     const env = ["a", "{{ .Values.colour }}"].map((value) => ({ name: "MODE", value }));
@@ -330,6 +330,10 @@ describe.concurrent("helm", () => {
     await failureOf(install(chartOf({ ...files, "z.yaml": refused })));
     await local.helm(["upgrade", "demo", chart, "-n", namespace]);
     await local.helm3(["upgrade", "demo", chart, "-n", namespace]);
+
+    const fresh = await scene(context);
+    await fresh.install(chart, { waitForRollout: false });
+    await local.helm(["upgrade", "demo", chart, "-n", fresh.namespace]);
   });
 
   it.for(["helm", "helm3"] as const)(
