@@ -356,17 +356,15 @@ describe.concurrent("an install", () => {
 apiVersion: v1
 kind: Secret
 metadata: {name: login}
-data: {password: {{ dig "data" "password" (randAlpha 9 | b64enc) $old }} }`,
+data: {password: {{ dig "data" "password" (b64enc "first") $old }} }`,
     });
     const fallbacks = () => proxy.requests.filter((request) => request.path.endsWith("/fallback"));
     await install(chart);
-    const before = fallbacks().length;
-    expect(before).toBeGreaterThan(0);
     const data = { password: btoa("changed by hand") };
     await local.api.patch(`${path}/secrets/login`, { data });
     await install(chart, { values: { again: true } });
     expect((await local.api.get(`${path}/secrets/login`)).data).toEqual(data);
-    expect(fallbacks()).toHaveLength(before);
+    expect(fallbacks()).toHaveLength(1);
   });
 
   it("refuses to build on a reading that is out of date", async () => {
