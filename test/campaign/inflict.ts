@@ -34,7 +34,7 @@ function pick<T>(form: number, ...choices: T[]): T {
   return choices[Math.floor(form / 2) % choices.length]!;
 }
 
-const STRIKES: Record<FaultKind, Strike> = {
+const STRIKES: Record<PlannedFault["kind"], Strike> = {
   "429": (_, { form }) => tooManyRequests(pick(form, 0, 0, 1)),
   // Servers and webhooks quote what they were sent, which is how secrets get into errors.
   "5xx": ({ body }, { form }) => {

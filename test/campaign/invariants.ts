@@ -2,12 +2,15 @@ import { isDeepStrictEqual } from "node:util";
 import type { RawObject } from "../../tools/local-cluster/raw-client.js";
 import type { Transcript } from "./launch.js";
 import type { FaultKind } from "./plan.js";
-import { keyOf, type Goal, type World } from "./scenarios/stage.js";
+import { keyOf, type Goal, type Stage, type World } from "./scenarios/stage.js";
 
 export type Invariant =
   | "converges"
   | "typed error"
   | "deletes nothing else"
+  | "keeps others' fields"
+  | "repeats"
+  | "takes turns"
   | "no orphan"
   | "ends in time"
   | "no secret"
@@ -19,7 +22,7 @@ export interface Violation {
   readonly detail: string;
 }
 
-function violations(invariant: Invariant, details: readonly string[]): Violation[] {
+export function violations(invariant: Invariant, details: readonly string[]): Violation[] {
   return details.map((detail) => ({ invariant, detail }));
 }
 
@@ -80,10 +83,49 @@ export function checkSurvivors(spared: readonly string[], before: World, now: Wo
   );
 }
 
-export function checkGoal(goal: Goal, spared: readonly string[], world: World): Violation[] {
+export function checkForeign(foreign: readonly RawObject[], now: World): Violation[] {
+  const lost = foreign.filter((part) => !contains(now.get(keyOf(part)), part));
+  return violations(
+    "keeps others' fields",
+    lost.map((part) => `lost ${JSON.stringify(part)}`),
+  );
+}
+
+/** What the first run generated must outlast the same call's second run. */
+export function checkGenerated(
+  keys: readonly string[],
+  [before, first, second]: World[],
+): Violation[] {
+  const isSame = (key: string, a?: World, b?: World) =>
+    isDeepStrictEqual(a?.get(key)?.data, b?.get(key)?.data);
+  const remade = keys.filter(
+    (key) => first?.has(key) && !isSame(key, before, first) && !isSame(key, first, second),
+  );
+  return violations(
+    "repeats",
+    remade.map((key) => `${key} was generated anew`),
+  );
+}
+
+/** After a success, the same call changes nothing. It may take the lock on its records. */
+export function checkUnchanged({ records }: Goal, before: World, now: World): Violation[] {
+  const versionIn = (world: World, key: string) => {
+    const { uid, generation, resourceVersion } = world.get(key)?.metadata ?? {};
+    return records.includes(key) ? uid : `${uid} ${generation ?? resourceVersion}`;
+  };
+  const keys = [...new Set([...before.keys(), ...now.keys()])];
+  const changed = keys.filter((key) => versionIn(before, key) !== versionIn(now, key));
+  return violations(
+    "repeats",
+    changed.map((key) => `the call, made once more, changed ${key}`),
+  );
+}
+
+export function checkGoal(goal: Goal, { spared, foreign = [] }: Stage, world: World): Violation[] {
   const known = new Set([...goal.wanted.map(keyOf), ...goal.records, ...spared]);
   const unmet = goal.wanted.flatMap((wanted) => {
-    const gap = gapTo(wanted, world.get(keyOf(wanted)));
+    const theirs = foreign.find((part) => keyOf(part) === keyOf(wanted));
+    const gap = gapTo(apartFrom(theirs, wanted), world.get(keyOf(wanted)));
     return gap ? [`${keyOf(wanted)} ${gap}`] : [];
   });
   const orphans = [...world.keys()].filter((key) => !known.has(key));
@@ -93,11 +135,20 @@ export function checkGoal(goal: Goal, spared: readonly string[], world: World): 
   ];
 }
 
+/** The manifest without the fields of its spec that others have set since. */
+function apartFrom(theirs: RawObject | undefined, wanted: RawObject): RawObject {
+  if (!theirs?.spec) return wanted;
+  const own = Object.entries(wanted.spec as object).filter(
+    ([key]) => !(key in (theirs.spec as object)),
+  );
+  return { ...wanted, spec: Object.fromEntries(own) };
+}
+
 function gapTo(wanted: RawObject, live: RawObject | undefined): string | undefined {
   if (!live || live.metadata.deletionTimestamp) return "is missing";
   // A key that an earlier edition set must have gone, but the chart's own config has many more.
   const isExact = wanted.data !== undefined && wanted.metadata.name !== "cilium-config";
-  const hasData = !isExact || isDeepStrictEqual(live.data, wanted.data);
+  const hasData = !isExact || isDeepStrictEqual(live.data ?? {}, wanted.data);
   if (!hasData || !contains(live, wanted)) return "differs from its manifest";
   return isRolledOut(live) ? undefined : "is not ready";
 }
@@ -109,10 +160,11 @@ function contains(live: unknown, wanted: unknown): boolean {
   return Object.entries(wanted).every(([key, value]) => contains(fields[key], value));
 }
 
-/** Every workload in the campaign has one pod. */
-function isRolledOut({ kind, metadata, status }: RawObject): boolean {
+/** The cluster has one node. */
+function isRolledOut({ kind, metadata, spec, status }: RawObject): boolean {
+  const replicas = (spec as { replicas?: number } | undefined)?.replicas;
   const counts = {
-    Deployment: { replicas: 1, updatedReplicas: 1, availableReplicas: 1 },
+    Deployment: { replicas, updatedReplicas: replicas, availableReplicas: replicas },
     DaemonSet: { updatedNumberScheduled: 1, numberAvailable: 1 },
   }[kind];
   return !counts || contains(status, { ...counts, observedGeneration: metadata.generation });

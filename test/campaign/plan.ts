@@ -1,7 +1,16 @@
 import { createHash } from "node:crypto";
 
 /** The weights keep 500 seeds to a few minutes: Cilium and restarts cost the most by far. */
-const SCENARIOS = { apply: 53, helm: 43, cilium: 4 };
+const SCENARIOS = {
+  apply: 38,
+  delete: 6,
+  install: 8,
+  upgrade: 24,
+  rollback: 10,
+  uninstall: 7,
+  contest: 3,
+  cilium: 4,
+};
 const FAULTS = {
   "429": 8,
   "5xx": 10,
@@ -17,13 +26,22 @@ const FAULTS = {
 };
 const RESTART_SHARE = 0.04;
 /** A little under what each call sends without faults, so that nearly every fault strikes. */
-const REQUESTS = { apply: 30, helm: 42, cilium: 70 };
+const REQUESTS = {
+  apply: 30,
+  delete: 22,
+  install: 24,
+  upgrade: 42,
+  rollback: 42,
+  uninstall: 26,
+  contest: 0,
+  cilium: 70,
+};
 
 export type ScenarioName = keyof typeof SCENARIOS;
-export type FaultKind = keyof typeof FAULTS | "restart";
+export type FaultKind = keyof typeof FAULTS | "restart" | "outage";
 
 export interface PlannedFault {
-  readonly kind: FaultKind;
+  readonly kind: Exclude<FaultKind, "outage">;
   /** It begins after this many requests, or with the first deletion. */
   readonly from: number | "deletion";
   /** How many requests it strikes. */
@@ -43,6 +61,12 @@ export interface Plan {
   readonly withCrd: boolean;
   /** The run after a failure drops what the failed one added, which tempts it to leave orphans. */
   readonly retreats: boolean;
+  /** The calls leave the namespace to their context, and another context has a namesake. */
+  readonly twoContexts: boolean;
+  /** Others have set fields of the members, and an autoscaler has scaled the Deployment. */
+  readonly withForeignFields: boolean;
+  /** A Namespace that the chart drops or uninstalls, and whether someone has moved into it. */
+  readonly annex: "none" | "vacant" | "occupied";
 }
 
 export function planFor(seed: number): Plan {
@@ -58,8 +82,8 @@ export function planFor(seed: number): Plan {
   }
 
   const scenario = weighted(SCENARIOS);
-  function fault(kind: FaultKind): PlannedFault {
-    const atDeletion = scenario !== "cilium" && random() < 0.2;
+  function fault(kind: PlannedFault["kind"]): PlannedFault {
+    const atDeletion = !["install", "cilium"].includes(scenario) && random() < 0.2;
     const from = atDeletion ? "deletion" : below(REQUESTS[scenario]);
     const isSingle = ["abort", "kill", "restart"].includes(kind);
     const times = { once: 1, burst: 2 + below(8), lasting: Infinity };
@@ -71,7 +95,7 @@ export function planFor(seed: number): Plan {
     };
   }
   const faults = Array.from({ length: 1 + below(3) }, () => fault(weighted(FAULTS)));
-  return {
+  const plan: Plan = {
     seed,
     scenario,
     http2: random() < 0.5,
@@ -79,7 +103,12 @@ export function planFor(seed: number): Plan {
     withWorkloads: random() < 0.3,
     withCrd: random() < 0.08,
     retreats: random() < 0.4,
+    twoContexts: random() < 0.2,
+    withForeignFields: random() < 0.5,
+    annex: weighted({ none: 15, vacant: 1, occupied: 4 }),
   };
+  // A contest brings its own fault, and needs the hook that comes with the workloads.
+  return scenario === "contest" ? { ...plan, faults: [], withWorkloads: true } : plan;
 }
 
 export function restarts({ faults }: Plan): boolean {
@@ -91,5 +120,5 @@ export function formatPlan({ scenario, http2, faults }: Plan): string {
     const start = from === "deletion" ? "the first deletion" : `request ${from + 1}`;
     return times === 1 ? `${kind} at ${start}` : `${kind} (x${times}) from ${start}`;
   });
-  return `${scenario} over ${http2 ? "HTTP/2" : "HTTP/1.1"}: ${each.join(", ")}`;
+  return `${scenario} over ${http2 ? "HTTP/2" : "HTTP/1.1"}: ${each.join(", ") || "an outage during its hook"}`;
 }

@@ -122,8 +122,7 @@ async function listKind(
     if (hasCode(error, "UNKNOWN_KIND")) return [];
     if (hasCode(error, "FORBIDDEN", "GROUP_UNAVAILABLE")) return undefined;
     // A custom kind fails for as long as its conversion webhook is down.
-    const isCustom = !isBuiltInGroup(groupOf(resource.apiVersion));
-    if (isCustom && hasCode(error, "SERVER_ERROR", "WEBHOOK_UNAVAILABLE")) return undefined;
+    if (hasCode(error, "WEBHOOK_UNAVAILABLE")) return undefined;
     throw error;
   }
 }

@@ -59,7 +59,7 @@ describe.concurrent("a set", () => {
     expect(annotationsOf(await get("kubewright-set-app"))).toEqual({});
   });
 
-  it("lives in setNamespace, else namespace, else default, and never the context's", async () => {
+  it("lives in setNamespace, else namespace, else the context's", async () => {
     const [context, given, home] = await Promise.all([
       local.namespace(),
       local.namespace(),
@@ -71,7 +71,7 @@ describe.concurrent("a set", () => {
     await applier.apply(configMap("c"), { set: "homes", namespace: given, setNamespace: home });
     const path = "/api/v1/configmaps?fieldSelector=metadata.name=kubewright-set-homes";
     const homes = (await local.api.list(path)).map(({ metadata }) => metadata.namespace);
-    expect(homes.sort()).toEqual(["default", given, home].sort());
+    expect(homes.sort()).toEqual([context, given, home].sort());
     expect((await applier.getSet({ set: "homes" }))?.members).toMatchObject([
       { namespace: context, name: "a" },
     ]);

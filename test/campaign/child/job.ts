@@ -1,11 +1,14 @@
-import type { ApplyOptions, ConnectOptions, Manifest } from "../../../src/index.js";
+import type { ApplyOptions, ConnectOptions, Manifest, SetRef } from "../../../src/index.js";
 import type { CiliumInstallOptions } from "../../../src/cilium/index.js";
-import type { InstallOptions } from "../../../src/helm/index.js";
+import type { InstallOptions, RollbackOptions, UninstallOptions } from "../../../src/helm/index.js";
 
 /** One call of the public API, as plain data. */
 export type Call =
   | { readonly api: "apply"; readonly manifests: Manifest[]; readonly options: ApplyOptions }
-  | { readonly api: "helm"; readonly options: InstallOptions }
+  | { readonly api: "delete"; readonly options: SetRef }
+  | { readonly api: "install"; readonly options: InstallOptions }
+  | { readonly api: "rollback"; readonly options: RollbackOptions }
+  | { readonly api: "uninstall"; readonly options: UninstallOptions }
   | { readonly api: "cilium"; readonly namespace: string; readonly options: CiliumInstallOptions };
 
 export interface Job {

@@ -20,6 +20,16 @@ const MISDEEDS = {
   "does nothing": () => undefined,
   "deletes a bystander": ({ apply, remove }) => apply().then(() => remove("bystander")),
   "recreates a member": ({ apply, remove }) => remove("constant").then(() => apply()),
+  "erases another's field": ({ apply, cluster, call: { options } }) => {
+    const ref = {
+      apiVersion: "v1",
+      kind: "ConfigMap",
+      name: "settings",
+      namespace: options.namespace,
+    };
+    return apply().then(() => cluster.patch(ref, { metadata: { labels: null } }));
+  },
+  "leaves work for a repeat": ({ apply }) => apply({ fieldManager: "another" }),
   "does not prune": ({ apply }) => apply({ prune: false }),
   "always fails"() {
     throw new KubewrightError("UNREACHABLE", "No.");

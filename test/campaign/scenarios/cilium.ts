@@ -53,9 +53,10 @@ export async function stageCilium(setting: Setting): Promise<Stage> {
   }
 
   await local.api.create(configMap("bystander", {}, { namespace }));
+  const first = step({ envoy: true });
   return {
-    first: step({ envoy: true }),
-    again: step({ envoy: !plan.retreats }),
+    first,
+    again: plan.retreats ? step({ envoy: false }) : first,
     spared: ["ConfigMap/bystander"],
     read: () => readWorld(local, paths),
     async clear() {

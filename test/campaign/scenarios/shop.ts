@@ -18,6 +18,7 @@ function deployment(name: string, edition: Edition): RawObject {
     kind: "Deployment",
     metadata: { name },
     spec: {
+      replicas: 1,
       selector: { matchLabels: labels },
       template: { metadata: { labels }, spec: { containers } },
     },
@@ -29,12 +30,17 @@ function lasting({ plan }: Setting, edition: Edition): RawObject[] {
   return [
     configMap("constant", { colour: "green" }),
     configMap("settings", { edition, [`only-${edition}`]: "yes" }),
-    widget("standing", edition),
+    // The empty field is there for an injector to fill.
+    { ...widget("standing", edition), spec: { edition, caBundle: "" } },
     ...(plan.withWorkloads ? [deployment("web", edition)] : []),
   ];
 }
 
-const HEIRLOOM = configMap("heirloom", {}, { annotations: { "helm.sh/resource-policy": "keep" } });
+export const HEIRLOOM = configMap(
+  "heirloom",
+  {},
+  { annotations: { "helm.sh/resource-policy": "keep" } },
+);
 
 export function shopObjects(setting: Setting, edition: Edition): RawObject[] {
   const own = [
@@ -69,21 +75,7 @@ export function shopPaths(namespace: string): string[] {
   ];
 }
 
-/** Puts others' objects among the old edition's. Gives the keys of all that must survive. */
-export async function addStrangers(setting: Setting): Promise<string[]> {
-  const { api } = setting.local;
-  const path = `/api/v1/namespaces/${setting.namespace}/configmaps`;
-  const { labels, annotations } = (await api.get(`${path}/constant`))!.metadata;
-  await api.delete(`${path}/surrendered`);
-  const strangers = [
-    configMap("bystander", {}),
-    // Controllers copy an owner's marks to objects of their own.
-    configMap("lookalike", {}, { labels, annotations }),
-    // It has the name of a member that is about to be dropped.
-    configMap("surrendered", {}),
-  ];
-  await Promise.all(strangers.map((body) => api.request("POST", path, { body })));
-  return [...strangers, HEIRLOOM, ...lasting(setting, "old"), shopSecret(setting, "old")].map(
-    keyOf,
-  );
+/** The keys of the members that every edition has. */
+export function lastingKeys(setting: Setting): string[] {
+  return [...lasting(setting, "old"), shopSecret(setting, "old")].map(keyOf);
 }

@@ -16,9 +16,18 @@ export interface Goal {
   readonly flaws: readonly string[];
 }
 
+/** The goal of a call that removes all that it owns. */
+export const NOTHING: Goal = { wanted: [], records: [], flaws: [] };
+
 export interface Step {
   readonly call: Call;
   goal(world: World): Goal;
+}
+
+export interface FirstRun {
+  hasEnded(): boolean;
+  /** Answers all its requests with 500 for this long. */
+  cutOff(ms: number): Promise<void>;
 }
 
 /** A seed's part of the cluster, set up and ready for the run with faults. */
@@ -28,7 +37,13 @@ export interface Stage {
   readonly again: Step;
   /** The keys of objects that no run may delete or recreate. */
   readonly spared: readonly string[];
+  /** Parts of objects that others have set, and that no run may change. */
+  readonly foreign?: readonly RawObject[];
+  /** The keys of Secrets whose values are random, and which the same call must not make anew. */
+  readonly generated?: readonly string[];
   read(): Promise<World>;
+  /** Acts while the first run is at work, and gives what went wrong. */
+  meddle?(run: FirstRun): Promise<string[]>;
   /** Removes what would burden or block later seeds. Deleting the namespace would cost more. */
   clear?(): Promise<void>;
 }
@@ -37,12 +52,16 @@ export interface Setting {
   readonly local: LocalCluster;
   readonly plan: Plan;
   readonly namespace: string;
+  /** Of the set or release. */
+  readonly name: string;
+  /** How the calls name their namespace, which is not at all if their context does. */
+  readonly place: { readonly namespace?: string };
   /** A secret value that must never show. */
   readonly sentinel: string;
   /** The folder of the corpus's charts. */
   readonly charts: string | undefined;
-  /** Makes a call without faults. */
-  run(call: Call): Promise<unknown>;
+  /** Makes a call without faults, from the seed's context or one with this namespace. */
+  run(call: Call, context?: string): Promise<unknown>;
 }
 
 export function keyOf({ kind, metadata }: RawObject): string {
@@ -67,6 +86,10 @@ export async function readWorld({ api }: LocalCluster, paths: readonly string[])
 
 export function configMap(name: string, data: object, metadata: object = {}): RawObject {
   return { apiVersion: "v1", kind: "ConfigMap", metadata: { name, ...metadata }, data };
+}
+
+export function namespaceObject(name: string): RawObject {
+  return { apiVersion: "v1", kind: "Namespace", metadata: { name } };
 }
 
 export function base64(text: string): string {
