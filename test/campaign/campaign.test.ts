@@ -39,9 +39,11 @@ describe.concurrent("while the API server stays up", () => {
   it.each<[number, FaultKind[]]>([
     [6, ["stale discovery", "abort"]],
     [7, ["expired token", "5xx"]],
+    [10, ["outage"]],
     [16, ["429", "gateway 404"]],
     [17, ["kill"]],
-    [20, ["silence"]],
+    [47, ["abort"]],
+    [97, ["silence"]],
     [410, ["gateway page", "reset before", "reset after"]],
   ])("passes seed %i, which meets %j", (seed, faults) => expectToPass(seed, faults));
 
@@ -49,12 +51,20 @@ describe.concurrent("while the API server stays up", () => {
     it("passes seed 182", () => expectToPass(182, ["reset after"], charts));
   });
 
-  const plan = { ...planFor(1), faults: [], withWorkloads: false, withCrd: false };
+  const plan = {
+    ...planFor(1),
+    faults: [],
+    withWorkloads: false,
+    withCrd: false,
+    twoContexts: false,
+  };
   it.each<[Misdeed, ...Invariant[]]>([
     ["does nothing", "converges", "no orphan"],
     ["always fails", "converges"],
     ["deletes a bystander", "deletes nothing else"],
     ["recreates a member", "deletes nothing else"],
+    ["erases another's field", "keeps others' fields"],
+    ["leaves work for a repeat", "repeats"],
     ["does not prune", "converges", "no orphan"],
     ["throws a plain error", "typed error"],
     ["blames the input", "typed error"],

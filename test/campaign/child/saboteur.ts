@@ -1,5 +1,5 @@
 import { connect } from "node:net";
-import type { Cluster } from "../../../src/index.js";
+import type { Cluster, KubeObject } from "../../../src/index.js";
 import { KubewrightError } from "../../../src/index.js";
 import type { Call } from "./job.js";
 import { observe } from "./observe.js";
@@ -29,7 +29,13 @@ const MISDEEDS = {
     };
     return apply().then(() => cluster.patch(ref, { metadata: { labels: null } }));
   },
-  "leaves work for a repeat": ({ apply }) => apply({ fieldManager: "another" }),
+  "leaves work for a repeat"({ cluster, call }) {
+    const manifests = (call.manifests as KubeObject[]).map((object) => ({
+      ...object,
+      metadata: { ...object.metadata, labels: { passing: "yes" } },
+    }));
+    return perform(cluster, { ...call, manifests }, {});
+  },
   "does not prune": ({ apply }) => apply({ prune: false }),
   "always fails"() {
     throw new KubewrightError("UNREACHABLE", "No.");
