@@ -3,6 +3,7 @@ import { isRecord, type KubeObject } from "../../core/object.js";
 import { fieldAt, type FieldPath, matchFields } from "../../manifest/field-path.js";
 import { groupKind } from "../../manifest/ref.js";
 import { withField } from "../../manifest/with-field.js";
+import { counterpart } from "./counterpart.js";
 import { podSpecPath } from "./pod-spec.js";
 
 type Item = Record<string, unknown>;
@@ -50,52 +51,74 @@ const HOST_ALIASES: KeyedList = {
   },
 };
 
-/** A manifest that server-side apply takes, unless it has `ambiguous` items. */
-export interface Keyed {
-  readonly manifest: KubeObject;
-  /** Items that repeat the key of an earlier one, and mean something beside it. */
-  readonly ambiguous: readonly FieldPath[];
-}
-
-/** Gives each list item one plain key, as server-side apply demands and client-side does not. */
-export function withUniqueKeys(given: KubeObject): Keyed {
-  let manifest = given;
-  const ambiguous: FieldPath[] = [];
-  for (const path of protocolPaths(given)) {
-    if (fieldAt(manifest, path) === "") manifest = withField(manifest, path, undefined);
-  }
-  for (const [path, list] of keyedLists(given)) {
-    const items = fieldAt(manifest, path);
-    if (!Array.isArray(items) || !items.every(isRecord)) continue;
-    const joined = joinRepeats(items, list);
-    if (typeof joined === "number") ambiguous.push([...path, joined]);
-    else manifest = withField(manifest, path, joined);
-  }
+/** Joins the list items that repeat a key, wherever one item can say what both did. */
+export function withJoinedRepeats(given: KubeObject): KubeObject {
+  const manifest = listsWithRepeats(given).reduce(
+    (rest, { path, items, list }) => withField(rest, path, joinRepeats(items, list) ?? items),
+    given,
+  );
   const { finalizers } = manifest.metadata;
-  if (Array.isArray(finalizers) && new Set(finalizers).size < finalizers.length) {
-    manifest = withField(manifest, ["metadata", "finalizers"], [...new Set(finalizers)]);
-  }
-  return { manifest, ambiguous };
+  if (!Array.isArray(finalizers) || new Set(finalizers).size === finalizers.length) return manifest;
+  return withField(manifest, ["metadata", "finalizers"], [...new Set(finalizers)]);
 }
 
-/** Whether helm can apply the manifest only client-side. */
+function joinRepeats(items: Item[], list: KeyedList): Item[] | undefined {
+  const keys = items.map(list.keyOf);
+  const second = keys.findIndex((key, index) => keys.indexOf(key) < index);
+  if (second < 0) return items;
+  const joined = list.join(items, keys.indexOf(keys[second]), second);
+  return joined && joinRepeats(joined, list);
+}
+
+/** Whether only a client-side apply takes the manifest as it is. */
 export function repeatsListKey(manifest: KubeObject): boolean {
-  return withUniqueKeys(manifest).manifest !== manifest;
+  return repeatPaths(manifest).length > 0 || withJoinedRepeats(manifest) !== manifest;
 }
 
-/** The list without repeats, or the index of an item that cannot be joined. */
-function joinRepeats(given: Item[], { keyOf, join }: KeyedList): Item[] | number {
-  let items = given;
-  for (let second = 1; second < items.length; second++) {
-    const key = keyOf(items[second] ?? {});
-    const first = items.findIndex((item) => keyOf(item) === key);
-    if (first === second) continue;
-    const joined = join(items, first, second);
-    if (!joined) return second + given.length - items.length;
-    items = joined;
-    second--;
-  }
-  return items;
+/** The lists in which a key repeats. */
+export function repeatPaths(manifest: KubeObject): FieldPath[] {
+  return listsWithRepeats(manifest).map(({ path }) => path);
+}
+
+/** The manifest with only the first item of each key. */
+export function withoutRepeats(manifest: KubeObject): KubeObject {
+  return listsWithRepeats(manifest).reduce((rest, { path, items, list }) => {
+    const keys = items.map(list.keyOf);
+    const firsts = items.filter((_, index) => keys.indexOf(keys[index]) === index);
+    return withField(rest, path, firsts);
+  }, manifest);
+}
+
+/** The result of applying `withoutRepeats(manifest)`, with those lists whole again. */
+export function withRepeatsOf(manifest: KubeObject, applied: KubeObject): KubeObject {
+  return listsWithRepeats(manifest).reduce((rest, { path, items, list }) => {
+    const place = counterpart(manifest, applied, path) ?? path;
+    const keys = items.map(list.keyOf);
+    const others = itemsAt(applied, place).filter((item) => !keys.includes(list.keyOf(item)));
+    return withField(rest, place, [...items, ...others]);
+  }, applied);
+}
+
+/** The server reads an empty protocol as TCP, but an apply would key the port by `""`. */
+export function withoutEmptyProtocols(manifest: KubeObject): KubeObject {
+  const holders = groupKind(manifest) === "Service" ? [["spec"]] : containerPaths(manifest);
+  return holders
+    .flatMap((path) => matchFields(manifest, [...path, "ports", EACH, "protocol"]))
+    .filter((path) => fieldAt(manifest, path) === "")
+    .reduce((rest, path) => withField(rest, path, undefined), manifest);
+}
+
+function listsWithRepeats(
+  manifest: KubeObject,
+): { path: FieldPath; items: Item[]; list: KeyedList }[] {
+  return keyedLists(manifest)
+    .map(([path, list]) => ({ path, list, items: itemsAt(manifest, path) }))
+    .filter(({ items, list }) => new Set(items.map(list.keyOf)).size < items.length);
+}
+
+function itemsAt(object: KubeObject, path: FieldPath): Item[] {
+  const items = fieldAt(object, path);
+  return Array.isArray(items) && items.every(isRecord) ? items : [];
 }
 
 const EACH = { where: [] };
@@ -106,12 +129,6 @@ function containerPaths(manifest: KubeObject): FieldPath[] {
   return ["containers", "initContainers"].flatMap((list) =>
     matchFields(manifest, [...pod, list, EACH]),
   );
-}
-
-/** The server reads an empty protocol as TCP, but would key the port by `""`. */
-function protocolPaths(manifest: KubeObject): FieldPath[] {
-  const holders = groupKind(manifest) === "Service" ? [["spec"]] : containerPaths(manifest);
-  return holders.flatMap((path) => matchFields(manifest, [...path, "ports", EACH, "protocol"]));
 }
 
 function keyedLists(manifest: KubeObject): [FieldPath, KeyedList][] {

@@ -18,7 +18,7 @@ interface Place {
 }
 
 /** What the server fills into maps that are otherwise replaced whole, such as a `fieldRef`. */
-const DEFAULTS_OF_ATOMIC_MAPS = new Set(["apiVersion", "apiGroup", "divisor"]);
+const DEFAULTS_OF_ATOMIC_MAPS = new Set(["apiVersion", "apiGroup", "divisor", "protocol"]);
 const QUANTITY_FIELDS =
   /^(resources|limits|hard|capacity|overhead|sizeLimit|divisor|averageValue|target)$/;
 
@@ -82,15 +82,16 @@ function mergeList(live: unknown[], sent: unknown[], place: Place): unknown[] {
     if (live.length !== sent.length) return sent;
     return sent.map((item, index) => merge(live[index], item, below(place, index, live[index])));
   }
-  const liveByKey = new Map(live.map((item) => [itemKey(known, item), item]));
-  liveByKey.delete(undefined);
+  const liveKeys = live.map((item) => itemKey(known, item));
   const sentKeys = sent.map((item) => itemKey(known, item));
   const merged = sent.map((item, index) => {
-    const liveItem = liveByKey.get(sentKeys[index]);
+    const key = sentKeys[index];
+    // A key may repeat in a list that was written client-side.
+    const liveItem = key && live[liveKeys[index] === key ? index : liveKeys.indexOf(key)];
     return liveItem === undefined ? item : merge(liveItem, item, below(place, index, liveItem));
   });
   for (const [index, item] of live.entries()) {
-    const key = itemKey(known, item);
+    const key = liveKeys[index];
     if (key !== undefined && sentKeys.includes(key)) continue;
     const left = unsent(item, below(place, index, item));
     if (left !== undefined) merged.splice(index, 0, left);

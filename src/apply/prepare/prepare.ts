@@ -7,11 +7,12 @@ import { formatFieldPath } from "../../manifest/field-path.js";
 import { groupKind, groupOf, identityOf, refOf } from "../../manifest/ref.js";
 import { sourceOf } from "../../manifest/source.js";
 import { allOrFail, throwIfAny } from "../failures.js";
-import { withUniqueKeys } from "../fields/keyed-lists.js";
+import { repeatPaths, withJoinedRepeats } from "../fields/keyed-lists.js";
 import { NAMESPACE } from "../order.js";
 import { judgeClaim } from "../ownership.js";
 import type { Run } from "../run.js";
 import type { Settings } from "../settings.js";
+import { writesAsHelm } from "../write/desired.js";
 import { explainFailure } from "../write/refusal.js";
 import { indexProviders, type Provider } from "./providers.js";
 import { readLive, withLive } from "./read-live.js";
@@ -56,7 +57,6 @@ export async function prepare(run: Run, submissions: readonly Submission[]): Pro
   });
   throwIfAny(placed.flatMap(({ target, provider }) => hopelessKind(target, provider) ?? []));
   rejectDuplicates(placed.map(({ target }) => target));
-  rejectAmbiguousItems(placed.map(({ target }) => target));
 
   const read = readLive(
     run,
@@ -76,6 +76,7 @@ export async function prepare(run: Run, submissions: readonly Submission[]): Pro
     }),
   );
   const surviving = forgetDoomed(targets);
+  if (writesAsHelm(run.settings)) rejectNewRepeats(surviving);
   throwIfAny(surviving.flatMap((target) => ownershipRefusal(target, run.settings) ?? []));
   return surviving;
 }
@@ -90,7 +91,6 @@ export function prepareOffline(settings: Settings, submissions: readonly Submiss
     return { ...submission, ref, scopeKnown: false, live: undefined };
   });
   rejectDuplicates(targets);
-  rejectAmbiguousItems(targets);
   return targets;
 }
 
@@ -147,12 +147,13 @@ function rejectDuplicates(targets: readonly Target[]): void {
   if (problems.length > 0) throw new ManifestError(problems);
 }
 
-function rejectAmbiguousItems(targets: readonly Target[]): void {
-  const problems = targets.flatMap(({ manifest, ref }) =>
-    withUniqueKeys(manifest).ambiguous.map((path) => ({
+/** Only an object that exists can be given two list items of one key. */
+function rejectNewRepeats(targets: readonly Target[]): void {
+  const problems = targets.flatMap(({ manifest, ref, live }) =>
+    (live ? [] : repeatPaths(withJoinedRepeats(manifest))).map((path) => ({
       message:
-        `${formatFieldPath(path)} repeats the key of an earlier item, and both count. ` +
-        "Server-side apply holds one item for each key. Remove one of them, or give it its own key.",
+        `${formatFieldPath(path)} has two items of one key, and both count. Server-side apply ` +
+        "cannot create that. Remove one of them, or give it a key of its own.",
       ref,
       source: sourceOf(manifest, path),
     })),

@@ -8,7 +8,7 @@ import { afterClaiming, droppedFields, lastSent, outdatedDefaults } from "../fie
 import { type Field, filledFields } from "../fields/filled.js";
 import { holdingsOf, isOursAlone } from "../fields/holdings.js";
 import { leaveIgnoredFields, valueThatChangesNothing } from "../fields/ignore.js";
-import { withUniqueKeys } from "../fields/keyed-lists.js";
+import { withJoinedRepeats, withoutEmptyProtocols } from "../fields/keyed-lists.js";
 import { entriesOf } from "../fields/managed-fields.js";
 import { resolveNulls } from "../fields/nulls.js";
 import { withAccountName } from "../fields/pod-spec.js";
@@ -84,7 +84,7 @@ export function planUpdate(target: Target, live: KubeObject, settings: Settings)
   const takesCount = scaled !== undefined && isCountChanged(stated, last(), live, scaled);
   const count = takesCount ? undefined : (scaled ?? unheldCountPath(stated, handedOver));
   const left = [
-    ...filledFields(comparable(target.manifest), handedOver, fieldManager, last),
+    ...filledFields(comparable(target.manifest, settings), handedOver, fieldManager, last),
     ...(count ? [{ inManifest: count, inLive: count }] : []),
   ].filter(({ inManifest }) => inManifest.join() !== controllerFilledField(stated)?.join());
   const holdings = holdingsOf(handedOver, fieldManager);
@@ -135,12 +135,17 @@ export function predictUpdate(update: Update, { fieldManager }: Settings): KubeO
 /** What the manifest says, in the form that server-side apply needs to mean the same. */
 function statedBy({ manifest, ref }: Target, settings: Settings, live?: KubeObject): KubeObject {
   const placed = withField(manifest, ["metadata", "namespace"], ref.namespace);
-  return comparable(resolveNulls(placed, live, writesAsHelm(settings) ? "helm" : "kubectl"));
+  return comparable(
+    resolveNulls(placed, live, writesAsHelm(settings) ? "helm" : "kubectl"),
+    settings,
+  );
 }
 
 /** A manifest with its fields where the live object has them. */
-function comparable(manifest: KubeObject): KubeObject {
-  const own = withUniqueKeys(withoutStatedCount(withoutServerMetadata(manifest))).manifest;
+function comparable(manifest: KubeObject, settings: Settings): KubeObject {
+  const plain = withoutEmptyProtocols(withoutStatedCount(withoutServerMetadata(manifest)));
+  // In one's own manifest a repeat is a slip to mend, but a chart is someone else's.
+  const own = writesAsHelm(settings) ? withJoinedRepeats(plain) : plain;
   // The server never removes a key that arrived as `stringData` (kubernetes#108008).
   return isSecret(own) ? foldStringData(own) : withAccountName(own);
 }
@@ -154,7 +159,7 @@ function lastManifestsOf(
     return () => {
       if (found) return found.manifest;
       const manifest = find();
-      found = { manifest: manifest && comparable(manifest) };
+      found = { manifest: manifest && comparable(manifest, succession.settings) };
       return found.manifest;
     };
   };

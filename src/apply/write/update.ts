@@ -6,6 +6,7 @@ import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
 import { withField } from "../../manifest/with-field.js";
 import { emptiedMaps } from "../fields/dropped.js";
 import { holdingsOf, otherEntries } from "../fields/holdings.js";
+import { repeatPaths, withoutRepeats, withRepeatsOf } from "../fields/keyed-lists.js";
 import {
   entriesOf,
   fieldsOf,
@@ -14,9 +15,9 @@ import {
   withoutFields,
 } from "../fields/managed-fields.js";
 import { hasLent } from "../fields/takeover.js";
-import { predictUpdate, type Update } from "./desired.js";
+import { predictUpdate, type Update, writesAsHelm } from "./desired.js";
 import { conflictsIn, staleStrategyField } from "./refusal.js";
-import type { Requests } from "./requests.js";
+import { Requests } from "./requests.js";
 
 export const VERSION: FieldPath = ["metadata", "resourceVersion"];
 
@@ -36,6 +37,9 @@ export async function update(
   plan: Update,
   mode: UpdateMode,
 ): Promise<KubeObject> {
+  if (writesAsHelm(requests.run.settings) && repeatPaths(plan.desired).length > 0) {
+    return rewrite(requests, plan);
+  }
   if (requests.dryRun) return preview(requests, plan);
   const { live, handedOver, desired } = plan;
   let current = live;
@@ -59,6 +63,15 @@ export async function update(
     await patch({ spec: { [field]: { type, rollingUpdate: null } } });
     return apply();
   }
+}
+
+/** An apply takes no two list items of one key. Its outcome is worked out, and written with both. */
+async function rewrite(requests: Requests, plan: Update): Promise<KubeObject> {
+  const { live, desired } = plan;
+  const rehearsal = new Requests(requests.run, requests.target, true);
+  const applied = await preview(rehearsal, { ...plan, desired: withoutRepeats(desired) });
+  const next = withField(withRepeatsOf(desired, applied), VERSION, fieldAt(live, VERSION));
+  return writeWhole(requests, live, next);
 }
 
 /** An apply cannot remove the `rollingUpdate` that the server defaulted, since nobody holds it. */
@@ -92,7 +105,7 @@ async function preview(requests: Requests, plan: Update): Promise<KubeObject> {
     if (!hasCode(error, "INVALID_OBJECT")) throw error;
   });
   if (!applied || isEmptying || hasLent(live, handedOver)) {
-    return previewWhole(requests, live, predictUpdate(plan, settings));
+    return writeWhole(requests, live, predictUpdate(plan, settings));
   }
   const staying = [
     ...entriesOf(applied).filter((entry) => isApplyBy(entry, fieldManager)),
@@ -101,7 +114,7 @@ async function preview(requests: Requests, plan: Update): Promise<KubeObject> {
   const { ours } = holdingsOf(handedOver, fieldManager);
   const pruned = withoutFields(applied, ours, fieldsOf(staying));
   const isSame = isDeepStrictEqual(pruned, applied);
-  return withEntries(isSame ? applied : await previewWhole(requests, live, pruned), staying);
+  return withEntries(isSame ? applied : await writeWhole(requests, live, pruned), staying);
 }
 
 async function previewApply(requests: Requests, plan: Update): Promise<KubeObject> {
@@ -118,8 +131,8 @@ async function previewApply(requests: Requests, plan: Update): Promise<KubeObjec
   }
 }
 
-/** Has the server check an object that we worked out, and put back its defaults. */
-function previewWhole(requests: Requests, live: KubeObject, next: KubeObject): Promise<KubeObject> {
+/** Sends an object that we worked out. The server checks it, and puts back its defaults. */
+function writeWhole(requests: Requests, live: KubeObject, next: KubeObject): Promise<KubeObject> {
   const operations = Object.keys({ ...live, ...next }).map((key) => {
     const path = `/${key.replaceAll("~", "~0").replaceAll("/", "~1")}`;
     return key in next ? { op: "add", path, value: next[key] } : { op: "remove", path };

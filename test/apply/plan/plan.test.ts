@@ -290,8 +290,8 @@ describe.concurrent.for(["server", "local"] as const)("comparing on the %s side"
       configMap("marked", {}, { token: "hush-token-new", open: "2" }),
     ];
     const sensitiveFields = [{ kind: "ConfigMap", paths: ["data.token"] }];
-    const plan = await reader.plan(input, { ...planOptions, sensitiveFields });
-    const result = await applier.apply(input, { ...options, sensitiveFields });
+    const plan = await reader.plan(input, { ...planOptions, sensitiveFields, adopt: true });
+    const result = await applier.apply(input, { ...options, sensitiveFields, adopt: true });
     const texts = [
       JSON.stringify([plan, result, events]),
       formatPlan(plan, { context: Infinity }),

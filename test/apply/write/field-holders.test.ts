@@ -440,7 +440,8 @@ describe.concurrent("the output of kubectl get", () => {
 describe.concurrent("a repeated list key", () => {
   const env = (...pairs) => pairs.map(([name, value]) => ({ name, value }));
 
-  it("upgrades a Helm 3 release, which helm can upgrade again", async () => {
+  it("upgrades a Helm 3 release, which helm can upgrade again", async (context) => {
+    await local.skipBefore(29, context);
     const { namespace, deploy, deployBefore, expectSettled, read } = await setUp("release");
     const web = (image) =>
       withPod(
@@ -460,6 +461,22 @@ describe.concurrent("a repeated list key", () => {
     await local.helm(["upgrade", "r", chartWith(web("app:3")), "-n", namespace]);
   });
 
+  it("keeps both items of a Helm 3 release where both count", async (context) => {
+    await local.skipBefore(29, context);
+    const { deploy, deployBefore, expectSettled, read } = await setUp("release");
+    const ports = ["http", "metrics"].map((name) => ({ name, containerPort: 80 }));
+    const lists = { ports, env: env(["A", "1"], ["A", "$(A):2"]) };
+    await deployBefore(withPod({ hostname: "old" }, lists));
+    await deploy(withPod({}, { ...lists, image: "app:2" }));
+    await expectSettled(withPod({}, { ...lists, image: "app:2" }));
+    const live = await read(withPod({}));
+    expect(live).toMatchObject(withPod({}, { ...lists, image: "app:2" }));
+    expect([podOf(live).hostname, live.metadata.generation]).toEqual([undefined, 2]);
+    const mended = { ports: ports.slice(1), env: env(["A", "3"]) };
+    await deploy(withPod({}, mended));
+    expect(await read(live)).toMatchObject(withPod({}, mended));
+  });
+
   it("leaves a new release that helm can upgrade", async () => {
     const { namespace, deploy } = await setUp("release");
     const web = (image) => withPod({}, { image, env: env(["A", "1"], ["A", "2"]) });
@@ -467,12 +484,12 @@ describe.concurrent("a repeated list key", () => {
     await local.helm(["upgrade", "r", chartWith(web("app:2")), "-n", namespace]);
   });
 
-  it("is refused before the first write where both items count", async () => {
-    const { callsFor, read } = await setUp("apply");
+  it("is refused before the first write in a new object where both count", async () => {
+    const { callsFor, read } = await setUp("release");
     const web = withPod({}, { env: env(["A", "1"], ["B", "$(A)"], ["A", "2"]) });
     const error = await failureOf(callsFor([configMap("c"), web], {}).run());
     expect(error.code).toBe("INVALID_MANIFEST");
-    expect(error.message).toContain("env[2]");
+    expect(error.message).toContain("containers[0].env");
     expect(await read(configMap("c"))).toBeUndefined();
   });
 });

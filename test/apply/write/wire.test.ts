@@ -371,7 +371,7 @@ describe("a secret in an odd place", () => {
   const unmet = { field: "data.pin", equals: "other" };
   it.concurrent.for([
     ["wait", { waitFor: [{ ref, ...unmet }] }],
-    ["readiness rule", { readinessRules: [{ ...ref, ready: unmet }] }],
+    ["readiness rule", { readinessRules: [{ apiVersion: "v1", kind: "ConfigMap", ready: unmet }] }],
   ])("is not shown by a %s on a marked field", async ([, options], { onTestFinished }) => {
     const namespace = await local.namespace();
     const { applier, cluster } = applierFor(local, onTestFinished);
