@@ -39,7 +39,7 @@ function isTyped(manifest: KubeObject, path: FieldPath): boolean {
 }
 
 function isText(manifest: KubeObject, path: FieldPath): boolean {
-  const [map, key] = path.slice(-2);
+  const [map, key] = [path.at(-2), path.at(-1)];
   // A workload's selector is no map of text, but holds one.
   const isLabelSelector = key === "matchLabels" || key === "matchExpressions";
   return isTyped(manifest, path) && isTextMap(map) && !isLabelSelector;

@@ -383,6 +383,7 @@ describe.concurrent("a dropped field", () => {
 describe.concurrent("null and empty values", () => {
   const objects = (text, list, cpu) => [
     configMap("c", { a: text, b: "1" }),
+    secret(list && { a: btoa("1") }),
     widget(GROUP, { volumes: list, note: text, tuning: { a: text } }),
     withPod({ volumes: null }, { args: list, resources: { limits: { cpu, memory: "1Gi" } } }),
   ];
