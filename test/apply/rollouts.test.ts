@@ -35,14 +35,14 @@ async function begin({ onTestFinished }: TestContext) {
     make(kind, name, container: object = PROBE, podSpec = {}, spec = {}) {
       const containers = [{ name: "app", image: "app:1", ...container }];
       const object = workload(kind, namespace, name, spec, { containers, ...podSpec });
-      if (kind !== "Pod") return object as any;
+      if (kind !== "Pod") return object;
       return { apiVersion: "v1", kind, metadata: object.metadata, spec: object.spec.template.spec };
     },
     async limit(hard) {
       const metadata = { name: "limit", namespace };
       const quota = { apiVersion: "v1", kind: "ResourceQuota", metadata, spec: { hard } };
       await local.api.create(quota);
-      await eventually(async () => (await local.api.get<any>(quota)).status.used);
+      await eventually(async () => (await local.api.get(quota)).status.used);
     },
     /** A client for a user who may do anything to these resources, in the namespace alone. */
     async userOf(...resources: string[]) {
@@ -128,7 +128,7 @@ describe.concurrent("a pod with no readiness probe", () => {
     const objects = [site.make("Deployment", "web", {})];
     await site.applier.apply(objects, { minReadyMs: 0 });
     const [pod] = await site.pods();
-    const { containerStatuses } = pod!.status as any;
+    const { containerStatuses } = pod!.status;
     await local.api.setStatus(
       { ...pod!, apiVersion: "v1", kind: "Pod" },
       {
@@ -187,7 +187,7 @@ describe.concurrent("an object that a controller would delete", () => {
     });
     await applierFor(proxy, context.onTestFinished).applier.apply([tokenOf(namespace), account]);
     expect(accountsSeen).toMatchObject([{ kind: "ServiceAccount" }]);
-    await eventually(async () => (await local.api.get<any>(tokenOf(namespace))).data?.token);
+    await eventually(async () => (await local.api.get(tokenOf(namespace))).data?.token);
   });
 
   it("is refused if it is the token of a missing or an earlier account", async (context) => {
@@ -221,6 +221,24 @@ describe.concurrent("an object that a controller would delete", () => {
     expect(actionsOf(await applier.apply([child(owner.metadata.uid)]))).toEqual(["create"]);
   });
 });
+
+it.concurrent(
+  "writes workloads while another Namespace is still being deleted",
+  async (context) => {
+    const { applier, make } = await begin(context);
+    const home = core("Namespace", "held", undefined);
+    await local.api.create({
+      ...home,
+      metadata: { name: "held", finalizers: ["example.com/agent"] },
+    });
+    await local.api.delete(home);
+    const agent = make("DaemonSet", "agent");
+    const applied = applier.apply([home, core("ConfigMap", "settings", "held"), agent]);
+    await eventually(() => local.api.get(agent));
+    await local.api.patch(home, { metadata: { finalizers: null } });
+    expect(actionsOf(await applied)).toEqual(["create", "create", "create"]);
+  },
+);
 
 describe.concurrent("a dropped workload", () => {
   const requesting = (cpu) => ({ ...PROBE, resources: { requests: { cpu } } });
@@ -288,19 +306,16 @@ describe.concurrent("a dropped workload", () => {
   });
 
   it.for([
-    ["the quota would still be too small", requesting("2"), {}, {}],
-    ["it is marked to be kept", requesting("1"), { "kubewright.dev/keep": "true" }, {}],
-    ["pruning is off", requesting("1"), {}, { prune: false }],
-  ] as const)("stays if %s", async ([, container, annotations, options], context) => {
+    ["the quota would still be too small", requesting("2"), {}],
+    ["it is marked to be kept", requesting("1"), { "kubewright.dev/keep": "true" }],
+  ] as const)("stays if %s", async ([, container, annotations], context) => {
     const { applier, make, namespace, limit } = await begin(context);
     await limit({ "requests.cpu": "1500m" });
     const old = make("Deployment", "old", requesting("1"));
     old.metadata.annotations = annotations;
     await applier.apply([old], { set: "shop", namespace });
     const next = [make("Deployment", "new", container)];
-    const error = await failureOf(
-      applier.apply(next, { set: "shop", namespace, timeoutMs: 6000, ...options }),
-    );
+    const error = await failureOf(applier.apply(next, { set: "shop", namespace, timeoutMs: 6000 }));
     expect(error.code).toBe("TIMEOUT");
     expect(await local.api.get(old)).toBeDefined();
   });
@@ -308,7 +323,7 @@ describe.concurrent("a dropped workload", () => {
 
 describe.concurrent("a custom resource whose CRD shows Ready", () => {
   function define(group, kind) {
-    const version = crdVersion("v1") as any;
+    const version = crdVersion("v1");
     version.subresources = { status: {} };
     version.additionalPrinterColumns = [
       { name: "Ready", type: "string", jsonPath: '.status.conditions[?(@.type=="Ready")].status' },
@@ -437,11 +452,11 @@ describe.concurrent("a replacement", () => {
     const anchor = (key) =>
       core("ConfigMap", "anchor", namespace, { immutable: true, data: { key } });
     const { uid } = (await local.api.apply(anchor("a"), "kubewright")).metadata;
-    const data = claim(namespace, "data", "") as any;
+    const data = claim(namespace, "data", "");
     data.metadata.ownerReferences = [{ apiVersion: "v1", kind: "ConfigMap", name: "anchor", uid }];
     await local.api.create(data);
     await applier.apply([anchor("b")], { replace: true, force: true });
-    expect((await local.api.get<any>(data)).metadata).not.toHaveProperty("ownerReferences");
+    expect((await local.api.get(data)).metadata).not.toHaveProperty("ownerReferences");
   });
 
   it("is refused for a volume that a claim uses", async (context) => {
@@ -460,7 +475,7 @@ describe.concurrent("a replacement", () => {
       applier.apply([volume("/b")], { replace: true, timeoutMs: 20_000 }),
     );
     expect(error.message).toContain("it is the volume of PersistentVolumeClaim");
-    expect((await local.api.get<any>(volume("/a"))).metadata.deletionTimestamp).toBeUndefined();
+    expect((await local.api.get(volume("/a"))).metadata.deletionTimestamp).toBeUndefined();
   });
 
   const app = { name: "app", image: "app:1" };

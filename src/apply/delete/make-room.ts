@@ -2,7 +2,7 @@ import type { Change } from "../../core/change.js";
 import { sleep } from "../../core/deadline.js";
 import { hasCode, KubewrightError } from "../../core/error.js";
 import type { ObjectRef } from "../../core/object.js";
-import { printable } from "../../core/text.js";
+import { bulletList, printable } from "../../core/text.js";
 import { formatRef, identityOf, refOf } from "../../manifest/ref.js";
 import { runsPods } from "../order.js";
 import type { Target } from "../prepare/target.js";
@@ -35,8 +35,13 @@ export async function writeMakingRoom(
   );
   const staying = new Set(workloads.length > 0 ? targets.map(({ ref }) => identityOf(ref)) : []);
   const members = workloads.filter((member) => !staying.has(memberIdentity(member)));
-  const room = members.length > 0 ? new EarlyPrune(run, { ...pruner, members }) : undefined;
-  return { written: await writeAll(run, targets, room), pruned: room?.pruned ?? [] };
+  if (members.length === 0) return { written: await writeAll(run, targets), pruned: [] };
+  const room = new EarlyPrune(run, { ...pruner, members });
+  try {
+    return { written: await writeAll(run, targets, room), pruned: room.pruned };
+  } catch (error) {
+    throw room.explain(error);
+  }
 }
 
 /** A dropped workload may be all that serves, so it goes early only on proof that this helps. */
@@ -88,6 +93,18 @@ class EarlyPrune implements Room {
       await this.#prune(lasting);
       earlier = new Set(lasting.length > 0 ? [] : blocks.map(({ object }) => object.metadata.uid));
     }
+  }
+
+  /** A workload can also block another in ways that leave no proof, such as by filling a node. */
+  explain(error: unknown): unknown {
+    if (!hasCode(error, "TIMEOUT") || !error.ref || !runsPods(error.ref)) return error;
+    if (this.#standing.length === 0) return error;
+    const names = this.#standing.map(({ group, ...ref }) =>
+      formatRef({ ...ref, apiVersion: `${group}/` }),
+    );
+    const remedy =
+      "Dropped workloads are pruned after this wait. If one is in the way, delete it first:";
+    return error.amend({ message: `${error.message}\n${remedy}\n${bulletList(names)}` });
   }
 
   async #prune(blocks: readonly Block[]): Promise<void> {

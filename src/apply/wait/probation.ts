@@ -101,7 +101,9 @@ export class Probation {
     const createdAt = Date.parse(pod.metadata.creationTimestamp ?? "");
     if (this.#setbacks > 0 && createdAt >= (this.#writtenAt ?? 0)) return 0;
     const ageMs = ageOf(readySince(pod));
-    return restartsOf(pod) > 0 && ageMs < RECOVERED_MS ? 0 : ageMs;
+    if (restartsOf(pod) > 0 && ageMs < RECOVERED_MS) return 0;
+    // A timestamp is cut to the second, so a young pod may be younger than it seems.
+    return ageMs < this.#minReadyMs ? Math.max(0, ageMs - 1000) : ageMs;
   }
 
   #endOf({ id, creditMs }: Spell): number {

@@ -22,7 +22,7 @@ export function sparingClaims(run: Run): Run {
   return { ...run, settings: { ...run.settings, allowDelete: [] } };
 }
 
-/** How to delete an object that is being replaced, so that no stored data goes with it. Only reads. */
+/** How to delete an object that is being replaced, so that no stored data goes with it. */
 export async function choosePropagation(
   run: Run,
   live: KubeObject,
@@ -34,6 +34,11 @@ export async function choosePropagation(
     if (reason) throw refusal(`${reason}, and would be lost to it`);
   }
   if (kind === STATEFUL_SET) {
+    if (listAt(live, "spec", "volumeClaimTemplates").length > 0) {
+      const ref = refOf(live);
+      const message = `${formatRef(ref)} keeps its claims as they are. A changed claim template applies only to new ones.`;
+      run.cluster.emit({ type: "warning", message, ref });
+    }
     if (canAdoptPods(successor, live)) return "Orphan";
     // Fails now, and in a plan, if the claims could not be detached later.
     await claimsToRetain(sparingClaims(run), live);

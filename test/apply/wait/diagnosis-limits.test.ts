@@ -17,7 +17,7 @@ async function explain({ pods = 1, answerMs = 0, times = 1 }) {
     await sleep(answerMs, signal);
     if (kind !== "Pod") return;
     yield Array.from({ length: pods }, (_, i) => ({
-      metadata: { name: `p${i}`, ownerReferences },
+      metadata: { name: `p${i}`, namespace: "shop", ownerReferences },
     }));
   }
   const diagnostician = new Diagnostician({ pages }, new AbortController().signal);

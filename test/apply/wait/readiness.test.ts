@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { readinessOf } from "../../../src/apply/wait/readiness.js";
-import { compileRules } from "../../../src/apply/wait/rule.js";
+import { compileRules, readinessRules } from "../../../src/apply/wait/rule.js";
 
 const make =
   (apiVersion, kind, defaults = {}) =>
@@ -163,6 +163,8 @@ describe("readiness rules", () => {
     [[{ ...rule, ready: undefined }]],
     [[{ ...rule, ready: { deleted: true } }]],
   ])("are refused when malformed (%#)", (rules) => {
-    expect(() => compileRules(rules)).toThrow(expect.objectContaining({ code: "INVALID_OPTION" }));
+    expect(() => readinessRules(rules, "readinessRules")).toThrow(
+      expect.objectContaining({ code: "INVALID_OPTION" }),
+    );
   });
 });
