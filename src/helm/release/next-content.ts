@@ -4,14 +4,9 @@ import type { KubeObject } from "../../core/object.js";
 import type { Chart } from "../chart/chart.js";
 import type { ReleaseFacts } from "../render/context.js";
 import { render, type Rendering, type RenderRequest } from "../render/render.js";
+import { differenceFrom } from "./generated/difference.js";
 import type { Output } from "./generated/documents.js";
-import {
-  describeRendering,
-  expiryWarnings,
-  isRepeatOf,
-  keepAll,
-  keepInstallHooks,
-} from "./generated/keep.js";
+import { describeRendering, expiryWarnings, keepAll, keepInstallHooks } from "./generated/keep.js";
 import { type ChartRequest, outputOf } from "./generated/probe.js";
 import { watchGenerators } from "./generated/stand-ins.js";
 import type { History } from "./history.js";
@@ -70,8 +65,8 @@ export async function nextContent(
     isDeepStrictEqual(givenLabels(source.secret), labels);
 
   if (isInForce && hasSameOutput(source, fresh)) return { ...contentOf(fresh), repeats: source };
-  const isRepeat = source && mayKeep && (await isRepeatOf(request, source, facts));
-  if (isInForce && isRepeat) {
+  const difference = source && mayKeep ? await differenceFrom(request, source, facts) : "other";
+  if (isInForce && difference === "none") {
     const kept = storedContent(source.output());
     for (const message of expiryWarnings(objectsOf(kept), objectsOf(contentOf(fresh)))) {
       request.onWarning?.(message);
@@ -89,7 +84,7 @@ export async function nextContent(
   const attempt = mayKeep && !history.isInstalled ? history.standing.at(-1) : undefined;
   const made = outputOf(fresh);
   let output = made;
-  if (isRepeat) output = await keepAll(request, source, facts, made);
+  if (source && difference !== "other") output = await keepAll(request, source, facts, made);
   else if (attempt) output = await keepInstallHooks(request, attempt, facts, made);
 
   const content = output === made ? contentOf(fresh) : storedContent(output);

@@ -255,6 +255,26 @@ ${JSON.stringify(configMap("settings", { sum: "{{ $sum }}" }))}`,
     expect(await data()).not.toEqual(before);
   });
 
+  it("stay when the chart renders more, or fewer hooks, from its own objects", async () => {
+    const early = configMap("early", {}, { "helm.sh/hook": "pre-install,pre-upgrade" });
+    const chart = chartOf({
+      "a.yaml": secretOf(password),
+      "b.yaml": `{{ $isFound := not (empty ${own}) }}
+${JSON.stringify(configMap("settings", { found: "{{ and .Values.tell $isFound }}" }))}`,
+      "c.yaml": `{{ if not ${own} }}${JSON.stringify(early)}{{ end }}`,
+    });
+    const [silent, telling] = await Promise.all([scene(chart), scene(chart)]);
+    await silent.install({ values: { tell: false } });
+    await silent.expectRepeat({ values: { tell: false } });
+
+    const tell = { values: { tell: true } };
+    await telling.install(tell);
+    const first = await telling.secret();
+    expect(await telling.install(tell)).toMatchObject({ operation: "upgrade" });
+    expect([await telling.secret(), await telling.data()]).toEqual([first, { found: "true" }]);
+    await telling.expectRepeat(tell);
+  });
+
   it("stay in a Secret that the chart renders only while there is none", async () => {
     const chart = chartOf({ "a.yaml": `{{ if not ${own} }}\n${secretOf(password)}{{ end }}` });
     const { install, expectRepeat } = await scene(chart);
