@@ -5,7 +5,6 @@ import type { Cluster } from "../../cluster.js";
 import type { KubeObject, ObjectRef } from "../../core/object.js";
 import { identityFlaws } from "../../manifest/check.js";
 import { fieldAt } from "../../manifest/field-path.js";
-import { toObjects } from "../../manifest/input.js";
 import { identityOf, refOf } from "../../manifest/ref.js";
 import type { Chart } from "../chart/chart.js";
 import { readChart } from "../chart/load.js";
@@ -79,7 +78,9 @@ export async function draftInstall(
   });
 
   const objects = distinctObjects(next.objects, namespace, onWarning);
-  const content = { objects, crds: crdsBeside(objects, crds), hooks: next.hooks, labels };
+  // A subchart that is used twice brings its CRDs twice.
+  const files = distinctObjects(crds, namespace, onWarning);
+  const content = { objects, crds: crdsBeside(objects, files), hooks: next.hooks, labels };
   checkRules(run, [...content.crds, ...objects, ...next.hooks.flatMap(soundObjectsOf)]);
   if ("repeats" in next) return { ...content, operation: "none", record: next.repeats.record };
 
@@ -146,11 +147,10 @@ function apiVersionsOf(crd: KubeObject): string[] {
   return provider?.definition?.apiVersions.flatMap((name) => [name, `${name}/${kind}`]) ?? [];
 }
 
-function crdsBeside(objects: readonly KubeObject[], given: readonly KubeObject[]): KubeObject[] {
-  // A subchart that is used twice brings its CRDs twice.
-  const seen = new Set(objects.map((object) => identityOf(refOf(object))));
-  const isFirst = (crd: KubeObject): boolean => seen.size < seen.add(identityOf(refOf(crd))).size;
-  return given.flatMap((crd) => toObjects(crd)).filter(isFirst);
+/** Those that are not templates too. */
+function crdsBeside(objects: readonly KubeObject[], crds: readonly KubeObject[]): KubeObject[] {
+  const templated = new Set(objects.map((object) => identityOf(refOf(object))));
+  return crds.filter((crd) => !templated.has(identityOf(refOf(crd))));
 }
 
 function mergeLabels({ latest }: History, given: InstallOptions["labels"]): Labels {

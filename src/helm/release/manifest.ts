@@ -80,7 +80,7 @@ export function distinctObjects(
     const key = ref ? identityOf(ref) : object;
     const earlier = last.get(key);
     if (ref && earlier && !isDeepStrictEqual(earlier, object)) {
-      onWarning?.(`The chart renders ${formatRef(ref)} in two forms. The last is used.`);
+      onWarning?.(`The chart holds ${formatRef(ref)} in two forms. The last is used.`);
     }
     last.set(key, object);
   }

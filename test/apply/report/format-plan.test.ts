@@ -286,7 +286,30 @@ describe("formatPlan", () => {
     readsBack(["top", ...numbered(2000, "old"), "end"], ["top", ...numbered(2000, "new"), "end"]);
   });
 
-  it.each([{ format: "html" }, { context: -1 }, { context: NaN }])("refuses %j", (options) => {
+  it.each(["text", "markdown"])("shows warnings, hooks and what is kept, as %s", (format) => {
+    const plan = {
+      ...planOf([{ action: "skip", ref: ref("data"), reason: "it is marked keep" }]),
+      warnings: ["v1 is deprecated\u001b[2J"],
+      hookChanges: [update("migrate", { step: "one" }, { step: "two" }, { event: "pre-upgrade" })],
+    };
+    const text = formatPlan(plan, { format });
+    expect(text).toMatch(
+      /1 hook to run[^]*v1 is deprecated[^]*migrate.*pre-upgrade[^]*\+ step: two[^]*data.*marked keep/,
+    );
+    expect(text).not.toContain("\u001b");
+  });
+
+  it("refuses a plan that was not awaited", () => {
+    expect(() => formatPlan(Promise.resolve(everything))).toThrow("await");
+  });
+
+  it.each([
+    { format: "html" },
+    { context: -1 },
+    { context: NaN },
+    { colour: true },
+    { color: "no" },
+  ])("refuses %j", (options) => {
     expect(() => formatPlan(everything, options)).toThrow(
       expect.objectContaining({ code: "INVALID_OPTION" }),
     );

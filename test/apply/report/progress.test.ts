@@ -45,6 +45,21 @@ afterEach(() => {
 });
 
 describe("reportProgress", () => {
+  it.each([{ colour: true }, { live: "false" }, { stream: "stdout" }, process.stdout])(
+    "refuses options that it would not obey (%#)",
+    (options) => {
+      expect(() => reportProgress(connect({ kubeconfig: "never read" }), options)).toThrow(
+        expect.objectContaining({ code: "INVALID_OPTION" }),
+      );
+    },
+  );
+
+  it("says why an object is kept", () => {
+    const { stream, emit } = report();
+    emit({ type: "change", change: { action: "skip", ref: ref("web"), reason: "it is in use" } });
+    expect(stream.text).toBe("   skipped Deployment shop/web (it is in use)\n");
+  });
+
   it("writes one plain line for each event to a log, until stopped", () => {
     const { stream, emit, stop } = report();
     const fields = ["a", "b", "c", "d"].map((path) => ({ path }));

@@ -92,8 +92,8 @@ export class Probe {
     try {
       return await render({ ...this.#request, adaptFunctions });
     } catch (error) {
-      // A chart may insist on its own Secret in an upgrade.
-      if (hasCode(error, "RENDER_FAILED")) return undefined;
+      // The real render did not take this path. A chart may insist on its own Secret in an upgrade.
+      if (hasCode(error, "RENDER_FAILED", "LIMIT_EXCEEDED", "FORBIDDEN")) return undefined;
       throw error;
     }
   }
