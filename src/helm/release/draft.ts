@@ -63,8 +63,19 @@ export async function draftInstall(
   // Charts look up their own Secrets, to keep the passwords and keys that they once generated.
   const likelyLookups = (): ObjectRef[] =>
     history.current?.secrets().map((own) => ({ namespace, ...refOf(own) })) ?? [];
-  const { signal } = run;
-  const request = { ...options, chart, values, apiVersions, likelyLookups, onWarning, signal };
+  const { signal, secrets } = run;
+  // A chart may copy a Secret that it looks up into any object.
+  const onLookup = (found: readonly KubeObject[]): void => secrets.learn(found);
+  const request = {
+    ...options,
+    chart,
+    values,
+    apiVersions,
+    likelyLookups,
+    onLookup,
+    onWarning,
+    signal,
+  };
   const facts = { name, namespace, revision: history.nextNumber, isUpgrade: history.isInstalled };
   const labels = mergeLabels(history, options.labels);
   const config = layerToObject(values);

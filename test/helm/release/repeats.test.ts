@@ -394,6 +394,16 @@ describe.concurrent("a release's plan", () => {
     expect(secrets.filter((one) => JSON.stringify(planned).includes(one))).toEqual([]);
     expect(formatPlan(await plan({ values, skipHooks: true }))).not.toContain("run");
   });
+
+  it("masks a Secret that the chart has only looked up", async () => {
+    const found = '(lookup "v1" "Secret" .Release.Namespace "theirs").data.password | b64dec';
+    const head = "apiVersion: v1\nkind: ConfigMap\nmetadata: { name: settings }";
+    const { plan, kubectl } = await scene(
+      chartOf({ "a.yaml": `${head}\ndata: { url: "db://app:{{ ${found} }}@db" }` }),
+    );
+    await kubectl("create", "secret", "generic", "theirs", "--from-literal=password=long-password");
+    expect(formatPlan(await plan())).toContain("db://app:***@db");
+  });
 });
 
 describeWithCorpus("real charts", ({ corpus }) => {
