@@ -291,6 +291,34 @@ describe.concurrent("a dropped workload", () => {
     expect((await apply("new")).warnings.join()).toContain("the volume of the claim data");
   });
 
+  it("goes early if its volume is attached to another node", async (context) => {
+    const { applier, make, namespace, pods } = await begin(context);
+    const volumes = [{ name: "data", persistentVolumeClaim: { claimName: "data" } }];
+    const apply = (name, nodeName) =>
+      applier.apply([make("Deployment", name, PROBE, { volumes, nodeName })], {
+        set: "shop",
+        namespace,
+      });
+    await apply("old", "node-1");
+    const attach = local.kubelet.addRule(({ metadata, spec }) =>
+      metadata.namespace === namespace && spec.nodeName === "node-2" ? "pending" : undefined,
+    );
+    const applied = apply("new", "node-2");
+    const { metadata } = await eventually(async () =>
+      (await pods()).find((pod) => pod.metadata.name.startsWith("new")),
+    );
+    await local.api.create(
+      core("Event", "attach", namespace, {
+        involvedObject: { kind: "Pod", namespace, name: metadata.name, uid: metadata.uid },
+        reason: "FailedAttachVolume",
+        message: 'Multi-Attach error for volume "disk" Volume is already used by pod(s) old',
+      }),
+    );
+    await eventually(async () => (await pods()).length === 1);
+    attach();
+    expect((await applied).warnings.join()).toContain("the volume of the claim data");
+  });
+
   it("goes early if an anti-affinity keeps the new one off its node", async (context) => {
     const { applier, make, namespace } = await begin(context);
     const labelSelector = { matchExpressions: [{ key: "app", operator: "Exists" }] };

@@ -41,16 +41,16 @@ export function quotaBlockers(
   return going.map(({ object }) => ({ object, holds: `the quota ${refusal.name}` }));
 }
 
-/** The first occupant that keeps a pod from starting. `claims` are those of the pod's namespace. */
+/** The first occupant that keeps a pod from starting. `events` are the namespace's failures to attach. */
 export function podBlocker(
   pod: KubeObject,
   occupants: readonly Occupant[],
-  claims: readonly KubeObject[],
+  events: readonly KubeObject[],
 ): Blocker | undefined {
   for (const { object, pods } of occupants) {
     for (const holder of pods.filter((each) => isActive(each) && nodeOf(each))) {
       const holds =
-        heldPort(pod, holder) ?? heldPlace(pod, holder) ?? heldClaim(pod, holder, claims);
+        heldPort(pod, holder) ?? heldPlace(pod, holder) ?? heldClaim(pod, holder, events);
       if (holds) return { object, holds };
     }
   }
@@ -102,23 +102,17 @@ function heldPlace(pod: KubeObject, holder: KubeObject): string | undefined {
 function heldClaim(
   pod: KubeObject,
   holder: KubeObject,
-  claims: readonly KubeObject[],
+  events: readonly KubeObject[],
 ): string | undefined {
-  if (!isNeighbour(pod, holder)) return undefined;
-  const isExclusive = (claim: KubeObject): boolean => {
-    const modes = listAt(claim, "spec", "accessModes");
-    if (modes.includes("ReadWriteOncePod")) return isUnschedulable(pod, "ReadWriteOncePod");
-    const isElsewhere = !!nodeOf(pod) && nodeOf(pod) !== nodeOf(holder);
-    return isElsewhere && modes.every((mode) => mode === "ReadWriteOnce") && !hasMounted(pod);
-  };
-  const shared = claimsOf(pod).filter((name) => claimsOf(holder).includes(name));
-  const held = claims.find((claim) => shared.includes(claim.metadata.name) && isExclusive(claim));
-  return held && `the volume of the claim ${held.metadata.name}`;
-}
-
-/** The kubelet makes a pod's sandbox only once its volumes are mounted. */
-function hasMounted(pod: KubeObject): boolean {
-  return conditionOf(pod, "PodReadyToStartContainers")?.status === "True";
+  // Access modes prove nothing: some drivers mount a ReadWriteOnce volume on many nodes.
+  const isAttachedElsewhere = events.some(
+    (event) =>
+      textAt(event, "involvedObject", "uid") === pod.metadata.uid &&
+      textAt(event, "message")?.includes("Multi-Attach"),
+  );
+  if (!isAttachedElsewhere && !isUnschedulable(pod, "ReadWriteOncePod")) return undefined;
+  const shared = claimsOf(pod).find((name) => claimsOf(holder).includes(name));
+  return shared && isNeighbour(pod, holder) ? `the volume of the claim ${shared}` : undefined;
 }
 
 function isUnschedulable(pod: KubeObject, cause: string): boolean {

@@ -72,10 +72,10 @@ export class Survey {
     const stuck = pods.filter((pod) => textAt(pod, "status", "phase") === "Pending");
     if (stuck.length === 0) return [];
     const occupants = await this.#findOccupants();
-    const hasClaims = stuck.some((pod) => claimsOf(pod).length > 0);
-    const claims = hasClaims ? await this.#list("PersistentVolumeClaim", blocked.namespace) : [];
+    const isAttaching = stuck.some((pod) => nodeOf(pod) && claimsOf(pod).length > 0);
+    const events = isAttaching ? await this.#events(blocked.namespace, "FailedAttachVolume") : [];
     return stuck
-      .flatMap((pod) => podBlocker(pod, occupants, claims) ?? [])
+      .flatMap((pod) => podBlocker(pod, occupants, events) ?? [])
       .map((blocker) => ({ ...blocker, blocked }));
   }
 
@@ -90,11 +90,21 @@ export class Survey {
     if (pods.length >= wantedPods(workload)) return undefined;
     const { namespace, uid } = workload.metadata;
     const lastSeen = (event: KubeObject): string => textAt(event, "lastTimestamp") ?? "";
-    const latest = (await this.#list("Event", namespace, "reason=FailedCreate"))
+    const latest = (await this.#events(namespace, "FailedCreate"))
       .filter((event) => textAt(event, "involvedObject", "uid") === uid)
       .sort((a, b) => lastSeen(a).localeCompare(lastSeen(b)))
       .at(-1);
     return parseQuotaRefusal(textAt(latest, "message"));
+  }
+
+  /** Events only add proof, so a user who may not list them still gets the rest. */
+  async #events(namespace: string | undefined, reason: string): Promise<KubeObject[]> {
+    try {
+      return await this.#list("Event", namespace, `reason=${reason}`);
+    } catch (error) {
+      if (hasCode(error, "FORBIDDEN")) return [];
+      throw error;
+    }
   }
 
   #findOccupants(): Promise<Occupant[]> {
@@ -115,7 +125,7 @@ export class Survey {
     fieldSelector?: string,
   ): Promise<KubeObject[]> {
     const { cluster, signal } = this.#run;
-    const key = `${kind}/${namespace ?? ""}`;
+    const key = [kind, namespace, fieldSelector].join("/");
     const list =
       this.#lists.get(key) ??
       cluster.list({ apiVersion: "v1", kind, namespace, fieldSelector }, { signal });
