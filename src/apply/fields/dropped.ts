@@ -1,9 +1,6 @@
 import { isRecord, type KubeObject, type ManagedFieldsEntry } from "../../core/object.js";
-import { isBuiltInGroup } from "../../discovery/built-in-groups.js";
 import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
-import { groupKind, groupOf } from "../../manifest/ref.js";
-import { withField } from "../../manifest/with-field.js";
-import { counterpart } from "./counterpart.js";
+import { groupKind } from "../../manifest/ref.js";
 import { holdingsOf, otherEntries, withHoldings } from "./holdings.js";
 import {
   childAt,
@@ -19,7 +16,7 @@ import {
   withoutHoldOn,
 } from "./managed-fields.js";
 import { podSpecPath } from "./pod-spec.js";
-import { blankPaths, isBlank } from "./values.js";
+import { isBlank } from "./values.js";
 
 /**
  * The object with the fields as ours alone, so that an apply which leaves them out removes them.
@@ -141,36 +138,4 @@ function outdatedPolicyTypes(desired: KubeObject, live: KubeObject, manager: str
   const hasRules = (policy: KubeObject): boolean => !isBlank(fieldAt(policy, egress) ?? []);
   const isOutdated = hasRules(desired) !== hasRules(live) && fieldAt(desired, types) === undefined;
   return isOutdated && !isTheirs ? [types] : [];
-}
-
-/**
- * A merge patch that takes our keys out of the maps that `desired` states as `{}`. In a custom
- * resource, an apply would leave null in the place of such a map.
- */
-export function emptiedMaps(
-  desired: KubeObject,
-  live: KubeObject,
-  fieldManager: string,
-): object | undefined {
-  if (isBuiltInGroup(groupOf(live.apiVersion))) return undefined;
-  const { metadata, status, ...content } = desired;
-  const { ours, others } = holdingsOf(live, fieldManager);
-  let patch: object | undefined;
-  for (const path of blankPaths(content)) {
-    const inLive = counterpart(desired, live, path);
-    const map = inLive && fieldAt(live, inLive);
-    if (!inLive || !isRecord(fieldAt(desired, path)) || !isRecord(map)) continue;
-    const keys = Object.keys(map).map((key) => [...inLive, key]);
-    const holds = (by: FieldSet): boolean => keys.some((key) => holdOn(by, live, key) === "direct");
-    if (!holds(ours) || holds(others)) continue;
-    // A merge patch replaces a list whole.
-    const listAt = inLive.findIndex((step) => typeof step === "number");
-    if (listAt < 0) patch = keys.reduce((rest, key) => withField(rest, key, null), patch);
-    else {
-      const list = inLive.slice(0, listAt);
-      const items = fieldAt(patch, list) ?? fieldAt(live, list);
-      patch = withField(patch, list, withField(items, inLive.slice(listAt), {}));
-    }
-  }
-  return patch;
 }

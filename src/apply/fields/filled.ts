@@ -1,8 +1,5 @@
 import type { KubeObject, ManagedFieldsEntry } from "../../core/object.js";
 import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
-import { groupKind } from "../../manifest/ref.js";
-import { withField } from "../../manifest/with-field.js";
-import { CRD } from "../order.js";
 import { counterpart } from "./counterpart.js";
 import { holdingsOf, otherEntries, writtenFields } from "./holdings.js";
 import {
@@ -15,7 +12,7 @@ import {
   union,
   withoutHoldOn,
 } from "./managed-fields.js";
-import { blankPaths, isBlank } from "./values.js";
+import { blankFields, isBlank } from "./values.js";
 
 /** One field, by its path in the manifest and in the live object. */
 export interface Field {
@@ -30,10 +27,7 @@ export function filledFields(
   fieldManager: string,
   lastManifest: () => KubeObject | undefined,
 ): Field[] {
-  const isCrd = groupKind(manifest) === CRD;
-  // Nobody fills in a CRD's schemas, and they are large.
-  const searched = isCrd ? withField(manifest, ["spec", "versions"], undefined) : manifest;
-  const candidates = blankPaths(searched).flatMap((inManifest) => {
+  const candidates = blankFields(manifest).flatMap((inManifest) => {
     const inLive = counterpart(manifest, live, inManifest);
     const value = inLive && fieldAt(live, inLive);
     if (!inLive || value === undefined || isBlank(value) || inLive[0] === "status") return [];

@@ -1,12 +1,11 @@
-import { isRecord, type KubeObject } from "../../core/object.js";
+import type { KubeObject } from "../../core/object.js";
 import { isBuiltInGroup } from "../../discovery/built-in-groups.js";
 import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
-import { groupKind, groupOf } from "../../manifest/ref.js";
+import { groupOf } from "../../manifest/ref.js";
 import { isSecret } from "../../manifest/secrets.js";
 import { withField } from "../../manifest/with-field.js";
-import { CRD } from "../order.js";
 import { counterpart } from "./counterpart.js";
-import { isTextMap } from "./values.js";
+import { blankFields, isTextMap } from "./values.js";
 
 /**
  * The manifest with each null as a client-side apply ends it, which is mostly as an absent field.
@@ -50,19 +49,5 @@ function storedPath(manifest: KubeObject, path: FieldPath): FieldPath {
 }
 
 function nullPaths(manifest: KubeObject): FieldPath[] {
-  const paths: FieldPath[] = [];
-  const trail: (string | number)[] = [];
-  const visit = (step: string | number, value: unknown): void => {
-    if (typeof value !== "object") return;
-    trail.push(step);
-    if (Array.isArray(value)) for (const [index, item] of value.entries()) visit(index, item);
-    else if (isRecord(value)) for (const key of Object.keys(value)) visit(key, value[key]);
-    else if (typeof step === "string") paths.push([...trail]);
-    trail.pop();
-  };
-  // A CRD's schemas are large, and are stored as they are.
-  const isCrd = groupKind(manifest) === CRD;
-  const searched = isCrd ? withField(manifest, ["spec", "versions"], undefined) : manifest;
-  for (const key of Object.keys(searched)) visit(key, searched[key]);
-  return paths;
+  return blankFields(manifest).filter((path) => fieldAt(manifest, path) === null);
 }

@@ -61,20 +61,14 @@ export function isCountChanged(
   return stated !== undefined && stated !== String(count);
 }
 
-/**
- * `desired` with a note of the manifest's count, which an autoscaler will overwrite. An object that
- * has its count and no such note is not written to for the note alone.
- */
+/** `desired` with a note of the manifest's count, which an autoscaler will overwrite. */
 export function withStatedCount(
   desired: KubeObject,
   manifest: KubeObject,
-  live: KubeObject | undefined,
   path: FieldPath = REPLICAS,
 ): KubeObject {
   const count = fieldAt(manifest, path);
-  if (typeof count !== "number") return desired;
-  const isNeedless = fieldAt(live, STATED_COUNT) === undefined && fieldAt(live, path) === count;
-  return isNeedless ? desired : withField(desired, STATED_COUNT, String(count));
+  return typeof count === "number" ? withField(desired, STATED_COUNT, String(count)) : desired;
 }
 
 export function withoutStatedCount(object: KubeObject): KubeObject {

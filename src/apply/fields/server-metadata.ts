@@ -1,5 +1,6 @@
 import type { KubeObject } from "../../core/object.js";
-import type { FieldPath } from "../../manifest/field-path.js";
+import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
+import { groupKind } from "../../manifest/ref.js";
 import { annotationPath, SET_MARK_PATHS } from "../ownership.js";
 import { withoutPaths } from "./values.js";
 
@@ -14,6 +15,7 @@ const METADATA = [
   "managedFields",
 ];
 const COUNTERS = ["deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"];
+const JOB_UID_LABELS = ["controller-uid", "batch.kubernetes.io/controller-uid"];
 const PATHS: readonly FieldPath[] = [
   ...METADATA.map((name) => ["metadata", name]),
   ...COUNTERS.map(annotationPath),
@@ -22,5 +24,17 @@ const PATHS: readonly FieldPath[] = [
 
 /** An exported manifest without what was true only of the object that it was read from. */
 export function withoutServerMetadata(manifest: KubeObject): KubeObject {
-  return withoutPaths(manifest, PATHS);
+  return withoutPaths(withoutPaths(manifest, PATHS), generatedSelector(manifest));
+}
+
+/** The server selects a Job's pods by its UID, and refuses a new Job that names another. */
+function generatedSelector(job: KubeObject): FieldPath[] {
+  if (groupKind(job) !== "Job.batch" || fieldAt(job, ["spec", "manualSelector"])) return [];
+  const selector = ["spec", "selector"];
+  if (!JOB_UID_LABELS.some((name) => fieldAt(job, [...selector, "matchLabels", name]))) return [];
+  const labels = JOB_UID_LABELS.flatMap((name) => [
+    ["metadata", "labels", name],
+    ["spec", "template", "metadata", "labels", name],
+  ]);
+  return [selector, ...labels];
 }

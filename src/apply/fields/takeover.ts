@@ -82,6 +82,8 @@ function isController(live: KubeObject, entry: ManagedFieldsEntry): boolean {
 /** Which manifest says what a predecessor's entry leaves to us. `"whole"`: the entry is one. */
 type Legacy = "whole" | "kubectl" | "owner";
 
+export type LastManifests = Record<Exclude<Legacy, "whole">, () => readonly KubeObject[]>;
+
 /** The managers that applied the object before us. Controllers are never among them. */
 function predecessorsOf(succession: Succession): Map<ManagedFieldsEntry, Legacy> {
   const { live, claim, settings } = succession;
@@ -126,10 +128,7 @@ export function yieldingManagers(succession: Succession): ManagedFieldsEntry[] {
  * The object with the fields of our predecessors' last manifest in our own entry. While they hold a
  * field, dropping it does nothing. What else they wrote under the same name stays.
  */
-export function afterTakeover(
-  succession: Succession,
-  lastManifests: Record<"kubectl" | "owner", () => KubeObject | undefined>,
-): KubeObject {
+export function afterTakeover(succession: Succession, lastManifests: LastManifests): KubeObject {
   const { live, settings } = succession;
   const predecessors = predecessorsOf(succession);
   if (predecessors.size === 0) return live;
@@ -139,14 +138,18 @@ export function afterTakeover(
     const legacy = predecessors.get(entry);
     if (!legacy) return entry;
     const fields = writtenFields(live, [entry]);
-    const last = legacy === "whole" ? undefined : lastManifests[legacy]();
+    const known = legacy === "whole" ? [] : lastManifests[legacy]();
     // The helm program writes nothing but manifests.
-    if (legacy === "whole" || (!last && entry.manager === "helm")) {
+    if (legacy === "whole" || (known.length === 0 && entry.manager === "helm")) {
       ours = union(ours, fields);
       return [];
     }
-    ours = union(ours, statedPart(fields, withMarksOf(live, last, legacy), live) ?? {});
-    const fieldsV1 = ownWork(fields, withMarksOf(live, last, legacy), live);
+    let fieldsV1: FieldSet | undefined = fields;
+    for (const manifest of known.length > 0 ? known : [{}]) {
+      const sent = withMarksOf(live, manifest, legacy);
+      ours = union(ours, statedPart(fields, sent, live) ?? {});
+      fieldsV1 &&= ownWork(fieldsV1, sent, live);
+    }
     return fieldsV1 ? { ...entry, fieldsV1 } : [];
   });
   return withHoldings(live, settings.fieldManager, ours, others);

@@ -1,6 +1,8 @@
-import { isRecord } from "../../core/object.js";
+import { isRecord, type KubeObject } from "../../core/object.js";
 import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
+import { groupKind } from "../../manifest/ref.js";
 import { withField } from "../../manifest/with-field.js";
+import { CRD } from "../order.js";
 
 const TEXT_MAPS =
   /^(data|binaryData|stringData|labels|annotations|matchLabels|selector|nodeSelector|parameters)$/;
@@ -15,12 +17,24 @@ export function isBlank(value: unknown): boolean {
   return value === "" || (typeof value === "object" && Object.keys(value ?? {}).length === 0);
 }
 
-/** The paths to the blank values in `root`. */
-export function blankPaths(root: unknown, path: FieldPath = []): FieldPath[] {
-  if (isBlank(root)) return [path];
-  if (Array.isArray(root)) return root.flatMap((item, index) => blankPaths(item, [...path, index]));
-  if (!isRecord(root)) return [];
-  return Object.keys(root).flatMap((key) => blankPaths(root[key], [...path, key]));
+/** The paths to the manifest's blank values, other than the items of lists. */
+export function blankFields(manifest: KubeObject): FieldPath[] {
+  const paths: FieldPath[] = [];
+  const trail: (string | number)[] = [];
+  const visit = (step: string | number, value: unknown): void => {
+    trail.push(step);
+    if (isBlank(value)) {
+      if (typeof step === "string") paths.push([...trail]);
+    } else if (Array.isArray(value))
+      for (const [index, item] of value.entries()) visit(index, item);
+    else if (isRecord(value)) for (const key of Object.keys(value)) visit(key, value[key]);
+    trail.pop();
+  };
+  // A CRD's schemas are large, and are stored as they are.
+  const isCrd = groupKind(manifest) === CRD;
+  const searched = isCrd ? withField(manifest, ["spec", "versions"], undefined) : manifest;
+  for (const key of Object.keys(searched)) visit(key, searched[key]);
+  return paths;
 }
 
 /** `root` without the fields, and without a map that held nothing else. */

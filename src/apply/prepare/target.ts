@@ -9,10 +9,10 @@ export interface Submission {
   readonly manifest: KubeObject;
   readonly owner: Owner | undefined;
   /**
-   * The manifest that the owner last deployed for this object, where the owner stores one, as a
-   * release does. It is a function because finding it means parsing.
+   * The manifest that the owner last deployed for this object, then those of its failed attempts,
+   * where the owner stores them, as a release does. It is a function because it means parsing.
    */
-  readonly lastManifest?: () => KubeObject | undefined;
+  readonly lastManifests?: () => readonly KubeObject[];
 }
 
 /** A submission with all that could be learnt about it before the first write. */

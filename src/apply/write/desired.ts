@@ -26,6 +26,7 @@ import {
   afterLending,
   afterTakeover,
   kubectlManifest,
+  type LastManifests,
   type Succession,
   yieldingManagers,
 } from "../fields/takeover.js";
@@ -72,7 +73,7 @@ export function planUpdate(target: Target, live: KubeObject, settings: Settings)
   const { fieldManager } = settings;
   const succession = { live, claim: judgeClaim(live, target.owner, settings), settings };
   const lastManifests = lastManifestsOf(target, succession);
-  const last = (): KubeObject | undefined => lastManifests.owner() ?? lastManifests.kubectl();
+  const last = (): KubeObject | undefined => lastManifests.owner()[0] ?? lastManifests.kubectl()[0];
   const stated = statedBy(target, settings, live);
   let handedOver = afterLending(
     { ...succession, live: afterTakeover(succession, lastManifests) },
@@ -150,20 +151,15 @@ function comparable(manifest: KubeObject, settings: Settings): KubeObject {
   return isSecret(own) ? foldStringData(own) : withAccountName(own);
 }
 
-function lastManifestsOf(
-  { lastManifest }: Target,
-  succession: Succession,
-): Record<"owner" | "kubectl", () => KubeObject | undefined> {
-  const once = (find: () => KubeObject | undefined): (() => KubeObject | undefined) => {
-    let found: { manifest: KubeObject | undefined } | undefined;
-    return () => {
-      if (found) return found.manifest;
-      const manifest = find();
-      found = { manifest: manifest && comparable(manifest, succession.settings) };
-      return found.manifest;
-    };
+function lastManifestsOf({ lastManifests }: Target, succession: Succession): LastManifests {
+  const once = (find: () => readonly KubeObject[]): (() => KubeObject[]) => {
+    let found: KubeObject[] | undefined;
+    return () => (found ??= find().map((manifest) => comparable(manifest, succession.settings)));
   };
-  return { owner: once(() => lastManifest?.()), kubectl: once(() => kubectlManifest(succession)) };
+  return {
+    owner: once(() => lastManifests?.() ?? []),
+    kubectl: once(() => [kubectlManifest(succession) ?? []].flat()),
+  };
 }
 
 /** Adds our own bookkeeping. */
@@ -177,7 +173,7 @@ function finish(
   const path = controllerFilledField(object);
   let result = path && isBlank(fieldAt(object, path)) ? withField(object, path, undefined) : object;
   // A release stores its manifest, and so its count.
-  if (!writesAsHelm(settings)) result = withStatedCount(result, stated, live, scaled);
+  if (!writesAsHelm(settings)) result = withStatedCount(result, stated, scaled);
   return owner ? withMarks(result, owner, isBorrowing(judgeClaim(live, owner, settings))) : result;
 }
 

@@ -1,10 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
 import { ApiError } from "../../client/api-error.js";
 import { hasCode } from "../../core/error.js";
-import type { KubeObject } from "../../core/object.js";
+import { isRecord, type KubeObject } from "../../core/object.js";
+import { isBuiltInGroup } from "../../discovery/built-in-groups.js";
 import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
+import { groupOf } from "../../manifest/ref.js";
 import { withField } from "../../manifest/with-field.js";
-import { emptiedMaps } from "../fields/dropped.js";
+import { emptiedPaths, emptyingPatch } from "../fields/emptied.js";
 import { holdingsOf, otherEntries } from "../fields/holdings.js";
 import { repeatPaths, withoutRepeats, withRepeatsOf } from "../fields/keyed-lists.js";
 import {
@@ -15,6 +17,7 @@ import {
   withoutFields,
 } from "../fields/managed-fields.js";
 import { hasLent } from "../fields/takeover.js";
+import { isTextMap } from "../fields/values.js";
 import { predictUpdate, type Update, writesAsHelm } from "./desired.js";
 import { conflictsIn, staleStrategyField } from "./refusal.js";
 import { Requests } from "./requests.js";
@@ -48,21 +51,34 @@ export async function update(
     current = await requests.patch("merge", withField(body, VERSION, fieldAt(current, VERSION)));
   };
   if (handedOver !== live) await patch({ metadata: { managedFields: entriesOf(handedOver) } });
-  const emptying = emptiedMaps(desired, handedOver, requests.run.settings.fieldManager);
-  if (emptying) await patch(emptying);
+  const emptied = emptiedPaths(desired, handedOver, requests.run.settings.fieldManager);
+  // A custom resource's schema would refuse the null that an apply leaves.
+  if (emptied.length > 0 && isCustom(live)) await patch(emptyingPatch(live, emptied));
   const apply = (): Promise<KubeObject> => {
     const body = mode.pinned ? withField(desired, VERSION, fieldAt(current, VERSION)) : desired;
     return mode.mayForce ? applyOverYielding(requests, plan, body) : requests.apply(body, false);
   };
   try {
-    return await apply();
+    current = await apply();
   } catch (error) {
     const field = staleStrategy(error, desired);
     if (!field) throw error;
     const type = fieldAt(desired, ["spec", field, "type"]);
     await patch({ spec: { [field]: { type, rollingUpdate: null } } });
-    return apply();
+    current = await apply();
   }
+  const isLost = (path: FieldPath): boolean =>
+    mayStoreEmptyMap(live, path) && fieldAt(current, path) === undefined;
+  return emptied.some(isLost) ? apply() : current;
+}
+
+function isCustom({ apiVersion }: KubeObject): boolean {
+  return !isBuiltInGroup(groupOf(apiVersion));
+}
+
+/** A built-in kind stores an empty struct, but no empty list or map of text. */
+function mayStoreEmptyMap(live: KubeObject, path: FieldPath): boolean {
+  return isRecord(fieldAt(live, path)) && !isTextMap(path.at(-1));
 }
 
 /** An apply takes no two list items of one key. Its outcome is worked out, and written with both. */
@@ -98,7 +114,7 @@ async function preview(requests: Requests, plan: Update): Promise<KubeObject> {
   const { settings } = requests.run;
   const { fieldManager } = settings;
   const { live, handedOver, desired } = plan;
-  const isEmptying = emptiedMaps(desired, handedOver, fieldManager) !== undefined;
+  const isEmptying = isCustom(live) && emptiedPaths(desired, handedOver, fieldManager).length > 0;
   if (handedOver === live && !isEmptying) return previewApply(requests, plan);
   // Beside a field that has yet to go, the new ones may be invalid.
   const applied = await previewApply(requests, plan).catch((error: unknown) => {

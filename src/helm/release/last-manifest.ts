@@ -8,22 +8,19 @@ import type { Revision } from "./revision.js";
 type Lookup = (object: KubeObject) => KubeObject | undefined;
 
 /**
- * Finds an object of the draft in the deployed revision, or else in the last attempt that held it.
+ * Finds an object of the draft in the deployed revision and in the attempts since, last one first.
  * Nothing is parsed before the first question.
  */
-export function lastManifestsOf({ deployed, standing, owner }: History, draft: Draft): Lookup {
+export function lastManifestsOf(
+  { deployed, standing, owner }: History,
+  draft: Draft,
+): (object: KubeObject) => KubeObject[] {
   const attempts = standing.filter((revision) => revision !== deployed).reverse();
   const lookups = [...(deployed ? [deployed] : []), ...attempts].map((revision): Lookup => {
     let lookup: Lookup | undefined;
     return (object) => (lookup ??= index(revision, draft, owner.namespace))(object);
   });
-  return (object) => {
-    for (const lookup of lookups) {
-      const found = lookup(object);
-      if (found) return found;
-    }
-    return undefined;
-  };
+  return (object) => lookups.flatMap((lookup) => lookup(object) ?? []);
 }
 
 /** Parses only the documents that differ. Any other object was what it is now. */

@@ -50,7 +50,11 @@ export function submissionsOf(
   const unowned = options.createNamespace && !inChart ? [home, ...draft.crds] : draft.crds;
   return [
     ...unowned.map((manifest) => ({ manifest, owner: undefined })),
-    ...draft.objects.map((manifest) => ({ manifest, owner, lastManifest: () => lastOf(manifest) })),
+    ...draft.objects.map((manifest) => ({
+      manifest,
+      owner,
+      lastManifests: () => lastOf(manifest),
+    })),
   ];
 }
 

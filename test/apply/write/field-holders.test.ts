@@ -10,6 +10,7 @@ import {
   deployment,
   failureOf,
   inNamespace,
+  job,
   widget,
   widgetCrd,
 } from "./objects.js";
@@ -23,6 +24,7 @@ beforeAll(async () => {
   const version = crdVersion("v1", {
     instances: { type: "integer" },
     volumes: { type: "array", items: text },
+    zones: { type: "array", items: text, "x-kubernetes-list-type": "set" },
     note: { ...text, nullable: true },
     tuning: { type: "object", additionalProperties: text },
     peers: { type: "array", items: { type: "object", properties: { name: text, ca: text } } },
@@ -258,6 +260,16 @@ describe.concurrent("a takeover", () => {
     expect((await read(configMap("c"))).data).toEqual({ added: "1", blank: "filled" });
   });
 
+  it("undoes what an upgrade by helm wrote before it failed", async () => {
+    const { deploy, deployBefore, read } = await setUp("release");
+    await deployBefore(configMap("c", { a: "1" }));
+    const failing = [configMap("c", { a: "1", b: "1" }), deployment("web", { replicas: -1 })];
+    await expect(deployBefore(failing)).rejects.toThrow("replicas");
+    expect((await read(configMap("c"))).data).toEqual({ a: "1", b: "1" });
+    await deploy(configMap("c", { a: "1" }));
+    expect((await read(configMap("c"))).data).toEqual({ a: "1" });
+  });
+
   it.each(["apply", "release"])("leaves no default in the way: %s", async (route) => {
     const { deploy, deployBefore, read } = await setUp(route);
     const probes = { livenessProbe: { httpGet: { port: 80 } } };
@@ -404,6 +416,18 @@ describe.concurrent("null and empty values", () => {
     }
   });
 
+  it("empty a map or a list in one run", async () => {
+    const { deploy, expectSettled, read } = await setUp("apply");
+    const objects = (securityContext, zones) => [
+      withPod({}, { securityContext }),
+      widget(GROUP, { zones }),
+    ];
+    await deploy(objects({ runAsUser: 1 }, ["a"]));
+    await deploy(objects({}, []));
+    await expectSettled(objects({}, []));
+    expect((await read(widget(GROUP))).spec).toEqual({ zones: [] });
+  });
+
   it("empty a custom resource's spec", async () => {
     const { deploy, expectSettled, read } = await setUp("apply");
     await deploy(widget(GROUP, { tuning: { a: "1" } }));
@@ -418,11 +442,11 @@ describe.concurrent("the output of kubectl get", () => {
     "applies after the object was deleted, and again: %s",
     async (route) => {
       const { deploy, expectSettled, kubectl } = await setUp(route);
-      await deploy(deployment("web"), { set: "earlier" });
-      const get = ["get", "deployment/web", "-o", "yaml", "--show-managed-fields"];
+      await deploy([deployment("web"), job("job")], { set: "earlier" });
+      const get = ["get", "deployment/web", "job/job", "-o", "yaml", "--show-managed-fields"];
       const { stdout } = await kubectl(get);
-      await kubectl(["delete", "deployment/web"]);
-      expect(actionsOf(await deploy(stdout))).toEqual(["create"]);
+      await kubectl(["delete", "deployment/web", "job/job"]);
+      expect(actionsOf(await deploy(stdout))).toEqual(["create", "create"]);
       await expectSettled(stdout);
     },
   );
