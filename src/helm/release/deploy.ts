@@ -88,7 +88,7 @@ async function makeRevision(
   const strays = undoing && except(dropped, undoing.created);
   const success = {
     ...withInfo(record, { status: "deployed", description: describeSuccess(draft) }),
-    kubewright: ledgerOf({ strays, rollback: record.kubewright?.rollback }),
+    kubewright: ledgerOf({ ...draft.record.kubewright, strays }),
   };
   const locking = lockNext(call, history, { record, secret: withContextMark(secret, options) });
   const ready = packAhead(history, hooks.length === 0 ? success : undefined);

@@ -16,6 +16,7 @@ import { readValues } from "../values/supplied.js";
 import type { History } from "./history.js";
 import { type Hook, soundObjectsOf } from "./hooks.js";
 import { chooseValues } from "./kept-values.js";
+import { ledgerOf } from "./ledger.js";
 import { distinctObjects } from "./manifest.js";
 import { nextContent } from "./next-content.js";
 import type { InstallOptions } from "./options.js";
@@ -103,8 +104,10 @@ export async function draftInstall(
     config: values.size > 0 ? config : undefined,
     manifest: next.manifest,
     hooks: next.hooks.map((hook) => hook.record),
-    kubewright_values: origin,
-    kubewright_rendering: next.rendering,
+    kubewright: ledgerOf({
+      values: values.size > 0 ? origin : undefined,
+      generation: next.generation,
+    }),
   });
   return { ...content, operation, record };
 }
@@ -112,10 +115,7 @@ export async function draftInstall(
 export function nextRecord(
   history: History,
   operation: Exclude<ReleaseOperation, "none">,
-  content: Pick<
-    ReleaseRecord,
-    "chart" | "config" | "manifest" | "hooks" | "kubewright_values" | "kubewright_rendering"
-  > &
+  content: Pick<ReleaseRecord, "chart" | "config" | "manifest" | "hooks" | "kubewright"> &
     Pick<ReleaseRecord["info"], "description" | "notes">,
 ): ReleaseRecord {
   const { description, notes, ...rest } = content;

@@ -1,11 +1,9 @@
 import { entriesHolding } from "../../apply/fields/managed-fields.js";
 import { reuseValues } from "../values/coalesce.js";
 import type { Layer } from "../values/layer.js";
+import type { ValuesOrigin } from "./ledger.js";
 import type { InstallOptions } from "./options.js";
-import type { ReleaseRecord } from "./record.js";
 import type { Revision } from "./revision.js";
-
-export type ValuesOrigin = NonNullable<ReleaseRecord["kubewright_values"]>;
 
 /** The manager that the server names after our user agent. */
 const RECORD_WRITER = "kubewright";
@@ -30,7 +28,7 @@ export function chooseValues(
 }
 
 export function originOfValues({ record, secret }: Revision): ValuesOrigin {
-  if (record.kubewright_values) return record.kubewright_values;
+  if (record.kubewright?.values) return record.kubewright.values;
   // Version 0.1 left no mark, and helm drops ours from a record that it rewrites.
   const isOurs = [["type"], ["data", "release"]].every((path) =>
     entriesHolding(secret, path).some(({ manager }) => manager === RECORD_WRITER),

@@ -14,6 +14,21 @@ export interface Ledger {
   /** Objects that attempts have taken from others since the last success. */
   readonly adopted?: readonly Adoption[];
   readonly rollback?: Rollback;
+  /** Present if the revision has values. */
+  readonly values?: ValuesOrigin;
+  /** Present if the chart generates something. */
+  readonly generation?: Generation;
+}
+
+/** Whether the caller of `Helm.install` stated all the values, or some were kept from another tool. */
+export type ValuesOrigin = "stated" | "kept";
+
+/** What the chart was told when it generated its values. */
+export interface Generation {
+  readonly revision: number;
+  readonly isUpgrade: boolean;
+  /** Of its rendering with stand-ins, which stands for all else that it read. */
+  readonly digest: string;
 }
 
 export interface Adoption {
@@ -28,29 +43,44 @@ export interface Rollback {
   readonly named: boolean;
 }
 
-/** Undefined if there is nothing to note, so that most records are Helm's to the letter. */
+/** Undefined if there is nothing to note. */
 export function ledgerOf({
   strays = [],
   adopted = [],
   rollback,
+  values,
+  generation,
 }: Omit<Ledger, "format">): Ledger | undefined {
   const notes = {
     ...(strays.length > 0 && { strays }),
     ...(adopted.length > 0 && { adopted }),
     ...(rollback && { rollback }),
+    ...(values && { values }),
+    ...(generation && { generation }),
   };
   return Object.keys(notes).length > 0 ? { format: LEDGER_FORMAT, ...notes } : undefined;
 }
 
 export function isLedger(value: unknown): value is Ledger {
   if (!isRecord(value) || value.format !== LEDGER_FORMAT) return false;
-  const { strays = [], adopted = [], rollback } = value;
+  const { strays = [], adopted = [], rollback, values, generation } = value;
   const allHave = (list: unknown, ...keys: string[]): boolean =>
     Array.isArray(list) &&
     list.every((item) => isRecord(item) && keys.every((key) => typeof item[key] === "string"));
   return (
     allHave(strays, "group", "kind", "name") &&
     allHave(adopted, "uid") &&
-    (rollback === undefined || (isRecord(rollback) && Number.isInteger(rollback.to)))
+    (rollback === undefined || (isRecord(rollback) && Number.isInteger(rollback.to))) &&
+    (values === undefined || values === "stated" || values === "kept") &&
+    (generation === undefined || isGeneration(generation))
+  );
+}
+
+function isGeneration(value: unknown): boolean {
+  return (
+    isRecord(value) &&
+    Number.isInteger(value.revision) &&
+    typeof value.isUpgrade === "boolean" &&
+    typeof value.digest === "string"
   );
 }

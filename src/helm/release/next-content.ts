@@ -6,13 +6,14 @@ import type { ReleaseFacts } from "../render/context.js";
 import { render, type Rendering, type RenderRequest } from "../render/render.js";
 import { differenceFrom } from "./generated/difference.js";
 import type { Output } from "./generated/documents.js";
-import { describeRendering, expiryWarnings, keepAll, keepInstallHooks } from "./generated/keep.js";
+import { describeGeneration, expiryWarnings, keepAll, keepInstallHooks } from "./generated/keep.js";
 import { type ChartRequest, outputOf } from "./generated/probe.js";
 import { watchGenerators } from "./generated/stand-ins.js";
 import type { History } from "./history.js";
 import { fromRendering, type Hook, objectsOfHook } from "./hooks.js";
+import type { Generation } from "./ledger.js";
 import { objectsIn } from "./manifest.js";
-import { givenLabels, type Labels, type ReleaseRecord } from "./record.js";
+import { givenLabels, type Labels } from "./record.js";
 import { factsOf, hasSameInputs, hasSameOutput } from "./repeat.js";
 import type { Revision } from "./revision.js";
 
@@ -29,7 +30,7 @@ interface Repeat extends Content {
 
 interface NewRevision extends Content, Pick<Output, "manifest" | "notes"> {
   readonly chart: Chart;
-  readonly rendering: ReleaseRecord["kubewright_rendering"];
+  readonly generation: Generation | undefined;
 }
 
 interface Wish {
@@ -47,13 +48,13 @@ export async function nextContent(
   history: History,
   { facts, config, labels, regenerate, renderOwn }: Wish,
 ): Promise<Repeat | NewRevision> {
-  const generation = { hasHappened: false };
+  const used = new Set<string>();
   const renderAs = (release: ReleaseFacts): Promise<Rendering> =>
     renderOwn?.({ ...request, release }) ??
     render({
       ...request,
       release,
-      adaptFunctions: (all) => watchGenerators(all, () => (generation.hasHappened = true)),
+      adaptFunctions: (all) => watchGenerators(all, (name) => used.add(name)),
     });
   const fresh = await renderAs(facts);
   const mayKeep = !regenerate && !renderOwn;
@@ -88,10 +89,9 @@ export async function nextContent(
   else if (attempt) output = await keepInstallHooks(request, attempt, facts, made);
 
   const content = output === made ? contentOf(fresh) : storedContent(output);
-  const rendering = generation.hasHappened
-    ? await describeRendering(request, facts, objectsOf(content))
-    : undefined;
-  return { ...output, ...content, chart: fresh.chart, rendering };
+  const generation =
+    used.size > 0 ? await describeGeneration(request, facts, objectsOf(content)) : undefined;
+  return { ...output, ...content, chart: fresh.chart, generation };
 }
 
 function contentOf({ objects, hooks }: Rendering): Content {

@@ -48,15 +48,6 @@ export interface ReleaseRecord {
   readonly hooks?: readonly HookRecord[];
   readonly apply_method?: string;
   readonly kubewright?: Ledger;
-  /** Whether our caller stated all the values, or some were kept from another tool. */
-  readonly kubewright_values?: "stated" | "kept";
-  /** For a chart that generates values: what it was told, and a digest of all else that it read. */
-  readonly kubewright_rendering?: {
-    readonly version: number;
-    readonly revision: number;
-    readonly isUpgrade: boolean;
-    readonly digest: string;
-  };
 }
 
 export type Labels = Readonly<Record<string, string>>;

@@ -49,8 +49,9 @@ function textsOf(hooks: readonly Pick<HookRecord, "manifest">[] | undefined): st
 
 /** What the chart was told when the revision was rendered. A rollback copies an older rendering. */
 export function factsOf({ record }: Revision): ReleaseFacts {
-  const { name, namespace, version, info, kubewright_rendering: recorded } = record;
-  if (recorded?.version === 1) {
+  const { name, namespace, version, info } = record;
+  const recorded = record.kubewright?.generation;
+  if (recorded) {
     return { name, namespace, revision: recorded.revision, isUpgrade: recorded.isUpgrade };
   }
   const { description = "" } = info;

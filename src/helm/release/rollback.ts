@@ -73,7 +73,7 @@ function defaultTarget({ entries, standing }: History): number | undefined {
 
 /** Nothing is rendered again, so that the old passwords and certificates return too. */
 function draftFrom(history: History, source: Revision, rollback: Rollback): Draft {
-  const { chart, config, kubewright_rendering } = source.record;
+  const { chart, config, kubewright } = source.record;
   const { manifest, hooks, notes } = source.output();
   const record = nextRecord(history, "rollback", {
     description: `Rollback to ${rollback.to}`,
@@ -82,12 +82,15 @@ function draftFrom(history: History, source: Revision, rollback: Rollback): Draf
     config,
     manifest,
     hooks,
-    kubewright_values: originOfValues(source),
-    kubewright_rendering,
+    kubewright: ledgerOf({
+      rollback,
+      values: config && originOfValues(source),
+      generation: kubewright?.generation,
+    }),
   });
   return {
     operation: "rollback",
-    record: { ...record, kubewright: ledgerOf({ rollback }) },
+    record,
     labels: givenLabels(source.secret),
     objects: distinctObjects(source.objects(), history.owner.namespace),
     crds: [],

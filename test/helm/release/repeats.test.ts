@@ -1,4 +1,5 @@
 import { X509Certificate } from "node:crypto";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { describe, expect, it, vi } from "vitest";
@@ -44,6 +45,14 @@ async function scene(chart: string) {
     secret: async (name = "login") => {
       const { data } = await local.api.get(`${path}/secrets/${name}`);
       return Object.fromEntries(Object.entries<string>(data).map(([k, text]) => [k, atob(text)]));
+    },
+    rewriteRecord: async (fields: object) => {
+      const name = "sh.helm.release.v1.demo.v1";
+      const { data } = await local.api.get(`${path}/secrets/${name}`);
+      const record = JSON.parse(String(gunzipSync(Buffer.from(atob(data.release), "base64"))));
+      const packed = gzipSync(JSON.stringify({ ...record, ...fields })).toString("base64");
+      const ref = { apiVersion: "v1", kind: "Secret", name, namespace };
+      await ours.cluster.patch(ref, { stringData: { release: packed } });
     },
     /** Neither the plan nor the install sees anything to do. */
     expectRepeat: async (more?: Partial<InstallOptions>) => {
@@ -119,6 +128,16 @@ data:
     const { byHelm, expectRepeat } = await scene(generating);
     await byHelm(program);
     await expectRepeat();
+  });
+
+  it("stay in a record with a stored digest of format 1", async () => {
+    const fixture = new URL("fixtures/ledger-1-generation.json", import.meta.url);
+    const { templates, record } = JSON.parse(readFileSync(fixture, "utf8"));
+    const { install, rewriteRecord, secret } = await scene(chartOf(templates));
+    await install();
+    await rewriteRecord(record);
+    expect(await install()).toMatchObject({ operation: "none" });
+    expect(record.manifest).toContain(btoa((await secret()).password!));
   });
 
   it("differ between releases of the same name, chart and values", async () => {
@@ -323,15 +342,9 @@ describe.concurrent("an install with no values", () => {
 
   it("reads a record of version 0.1, which has no marks, as ours", async () => {
     const generating = chartOf({ ...files, "b.yaml": secretOf(password) });
-    const { install, expectRepeat, data, release, path } = await scene(generating);
+    const { install, expectRepeat, data, rewriteRecord } = await scene(generating);
     await install({ values: blue });
-    const name = "sh.helm.release.v1.demo.v1";
-    const stored = await local.api.get(`${path}/secrets/${name}`);
-    const record = JSON.parse(String(gunzipSync(Buffer.from(atob(stored.data.release), "base64"))));
-    const old = Object.entries(record).filter(([key]) => !key.startsWith("kubewright"));
-    const packed = gzipSync(JSON.stringify(Object.fromEntries(old))).toString("base64");
-    const ref = { apiVersion: "v1", kind: "Secret", name, namespace: release.namespace };
-    await ours.cluster.patch(ref, { stringData: { release: packed } });
+    await rewriteRecord({ kubewright: undefined });
 
     await expectRepeat({ values: blue });
     await install();

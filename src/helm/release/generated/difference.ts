@@ -29,9 +29,9 @@ export async function differenceFrom(
   const stored = documentsOf(revision.output());
   const objects = stored.flatMap((document) => document.objects);
   const before = new Probe(request, factsOf(revision));
-  const recorded = revision.record.kubewright_rendering;
-  const now = recorded?.version === 1 ? await before.digest(objects) : undefined;
-  if (now && now.digest !== recorded?.digest) return "other";
+  const recorded = revision.record.kubewright?.generation;
+  const now = recorded && (await before.digest(objects));
+  if (now && now.digest !== recorded.digest) return "other";
   if (now?.isComplete) return "none";
   // Helm's records only hint at what the chart was told.
   for (const probe of recorded ? [before] : [before, new Probe(request, next)]) {

@@ -2,7 +2,7 @@ import { runsToCompletion } from "../../../apply/wait/readiness.js";
 import type { KubeObject } from "../../../core/object.js";
 import { printable } from "../../../core/text.js";
 import type { ReleaseFacts } from "../../render/context.js";
-import type { ReleaseRecord } from "../record.js";
+import type { Generation } from "../ledger.js";
 import type { Revision } from "../revision.js";
 import { compareDocuments } from "./difference.js";
 import { documentsOf, type Output } from "./documents.js";
@@ -63,12 +63,12 @@ export async function keepInstallHooks(
 }
 
 /** What lets a later call tell whether it would generate from the same ingredients. */
-export async function describeRendering(
+export async function describeGeneration(
   request: ChartRequest,
   facts: ReleaseFacts,
   own: readonly KubeObject[],
-): Promise<ReleaseRecord["kubewright_rendering"]> {
+): Promise<Generation | undefined> {
   const found = await new Probe(request, facts).digest(own);
   const { revision, isUpgrade } = facts;
-  return found && { version: 1, revision, isUpgrade, digest: found.digest };
+  return found && { revision, isUpgrade, digest: found.digest };
 }
