@@ -139,7 +139,7 @@ describe.concurrent("a HelmRelease", () => {
   });
 
   it("finds and undoes an upgrade by helm, and a deleted object", async () => {
-    const { namespace, chart, stack, program, rendered } = await setUp();
+    const { namespace, chart, stack, program, rendered } = await setUp({ values: {} });
     await stack.up(program());
     for (const disturb of [
       () => local.helm(["upgrade", "web", chart, "-n", namespace, "--set", "top=5"]),
