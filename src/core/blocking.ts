@@ -1,4 +1,4 @@
-import { channel } from "node:diagnostics_channel";
+import { channel, subscribe, unsubscribe } from "node:diagnostics_channel";
 import { untilAborted } from "./deadline.js";
 
 // A thread has one event loop, whichever client or copy of this library blocks it.
@@ -8,12 +8,11 @@ const LONGEST_PREPARATION_MS = 3000;
 
 /** Calls `prepare` before work blocks the event loop for long. Returns the way to stop. */
 export function onBlocking(prepare: () => Promise<unknown>): () => void {
-  const notices = channel(NAME);
   const listener = (preparations: unknown): void => {
     (preparations as Promise<unknown>[]).push(prepare());
   };
-  notices.subscribe(listener);
-  return () => void notices.unsubscribe(listener);
+  subscribe(NAME, listener);
+  return () => void unsubscribe(NAME, listener);
 }
 
 /** Call right before work that may block the event loop for seconds, so that locks outlast it. */

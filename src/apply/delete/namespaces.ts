@@ -114,7 +114,9 @@ async function listKind(
   if (!resource.verbs.includes("list")) return undefined;
   // The server warns of each deprecated kind, which says nothing about the user's objects.
   const cluster = run.cluster.forCaller({
-    emit: (event) => void (event.type !== "warning" && run.cluster.emit(event)),
+    emit(event) {
+      if (event.type !== "warning") run.cluster.emit(event);
+    },
   });
   try {
     return await listMetadata({ ...run, cluster }, resource, namespace);
