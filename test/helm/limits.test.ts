@@ -190,28 +190,28 @@ describe("under a capped heap, values", () => {
     expect(await underCap(128, { chart: chart(), valuesFiles })).toEqual(["done 30000"]);
   });
 
-  it("may nest 100 deep", async () => {
+  it("may nest 200 deep", async () => {
     const nested = (levels) => ({
       chart: chart(),
       valuesFiles: [tempFile("deep.yaml", `${"{a: ".repeat(levels)}1${"}".repeat(levels)}`)],
     });
-    expect(await underCap(32, ...around(100, nested), nested(100_000))).toEqual([
+    expect(await underCap(32, ...around(200, nested), nested(100_000))).toEqual([
       "done 1",
-      refusal("100 deep"),
+      refusal("200 deep"),
       refusal("levels", "INVALID_VALUES"),
     ]);
   });
 
-  it("may be set by a key with 30 dots, 100 levels or an index of 65,536", async () => {
+  it("may be set by a key with 30 dots, 200 levels or an index of 65,536", async () => {
     const keys = [
       ...around(30, (dots) => `a${".a".repeat(dots)}`),
-      ...around(100, (levels) => `a${"[0]".repeat(levels - 1)}`),
+      ...around(200, (levels) => `a${"[0]".repeat(levels - 1)}`),
       ...around(65_536, (index) => `a[${index}]`),
     ];
     const calls = keys.map((key) => ({ chart: chart(), setValues: [`${key}=1`] }));
     expect(await underCap(32, ...calls)).toEqual([
       ...["done 1", refusal("30 dots", "INVALID_VALUES")],
-      ...["done 1", refusal("100 deep", "INVALID_VALUES")],
+      ...["done 1", refusal("200 deep", "INVALID_VALUES")],
       ...["done 65537", refusal("65536", "INVALID_VALUES")],
     ]);
   });

@@ -73,7 +73,7 @@ const RELEASE_NAME = /^[a-z\d]([-a-z\d]*[a-z\d])?(\.[a-z\d]([-a-z\d]*[a-z\d])?)*
 const LONGEST_RELEASE_NAME = 53;
 
 export async function render(request: RenderRequest): Promise<Rendering> {
-  const { chart, release, cluster, signal, adaptFunctions = (all) => all } = request;
+  const { chart, release, cluster, signal, adaptFunctions } = request;
   const onWarning =
     request.onWarning ?? ((message: string) => cluster?.emit({ type: "warning", message }));
   if (chart.metadata.type === "library") {
@@ -89,11 +89,12 @@ export async function render(request: RenderRequest): Promise<Rendering> {
 
   const files = templates.map(({ parsed }) => parsed);
   const functions = createHelmFunctions(request.certificateKeys);
-  const output = await withLookups(request, foreseen, signal, (lookup) =>
-    runTemplates({ files, functions: adaptFunctions({ ...functions, lookup }), signal }, (run) =>
+  const output = await withLookups(request, foreseen, signal, (lookup) => {
+    const all = { ...functions, lookup };
+    return runTemplates({ files, functions: adaptFunctions?.(all) ?? all, signal }, (run) =>
       runAll(templates, buildContexts(root, copyLayer(values), release, capabilities), run),
-    ),
-  );
+    );
+  });
   return {
     ...sortOutput(output, onWarning),
     readCrds: () => crdsOf(root, onWarning),

@@ -10,7 +10,7 @@ import { type Dict, int64, Integer, isDict, isList, type Value } from "../templa
  */
 export type Layer = Dict;
 
-export const MAX_VALUES_DEPTH = 100;
+export const MAX_VALUES_DEPTH = 200;
 
 /** From a file, a chart or a record's `config`, where Helm reads every number as a float. */
 export function layerFromJson(data: unknown, origin = "The values"): Layer {

@@ -249,11 +249,12 @@ describe.concurrent("the output", () => {
     expect((await renderChart({ name: "a", chart })).objects).toEqual([job, job]);
   });
 
-  it("takes an alias as a key, in values and in templates", async () => {
-    const text = "{a: &name b, *name : c}";
+  it.each(["*name: c", "*name : c"])("takes an alias as the key in %j", async (entry) => {
+    const text = `\n  a: &name b\n  ${entry}\n`;
     const chart = chartFolder({
       "values.yaml": text,
-      "templates/a.yaml": showing(".Values", `fromYaml "${text}"`) + configMap("a", text),
+      "templates/a.yaml":
+        showing(".Values", `fromYaml ${JSON.stringify(text)}`) + configMap("a", text),
     });
     await expectSameAsHelm(chart);
     expect((await renderChart({ name: "a", chart })).objects[0].data).toEqual({ a: "b", b: "c" });

@@ -48,11 +48,11 @@ describe("values as objects", () => {
     (bad) => expect(() => layerFromObject({ a: [{ b: bad }] })).toThrow("values: a[0].b is not"),
   );
 
-  it("may nest 100 deep, and no more", () => {
-    expect(layerToObject(layerFromObject(nested(100)))).toEqual(nested(100));
+  it("may nest 200 deep, and no more", () => {
+    expect(layerToObject(layerFromObject(nested(200)))).toEqual(nested(200));
     const loop = { a: {} };
     loop.a = loop;
-    for (const bad of [nested(101), loop]) {
+    for (const bad of [nested(201), loop]) {
       expect(() => layerFromObject(bad)).toThrow(
         expect.objectContaining({ code: "LIMIT_EXCEEDED" }),
       );

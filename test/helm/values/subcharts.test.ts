@@ -29,11 +29,18 @@ const shown = (text: string) =>
     ]),
   );
 
-/** `value` without each value that is absent or null in `other`. */
-function withoutRemoved(value, other) {
-  if (!isRecord(value) || !isRecord(other)) return value;
-  const kept = Object.entries(value).filter(([key, item]) => item === null || (other[key] ?? null) !== null);
-  return Object.fromEntries(kept.map(([key, item]) => [key, withoutRemoved(item, other[key])]));
+/**
+ * Helm 4's values without those that Helm 3 removes. Helm 3 also passes a global null on, even over
+ * values that are no defaults, so where it holds one, the key may be there or not.
+ */
+function withoutRemoved(four, three, ours) {
+  if (!isRecord(four) || !isRecord(three) || !isRecord(ours)) return four;
+  const kept = Object.entries(four).filter(
+    ([key, item]) => item === null || key in (three[key] === null ? ours : three),
+  );
+  return Object.fromEntries(
+    kept.map(([key, item]) => [key, withoutRemoved(item, three[key], ours[key])]),
+  );
 }
 
 /**
@@ -48,26 +55,38 @@ async function expectHelmsValues(chart: string, options: Options = {}) {
   ]);
   expect(Object.keys(ours)).toEqual(Object.keys(four));
   for (const [path, [values, wishes]] of Object.entries(four)) {
-    expect(ours[path], path).toEqual([withoutRemoved(values, three[path][0]), wishes]);
+    expect(ours[path], path).toEqual([
+      withoutRemoved(values, three[path][0], ours[path][0]),
+      wishes,
+    ]);
   }
   return ours;
 }
 
 describe.concurrent("subcharts", () => {
-  it.each([true, false])("lose a default to their parent's null (declared: %s)", async (declared) => {
-    const defaults = { limit: 1, m: { a: 1, b: 1 }, global: { g: 1, h: 1 } };
-    const parent = { sub: { limit: null, m: { a: null }, leaf: { x: null } }, global: { g: null } };
-    const chart = chartFolder(
-      {
-        ...withValues(parent),
-        ...subchart("sub", { ...withValues(defaults), ...subchart("leaf", withValues({ x: 1 })) }),
-      },
-      declared ? { dependencies: [wish("sub")] } : {},
-    );
-    const [values] = (await expectHelmsValues(chart))["demo/charts/sub/templates/a.yaml"];
-    expect(values).toEqual({ m: { b: 1 }, global: { h: 1 }, leaf: { global: { h: 1 } } });
-    await expectHelmsValues(chart, { setValues: ["sub.limit=2"] });
-  });
+  it.each([true, false])(
+    "lose a default to their parent's null (declared: %s)",
+    async (declared) => {
+      const defaults = { limit: 1, m: { a: 1, b: 1 }, global: { g: 1, h: 1 } };
+      const parent = {
+        sub: { limit: null, m: { a: null }, leaf: { x: null } },
+        global: { g: null },
+      };
+      const chart = chartFolder(
+        {
+          ...withValues(parent),
+          ...subchart("sub", {
+            ...withValues(defaults),
+            ...subchart("leaf", withValues({ x: 1 })),
+          }),
+        },
+        declared ? { dependencies: [wish("sub")] } : {},
+      );
+      const [values] = (await expectHelmsValues(chart))["demo/charts/sub/templates/a.yaml"];
+      expect(values).toEqual({ m: { b: 1 }, global: { h: 1 }, leaf: { global: { h: 1 } } });
+      await expectHelmsValues(chart, { setValues: ["sub.limit=2"] });
+    },
+  );
 
   it.each([true, false])("lose defaults to nulls at any level (declared: %s)", (declared) => {
     const parent = { t: null, m: { a: null, b: 1, c: 1, l: [null] }, top: 1, sub: { a: null } };
