@@ -20,7 +20,7 @@ import { isBlank } from "./values.js";
 
 /**
  * The object with the fields as ours alone, so that an apply which leaves them out removes them.
- * Only entries that `giveWay` lose their hold.
+ * An entry loses its hold only if `givesWay` says so.
  */
 export function afterClaiming(
   live: KubeObject,

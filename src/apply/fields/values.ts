@@ -12,9 +12,13 @@ export function isTextMap(name: string | number | undefined): boolean {
   return typeof name === "string" && TEXT_MAPS.test(name);
 }
 
-/** `null`, `""`, `[]` or `{}`. Zero and `false` say something. */
+/** A line break in base64, which scaffolding puts where a `caBundle` is to be injected. */
+const PLACEHOLDER = "Cg==";
+
+/** `null`, `""`, `[]`, `{}` or that placeholder. Zero and `false` say something. */
 export function isBlank(value: unknown): boolean {
-  return value === "" || (typeof value === "object" && Object.keys(value ?? {}).length === 0);
+  if (typeof value === "object") return Object.keys(value ?? {}).length === 0;
+  return value === "" || value === PLACEHOLDER;
 }
 
 /** The paths to the manifest's blank values, other than the items of lists. */

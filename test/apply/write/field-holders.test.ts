@@ -206,7 +206,7 @@ describe.concurrent("what a manifest leaves empty and another manager filled", (
           metadata: { name: namespace },
           webhooks: [hook],
         },
-        secret({ token: "", key: null }),
+        secret({ token: "", key: null, ca: "Cg==" }),
         widget(GROUP, { peers: [{ name: "a", ca: "" }], volumes: [] }),
       ].map((each) => ({ ...each, metadata: { ...each.metadata, labels: { label } } }));
     await deploy(objects("one"));
@@ -214,7 +214,7 @@ describe.concurrent("what a manifest leaves empty and another manager filled", (
     await patchAs("injector", `validatingwebhookconfiguration/${namespace}`, [
       { op: "add", path: "/webhooks/0/clientConfig/caBundle", value },
     ]);
-    await patchAs("hook", "secret/s", { data: { token: value, key: value } });
+    await patchAs("hook", "secret/s", { data: { token: value, key: value, ca: value } });
     const spec = { peers: [{ name: "a", ca: value }], volumes: ["v"] };
     await patchAs("operator", "widget/widget", { spec });
     await expectSettled(objects("one"));
@@ -223,7 +223,7 @@ describe.concurrent("what a manifest leaves empty and another manager filled", (
     const [configuration, ...rest] = objects("two");
     expect((await local.api.get(configuration)).webhooks[0].clientConfig.caBundle).toBe(value);
     expect(await Promise.all(rest.map(read))).toMatchObject([
-      { data: { token: value, key: value } },
+      { data: { token: value, key: value, ca: value } },
       { spec },
     ]);
   });
