@@ -401,7 +401,9 @@ describe.concurrent("null and empty values", () => {
   ];
   const contentOf = ({ data, spec }) => ({ data, spec });
 
-  it.each(["apply", "release"])("end as under the client-side tool: %s", async (route) => {
+  it.for(["apply", "release"])("end as under the client-side tool: %s", async (route, context) => {
+    // kubectl comes in the server's version, and older ones create an object with its nulls.
+    if (route === "apply") await local.skipBefore(34, context);
     const [ours, oracle] = await Promise.all([setUp(route), setUp(route)]);
     // Helm 3 creates a null quantity as 0, and removes it at the next upgrade.
     const first = objects(null, null, route === "release" ? undefined : null);
