@@ -1,9 +1,10 @@
+import { prepareToBlock } from "../../core/blocking.js";
 import { abortError, untilAborted } from "../../core/deadline.js";
 import { KubewrightError } from "../../core/error.js";
 import { encodeText } from "./bytes.js";
 import { Failure, locate } from "./failure.js";
 import { type FunctionTable, Need } from "./function.js";
-import { type Budget, checkBytes, MAX_WAITS } from "./limits.js";
+import { Budget, checkBytes, LONG_STRETCH_STEPS, LongStretch, MAX_WAITS } from "./limits.js";
 import { Execution, withoutNoValue } from "./run/execution.js";
 import { parseSource } from "./syntax/parser.js";
 import type { ParsedSource } from "./syntax/tree.js";
@@ -45,6 +46,7 @@ export async function runTemplates<T>(
 ): Promise<T> {
   const { files, functions, signal } = options;
   let ready: Promise<unknown> = loadLibraries(files, functions);
+  let blocks = false;
   for (let waits = 0; ; waits++) {
     await (signal ? untilAborted(ready, signal) : ready);
     if (waits > MAX_WAITS) {
@@ -54,10 +56,11 @@ export async function runTemplates<T>(
       );
     }
     try {
-      return await job(startRender(files, functions, signal));
+      return await job(startRender(files, functions, blocks, signal));
     } catch (error) {
-      if (!(error instanceof Need)) throw published(error);
-      ready = error.ready;
+      if (error instanceof LongStretch) blocks = true;
+      else if (error instanceof Need) ready = error.ready;
+      else throw published(error);
     }
   }
 }
@@ -73,13 +76,15 @@ function loadLibraries(files: readonly TemplateFile[], functions: FunctionTable)
 function startRender(
   files: readonly TemplateFile[],
   functions: FunctionTable,
+  blocks: boolean,
   signal?: AbortSignal,
 ): Render {
-  const execution = new Execution(functions);
+  const execution = new Execution(functions, new Budget(blocks ? Infinity : LONG_STRETCH_STEPS));
   for (const { name, parsed } of files) execution.add(encodeText(name), parsed);
   let written = 0;
   return async (name, dot) => {
     await execution.budget.pause();
+    if (blocks) await prepareToBlock(signal);
     if (signal?.aborted) throw abortError(signal);
     try {
       const output = execution.include(encodeText(name), dot ?? undefined);

@@ -22,9 +22,14 @@ const BYTES_PER_STEP = 32;
 const BYTES_PER_PIECE = 64;
 const STEPS_BETWEEN_CHECKS = 512;
 const STEPS_BETWEEN_PAUSES = 1_000_000;
+/** About a second without a pause. A lock lasts ten, and the machine may be busy. */
+export const LONG_STRETCH_STEPS = 10_000_000;
 
 /** A template went past a limit. It becomes `LIMIT_EXCEEDED`, so no function may swallow it. */
 export class LimitError extends Error {}
+
+/** One file is blocking the event loop for long. The render starts again, with notice of that. */
+export class LongStretch extends Error {}
 
 /** Call before building a string of this length, or while it grows. */
 export function checkBytes(length: number): void {
@@ -59,8 +64,10 @@ export class Budget {
   /** The least that was in use, since garbage from before the render may be collected during it. */
   #heapBaseline: number;
   readonly #heapAllowance: number;
+  readonly #longestStretch: number;
 
-  constructor() {
+  constructor(longestStretch: number = Infinity) {
+    this.#longestStretch = longestStretch;
     const { used_heap_size: used, total_available_size: free } = getHeapStatistics();
     this.#heapBaseline = used;
     this.#heapAllowance = Math.max(LEAST_HEAP_BYTES, free / 2);
@@ -69,6 +76,7 @@ export class Budget {
   spend(steps: number): void {
     this.#steps -= steps;
     if (this.#steps < 0) throw new LimitError(`the render takes over ${MAX_STEPS} steps`);
+    if (this.#stepsAtPause - this.#steps > this.#longestStretch) throw new LongStretch();
     this.advance(steps);
   }
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect, type Change } from "kubewright";
-import { Helm } from "kubewright/helm";
+import { Helm, renderChart } from "kubewright/helm";
 import { describe, expect, it, vi } from "vitest";
 import { statusReply } from "../../../tools/local-cluster/faults.js";
 import { chartOf, useHelm } from "../../helm/release/support.js";
@@ -208,20 +208,20 @@ describe.concurrent("what a kept object needs", () => {
   });
 });
 
+/** A run that holds the lock until `finish` is called. */
+async function slowRun() {
+  const here = await scene(local);
+  const { applier, options, namespace, get } = here;
+  const ref = { apiVersion: "v1", kind: "ConfigMap", name: "a", namespace };
+  const waitFor = [{ ref, field: "data.go" }];
+  const run = applier.apply(configMap("a"), { ...options, waitFor });
+  await until(() => get("a"));
+  const finish = () => local.api.patch(ref, { data: { go: "yes" } }).then(() => run);
+  return { ...here, finish };
+}
+
 describe.concurrent("a set's lock", () => {
   const FAILURE = statusReply(500, "InternalError", "etcd is down");
-
-  /** A run that holds the lock until `finish` is called. */
-  async function slowRun() {
-    const here = await scene(local);
-    const { applier, options, namespace, get } = here;
-    const ref = { apiVersion: "v1", kind: "ConfigMap", name: "a", namespace };
-    const waitFor = [{ ref, field: "data.go" }];
-    const run = applier.apply(configMap("a"), { ...options, waitFor });
-    await until(() => get("a"));
-    const finish = () => local.api.patch(ref, { data: { go: "yes" } }).then(() => run);
-    return { ...here, finish };
-  }
 
   it("is renewed again after six seconds of 500s", async () => {
     const { proxy, options, finish } = await slowRun();
@@ -255,4 +255,13 @@ describe.concurrent("a set's lock", () => {
     expect(results.flatMap(summary).filter((line) => line.startsWith("delete"))).toHaveLength(29);
     expect(await recorded(applier, options)).toEqual(await names());
   });
+});
+
+it("extends a lock before a long render in the same process", async () => {
+  const { proxy, finish } = await slowRun();
+  const loop = "{{ range until 3000 }}{{ range until 2000 }}{{ $x := add1 . }}{{ end }}{{ end }}";
+  await renderChart({ name: "slow", chart: chartOf({ "slow.yaml": loop }) });
+  const extensions = proxy.requests.filter(({ body }) => body.includes('lock-extended":"true"'));
+  expect(extensions[0]?.status).toBe(200);
+  expect(summary(await finish())).toEqual(["create a"]);
 });

@@ -27,13 +27,14 @@ export function withoutNoValue(output: string): string {
 
 /** One attempt at a render: its templates, its functions and what it has used. */
 export class Execution implements Runtime {
-  readonly budget = new Budget();
+  readonly budget: Budget;
   readonly functions: ReadonlyMap<string, TemplateFunction>;
   readonly #templates = new Map<string, Template>();
   readonly #parsedStrings = new Map<string, ParsedSource>();
   #stack = 0;
 
-  constructor(functions: FunctionTable) {
+  constructor(functions: FunctionTable, budget: Budget = new Budget()) {
+    this.budget = budget;
     this.functions = new Map([
       ...Object.entries(builtins),
       ...Object.entries(functions),
