@@ -85,6 +85,13 @@ describeWithCorpus("a key among the values", ({ charts }) => {
     [{ "encryption.enabled": true }, "as nested maps"],
     [{ policyEnforcement: "always" }, "Did you mean policyEnforcementMode?"],
     [{ cilium: { encryption: { enabled: true } } }, "one level up"],
+    [{ encryption: { wireguard: { enabled: true } } }, "state encryption.enabled"],
+    [{ encryption: { mode: "wireguard" } }, "encryption.mode. It would protect nothing"],
+    [{ wireguard: { enabled: true } }, "state encryption.enabled"],
+    [{ hubble: { relay: { tls: { enabled: true } } } }, "the chart has client, server"],
+    [{ global: { hostFirewall: { enabled: true } } }, "hostFirewall, outside global"],
+    [{ extraConfig: { "enable-wiregaurd": "true" } }, "Did you mean enable-wireguard?"],
+    [{ extraConfig: { enable_ipsec: "true" } }, "Did you mean enable-ipsec?"],
   ] as const)("is refused in %j", ([values, text]) => {
     expect(() => checkSpelling(values, chart)).toThrow(text);
   });
@@ -97,9 +104,16 @@ describeWithCorpus("a key among the values", ({ charts }) => {
     expect(checkSpelling(values, chart)).toEqual([]);
   });
 
+  it("is taken if it is any setting that the chart renders", () => {
+    const template = chart.templates.find(({ name }) => name.endsWith("cilium-configmap.yaml"))!;
+    const keys = template.data.toString().match(/(?<=^ {2})[\w-]+(?=:)/gm)!;
+    const extraConfig = Object.fromEntries([...keys, "tunnel"].map((key) => [key, "true"]));
+    expect(checkSpelling({ extraConfig }, chart)).toEqual([]);
+  });
+
   it("is named if it is a switch that its map lacks", () => {
-    expect(checkSpelling({ encryption: { wireguard: { enabled: true } } }, chart)).toEqual([
-      expect.stringContaining("encryption.wireguard.enabled"),
+    expect(checkSpelling({ ipam: { enabled: true } }, chart)).toEqual([
+      expect.stringContaining("ipam.enabled"),
     ]);
   });
 

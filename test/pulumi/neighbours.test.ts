@@ -98,6 +98,13 @@ describe.concurrent("a check", () => {
     await expect(engine.stack().preview(program)).rejects.toThrow(new RegExp(`^check ${message}`));
   });
 
+  it("refuses a value that a local chart of Cilium would ignore", async () => {
+    const args = { kubeconfigPath, chart: chartOf("cilium"), values: { encrypt: true } };
+    await expect(engine.stack().preview(() => new CiliumInstall("a", args))).rejects.toThrow(
+      /^check values: [^]*encrypt\. It would protect nothing/,
+    );
+  });
+
   it("refuses a key that a transformation adds", async () => {
     const [registration] = await register(release({}));
     const { failures } = await engine.host.check({}, { ...toWire(registration!.inputs), ns: "a" });

@@ -2,12 +2,15 @@ import { withDeadline } from "../../core/deadline.js";
 import { KubewrightError } from "../../core/error.js";
 import { parseOptions } from "../../core/options.js";
 import { type Layer, layerFromObject, layerToObject, overlay } from "../../helm/values/layer.js";
+import { formatFieldPath } from "../../manifest/field-path.js";
 import { BESIDE_INSTALL, CILIUM_VALUES_OPTIONS, type CiliumValuesOptions } from "../options.js";
 import type { ExplainedValues } from "../results.js";
+import { withInternalBalancer } from "../values/balancer.js";
 import { chooseValues } from "../values/choose.js";
 import type { FactName } from "../values/facts.js";
 import type { Memory } from "../values/memory.js";
 import { readStated } from "../values/stated.js";
+import { droppedLeaves } from "../values/tree.js";
 import { CLOUD_READERS } from "./cloud.js";
 import type { GatheredFacts } from "./cluster-facts.js";
 
@@ -59,14 +62,20 @@ export async function decide(
       facts = { ...facts, ...(await readCloud({ facts, stated, run, signal })) };
       continue;
     }
-    const layer = overlay(layerFromObject(choice.values), statedLayer);
+    const merged = overlay(layerFromObject(choice.values), statedLayer);
+    const layer = withInternalBalancer(merged, choice.flavor[0], memory?.config ?? {}, stated);
+    const values = layerToObject(layer);
+    const added = droppedLeaves(values, layerToObject(merged)).map(
+      ({ path }) => [formatFieldPath(path), "it keeps the mesh off the internet"] as const,
+    );
+    const reasons = { ...choice.reasons, ...Object.fromEntries(added) };
     const unknown = choice.gaps.filter((gap) => !OPTIONAL_FACTS.includes(gap));
     const doubt = `The values may differ on the real cluster: they depend on the facts ${unknown.join(", ")}, which were not stated.`;
     const explained = {
-      values: layerToObject(layer),
+      values,
       flavor: choice.flavor[0],
       datapathMode: choice.mode[0],
-      reasons: { flavor: choice.flavor[1], datapathMode: choice.mode[1], values: choice.reasons },
+      reasons: { flavor: choice.flavor[1], datapathMode: choice.mode[1], values: reasons },
       warnings: [...choice.faults, ...choice.warnings, ...(unknown.length > 0 ? [doubt] : [])],
     };
     return { explained, layer, faults: choice.faults };

@@ -39,7 +39,8 @@ const hasHubbleMetrics: Test = ({ settings }) => !!settings["hubble-metrics-serv
 const hasOperatorMetrics: Test = ({ settings }) => !!settings["operator-prometheus-serve-addr"];
 const hasRelay = stored("hubble.relay.enabled");
 
-export const PROTECTIONS: readonly Protection[] = [
+/** At most one of these is on. */
+export const ENCRYPTIONS: readonly Protection[] = [
   byKey("WireGuard encryption", "enable-wireguard", isTrue, {
     ...ENCRYPTION,
     "encryption.type": ["ipsec", "ztunnel"],
@@ -52,6 +53,10 @@ export const PROTECTIONS: readonly Protection[] = [
     ...ENCRYPTION,
     "encryption.type": ["ipsec", "wireguard"],
   }),
+];
+
+export const PROTECTIONS: readonly Protection[] = [
+  ...ENCRYPTIONS,
   byKey("node encryption", "encrypt-node", isTrue, {
     "encryption.nodeEncryption": OFF,
     ...ENCRYPTION,

@@ -3,7 +3,8 @@ import { isRecord } from "../../core/object.js";
 import { bulletList, nearSpellings, printable } from "../../core/text.js";
 import type { Chart } from "../../helm/chart/chart.js";
 import { fieldAt, formatFieldPath } from "../../manifest/field-path.js";
-import type { ValuePath, Values } from "../values/tree.js";
+import { type Leaf, leavesOf, type ValuePath, type Values } from "../values/tree.js";
+import { PROTECTIONS } from "./protections.js";
 
 /** What a chart's templates read. They read many keys that values.yaml shows only in comments. */
 interface Reads {
@@ -15,8 +16,7 @@ interface Reads {
   readonly loose: ReadonlySet<string>;
 }
 
-interface Stray {
-  readonly path: ValuePath;
+interface Stray extends Leaf {
   /** The key that was probably meant. */
   readonly meant: string | undefined;
 }
@@ -29,27 +29,58 @@ const SHORTEST_LOOSE_SUGGESTION = 8;
 /** For a key that lacks an ending, as `policyEnforcement` lacks `Mode`. */
 const SHORTEST_STEM = 7;
 const LONGEST_ENDING = 4;
+/** The words in the keys of protections, and in what people write for them. */
+const PROTECTIVE =
+  /crypt|wireguard|ipsec|ztunnel|strict.?mode|firewall|enforce|policy.?mode|network.?polic|default.?deny|lockdown|verification|authenticat|auth.?mode|redact|tls/i;
+/** Protections' maps are read through a variable only below this depth, as for their images. */
+const DEEPEST_PLAIN_MAP = 2;
 
 /**
- * Refuses keys that are nearly the chart's, which its schema lets pass. For other keys that the
- * chart does not read, it gives warnings.
+ * Refuses keys that the chart would ignore, and its schema lets pass, if they are nearly its own or
+ * are about a protection. For the others it gives warnings.
  */
 export function checkSpelling(stated: Values, chart: Chart): string[] {
   let reads: Reads | undefined;
   const strays = straysIn(stated, [], chart.values, () => (reads ??= scan(chart)));
   const subject = `The chart cilium ${chart.metadata.version} has no`;
-  const misspelt = strays.flatMap(({ path, meant }) =>
-    meant ? `${formatFieldPath(path)}. Did you mean ${meant}?` : [],
-  );
-  if (misspelt.length > 0) {
+  const refused = [...strays, ...misspeltSettings(stated)].flatMap((stray) => {
+    const name = formatFieldPath(stray.path);
+    if (stray.meant) return `${name}. Did you mean ${stray.meant}?`;
+    return isAboutProtection(stray) ? `${name}. ${protectionHint(stray.path, chart.values)}` : [];
+  });
+  if (refused.length > 0) {
     throw new KubewrightError(
       "INVALID_OPTION",
-      `${printable(subject)} such values, and would ignore them. Correct or remove them:\n${bulletList(misspelt.map(printable))}`,
+      `${printable(subject)} such values, and would ignore them. Correct or remove them:\n${bulletList(refused.map(printable))}`,
     );
   }
   return strays.map(({ path }) =>
     printable(`${subject} value "${formatFieldPath(path)}", so it has no effect.`),
   );
+}
+
+/** An older chart's values.yaml has many options that are off or blank, and ask for nothing. */
+function isAboutProtection({ path, value }: Leaf): boolean {
+  return leavesOf({ [path.join(".")]: value }).some((leaf) => {
+    const dotted = leaf.path.join(".");
+    const isBlank =
+      typeof leaf.value === "object" ? Object.keys(leaf.value ?? {}).length === 0 : !leaf.value;
+    // The one protection that false switches on.
+    if (dotted === "enableNonDefaultDenyPolicies") return leaf.value === false;
+    return PROTECTIVE.test(dotted) && !isBlank;
+  });
+}
+
+function protectionHint(path: ValuePath, defaults: Values): string {
+  const above = path.slice(0, -1);
+  const map = fieldAt(defaults, above);
+  const keys = Object.keys(isRecord(map) ? map : {}).filter(
+    (key) => above.length > 0 || PROTECTIVE.test(key),
+  );
+  const hint = `It would protect nothing. In its place the chart has ${keys.join(", ") || "no keys"}.`;
+  return /wireguard|ipsec|ztunnel/i.test(path.join("."))
+    ? `${hint} To encrypt, state encryption.enabled and encryption.type.`
+    : hint;
 }
 
 /** The templates are scanned only for a key that the defaults lack. */
@@ -64,7 +95,8 @@ function straysIn(
   return Object.entries(stated).flatMap(([key, value]): Stray[] => {
     const path = [...above, key];
     // A null is how a misspelt value that is stored gets removed.
-    if (value === null || path.join(".") === "global") return [];
+    if (value === null) return [];
+    if (path.join(".") === "global") return straysInGlobal(value, listed);
     if (!listed.includes(key)) {
       const { keys, copied, loose } = reads();
       if (above.some((_, i) => copied.has(above.slice(0, i + 1).join(".")))) return [];
@@ -72,15 +104,40 @@ function straysIn(
       if (siblings.length === 0) return [];
       if (!siblings.includes(key)) {
         // As in the values of a chart that wraps Cilium's.
-        if (key === (above.at(-1) ?? "cilium")) return [{ path, meant: "its keys, one level up" }];
-        if (above.length === 0) return [{ path, meant: nearest(key, siblings) }];
+        if (key === (above.at(-1) ?? "cilium"))
+          return [{ path, value, meant: "its keys, one level up" }];
+        if (above.length === 0) return [{ path, value, meant: nearest(key, siblings) }];
         // Nearly every map has such a switch, so to read one says nothing about this map.
-        if (loose.has(key) && key !== "enabled") return [];
-        const long = [...loose].filter(({ length }) => length >= SHORTEST_LOOSE_SUGGESTION);
-        return [{ path, meant: nearest(key, siblings) ?? nearest(key, long) }];
+        const mayBeRead = loose.has(key) && key !== "enabled";
+        const isPlain = above.length <= DEEPEST_PLAIN_MAP && PROTECTIVE.test(path.join("."));
+        if (mayBeRead && !isPlain) return [];
+        const long = [...loose].filter(
+          (word) => word !== key && word.length >= SHORTEST_LOOSE_SUGGESTION,
+        );
+        return [{ path, value, meant: nearest(key, siblings) ?? nearest(key, long) }];
       }
     }
     return isRecord(value) ? straysIn(value, path, fieldAt(defaults, [key]), reads) : [];
+  });
+}
+
+/** Charts before 1.9 had their protections under `global`, which is otherwise the user's own. */
+function straysInGlobal(global: unknown, listed: readonly string[]): Stray[] {
+  return Object.entries(isRecord(global) ? global : {})
+    .filter(([key, value]) => listed.includes(key) && isAboutProtection({ path: [key], value }))
+    .map(([key, value]) => ({ path: ["global", key], value, meant: `${key}, outside global` }));
+}
+
+/** The agents ignore a setting that they do not know. */
+function misspeltSettings({ extraConfig }: Values): Stray[] {
+  const known = PROTECTIONS.flatMap(({ keys }) => keys);
+  // So many keys begin with "enable-" that only the rest tells them apart.
+  const stem = (key: string): string => key.replace(/^enable[-_]/i, "+");
+  return Object.entries(isRecord(extraConfig) ? extraConfig : {}).flatMap(([key, value]) => {
+    if (value === null || known.includes(key)) return [];
+    const [near = stem(key)] = nearSpellings(stem(key), known.map(stem));
+    const meant = known.find((each) => stem(each) === near && each[0] === key[0]?.toLowerCase());
+    return meant ? { path: ["extraConfig", key], value, meant } : [];
   });
 }
 

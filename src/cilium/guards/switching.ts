@@ -1,9 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
+import { KubewrightError } from "../../core/error.js";
+import { bulletList } from "../../core/text.js";
 import { fieldAt, formatFieldPath } from "../../manifest/field-path.js";
 import { withField } from "../../manifest/with-field.js";
-import { type Leaf, leavesOf, pathOf, settingAt, type Values } from "../values/tree.js";
+import { withoutOverruledAnnotations } from "../values/balancer.js";
+import { type Leaf, leavesOf, pathOf, settingAt, type Values, wordAt } from "../values/tree.js";
 import { settingsOf } from "../workloads/config-map.js";
-import { type Protection, PROTECTIONS } from "./protections.js";
+import { ENCRYPTIONS, type Protection, PROTECTIONS } from "./protections.js";
 import { flagsIn, type Setup } from "./setup.js";
 
 /** What one call does to the agents' setup. */
@@ -29,6 +32,38 @@ export function protectionRisks({ before, after, stated, isNewVersion }: Transit
   ).map((protection) => describeLoss(protection, before));
 }
 
+/** Refuses values that ask for a protection which the chart then does not give. */
+export function checkFulfilled(rendered: Setup, stated: Values): void {
+  const leaves = leavesOf(stated);
+  const isUnmet = (protection: Protection): boolean =>
+    (protection.isNeeded?.(rendered) ?? true) &&
+    !protection.isOn(rendered) &&
+    !protection.keys.some((key) => namesKey(rendered.values, key)) &&
+    !leaves.some((leaf) => switchesOff(protection, leaf));
+  const lines = PROTECTIONS.flatMap((protection) => {
+    const [ownSwitch = "", ...others] = Object.keys(protection.offBy);
+    const mainSwitch = others.at(-1);
+    const isDependent = mainSwitch?.endsWith(".enabled") && settingAt(stated, ownSwitch) === true;
+    return isDependent && isUnmet(protection) ? `${ownSwitch} needs ${mainSwitch}: true.` : [];
+  });
+  // IPsec is the default type, so to name it asks for nothing.
+  const namesType = (wordAt(stated, "encryption.type") ?? "ipsec") !== "ipsec";
+  const isEncryptionAsked = settingAt(stated, "encryption.enabled") ?? namesType;
+  const isEncryptionUnmet = ENCRYPTIONS.every(
+    ({ isOn, keys }) => !isOn(rendered) && !keys.some((key) => namesKey(rendered.values, key)),
+  );
+  if (isEncryptionAsked === true && isEncryptionUnmet) {
+    lines.push(
+      "Encryption needs encryption.enabled: true, and a type that the chart has, such as wireguard.",
+    );
+  }
+  if (lines.length === 0) return;
+  throw new KubewrightError(
+    "INVALID_VALUES",
+    `The values ask for protections that they would leave off. Complete them, or state them off:\n${bulletList(lines)}`,
+  );
+}
+
 /**
  * The stored values without the overrides that would hide a protection's new value. Otherwise an
  * old `config.set` would leave encryption off although the call has just switched it on.
@@ -42,7 +77,10 @@ export function withoutOverruled(stored: Values, stated: Values): Values {
     );
   return PROTECTIONS.filter(isOverruled)
     .flatMap(({ keys }) => keys)
-    .reduce((all, key) => withField(all, ["extraConfig", key], undefined), stored);
+    .reduce(
+      (all, key) => withField(all, ["extraConfig", key], undefined),
+      withoutOverruledAnnotations(stored, stated),
+    );
 }
 
 /** The keys that would keep a protection on although the call has just switched it off. */

@@ -5,7 +5,7 @@ import { matchFields } from "../../manifest/field-path.js";
 import { refOf } from "../../manifest/ref.js";
 import { checkTransition, refuse, settingRisks } from "../guards/checks.js";
 import { settingsAfter, settingsIn, setupOf } from "../guards/setup.js";
-import { keysLeftOn } from "../guards/switching.js";
+import { checkFulfilled, keysLeftOn } from "../guards/switching.js";
 import type { CiliumRevisionOptions } from "../options.js";
 import type { Values } from "../values/tree.js";
 import { type AgentSettings, settingsOf, withoutKeys } from "../workloads/config-map.js";
@@ -26,7 +26,10 @@ interface Next {
   readonly values: Values;
 }
 
-/** Throws UNSAFE_CHANGE. It goes by the live ConfigMap, which cilium-cli edits past the release. */
+/**
+ * Throws UNSAFE_CHANGE or INVALID_VALUES. It goes by the live ConfigMap, which cilium-cli edits past
+ * the release.
+ */
 export async function judgeConfigChange(
   run: Run,
   { basis, standing, stated, chart }: Proposal,
@@ -40,7 +43,10 @@ export async function judgeConfigChange(
     .filter((settings) => settings !== undefined);
   const isRemoved = standing?.revision.record.info.status === "uninstalling";
   const current = live ? settingsOf(live) : isRemoved ? undefined : manifests.at(-1);
-  if (!rendered || !current) return { live, removals: [], isRepair: false };
+  if (!rendered || !current) {
+    if (rendered) checkFulfilled(setupOf(rendered, next.values), stated);
+    return { live, removals: [], isRepair: false };
+  }
 
   // A takeover may drop any key that the chart does not render.
   const owned = standing && run.settings.takeOverFrom.length === 0 ? manifests : [current];
@@ -53,7 +59,9 @@ export async function judgeConfigChange(
   };
   const removals = keysLeftOn(transition).filter((key) => !rendered[key] && settings[key]);
   const remaining = withoutKeys(settings, removals);
-  await checkTransition(run, { ...transition, after: setupOf(remaining, next.values) }, options);
+  const after = setupOf(remaining, next.values);
+  await checkTransition(run, { ...transition, after }, options);
+  checkFulfilled(after, stated);
   // After a revision that failed, pods may still run with the settings of the one before.
   const [deployed, attempted] = manifests;
   if (deployed && attempted && !options.allowDatapathChange) {

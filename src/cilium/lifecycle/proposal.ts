@@ -18,6 +18,7 @@ import type {
   CiliumUpgradeOptions,
   CiliumValuesOptions,
 } from "../options.js";
+import { withInternalBalancer } from "../values/balancer.js";
 import type { Flavor } from "../values/flavor.js";
 import {
   type Labels,
@@ -116,7 +117,9 @@ export async function proposeUpgrade(
   if (!options.adopt) refuseOtherChart(found.standing, site);
   const { config } = found.standing;
   const stated = layerToObject(given);
-  const layer = reuseValues(layerFromObject(withoutOverruled(config, stated)), given);
+  const merged = reuseValues(layerFromObject(withoutOverruled(config, stated)), given);
+  const { flavor = "unknown" } = recall(found.standing);
+  const layer = withInternalBalancer(merged, flavor, config, stated);
   const values = layerToObject(layer);
   const { chart, isStored } = await chartFor(values);
   warn(run, checkSpelling(stated, chart));

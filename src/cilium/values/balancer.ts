@@ -1,11 +1,17 @@
 import { isRecord } from "../../core/object.js";
+import { type Layer, layerFromObject, layerToObject, overlay } from "../../helm/values/layer.js";
+import { withField } from "../../manifest/with-field.js";
 import type { Flavor } from "./flavor.js";
-import { settingAt, type Values } from "./tree.js";
+import { pathOf, settingAt, type Values } from "./tree.js";
 
 type Annotations = Readonly<Record<string, string>>;
 
 export const MESH_SERVICE = "clustermesh.apiserver.service";
 export const AWS_SCHEME = "service.beta.kubernetes.io/aws-load-balancer-scheme";
+/** Peers in other regions cannot reach an internal balancer of Google's without it. */
+export const GLOBAL_ACCESS = "networking.gke.io/internal-load-balancer-allow-global-access";
+const MESH_ANNOTATIONS = pathOf(`${MESH_SERVICE}.annotations`);
+const GKE_OLD_TYPE = "cloud.google.com/load-balancer-type";
 
 /** What keeps each cloud's load balancer off the internet. */
 export const INTERNAL_BY_FLAVOR: Partial<Record<Flavor, Annotations>> = {
@@ -23,7 +29,7 @@ export const INTERNAL_ANYWHERE: Annotations = {
   ...INTERNAL_BY_FLAVOR.GKE,
   ...INTERNAL_BY_FLAVOR.AKS,
   ...INTERNAL_BY_FLAVOR.EKS,
-  "cloud.google.com/load-balancer-type": "Internal",
+  [GKE_OLD_TYPE]: "Internal",
   "service.beta.kubernetes.io/alibaba-cloud-loadbalancer-address-type": "intranet",
   "service.beta.kubernetes.io/oci-load-balancer-internal": "true",
   "service.beta.kubernetes.io/openstack-internal-load-balancer": "true",
@@ -41,17 +47,76 @@ export function hasMeshBalancer(values: Values): boolean {
 }
 
 export function meshAnnotations(values: Values): Values {
-  const annotations = settingAt(values, `${MESH_SERVICE}.annotations`);
-  return isRecord(annotations) ? annotations : {};
+  return mapAt(values, `${MESH_SERVICE}.annotations`);
 }
 
 /** What the mesh's annotations ask of its balancer. Undefined if they ask nothing. */
 export function exposureOf(values: Values): "internal" | "public" | undefined {
-  const words = Object.entries(meshAnnotations(values))
+  const words = Object.entries(allAnnotations(values))
     .filter(
       ([key, value]) => Object.hasOwn(INTERNAL_ANYWHERE, key) && value !== null && value !== "",
     )
-    .map(([, value]) => String(value).toLowerCase());
+    .map(([, value]) => value);
   if (words.length === 0) return undefined;
-  return words.some((word) => PUBLIC_WORDS.includes(word)) ? "public" : "internal";
+  return words.some(isPublicWord) ? "public" : "internal";
+}
+
+/**
+ * The values `next`, with the mesh's balancer internal unless they ask for a public one. A public
+ * balancer that exists already is left alone, since its peers know its address.
+ */
+export function withInternalBalancer(
+  next: Layer,
+  flavor: Flavor,
+  before: Values,
+  stated: Values,
+): Layer {
+  const values = layerToObject(next);
+  const losesAnnotations = exposureOf(before) === "internal" && !exposureOf(values);
+  if (!hasMeshBalancer(values) || (hasMeshBalancer(before) && !losesAnnotations)) return next;
+  const given = { ...allAnnotations(values), ...allAnnotations(stated) };
+  const keys = switchesOf(flavor).filter((key) => key in given);
+  const isPublic = keys.some((key) => given[key] === null || isPublicWord(given[key]));
+  if (isPublic || (!INTERNAL_BY_FLAVOR[flavor] && keys.some((key) => given[key]))) return next;
+  const missing = Object.entries(internalAnnotations(flavor)).filter(([key]) => !given[key]);
+  return overlay(
+    next,
+    layerFromObject(withField({}, MESH_ANNOTATIONS, Object.fromEntries(missing))),
+  );
+}
+
+export function internalAnnotations(flavor: Flavor): Annotations {
+  return {
+    ...(flavor === "GKE" && { [GLOBAL_ACCESS]: "true" }),
+    ...(INTERNAL_BY_FLAVOR[flavor] ?? INTERNAL_ANYWHERE),
+  };
+}
+
+/** Where a cloud has two annotations, a stored one must not hide that the other now says public. */
+export function withoutOverruledAnnotations(stored: Values, stated: Values): Values {
+  const given = allAnnotations(stated);
+  return [switchesOf("EKS"), switchesOf("GKE")]
+    .filter((keys) => keys.some((key) => isPublicWord(given[key])))
+    .flat()
+    .filter((key) => !(key in meshAnnotations(stated)) && key in meshAnnotations(stored))
+    .reduce((all, key) => withField(all, [...MESH_ANNOTATIONS, key], undefined), stored);
+}
+
+function switchesOf(flavor: Flavor): string[] {
+  const keys = Object.keys(INTERNAL_BY_FLAVOR[flavor] ?? INTERNAL_ANYWHERE);
+  return flavor === "GKE" ? [...keys, GKE_OLD_TYPE] : keys;
+}
+
+function isPublicWord(value: unknown): boolean {
+  return PUBLIC_WORDS.includes(String(value).toLowerCase());
+}
+
+/** The Service also gets the annotations that all of the mesh's objects do. */
+function allAnnotations(values: Values): Values {
+  return { ...mapAt(values, "clustermesh.annotations"), ...meshAnnotations(values) };
+}
+
+function mapAt(values: Values, dotted: string): Values {
+  const map = settingAt(values, dotted);
+  return isRecord(map) ? map : {};
 }

@@ -1,4 +1,5 @@
 import { Cilium } from "../../cilium/cilium.js";
+import { checkSpelling } from "../../cilium/guards/spelling.js";
 import {
   CILIUM_INSTALL_HINTS,
   CILIUM_INSTALL_OPTIONS,
@@ -17,11 +18,13 @@ import { JSON_TEXT, WRITE_FORMS } from "../wire.js";
 import {
   CHART,
   lossIn,
+  readLocalChart,
   readReleaseFiles,
   releaseChecks,
   releaseClaimsRef,
   releaseExists,
   releaseName,
+  suppliedValues,
   VALUES_FORMS,
 } from "./release.js";
 
@@ -44,7 +47,7 @@ export const ciliumInstallAdapter: Adapter<CiliumResourceOptions> = {
   forms: { ...WRITE_FORMS, ...VALUES_FORMS, chart: CHART, facts: JSON_TEXT },
   outputs: ["installedVersion", "revision", "restartNeeded"],
 
-  checks: releaseChecks,
+  checks: (options) => ({ ...releaseChecks(options), values: () => checkValues(options) }),
   readFiles: readReleaseFiles,
 
   locate: (_clusters, options) => Promise.resolve(releaseOf(options)),
@@ -68,6 +71,13 @@ export function releaseMovedBy(options: CiliumOptions, target: Target): string[]
     ...(name === target.name ? [] : ["release"]),
     ...(namespace === target.namespace ? [] : ["namespace"]),
   ];
+}
+
+async function checkValues(options: Partial<CiliumResourceOptions>): Promise<void> {
+  const values = await suppliedValues(options);
+  // A chart that cannot be read fails a check of its own.
+  const chart = await readLocalChart(options).catch(() => undefined);
+  if (chart?.metadata.name === "cilium") checkSpelling(values, chart);
 }
 
 function ciliumOf({ clusters: [cluster], target }: Job<CiliumResourceOptions>): Cilium {

@@ -69,11 +69,11 @@ export async function readReleaseFiles(options: ReleaseInputs): Promise<unknown>
   return { chart: chart && contentOf(chart), values: await suppliedValues(options) };
 }
 
-async function readLocalChart({ chart }: ReleaseInputs): Promise<Chart | undefined> {
+export async function readLocalChart({ chart }: ReleaseInputs): Promise<Chart | undefined> {
   return typeof chart === "string" && !chart.includes("://") ? loadChart(chart) : undefined;
 }
 
-function suppliedValues(options: ValuesOptions): Promise<unknown> {
+export function suppliedValues(options: ValuesOptions): Promise<Record<string, unknown>> {
   return withDeadline({}, async (signal) => layerToObject(await readValues(options, signal)));
 }
 

@@ -102,11 +102,27 @@ describeWithCorpus("what a running Cilium must not lose", ({ charts }) => {
       expect(await settings()).toEqual(before);
     });
 
+    it("is refused if the values ask for it and leave it off", async () => {
+      const half = {
+        ...values,
+        hubble: { tls: { enabled: false }, redact: { http: { urlQuery: true } } },
+      };
+      expect(await failureOf(site.cilium.plan({ values: half }))).toMatchObject({
+        code: "INVALID_VALUES",
+        message: expect.stringContaining("needs hubble.redact.enabled: true"),
+      });
+    });
+
     it("goes when it is stated off", async () => {
       const off = { encryption: { enabled: false }, hostFirewall: { enabled: false } };
       await site.cilium.install({ values: { ...off, policyEnforcementMode: "default" }, ...quick });
       expect(await settings()).not.toHaveProperty("enable-wireguard");
       expect(await settings()).toHaveProperty("enable-policy", "default");
+    });
+
+    it("is not asked for by a type of encryption alone", async () => {
+      const call = site.cilium.install({ values: { encryption: { type: "wireguard" } }, ...quick });
+      expect((await failureOf(call)).message).toContain("needs encryption.enabled: true");
     });
   });
 
@@ -146,6 +162,21 @@ describeWithCorpus("what a running Cilium must not lose", ({ charts }) => {
     expect(await annotations()).toMatchObject({ [internal]: "true" });
     await site.cilium.mesh.enable({ publicAddress: true, ...quick });
     expect(Object.keys((await annotations())!)).not.toContain(internal);
+  });
+
+  it("so is one that an upgrade's own values bring", async () => {
+    const scheme = "service.beta.kubernetes.io/aws-load-balancer-scheme";
+    const annotations = async () => (await local.api.get(MESH_SERVICE))!.metadata.annotations;
+    const upgrade = (service: object) =>
+      site.cilium.upgrade({ values: { clustermesh: { apiserver: { service } } }, ...quick });
+    // The public one that exists keeps its address.
+    await upgrade({ type: "LoadBalancer" });
+    expect(await annotations()).not.toHaveProperty([scheme]);
+    await upgrade({ type: "NodePort" });
+    await upgrade({ type: "LoadBalancer" });
+    expect(await annotations()).toHaveProperty([scheme], "internal");
+    await upgrade({ annotations: { [scheme]: "internet-facing" } });
+    expect(JSON.stringify(await annotations())).not.toContain("aws-load-balancer-internal");
   });
 
   describe("the namespace cilium-secrets", () => {

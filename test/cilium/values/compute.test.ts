@@ -230,3 +230,25 @@ describe("the clouds' programs", () => {
     await expect(computeValues(options)).rejects.toMatchObject({ code: "TIMEOUT" });
   });
 });
+
+describe("a mesh load balancer among the values", () => {
+  const scheme = "service.beta.kubernetes.io/aws-load-balancer-scheme";
+  const internal = "service.beta.kubernetes.io/aws-load-balancer-internal";
+  const azure = "service.beta.kubernetes.io/azure-load-balancer-internal";
+  const both = { [scheme]: "internal", [internal]: "true" };
+  const meshWith = (annotations: unknown) => ({
+    useAPIServer: true,
+    apiserver: { service: { type: "LoadBalancer", annotations } },
+  });
+
+  it.for([
+    [{}, both],
+    [null, both],
+    [{ [azure]: "true" }, { [azure]: "true", ...both }],
+    [{ [scheme]: "internet-facing" }, { [scheme]: "internet-facing" }],
+  ])("is internal on EKS unless a public one is asked for: %j", async ([given, expected]) => {
+    const values = { clustermesh: meshWith(given) };
+    const computed = await computeValues({ flavor: "EKS", facts: PLAIN, values });
+    expect(computed.values.clustermesh).toEqual(meshWith(expected));
+  });
+});

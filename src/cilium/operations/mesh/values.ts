@@ -8,9 +8,11 @@ import { refuse } from "../../guards/checks.js";
 import {
   AWS_SCHEME,
   exposureOf,
+  GLOBAL_ACCESS,
   hasMeshBalancer,
   INTERNAL_ANYWHERE,
   INTERNAL_BY_FLAVOR,
+  internalAnnotations,
   meshAnnotations,
 } from "../../values/balancer.js";
 import type { Flavor } from "../../values/flavor.js";
@@ -31,8 +33,6 @@ const CERTIFICATES = ["clustermesh", "apiserver", "tls", "auto"];
 const KV_STORE_MESH = ["clustermesh", "apiserver", "kvstoremesh", "enabled"];
 
 const RENEWED_BY_CRON_JOB = { enabled: true, method: "cronJob", schedule: "0 0 1 */4 *" };
-/** Peers in other regions cannot reach an internal balancer of Google's without it. */
-const GLOBAL_ACCESS = "networking.gke.io/internal-load-balancer-allow-global-access";
 
 /** What a call says when it asks for a public address. */
 export const WITHOUT_INTERNAL_BALANCER: Values = withField<Values>(
@@ -92,7 +92,7 @@ function annotationsFor(
     return flavor === "EKS" ? { ...rest, [AWS_SCHEME]: "internet-facing" } : rest;
   }
   const exposure = exposureOf(config);
-  if (exposure === "internal") return flavor === "EKS" ? { ...stored, ...cloud } : stored;
+  if (exposure === "internal") return { ...stored, ...cloud };
   if (publicAddress === undefined && (exposure === "public" || hasMeshBalancer(config))) {
     // Outside a known cloud, a balancer with no annotation is most likely on the local network.
     if (!cloud && !exposure) return stored;
@@ -101,11 +101,7 @@ function annotationsFor(
         "keep it. Or pass false for an internal one, and connect its peers to the new address.",
     ]);
   }
-  return {
-    ...(flavor === "GKE" && { [GLOBAL_ACCESS]: "true" }),
-    ...others,
-    ...(cloud ?? INTERNAL_ANYWHERE),
-  };
+  return { ...internalAnnotations(flavor), ...others };
 }
 
 export function withMeshDisabled(config: Values): Values {
