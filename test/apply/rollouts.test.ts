@@ -487,6 +487,24 @@ describe.concurrent("a replacement", () => {
     expect((await local.api.get(data)).metadata).not.toHaveProperty("ownerReferences");
   });
 
+  it("is not refused for a claim whose own owner is on its way out", async (context) => {
+    const { applier, namespace } = await begin(context);
+    const leaving = core("ConfigMap", "leaving", namespace, {});
+    leaving.metadata.finalizers = ["example.com/hold"];
+    const { uid } = (await local.api.create(leaving)).metadata;
+    const data = claim(namespace, "data", "");
+    data.metadata.ownerReferences = [{ apiVersion: "v1", kind: "ConfigMap", name: "leaving", uid }];
+    await local.api.create(data);
+    await local.kubectl(["delete", "configmap/leaving", "-n", namespace, "--wait=false"]);
+    const runner = (completions) => ({
+      ...core("Job", "runner", namespace, job(completions)),
+      apiVersion: "batch/v1",
+    });
+    const options = { replace: true, waitForRollout: false };
+    await applier.apply([runner(2)], options);
+    expect(actionsOf(await applier.apply([runner(3)], options))).toEqual(["replace"]);
+  });
+
   it("is refused for a volume that a claim uses", async (context) => {
     const { applier, namespace } = await begin(context);
     const volume = (path) =>

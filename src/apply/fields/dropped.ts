@@ -1,6 +1,8 @@
 import { isRecord, type KubeObject, type ManagedFieldsEntry } from "../../core/object.js";
 import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
+import { listAt } from "../../manifest/read-field.js";
 import { groupKind } from "../../manifest/ref.js";
+import { counterpart } from "./counterpart.js";
 import { holdingsOf, otherEntries, withHoldings } from "./holdings.js";
 import {
   childAt,
@@ -105,8 +107,29 @@ export function outdatedDefaults(
     ...outdatedAccount(desired, live, fieldManager),
     ...outdatedPolicyTypes(desired, live, fieldManager),
   ];
-  if (paths.length === 0) return undefined;
-  return paths.map((path) => setAt(undefined, live, path)).reduce(union);
+  const sets = [
+    ...paths.map((path) => setAt(undefined, live, path)),
+    ...outdatedVolumeSources(desired, live),
+  ];
+  return sets.length > 0 ? sets.reduce(union) : undefined;
+}
+
+/** A volume that states no source gets `emptyDir`, beside which no other source is valid. */
+function outdatedVolumeSources(desired: KubeObject, live: KubeObject): FieldSet[] {
+  const pod = podSpecPath(live);
+  if (!pod) return [];
+  return listAt(fieldAt(live, pod), "volumes").flatMap((volume, index): FieldSet[] => {
+    if (!fieldAt(volume, ["emptyDir"])) return [];
+    const place = [...pod, "volumes", index];
+    const inDesired = counterpart(live, desired, place);
+    const next = inDesired && fieldAt(desired, inDesired);
+    const hasOtherSource = isRecord(next) && !next.emptyDir && Object.keys(next).length > 1;
+    if (!hasOtherSource) return [];
+    const [known, path] = [fieldsOf(entriesOf(live)), [...place, "emptyDir"]];
+    const isDefaulted =
+      holdOn(known, live, place) !== "none" && holdOn(known, live, path) === "none";
+    return isDefaulted ? [setAt(known, live, path)] : [];
+  });
 }
 
 /** The server fills each of `serviceAccountName` and `serviceAccount` from the other. */

@@ -1,5 +1,6 @@
-import type { KubeObject, ManagedFieldsEntry } from "../../core/object.js";
+import { isRecord, type KubeObject, type ManagedFieldsEntry } from "../../core/object.js";
 import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
+import { groupKind } from "../../manifest/ref.js";
 import { counterpart } from "./counterpart.js";
 import { holdingsOf, otherEntries, writtenFields } from "./holdings.js";
 import {
@@ -51,6 +52,17 @@ export function filledFields(
   });
 }
 
+/** The keys that others have added to a Secret or a ConfigMap. They may be stored nowhere else. */
+export function addedKeys(manifest: KubeObject, live: KubeObject, fieldManager: string): Field[] {
+  if (!["Secret", "ConfigMap"].includes(groupKind(live))) return [];
+  const others = writtenFields(live, otherEntries(live, fieldManager));
+  return ["data", "binaryData"]
+    .flatMap((map) => Object.keys(isRecord(live[map]) ? live[map] : {}).map((key) => [map, key]))
+    .filter((path) => fieldAt(manifest, path) === undefined)
+    .filter((path) => holdOn(others, live, path) === "direct")
+    .map((path) => ({ inManifest: path, inLive: path }));
+}
+
 /**
  * The `managedFields` for an object that took the place of `old`, and got the values of `fields`
  * from it. While those are ours alone, the next apply resets them.
@@ -70,8 +82,9 @@ export function holdersInPlace(
     const sets = heldBy(entry);
     return sets.length > 0 ? { ...entry, fieldsV1: sets.reduce(union) } : [];
   });
-  const unheld = fields
-    .filter(({ inLive }) => holdOn(known, old, inLive) === "none")
+  const { ours } = holdingsOf(old, fieldManager);
+  const notOurs = fields
+    .filter(({ inLive }) => holdOn(ours, old, inLive) === "none")
     .map(({ inLive }) => setAt(known, old, inLive));
-  return [...withoutHoldOn(entriesOf(created), unheld.reduce(union, {})), ...holders];
+  return [...withoutHoldOn(entriesOf(created), notOurs.reduce(union, {})), ...holders];
 }

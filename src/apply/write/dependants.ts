@@ -80,9 +80,12 @@ async function dependentClaims(run: Run, owner: KubeObject): Promise<KubeObject[
     (claim) =>
       !isTerminating(claim) && claim.metadata.ownerReferences?.some(({ kind }) => kind !== "Pod"),
   );
-  const lineage = new Lineage(run, [owner]);
-  const roots = await allOrFail(lasting.map((claim) => lineage.rootsOf(claim)));
-  return lasting.filter((_, index) => roots[index]?.length === 0);
+  const [withOwnerGone, asItIs] = [new Lineage(run, [owner]), new Lineage(run, [])];
+  // A claim whose own owner is being replaced beside this one has no root either way.
+  const isDependent = async (claim: KubeObject): Promise<boolean> =>
+    (await withOwnerGone.rootsOf(claim)).length === 0 && (await asItIs.rootsOf(claim)).length > 0;
+  const verdicts = await allOrFail(lasting.map(isDependent));
+  return lasting.filter((_, index) => verdicts[index]);
 }
 
 function refusal(reason: string): KubewrightError {

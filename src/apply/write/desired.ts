@@ -5,7 +5,7 @@ import { foldStringData, isSecret } from "../../manifest/secrets.js";
 import { withField } from "../../manifest/with-field.js";
 import { counterpart } from "../fields/counterpart.js";
 import { afterClaiming, droppedFields, lastSent, outdatedDefaults } from "../fields/dropped.js";
-import { type Field, filledFields } from "../fields/filled.js";
+import { addedKeys, type Field, filledFields } from "../fields/filled.js";
 import { holdingsOf, isOursAlone } from "../fields/holdings.js";
 import { leaveIgnoredFields, valueThatChangesNothing } from "../fields/ignore.js";
 import { withJoinedRepeats, withoutEmptyProtocols } from "../fields/keyed-lists.js";
@@ -41,7 +41,7 @@ export interface Update {
   /** `live` with the holders that its fields must have before the apply. Often `live` itself. */
   readonly handedOver: KubeObject;
   readonly desired: KubeObject;
-  /** Fields of the manifest that keep their live value. */
+  /** Fields that keep their live value, even through a replacement. */
   readonly left: readonly Field[];
   /** The managers whose value gives way to the manifest's with no conflict. */
   readonly yielding: readonly ManagedFieldsEntry[];
@@ -122,7 +122,7 @@ export function planUpdate(target: Target, live: KubeObject, settings: Settings)
     live,
     handedOver: afterClaiming(handedOver, fieldManager, outdated),
     desired,
-    left: [...left, ...ignoredInManifest],
+    left: [...left, ...ignoredInManifest, ...addedKeys(stated, handedOver, fieldManager)],
     yielding: [...yieldingManagers(succession), ...entriesOf(live).filter(isAutoscaler)],
   };
 }

@@ -392,6 +392,19 @@ describe.concurrent("a dropped field", () => {
   });
 });
 
+describe.concurrent("a key that another manager added", () => {
+  it.each(ROUTES)("outlasts the replacement of its Secret: %s", async (route) => {
+    const { deploy, expectSettled, patchAs, read } = await setUp(route);
+    const value = btoa("1");
+    await deploy({ ...secret({ ours: value, dropped: value }), type: "example.com/a" });
+    await patchAs("operator", "secret/s", { data: { theirs: value } });
+    const next = { ...secret({ ours: value }), type: "example.com/b" };
+    expect(actionsOf(await deploy(next, { replace: true }))).toEqual(["replace"]);
+    await expectSettled(next);
+    expect((await read(next)).data).toEqual({ ours: value, theirs: value });
+  });
+});
+
 describe.concurrent("null and empty values", () => {
   const objects = (text, list, cpu) => [
     configMap("c", { a: text, b: "1" }),
@@ -416,6 +429,17 @@ describe.concurrent("null and empty values", () => {
       );
       expect(got.map(contentOf)).toEqual(expected.map(contentOf));
     }
+  });
+
+  it.each(ROUTES)("let a volume that had no source get one: %s", async (route) => {
+    const { deploy, expectSettled, read } = await setUp(route);
+    await deploy(withPod({ volumes: [{ name: "data", emptyDir: null }] }));
+    const next = withPod({
+      volumes: [{ name: "data", persistentVolumeClaim: { claimName: "c" } }],
+    });
+    await deploy(next);
+    await expectSettled(next);
+    expect(podOf(await read(next)).volumes).toEqual(podOf(next).volumes);
   });
 
   it("empty a map or a list in one run", async () => {
