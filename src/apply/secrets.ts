@@ -10,6 +10,9 @@ const REFERENCE = /\b(?<kind>[A-Z]\w*|set|release) (?<namespace>[a-z\d-]+\/)?(?<
 const FIELD_PATH =
   /(?<![\w/@=])\.?(?:spec|status|metadata|data|stringData)(?:\.[\w-]+|\[[^\]]*\])+/g;
 
+/** In a URL, and in JSON such as a registry's credentials. */
+const PASSWORD = /(?<=:\/\/[^\s:/@]*:)[^\s/@]+(?=@)|(?<="password": ?")[^"\\]+(?=")/g;
+
 /** The values that the Secrets of one call hold, or held. */
 export class CallSecrets {
   readonly #values = new Set<string>();
@@ -26,7 +29,7 @@ export class CallSecrets {
       if (!object) continue;
       const names = this.#namesByKind.get(object.kind) ?? new Set();
       this.#namesByKind.set(object.kind, names.add(object.metadata.name));
-      for (const value of plainSecretValues(object)) {
+      for (const value of plainSecretValues(object).flatMap(withPasswords)) {
         if (value.length < SHORTEST_RECOGNISED || this.#values.has(value)) continue;
         this.#values.add(value);
         this.#unindexed.push(value);
@@ -92,6 +95,11 @@ export class CallSecrets {
     for (const value of this.#unindexed.splice(0)) this.#index.add(value);
     return this.#index.find(text);
   }
+}
+
+/** A Secret often holds a password inside a longer value, and another object holds it alone. */
+function withPasswords(value: string): string[] {
+  return [value, ...(value.match(PASSWORD) ?? [])];
 }
 
 /** Changes the strings and numbers of an object, but not those that name an object or a key. */

@@ -58,6 +58,16 @@ describe.concurrent("a Secret's value in other objects", () => {
     expect(live.data.url).toBe(`postgres://app:${NEW}@db/shop`);
   });
 
+  it("is masked where the Secret holds it inside a URL or a registry's credentials", async () => {
+    const [inUrl, inJson] = ["url-password", "registry-password"];
+    const auths = { "example.com": { password: inJson } };
+    const plan = await client(local.kubeconfig).applier.plan([
+      secret({ url: `postgres://app:${inUrl}@db/shop`, registry: JSON.stringify({ auths }) }),
+      configMap("app", {}, { inUrl, inJson }),
+    ]);
+    expect(plan.changes[1].after.data).toEqual({ inUrl: "***", inJson: "***" });
+  });
+
   it("is masked as a chart spells it, in objects and hooks", async () => {
     const namespace = await local.namespace();
     const helm = new Helm(client(local.kubeconfig).cluster);
