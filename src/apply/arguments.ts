@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { CallOptions } from "../core/deadline.js";
 import { KubewrightError } from "../core/error.js";
 import { CALL_HINTS, CALL_OPTIONS, namespaceName, parseOptions, without } from "../core/options.js";
@@ -51,15 +52,26 @@ export function parseDeleteSet(set: SetRef, more: unknown): SetRef & DeleteOptio
   const call = "Applier.delete";
   const otherKeys = { siblings: PLAN_OPTIONS, hints: DELETE_HINTS };
   const table = { ...DELETE_OPTIONS, ...SET_REF };
-  return {
-    ...parseOptions<Partial<SetRef> & DeleteOptions>(
+  return join(
+    call,
+    parseOptions<Partial<SetRef> & DeleteOptions>(
       call,
       more,
       { ...table, set: PLAN_OPTIONS.set },
       otherKeys,
     ),
-    ...parseOptions<SetRef & DeleteOptions>(call, set, table, otherKeys),
-  };
+    parseOptions<SetRef & DeleteOptions>(call, set, table, otherKeys),
+  );
+}
+
+/** The options of two arguments as one, unless one would overrule the other. */
+function join<A extends object, B extends object>(call: string, one: A, other: B): A & B {
+  const others = new Map<string, unknown>(Object.entries(other));
+  for (const [key, value] of Object.entries(one)) {
+    if (!others.has(key) || isDeepStrictEqual(others.get(key), value)) continue;
+    throw new KubewrightError("INVALID_OPTION", `${call} got two values for ${key}. Pass one.`);
+  }
+  return { ...one, ...other };
 }
 
 export function parseGetSet(given: unknown): SetRef & CallOptions {
@@ -89,9 +101,10 @@ export function parseWait(
   more: unknown,
 ): { condition: WaitCondition; call: CallOptions } {
   const [call, otherKeys] = ["Applier.waitFor", { hints: WAIT_HINTS }];
-  const { signal, timeoutMs, ...condition } = {
-    ...parseOptions<CallOptions>(call, more, CALL_OPTIONS, otherKeys),
-    ...parseOptions<CallOptions>(call, until, { ...CONDITION_KEYS, ...CALL_OPTIONS }, otherKeys),
-  };
+  const { signal, timeoutMs, ...condition } = join(
+    call,
+    parseOptions<CallOptions>(call, more, CALL_OPTIONS, otherKeys),
+    parseOptions<CallOptions>(call, until, { ...CONDITION_KEYS, ...CALL_OPTIONS }, otherKeys),
+  );
   return { condition: waitCondition(condition, "until"), call: { signal, timeoutMs } };
 }

@@ -153,6 +153,28 @@ describe.concurrent("a set whose call names no namespace", () => {
     ]);
   });
 
+  it("does not prune another context's objects through an inventory that both reach", async () => {
+    const [prod, staging] = [await local.namespace(), await local.namespace()];
+    const shared = { set: "shared", setNamespace: "default" };
+    await inContext(prod).apply([configMap("a"), configMap("b")], shared);
+
+    for (const call of [
+      () => inContext(staging).plan([configMap("a")], shared),
+      () => inContext(staging).apply([configMap("a")], shared),
+      () => inContext("default").apply([configMap("a")], { set: "shared" }),
+    ]) {
+      expect((await failureOf(call())).message).toContain(`Pass namespace: "${prod}"`);
+    }
+    expect(await get(staging, "a")).toBeUndefined();
+    const moved = await inContext(staging).apply(configMap("a"), { ...shared, namespace: staging });
+    expect(summary(moved).sort()).toEqual(["create a", "delete a", "delete b"]);
+  });
+
+  it("is not deleted by two arguments that disagree", async () => {
+    const call = inContext("default").delete({ set: "s", namespace: "a" }, { namespace: "b" });
+    expect((await failureOf(call)).message).toContain("two values for namespace");
+  });
+
   it("needs no right in default", async () => {
     const namespace = await local.namespace();
     const kubeconfig = parse(await userWith(local, { namespace, verbs: ["*"] }));

@@ -26,6 +26,7 @@ import { isTerminating, type Submission, type Target } from "../prepare/target.j
 import type { Run } from "../run.js";
 import { writeAll, type Written } from "../write/write-all.js";
 import { encodeInventory, inventoryRef } from "./inventory.js";
+import { refuseOtherContext } from "./owner.js";
 import { Roll } from "./roll.js";
 
 /** A set while one run has its lock. */
@@ -150,6 +151,9 @@ export class OwnedSet {
       throw new ManifestError([{ message, ref: clash.ref, source: sourceOf(clash.manifest) }]);
     }
     const namespace = await defaultNamespace(this.#run);
+    if (this.#run.settings.namespace === undefined) {
+      refuseOtherContext(this.#set, roll.members, targets, namespace);
+    }
     roll.expect(targets, { namespace, replace: this.#run.settings.replace });
     await this.#learnDroppedSecrets(roll);
   }

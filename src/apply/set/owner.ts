@@ -1,9 +1,10 @@
-import { hasCode } from "../../core/error.js";
+import { hasCode, KubewrightError } from "../../core/error.js";
 import type { KubeObject } from "../../core/object.js";
-import { groupOf } from "../../manifest/ref.js";
-import type { Member } from "../delete/judge.js";
+import { formatRef, groupOf, identityOf } from "../../manifest/ref.js";
+import { type Member, memberIdentity } from "../delete/judge.js";
 import type { SetRef } from "../options.js";
-import type { Owner } from "../ownership.js";
+import { formatOwner, type Owner } from "../ownership.js";
+import type { Target } from "../prepare/target.js";
 import { ownerInContext } from "../record-namespace.js";
 import type { Run } from "../run.js";
 import { decodeInventory, inventoryRef } from "./inventory.js";
@@ -27,6 +28,38 @@ export async function findSet(
       return !!record && mayServe(decodeInventory(record).members, context, input);
     },
   });
+}
+
+/**
+ * An inventory that does not follow the context may hold the same input as another context placed
+ * it. To go on would prune that context's objects.
+ */
+export function refuseOtherContext(
+  set: Owner,
+  members: readonly Member[],
+  targets: readonly Target[],
+  context: string,
+): void {
+  if (set.namespace === context && context !== "default") return;
+  const placed = targets.filter(
+    ({ manifest, ref }) => ref.namespace && !manifest.metadata.namespace,
+  );
+  const recorded = new Set(members.map(memberIdentity));
+  if (placed.some(({ ref }) => recorded.has(identityOf(ref)))) return;
+  const wanted = new Set(targets.map(({ ref }) => identityOf(ref)));
+  const refs = new Map(placed.map(({ ref }) => [identityOf(ref), ref]));
+  for (const member of members) {
+    const ref = refs.get(memberIdentity({ ...member, namespace: context }));
+    if (!ref || !member.namespace || wanted.has(memberIdentity(member))) continue;
+    throw new KubewrightError(
+      "INVALID_OPTION",
+      `The ${formatOwner(set)} has ${formatRef({ ...ref, namespace: member.namespace })}, but this ` +
+        `context would put it in ${context}, and a prune would delete the one that exists. Pass ` +
+        `namespace: "${member.namespace}" to leave the objects there or namespace: "${context}" to ` +
+        `move them, each with setNamespace: "${set.namespace}". For a second copy, name another set.`,
+      { ref },
+    );
+  }
 }
 
 function unlessForbidden(error: unknown): false {
