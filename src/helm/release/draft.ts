@@ -21,6 +21,7 @@ import { distinctObjects } from "./manifest.js";
 import { nextContent } from "./next-content.js";
 import type { InstallOptions } from "./options.js";
 import type { Labels, ReleaseRecord } from "./record.js";
+import { digestOfSubcharts } from "./repeat.js";
 import type { ReleaseOperation } from "./results.js";
 
 /** What a release is to become. With the operation `none`, the record is the deployed one. */
@@ -107,6 +108,7 @@ export async function draftInstall(
     kubewright: ledgerOf({
       values: values.size > 0 ? origin : undefined,
       generation: next.generation,
+      subcharts: digestOfSubcharts(chart),
     }),
   });
   return { ...content, operation, record };

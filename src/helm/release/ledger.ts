@@ -18,6 +18,8 @@ export interface Ledger {
   readonly values?: ValuesOrigin;
   /** Present if the chart generates something. */
   readonly generation?: Generation;
+  /** Their digest, since the record does not hold them. Present if the chart has any. */
+  readonly subcharts?: string;
 }
 
 /** Whether the caller of `Helm.install` stated all the values, or some were kept from another tool. */
@@ -50,6 +52,7 @@ export function ledgerOf({
   rollback,
   values,
   generation,
+  subcharts,
 }: Omit<Ledger, "format">): Ledger | undefined {
   const notes = {
     ...(strays.length > 0 && { strays }),
@@ -57,13 +60,14 @@ export function ledgerOf({
     ...(rollback && { rollback }),
     ...(values && { values }),
     ...(generation && { generation }),
+    ...(subcharts && { subcharts }),
   };
   return Object.keys(notes).length > 0 ? { format: LEDGER_FORMAT, ...notes } : undefined;
 }
 
 export function isLedger(value: unknown): value is Ledger {
   if (!isRecord(value) || value.format !== LEDGER_FORMAT) return false;
-  const { strays = [], adopted = [], rollback, values, generation } = value;
+  const { strays = [], adopted = [], rollback, values, generation, subcharts } = value;
   const allHave = (list: unknown, ...keys: string[]): boolean =>
     Array.isArray(list) &&
     list.every((item) => isRecord(item) && keys.every((key) => typeof item[key] === "string"));
@@ -72,7 +76,8 @@ export function isLedger(value: unknown): value is Ledger {
     allHave(adopted, "uid") &&
     (rollback === undefined || (isRecord(rollback) && Number.isInteger(rollback.to))) &&
     (values === undefined || values === "stated" || values === "kept") &&
-    (generation === undefined || isGeneration(generation))
+    (generation === undefined || isGeneration(generation)) &&
+    (subcharts === undefined || typeof subcharts === "string")
   );
 }
 

@@ -1,5 +1,7 @@
+import { createHash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { hasCode } from "../../core/error.js";
+import { stringifyJson } from "../../manifest/json.js";
 import type { Chart, ChartFile } from "../chart/chart.js";
 import type { ReleaseFacts } from "../render/context.js";
 import type { Rendering } from "../render/render.js";
@@ -13,8 +15,10 @@ export function hasSameInputs(
   revision: Revision,
   given: { chart: Chart; config: Record<string, unknown> },
 ): boolean {
+  const subcharts = revision.record.kubewright?.subcharts;
   try {
     return (
+      (subcharts === undefined || subcharts === digestOfSubcharts(given.chart)) &&
       isDeepStrictEqual(revision.config(), layerFromJson(given.config)) &&
       isDeepStrictEqual(essenceOf(revision.chart()), essenceOf(given.chart))
     );
@@ -32,6 +36,24 @@ function essenceOf({ metadata, values, schema, templates, files }: Chart): unkno
   const { name, version, appVersion } = metadata;
   const defaults = layerFromJson(values);
   return [name, version, appVersion, defaults, schema, byName(templates), byName(files)];
+}
+
+/** Of their templates and files, in whatever order they were read. Stored digests depend on it. */
+export function digestOfSubcharts({ subcharts }: Chart): string | undefined {
+  if (subcharts.length === 0) return undefined;
+  const digestOf = (data: string | Buffer): string =>
+    createHash("sha256").update(data).digest("hex");
+  const digests = subcharts.map((chart) => {
+    const { metadata, templates, files } = chart;
+    const content = [...templates, ...files].map(({ name, data }) => `${name} ${digestOf(data)}`);
+    return stringifyJson([
+      metadata.name,
+      metadata.version,
+      content.sort(),
+      digestOfSubcharts(chart) ?? "",
+    ]);
+  });
+  return digestOf(digests.sort().join());
 }
 
 /** Whether the rendering has the revision's very objects and hooks. */

@@ -86,6 +86,7 @@ function draftFrom(history: History, source: Revision, rollback: Rollback): Draf
       rollback,
       values: config && originOfValues(source),
       generation: kubewright?.generation,
+      subcharts: kubewright?.subcharts,
     }),
   });
   return {

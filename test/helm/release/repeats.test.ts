@@ -2,6 +2,7 @@ import { X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync, gzipSync } from "node:zlib";
+import { compare } from "bcryptjs";
 import { describe, expect, it, vi } from "vitest";
 import { formatPlan } from "kubewright";
 import type { InstallOptions } from "kubewright/helm";
@@ -208,10 +209,55 @@ data:
     await expectRepeat(mended);
   });
 
+  it.each(["typo", "web"])("agree with a mended install whose host was %s", async (first) => {
+    const hook = { hook: "pre-install" };
+    const chart = chartOf({
+      "a.yaml": [
+        "{{ if .Values.mended }}{{ $earlier := randAlphaNum 16 }}{{ end }}",
+        '{{ $p := randAlphaNum 16 }}{{ $ca := genCA "ca" 9 }}',
+        '{{ $leaf := genSignedCert "web" nil (list .Values.host) 9 $ca }}',
+        secretOf({ password: "$p", leaf: "$leaf.Cert", hash: "bcrypt .Values.word" }, hook),
+        "---",
+        secretOf({ ca: "$ca.Cert", upper: "upper $p" }, { name: "client" }),
+      ].join("\n"),
+      "b.yaml": faulty,
+    });
+    const { install, secret, expectRepeat } = await scene(chart);
+    await failureOf(install({ values: { host: first, word: "wrong" } }));
+    const before = await secret();
+    const mended = { values: { host: "web", word: "right", mended: true } };
+    await install(mended);
+
+    const [{ password, leaf, hash }, { ca, upper }] = [await secret(), await secret("client")];
+    expect([password, upper]).toEqual([before.password, before.password!.toUpperCase()]);
+    expect(await compare("right", hash!)).toBe(true);
+    const certificate = new X509Certificate(leaf!);
+    expect(certificate.subjectAltName).toBe("DNS:web");
+    expect(certificate.verify(new X509Certificate(ca!).publicKey)).toBe(true);
+    expect(leaf === before.leaf).toBe(first === "web");
+    await expectRepeat(mended);
+  });
+
+  it("replace a fixed password when only a subchart's template has changed", async () => {
+    const withPassword = (code: string) =>
+      chartOf({
+        "charts/db/Chart.yaml": "apiVersion: v2\nname: db\nversion: 1.0.0",
+        "charts/db/templates/a.yaml": secretOf({ password: code }),
+      });
+    const { install, secret, expectRepeat } = await scene(withPassword('"changeme"'));
+    await install();
+    await expectRepeat();
+    const chart = withPassword("randAlpha 16");
+    expect(await install({ chart })).toMatchObject({ operation: "upgrade" });
+    expect((await secret()).password).toHaveLength(16);
+    await expectRepeat({ chart });
+  });
+
   const host = '(lookup "v1" "ConfigMap" .Release.Namespace "source").data.host';
   it.each([
     ["beside them", "ours", host],
     ["in one text with them", "helm", `printf "%s:%s@db" ${host} (randAlpha 9)`],
+    ["in one word with them", "helm", `printf "hooks/%s/%s" ${host} (randAlpha 9)`],
     ["hashed with them", "ours", `print ${host} (randAlpha 9) | sha256sum`],
     ["in a certificate", "ours", `(genSelfSignedCert "web" nil (list ${host}) 9).Cert`],
     ["in a certificate", "helm", `(genSelfSignedCert "web" nil (list ${host}) 9).Cert`],

@@ -9,14 +9,25 @@ import { decodedText, fits, fixedKeys, isGenerated, type Pattern } from "./patte
 /** Each fresh text that gave way, with the stored one that took its place. */
 type Replacements = Map<string, string>;
 
+/** What is known of one part of a fresh document. */
+interface Sources {
+  readonly stored: unknown;
+  readonly pattern: Pattern;
+  readonly recipes: Pattern;
+}
+
 /** A shorter text may turn up elsewhere by chance. */
 const SHORTEST_FOLLOWED = 8;
 
-/** The fresh output, with what was generated in `stored` put back, and in its copies too. */
+/**
+ * The fresh output, with what was generated in `stored` put back, and in its copies too. `recipes`
+ * say how each part was made then and is made now. Where they differ, the fresh part stays.
+ */
 export function graftOutput(
   fresh: Output,
   stored: readonly Document[],
   patterns: readonly Pattern<Document>[],
+  [then, now]: Pattern<readonly Document[]> = [[], []],
 ): Output {
   const documents = documentsOf(fresh);
   const replacements: Replacements = new Map();
@@ -24,7 +35,13 @@ export function graftOutput(
     const pattern = patterns[index];
     if (pattern?.[0].path !== document.path || !holdsGenerated(pattern)) return undefined;
     const before = counterpartOf(document, documents, stored)?.objects;
-    return graft(document.objects, before, [pattern[0].objects, pattern[1].objects], replacements);
+    const recipe = now[index];
+    const sources: Sources = {
+      stored: before,
+      pattern: [pattern[0].objects, pattern[1].objects],
+      recipes: [recipe && counterpartOf(recipe, now, then)?.objects, recipe?.objects],
+    };
+    return graft(document.objects, sources, replacements);
   });
   const grafted = documents.map((document, index) => {
     const content = contents[index];
@@ -41,24 +58,31 @@ export function graftOutput(
   };
 }
 
-/** Takes from `stored` each generated part that still fits. */
-function graft(fresh: unknown, stored: unknown, pattern: Pattern, noted: Replacements): unknown {
-  const [first, second] = pattern;
+/** Takes from `stored` each generated part that still fits, and is still made in the same way. */
+function graft(fresh: unknown, sources: Sources, noted: Replacements): unknown {
+  const { stored, pattern, recipes } = sources;
   if (stored === undefined || !isGenerated(pattern)) return fresh;
+  const [first, second] = pattern;
+  const stays = isDeepStrictEqual(...recipes) && fits(stored, pattern);
   if (isRecord(fresh) && isRecord(stored) && isRecord(first) && isRecord(second)) {
     const grafted = fixedKeys(first, second)
       .filter((key) => Object.hasOwn(fresh, key))
-      .map(
-        (key) => [key, graft(fresh[key], stored[key], [first[key], second[key]], noted)] as const,
-      );
-    return fits(stored, pattern) ? stored : { ...fresh, ...Object.fromEntries(grafted) };
+      .map((key) => [key, graft(fresh[key], partOf(sources, key), noted)] as const);
+    return stays ? stored : { ...fresh, ...Object.fromEntries(grafted) };
   }
   if (isList(fresh) && isList(stored) && isList(first) && isList(second)) {
-    return fresh.map((item, i) => graft(item, stored[i], [first[i], second[i]], noted));
+    return fresh.map((item, index) => graft(item, partOf(sources, index), noted));
   }
-  if (!fits(stored, pattern)) return fresh;
+  if (!stays) return fresh;
   if (typeof fresh === "string" && typeof stored === "string") note(fresh, stored, noted);
   return stored;
+}
+
+function partOf({ stored, pattern, recipes }: Sources, key: string | number): Sources {
+  const at = (whole: unknown): unknown =>
+    isList(whole) ? whole[Number(key)] : isRecord(whole) ? whole[key] : undefined;
+  const both = ([first, second]: Pattern): Pattern => [at(first), at(second)];
+  return { stored: at(stored), pattern: both(pattern), recipes: both(recipes) };
 }
 
 function note(fresh: string, stored: string, noted: Replacements): void {

@@ -1,13 +1,15 @@
-import { runsToCompletion } from "../../../apply/wait/readiness.js";
+import { podSpecPath } from "../../../apply/fields/pod-spec.js";
 import type { KubeObject } from "../../../core/object.js";
 import { printable } from "../../../core/text.js";
+import { identityFlaws } from "../../../manifest/check.js";
 import type { ReleaseFacts } from "../../render/context.js";
 import type { Generation } from "../ledger.js";
 import type { Revision } from "../revision.js";
 import { compareDocuments } from "./difference.js";
-import { documentsOf, type Output } from "./documents.js";
+import { type Document, documentsOf, holdsGenerated, type Output } from "./documents.js";
 import { graftOutput } from "./graft.js";
-import { certificatesIn } from "./ingredients.js";
+import { certificatesIn, hasOtherIngredients } from "./ingredients.js";
+import type { Pattern } from "./pattern.js";
 import { type ChartRequest, Probe } from "./probe.js";
 
 /** The part of its life that a certificate has left when its renewal is due. */
@@ -46,7 +48,8 @@ export async function keepAll(
 
 /**
  * Helm follows a failed install with an upgrade, which leaves what the install's hooks made. We run
- * those hooks again, under workloads that may already use their passwords.
+ * those hooks again, under workloads that may already use their passwords. So what they generated
+ * stays, and with it the rest, which may hold the authority of a hook's certificate.
  */
 export async function keepInstallHooks(
   request: ChartRequest,
@@ -54,12 +57,47 @@ export async function keepInstallHooks(
   facts: ReleaseFacts,
   fresh: Output,
 ): Promise<Output> {
-  const made = documentsOf({ ...attempt.output(), manifest: "" }).filter(
-    ({ hook, objects }) =>
-      hook?.events?.some((event) => event.endsWith("-install")) && !objects.some(runsToCompletion),
-  );
-  const patterns = made.length > 0 ? await new Probe(request, facts).patterns() : undefined;
-  return patterns ? graftOutput(fresh, made, patterns) : fresh;
+  const all = documentsOf(attempt.output());
+  // A Job needs its new name, and a random annotation is there to restart pods.
+  const stored = all.filter((document) => !runsPods(document));
+  const isInstallHook = ({ hook }: Document): boolean =>
+    hook?.events?.some((event) => event.endsWith("-install")) === true;
+  if (!stored.some(isInstallHook)) return fresh;
+  const probe = new Probe(request, facts);
+  const patterns = await probe.patterns();
+  const isKept = (pattern: Pattern<Document>): boolean =>
+    isInstallHook(pattern[0]) && !runsPods(pattern[0]) && holdsGenerated(pattern);
+  if (!patterns?.some(isKept)) return fresh;
+
+  const earlier = new Probe(requestOf(attempt, request), facts);
+  const grafted = async (salt?: string): Promise<Output> => {
+    const [then, now] = await Promise.all([earlier.recipes(salt), probe.recipes()]);
+    return graftOutput(fresh, stored, patterns, then && now && [then, now]);
+  };
+  const output = await grafted();
+  const objects = objectsIn(documentsOf(output));
+  const addsTo = (other: readonly Document[]): boolean => {
+    const known = new Set(certificatesIn(objectsIn(other)).map((one) => one.fingerprint256));
+    return certificatesIn(objects).some((one) => !known.has(one.fingerprint256));
+  };
+  // Certificates sign each other, so either all stay or none does.
+  const isMixed = addsTo(all) && addsTo(documentsOf(fresh));
+  return isMixed || (await hasOtherIngredients(probe, objects)) ? grafted("renewed") : output;
+}
+
+/** A record holds no subcharts, so today's stand in for them. */
+function requestOf(revision: Revision, request: ChartRequest): ChartRequest {
+  const { templates, files, values } = revision.chart();
+  const chart = { ...request.chart, templates, files, values };
+  return { ...request, chart, values: revision.config() };
+}
+
+function runsPods({ objects }: Document): boolean {
+  return objects.some((object) => identityFlaws(object).length === 0 && podSpecPath(object));
+}
+
+function objectsIn(documents: readonly Document[]): KubeObject[] {
+  return documents.flatMap(({ objects }) => objects);
 }
 
 /** What lets a later call tell whether it would generate from the same ingredients. */

@@ -7,6 +7,7 @@ export type Pattern<T = unknown> = readonly [T, T];
 /** A word takes in all of base64, whose length and padding vary with what is generated. */
 const WORDS_AND_GAPS = /[\w+/=]+|[^\w+/=]/g;
 const WORD = /^[\w+/=]/;
+const SHORTEST_STEM = 6;
 
 export function isGenerated([first, second]: Pattern): boolean {
   return !isDeepStrictEqual(first, second);
@@ -68,11 +69,22 @@ function fixedParts([first, second]: Pattern<string>): string[] {
     return [start.join(""), sharedStart(restA, restB).reverse().join("")];
   }
   const parts: string[][] = [[]];
-  a.forEach((token, index) => (token === b[index] ? parts.at(-1)?.push(token) : parts.push([])));
+  a.forEach((token, index) => {
+    const other = b[index] ?? "";
+    parts.at(-1)?.push(token === other ? token : stemOf(token, other));
+    if (token !== other) parts.push([]);
+  });
   // Punctuation between generated words, as in a time, may be generated itself.
   const isFixed = (tokens: readonly string[], index: number): boolean =>
     index === 0 || index === parts.length - 1 || tokens.some((token) => WORD.test(token));
   return parts.filter(isFixed).map((tokens) => tokens.join(""));
+}
+
+/** The fixed start of a generated word, such as a path before a token. */
+function stemOf(first: string, second: string): string {
+  const shared = sharedStart(first.split(""), second.split("")).join("");
+  // A few characters, or digits, may agree by chance. In base64 the last one is partly generated.
+  return shared.length >= SHORTEST_STEM && /\D/.test(shared) ? shared.slice(0, -1) : "";
 }
 
 function sharedStart(a: readonly string[], b: readonly string[]): string[] {

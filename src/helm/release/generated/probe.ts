@@ -10,9 +10,9 @@ import { throwawayKeys } from "../../template/functions/crypto/keys.js";
 import { isDict, isList, type Value } from "../../template/value.js";
 import { valueAt } from "../../values/layer.js";
 import { fromRendering } from "../hooks.js";
-import { type Document, type Output, patternsOf } from "./documents.js";
+import { type Document, documentsOf, type Output, patternsOf } from "./documents.js";
 import type { Pattern } from "./pattern.js";
-import { type Variant, withStandIns } from "./stand-ins.js";
+import { type Variant, withRecipes, withStandIns } from "./stand-ins.js";
 
 export type ChartRequest = Omit<RenderRequest, "release">;
 
@@ -71,6 +71,12 @@ export class Probe {
     const content = [rendering.objects, rendering.hooks.map(({ objects }) => objects)];
     const digest = createHash("sha256").update(stringifyJson(content)).digest("hex");
     return { digest, isComplete: sought.size === 0 };
+  }
+
+  /** The documents, with each generated part replaced by a word for how it is made. */
+  async recipes(salt?: string): Promise<Document[] | undefined> {
+    const rendering = await this.#render((functions) => withRecipes(functions, salt));
+    return rendering && documentsOf(outputOf(rendering));
   }
 
   /** The objects and hooks of a rendering with real values, but keys that take no time. */

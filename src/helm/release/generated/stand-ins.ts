@@ -78,17 +78,35 @@ export function watchGenerators(
 export function withStandIns(functions: FunctionTable, variant: Variant): FunctionTable {
   // An attempt at a render is known by its budget.
   const attempts = new WeakMap<Budget, Map<string, number>>();
+  return standingIn(functions, variant, (call, budget) => {
+    const draws = attempts.get(budget) ?? new Map<string, number>();
+    const turn = draws.get(call) ?? 0;
+    attempts.set(budget, draws.set(call, turn + 1));
+    return `${call}${turn}`;
+  });
+}
+
+/**
+ * Stand-ins that follow from the arguments alone, and not from the calls before. Two renderings
+ * with them agree on all that is generated in the same way. A `salt` sets certificates apart.
+ */
+export function withRecipes(functions: FunctionTable, salt = ""): FunctionTable {
+  return standingIn(functions, 0, (call, _, name) =>
+    GENERATORS[name] === certificate ? call + salt : call,
+  );
+}
+
+function standingIn(
+  functions: FunctionTable,
+  variant: Variant,
+  seedOf: (call: string, budget: Budget, name: string) => string,
+): FunctionTable {
   const generators = replaced(functions, Object.keys(GENERATORS), (name) => (...received) => {
     const budget = received.at(-1) as Budget;
     const args = received.slice(0, -1) as Value[];
     const call = JSON.stringify([name, args.map(describe)]);
-    const draws = attempts.get(budget) ?? new Map<string, number>();
-    attempts.set(budget, draws);
-    const draw: Draw = (length, alphabet = ALPHANUMERIC) => {
-      const turn = draws.get(call) ?? 0;
-      draws.set(call, turn + 1);
-      return wordFor(`${call}${turn}`, length, alphabet, variant);
-    };
+    const draw: Draw = (length, alphabet = ALPHANUMERIC) =>
+      wordFor(seedOf(call, budget, name), length, alphabet, variant);
     return GENERATORS[name]?.(draw, args, variant);
   });
   return {
