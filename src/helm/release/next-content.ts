@@ -68,11 +68,11 @@ export async function nextContent(
   if (isInForce && hasSameOutput(source, fresh)) return { ...contentOf(fresh), repeats: source };
   const difference = source && mayKeep ? await differenceFrom(request, source, facts) : "other";
   if (isInForce && difference === "none") {
-    const kept = storedContent(source.output());
-    for (const message of expiryWarnings(objectsOf(kept), objectsOf(contentOf(fresh)))) {
+    const stored = storedContent(source.output());
+    for (const message of expiryWarnings(objectsOf(stored), objectsOf(contentOf(fresh)))) {
       request.onWarning?.(message);
     }
-    return { ...kept, repeats: source };
+    return { ...stored, repeats: source };
   }
   if (isInForce && !mayKeep) {
     // A chart may print its revision, or tell an install from an upgrade.
@@ -82,11 +82,13 @@ export async function nextContent(
     if (before && hasSameOutput(source, before)) return { ...contentOf(before), repeats: source };
   }
 
-  const attempt = mayKeep && !history.isInstalled ? history.standing.at(-1) : undefined;
+  // Helm's retries are upgrades, whose install hooks never ran.
+  const attempts = mayKeep && !history.isInstalled ? history.standing : [];
+  const attempt = attempts.findLast((one) => !factsOf(one).isUpgrade) ?? attempts.at(-1);
+  const kept = difference === "other" ? undefined : source;
   const made = outputOf(fresh);
-  let output = made;
-  if (source && difference !== "other") output = await keepAll(request, source, facts, made);
-  else if (attempt) output = await keepInstallHooks(request, attempt, facts, made);
+  let output = kept ? await keepAll(request, kept, facts, made) : made;
+  if (attempt && attempt !== kept) output = await keepInstallHooks(request, attempt, facts, output);
 
   const content = output === made ? contentOf(fresh) : storedContent(output);
   const generation =

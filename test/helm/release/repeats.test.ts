@@ -346,6 +346,41 @@ ${JSON.stringify(configMap("settings", { found: "{{ and .Values.tell $isFound }}
     await install();
     expect(outline(await expectRepeat())).toEqual(["unchanged Secret login"]);
   });
+
+  it.each(["helm.sh/resource-policy: keep", "helm.sh/hook: pre-install"])(
+    "give way when such a Secret is rotated by hand (%s)",
+    async (annotation) => {
+      const chart = chartOf({
+        "a.yaml": `{{ $p := ${own} | dig "data" "password" (randAlpha 16 | b64enc) | b64dec }}
+{{ if not ${own} }}
+${secretOf({ password: "$p" }).replace("name: login", `$&, annotations: { ${annotation} }`)}
+{{ end }}
+---
+${secretOf({ copy: "$p" }, { name: "client" })}`,
+      });
+      const { install, expectRepeat, secret, kubectl } = await scene(chart);
+      await install();
+      await expectRepeat();
+      await kubectl("patch", "secret", "login", "-p", '{"stringData":{"password":"rotated"}}');
+      await install();
+      expect(await secret()).toEqual({ password: "rotated" });
+      expect(await secret("client")).toEqual({ copy: "rotated" });
+    },
+  );
+
+  it("stay as the hook made them when helm has failed twice", async () => {
+    const chart = chartOf({
+      "a.yaml": secretOf(password, { hook: "pre-install" }),
+      "b.yaml": deployment("slow"),
+    });
+    const { install, byHelm, secret } = await scene(chart);
+    const failing = () => byHelm("helm3", "--wait", "--timeout=1s");
+    await expect(failing()).rejects.toThrow();
+    await expect(failing()).rejects.toThrow("UPGRADE FAILED");
+    const first = await secret();
+    expect(await install()).toMatchObject({ operation: "install", revision: 3 });
+    expect(await secret()).toEqual(first);
+  });
 });
 
 describe.concurrent("an install with no values", () => {

@@ -1,4 +1,7 @@
+import { isRecord, type KubeObject } from "../../../core/object.js";
 import type { ReleaseFacts } from "../../render/context.js";
+import { decodeText } from "../../template/bytes.js";
+import { isDict, type Value } from "../../template/value.js";
 import { factsOf } from "../repeat.js";
 import type { Revision } from "../revision.js";
 import {
@@ -62,7 +65,10 @@ export async function compareDocuments(
     const origin = originOf(document);
     const now = counterpartOf(document, left.documents, rendered);
     // Someone has edited an object that the chart reads back, as when rotating a password.
-    const isEdited = now && document.objects.some((object) => blind.sought.has(object));
+    const isEdited = document.objects.some((object) => {
+      const live = blind.sought.get(object);
+      return live !== undefined && (now !== undefined || hasOtherData(live, object));
+    });
     if (!origin || isEdited) return "other";
     // Such as a Secret that is rendered only while there is none, or the checksum of a password
     // that was generated a second time and never used.
@@ -80,4 +86,25 @@ export async function compareDocuments(
   return differences.includes("other")
     ? "other"
     : (differences.find((one) => one !== "none") ?? "none");
+}
+
+/** What the chart left empty is for others to fill. */
+function hasOtherData(live: Value, stored: KubeObject): boolean {
+  const data = isDict(live) ? live.get("data") : undefined;
+  const differs = (field: string, encode: (text: string) => string): boolean =>
+    Object.entries(isRecord(stored[field]) ? stored[field] : {}).some(
+      ([key, text]) =>
+        typeof text === "string" &&
+        text !== "" &&
+        isDict(data) &&
+        !isSameText(data.get(key), encode(text)),
+    );
+  return (
+    differs("data", (text) => text) ||
+    differs("stringData", (text) => Buffer.from(text).toString("base64"))
+  );
+}
+
+function isSameText(live: Value, text: string): boolean {
+  return typeof live === "string" && decodeText(live).trim() === text.trim();
 }

@@ -19,8 +19,8 @@ export type ChartRequest = Omit<RenderRequest, "release">;
 /** What a chart renders when its lookups find none of the release's own objects. */
 export interface BlindView {
   readonly patterns: readonly Pattern<Document>[];
-  /** The own objects that it would have found. */
-  readonly sought: ReadonlySet<KubeObject>;
+  /** The own objects that it would have found, each with its live form. */
+  readonly sought: ReadonlyMap<KubeObject, Value>;
 }
 
 interface Digest {
@@ -54,7 +54,7 @@ export class Probe {
   }
 
   async blindView(own: readonly KubeObject[]): Promise<BlindView | undefined> {
-    const sought = new Set<KubeObject>();
+    const sought = new Map<KubeObject, Value>();
     const patterns = await this.#patterns(this.#hiding(own, sought));
     return patterns && { patterns, sought };
   }
@@ -64,7 +64,7 @@ export class Probe {
    * objects. It shows a changed lookup even inside a hash or a certificate.
    */
   async digest(own: readonly KubeObject[]): Promise<Digest | undefined> {
-    const sought = new Set<KubeObject>();
+    const sought = new Map<KubeObject, Value>();
     const hide = this.#hiding(own, sought);
     const rendering = await this.#render((functions) => hide(withStandIns(functions, 0)));
     if (!rendering) return undefined;
@@ -104,11 +104,11 @@ export class Probe {
     }
   }
 
-  #hiding(own: readonly KubeObject[], sought: Set<KubeObject>): Adapter {
+  #hiding(own: readonly KubeObject[], sought: Map<KubeObject, Value>): Adapter {
     const { release } = this.#request;
     const isHidden = (found: Value): boolean => {
       const object = own.find((each) => isSameObject(found, each, release));
-      if (object) sought.add(object);
+      if (object) sought.set(object, found);
       return object !== undefined || belongsTo(found, release);
     };
     return ({ lookup, ...others }) => {
