@@ -4,33 +4,40 @@ import typescript from "typescript-eslint";
 
 /** From the top down. A layer may import only those after it. */
 const layers = [
-  "pulumi/",
-  "cilium/",
-  "helm/",
-  "apply/",
-  "cluster.",
-  "discovery/",
-  "client/",
-  "manifest/",
-  "core/",
+  "pulumi",
+  "cilium",
+  "helm",
+  "apply",
+  "cluster",
+  "discovery",
+  "client",
+  "manifest",
+  "core",
 ];
 
-function forbidImports(files, regex, message) {
-  return {
-    files,
-    rules: { "no-restricted-imports": ["error", { patterns: [{ regex, message }] }] },
-  };
+function layerPatterns(layer) {
+  const index = layers.indexOf(layer);
+  const inOneOf = (names) => `^(\\./|(\\.\\./)+)(${names.join("|")})`;
+  return [
+    { regex: "^kubewright", message: "The source imports its own files by their paths." },
+    {
+      regex: `${inOneOf(layers.slice(0, index))}(/|\\.js$)`,
+      message: "Imports point down the layers only: see CONTRIBUTING.md.",
+    },
+    {
+      regex: `${inOneOf(layers.slice(index + 1))}/(?!internal\\.js$)`,
+      message: "A lower layer is used through its internal.ts.",
+    },
+  ];
 }
 
-const layerRules = layers.map((layer, index) => {
-  const above = layers.slice(0, index).map((name) => name.replace(".", "\\.js$"));
-  const forbidden = ["^kubewright", ...above.map((name) => `^(\\./|(\\.\\./)+)${name}`)];
-  return forbidImports(
-    [layer.endsWith("/") ? `src/${layer}**` : `src/${layer}ts`],
-    forbidden.join("|"),
-    "Imports point down the layers only: see CONTRIBUTING.md.",
-  );
-});
+function forbidImports(files, patterns) {
+  return { files, rules: { "no-restricted-imports": ["error", { patterns }] } };
+}
+
+const layerRules = layers.map((layer) =>
+  forbidImports([`src/${layer}/**`, `src/${layer}.ts`], layerPatterns(layer)),
+);
 
 export default defineConfig(
   globalIgnores(["dist", "bench/.build", "docs/api", "test/**/fixtures"]),
@@ -66,7 +73,12 @@ export default defineConfig(
   layerRules,
   forbidImports(
     ["src/helm/template/**"],
-    "^kubewright|/(apply|discovery|client|chart|release|render|values)/|/cluster\\.js$",
-    "The template engine knows nothing of Kubernetes or charts.",
+    [
+      ...layerPatterns("helm"),
+      {
+        regex: "/(apply|discovery|client|chart|release|render|values)/|/cluster\\.js$",
+        message: "The template engine knows nothing of Kubernetes or charts.",
+      },
+    ],
   ),
 );

@@ -1,62 +1,64 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { Client } from "./client/client.js";
-import type { Connection } from "./client/config/connection.js";
-import { EventHub } from "./client/event-hub.js";
-import { type ConnectOptions, parseConnectOptions } from "./client/options.js";
-import { waitUntilReachable } from "./client/reachability.js";
-import type { JsonRequest } from "./client/request.js";
 import {
+  type ApiResource,
+  Client,
+  type Connection,
+  type ConnectOptions,
+  type CreateOptions,
+  createRequest,
+  DELETE_OBJECT_OPTIONS,
+  type DeleteObjectOptions,
+  deleteRequest,
+  EventHub,
+  type GetOptions,
+  getRequest,
+  type JsonRequest,
   LIST_QUERY,
   listAll,
   listPages,
   type ListQuery,
-  type PageOptions,
-} from "./client/resources/list.js";
-import {
-  createRequest,
-  DELETE_OBJECT_OPTIONS,
-  deleteRequest,
-  getRequest,
   OBJECT_HINTS,
   outlivesDeletion,
+  type PageOptions,
+  parseConnectOptions,
   PATCH_OPTIONS,
-  patchRequest,
-  tableRequest,
-  throwUnlessAbsent,
-  type CreateOptions,
-  type DeleteObjectOptions,
-  type GetOptions,
   type PatchOptions,
+  patchRequest,
+  type ServerVersion,
+  tableRequest,
   type Target,
-} from "./client/resources/objects.js";
-import type { ApiResource } from "./client/resources/paths.js";
-import { VERSION_REQUEST, type ServerVersion } from "./client/resources/version.js";
-import {
+  throwUnlessAbsent,
+  VERSION_REQUEST,
+  waitUntilReachable,
   Watch,
   WATCH_QUERY,
   type WatchEvent,
   type WatchQuery,
   type WatchSource,
-} from "./client/resources/watch.js";
-import type { CallOptions } from "./core/deadline.js";
-import { hasCode, KubewrightError } from "./core/error.js";
-import { type ClusterEvent, type Emit, EVENT_TYPES } from "./core/events.js";
-import { isRecord, type KindRef, type KubeObject, type ObjectRef } from "./core/object.js";
+} from "./client/internal.js";
 import {
   CALL_HINTS,
   CALL_OPTIONS,
   callback,
+  type CallOptions,
+  type ClusterEvent,
+  type Emit,
+  EVENT_TYPES,
+  hasCode,
+  isRecord,
+  type KindRef,
+  type KubeObject,
+  KubewrightError,
+  objectRef,
+  type ObjectRef,
   oneOf,
-  type Parser,
   parseOptions,
+  type Parser,
   shape,
   type Table,
-} from "./core/options.js";
-import { objectRef } from "./core/reference.js";
-import { Discovery } from "./discovery/discovery.js";
-import { route } from "./discovery/route.js";
-import { refOf } from "./manifest/ref.js";
-import { isSecret, redact, secretValues } from "./manifest/secrets.js";
+} from "./core/internal.js";
+import { Discovery, route } from "./discovery/internal.js";
+import { isSecret, redact, refOf, secretValues } from "./manifest/internal.js";
 
 export type {
   ConnectOptions,

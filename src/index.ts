@@ -42,6 +42,7 @@ export type {
   KubeconfigSource,
   ServerConfig,
 } from "./client/config/options.js";
+export type { ApiResource } from "./client/resources/paths.js";
 export {
   Cluster,
   connect,
@@ -67,12 +68,7 @@ export type {
   OwnerReference,
   SourceLocation,
 } from "./core/object.js";
-export {
-  type ApiResource,
-  Discovery,
-  type ResourcesOptions,
-  type ServedResources,
-} from "./discovery/discovery.js";
+export { Discovery, type ResourcesOptions, type ServedResources } from "./discovery/discovery.js";
 export { ManifestError, type ManifestProblem } from "./manifest/error.js";
 export type { Manifest, ManifestInput } from "./manifest/input.js";
 export { parseManifests, type ParseOptions } from "./manifest/parse.js";

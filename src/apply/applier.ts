@@ -1,11 +1,16 @@
 import { type Cluster, clusterOf } from "../cluster.js";
-import type { CallReport, Change } from "../core/change.js";
-import type { CallOptions } from "../core/deadline.js";
-import { KubewrightError, messageOf } from "../core/error.js";
-import { isRecord, type KubeObject, type ObjectRef } from "../core/object.js";
-import { objectRef } from "../core/reference.js";
-import { type ManifestInput, toObjects } from "../manifest/input.js";
-import { refOf } from "../manifest/ref.js";
+import {
+  type CallOptions,
+  type CallReport,
+  type Change,
+  isRecord,
+  type KubeObject,
+  KubewrightError,
+  messageOf,
+  objectRef,
+  type ObjectRef,
+} from "../core/internal.js";
+import { type ManifestInput, refOf, toObjects } from "../manifest/internal.js";
 import {
   parseApply,
   parseDelete,

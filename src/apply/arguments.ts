@@ -1,7 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
-import type { CallOptions } from "../core/deadline.js";
-import { KubewrightError } from "../core/error.js";
-import { CALL_HINTS, CALL_OPTIONS, namespaceName, parseOptions, without } from "../core/options.js";
+import {
+  CALL_HINTS,
+  CALL_OPTIONS,
+  type CallOptions,
+  KubewrightError,
+  namespaceName,
+  parseOptions,
+  without,
+} from "../core/internal.js";
 import {
   APPLY_OPTIONS,
   type ApplyOptions,

@@ -1,5 +1,4 @@
-import { KubewrightError, messageOf } from "../core/error.js";
-import { bulletList } from "../core/text.js";
+import { bulletList, KubewrightError, messageOf } from "../core/internal.js";
 
 /** Like `Promise.all`, but lets all work end first, and reports every failure. */
 export async function allOrFail<T>(tasks: readonly Promise<T>[]): Promise<T[]> {

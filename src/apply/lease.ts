@@ -1,11 +1,16 @@
 import { randomUUID } from "node:crypto";
-import { onBlocking } from "../core/blocking.js";
-import { onAbort, openScope, type Scope } from "../core/deadline.js";
-import { hasCode, KubewrightError } from "../core/error.js";
-import { isRecord, type KubeObject, type ObjectRef } from "../core/object.js";
-import { fieldAt } from "../manifest/field-path.js";
-import { formatRef, refOf } from "../manifest/ref.js";
-import { foldStringData } from "../manifest/secrets.js";
+import {
+  hasCode,
+  isRecord,
+  type KubeObject,
+  KubewrightError,
+  type ObjectRef,
+  onAbort,
+  onBlocking,
+  openScope,
+  type Scope,
+} from "../core/internal.js";
+import { fieldAt, foldStringData, formatRef, refOf } from "../manifest/internal.js";
 import type { Fence, Run } from "./run.js";
 import { outlastWebhook, pauseAfter, Stall } from "./stall.js";
 

@@ -1,9 +1,8 @@
-import type { CallOptions } from "../core/deadline.js";
-import type { ObjectRef } from "../core/object.js";
 import {
   boolean,
   CALL_HINTS,
   CALL_OPTIONS,
+  type CallOptions,
   didYouMean,
   duration,
   invalidOption,
@@ -11,13 +10,14 @@ import {
   matching,
   namespaceName,
   nonEmptyString,
+  type ObjectRef,
   oneOf,
   type Parser,
   required,
   shape,
   type Table,
-} from "../core/options.js";
-import { parseFieldPattern } from "../manifest/field-path.js";
+} from "../core/internal.js";
+import { parseFieldPattern } from "../manifest/internal.js";
 import { objectWait, type PlainWaitCondition } from "./wait/condition.js";
 import { type ReadinessRule, readinessRules } from "./wait/rule.js";
 

@@ -1,6 +1,6 @@
-import type { KindRef, KubeObject, ObjectRef } from "../core/object.js";
-import { isBuiltInGroup } from "../discovery/built-in-groups.js";
-import { groupKind, groupOf } from "../manifest/ref.js";
+import type { KindRef, KubeObject, ObjectRef } from "../core/internal.js";
+import { isBuiltInGroup } from "../discovery/internal.js";
+import { groupKind, groupOf } from "../manifest/internal.js";
 
 export const NAMESPACE = "Namespace";
 export const CRD = "CustomResourceDefinition.apiextensions.k8s.io";

@@ -1,6 +1,5 @@
-import type { KubeObject } from "../core/object.js";
-import { printable } from "../core/text.js";
-import type { FieldPath } from "../manifest/field-path.js";
+import { type KubeObject, printable } from "../core/internal.js";
+import type { FieldPath } from "../manifest/internal.js";
 import { entriesHolding } from "./fields/managed-fields.js";
 import type { Settings } from "./settings.js";
 

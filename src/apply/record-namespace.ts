@@ -1,4 +1,4 @@
-import { hasCode, KubewrightError } from "../core/error.js";
+import { hasCode, KubewrightError } from "../core/internal.js";
 import { formatOwner, type Owner } from "./ownership.js";
 import type { Run } from "./run.js";
 

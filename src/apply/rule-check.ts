@@ -1,14 +1,19 @@
-import { KubewrightError } from "../core/error.js";
-import { isRecord, type KubeObject } from "../core/object.js";
-import { didYouMean } from "../core/options.js";
-import { nearSpellings, printable } from "../core/text.js";
+import {
+  didYouMean,
+  isRecord,
+  type KubeObject,
+  KubewrightError,
+  nearSpellings,
+  printable,
+} from "../core/internal.js";
 import {
   fieldAt,
   type FieldPattern,
+  foldStringData,
+  isSecret,
   matchFields,
   parseFieldPattern,
-} from "../manifest/field-path.js";
-import { foldStringData, isSecret } from "../manifest/secrets.js";
+} from "../manifest/internal.js";
 import type { FieldRule } from "./options.js";
 import type { Run } from "./run.js";
 

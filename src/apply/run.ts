@@ -1,9 +1,12 @@
 import type { Cluster } from "../cluster.js";
-import type { CallReport, Change } from "../core/change.js";
-import { withDeadline } from "../core/deadline.js";
-import { KubewrightError } from "../core/error.js";
-import type { ObjectRef } from "../core/object.js";
-import { formatRef } from "../manifest/ref.js";
+import {
+  type CallReport,
+  type Change,
+  KubewrightError,
+  type ObjectRef,
+  withDeadline,
+} from "../core/internal.js";
+import { formatRef } from "../manifest/internal.js";
 import type { PlanOptions } from "./options.js";
 import { CallSecrets } from "./secrets.js";
 import { type Settings, settingsFrom } from "./settings.js";

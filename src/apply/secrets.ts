@@ -1,6 +1,12 @@
-import { isRecord, type KubeObject } from "../core/object.js";
-import { SecretIndex, SHORTEST_RECOGNISED, type Sighting } from "../manifest/secret-index.js";
-import { plainSecretValues, REDACTED, replacePlaces } from "../manifest/secrets.js";
+import { isRecord, type KubeObject } from "../core/internal.js";
+import {
+  plainSecretValues,
+  REDACTED,
+  replacePlaces,
+  SecretIndex,
+  SHORTEST_RECOGNISED,
+  type Sighting,
+} from "../manifest/internal.js";
 
 /** Where results, plans and events hold prose. Objects are under `before` and `after`. */
 const PROSE_KEYS = new Set(["message", "reason", "warnings"]);

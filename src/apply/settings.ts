@@ -1,6 +1,5 @@
-import type { ObjectRef } from "../core/object.js";
-import { type FieldPattern, parseFieldPattern } from "../manifest/field-path.js";
-import { isSecret } from "../manifest/secrets.js";
+import type { ObjectRef } from "../core/internal.js";
+import { type FieldPattern, isSecret, parseFieldPattern } from "../manifest/internal.js";
 import type { FieldRule, ObjectWait, PlanOptions, ProtectedKind } from "./options.js";
 import type { ReadinessRule } from "./wait/rule.js";
 

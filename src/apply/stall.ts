@@ -1,11 +1,7 @@
-import { ApiError } from "../client/api-error.js";
-import { backoff } from "../client/retry.js";
+import { ApiError, backoff } from "../client/internal.js";
 import type { Cluster } from "../cluster.js";
-import { sleep } from "../core/deadline.js";
-import { hasCode } from "../core/error.js";
-import type { ObjectRef } from "../core/object.js";
-import { printable } from "../core/text.js";
-import { formatRef } from "../manifest/ref.js";
+import { hasCode, type ObjectRef, printable, sleep } from "../core/internal.js";
+import { formatRef } from "../manifest/internal.js";
 
 /** Shorter than a request's, since most obstacles pass in milliseconds. Attempts count from 1. */
 export function pauseAfter(attempt: number, signal: AbortSignal): Promise<void> {

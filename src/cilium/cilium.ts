@@ -1,8 +1,7 @@
-import { withRun } from "../apply/run.js";
+import { withRun } from "../apply/internal.js";
 import { type Cluster, clusterOf } from "../cluster.js";
-import type { CallReport } from "../core/change.js";
-import { parseOptions } from "../core/options.js";
-import type { UninstallResult } from "../helm/release/results.js";
+import { type CallReport, parseOptions } from "../core/internal.js";
+import type { UninstallResult } from "../helm/internal.js";
 import { Installation } from "./installation.js";
 import { proposeInstall, proposeUpgrade, proposeValues } from "./lifecycle/proposal.js";
 import { Rollout } from "./lifecycle/rollout.js";

@@ -1,10 +1,7 @@
-import type { WriteOptions } from "../apply/options.js";
-import { type Run, withRun } from "../apply/run.js";
-import { settingsFrom } from "../apply/settings.js";
+import { type Run, settingsFrom, withRun, type WriteOptions } from "../apply/internal.js";
 import type { Cluster } from "../cluster.js";
-import type { Change } from "../core/change.js";
-import { maxHistoryOf } from "../helm/release/call.js";
-import { layerFromObject, layerToObject } from "../helm/values/layer.js";
+import type { Change } from "../core/internal.js";
+import { layerFromObject, layerToObject, maxHistoryOf } from "../helm/internal.js";
 import { gatherFacts } from "./detect/cluster-facts.js";
 import { checkSpelling } from "./guards/spelling.js";
 import { withoutOverruled } from "./guards/switching.js";

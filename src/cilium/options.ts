@@ -5,13 +5,13 @@ import {
   type RemovalOptions,
   WRITE_OPTIONS,
   type WriteOptions,
-} from "../apply/options.js";
-import type { CallOptions } from "../core/deadline.js";
+} from "../apply/internal.js";
 import {
   boolean,
   CALL_HINTS,
   CALL_OPTIONS,
   callback,
+  type CallOptions,
   didYouMean,
   invalidOption,
   namespaceName,
@@ -20,18 +20,20 @@ import {
   type Parser,
   type Table,
   without,
-} from "../core/options.js";
-import { type ChartSource, chartSource } from "../helm/chart/source.js";
+} from "../core/internal.js";
 import {
+  chartSource,
+  type ChartSource,
   INSTALL_HINTS,
   INSTALL_OPTIONS,
   RELEASE_REF,
   UNINSTALL_HINTS,
-} from "../helm/release/options.js";
-import { VALUES_OPTIONS, type ValuesOptions } from "../helm/values/supplied.js";
+  VALUES_OPTIONS,
+  type ValuesOptions,
+} from "../helm/internal.js";
 import type { CloudCommand } from "./detect/cloud.js";
 import { checkVersion } from "./lifecycle/version.js";
-import { type ClusterFacts, clusterFacts } from "./values/facts.js";
+import { clusterFacts, type ClusterFacts } from "./values/facts.js";
 import { type Flavor, FLAVOR_SETTINGS } from "./values/flavor.js";
 import { type DatapathMode, MODE_SETTINGS } from "./values/mode.js";
 import type { CiliumValues } from "./values/types.js";

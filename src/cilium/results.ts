@@ -1,4 +1,4 @@
-import type { ReleasePlan, ReleaseResult } from "../helm/release/results.js";
+import type { ReleasePlan, ReleaseResult } from "../helm/internal.js";
 import type { Flavor } from "./values/flavor.js";
 import type { DatapathMode } from "./values/mode.js";
 

@@ -1,5 +1,4 @@
-import { KubewrightError, type ErrorCode } from "../core/error.js";
-import type { ObjectRef } from "../core/object.js";
+import { type ErrorCode, KubewrightError, type ObjectRef } from "../core/internal.js";
 
 /** One of the server's reasons for refusing a request. */
 export interface ApiErrorCause {

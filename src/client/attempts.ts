@@ -1,6 +1,4 @@
-import { sleep } from "../core/deadline.js";
-import { hasCode, KubewrightError } from "../core/error.js";
-import type { Emit } from "../core/events.js";
+import { type Emit, hasCode, KubewrightError, sleep } from "../core/internal.js";
 import { hasStatus } from "./api-error.js";
 import type { Health } from "./health.js";
 import type { Limiter } from "./limiter.js";

@@ -1,5 +1,10 @@
-import { type CallOptions, openScope, type Scope, timeoutOf } from "../core/deadline.js";
-import { KubewrightError } from "../core/error.js";
+import {
+  type CallOptions,
+  KubewrightError,
+  openScope,
+  type Scope,
+  timeoutOf,
+} from "../core/internal.js";
 
 type CallScope = Pick<Scope, "signal" | "detach">;
 

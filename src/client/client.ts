@@ -1,5 +1,5 @@
-import type { Emit } from "../core/events.js";
-import { stringifyJson } from "../manifest/json.js";
+import type { Emit } from "../core/internal.js";
+import { stringifyJson } from "../manifest/internal.js";
 import { Attempts, type Traffic } from "./attempts.js";
 import { Calls } from "./calls.js";
 import type { Connection } from "./config/connection.js";
@@ -7,7 +7,7 @@ import { loadConnection } from "./config/load.js";
 import { Health } from "./health.js";
 import { Limiter } from "./limiter.js";
 import { Link } from "./link.js";
-import { tuningOf, type ConnectOptions, type Tuning } from "./options.js";
+import { type ConnectOptions, type Tuning, tuningOf } from "./options.js";
 import { toApiError } from "./refusal.js";
 import type { ApiRequest, JsonRequest } from "./request.js";
 import { readBody, readWarnings, unexpectedAnswer } from "./response.js";

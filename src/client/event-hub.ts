@@ -1,5 +1,5 @@
 import { EventEmitter } from "eventemitter3";
-import type { ClusterEvent, Emit } from "../core/events.js";
+import type { ClusterEvent, Emit } from "../core/internal.js";
 
 type Topic = ClusterEvent["type"] | "all";
 

@@ -1,4 +1,4 @@
-import { onAbort } from "../core/deadline.js";
+import { onAbort } from "../core/internal.js";
 
 interface Waiter {
   /** Absent once the waiter has given up. */

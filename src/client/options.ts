@@ -1,7 +1,12 @@
-import { LONGEST_TIMER_MS } from "../core/deadline.js";
-import { KubewrightError } from "../core/error.js";
-import { isRecord } from "../core/object.js";
-import { didYouMean, numberWhere, parseOptions, type Table } from "../core/options.js";
+import {
+  didYouMean,
+  isRecord,
+  KubewrightError,
+  LONGEST_TIMER_MS,
+  numberWhere,
+  parseOptions,
+  type Table,
+} from "../core/internal.js";
 import { CONNECTION_OPTIONS, type ConnectionOptions } from "./config/options.js";
 
 /** Where a cluster is, and how hard and how patiently to talk to it. */

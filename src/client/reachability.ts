@@ -1,7 +1,5 @@
 import pRetry from "p-retry";
-import { sleep } from "../core/deadline.js";
-import { hasCode, type ErrorCode } from "../core/error.js";
-import { isRecord } from "../core/object.js";
+import { type ErrorCode, hasCode, isRecord, sleep } from "../core/internal.js";
 import { hasStatus } from "./api-error.js";
 import type { Client } from "./client.js";
 import { backoff, withLastFailure } from "./retry.js";

@@ -1,8 +1,5 @@
-import type { ErrorCode } from "../core/error.js";
-import { isRecord } from "../core/object.js";
-import { printable } from "../core/text.js";
-import { formatRef } from "../manifest/ref.js";
-import { redact } from "../manifest/secrets.js";
+import { type ErrorCode, isRecord, printable } from "../core/internal.js";
+import { formatRef, redact } from "../manifest/internal.js";
 import { ApiError, type ApiErrorCause, type Refusal } from "./api-error.js";
 import type { ApiRequest } from "./request.js";
 

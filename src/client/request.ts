@@ -1,5 +1,4 @@
-import type { Emit } from "../core/events.js";
-import type { ObjectRef } from "../core/object.js";
+import type { Emit, ObjectRef } from "../core/internal.js";
 
 /** One request to the API server, however many attempts it takes. */
 export interface ApiRequest {

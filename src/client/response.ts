@@ -1,8 +1,7 @@
 import { promisify } from "node:util";
 import { gunzip } from "node:zlib";
-import { printable } from "../core/text.js";
-import { parseJson } from "../manifest/json.js";
-import { redact } from "../manifest/secrets.js";
+import { printable } from "../core/internal.js";
+import { parseJson, redact } from "../manifest/internal.js";
 import type { ApiError } from "./api-error.js";
 import { toApiError } from "./refusal.js";
 import type { ApiRequest } from "./request.js";

@@ -1,5 +1,4 @@
-import { LONGEST_TIMER_MS } from "../core/deadline.js";
-import { hasCode } from "../core/error.js";
+import { hasCode, LONGEST_TIMER_MS } from "../core/internal.js";
 import { ApiError, hasStatus } from "./api-error.js";
 import { ConnectionError } from "./transport/connection-error.js";
 

@@ -1,4 +1,4 @@
-import { openScope, untilAborted, type Scope } from "../core/deadline.js";
+import { openScope, type Scope, untilAborted } from "../core/internal.js";
 
 interface Run<T> {
   readonly scope: Scope;

@@ -1,8 +1,6 @@
-import type { ApiResource } from "../client/resources/paths.js";
-import { KubewrightError } from "../core/error.js";
-import type { KindRef } from "../core/object.js";
-import { nearSpellings, printable } from "../core/text.js";
-import { groupOf } from "../manifest/ref.js";
+import type { ApiResource } from "../client/internal.js";
+import { type KindRef, KubewrightError, nearSpellings, printable } from "../core/internal.js";
+import { groupOf } from "../manifest/internal.js";
 import type { GroupVersion } from "./documents.js";
 
 const MOST_SUGGESTIONS = 3;

@@ -1,13 +1,17 @@
-import type { Client } from "../client/client.js";
-import type { ApiResource } from "../client/resources/paths.js";
-import { SharedTask } from "../client/shared-task.js";
-import { sleep, type CallOptions } from "../core/deadline.js";
-import { KubewrightError } from "../core/error.js";
-import type { KindRef } from "../core/object.js";
-import { boolean, CALL_OPTIONS, parseOptions, type Table } from "../core/options.js";
-import { kindRef } from "../core/reference.js";
-import { printable } from "../core/text.js";
-import { groupOf } from "../manifest/ref.js";
+import { type ApiResource, type Client, SharedTask } from "../client/internal.js";
+import {
+  boolean,
+  CALL_OPTIONS,
+  type CallOptions,
+  kindRef,
+  type KindRef,
+  KubewrightError,
+  parseOptions,
+  printable,
+  sleep,
+  type Table,
+} from "../core/internal.js";
+import { groupOf } from "../manifest/internal.js";
 import { Catalog } from "./catalog.js";
 import type { GroupVersion } from "./documents.js";
 import { pauseForLag } from "./lag.js";

@@ -1,5 +1,5 @@
-import type { ApiResource } from "../client/resources/paths.js";
-import { isRecord } from "../core/object.js";
+import type { ApiResource } from "../client/internal.js";
+import { isRecord } from "../core/internal.js";
 
 /** What discovery says of one version of one group. */
 export interface GroupVersion {

@@ -1,5 +1,5 @@
-import { backoff } from "../client/retry.js";
-import { sleep } from "../core/deadline.js";
+import { backoff } from "../client/internal.js";
+import { sleep } from "../core/internal.js";
 
 const FIRST_DELAY_MS = 5;
 /** Two to three seconds in all. */

@@ -1,16 +1,20 @@
-import { ApiError, hasStatus } from "../client/api-error.js";
-import type { Answer, Client } from "../client/client.js";
-import { groupVersionPath } from "../client/resources/paths.js";
-import { ConnectionError } from "../client/transport/connection-error.js";
 import {
+  type Answer,
+  ApiError,
+  type Client,
+  ConnectionError,
+  groupVersionPath,
+  hasStatus,
+} from "../client/internal.js";
+import {
+  type GroupVersion,
+  type IndexDocument,
   isIndexDocument,
   isResourceList,
   isRootDocument,
   readAggregated,
   readIndex,
   readResourceList,
-  type GroupVersion,
-  type IndexDocument,
   type RootDocument,
 } from "./documents.js";
 

@@ -1,5 +1,5 @@
-import type { KindRef } from "../core/object.js";
-import { groupKind } from "../manifest/ref.js";
+import type { KindRef } from "../core/internal.js";
+import { groupKind } from "../manifest/internal.js";
 
 const LONGEST_LAG_MS = 5000;
 

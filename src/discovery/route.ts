@@ -1,6 +1,5 @@
-import { hasStatus } from "../client/api-error.js";
-import type { ApiResource } from "../client/resources/paths.js";
-import type { KindRef } from "../core/object.js";
+import { type ApiResource, hasStatus } from "../client/internal.js";
+import type { KindRef } from "../core/internal.js";
 import type { Discovery } from "./discovery.js";
 import { pauseForLag } from "./lag.js";
 

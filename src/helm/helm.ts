@@ -1,8 +1,13 @@
-import { PREVIEW_OPTIONS } from "../apply/options.js";
+import { PREVIEW_OPTIONS } from "../apply/internal.js";
 import { type Cluster, clusterOf } from "../cluster.js";
-import { type CallOptions, withDeadline } from "../core/deadline.js";
-import { CALL_HINTS, type OtherKeys, parseOptions } from "../core/options.js";
-import { fieldAt } from "../manifest/field-path.js";
+import {
+  CALL_HINTS,
+  type CallOptions,
+  type OtherKeys,
+  parseOptions,
+  withDeadline,
+} from "../core/internal.js";
+import { fieldAt } from "../manifest/internal.js";
 import { History, readLatestRevisions, readRevisions } from "./release/history.js";
 import { install } from "./release/install.js";
 import {

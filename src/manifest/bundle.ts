@@ -1,5 +1,5 @@
-import { isRecord, type KubeObject, type ObjectRef } from "../core/object.js";
-import { contentFlaws, type Flaw, flaw, identityFlaws, wrongType } from "./check.js";
+import { isRecord, type KubeObject, type ObjectRef } from "../core/internal.js";
+import { contentFlaws, flaw, type Flaw, identityFlaws, wrongType } from "./check.js";
 import { ENCRYPTED, hasSopsMetadata, isEncrypted } from "./encryption.js";
 import { ManifestError, type ManifestProblem } from "./error.js";
 import type { FieldPath } from "./field-path.js";

@@ -1,4 +1,4 @@
-import { isRecord } from "../core/object.js";
+import { isRecord } from "../core/internal.js";
 import { type FieldPath, formatFieldPath } from "./field-path.js";
 
 /** Something wrong with one field. The message names types, never values. */

@@ -1,4 +1,4 @@
-import { isRecord } from "../core/object.js";
+import { isRecord } from "../core/internal.js";
 
 /** How SOPS writes each value that it encrypts. */
 const CIPHERTEXT = /^ENC\[AES256_GCM,data:[^,]*,iv:[^,]+,tag:[^,]+,type:\w+\]$/;

@@ -1,6 +1,10 @@
-import { KubewrightError } from "../core/error.js";
-import type { ObjectRef, SourceLocation } from "../core/object.js";
-import { bulletList, count } from "../core/text.js";
+import {
+  bulletList,
+  count,
+  KubewrightError,
+  type ObjectRef,
+  type SourceLocation,
+} from "../core/internal.js";
 import { formatRef } from "./ref.js";
 import { formatSource } from "./source.js";
 

@@ -1,6 +1,4 @@
-import { KubewrightError } from "../core/error.js";
-import { isRecord } from "../core/object.js";
-import { printable } from "../core/text.js";
+import { isRecord, KubewrightError, printable } from "../core/internal.js";
 
 /** The way to one field: keys of maps and indexes of lists. */
 export type FieldPath = readonly (string | number)[];

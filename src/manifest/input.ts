@@ -1,4 +1,4 @@
-import type { KubeObject, ObjectRef } from "../core/object.js";
+import type { KubeObject, ObjectRef } from "../core/internal.js";
 import { Bundle } from "./bundle.js";
 
 /**

@@ -1,4 +1,4 @@
-import type { KubeObject } from "../core/object.js";
+import type { KubeObject } from "../core/internal.js";
 import { fieldAt } from "./field-path.js";
 import { parseJson } from "./json.js";
 

@@ -1,4 +1,4 @@
-import { isRecord } from "../core/object.js";
+import { isRecord } from "../core/internal.js";
 import { fieldAt } from "./field-path.js";
 import { type Origin, originOf, setOrigin } from "./source.js";
 

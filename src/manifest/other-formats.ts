@@ -1,10 +1,10 @@
 // What people give to `kubectl -k`, `kubectl -f` or helm, and that is no file of manifests.
 import { join } from "node:path";
-import { isRecord } from "../core/object.js";
+import { isRecord } from "../core/internal.js";
 import { identityFlaws } from "./check.js";
 import { isEntry } from "./glob.js";
-import { readTextFile } from "./text-file.js";
 import { isKustomization, KUSTOMIZE_ADVICE } from "./kustomization.js";
+import { readTextFile } from "./text-file.js";
 import { parseDocuments } from "./yaml.js";
 
 const CHART_ADVICE = 'Pass it as the chart of Helm.install or renderChart, from "kubewright/helm".';

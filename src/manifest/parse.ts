@@ -1,6 +1,11 @@
-import { KubewrightError } from "../core/error.js";
-import type { KubeObject } from "../core/object.js";
-import { callback, parseOptions, string, type Table } from "../core/options.js";
+import {
+  callback,
+  type KubeObject,
+  KubewrightError,
+  parseOptions,
+  string,
+  type Table,
+} from "../core/internal.js";
 import { Bundle } from "./bundle.js";
 
 /** Options of `parseManifests`. */

@@ -1,17 +1,20 @@
 import { readlink } from "node:fs/promises";
 import { resolve } from "node:path";
-import { type CallOptions, untilAborted, withDeadline } from "../core/deadline.js";
-import { KubewrightError, messageOf } from "../core/error.js";
-import type { KubeObject } from "../core/object.js";
 import {
   CALL_OPTIONS,
   callback,
+  type CallOptions,
   didYouMean,
+  type KubeObject,
+  KubewrightError,
+  messageOf,
   nonEmptyString,
   parseOptions,
+  printable,
   type Table,
-} from "../core/options.js";
-import { printable } from "../core/text.js";
+  untilAborted,
+  withDeadline,
+} from "../core/internal.js";
 import { Bundle } from "./bundle.js";
 import { findFiles, type Found } from "./find-files.js";
 import { isMissing } from "./glob.js";

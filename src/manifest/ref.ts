@@ -1,5 +1,4 @@
-import type { KindRef, KubeObject, ObjectRef } from "../core/object.js";
-import { printable } from "../core/text.js";
+import { type KindRef, type KubeObject, type ObjectRef, printable } from "../core/internal.js";
 
 export function refOf({ apiVersion, kind, metadata }: KubeObject): ObjectRef {
   const { name, namespace } = metadata;

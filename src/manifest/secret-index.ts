@@ -1,4 +1,4 @@
-import { printable } from "../core/text.js";
+import { printable } from "../core/internal.js";
 import { quotedForms } from "./secrets.js";
 
 /** A shorter value, such as a port or "true", turns up outside its Secret by chance. */

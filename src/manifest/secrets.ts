@@ -1,5 +1,4 @@
-import { isRecord, type KindRef, type KubeObject } from "../core/object.js";
-import { nearSpellings } from "../core/text.js";
+import { isRecord, type KindRef, type KubeObject, nearSpellings } from "../core/internal.js";
 import { fieldAt, type FieldPath } from "./field-path.js";
 import { LAST_APPLIED, lastAppliedOf } from "./last-applied.js";
 import { groupOf } from "./ref.js";

@@ -1,5 +1,4 @@
-import type { KubeObject, SourceLocation } from "../core/object.js";
-import { printable } from "../core/text.js";
+import { type KubeObject, printable, type SourceLocation } from "../core/internal.js";
 import type { FieldPath } from "./field-path.js";
 
 /** What an object remembers of the text that it was read from. */

@@ -1,7 +1,6 @@
 import { createReadStream } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
-import { abortError } from "../core/deadline.js";
-import { KubewrightError } from "../core/error.js";
+import { abortError, KubewrightError } from "../core/internal.js";
 import { MAX_TEXT_MIB, MIB } from "./limits.js";
 
 /**

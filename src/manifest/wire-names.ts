@@ -1,7 +1,7 @@
 // The models of @kubernetes/client-node rename some fields, and only its own serializer names them
 // back. That serializer drops the fields it does not know, so the renames are undone here instead.
-import { isRecord, type KubeObject } from "../core/object.js";
-import { type Flaw, flaw } from "./check.js";
+import { isRecord, type KubeObject } from "../core/internal.js";
+import { flaw, type Flaw } from "./check.js";
 import { fieldAt, type FieldPath, matchFields, parseFieldPattern } from "./field-path.js";
 import { groupKind } from "./ref.js";
 

@@ -1,4 +1,4 @@
-import { isRecord } from "../core/object.js";
+import { isRecord } from "../core/internal.js";
 import { fieldAt, type FieldPath } from "./field-path.js";
 
 /** `root` with one field set, or removed if `value` is undefined. Only what changes is copied. */

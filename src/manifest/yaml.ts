@@ -1,7 +1,7 @@
-import { printable } from "../core/text.js";
+import { printable } from "../core/internal.js";
 import { fieldAt, type FieldPath } from "./field-path.js";
 import { MAX_SEPARATORS, MAX_TEXT_MIB, MIB } from "./limits.js";
-import { compose, type Reading, type Offsets } from "./yaml/compose.js";
+import { compose, type Offsets, type Reading } from "./yaml/compose.js";
 import { countLineBreaks, lineFinder } from "./yaml/lines.js";
 import { withoutNextLines } from "./yaml/separators.js";
 import { splitAtMarkers, splitStream } from "./yaml/split.js";

@@ -1,11 +1,15 @@
 import type { Input } from "@pulumi/pulumi";
-import { WRITE_OPTIONS, type WriteOptions } from "../apply/options.js";
-import type { PlainWaitCondition } from "../apply/wait/condition.js";
-import type { ServerConfig } from "../client/config/options.js";
-import { CONNECT_OPTIONS, type ConnectOptions } from "../client/options.js";
-import type { ObjectRef } from "../core/object.js";
-import { type AnyTable, boolean, didYouMean, duration, type Parser } from "../core/options.js";
-import { objectRef } from "../core/reference.js";
+import { type PlainWaitCondition, WRITE_OPTIONS, type WriteOptions } from "../apply/internal.js";
+import { CONNECT_OPTIONS, type ConnectOptions, type ServerConfig } from "../client/internal.js";
+import {
+  type AnyTable,
+  boolean,
+  didYouMean,
+  duration,
+  objectRef,
+  type ObjectRef,
+  type Parser,
+} from "../core/internal.js";
 
 /** A value, or a Promise or an Output of it, and the same for each of its parts. */
 export type DeepInput<T> = Input<T extends object ? Inputs<T> : T>;

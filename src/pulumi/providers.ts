@@ -1,5 +1,5 @@
 import type { dynamic } from "@pulumi/pulumi";
-import { KubewrightError } from "../core/error.js";
+import { KubewrightError } from "../core/internal.js";
 import { ciliumInstallAdapter } from "./adapters/cilium-install.js";
 import { helmReleaseAdapter } from "./adapters/helm-release.js";
 import { manifestsAdapter } from "./adapters/manifests.js";

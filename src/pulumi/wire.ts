@@ -1,6 +1,6 @@
 import { runtime } from "@pulumi/pulumi";
-import { isRecord } from "../core/object.js";
-import { parseJson, stringifyJson } from "../manifest/json.js";
+import { isRecord } from "../core/internal.js";
+import { parseJson, stringifyJson } from "../manifest/internal.js";
 import type { ClusterOptions, ResourceWriteOptions } from "./options.js";
 
 /** Inputs or outputs, as Pulumi carries and stores them. */

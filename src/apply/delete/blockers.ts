@@ -1,5 +1,5 @@
-import type { KubeObject } from "../../core/object.js";
-import { listAt, numberAt, textAt, valueAt } from "../../manifest/read-field.js";
+import type { KubeObject } from "../../core/internal.js";
+import { listAt, numberAt, textAt, valueAt } from "../../manifest/internal.js";
 import { isActive, isSelected, runningContainers } from "../wait/pods.js";
 import { conditionOf } from "../wait/status.js";
 import { type QuotaRefusal, wouldFit } from "./quota.js";

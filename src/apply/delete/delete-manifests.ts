@@ -1,8 +1,6 @@
-import type { Change } from "../../core/change.js";
-import { hasCode, KubewrightError } from "../../core/error.js";
-import type { KubeObject } from "../../core/object.js";
-import { isBuiltInGroup } from "../../discovery/built-in-groups.js";
-import { formatRef, groupOf, refOf } from "../../manifest/ref.js";
+import { type Change, hasCode, type KubeObject, KubewrightError } from "../../core/internal.js";
+import { isBuiltInGroup } from "../../discovery/internal.js";
+import { formatRef, groupOf, refOf } from "../../manifest/internal.js";
 import { allOrFail, throwIfAny } from "../failures.js";
 import { defaultNamespace, scopedRef } from "../prepare/scope.js";
 import type { Run } from "../run.js";

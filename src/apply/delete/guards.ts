@@ -1,5 +1,5 @@
-import type { KubeObject } from "../../core/object.js";
-import { groupKind } from "../../manifest/ref.js";
+import type { KubeObject } from "../../core/internal.js";
+import { groupKind } from "../../manifest/internal.js";
 import type { ProtectedKind } from "../options.js";
 import { formatOwner, isBorrowed, type Owner, ownerOf, sameOwner } from "../ownership.js";
 import { PROTECTED_KINDS, type Settings } from "../settings.js";

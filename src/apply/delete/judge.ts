@@ -1,10 +1,19 @@
-import type { Change } from "../../core/change.js";
-import { hasCode } from "../../core/error.js";
-import type { KubeObject, ObjectRef } from "../../core/object.js";
-import { printable } from "../../core/text.js";
-import type { ApiResource } from "../../discovery/discovery.js";
-import { fieldAt } from "../../manifest/field-path.js";
-import { formatRef, groupKind, groupOf, identityOf, refOf } from "../../manifest/ref.js";
+import type { ApiResource } from "../../client/internal.js";
+import {
+  type Change,
+  hasCode,
+  type KubeObject,
+  type ObjectRef,
+  printable,
+} from "../../core/internal.js";
+import {
+  fieldAt,
+  formatRef,
+  groupKind,
+  groupOf,
+  identityOf,
+  refOf,
+} from "../../manifest/internal.js";
 import { allOrFail } from "../failures.js";
 import { CRD, NAMESPACE } from "../order.js";
 import type { Owner } from "../ownership.js";

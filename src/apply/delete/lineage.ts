@@ -1,6 +1,5 @@
-import { hasCode } from "../../core/error.js";
-import type { KindRef, KubeObject, ObjectRef } from "../../core/object.js";
-import { groupOf, identityOf, refOf } from "../../manifest/ref.js";
+import { hasCode, type KindRef, type KubeObject, type ObjectRef } from "../../core/internal.js";
+import { groupOf, identityOf, refOf } from "../../manifest/internal.js";
 import { allOrFail } from "../failures.js";
 import { isTerminating } from "../prepare/target.js";
 import type { Run } from "../run.js";

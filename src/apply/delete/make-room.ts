@@ -1,9 +1,13 @@
-import type { Change } from "../../core/change.js";
-import { sleep } from "../../core/deadline.js";
-import { hasCode, KubewrightError } from "../../core/error.js";
-import type { ObjectRef } from "../../core/object.js";
-import { bulletList, printable } from "../../core/text.js";
-import { formatRef, identityOf, refOf } from "../../manifest/ref.js";
+import {
+  bulletList,
+  type Change,
+  hasCode,
+  KubewrightError,
+  type ObjectRef,
+  printable,
+  sleep,
+} from "../../core/internal.js";
+import { formatRef, identityOf, refOf } from "../../manifest/internal.js";
 import { runsPods } from "../order.js";
 import type { Target } from "../prepare/target.js";
 import type { Run } from "../run.js";

@@ -1,9 +1,7 @@
-import { hasCode } from "../../core/error.js";
-import type { KubeObject, ObjectRef } from "../../core/object.js";
-import { printable } from "../../core/text.js";
-import { isBuiltInGroup } from "../../discovery/built-in-groups.js";
-import type { ApiResource } from "../../discovery/discovery.js";
-import { formatRef, groupKind, groupOf, refOf } from "../../manifest/ref.js";
+import type { ApiResource } from "../../client/internal.js";
+import { hasCode, type KubeObject, type ObjectRef, printable } from "../../core/internal.js";
+import { isBuiltInGroup } from "../../discovery/internal.js";
+import { formatRef, groupKind, groupOf, refOf } from "../../manifest/internal.js";
 import { allOrFail } from "../failures.js";
 import { CRD } from "../order.js";
 import { definedKind } from "../prepare/providers.js";

@@ -1,6 +1,5 @@
-import { isRecord, type KubeObject } from "../../core/object.js";
-import { listAt, textAt, valueAt } from "../../manifest/read-field.js";
-import { groupOf } from "../../manifest/ref.js";
+import { isRecord, type KubeObject } from "../../core/internal.js";
+import { groupOf, listAt, textAt, valueAt } from "../../manifest/internal.js";
 import { amountOf } from "../fields/quantity.js";
 import { runningContainers } from "../wait/pods.js";
 

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { hasCode } from "../../core/error.js";
-import { formatRef } from "../../manifest/ref.js";
+import { hasCode } from "../../core/internal.js";
+import { formatRef } from "../../manifest/internal.js";
 import { allOrFail } from "../failures.js";
 import { HANDOVER_MANAGER } from "../fields/takeover.js";
 import type { Target } from "../prepare/target.js";

@@ -1,8 +1,6 @@
 import type { Cluster } from "../../cluster.js";
-import type { Change } from "../../core/change.js";
-import { hasCode } from "../../core/error.js";
-import type { KubeObject } from "../../core/object.js";
-import { groupKind } from "../../manifest/ref.js";
+import { type Change, hasCode, type KubeObject } from "../../core/internal.js";
+import { groupKind } from "../../manifest/internal.js";
 import { allOrFail } from "../failures.js";
 import { HANDOVER_MANAGER } from "../fields/takeover.js";
 import { inDeleteOrder, NAMESPACE } from "../order.js";

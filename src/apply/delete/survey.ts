@@ -1,6 +1,5 @@
-import { hasCode } from "../../core/error.js";
-import type { KubeObject, ObjectRef } from "../../core/object.js";
-import { textAt } from "../../manifest/read-field.js";
+import { hasCode, type KubeObject, type ObjectRef } from "../../core/internal.js";
+import { textAt } from "../../manifest/internal.js";
 import { allOrFail } from "../failures.js";
 import { readLive } from "../prepare/read-live.js";
 import { isTerminating } from "../prepare/target.js";

@@ -1,7 +1,5 @@
-import { hasCode } from "../../core/error.js";
-import type { KubeObject } from "../../core/object.js";
-import { fieldAt } from "../../manifest/field-path.js";
-import { formatRef, groupKind, refOf } from "../../manifest/ref.js";
+import { hasCode, type KubeObject } from "../../core/internal.js";
+import { fieldAt, formatRef, groupKind, refOf } from "../../manifest/internal.js";
 import { allOrFail } from "../failures.js";
 import { HANDOVER_MANAGER } from "../fields/takeover.js";
 import { ownerOf } from "../ownership.js";

@@ -1,4 +1,4 @@
-import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
+import { fieldAt, type FieldPath } from "../../manifest/internal.js";
 
 /** What tells the items of a list apart, in the order in which it is tried. */
 const ITEM_KEYS = ["mountPath", "name", "containerPort", "port"];

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { isRecord } from "../../core/object.js";
-import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
+import { isRecord } from "../../core/internal.js";
+import { fieldAt, type FieldPath } from "../../manifest/internal.js";
 
 /** Where two values differ: key by key in maps, and item by item in lists of equal length. */
 export function differingPaths(before: unknown, after: unknown): FieldPath[] {

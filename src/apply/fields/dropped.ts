@@ -1,7 +1,5 @@
-import { isRecord, type KubeObject, type ManagedFieldsEntry } from "../../core/object.js";
-import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
-import { listAt } from "../../manifest/read-field.js";
-import { groupKind } from "../../manifest/ref.js";
+import { isRecord, type KubeObject, type ManagedFieldsEntry } from "../../core/internal.js";
+import { fieldAt, type FieldPath, groupKind, listAt } from "../../manifest/internal.js";
 import { counterpart } from "./counterpart.js";
 import { holdingsOf, otherEntries, withHoldings } from "./holdings.js";
 import {

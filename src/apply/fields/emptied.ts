@@ -1,6 +1,5 @@
-import { isRecord, type KubeObject } from "../../core/object.js";
-import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
-import { withField } from "../../manifest/with-field.js";
+import { isRecord, type KubeObject } from "../../core/internal.js";
+import { fieldAt, type FieldPath, withField } from "../../manifest/internal.js";
 import { counterpart } from "./counterpart.js";
 import { holdingsOf } from "./holdings.js";
 import { type FieldSet, holdOn } from "./managed-fields.js";

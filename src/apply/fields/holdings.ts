@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import type { KubeObject, ManagedFieldsEntry } from "../../core/object.js";
-import { isSecret } from "../../manifest/secrets.js";
+import type { KubeObject, ManagedFieldsEntry } from "../../core/internal.js";
+import { isSecret } from "../../manifest/internal.js";
 import {
   entriesOf,
   type FieldSet,

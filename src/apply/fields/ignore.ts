@@ -1,11 +1,11 @@
-import { isRecord, type KubeObject } from "../../core/object.js";
+import { isRecord, type KubeObject } from "../../core/internal.js";
 import {
   fieldAt,
   type FieldPath,
   type FieldPattern,
   matchFields,
-} from "../../manifest/field-path.js";
-import { withField } from "../../manifest/with-field.js";
+  withField,
+} from "../../manifest/internal.js";
 import { counterpart } from "./counterpart.js";
 import type { Holdings } from "./holdings.js";
 import { holdOn } from "./managed-fields.js";

@@ -1,8 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
-import { isRecord, type KubeObject } from "../../core/object.js";
-import { fieldAt, type FieldPath, matchFields } from "../../manifest/field-path.js";
-import { groupKind } from "../../manifest/ref.js";
-import { withField } from "../../manifest/with-field.js";
+import { isRecord, type KubeObject } from "../../core/internal.js";
+import {
+  fieldAt,
+  type FieldPath,
+  groupKind,
+  matchFields,
+  withField,
+} from "../../manifest/internal.js";
 import { counterpart } from "./counterpart.js";
 import { podSpecPath } from "./pod-spec.js";
 

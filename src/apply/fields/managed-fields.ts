@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { isRecord, type KubeObject, type ManagedFieldsEntry } from "../../core/object.js";
-import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
-import { parseJson } from "../../manifest/json.js";
+import { isRecord, type KubeObject, type ManagedFieldsEntry } from "../../core/internal.js";
+import { fieldAt, type FieldPath, parseJson } from "../../manifest/internal.js";
 
 /**
  * The server's `FieldsV1`: a tree whose keys are `f:name` for a field, `k:{…}` for a list item by

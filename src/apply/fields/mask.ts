@@ -1,13 +1,14 @@
-import type { Json } from "../../core/change.js";
-import { isRecord, type KubeObject } from "../../core/object.js";
+import { isRecord, type Json, type KubeObject } from "../../core/internal.js";
 import {
   fieldAt,
   type FieldPath,
   type FieldPattern,
   matchFields,
-} from "../../manifest/field-path.js";
-import { redact, secretFields, secretValues } from "../../manifest/secrets.js";
-import { withField } from "../../manifest/with-field.js";
+  redact,
+  secretFields,
+  secretValues,
+  withField,
+} from "../../manifest/internal.js";
 
 /** Shorter values, such as a port or "true", turn up in annotations by chance. */
 const SHORTEST_RECOGNISED_COPY = 4;

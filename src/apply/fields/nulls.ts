@@ -1,9 +1,6 @@
-import type { KubeObject } from "../../core/object.js";
-import { isBuiltInGroup } from "../../discovery/built-in-groups.js";
-import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
-import { groupOf } from "../../manifest/ref.js";
-import { isSecret } from "../../manifest/secrets.js";
-import { withField } from "../../manifest/with-field.js";
+import type { KubeObject } from "../../core/internal.js";
+import { isBuiltInGroup } from "../../discovery/internal.js";
+import { fieldAt, type FieldPath, groupOf, isSecret, withField } from "../../manifest/internal.js";
 import { counterpart } from "./counterpart.js";
 import { blankFields, isTextMap } from "./values.js";
 

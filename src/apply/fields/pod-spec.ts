@@ -1,8 +1,6 @@
-import { isRecord, type KubeObject } from "../../core/object.js";
-import { isBuiltInGroup } from "../../discovery/built-in-groups.js";
-import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
-import { groupOf } from "../../manifest/ref.js";
-import { withField } from "../../manifest/with-field.js";
+import { isRecord, type KubeObject } from "../../core/internal.js";
+import { isBuiltInGroup } from "../../discovery/internal.js";
+import { fieldAt, type FieldPath, groupOf, withField } from "../../manifest/internal.js";
 
 const PLACES: readonly FieldPath[] = [
   ["spec", "template", "spec"],

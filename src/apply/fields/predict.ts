@@ -1,7 +1,6 @@
-import { isRecord, type KubeObject } from "../../core/object.js";
-import { isBuiltInGroup } from "../../discovery/built-in-groups.js";
-import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
-import { groupOf } from "../../manifest/ref.js";
+import { isRecord, type KubeObject } from "../../core/internal.js";
+import { isBuiltInGroup } from "../../discovery/internal.js";
+import { fieldAt, type FieldPath, groupOf } from "../../manifest/internal.js";
 import type { Holdings } from "./holdings.js";
 import { childSet, type FieldSet, isLeaf, itemKey } from "./managed-fields.js";
 import { sameQuantity } from "./quantity.js";

@@ -1,6 +1,5 @@
-import type { KubeObject, ManagedFieldsEntry } from "../../core/object.js";
-import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
-import { withField } from "../../manifest/with-field.js";
+import type { KubeObject, ManagedFieldsEntry } from "../../core/internal.js";
+import { fieldAt, type FieldPath, withField } from "../../manifest/internal.js";
 import { annotationPath } from "../ownership.js";
 import { entriesHolding, entriesOf, type FieldSet, fieldsOf } from "./managed-fields.js";
 import { withoutPaths } from "./values.js";

@@ -1,6 +1,5 @@
-import type { KubeObject } from "../../core/object.js";
-import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
-import { groupKind } from "../../manifest/ref.js";
+import type { KubeObject } from "../../core/internal.js";
+import { fieldAt, type FieldPath, groupKind } from "../../manifest/internal.js";
 import { annotationPath, SET_MARK_PATHS } from "../ownership.js";
 import { withoutPaths } from "./values.js";
 

@@ -1,7 +1,5 @@
-import { isRecord, type KubeObject, type ManagedFieldsEntry } from "../../core/object.js";
-import { fieldAt } from "../../manifest/field-path.js";
-import { LAST_APPLIED, lastAppliedOf } from "../../manifest/last-applied.js";
-import { withField } from "../../manifest/with-field.js";
+import { isRecord, type KubeObject, type ManagedFieldsEntry } from "../../core/internal.js";
+import { fieldAt, LAST_APPLIED, lastAppliedOf, withField } from "../../manifest/internal.js";
 import {
   annotationPath,
   type Claim,

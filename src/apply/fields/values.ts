@@ -1,7 +1,5 @@
-import { isRecord, type KubeObject } from "../../core/object.js";
-import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
-import { groupKind } from "../../manifest/ref.js";
-import { withField } from "../../manifest/with-field.js";
+import { isRecord, type KubeObject } from "../../core/internal.js";
+import { fieldAt, type FieldPath, groupKind, withField } from "../../manifest/internal.js";
 import { CRD } from "../order.js";
 
 const TEXT_MAPS =

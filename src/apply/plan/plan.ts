@@ -1,5 +1,4 @@
-import type { CallReport, Change, Json } from "../../core/change.js";
-import type { ObjectRef } from "../../core/object.js";
+import type { CallReport, Change, Json, ObjectRef } from "../../core/internal.js";
 
 /** A change with the object as it is and as it would be, for a diff with context. */
 export type PlannedChange = Change & {

@@ -1,8 +1,6 @@
-import { ApiError } from "../../client/api-error.js";
-import { hasCode } from "../../core/error.js";
-import type { ObjectRef } from "../../core/object.js";
-import { printable } from "../../core/text.js";
-import { formatRef, identityOf } from "../../manifest/ref.js";
+import { ApiError } from "../../client/internal.js";
+import { hasCode, type ObjectRef, printable } from "../../core/internal.js";
+import { formatRef, identityOf } from "../../manifest/internal.js";
 import { allOrFail } from "../failures.js";
 import { NAMESPACE } from "../order.js";
 import { paced } from "../pace.js";

@@ -1,11 +1,16 @@
-import { hasCode, KubewrightError } from "../../core/error.js";
-import type { KindRef } from "../../core/object.js";
-import { isBuiltInGroup } from "../../discovery/built-in-groups.js";
-import type { ApiResource } from "../../discovery/discovery.js";
-import { ManifestError, type ManifestProblem } from "../../manifest/error.js";
-import { formatFieldPath } from "../../manifest/field-path.js";
-import { groupKind, groupOf, identityOf, refOf } from "../../manifest/ref.js";
-import { sourceOf } from "../../manifest/source.js";
+import type { ApiResource } from "../../client/internal.js";
+import { hasCode, type KindRef, KubewrightError } from "../../core/internal.js";
+import { isBuiltInGroup } from "../../discovery/internal.js";
+import {
+  formatFieldPath,
+  groupKind,
+  groupOf,
+  identityOf,
+  ManifestError,
+  type ManifestProblem,
+  refOf,
+  sourceOf,
+} from "../../manifest/internal.js";
 import { allOrFail, throwIfAny } from "../failures.js";
 import { repeatPaths, withJoinedRepeats } from "../fields/keyed-lists.js";
 import { NAMESPACE } from "../order.js";

@@ -1,6 +1,5 @@
-import type { KindRef, KubeObject, ObjectRef } from "../../core/object.js";
-import { listAt, valueAt } from "../../manifest/read-field.js";
-import { groupKind } from "../../manifest/ref.js";
+import type { KindRef, KubeObject, ObjectRef } from "../../core/internal.js";
+import { groupKind, listAt, valueAt } from "../../manifest/internal.js";
 import { API_SERVICE, CRD } from "../order.js";
 
 /** A CRD or an APIService, as far as the kinds that it serves are concerned. */

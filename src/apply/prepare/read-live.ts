@@ -1,7 +1,5 @@
-import { hasCode } from "../../core/error.js";
-import type { KubeObject, ObjectRef } from "../../core/object.js";
-import { fieldAt } from "../../manifest/field-path.js";
-import { collectionOf, formatRef } from "../../manifest/ref.js";
+import { hasCode, type KubeObject, type ObjectRef } from "../../core/internal.js";
+import { collectionOf, fieldAt, formatRef } from "../../manifest/internal.js";
 import { wasScaledUnseen } from "../fields/replicas.js";
 import type { Run } from "../run.js";
 import type { Target } from "./target.js";

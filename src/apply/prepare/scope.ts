@@ -1,6 +1,6 @@
-import type { KindRef, KubeObject, ObjectRef } from "../../core/object.js";
-import { isBuiltInGroup } from "../../discovery/built-in-groups.js";
-import { groupOf, refOf } from "../../manifest/ref.js";
+import type { KindRef, KubeObject, ObjectRef } from "../../core/internal.js";
+import { isBuiltInGroup } from "../../discovery/internal.js";
+import { groupOf, refOf } from "../../manifest/internal.js";
 import type { Run } from "../run.js";
 
 /** For namespaced objects that name no namespace. */

@@ -1,7 +1,5 @@
-import type { KubewrightError } from "../../core/error.js";
-import type { KubeObject, ObjectRef } from "../../core/object.js";
-import { formatRef } from "../../manifest/ref.js";
-import { formatSource, sourceOf } from "../../manifest/source.js";
+import type { KubeObject, KubewrightError, ObjectRef } from "../../core/internal.js";
+import { formatRef, formatSource, sourceOf } from "../../manifest/internal.js";
 import type { Owner } from "../ownership.js";
 
 /** A manifest, and on whose behalf it is to be applied. */

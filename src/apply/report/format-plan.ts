@@ -1,13 +1,19 @@
-import { KubewrightError } from "../../core/error.js";
-import { boolean, numberWhere, oneOf, parseOptions, type Table } from "../../core/options.js";
-import { count } from "../../core/text.js";
-import { fieldAt } from "../../manifest/field-path.js";
-import type { Plan } from "../plan/plan.js";
-import { painter, type Paint, type Style } from "./paint.js";
 import {
-  outlineOf,
+  boolean,
+  count,
+  KubewrightError,
+  numberWhere,
+  oneOf,
+  parseOptions,
+  type Table,
+} from "../../core/internal.js";
+import { fieldAt } from "../../manifest/internal.js";
+import type { Plan } from "../plan/plan.js";
+import { type Paint, painter, type Style } from "./paint.js";
+import {
   type Entry,
   type Outline,
+  outlineOf,
   type ShownAction,
   type UncheckedGroup,
 } from "./plan-outline.js";

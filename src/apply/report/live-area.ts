@@ -1,6 +1,5 @@
-import type { ObjectRef } from "../../core/object.js";
-import { clip, printable } from "../../core/text.js";
-import { formatRef, identityOf } from "../../manifest/ref.js";
+import { clip, type ObjectRef, printable } from "../../core/internal.js";
+import { formatRef, identityOf } from "../../manifest/internal.js";
 import type { Paint } from "./paint.js";
 import { formatDuration, LABEL_WIDTH, type ProgressStream } from "./terminal.js";
 

@@ -1,7 +1,7 @@
-import { clip, count, printable } from "../../core/text.js";
-import { formatRef } from "../../manifest/ref.js";
+import { clip, count, printable } from "../../core/internal.js";
+import { formatRef } from "../../manifest/internal.js";
 import type { FieldConflict, Plan, PlannedChange, Unchecked } from "../plan/plan.js";
-import { diffYaml, marked, yamlLines, type DiffLine } from "./yaml-diff.js";
+import { type DiffLine, diffYaml, marked, yamlLines } from "./yaml-diff.js";
 
 export type ShownAction = Exclude<PlannedChange["action"], "unchanged"> | "run";
 

@@ -1,11 +1,18 @@
 import { type Cluster, clusterOf } from "../../cluster.js";
-import type { Change } from "../../core/change.js";
-import type { ClusterEvent } from "../../core/events.js";
-import { boolean, type Parser, parseOptions, type Table, wrongType } from "../../core/options.js";
-import { count, printable } from "../../core/text.js";
-import { formatRef } from "../../manifest/ref.js";
+import {
+  boolean,
+  type Change,
+  type ClusterEvent,
+  count,
+  parseOptions,
+  type Parser,
+  printable,
+  type Table,
+  wrongType,
+} from "../../core/internal.js";
+import { formatRef } from "../../manifest/internal.js";
 import { LiveArea } from "./live-area.js";
-import { painter, type Paint, type Style } from "./paint.js";
+import { type Paint, painter, type Style } from "./paint.js";
 import { formatDuration, LABEL_WIDTH, type ProgressStream } from "./terminal.js";
 
 /** Options for {@link reportProgress}. */

@@ -1,8 +1,7 @@
 // This entry loads in a fifth of the time that the whole package takes.
 import { diffArrays } from "diff/lib/diff/array.js";
 import { dump } from "js-yaml";
-import type { Json } from "../../core/change.js";
-import { printable } from "../../core/text.js";
+import { type Json, printable } from "../../core/internal.js";
 
 /** One line of a diff. A `note` is ours, and stands for lines that are left out. */
 export interface DiffLine {

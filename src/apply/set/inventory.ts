@@ -1,9 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { gunzipSync, gzipSync } from "node:zlib";
-import { KubewrightError } from "../../core/error.js";
-import type { KubeObject, ObjectRef } from "../../core/object.js";
-import { fieldAt } from "../../manifest/field-path.js";
-import { formatRef, refOf } from "../../manifest/ref.js";
+import { type KubeObject, KubewrightError, type ObjectRef } from "../../core/internal.js";
+import { fieldAt, formatRef, refOf } from "../../manifest/internal.js";
 import type { Member } from "../delete/judge.js";
 import { formatOwner, type Owner } from "../ownership.js";
 

@@ -1,9 +1,5 @@
-import type { Change } from "../../core/change.js";
-import { hasCode } from "../../core/error.js";
-import type { KubeObject } from "../../core/object.js";
-import { ManifestError } from "../../manifest/error.js";
-import { groupKind, identityOf } from "../../manifest/ref.js";
-import { sourceOf } from "../../manifest/source.js";
+import { type Change, hasCode, type KubeObject } from "../../core/internal.js";
+import { groupKind, identityOf, ManifestError, sourceOf } from "../../manifest/internal.js";
 import {
   findMembers,
   isDoomed,

@@ -1,6 +1,5 @@
-import { hasCode, KubewrightError } from "../../core/error.js";
-import type { KubeObject } from "../../core/object.js";
-import { formatRef, groupOf, identityOf } from "../../manifest/ref.js";
+import { hasCode, type KubeObject, KubewrightError } from "../../core/internal.js";
+import { formatRef, groupOf, identityOf } from "../../manifest/internal.js";
 import { type Member, memberIdentity } from "../delete/judge.js";
 import type { SetRef } from "../options.js";
 import { formatOwner, type Owner } from "../ownership.js";

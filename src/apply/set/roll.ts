@@ -1,5 +1,5 @@
-import type { KubeObject, ObjectRef } from "../../core/object.js";
-import { identityOf } from "../../manifest/ref.js";
+import type { KubeObject, ObjectRef } from "../../core/internal.js";
+import { identityOf } from "../../manifest/internal.js";
 import { type Member, memberIdentity, toMember } from "../delete/judge.js";
 import type { Owner } from "../ownership.js";
 import { isTerminating, type Target } from "../prepare/target.js";

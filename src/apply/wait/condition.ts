@@ -1,23 +1,35 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Json } from "../../core/change.js";
-import { KubewrightError, messageOf } from "../../core/error.js";
-import { isRecord, type KubeObject, type ObjectRef } from "../../core/object.js";
-import { type Parser, shape, type Table } from "../../core/options.js";
-import { objectRef } from "../../core/reference.js";
-import { printable } from "../../core/text.js";
-import { fieldAt, matchFields, parseFieldPattern } from "../../manifest/field-path.js";
-import { stringifyJson } from "../../manifest/json.js";
-import { formatRef, refOf } from "../../manifest/ref.js";
-import { isSecret } from "../../manifest/secrets.js";
+import {
+  isRecord,
+  type Json,
+  type KubeObject,
+  KubewrightError,
+  messageOf,
+  objectRef,
+  type ObjectRef,
+  type Parser,
+  printable,
+  shape,
+  type Table,
+} from "../../core/internal.js";
+import {
+  fieldAt,
+  formatRef,
+  isSecret,
+  matchFields,
+  parseFieldPattern,
+  refOf,
+  stringifyJson,
+} from "../../manifest/internal.js";
 import {
   conditionOf,
   describeCondition,
   excerpt,
   isOutdated,
   pending,
+  type Readiness,
   READY,
   UNOBSERVED,
-  type Readiness,
 } from "./status.js";
 
 /** Something to wait for, as plain data. */

@@ -1,7 +1,6 @@
-import { hasCode, messageOf } from "../../core/error.js";
-import type { KubeObject } from "../../core/object.js";
-import type { Discovery, ResourcesOptions } from "../../discovery/discovery.js";
-import { textAt } from "../../manifest/read-field.js";
+import { hasCode, type KubeObject, messageOf } from "../../core/internal.js";
+import type { Discovery, ResourcesOptions } from "../../discovery/internal.js";
+import { textAt } from "../../manifest/internal.js";
 import { servedVersions } from "../prepare/providers.js";
 import type { Goal } from "./goals.js";
 import { readinessOf } from "./readiness.js";

@@ -1,8 +1,6 @@
 import type { Cluster } from "../../cluster.js";
-import { openScope } from "../../core/deadline.js";
-import type { KubeObject } from "../../core/object.js";
-import { count } from "../../core/text.js";
-import { textAt } from "../../manifest/read-field.js";
+import { count, type KubeObject, openScope } from "../../core/internal.js";
+import { textAt } from "../../manifest/internal.js";
 import { hasPodTemplate, isPodOf, podTrouble, selectorOf } from "./pods.js";
 import { excerpt, trueCondition } from "./status.js";
 

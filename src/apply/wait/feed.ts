@@ -1,9 +1,13 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Cluster } from "../../cluster.js";
-import { sleep } from "../../core/deadline.js";
-import { hasCode } from "../../core/error.js";
-import type { KindRef, KubeObject, ObjectRef } from "../../core/object.js";
-import { collectionOf } from "../../manifest/ref.js";
+import {
+  hasCode,
+  type KindRef,
+  type KubeObject,
+  type ObjectRef,
+  sleep,
+} from "../../core/internal.js";
+import { collectionOf } from "../../manifest/internal.js";
 
 /** What has been learnt about one object. */
 export type News =

@@ -1,10 +1,10 @@
-import type { KubeObject } from "../../core/object.js";
-import { listAt, textAt, valueAt } from "../../manifest/read-field.js";
+import type { KubeObject } from "../../core/internal.js";
+import { listAt, textAt, valueAt } from "../../manifest/internal.js";
 import { compileCondition, type StateCondition } from "./condition.js";
 import { hasInvalidImage, hasPodTemplate, isPodOf, podTrouble } from "./pods.js";
 import type { Probation } from "./probation.js";
-import { readinessOf, runsToCompletion, type ReadinessContext } from "./readiness.js";
-import { excerpt, failed, pending, READY, trueCondition, type Readiness } from "./status.js";
+import { type ReadinessContext, readinessOf, runsToCompletion } from "./readiness.js";
+import { excerpt, failed, pending, type Readiness, READY, trueCondition } from "./status.js";
 import type { Surroundings } from "./surroundings.js";
 
 /** What one wait is for. */

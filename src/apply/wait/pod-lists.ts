@@ -1,7 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Cluster } from "../../cluster.js";
-import { sleep } from "../../core/deadline.js";
-import type { KubeObject } from "../../core/object.js";
+import { type KubeObject, sleep } from "../../core/internal.js";
 import { isPodOf, selectorOf } from "./pods.js";
 
 /** Between two lists in one namespace, so that the workloads that ask meanwhile share the second. */

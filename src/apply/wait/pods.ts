@@ -1,18 +1,16 @@
-import { isRecord, type KubeObject } from "../../core/object.js";
-import { count } from "../../core/text.js";
-import { listAt, numberAt, textAt, valueAt } from "../../manifest/read-field.js";
-import { groupKind } from "../../manifest/ref.js";
+import { count, isRecord, type KubeObject } from "../../core/internal.js";
+import { groupKind, listAt, numberAt, textAt, valueAt } from "../../manifest/internal.js";
 import { isWorkload } from "../order.js";
 import {
   conditionOf,
   failed,
   isOutdated,
   pending,
+  type Readiness,
   READY,
   trueCondition,
   UNOBSERVED,
   withDetail,
-  type Readiness,
 } from "./status.js";
 
 const ORDINARY_WAITS = new Set(["ContainerCreating", "PodInitializing"]);

@@ -1,8 +1,5 @@
-import { hasCode, messageOf } from "../../core/error.js";
-import type { KubeObject } from "../../core/object.js";
-import { count } from "../../core/text.js";
-import { listAt, numberAt, textAt, valueAt } from "../../manifest/read-field.js";
-import { groupKind } from "../../manifest/ref.js";
+import { count, hasCode, type KubeObject, messageOf } from "../../core/internal.js";
+import { groupKind, listAt, numberAt, textAt, valueAt } from "../../manifest/internal.js";
 import type { PodLists } from "./pod-lists.js";
 import {
   isActive,
@@ -13,7 +10,7 @@ import {
   restartsOf,
   runningContainers,
 } from "./pods.js";
-import { excerpt, pending, READY, type Readiness } from "./status.js";
+import { excerpt, pending, type Readiness, READY } from "./status.js";
 import { wantedPods } from "./workloads.js";
 
 /** The kubelet forgets a container's crashes after this long, and no working clock is so far off. */

@@ -1,22 +1,20 @@
-import type { KindRef, KubeObject } from "../../core/object.js";
-import { printable } from "../../core/text.js";
-import { isBuiltInGroup } from "../../discovery/built-in-groups.js";
-import { listAt, numberAt, textAt, valueAt } from "../../manifest/read-field.js";
-import { groupKind, groupOf } from "../../manifest/ref.js";
+import { type KindRef, type KubeObject, printable } from "../../core/internal.js";
+import { isBuiltInGroup } from "../../discovery/internal.js";
+import { groupKind, groupOf, listAt, numberAt, textAt, valueAt } from "../../manifest/internal.js";
 import { CRD } from "../order.js";
 import { podReadiness } from "./pods.js";
 import {
+  type Condition,
   conditionOf,
   describeCondition,
   failed,
   isOutdated,
   pending,
+  type Readiness,
   READY,
   SUSPENDED,
   trueCondition,
   UNOBSERVED,
-  type Condition,
-  type Readiness,
 } from "./status.js";
 import {
   daemonSetReadiness,

@@ -1,11 +1,16 @@
-import { KubewrightError } from "../../core/error.js";
-import { listOf, type Parser, required, shape } from "../../core/options.js";
-import { KIND_REF } from "../../core/reference.js";
-import { groupKind } from "../../manifest/ref.js";
 import {
+  KIND_REF,
+  KubewrightError,
+  listOf,
+  type Parser,
+  required,
+  shape,
+} from "../../core/internal.js";
+import { groupKind } from "../../manifest/internal.js";
+import {
+  type Check,
   compileCondition,
   isDeletion,
-  type Check,
   type StateCondition,
   waitCondition,
   type WaitCondition,

@@ -1,6 +1,5 @@
-import type { KubeObject } from "../../core/object.js";
-import { clip } from "../../core/text.js";
-import { listAt, numberAt, textAt } from "../../manifest/read-field.js";
+import { clip, type KubeObject } from "../../core/internal.js";
+import { listAt, numberAt, textAt } from "../../manifest/internal.js";
 
 /** How far an object has come. `failed` is kept for what no amount of waiting will mend. */
 export type Readiness =

@@ -1,9 +1,7 @@
 import type { Cluster } from "../../cluster.js";
-import { hasCode } from "../../core/error.js";
-import type { KubeObject, ObjectRef } from "../../core/object.js";
-import { listAt, textAt } from "../../manifest/read-field.js";
-import { groupKind, groupOf, refOf } from "../../manifest/ref.js";
-import { isCustom, type ClaimBinding, type ReadinessContext } from "./readiness.js";
+import { hasCode, type KubeObject, type ObjectRef } from "../../core/internal.js";
+import { groupKind, groupOf, listAt, refOf, textAt } from "../../manifest/internal.js";
+import { type ClaimBinding, isCustom, type ReadinessContext } from "./readiness.js";
 import { conditionOf } from "./status.js";
 
 const READY_COLUMN = /conditions\[\?\(\s*@\.type\s*==\s*\\?["']Ready\\?["']\s*\)\]/;

@@ -1,4 +1,4 @@
-import type { KubeObject } from "../../core/object.js";
+import type { KubeObject } from "../../core/internal.js";
 import type { Feed, News } from "./feed.js";
 
 /** `quiet` says that nothing has happened for a while. */

@@ -1,11 +1,17 @@
-import { hasCode, KubewrightError, messageOf } from "../../core/error.js";
-import type { Emit } from "../../core/events.js";
-import type { KubeObject, ObjectRef } from "../../core/object.js";
-import { bulletList, printable } from "../../core/text.js";
-import { formatRef } from "../../manifest/ref.js";
+import {
+  bulletList,
+  type Emit,
+  hasCode,
+  type KubeObject,
+  KubewrightError,
+  messageOf,
+  type ObjectRef,
+  printable,
+} from "../../core/internal.js";
+import { formatRef } from "../../manifest/internal.js";
 import type { Goal } from "./goals.js";
 import { isCustom, runsToCompletion } from "./readiness.js";
-import { excerpt, failed, pending, READY, type Readiness } from "./status.js";
+import { excerpt, failed, pending, type Readiness, READY } from "./status.js";
 import type { Step, Trail } from "./trail.js";
 
 /** One wait: holds each state of an object against a goal, and reports how that goes. */

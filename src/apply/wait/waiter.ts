@@ -1,15 +1,21 @@
+import type { ApiResource } from "../../client/internal.js";
 import type { Cluster } from "../../cluster.js";
-import { abortError, openScope, untilAborted } from "../../core/deadline.js";
-import { hasCode, type KubewrightError } from "../../core/error.js";
-import type { KubeObject, ObjectRef } from "../../core/object.js";
-import type { ApiResource } from "../../discovery/discovery.js";
-import { groupKind, groupOf, identityOf } from "../../manifest/ref.js";
+import {
+  abortError,
+  hasCode,
+  type KubeObject,
+  type KubewrightError,
+  type ObjectRef,
+  openScope,
+  untilAborted,
+} from "../../core/internal.js";
+import { groupKind, groupOf, identityOf } from "../../manifest/internal.js";
 import { CRD } from "../order.js";
 import { checkWaitCondition, isDeletion, type WaitCondition } from "./condition.js";
 import { definitionGoal } from "./definition.js";
 import { Diagnostician } from "./diagnosis.js";
 import { Feeds, fetchNews } from "./feed.js";
-import { conditionGoal, deletionGoal, rolloutGoal, type Goal } from "./goals.js";
+import { conditionGoal, deletionGoal, type Goal, rolloutGoal } from "./goals.js";
 import { PodLists } from "./pod-lists.js";
 import { Probation } from "./probation.js";
 import { hasReadiness, runsToCompletion } from "./readiness.js";

@@ -1,17 +1,16 @@
-import type { KubeObject } from "../../core/object.js";
-import { count } from "../../core/text.js";
-import { numberAt, textAt, valueAt } from "../../manifest/read-field.js";
+import { count, type KubeObject } from "../../core/internal.js";
+import { numberAt, textAt, valueAt } from "../../manifest/internal.js";
 import {
   conditionOf,
   failed,
   isOutdated,
   pending,
+  type Readiness,
   READY,
   SUSPENDED,
   trueCondition,
   UNOBSERVED,
   withDetail,
-  type Readiness,
 } from "./status.js";
 
 export function deploymentReadiness(deployment: KubeObject, applied?: KubeObject): Readiness {

@@ -1,7 +1,13 @@
-import { hasCode, KubewrightError } from "../../core/error.js";
-import type { KubeObject } from "../../core/object.js";
-import { listAt, numberAt, textAt, valueAt } from "../../manifest/read-field.js";
-import { formatRef, groupKind, refOf } from "../../manifest/ref.js";
+import { hasCode, type KubeObject, KubewrightError } from "../../core/internal.js";
+import {
+  formatRef,
+  groupKind,
+  listAt,
+  numberAt,
+  refOf,
+  textAt,
+  valueAt,
+} from "../../manifest/internal.js";
 import { Lineage, listMetadata } from "../delete/lineage.js";
 import {
   CLAIM,
@@ -14,8 +20,8 @@ import { allOrFail } from "../failures.js";
 import { isWorkload } from "../order.js";
 import { isTerminating } from "../prepare/target.js";
 import type { Run } from "../run.js";
-import { isCustom } from "../wait/readiness.js";
 import { isSelected } from "../wait/pods.js";
+import { isCustom } from "../wait/readiness.js";
 
 /** `allowDelete` lets a claim be replaced or pruned. It does not give it up with another object. */
 export function sparingClaims(run: Run): Run {

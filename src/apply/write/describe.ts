@@ -1,6 +1,5 @@
-import type { Change, FieldChange, Json } from "../../core/change.js";
-import type { KubeObject } from "../../core/object.js";
-import { fieldAt, type FieldPath, formatFieldPath } from "../../manifest/field-path.js";
+import type { Change, FieldChange, Json, KubeObject } from "../../core/internal.js";
+import { fieldAt, type FieldPath, formatFieldPath } from "../../manifest/internal.js";
 import { differingPaths } from "../fields/diff.js";
 import { holdingsOf } from "../fields/holdings.js";
 import { holdOn } from "../fields/managed-fields.js";

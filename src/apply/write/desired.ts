@@ -1,8 +1,13 @@
-import type { KubeObject, ManagedFieldsEntry } from "../../core/object.js";
-import { fieldAt, type FieldPath, matchFields } from "../../manifest/field-path.js";
-import { groupKind } from "../../manifest/ref.js";
-import { foldStringData, isSecret } from "../../manifest/secrets.js";
-import { withField } from "../../manifest/with-field.js";
+import type { KubeObject, ManagedFieldsEntry } from "../../core/internal.js";
+import {
+  fieldAt,
+  type FieldPath,
+  foldStringData,
+  groupKind,
+  isSecret,
+  matchFields,
+  withField,
+} from "../../manifest/internal.js";
 import { counterpart } from "../fields/counterpart.js";
 import { afterClaiming, droppedFields, lastSent, outdatedDefaults } from "../fields/dropped.js";
 import { addedKeys, type Field, filledFields } from "../fields/filled.js";

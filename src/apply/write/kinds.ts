@@ -1,5 +1,5 @@
-import { hasCode } from "../../core/error.js";
-import type { ApiResource } from "../../discovery/discovery.js";
+import type { ApiResource } from "../../client/internal.js";
+import { hasCode } from "../../core/internal.js";
 import { kindKey } from "../prepare/prepare.js";
 import type { Target } from "../prepare/target.js";
 import type { Run } from "../run.js";

@@ -1,8 +1,6 @@
-import { ApiError } from "../../client/api-error.js";
-import { hasCode, type KubewrightError } from "../../core/error.js";
-import { printable } from "../../core/text.js";
-import { groupKind, identityOf } from "../../manifest/ref.js";
-import { sourceOf } from "../../manifest/source.js";
+import { ApiError } from "../../client/internal.js";
+import { hasCode, type KubewrightError, printable } from "../../core/internal.js";
+import { groupKind, identityOf, sourceOf } from "../../manifest/internal.js";
 import { NAMESPACE } from "../order.js";
 import { isBorrowing, judgeClaim, ownerOf, sameOwner } from "../ownership.js";
 import { reread } from "../prepare/prepare.js";

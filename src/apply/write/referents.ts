@@ -1,8 +1,5 @@
-import { hasCode, KubewrightError } from "../../core/error.js";
-import type { KubeObject, ObjectRef } from "../../core/object.js";
-import { textAt } from "../../manifest/read-field.js";
-import { formatRef } from "../../manifest/ref.js";
-import { sourceOf } from "../../manifest/source.js";
+import { hasCode, type KubeObject, KubewrightError, type ObjectRef } from "../../core/internal.js";
+import { formatRef, sourceOf, textAt } from "../../manifest/internal.js";
 import { Lineage } from "../delete/lineage.js";
 import { allOrFail } from "../failures.js";
 import { formatTarget, type Target } from "../prepare/target.js";

@@ -1,9 +1,20 @@
-import { ApiError } from "../../client/api-error.js";
-import { type ErrorCode, KubewrightError } from "../../core/error.js";
-import type { KubeObject, ManagedFieldsEntry, SourceLocation } from "../../core/object.js";
-import { bulletList, printable } from "../../core/text.js";
-import { type FieldPath, matchFields, parseFieldPattern } from "../../manifest/field-path.js";
-import { formatSource, sourceOf } from "../../manifest/source.js";
+import { ApiError } from "../../client/internal.js";
+import {
+  bulletList,
+  type ErrorCode,
+  type KubeObject,
+  KubewrightError,
+  type ManagedFieldsEntry,
+  printable,
+  type SourceLocation,
+} from "../../core/internal.js";
+import {
+  type FieldPath,
+  formatSource,
+  matchFields,
+  parseFieldPattern,
+  sourceOf,
+} from "../../manifest/internal.js";
 import type { FieldConflict } from "../plan/plan.js";
 import { formatTarget, type Target } from "../prepare/target.js";
 

@@ -1,7 +1,6 @@
-import { ApiError } from "../../client/api-error.js";
-import { hasCode } from "../../core/error.js";
-import type { KubeObject } from "../../core/object.js";
-import { fieldAt, matchFields, parseFieldPattern } from "../../manifest/field-path.js";
+import { ApiError } from "../../client/internal.js";
+import { hasCode, type KubeObject } from "../../core/internal.js";
+import { fieldAt, matchFields, parseFieldPattern } from "../../manifest/internal.js";
 import { reasonToKeep } from "../delete/guards.js";
 import { retainClaims } from "../delete/volumes.js";
 import { judgeClaim } from "../ownership.js";

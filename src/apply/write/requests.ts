@@ -1,5 +1,5 @@
-import type { KubeObject } from "../../core/object.js";
-import { secretValues } from "../../manifest/secrets.js";
+import type { KubeObject } from "../../core/internal.js";
+import { secretValues } from "../../manifest/internal.js";
 import { markedValues } from "../fields/mask.js";
 import { HANDOVER_MANAGER } from "../fields/takeover.js";
 import type { Target } from "../prepare/target.js";

@@ -1,11 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
-import { ApiError } from "../../client/api-error.js";
-import { hasCode } from "../../core/error.js";
-import { isRecord, type KubeObject } from "../../core/object.js";
-import { isBuiltInGroup } from "../../discovery/built-in-groups.js";
-import { fieldAt, type FieldPath } from "../../manifest/field-path.js";
-import { groupOf } from "../../manifest/ref.js";
-import { withField } from "../../manifest/with-field.js";
+import { ApiError } from "../../client/internal.js";
+import { hasCode, isRecord, type KubeObject } from "../../core/internal.js";
+import { isBuiltInGroup } from "../../discovery/internal.js";
+import { fieldAt, type FieldPath, groupOf, withField } from "../../manifest/internal.js";
 import { emptiedPaths, emptyingPatch } from "../fields/emptied.js";
 import { holdingsOf, otherEntries } from "../fields/holdings.js";
 import { repeatPaths, withoutRepeats, withRepeatsOf } from "../fields/keyed-lists.js";

@@ -1,9 +1,12 @@
-import type { Change } from "../../core/change.js";
-import { openScope } from "../../core/deadline.js";
-import { hasCode, KubewrightError } from "../../core/error.js";
-import type { KubeObject, ObjectRef } from "../../core/object.js";
-import { groupKind, identityOf } from "../../manifest/ref.js";
-import { sourceOf } from "../../manifest/source.js";
+import {
+  type Change,
+  hasCode,
+  type KubeObject,
+  KubewrightError,
+  type ObjectRef,
+  openScope,
+} from "../../core/internal.js";
+import { groupKind, identityOf, sourceOf } from "../../manifest/internal.js";
 import { throwIfAny } from "../failures.js";
 import type { ObjectWait } from "../options.js";
 import {

@@ -1,8 +1,5 @@
-import { hasCode } from "../../core/error.js";
-import type { KubeObject } from "../../core/object.js";
-import { fieldAt } from "../../manifest/field-path.js";
-import { LAST_APPLIED } from "../../manifest/last-applied.js";
-import { withField } from "../../manifest/with-field.js";
+import { hasCode, type KubeObject } from "../../core/internal.js";
+import { fieldAt, LAST_APPLIED, withField } from "../../manifest/internal.js";
 import { holdersInPlace } from "../fields/filled.js";
 import { entriesOf } from "../fields/managed-fields.js";
 import { mayStoreNull } from "../fields/nulls.js";

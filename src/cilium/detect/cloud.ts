@@ -1,9 +1,12 @@
 import { isIPv4 } from "node:net";
-import { runProgram } from "../../client/config/program.js";
-import { untilAborted } from "../../core/deadline.js";
-import { KubewrightError, messageOf } from "../../core/error.js";
-import { isRecord } from "../../core/object.js";
-import { printable } from "../../core/text.js";
+import { runProgram } from "../../client/internal.js";
+import {
+  isRecord,
+  KubewrightError,
+  messageOf,
+  printable,
+  untilAborted,
+} from "../../core/internal.js";
 import type { ClusterFacts, FactName } from "../values/facts.js";
 import { type Values, wordAt } from "../values/tree.js";
 

@@ -1,7 +1,6 @@
 import type { Cluster } from "../../cluster.js";
-import { hasCode, type KubewrightError } from "../../core/error.js";
-import { fieldAt } from "../../manifest/field-path.js";
-import { groupOf } from "../../manifest/ref.js";
+import { hasCode, type KubewrightError } from "../../core/internal.js";
+import { fieldAt, groupOf } from "../../manifest/internal.js";
 import type { ApiAddress, ClusterFacts, FactName } from "../values/facts.js";
 import { findKubeProxy } from "../workloads/park.js";
 

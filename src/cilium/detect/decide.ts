@@ -1,8 +1,6 @@
-import { withDeadline } from "../../core/deadline.js";
-import { KubewrightError } from "../../core/error.js";
-import { parseOptions } from "../../core/options.js";
-import { type Layer, layerFromObject, layerToObject, overlay } from "../../helm/values/layer.js";
-import { formatFieldPath } from "../../manifest/field-path.js";
+import { KubewrightError, parseOptions, withDeadline } from "../../core/internal.js";
+import { type Layer, layerFromObject, layerToObject, overlay } from "../../helm/internal.js";
+import { formatFieldPath } from "../../manifest/internal.js";
 import { BESIDE_INSTALL, CILIUM_VALUES_OPTIONS, type CiliumValuesOptions } from "../options.js";
 import type { ExplainedValues } from "../results.js";
 import { withInternalBalancer } from "../values/balancer.js";

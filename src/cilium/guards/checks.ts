@@ -1,8 +1,7 @@
-import type { Run } from "../../apply/run.js";
-import { KubewrightError } from "../../core/error.js";
-import { bulletList, printable } from "../../core/text.js";
-import { compareVersions, parseVersion } from "../../helm/semver/version.js";
-import { listAt, textAt } from "../../manifest/read-field.js";
+import type { Run } from "../../apply/internal.js";
+import { bulletList, KubewrightError, printable } from "../../core/internal.js";
+import { compareVersions, parseVersion } from "../../helm/internal.js";
+import { listAt, textAt } from "../../manifest/internal.js";
 import type { CiliumRevisionOptions } from "../options.js";
 import { chainingOf, ipamOf, modeOf, routingOf } from "../values/mode.js";
 import { settingAt, type Values, wordAt } from "../values/tree.js";

@@ -1,5 +1,5 @@
-import type { KubeObject } from "../../core/object.js";
-import { listAt, textAt } from "../../manifest/read-field.js";
+import type { KubeObject } from "../../core/internal.js";
+import { listAt, textAt } from "../../manifest/internal.js";
 import type { Values } from "../values/tree.js";
 import { type AgentSettings, settingsOf } from "../workloads/config-map.js";
 

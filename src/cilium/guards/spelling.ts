@@ -1,8 +1,12 @@
-import { KubewrightError } from "../../core/error.js";
-import { isRecord } from "../../core/object.js";
-import { bulletList, nearSpellings, printable } from "../../core/text.js";
-import type { Chart } from "../../helm/chart/chart.js";
-import { fieldAt, formatFieldPath } from "../../manifest/field-path.js";
+import {
+  bulletList,
+  isRecord,
+  KubewrightError,
+  nearSpellings,
+  printable,
+} from "../../core/internal.js";
+import type { Chart } from "../../helm/internal.js";
+import { fieldAt, formatFieldPath } from "../../manifest/internal.js";
 import { type Leaf, leavesOf, type ValuePath, type Values } from "../values/tree.js";
 import { PROTECTIONS } from "./protections.js";
 

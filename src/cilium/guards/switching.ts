@@ -1,8 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { KubewrightError } from "../../core/error.js";
-import { bulletList } from "../../core/text.js";
-import { fieldAt, formatFieldPath } from "../../manifest/field-path.js";
-import { withField } from "../../manifest/with-field.js";
+import { bulletList, KubewrightError } from "../../core/internal.js";
+import { fieldAt, formatFieldPath, withField } from "../../manifest/internal.js";
 import { withoutOverruledAnnotations } from "../values/balancer.js";
 import { type Leaf, leavesOf, pathOf, settingAt, type Values, wordAt } from "../values/tree.js";
 import { settingsOf } from "../workloads/config-map.js";

@@ -1,5 +1,4 @@
-import type { Change } from "../../core/change.js";
-import { KubewrightError } from "../../core/error.js";
+import { type Change, KubewrightError } from "../../core/internal.js";
 
 /** Makes a failure of `step` say what had been changed before it. */
 export async function afterChanges<T>(changes: readonly Change[], step: Promise<T>): Promise<T> {

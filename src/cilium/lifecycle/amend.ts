@@ -1,7 +1,6 @@
-import type { KubeObject } from "../../core/object.js";
-import type { Rendering } from "../../helm/render/render.js";
-import { stringifyJson } from "../../manifest/json.js";
-import { sourceOf } from "../../manifest/source.js";
+import type { KubeObject } from "../../core/internal.js";
+import type { Rendering } from "../../helm/internal.js";
+import { sourceOf, stringifyJson } from "../../manifest/internal.js";
 
 const DOCUMENT = /^(---\n# Source: (.*)\n)[^]*?(?=^---\n# Source: |(?![^]))/gm;
 

@@ -1,7 +1,5 @@
-import { type Run, withRun } from "../../apply/run.js";
-import type { Change } from "../../core/change.js";
-import { messageOf } from "../../core/error.js";
-import type { KubeObject } from "../../core/object.js";
+import { type Run, withRun } from "../../apply/internal.js";
+import { type Change, type KubeObject, messageOf } from "../../core/internal.js";
 import type { Flavor } from "../values/flavor.js";
 import { chainingOf, chainsToAws, modeOf } from "../values/mode.js";
 import { settingAt, type Values } from "../values/tree.js";

@@ -1,6 +1,6 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
-import type { KubeObject } from "../../core/object.js";
-import { textAt } from "../../manifest/read-field.js";
+import type { KubeObject } from "../../core/internal.js";
+import { textAt } from "../../manifest/internal.js";
 
 /** A certificate is renewed once it has less than this part of a new one's life left. */
 const LEAF_MARGIN = 1 / 3;

@@ -1,8 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Run } from "../../apply/run.js";
-import type { KubeObject } from "../../core/object.js";
-import { matchFields } from "../../manifest/field-path.js";
-import { refOf } from "../../manifest/ref.js";
+import type { Run } from "../../apply/internal.js";
+import type { KubeObject } from "../../core/internal.js";
+import { matchFields, refOf } from "../../manifest/internal.js";
 import { checkTransition, refuse, settingRisks } from "../guards/checks.js";
 import { settingsAfter, settingsIn, setupOf } from "../guards/setup.js";
 import { checkFulfilled, keysLeftOn } from "../guards/switching.js";

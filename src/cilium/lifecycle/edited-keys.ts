@@ -1,8 +1,6 @@
-import type { FieldRule } from "../../apply/options.js";
-import type { Run } from "../../apply/run.js";
-import { render } from "../../helm/render/render.js";
-import { throwawayKeys } from "../../helm/template/functions/crypto/keys.js";
-import { fieldAt, formatFieldPath } from "../../manifest/field-path.js";
+import type { FieldRule, Run } from "../../apply/internal.js";
+import { render, throwawayKeys } from "../../helm/internal.js";
+import { fieldAt, formatFieldPath } from "../../manifest/internal.js";
 import { settingsIn } from "../guards/setup.js";
 import { configRef } from "../workloads/components.js";
 import { readSettings } from "../workloads/config-map.js";

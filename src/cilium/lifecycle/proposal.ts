@@ -1,13 +1,15 @@
-import { lacksCluster } from "../../apply/plan/preview.js";
-import type { Run } from "../../apply/run.js";
-import { KubewrightError } from "../../core/error.js";
-import { printable } from "../../core/text.js";
-import type { Chart } from "../../helm/chart/chart.js";
-import { readChart } from "../../helm/chart/load.js";
-import type { ChartSource } from "../../helm/chart/source.js";
-import type { History } from "../../helm/release/history.js";
-import { reuseValues } from "../../helm/values/coalesce.js";
-import { type Layer, layerFromObject, layerToObject } from "../../helm/values/layer.js";
+import { lacksCluster, type Run } from "../../apply/internal.js";
+import { KubewrightError, printable } from "../../core/internal.js";
+import {
+  type Chart,
+  type ChartSource,
+  type History,
+  type Layer,
+  layerFromObject,
+  layerToObject,
+  readChart,
+  reuseValues,
+} from "../../helm/internal.js";
 import { gatherFacts } from "../detect/cluster-facts.js";
 import { decide, type Decision } from "../detect/decide.js";
 import { checkSpelling } from "../guards/spelling.js";

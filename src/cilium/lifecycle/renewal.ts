@@ -1,13 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Cluster } from "../../cluster.js";
-import type { KubeObject } from "../../core/object.js";
-import { render, type RenderRequest } from "../../helm/render/render.js";
-import { throwawayKeys } from "../../helm/template/functions/crypto/keys.js";
-import { layerFromObject, layerToObject, overlay } from "../../helm/values/layer.js";
-import { textAt } from "../../manifest/read-field.js";
-import { formatRef, refOf } from "../../manifest/ref.js";
-import { isSecret } from "../../manifest/secrets.js";
-import { sourceOf } from "../../manifest/source.js";
+import type { KubeObject } from "../../core/internal.js";
+import {
+  layerFromObject,
+  layerToObject,
+  overlay,
+  render,
+  type RenderRequest,
+  throwawayKeys,
+} from "../../helm/internal.js";
+import { formatRef, isSecret, refOf, sourceOf, textAt } from "../../manifest/internal.js";
 import { isInMesh } from "../values/memory.js";
 import { wordAt } from "../values/tree.js";
 import { endingAuthority, isReusable } from "./certificates.js";

@@ -1,17 +1,16 @@
-import type { FieldRule, PreviewOptions } from "../../apply/options.js";
-import { isWorkload } from "../../apply/order.js";
-import type { Run } from "../../apply/run.js";
-import type { Change } from "../../core/change.js";
-import { KubewrightError } from "../../core/error.js";
-import type { KubeObject } from "../../core/object.js";
-import { install } from "../../helm/release/install.js";
-import type { InstallOptions } from "../../helm/release/options.js";
-import { plan as planRelease } from "../../helm/release/plan.js";
-import { render, type Rendering, type RenderRequest } from "../../helm/render/render.js";
-import { parseVersion } from "../../helm/semver/version.js";
-import { layerToObject } from "../../helm/values/layer.js";
-import { fieldAt } from "../../manifest/field-path.js";
-import { formatRef } from "../../manifest/ref.js";
+import { type FieldRule, isWorkload, type PreviewOptions, type Run } from "../../apply/internal.js";
+import { type Change, type KubeObject, KubewrightError } from "../../core/internal.js";
+import {
+  install,
+  type InstallOptions,
+  layerToObject,
+  parseVersion,
+  plan as planRelease,
+  render,
+  type Rendering,
+  type RenderRequest,
+} from "../../helm/internal.js";
+import { fieldAt, formatRef } from "../../manifest/internal.js";
 import { checkSafety } from "../guards/checks.js";
 import type { CiliumInstallOptions } from "../options.js";
 import type { CiliumPlan, CiliumResult } from "../results.js";

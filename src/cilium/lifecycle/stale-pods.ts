@@ -1,10 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Change } from "../../core/change.js";
-import type { KubeObject, ObjectRef } from "../../core/object.js";
-import { fieldAt } from "../../manifest/field-path.js";
-import { textAt } from "../../manifest/read-field.js";
-import { refOf } from "../../manifest/ref.js";
-import { withField } from "../../manifest/with-field.js";
+import type { Change, KubeObject, ObjectRef } from "../../core/internal.js";
+import { fieldAt, refOf, textAt, withField } from "../../manifest/internal.js";
 import { type ComponentName, workloadRef } from "../workloads/components.js";
 
 /** A workload whose pods read a ConfigMap once, as they start. */

@@ -1,9 +1,8 @@
-import type { Owner } from "../../apply/ownership.js";
+import type { Owner } from "../../apply/internal.js";
 import type { Cluster } from "../../cluster.js";
-import { KubewrightError } from "../../core/error.js";
-import { History } from "../../helm/release/history.js";
-import type { Revision } from "../../helm/release/revision.js";
-import { listAt, textAt } from "../../manifest/read-field.js";
+import { KubewrightError } from "../../core/internal.js";
+import { History, type Revision } from "../../helm/internal.js";
+import { listAt, textAt } from "../../manifest/internal.js";
 import type { Stored } from "../values/memory.js";
 
 /** The server names the manager of our records after the client. */

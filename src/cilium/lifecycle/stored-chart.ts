@@ -1,12 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Run } from "../../apply/run.js";
-import { hasCode, KubewrightError } from "../../core/error.js";
-import { isRecord } from "../../core/object.js";
-import { bulletList, printable } from "../../core/text.js";
-import type { Chart } from "../../helm/chart/chart.js";
-import type { History } from "../../helm/release/history.js";
-import { fieldAt, formatFieldPath } from "../../manifest/field-path.js";
-import { withField } from "../../manifest/with-field.js";
+import type { Run } from "../../apply/internal.js";
+import { bulletList, hasCode, isRecord, KubewrightError, printable } from "../../core/internal.js";
+import type { Chart, History } from "../../helm/internal.js";
+import { fieldAt, formatFieldPath, withField } from "../../manifest/internal.js";
 import { hasOwnDefaults } from "../values/memory.js";
 import { droppedLeaves, leavesOf, type ValuePath, type Values } from "../values/tree.js";
 import type { Standing } from "./standing.js";

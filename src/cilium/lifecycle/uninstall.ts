@@ -1,11 +1,7 @@
-import { type Run, withRun } from "../../apply/run.js";
-import type { Change } from "../../core/change.js";
-import { hasCode } from "../../core/error.js";
-import type { KubeObject } from "../../core/object.js";
-import type { UninstallResult } from "../../helm/release/results.js";
-import { uninstall as uninstallRelease } from "../../helm/release/uninstall.js";
-import { formatFieldPath } from "../../manifest/field-path.js";
-import { formatRef, refOf } from "../../manifest/ref.js";
+import { type Run, withRun } from "../../apply/internal.js";
+import { type Change, hasCode, type KubeObject } from "../../core/internal.js";
+import { uninstall as uninstallRelease, type UninstallResult } from "../../helm/internal.js";
+import { formatFieldPath, formatRef, refOf } from "../../manifest/internal.js";
 import type { Installation } from "../installation.js";
 import type { CiliumUninstallOptions } from "../options.js";
 import { workloadRef } from "../workloads/components.js";

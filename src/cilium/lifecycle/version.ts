@@ -1,10 +1,11 @@
-import { invalidOption } from "../../core/options.js";
-import { KubewrightError } from "../../core/error.js";
-import { isRecord } from "../../core/object.js";
-import { printable } from "../../core/text.js";
-import type { Chart } from "../../helm/chart/chart.js";
-import type { ChartSource, RepositoryChart } from "../../helm/chart/source.js";
-import { formatVersion, parseVersion } from "../../helm/semver/version.js";
+import { invalidOption, isRecord, KubewrightError, printable } from "../../core/internal.js";
+import {
+  type Chart,
+  type ChartSource,
+  formatVersion,
+  parseVersion,
+  type RepositoryChart,
+} from "../../helm/internal.js";
 
 export const DEFAULT_VERSION = "1.19.6";
 const OFFICIAL_CHART = { repository: "https://helm.cilium.io", name: "cilium" };

@@ -1,10 +1,14 @@
-import type { CallOptions } from "../../core/deadline.js";
-import { KubewrightError } from "../../core/error.js";
-import { isRecord, type KubeObject } from "../../core/object.js";
-import { boolean, CALL_OPTIONS, parseOptions, type Table } from "../../core/options.js";
-import { fieldAt } from "../../manifest/field-path.js";
-import { formatRef } from "../../manifest/ref.js";
-import { withField } from "../../manifest/with-field.js";
+import {
+  boolean,
+  CALL_OPTIONS,
+  type CallOptions,
+  isRecord,
+  type KubeObject,
+  KubewrightError,
+  parseOptions,
+  type Table,
+} from "../../core/internal.js";
+import { fieldAt, formatRef, withField } from "../../manifest/internal.js";
 import { checkTransition } from "../guards/checks.js";
 import { setupOf } from "../guards/setup.js";
 import type { Installation } from "../installation.js";

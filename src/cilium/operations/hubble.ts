@@ -1,9 +1,12 @@
-import { KubewrightError } from "../../core/error.js";
-import { boolean, parseOptions, type Parser, type Table } from "../../core/options.js";
-import { layerFromObject, layerToObject, overlay } from "../../helm/values/layer.js";
-import { VALUES_OPTIONS } from "../../helm/values/supplied.js";
-import { fieldAt } from "../../manifest/field-path.js";
-import { withField } from "../../manifest/with-field.js";
+import {
+  boolean,
+  KubewrightError,
+  parseOptions,
+  type Parser,
+  type Table,
+} from "../../core/internal.js";
+import { layerFromObject, layerToObject, overlay, VALUES_OPTIONS } from "../../helm/internal.js";
+import { fieldAt, withField } from "../../manifest/internal.js";
 import type { Installation } from "../installation.js";
 import { workloadRef } from "../workloads/components.js";
 import {

@@ -1,19 +1,19 @@
-import { isOutdated } from "../../apply/wait/status.js";
-import type { CallOptions } from "../../core/deadline.js";
-import type { KubeObject, ObjectRef } from "../../core/object.js";
+import { isOutdated } from "../../apply/internal.js";
 import {
   boolean,
   CALL_HINTS,
   CALL_OPTIONS,
+  type CallOptions,
   didYouMean,
+  type KubeObject,
   namespaceName,
   nonEmptyString,
+  type ObjectRef,
   type OtherKeys,
   parseOptions,
   type Table,
-} from "../../core/options.js";
-import { listAt, numberAt, textAt } from "../../manifest/read-field.js";
-import { formatRef } from "../../manifest/ref.js";
+} from "../../core/internal.js";
+import { formatRef, listAt, numberAt, textAt } from "../../manifest/internal.js";
 import { refuse } from "../guards/checks.js";
 import { namesApiServer, replacesKubeProxy, setupOf } from "../guards/setup.js";
 import type { Installation } from "../installation.js";

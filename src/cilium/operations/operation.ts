@@ -1,10 +1,15 @@
-import { ROLLOUT_OPTIONS, type RolloutOptions } from "../../apply/options.js";
-import { type Run, withRun } from "../../apply/run.js";
-import type { CallReport, Change } from "../../core/change.js";
-import { KubewrightError } from "../../core/error.js";
-import type { ObjectRef } from "../../core/object.js";
-import { boolean, didYouMean, type OtherKeys, type Table } from "../../core/options.js";
-import { identityOf } from "../../manifest/ref.js";
+import { ROLLOUT_OPTIONS, type RolloutOptions, type Run, withRun } from "../../apply/internal.js";
+import {
+  boolean,
+  type CallReport,
+  type Change,
+  didYouMean,
+  KubewrightError,
+  type ObjectRef,
+  type OtherKeys,
+  type Table,
+} from "../../core/internal.js";
+import { identityOf } from "../../manifest/internal.js";
 import type { Edit, EditIntent, Installation } from "../installation.js";
 import { CILIUM_CALL_HINTS } from "../options.js";
 

@@ -1,8 +1,12 @@
 import type { Cluster } from "../../cluster.js";
-import { sleep } from "../../core/deadline.js";
-import { hasCode, KubewrightError } from "../../core/error.js";
-import type { ObjectRef } from "../../core/object.js";
-import { bulletList, printable } from "../../core/text.js";
+import {
+  bulletList,
+  hasCode,
+  KubewrightError,
+  type ObjectRef,
+  printable,
+  sleep,
+} from "../../core/internal.js";
 
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 2000;

@@ -1,4 +1,4 @@
-import { printable } from "../../core/text.js";
+import { printable } from "../../core/internal.js";
 import type { ApiAddress, Ask } from "./facts.js";
 import type { Finding, Flavor } from "./flavor.js";
 

@@ -1,6 +1,6 @@
-import { isRecord } from "../../core/object.js";
-import { type Layer, layerFromObject, layerToObject, overlay } from "../../helm/values/layer.js";
-import { withField } from "../../manifest/with-field.js";
+import { isRecord } from "../../core/internal.js";
+import { type Layer, layerFromObject, layerToObject, overlay } from "../../helm/internal.js";
+import { withField } from "../../manifest/internal.js";
 import type { Flavor } from "./flavor.js";
 import { pathOf, settingAt, type Values } from "./tree.js";
 

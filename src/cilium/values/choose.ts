@@ -1,5 +1,4 @@
-import { KubewrightError } from "../../core/error.js";
-import { printable } from "../../core/text.js";
+import { KubewrightError, printable } from "../../core/internal.js";
 import { findApiAddress } from "./api-address.js";
 import { Draft } from "./draft.js";
 import type { ClusterFacts, FactName } from "./facts.js";

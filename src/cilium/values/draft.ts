@@ -1,6 +1,5 @@
-import { isRecord } from "../../core/object.js";
-import { formatFieldPath } from "../../manifest/field-path.js";
-import { withField } from "../../manifest/with-field.js";
+import { isRecord } from "../../core/internal.js";
+import { formatFieldPath, withField } from "../../manifest/internal.js";
 import type { Ask, ClusterFacts, FactName } from "./facts.js";
 import type { Settings } from "./flavor.js";
 import type { Memory } from "./memory.js";

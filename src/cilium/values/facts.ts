@@ -8,7 +8,7 @@ import {
   required,
   shape,
   string,
-} from "../../core/options.js";
+} from "../../core/internal.js";
 
 /** A host and port at which nodes reach the API server. */
 export interface ApiAddress {

@@ -1,8 +1,6 @@
 import { createHash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import { KubewrightError } from "../../core/error.js";
-import { isRecord } from "../../core/object.js";
-import { printable } from "../../core/text.js";
+import { isRecord, KubewrightError, printable } from "../../core/internal.js";
 import { type Flavor, isFlavor } from "./flavor.js";
 import { type Leaf, leavesOf, overlaps, pathOf, settingAt, type Values } from "./tree.js";
 

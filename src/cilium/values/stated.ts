@@ -1,6 +1,5 @@
-import { type Layer, layerToObject } from "../../helm/values/layer.js";
-import { readValues } from "../../helm/values/supplied.js";
-import { listAt, textAt } from "../../manifest/read-field.js";
+import { type Layer, layerToObject, readValues } from "../../helm/internal.js";
+import { listAt, textAt } from "../../manifest/internal.js";
 import type { CiliumInputs } from "../options.js";
 import { pathOf, type Values } from "./tree.js";
 

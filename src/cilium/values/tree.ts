@@ -1,5 +1,5 @@
-import { isRecord } from "../../core/object.js";
-import { fieldAt } from "../../manifest/field-path.js";
+import { isRecord } from "../../core/internal.js";
+import { fieldAt } from "../../manifest/internal.js";
 
 /** A chart's values as plain data. */
 export type Values = Record<string, unknown>;

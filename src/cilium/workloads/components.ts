@@ -1,4 +1,4 @@
-import type { ObjectRef } from "../../core/object.js";
+import type { ObjectRef } from "../../core/internal.js";
 
 /** The workloads of a Cilium release. */
 export type ComponentName = "agent" | "envoy" | "operator" | "relay" | "ui" | "mesh";

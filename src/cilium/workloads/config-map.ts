@@ -1,9 +1,7 @@
-import type { Run } from "../../apply/run.js";
+import type { Run } from "../../apply/internal.js";
 import type { Cluster } from "../../cluster.js";
-import type { Change } from "../../core/change.js";
-import { isRecord, type KubeObject } from "../../core/object.js";
-import { fieldAt, formatFieldPath } from "../../manifest/field-path.js";
-import { refOf } from "../../manifest/ref.js";
+import { type Change, isRecord, type KubeObject } from "../../core/internal.js";
+import { fieldAt, formatFieldPath, refOf } from "../../manifest/internal.js";
 import { configRef } from "./components.js";
 
 /** The keys of `cilium-config`. */

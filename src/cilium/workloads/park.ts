@@ -1,10 +1,7 @@
-import type { Run } from "../../apply/run.js";
+import type { Run } from "../../apply/internal.js";
 import type { Cluster } from "../../cluster.js";
-import type { Change } from "../../core/change.js";
-import type { KubeObject, ObjectRef } from "../../core/object.js";
-import { formatFieldPath } from "../../manifest/field-path.js";
-import { textAt } from "../../manifest/read-field.js";
-import { withField } from "../../manifest/with-field.js";
+import type { Change, KubeObject, ObjectRef } from "../../core/internal.js";
+import { formatFieldPath, textAt, withField } from "../../manifest/internal.js";
 
 /** A DaemonSet, and a node label that no node has. Selecting on it stops the pods. */
 export interface Parking {

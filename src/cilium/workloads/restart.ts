@@ -1,10 +1,6 @@
-import type { Run } from "../../apply/run.js";
-import type { Change } from "../../core/change.js";
-import type { KubeObject, ObjectRef } from "../../core/object.js";
-import { formatFieldPath } from "../../manifest/field-path.js";
-import { textAt } from "../../manifest/read-field.js";
-import { formatRef, refOf } from "../../manifest/ref.js";
-import { withField } from "../../manifest/with-field.js";
+import type { Run } from "../../apply/internal.js";
+import type { Change, KubeObject, ObjectRef } from "../../core/internal.js";
+import { formatFieldPath, formatRef, refOf, textAt, withField } from "../../manifest/internal.js";
 import { workloadRef } from "./components.js";
 
 /** Upgrades leave the fields of other managers alone, so none of them rolls the pods back. */

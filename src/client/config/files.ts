@@ -1,8 +1,11 @@
-import { abortError } from "../../core/deadline.js";
-import { KubewrightError, messageOf } from "../../core/error.js";
-import { isRecord } from "../../core/object.js";
-import { printable } from "../../core/text.js";
-import { readTextFile } from "../../manifest/text-file.js";
+import {
+  abortError,
+  isRecord,
+  KubewrightError,
+  messageOf,
+  printable,
+} from "../../core/internal.js";
+import { readTextFile } from "../../manifest/internal.js";
 
 /** A file's text, or undefined if it is missing or blank: its writer may not have finished. */
 export async function readIfWritten(

@@ -1,6 +1,6 @@
-import { isRecord } from "../../core/object.js";
 import {
   asGiven,
+  isRecord,
   listOf,
   mapOf,
   type Parser,
@@ -8,7 +8,7 @@ import {
   shape,
   string,
   type Table,
-} from "../../core/options.js";
+} from "../../core/internal.js";
 
 /** Which cluster to use, and as whom. With no source, the configuration is found as kubectl does. */
 export interface ConnectionOptions {

@@ -1,10 +1,13 @@
 import type { ChildProcess } from "node:child_process";
 import { stat } from "node:fs/promises";
 import { delimiter, isAbsolute, resolve as resolvePath } from "node:path";
-import { abortError, onAbort } from "../../core/deadline.js";
-import type { KubewrightError } from "../../core/error.js";
-import { isRecord } from "../../core/object.js";
-import { printable } from "../../core/text.js";
+import {
+  abortError,
+  isRecord,
+  type KubewrightError,
+  onAbort,
+  printable,
+} from "../../core/internal.js";
 
 export interface ProgramOptions {
   readonly signal: AbortSignal;

@@ -1,5 +1,5 @@
 import { BlockList, isIP } from "node:net";
-import { KubewrightError } from "../../core/error.js";
+import { KubewrightError } from "../../core/internal.js";
 import { conceal } from "./conceal.js";
 
 /** The proxy that kubectl would use: `proxy-url`, or else the variables as Go reads them. */

@@ -1,7 +1,5 @@
 import { resolve } from "node:path";
-import { KubewrightError } from "../../core/error.js";
-import { isRecord } from "../../core/object.js";
-import { printable } from "../../core/text.js";
+import { isRecord, KubewrightError, printable } from "../../core/internal.js";
 
 /**
  * One mapping of a configuration, read field by field. Its errors name the place and the field but

@@ -1,10 +1,16 @@
-import { isRecord, type KindRef, type KubeObject } from "../../core/object.js";
-import { nonEmptyString, string, type Table } from "../../core/options.js";
-import { KIND_REF } from "../../core/reference.js";
-import { printable } from "../../core/text.js";
+import {
+  isRecord,
+  KIND_REF,
+  type KindRef,
+  type KubeObject,
+  nonEmptyString,
+  printable,
+  string,
+  type Table,
+} from "../../core/internal.js";
 import { hasStatus } from "../api-error.js";
-import { withQuery, type JsonRequest } from "../request.js";
-import { collectionPath, type ApiResource } from "./paths.js";
+import { type JsonRequest, withQuery } from "../request.js";
+import { type ApiResource, collectionPath } from "./paths.js";
 
 /** Selects objects of one kind. */
 export interface ListQuery extends KindRef {

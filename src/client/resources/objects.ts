@@ -1,18 +1,20 @@
-import type { CallOptions } from "../../core/deadline.js";
-import { hasCode } from "../../core/error.js";
-import { isRecord, type KubeObject, type ObjectRef } from "../../core/object.js";
 import {
   boolean,
   CALL_OPTIONS,
+  type CallOptions,
   didYouMean,
+  hasCode,
+  isRecord,
+  type KubeObject,
   nonEmptyString,
+  type ObjectRef,
   oneOf,
   type Table,
-} from "../../core/options.js";
-import { isSecret, secretValues } from "../../manifest/secrets.js";
+} from "../../core/internal.js";
+import { isSecret, secretValues } from "../../manifest/internal.js";
 import { ApiError } from "../api-error.js";
-import { withQuery, type JsonRequest } from "../request.js";
-import { collectionPath, segment, type ApiResource } from "./paths.js";
+import { type JsonRequest, withQuery } from "../request.js";
+import { type ApiResource, collectionPath, segment } from "./paths.js";
 
 /** Options for reading one object. */
 export interface GetOptions extends CallOptions {

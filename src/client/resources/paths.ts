@@ -1,6 +1,4 @@
-import { KubewrightError } from "../../core/error.js";
-import type { KindRef } from "../../core/object.js";
-import { printable } from "../../core/text.js";
+import { type KindRef, KubewrightError, printable } from "../../core/internal.js";
 
 /** A kind that the server serves, in one version. */
 export interface ApiResource extends KindRef {

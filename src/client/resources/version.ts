@@ -1,4 +1,4 @@
-import { isRecord } from "../../core/object.js";
+import { isRecord } from "../../core/internal.js";
 import type { JsonRequest } from "../request.js";
 
 /** What an API server says of its own build. */

@@ -1,17 +1,21 @@
 import { StringDecoder } from "node:string_decoder";
-import { sleep } from "../../core/deadline.js";
-import { hasCode } from "../../core/error.js";
-import type { Emit } from "../../core/events.js";
-import { isRecord, type KubeObject } from "../../core/object.js";
-import { nonEmptyString, type Table } from "../../core/options.js";
+import {
+  type Emit,
+  hasCode,
+  isRecord,
+  type KubeObject,
+  nonEmptyString,
+  sleep,
+  type Table,
+} from "../../core/internal.js";
 import { hasStatus } from "../api-error.js";
 import { toApiError } from "../refusal.js";
-import { withQuery, type ApiRequest } from "../request.js";
+import { type ApiRequest, withQuery } from "../request.js";
 import { jsonOrText, unexpectedAnswer } from "../response.js";
 import { backoff } from "../retry.js";
 import { describeQuery, keyOf, LIST_QUERY, type Listing, type ListQuery } from "./list.js";
 import { isKubeObject } from "./objects.js";
-import { collectionPath, segment, type ApiResource } from "./paths.js";
+import { type ApiResource, collectionPath, segment } from "./paths.js";
 
 /** Selects the objects to watch. */
 export interface WatchQuery extends ListQuery {

@@ -1,6 +1,4 @@
-import { KubewrightError, messageOf } from "../../core/error.js";
-import { isRecord } from "../../core/object.js";
-import { printable } from "../../core/text.js";
+import { isRecord, KubewrightError, messageOf, printable } from "../../core/internal.js";
 
 /**
  * How far a request got. The server has acted on neither a `connecting` one, which had no

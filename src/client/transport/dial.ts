@@ -10,8 +10,7 @@ import {
   type SecureContext,
   type SecureContextOptions,
 } from "node:tls";
-import { abortError, openScope, untilAborted } from "../../core/deadline.js";
-import { KubewrightError } from "../../core/error.js";
+import { abortError, KubewrightError, openScope, untilAborted } from "../../core/internal.js";
 import type { Connection, Credentials } from "../config/connection.js";
 import { addressOf } from "./address.js";
 import { ConnectionError } from "./connection-error.js";

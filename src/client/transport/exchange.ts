@@ -1,6 +1,5 @@
 import type { IncomingHttpHeaders } from "node:http";
-import { onAbort } from "../../core/deadline.js";
-import type { KubewrightError } from "../../core/error.js";
+import { type KubewrightError, onAbort } from "../../core/internal.js";
 import type { Channel, Receiver, WireRequest } from "./channel.js";
 import { ConnectionError, type Stage } from "./connection-error.js";
 

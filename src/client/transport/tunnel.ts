@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { request, type IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import { unescape } from "node:querystring";
-import { KubewrightError, messageOf } from "../../core/error.js";
+import { KubewrightError, messageOf } from "../../core/internal.js";
 import { addressOf } from "./address.js";
 
 const PROXY_AUTHENTICATION_REQUIRED = 407;

@@ -1,8 +1,7 @@
 import { posix } from "node:path";
 import { gunzipSync } from "node:zlib";
 import type { ReadEntry } from "tar";
-import { messageOf } from "../../core/error.js";
-import { printable } from "../../core/text.js";
+import { messageOf, printable } from "../../core/internal.js";
 import { type ChartFile, invalidChart } from "./chart.js";
 import type { Allowance } from "./limits.js";
 

@@ -1,8 +1,12 @@
-import { messageOf } from "../../core/error.js";
-import { isRecord } from "../../core/object.js";
-import { ENCRYPTED, hasSopsMetadata } from "../../manifest/encryption.js";
-import { textOfFile } from "../../manifest/text-file.js";
-import { parseYaml, YamlError, type YamlOptions } from "../../manifest/yaml.js";
+import { isRecord, messageOf } from "../../core/internal.js";
+import {
+  ENCRYPTED,
+  hasSopsMetadata,
+  parseYaml,
+  textOfFile,
+  YamlError,
+  type YamlOptions,
+} from "../../manifest/internal.js";
 import { mergeDocuments } from "../values/documents.js";
 import { readArchive } from "./archive.js";
 import { type Chart, type ChartFile, invalidChart } from "./chart.js";

@@ -1,5 +1,4 @@
-import { KubewrightError } from "../../core/error.js";
-import { printable } from "../../core/text.js";
+import { KubewrightError, printable } from "../../core/internal.js";
 
 /** Someone who looks after a chart. */
 export interface ChartMaintainer {

@@ -1,6 +1,6 @@
 import { readdir, readFile, realpath, stat } from "node:fs/promises";
 import { isAbsolute, join, relative, sep } from "node:path";
-import { printable } from "../../core/text.js";
+import { printable } from "../../core/internal.js";
 import { type ChartFile, invalidChart } from "./chart.js";
 import { type IsIgnored, parseIgnore } from "./ignore.js";
 import type { Allowance } from "./limits.js";

@@ -1,6 +1,5 @@
-import { KubewrightError } from "../../core/error.js";
-import { printable } from "../../core/text.js";
-import { MIB } from "../../manifest/limits.js";
+import { KubewrightError, printable } from "../../core/internal.js";
+import { MIB } from "../../manifest/internal.js";
 
 /** The first is Helm's own. `docs/charts.md` states all of them. */
 export const MAX_CHART_BYTES = 100 * MIB;

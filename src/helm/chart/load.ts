@@ -1,16 +1,22 @@
 import { readFile, stat } from "node:fs/promises";
 import { resolve } from "node:path";
-import { abortError, type CallOptions, withDeadline } from "../../core/deadline.js";
-import { KubewrightError, messageOf } from "../../core/error.js";
-import { isRecord } from "../../core/object.js";
-import { CALL_OPTIONS, parseOptions } from "../../core/options.js";
-import { printable } from "../../core/text.js";
+import {
+  abortError,
+  CALL_OPTIONS,
+  type CallOptions,
+  isRecord,
+  KubewrightError,
+  messageOf,
+  parseOptions,
+  printable,
+  withDeadline,
+} from "../../core/internal.js";
 import { readArchive } from "./archive.js";
 import { assembleChart } from "./assemble.js";
 import { type Chart, invalidChart, missingDependencies } from "./chart.js";
 import { readFolder } from "./folder.js";
 import { Allowance, MAX_CHART_BYTES } from "./limits.js";
-import { CHART_HINTS, type ChartSource, chartSource, isLoaded, isUrl } from "./source.js";
+import { CHART_HINTS, chartSource, type ChartSource, isLoaded, isUrl } from "./source.js";
 
 /**
  * Reads a chart, downloading it if need be. The result can be given as `chart` any number of

@@ -1,5 +1,4 @@
-import { isRecord } from "../../core/object.js";
-import { printable } from "../../core/text.js";
+import { isRecord, printable } from "../../core/internal.js";
 import { parseVersion } from "../semver/version.js";
 import { type ChartDependency, type ChartMetadata, invalidChart } from "./chart.js";
 

@@ -1,4 +1,4 @@
-import { isRecord } from "../../core/object.js";
+import { isRecord } from "../../core/internal.js";
 import { type Chart, type ChartFile, type ChartMetadata, invalidChart } from "./chart.js";
 import { readMetadata } from "./metadata.js";
 

@@ -1,9 +1,9 @@
-import { KubewrightError } from "../../core/error.js";
-import { isRecord } from "../../core/object.js";
 import {
   boolean,
   didYouMean,
   invalidOption,
+  isRecord,
+  KubewrightError,
   matching,
   nonEmptyString,
   type Parser,
@@ -12,7 +12,7 @@ import {
   string,
   type Table,
   wrongType,
-} from "../../core/options.js";
+} from "../../core/internal.js";
 import type { Chart } from "./chart.js";
 
 /** A login for a repository or a registry, or a bearer token. */

@@ -1,10 +1,16 @@
-import type { Removal } from "../../apply/delete/judge.js";
-import { allOrFail } from "../../apply/failures.js";
-import { HANDOVER_MANAGER } from "../../apply/fields/takeover.js";
-import { type Owner, ownerOf, sameOwner, withMarks } from "../../apply/ownership.js";
-import { isTerminating, type Target } from "../../apply/prepare/target.js";
-import type { Run } from "../../apply/run.js";
-import type { KubeObject } from "../../core/object.js";
+import {
+  allOrFail,
+  HANDOVER_MANAGER,
+  isTerminating,
+  type Owner,
+  ownerOf,
+  type Removal,
+  type Run,
+  sameOwner,
+  type Target,
+  withMarks,
+} from "../../apply/internal.js";
+import type { KubeObject } from "../../core/internal.js";
 import type { History } from "./history.js";
 import type { Adoption } from "./ledger.js";
 import { unlessOvertaken } from "./tidy.js";

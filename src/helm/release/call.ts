@@ -1,11 +1,15 @@
-import type { PreviewOptions, WriteOptions } from "../../apply/options.js";
-import type { Owner } from "../../apply/ownership.js";
-import { lacksCluster } from "../../apply/plan/preview.js";
-import { defaultNamespace } from "../../apply/prepare/scope.js";
-import { type Run, withRun } from "../../apply/run.js";
-import type { Settings } from "../../apply/settings.js";
+import {
+  defaultNamespace,
+  lacksCluster,
+  type Owner,
+  type PreviewOptions,
+  type Run,
+  type Settings,
+  withRun,
+  type WriteOptions,
+} from "../../apply/internal.js";
 import type { Cluster } from "../../cluster.js";
-import { type ErrorCode, hasCode } from "../../core/error.js";
+import { type ErrorCode, hasCode } from "../../core/internal.js";
 import type { ReleaseRef, RevisionOptions } from "./options.js";
 import { releaseOwner } from "./owner.js";
 

@@ -1,16 +1,21 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { isDoomed, type Member } from "../../apply/delete/judge.js";
-import { type Pruner, writeMakingRoom } from "../../apply/delete/make-room.js";
-import { recallAll } from "../../apply/delete/recall.js";
-import { repeatsListKey } from "../../apply/fields/keyed-lists.js";
-import { isLocked } from "../../apply/lease.js";
-import { previewAll, toPlan } from "../../apply/plan/preview.js";
-import { kindKey } from "../../apply/prepare/prepare.js";
-import type { Target } from "../../apply/prepare/target.js";
-import type { Run } from "../../apply/run.js";
-import { awaitAll, writeAll } from "../../apply/write/write-all.js";
-import type { Change } from "../../core/change.js";
-import type { KubeObject } from "../../core/object.js";
+import {
+  awaitAll,
+  isDoomed,
+  isLocked,
+  kindKey,
+  type Member,
+  previewAll,
+  type Pruner,
+  recallAll,
+  repeatsListKey,
+  type Run,
+  type Target,
+  toPlan,
+  writeAll,
+  writeMakingRoom,
+} from "../../apply/internal.js";
+import type { Change, KubeObject } from "../../core/internal.js";
 import { adoptionsWith } from "./adoption.js";
 import { maxHistoryOf, withSettings } from "./call.js";
 import type { Draft } from "./draft.js";
@@ -31,7 +36,7 @@ import {
   withInfo,
 } from "./record.js";
 import type { HookRun, ReleaseResult } from "./results.js";
-import { describeStandingCrds, isHome, type Survey, survey, type SurveyOptions } from "./survey.js";
+import { describeStandingCrds, isHome, survey, type Survey, type SurveyOptions } from "./survey.js";
 import { retire, trimHistory } from "./tidy.js";
 import { hideUnserved } from "./unserved.js";
 

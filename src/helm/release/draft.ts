@@ -1,11 +1,7 @@
-import { indexProviders } from "../../apply/prepare/providers.js";
-import { checkRules } from "../../apply/rule-check.js";
-import type { Run } from "../../apply/run.js";
+import { checkRules, indexProviders, type Run } from "../../apply/internal.js";
 import type { Cluster } from "../../cluster.js";
-import type { KubeObject, ObjectRef } from "../../core/object.js";
-import { identityFlaws } from "../../manifest/check.js";
-import { fieldAt } from "../../manifest/field-path.js";
-import { identityOf, refOf } from "../../manifest/ref.js";
+import type { KubeObject, ObjectRef } from "../../core/internal.js";
+import { fieldAt, identityFlaws, identityOf, refOf } from "../../manifest/internal.js";
 import type { Chart } from "../chart/chart.js";
 import { readChart } from "../chart/load.js";
 import { chartToRecord } from "../chart/record.js";

@@ -1,9 +1,5 @@
-import type { Member } from "../../apply/delete/judge.js";
-import type { Owner } from "../../apply/ownership.js";
-import { isTerminating } from "../../apply/prepare/target.js";
-import type { Run } from "../../apply/run.js";
-import { messageOf } from "../../core/error.js";
-import { clip } from "../../core/text.js";
+import { isTerminating, type Member, type Owner, type Run } from "../../apply/internal.js";
+import { clip, messageOf } from "../../core/internal.js";
 import type { Draft } from "./draft.js";
 import type { History } from "./history.js";
 import { membersOf } from "./manifest.js";

@@ -1,11 +1,8 @@
-import { NAMESPACE } from "../../apply/order.js";
-import type { Owner } from "../../apply/ownership.js";
-import { isTerminating } from "../../apply/prepare/target.js";
-import { ApiError } from "../../client/api-error.js";
+import { isTerminating, NAMESPACE, type Owner } from "../../apply/internal.js";
+import { ApiError } from "../../client/internal.js";
 import type { Cluster, ListQuery } from "../../cluster.js";
-import { hasCode } from "../../core/error.js";
-import type { KubeObject } from "../../core/object.js";
-import { refOf } from "../../manifest/ref.js";
+import { hasCode, type KubeObject } from "../../core/internal.js";
+import { refOf } from "../../manifest/internal.js";
 import { givenLabels, type Labels, recordRef } from "./record.js";
 import type { ReleaseStatus } from "./results.js";
 import { Revision } from "./revision.js";

@@ -1,7 +1,6 @@
-import type { Run } from "../../apply/run.js";
-import { describePlannedChange } from "../../apply/write/describe.js";
-import type { KubeObject } from "../../core/object.js";
-import { groupKind, identityOf, refOf } from "../../manifest/ref.js";
+import { describePlannedChange, type Run } from "../../apply/internal.js";
+import type { KubeObject } from "../../core/internal.js";
+import { groupKind, identityOf, refOf } from "../../manifest/internal.js";
 import type { History } from "./history.js";
 import { type DueHook, type Hook, soundObjectsOf } from "./hooks.js";
 import type { HookChange, HookRun } from "./results.js";

@@ -1,17 +1,21 @@
-import { reasonToKeep } from "../../apply/delete/guards.js";
-import { type Removal, toMember } from "../../apply/delete/judge.js";
-import { throwIfAny } from "../../apply/failures.js";
-import type { Lease } from "../../apply/lease.js";
-import { type Owner, ownerOf, sameOwner } from "../../apply/ownership.js";
-import { ownershipRefusal, prepare } from "../../apply/prepare/prepare.js";
-import type { Target } from "../../apply/prepare/target.js";
-import type { Run } from "../../apply/run.js";
-import { runsToCompletion } from "../../apply/wait/readiness.js";
-import { writeAll } from "../../apply/write/write-all.js";
-import { KubewrightError } from "../../core/error.js";
-import type { KubeObject } from "../../core/object.js";
-import { printable } from "../../core/text.js";
-import { identityOf } from "../../manifest/ref.js";
+import {
+  type Lease,
+  type Owner,
+  ownerOf,
+  ownershipRefusal,
+  prepare,
+  reasonToKeep,
+  type Removal,
+  type Run,
+  runsToCompletion,
+  sameOwner,
+  type Target,
+  throwIfAny,
+  toMember,
+  writeAll,
+} from "../../apply/internal.js";
+import { type KubeObject, KubewrightError, printable } from "../../core/internal.js";
+import { identityOf } from "../../manifest/internal.js";
 import { STOPS, withSettings } from "./call.js";
 import { type DeletePolicy, type DueHook, hasPolicy } from "./hooks.js";
 import { removeUnder } from "./lock.js";

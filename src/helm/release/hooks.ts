@@ -1,9 +1,6 @@
 import { randomInt } from "node:crypto";
-import type { KubeObject } from "../../core/object.js";
-import { identityFlaws } from "../../manifest/check.js";
-import { fieldAt } from "../../manifest/field-path.js";
-import { toObjects } from "../../manifest/input.js";
-import { originOf, setOrigin } from "../../manifest/source.js";
+import type { KubeObject } from "../../core/internal.js";
+import { fieldAt, identityFlaws, originOf, setOrigin, toObjects } from "../../manifest/internal.js";
 import { readObjects } from "../render/documents.js";
 import type { RenderedHook } from "../render/hooks.js";
 import type { HookRecord } from "./record.js";

@@ -1,6 +1,6 @@
-import { formatOwner } from "../../apply/ownership.js";
+import { formatOwner } from "../../apply/internal.js";
 import type { Cluster } from "../../cluster.js";
-import { KubewrightError } from "../../core/error.js";
+import { KubewrightError } from "../../core/internal.js";
 import { STOPS, withRelease } from "./call.js";
 import { deploy } from "./deploy.js";
 import { draftInstall, readInputs } from "./draft.js";

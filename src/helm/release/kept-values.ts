@@ -1,4 +1,4 @@
-import { entriesHolding } from "../../apply/fields/managed-fields.js";
+import { entriesHolding } from "../../apply/internal.js";
 import { reuseValues } from "../values/coalesce.js";
 import type { Layer } from "../values/layer.js";
 import type { ValuesOrigin } from "./ledger.js";

@@ -1,5 +1,5 @@
-import { memberIdentity } from "../../apply/delete/judge.js";
-import type { KubeObject } from "../../core/object.js";
+import { memberIdentity } from "../../apply/internal.js";
+import type { KubeObject } from "../../core/internal.js";
 import type { Draft } from "./draft.js";
 import type { History } from "./history.js";
 import { membersOf, objectsIn } from "./manifest.js";

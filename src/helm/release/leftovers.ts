@@ -1,9 +1,12 @@
-import type { LeftoverTest } from "../../apply/delete/judge.js";
-import { type Owner, ownerOf, sameOwner } from "../../apply/ownership.js";
-import type { Run } from "../../apply/run.js";
-import type { KubeObject } from "../../core/object.js";
-import { fieldAt } from "../../manifest/field-path.js";
-import { groupKind } from "../../manifest/ref.js";
+import {
+  type LeftoverTest,
+  type Owner,
+  ownerOf,
+  type Run,
+  sameOwner,
+} from "../../apply/internal.js";
+import type { KubeObject } from "../../core/internal.js";
+import { fieldAt, groupKind } from "../../manifest/internal.js";
 import { readObjects } from "../render/documents.js";
 import { readRevisions } from "./history.js";
 import { isHookObject } from "./hook-runner.js";

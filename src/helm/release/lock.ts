@@ -1,13 +1,16 @@
-import type { Removal } from "../../apply/delete/judge.js";
-import { removeAll } from "../../apply/delete/remove-all.js";
-import { isLocked, Lease, whenUnlocked } from "../../apply/lease.js";
-import { formatOwner, type Owner } from "../../apply/ownership.js";
-import type { Run } from "../../apply/run.js";
-import { pauseAfter } from "../../apply/stall.js";
-import type { Change } from "../../core/change.js";
-import { hasCode, KubewrightError } from "../../core/error.js";
-import type { KubeObject } from "../../core/object.js";
-import { refOf } from "../../manifest/ref.js";
+import {
+  formatOwner,
+  isLocked,
+  Lease,
+  type Owner,
+  pauseAfter,
+  type Removal,
+  removeAll,
+  type Run,
+  whenUnlocked,
+} from "../../apply/internal.js";
+import { type Change, hasCode, type KubeObject, KubewrightError } from "../../core/internal.js";
+import { refOf } from "../../manifest/internal.js";
 import { type Entry, History, isSameVersion, readEntries } from "./history.js";
 import { encodeRewrite, recordRef, type ReleaseRecord, withInfo } from "./record.js";
 import { learnStored } from "./secrets.js";

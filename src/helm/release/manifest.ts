@@ -1,10 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Member, toMember } from "../../apply/delete/judge.js";
-import { looksNamespaced, scopedRef } from "../../apply/prepare/scope.js";
-import type { KubeObject } from "../../core/object.js";
-import { identityFlaws } from "../../manifest/check.js";
-import { toObjects } from "../../manifest/input.js";
-import { formatRef, identityOf, refOf } from "../../manifest/ref.js";
+import { looksNamespaced, type Member, scopedRef, toMember } from "../../apply/internal.js";
+import type { KubeObject } from "../../core/internal.js";
+import { formatRef, identityFlaws, identityOf, refOf, toObjects } from "../../manifest/internal.js";
 import { splitDocuments } from "../render/documents.js";
 
 const HEADING = /^---\n# Source: (.*)\n/;

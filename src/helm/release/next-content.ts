@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { hasCode } from "../../core/error.js";
-import type { KubeObject } from "../../core/object.js";
+import { hasCode, type KubeObject } from "../../core/internal.js";
 import type { Chart } from "../chart/chart.js";
 import type { ReleaseFacts } from "../render/context.js";
 import { render, type Rendering, type RenderRequest } from "../render/render.js";

@@ -3,15 +3,15 @@ import {
   type PreviewOptions,
   REMOVAL_OPTIONS,
   type RemovalOptions,
+  type Run,
   WRITE_HINTS,
   WRITE_OPTIONS,
   type WriteOptions,
-} from "../../apply/options.js";
-import type { Run } from "../../apply/run.js";
-import type { CallOptions } from "../../core/deadline.js";
+} from "../../apply/internal.js";
 import {
   boolean,
   CALL_OPTIONS,
+  type CallOptions,
   didYouMean,
   invalidOption,
   mapOf,
@@ -22,7 +22,7 @@ import {
   type Table,
   wholeNumber,
   without,
-} from "../../core/options.js";
+} from "../../core/internal.js";
 import { CHART_HINTS, chartSource, type ChartSource } from "../chart/source.js";
 import { CAPABILITY_OPTIONS } from "../render/capabilities.js";
 import { checkReleaseName, type Rendering, type RenderRequest } from "../render/render.js";

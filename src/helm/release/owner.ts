@@ -1,8 +1,5 @@
-import { entriesHolding } from "../../apply/fields/managed-fields.js";
-import type { Owner } from "../../apply/ownership.js";
-import { ownerInContext } from "../../apply/record-namespace.js";
-import type { Run } from "../../apply/run.js";
-import type { KubeObject } from "../../core/object.js";
+import { entriesHolding, type Owner, ownerInContext, type Run } from "../../apply/internal.js";
+import type { KubeObject } from "../../core/internal.js";
 import { type Entry, readEntries } from "./history.js";
 import type { ReleaseRef } from "./options.js";
 

@@ -1,19 +1,19 @@
-import { planRemovals } from "../../apply/delete/remove-all.js";
 import {
   lacksCluster,
+  planRemovals,
+  prepareOffline,
   type Preview,
   previewAll,
   previewOffline,
+  type Run,
   toPlan,
-} from "../../apply/plan/preview.js";
-import { prepareOffline } from "../../apply/prepare/prepare.js";
-import type { Run } from "../../apply/run.js";
+} from "../../apply/internal.js";
 import type { Cluster } from "../../cluster.js";
 import { maxHistoryOf, withRelease } from "./call.js";
 import { neededFor } from "./deploy.js";
 import { type Draft, draftInstall, readInputs } from "./draft.js";
-import { describeHooks } from "./hook-changes.js";
 import { History } from "./history.js";
+import { describeHooks } from "./hook-changes.js";
 import { type DueHook, dueHooks, plannedSuffix } from "./hooks.js";
 import { refusePending } from "./lock.js";
 import type { ReleasePlanOptions } from "./options.js";

@@ -1,20 +1,20 @@
 import {
   isDoomed,
   judgeMembers,
+  type Lease,
   type Member,
   memberIdentity,
+  type Pruner,
   type Removal,
+  type Run,
   spareContainers,
   type Survivor,
-} from "../../apply/delete/judge.js";
-import type { Pruner } from "../../apply/delete/make-room.js";
-import type { Lease } from "../../apply/lease.js";
-import type { Target } from "../../apply/prepare/target.js";
-import type { Run } from "../../apply/run.js";
-import type { KubeObject } from "../../core/object.js";
+  type Target,
+} from "../../apply/internal.js";
+import type { KubeObject } from "../../core/internal.js";
 import { giveBack, pendingAdoptions } from "./adoption.js";
-import type { Failure } from "./failure.js";
 import type { Draft } from "./draft.js";
+import type { Failure } from "./failure.js";
 import type { History } from "./history.js";
 import { leftoversOf } from "./leftovers.js";
 import { removeUnder } from "./lock.js";

@@ -1,12 +1,15 @@
 import { promisify } from "node:util";
 import { gunzip, gzip } from "node:zlib";
-import { formatOwner, type Owner } from "../../apply/ownership.js";
-import { KubewrightError } from "../../core/error.js";
-import { isRecord, type KubeObject, type ObjectRef } from "../../core/object.js";
-import { fieldAt } from "../../manifest/field-path.js";
-import { parseJson, stringifyJson } from "../../manifest/json.js";
-import { MIB } from "../../manifest/limits.js";
-import { formatRef, refOf } from "../../manifest/ref.js";
+import { formatOwner, type Owner } from "../../apply/internal.js";
+import { isRecord, type KubeObject, KubewrightError, type ObjectRef } from "../../core/internal.js";
+import {
+  fieldAt,
+  formatRef,
+  MIB,
+  parseJson,
+  refOf,
+  stringifyJson,
+} from "../../manifest/internal.js";
 import { isLedger, type Ledger, LEDGER_FORMAT } from "./ledger.js";
 import type { ReleaseStatus } from "./results.js";
 import { revealUnserved } from "./unserved.js";

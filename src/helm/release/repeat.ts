@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import { hasCode } from "../../core/error.js";
-import { stringifyJson } from "../../manifest/json.js";
+import { hasCode } from "../../core/internal.js";
+import { stringifyJson } from "../../manifest/internal.js";
 import type { Chart, ChartFile } from "../chart/chart.js";
 import type { ReleaseFacts } from "../render/context.js";
 import type { Rendering } from "../render/render.js";

@@ -1,6 +1,5 @@
-import type { CallReport, Change } from "../../core/change.js";
-import type { Plan, PlannedChange } from "../../apply/plan/plan.js";
-import type { ObjectRef } from "../../core/object.js";
+import type { Plan, PlannedChange } from "../../apply/internal.js";
+import type { CallReport, Change, ObjectRef } from "../../core/internal.js";
 import type { ChartMetadata } from "../chart/chart.js";
 
 /** The state of a revision, in Helm's words. */

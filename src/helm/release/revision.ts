@@ -1,6 +1,5 @@
-import { hasCode } from "../../core/error.js";
-import type { KubeObject } from "../../core/object.js";
-import { fieldAt } from "../../manifest/field-path.js";
+import { hasCode, type KubeObject } from "../../core/internal.js";
+import { fieldAt } from "../../manifest/internal.js";
 import type { Chart, ChartMetadata } from "../chart/chart.js";
 import { chartFromRecord } from "../chart/record.js";
 import { type Layer, layerFromJson } from "../values/layer.js";

@@ -1,7 +1,6 @@
-import { formatOwner } from "../../apply/ownership.js";
-import type { Run } from "../../apply/run.js";
+import { formatOwner, type Run } from "../../apply/internal.js";
 import type { Cluster } from "../../cluster.js";
-import { KubewrightError } from "../../core/error.js";
+import { KubewrightError } from "../../core/internal.js";
 import { withRelease } from "./call.js";
 import { deploy } from "./deploy.js";
 import { type Draft, nextRecord } from "./draft.js";

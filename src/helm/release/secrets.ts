@@ -1,6 +1,5 @@
-import type { Run } from "../../apply/run.js";
-import { hasCode } from "../../core/error.js";
-import type { KubeObject } from "../../core/object.js";
+import type { Run } from "../../apply/internal.js";
+import { hasCode, type KubeObject } from "../../core/internal.js";
 import { readObjects } from "../render/documents.js";
 import type { Draft } from "./draft.js";
 import type { History } from "./history.js";

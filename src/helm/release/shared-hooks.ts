@@ -1,13 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
-import { throwIfAny } from "../../apply/failures.js";
-import { formatOwner } from "../../apply/ownership.js";
-import { formatTarget, type Target } from "../../apply/prepare/target.js";
-import type { Run } from "../../apply/run.js";
-import { runsToCompletion } from "../../apply/wait/readiness.js";
-import { hasCode, KubewrightError } from "../../core/error.js";
-import { fieldAt } from "../../manifest/field-path.js";
-import { foldStringData } from "../../manifest/secrets.js";
-import { sourceOf } from "../../manifest/source.js";
+import {
+  formatOwner,
+  formatTarget,
+  type Run,
+  runsToCompletion,
+  type Target,
+  throwIfAny,
+} from "../../apply/internal.js";
+import { hasCode, KubewrightError } from "../../core/internal.js";
+import { fieldAt, foldStringData, sourceOf } from "../../manifest/internal.js";
 import { type History, readLatestRevisions } from "./history.js";
 import { isHookObject } from "./hook-runner.js";
 import type { Revision } from "./revision.js";

@@ -1,15 +1,22 @@
-import { allOrFail, throwIfAny } from "../../apply/failures.js";
-import { NAMESPACE } from "../../apply/order.js";
-import { formatOwner, type Owner, ownerOf, sameOwner } from "../../apply/ownership.js";
-import { previewAll } from "../../apply/plan/preview.js";
-import { ownershipRefusal, prepare } from "../../apply/prepare/prepare.js";
-import { indexProviders } from "../../apply/prepare/providers.js";
-import { isTerminating, type Submission, type Target } from "../../apply/prepare/target.js";
-import type { Run } from "../../apply/run.js";
-import type { Change } from "../../core/change.js";
-import { hasCode, KubewrightError } from "../../core/error.js";
-import type { KindRef } from "../../core/object.js";
-import { formatRef, groupKind, identityOf, refOf } from "../../manifest/ref.js";
+import {
+  allOrFail,
+  formatOwner,
+  indexProviders,
+  isTerminating,
+  NAMESPACE,
+  type Owner,
+  ownerOf,
+  ownershipRefusal,
+  prepare,
+  previewAll,
+  type Run,
+  sameOwner,
+  type Submission,
+  type Target,
+  throwIfAny,
+} from "../../apply/internal.js";
+import { type Change, hasCode, type KindRef, KubewrightError } from "../../core/internal.js";
+import { formatRef, groupKind, identityOf, refOf } from "../../manifest/internal.js";
 import { withSettings } from "./call.js";
 import type { Draft } from "./draft.js";
 import type { History } from "./history.js";

@@ -1,9 +1,7 @@
-import { allOrFail } from "../../apply/failures.js";
-import { RECORD_WRITE } from "../../apply/lease.js";
-import type { Run } from "../../apply/run.js";
-import { ApiError } from "../../client/api-error.js";
-import { hasCode } from "../../core/error.js";
-import { refOf } from "../../manifest/ref.js";
+import { allOrFail, RECORD_WRITE, type Run } from "../../apply/internal.js";
+import { ApiError } from "../../client/internal.js";
+import { hasCode } from "../../core/internal.js";
+import { refOf } from "../../manifest/internal.js";
 import type { Entry, History } from "./history.js";
 
 /**

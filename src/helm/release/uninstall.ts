@@ -1,8 +1,12 @@
-import { memberIdentity, type Removal, spareContainers } from "../../apply/delete/judge.js";
-import { formatOwner } from "../../apply/ownership.js";
-import type { Run } from "../../apply/run.js";
+import {
+  formatOwner,
+  memberIdentity,
+  type Removal,
+  type Run,
+  spareContainers,
+} from "../../apply/internal.js";
 import type { Cluster } from "../../cluster.js";
-import { fieldAt } from "../../manifest/field-path.js";
+import { fieldAt } from "../../manifest/internal.js";
 import { giveBack } from "./adoption.js";
 import { withRelease } from "./call.js";
 import type { Failure } from "./failure.js";

@@ -1,4 +1,4 @@
-import { kindKey } from "../../apply/prepare/prepare.js";
+import { kindKey } from "../../apply/internal.js";
 import { joinManifest, objectsIn, splitManifest } from "./manifest.js";
 
 const PREFIX = "# kubewright.dev/unserved: ";

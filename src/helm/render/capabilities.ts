@@ -1,7 +1,12 @@
 import type { Cluster } from "../../cluster.js";
-import { KubewrightError } from "../../core/error.js";
-import { listOf, matching, nonEmptyString, type Table } from "../../core/options.js";
-import { printable } from "../../core/text.js";
+import {
+  KubewrightError,
+  listOf,
+  matching,
+  nonEmptyString,
+  printable,
+  type Table,
+} from "../../core/internal.js";
 import type { ChartMetadata } from "../chart/chart.js";
 import { parseConstraint, satisfies } from "../semver/constraint.js";
 import { parseVersion } from "../semver/version.js";

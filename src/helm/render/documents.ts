@@ -1,11 +1,14 @@
 import { isUtf8 } from "node:buffer";
-import { KubewrightError } from "../../core/error.js";
-import { isRecord, type KubeObject } from "../../core/object.js";
-import { printable } from "../../core/text.js";
-import { itemsOfList } from "../../manifest/list.js";
-import { lineFinder } from "../../manifest/yaml/lines.js";
-import { formatSource, setOrigin } from "../../manifest/source.js";
-import { parseDocuments, YamlError, type YamlWarning } from "../../manifest/yaml.js";
+import { isRecord, type KubeObject, KubewrightError, printable } from "../../core/internal.js";
+import {
+  formatSource,
+  itemsOfList,
+  lineFinder,
+  parseDocuments,
+  setOrigin,
+  YamlError,
+  type YamlWarning,
+} from "../../manifest/internal.js";
 import { toBuffer } from "../template/bytes.js";
 
 /** One piece of a template's output, as Helm cuts and records it. */

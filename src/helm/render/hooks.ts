@@ -1,5 +1,5 @@
-import { isRecord, type KubeObject } from "../../core/object.js";
-import { fieldAt } from "../../manifest/field-path.js";
+import { isRecord, type KubeObject } from "../../core/internal.js";
+import { fieldAt } from "../../manifest/internal.js";
 import type { RenderedDocument } from "./documents.js";
 
 const HOOK_EVENTS = [

@@ -1,7 +1,11 @@
 import type { Cluster } from "../../cluster.js";
-import { hasCode, KubewrightError } from "../../core/error.js";
-import type { KubeObject, ObjectRef } from "../../core/object.js";
-import { printable } from "../../core/text.js";
+import {
+  hasCode,
+  type KubeObject,
+  KubewrightError,
+  type ObjectRef,
+  printable,
+} from "../../core/internal.js";
 import type { Chart } from "../chart/chart.js";
 import { decodeText } from "../template/bytes.js";
 import { func, type TemplateFunction } from "../template/function.js";

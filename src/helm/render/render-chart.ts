@@ -1,23 +1,25 @@
 import type { Cluster } from "../../cluster.js";
-import type { CallReport } from "../../core/change.js";
-import { type CallOptions, withDeadline } from "../../core/deadline.js";
-import { isRecord, type KubeObject } from "../../core/object.js";
 import {
   boolean,
   CALL_HINTS,
   CALL_OPTIONS,
   callback,
+  type CallOptions,
+  type CallReport,
   didYouMean,
+  isRecord,
+  type KubeObject,
   type OtherKeys,
   parseOptions,
   type Parser,
   required,
   type Table,
+  withDeadline,
   without,
   wrongType,
-} from "../../core/options.js";
+} from "../../core/internal.js";
 import { readChart } from "../chart/load.js";
-import { CHART_HINTS, type ChartSource, chartSource } from "../chart/source.js";
+import { CHART_HINTS, chartSource, type ChartSource } from "../chart/source.js";
 import { RELEASE_PLAN_OPTIONS, RELEASE_REF } from "../release/options.js";
 import {
   readValues,

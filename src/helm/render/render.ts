@@ -1,9 +1,12 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Cluster } from "../../cluster.js";
-import { KubewrightError } from "../../core/error.js";
-import type { KubeObject, ObjectRef } from "../../core/object.js";
-import { printable } from "../../core/text.js";
-import { formatSource } from "../../manifest/source.js";
+import {
+  type KubeObject,
+  KubewrightError,
+  type ObjectRef,
+  printable,
+} from "../../core/internal.js";
+import { formatSource } from "../../manifest/internal.js";
 import { type Chart, invalidChart } from "../chart/chart.js";
 import { decodeText, toBuffer } from "../template/bytes.js";
 import { runTemplates } from "../template/engine.js";
@@ -19,8 +22,8 @@ import { buildContexts, type ReleaseFacts } from "./context.js";
 import {
   decodeYaml,
   outputName,
-  type RepeatedKey,
   readObjects,
+  type RepeatedKey,
   splitDocuments,
 } from "./documents.js";
 import { isHook, kindOf, readHook, type RenderedHook } from "./hooks.js";

@@ -1,6 +1,4 @@
-import { prepareToBlock } from "../../core/blocking.js";
-import { abortError, untilAborted } from "../../core/deadline.js";
-import { KubewrightError } from "../../core/error.js";
+import { abortError, KubewrightError, prepareToBlock, untilAborted } from "../../core/internal.js";
 import { encodeText } from "./bytes.js";
 import { Failure, locate } from "./failure.js";
 import { type FunctionTable, Need } from "./function.js";

@@ -1,5 +1,4 @@
-import { KubewrightError } from "../../core/error.js";
-import { bulletList, printable } from "../../core/text.js";
+import { bulletList, KubewrightError, printable } from "../../core/internal.js";
 import { TemplateError } from "./function.js";
 import { LimitError } from "./limits.js";
 import { ParseError } from "./syntax/tree.js";

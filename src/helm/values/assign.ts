@@ -1,4 +1,4 @@
-import { KubewrightError } from "../../core/error.js";
+import { KubewrightError } from "../../core/internal.js";
 import { type Dict, isDict, isList, type List, type Value } from "../template/value.js";
 import type { Layer } from "./layer.js";
 import { type Assignment, describePath } from "./set-syntax.js";

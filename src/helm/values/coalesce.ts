@@ -1,5 +1,4 @@
-import { KubewrightError } from "../../core/error.js";
-import { printable } from "../../core/text.js";
+import { KubewrightError, printable } from "../../core/internal.js";
 import { encodeText } from "../template/bytes.js";
 import { type Dict, isDict, type Value } from "../template/value.js";
 import { copyLayer, copyValue, type Layer } from "./layer.js";

@@ -1,5 +1,5 @@
-import { isRecord } from "../../core/object.js";
-import { fieldAt, setField } from "../../manifest/field-path.js";
+import { isRecord } from "../../core/internal.js";
+import { fieldAt, setField } from "../../manifest/internal.js";
 
 type Table = Record<string, unknown>;
 

@@ -1,6 +1,5 @@
-import { KubewrightError } from "../../core/error.js";
-import { isRecord } from "../../core/object.js";
-import { formatFieldPath } from "../../manifest/field-path.js";
+import { isRecord, KubewrightError } from "../../core/internal.js";
+import { formatFieldPath } from "../../manifest/internal.js";
 import { decodeText, encodeText } from "../template/bytes.js";
 import { type Dict, int64, Integer, isDict, isList, type Value } from "../template/value.js";
 

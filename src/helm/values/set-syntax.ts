@@ -1,5 +1,5 @@
-import { KubewrightError } from "../../core/error.js";
-import { type FieldPath, formatFieldPath } from "../../manifest/field-path.js";
+import { KubewrightError } from "../../core/internal.js";
+import { type FieldPath, formatFieldPath } from "../../manifest/internal.js";
 import { decodeText, encodeText } from "../template/bytes.js";
 import { int64, type Value } from "../template/value.js";
 import { type Layer, layerFromJson, MAX_VALUES_DEPTH } from "./layer.js";

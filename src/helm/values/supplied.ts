@@ -1,21 +1,28 @@
 import { readFile, stat } from "node:fs/promises";
-import { abortError } from "../../core/deadline.js";
-import { hasCode, KubewrightError, messageOf } from "../../core/error.js";
-import { isRecord } from "../../core/object.js";
 import {
+  abortError,
   didYouMean,
+  hasCode,
+  isRecord,
+  KubewrightError,
   listOf,
+  messageOf,
   nonEmptyString,
   type Parser,
+  printable,
   string,
   type Table,
   wrongType,
-} from "../../core/options.js";
-import { printable } from "../../core/text.js";
-import { ENCRYPTED, isEncrypted } from "../../manifest/encryption.js";
-import { MAX_TEXT_MIB, MIB } from "../../manifest/limits.js";
-import { readTextFile } from "../../manifest/text-file.js";
-import { parseYaml, YamlError } from "../../manifest/yaml.js";
+} from "../../core/internal.js";
+import {
+  ENCRYPTED,
+  isEncrypted,
+  MAX_TEXT_MIB,
+  MIB,
+  parseYaml,
+  readTextFile,
+  YamlError,
+} from "../../manifest/internal.js";
 import { decodeText } from "../template/bytes.js";
 import { isList, type Value } from "../template/value.js";
 import { assign } from "./assign.js";

@@ -9,7 +9,7 @@ import {
   type ScalarEvent,
   type SequenceEvent,
 } from "js-yaml";
-import { isRecord } from "../../core/object.js";
+import { isRecord } from "../../core/internal.js";
 import { setField } from "../field-path.js";
 import { MAX_ALIAS_MIB, MAX_DEPTH, MIB } from "../limits.js";
 import { keyOf, resolvePlainScalar, resolveTaggedScalar, type Scalar } from "../scalars.js";

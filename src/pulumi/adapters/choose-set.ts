@@ -1,14 +1,15 @@
 import { createHash, randomUUID } from "node:crypto";
-import { Applier } from "../../apply/applier.js";
-import { APPLY_OPTIONS } from "../../apply/options.js";
-import { ownerOf } from "../../apply/ownership.js";
-import { withRun } from "../../apply/run.js";
-import { findSet } from "../../apply/set/owner.js";
-import { settingsFrom } from "../../apply/settings.js";
+import {
+  Applier,
+  APPLY_OPTIONS,
+  findSet,
+  ownerOf,
+  settingsFrom,
+  withRun,
+} from "../../apply/internal.js";
 import type { Cluster } from "../../cluster.js";
-import { hasCode } from "../../core/error.js";
-import type { KubeObject, ObjectRef } from "../../core/object.js";
-import { refOf } from "../../manifest/ref.js";
+import { hasCode, type KubeObject, type ObjectRef } from "../../core/internal.js";
+import { refOf } from "../../manifest/internal.js";
 import { optionsFor } from "../options.js";
 import type { Target } from "../provider/adapter.js";
 import { type Claim, Claims, inOneStack } from "../provider/claims.js";

@@ -1,6 +1,6 @@
-import { Cilium } from "../../cilium/cilium.js";
-import { checkSpelling } from "../../cilium/guards/spelling.js";
 import {
+  checkSpelling,
+  Cilium,
   CILIUM_INSTALL_HINTS,
   CILIUM_INSTALL_OPTIONS,
   CILIUM_OPTIONS,
@@ -8,8 +8,8 @@ import {
   type CiliumInstallOptions,
   type CiliumOptions,
   releaseOf,
-} from "../../cilium/options.js";
-import { didYouMean, without } from "../../core/options.js";
+} from "../../cilium/internal.js";
+import { didYouMean, without } from "../../core/internal.js";
 import { optionsFor, RESOURCE_OPTIONS } from "../options.js";
 import type { Adapter, Job, Target } from "../provider/adapter.js";
 import { driftIn } from "../provider/drift.js";

@@ -1,15 +1,13 @@
-import { withDeadline } from "../../core/deadline.js";
-import { without } from "../../core/options.js";
-import { printable } from "../../core/text.js";
-import { loadChart } from "../../helm/chart/load.js";
-import { Helm } from "../../helm/helm.js";
+import { printable, withDeadline, without } from "../../core/internal.js";
 import {
+  Helm,
   INSTALL_HINTS,
   INSTALL_OPTIONS,
   type InstallOptions,
+  loadChart,
+  releaseOwner,
   UNINSTALL_OPTIONS,
-} from "../../helm/release/options.js";
-import { releaseOwner } from "../../helm/release/owner.js";
+} from "../../helm/internal.js";
 import { optionsFor, RESOURCE_OPTIONS } from "../options.js";
 import type { Adapter, Job } from "../provider/adapter.js";
 import { driftIn } from "../provider/drift.js";

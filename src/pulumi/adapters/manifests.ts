@@ -1,34 +1,45 @@
 import { createHash } from "node:crypto";
-import { Applier } from "../../apply/applier.js";
 import {
-  judgeMembers,
-  type Member,
-  memberIdentity,
-  type Removal,
-  toMember,
-} from "../../apply/delete/judge.js";
-import { removeAll } from "../../apply/delete/remove-all.js";
-import {
+  Applier,
   APPLY_OPTIONS,
   type ApplyOptions,
   DELETE_OPTIONS,
   type DeleteOptions,
+  formatOwner,
+  type Inventory,
+  judgeMembers,
+  type Member,
+  memberIdentity,
+  OwnedSet,
+  type Owner,
+  prepareOffline,
+  type Removal,
+  removeAll,
+  type Run,
   type SetRef,
+  settingsFrom,
+  toMember,
+  withRun,
   WRITE_HINTS,
-} from "../../apply/options.js";
-import { formatOwner, type Owner } from "../../apply/ownership.js";
-import { prepareOffline } from "../../apply/prepare/prepare.js";
-import { type Run, withRun } from "../../apply/run.js";
-import type { Inventory } from "../../apply/set/inventory.js";
-import { OwnedSet } from "../../apply/set/owned-set.js";
-import { settingsFrom } from "../../apply/settings.js";
-import { hasCode, KubewrightError } from "../../core/error.js";
-import type { KubeObject, ObjectRef } from "../../core/object.js";
-import { asGiven, didYouMean, listOf, nonEmptyString, without } from "../../core/options.js";
-import { toObjects } from "../../manifest/input.js";
-import { stringifyJson } from "../../manifest/json.js";
-import { readManifests } from "../../manifest/read.js";
-import { identityOf, refOf } from "../../manifest/ref.js";
+} from "../../apply/internal.js";
+import {
+  asGiven,
+  didYouMean,
+  hasCode,
+  type KubeObject,
+  KubewrightError,
+  listOf,
+  nonEmptyString,
+  type ObjectRef,
+  without,
+} from "../../core/internal.js";
+import {
+  identityOf,
+  readManifests,
+  refOf,
+  stringifyJson,
+  toObjects,
+} from "../../manifest/internal.js";
 import { optionsFor, RESOURCE_OPTIONS } from "../options.js";
 import type { Adapter, Job, Target } from "../provider/adapter.js";
 import type { Claim } from "../provider/claims.js";

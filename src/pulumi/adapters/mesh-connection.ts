@@ -1,22 +1,28 @@
 import pRetry from "p-retry";
-import { Cilium } from "../../cilium/cilium.js";
 import {
+  BESIDE_OPERATION,
+  Cilium,
+  CILIUM_OPTIONS,
   MESH_CONNECT_OPTIONS,
   MESH_ENABLE_OPTIONS,
   type MeshConnectOptions,
   type MeshStatus,
-} from "../../cilium/operations/mesh/options.js";
-import {
-  BESIDE_OPERATION,
   RECONFIGURE_OPTIONS,
   type ReconfigureOptions,
-} from "../../cilium/operations/operation.js";
-import { CILIUM_OPTIONS, releaseOf } from "../../cilium/options.js";
-import { withDeadline } from "../../core/deadline.js";
-import { hasCode, KubewrightError } from "../../core/error.js";
-import { isRecord } from "../../core/object.js";
-import { oneOf, type Parser, required, shape, without } from "../../core/options.js";
-import { printable } from "../../core/text.js";
+  releaseOf,
+} from "../../cilium/internal.js";
+import {
+  hasCode,
+  isRecord,
+  KubewrightError,
+  oneOf,
+  type Parser,
+  printable,
+  required,
+  shape,
+  withDeadline,
+  without,
+} from "../../core/internal.js";
 import { CLUSTER_OPTIONS, optionsFor, RESOURCE_HINTS, RESOURCE_OPTIONS } from "../options.js";
 import type { Adapter, Clusters, Job, Target } from "../provider/adapter.js";
 import { checkSource } from "../provider/check.js";

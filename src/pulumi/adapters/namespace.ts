@@ -1,5 +1,5 @@
 import type { Cluster } from "../../cluster.js";
-import { withDeadline } from "../../core/deadline.js";
+import { withDeadline } from "../../core/internal.js";
 import type { ResourceOptions } from "../options.js";
 import { warn } from "../provider/session.js";
 

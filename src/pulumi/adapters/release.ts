@@ -1,13 +1,14 @@
-import { formatOwner } from "../../apply/ownership.js";
-import type { Plan } from "../../apply/plan/plan.js";
-import { withDeadline } from "../../core/deadline.js";
-import { isRecord, type ObjectRef } from "../../core/object.js";
-import type { Chart } from "../../helm/chart/chart.js";
-import { loadChart } from "../../helm/chart/load.js";
-import { Helm } from "../../helm/helm.js";
-import { layerToObject } from "../../helm/values/layer.js";
-import { readValues, type ValuesOptions } from "../../helm/values/supplied.js";
-import { formatRef } from "../../manifest/ref.js";
+import { formatOwner, type Plan } from "../../apply/internal.js";
+import { isRecord, type ObjectRef, withDeadline } from "../../core/internal.js";
+import {
+  type Chart,
+  Helm,
+  layerToObject,
+  loadChart,
+  readValues,
+  type ValuesOptions,
+} from "../../helm/internal.js";
+import { formatRef } from "../../manifest/internal.js";
 import type { ResourceOptions } from "../options.js";
 import type { Job, Target } from "../provider/adapter.js";
 import type { PlainChartSource } from "../resources/helm-release.js";

@@ -1,8 +1,7 @@
 import { types } from "node:util";
 import { Output, output } from "@pulumi/pulumi";
-import { KubewrightError } from "../../core/error.js";
-import { type FieldPath, formatFieldPath } from "../../manifest/field-path.js";
-import { MAX_DEPTH } from "../../manifest/limits.js";
+import { KubewrightError } from "../../core/internal.js";
+import { type FieldPath, formatFieldPath, MAX_DEPTH } from "../../manifest/internal.js";
 
 /** The option with every Promise and Output in it resolved. */
 export function resolveOption(given: unknown, path: FieldPath): Output<unknown> {

@@ -1,7 +1,5 @@
 import type { CustomResourceOptions } from "@pulumi/pulumi";
-import { KubewrightError } from "../../core/error.js";
-import { adviceFor } from "../../core/options.js";
-import { printable } from "../../core/text.js";
+import { adviceFor, KubewrightError, printable } from "../../core/internal.js";
 import type { Signature } from "../provider/adapter.js";
 import { formOf, type Properties } from "../wire.js";
 

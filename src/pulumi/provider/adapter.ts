@@ -1,6 +1,5 @@
 import type { Cluster } from "../../cluster.js";
-import type { ObjectRef } from "../../core/object.js";
-import type { AnyTable } from "../../core/options.js";
+import type { AnyTable, ObjectRef } from "../../core/internal.js";
 import type { ClusterOptions, ResourceOptions, ResourceTable } from "../options.js";
 import type { AnyForms, Forms, Properties } from "../wire.js";
 import type { Claim } from "./claims.js";

@@ -1,7 +1,6 @@
 import type { dynamic } from "@pulumi/pulumi";
-import { checkOptions } from "../../client/config/sources/check-options.js";
-import { KubewrightError, messageOf } from "../../core/error.js";
-import { parseOptions } from "../../core/options.js";
+import { checkOptions } from "../../client/internal.js";
+import { KubewrightError, messageOf, parseOptions } from "../../core/internal.js";
 import type { ClusterOptions, ResourceOptions } from "../options.js";
 import { decodeOptions, isUnknown, type Properties } from "../wire.js";
 import type { Adapter } from "./adapter.js";

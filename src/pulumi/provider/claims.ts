@@ -1,10 +1,13 @@
 import type { Cluster } from "../../cluster.js";
-import type { CallOptions } from "../../core/deadline.js";
-import { hasCode, KubewrightError } from "../../core/error.js";
-import type { KubeObject, ObjectRef } from "../../core/object.js";
-import { printable } from "../../core/text.js";
-import { fieldAt } from "../../manifest/field-path.js";
-import { formatRef } from "../../manifest/ref.js";
+import {
+  type CallOptions,
+  hasCode,
+  type KubeObject,
+  KubewrightError,
+  type ObjectRef,
+  printable,
+} from "../../core/internal.js";
+import { fieldAt, formatRef } from "../../manifest/internal.js";
 
 const PREFIX = "pulumi.kubewright.dev/";
 /** A list in another format goes unseen, and its claim then covers every object. */

@@ -1,6 +1,6 @@
-import type { Plan } from "../../apply/plan/plan.js";
-import { type ErrorCode, hasCode } from "../../core/error.js";
-import { formatRef } from "../../manifest/ref.js";
+import type { Plan } from "../../apply/internal.js";
+import { type ErrorCode, hasCode } from "../../core/internal.js";
+import { formatRef } from "../../manifest/internal.js";
 import { publicReason } from "./state.js";
 
 /**

@@ -1,4 +1,4 @@
-import { KubewrightError } from "../../core/error.js";
+import { KubewrightError } from "../../core/internal.js";
 import type { ResourceOptions } from "../options.js";
 import type { Properties } from "../wire.js";
 import type { Adapter, Job } from "./adapter.js";

@@ -1,4 +1,4 @@
-import { type AnyTable, asGiven, parseOptions } from "../../core/options.js";
+import { type AnyTable, asGiven, parseOptions } from "../../core/internal.js";
 import { RESOURCE_HINTS } from "../options.js";
 import type { Signature } from "./adapter.js";
 

@@ -1,8 +1,8 @@
 import { createHash, randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import type { dynamic } from "@pulumi/pulumi";
-import { KubewrightError, messageOf } from "../../core/error.js";
-import { stringifyJson } from "../../manifest/json.js";
+import { KubewrightError, messageOf } from "../../core/internal.js";
+import { stringifyJson } from "../../manifest/internal.js";
 import { CLUSTER_OPTIONS, type ResourceOptions } from "../options.js";
 import { decodeOptions, formOf, isUnknown, type Properties } from "../wire.js";
 import type { Adapter, Job } from "./adapter.js";

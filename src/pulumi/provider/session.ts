@@ -1,11 +1,15 @@
 import { log } from "@pulumi/pulumi";
-import { CONNECT_OPTIONS } from "../../client/options.js";
+import { CONNECT_OPTIONS } from "../../client/internal.js";
 import { type Cluster, connect } from "../../cluster.js";
-import type { CallOptions } from "../../core/deadline.js";
-import { type ErrorCode, hasCode, KubewrightError } from "../../core/error.js";
-import type { ClusterEvent } from "../../core/events.js";
-import type { ObjectRef } from "../../core/object.js";
-import { formatRef, identityOf } from "../../manifest/ref.js";
+import {
+  type CallOptions,
+  type ClusterEvent,
+  type ErrorCode,
+  hasCode,
+  KubewrightError,
+  type ObjectRef,
+} from "../../core/internal.js";
+import { formatRef, identityOf } from "../../manifest/internal.js";
 import { type ClusterOptions, optionsFor } from "../options.js";
 import type { Clusters } from "./adapter.js";
 

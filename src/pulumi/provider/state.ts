@@ -1,5 +1,5 @@
-import { KubewrightError } from "../../core/error.js";
-import { formatRef } from "../../manifest/ref.js";
+import { KubewrightError } from "../../core/internal.js";
+import { formatRef } from "../../manifest/internal.js";
 import { type AnyForms, formOf, type Properties } from "../wire.js";
 import type { ClusterId } from "./session.js";
 

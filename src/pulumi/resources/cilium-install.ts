@@ -1,5 +1,5 @@
 import { CustomResource, type CustomResourceOptions, type Output } from "@pulumi/pulumi";
-import type { CiliumInstallOptions, CiliumOptions } from "../../cilium/options.js";
+import type { CiliumInstallOptions, CiliumOptions } from "../../cilium/internal.js";
 import { ciliumInstallAdapter } from "../adapters/cilium-install.js";
 import type { Inputs, ResourceWriteOptions } from "../options.js";
 import { registration } from "../program/registration.js";

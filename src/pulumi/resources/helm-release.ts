@@ -1,6 +1,10 @@
 import { CustomResource, type CustomResourceOptions, type Output } from "@pulumi/pulumi";
-import type { ChartCredentials, RepositoryChart, UrlChart } from "../../helm/chart/source.js";
-import type { InstallOptions } from "../../helm/release/options.js";
+import type {
+  ChartCredentials,
+  InstallOptions,
+  RepositoryChart,
+  UrlChart,
+} from "../../helm/internal.js";
 import { helmReleaseAdapter } from "../adapters/helm-release.js";
 import type { Inputs, ResourceWriteOptions } from "../options.js";
 import { registration } from "../program/registration.js";

@@ -1,7 +1,7 @@
 import { CustomResource, type CustomResourceOptions, type Output } from "@pulumi/pulumi";
-import type { ApplyOptions } from "../../apply/options.js";
-import type { ObjectRef } from "../../core/object.js";
-import type { ManifestInput } from "../../manifest/input.js";
+import type { ApplyOptions } from "../../apply/internal.js";
+import type { ObjectRef } from "../../core/internal.js";
+import type { ManifestInput } from "../../manifest/internal.js";
 import { manifestsAdapter } from "../adapters/manifests.js";
 import type { Inputs, ResourceWriteOptions } from "../options.js";
 import { registration } from "../program/registration.js";

@@ -1,10 +1,10 @@
 import { CustomResource, type CustomResourceOptions, type Output } from "@pulumi/pulumi";
 import type {
+  CiliumOptions,
   MeshConnectOptions,
   MeshEnableOptions,
-} from "../../cilium/operations/mesh/options.js";
-import type { ReconfigureOptions } from "../../cilium/operations/operation.js";
-import type { CiliumOptions } from "../../cilium/options.js";
+  ReconfigureOptions,
+} from "../../cilium/internal.js";
 import { meshConnectionAdapter } from "../adapters/mesh-connection.js";
 import type { ClusterOptions, Inputs, PlainReadinessRule, ResourceOptions } from "../options.js";
 import { registration } from "../program/registration.js";

@@ -1,6 +1,5 @@
 import { connect } from "node:net";
-import type { Cluster, KubeObject } from "../../../src/index.js";
-import { KubewrightError } from "../../../src/index.js";
+import { type Cluster, type KubeObject, KubewrightError } from "../../../src/index.js";
 import type { Call } from "./job.js";
 import { observe } from "./observe.js";
 import { perform } from "./perform.js";

@@ -1,5 +1,4 @@
-import { KubewrightError } from "../../../core/error.js";
-import { bulletList, printable } from "../../../core/text.js";
+import { bulletList, KubewrightError, printable } from "../../../core/internal.js";
 import type { Installation } from "../../installation.js";
 
 /** Gathers what is wrong with several clusters, so that one error can list it all. */

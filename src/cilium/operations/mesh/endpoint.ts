@@ -1,12 +1,8 @@
 import { lookup } from "node:dns/promises";
 import { isIP } from "node:net";
-import { invalidOption } from "../../../core/options.js";
-import { trueCondition } from "../../../apply/wait/status.js";
-import { untilAborted } from "../../../core/deadline.js";
-import { messageOf } from "../../../core/error.js";
-import type { KubeObject } from "../../../core/object.js";
-import { listAt, numberAt, textAt } from "../../../manifest/read-field.js";
-import { formatRef } from "../../../manifest/ref.js";
+import { trueCondition } from "../../../apply/internal.js";
+import { invalidOption, type KubeObject, messageOf, untilAborted } from "../../../core/internal.js";
+import { formatRef, listAt, numberAt, textAt } from "../../../manifest/internal.js";
 import type { Installation } from "../../installation.js";
 import { meshServiceRef } from "../../workloads/components.js";
 import type { MeshConnectOptions, MeshStatus } from "./options.js";

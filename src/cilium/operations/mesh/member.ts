@@ -1,8 +1,6 @@
-import { isLocked, whenUnlocked } from "../../../apply/lease.js";
-import { withRun } from "../../../apply/run.js";
-import { recordRef } from "../../../helm/release/record.js";
-import { fieldAt } from "../../../manifest/field-path.js";
-import { textAt } from "../../../manifest/read-field.js";
+import { isLocked, whenUnlocked, withRun } from "../../../apply/internal.js";
+import { recordRef } from "../../../helm/internal.js";
+import { fieldAt, textAt } from "../../../manifest/internal.js";
 import type { Installation, Installed } from "../../installation.js";
 import { releaseOwner } from "../../lifecycle/standing.js";
 import { readSettings } from "../../workloads/config-map.js";

@@ -1,7 +1,12 @@
-import { type CallOptions, withDeadline } from "../../../core/deadline.js";
-import { KubewrightError } from "../../../core/error.js";
-import { isRecord } from "../../../core/object.js";
-import { CALL_OPTIONS, type OtherKeys, parseOptions } from "../../../core/options.js";
+import {
+  CALL_OPTIONS,
+  type CallOptions,
+  isRecord,
+  KubewrightError,
+  type OtherKeys,
+  parseOptions,
+  withDeadline,
+} from "../../../core/internal.js";
 import type { Installation } from "../../installation.js";
 import { CILIUM_CALL_HINTS } from "../../options.js";
 import { meshServiceRef, workloadRef } from "../../workloads/components.js";

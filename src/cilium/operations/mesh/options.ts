@@ -1,16 +1,16 @@
-import type { Change } from "../../../core/change.js";
-import type { CallOptions } from "../../../core/deadline.js";
 import {
   boolean,
   CALL_OPTIONS,
   callback,
+  type CallOptions,
+  type Change,
   listOf,
   mapOf,
   oneOf,
   type Parser,
   string,
   type Table,
-} from "../../../core/options.js";
+} from "../../../core/internal.js";
 import {
   type OperationResult,
   RECONFIGURE_OPTIONS,

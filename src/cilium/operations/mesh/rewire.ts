@@ -1,5 +1,4 @@
-import { KubewrightError } from "../../../core/error.js";
-import { printable } from "../../../core/text.js";
+import { KubewrightError, printable } from "../../../core/internal.js";
 import type { Edit } from "../../installation.js";
 import { workloadRef } from "../../workloads/components.js";
 import { operate, type OperationResult, type ReconfigureOptions } from "../operation.js";

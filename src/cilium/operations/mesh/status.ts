@@ -1,5 +1,4 @@
-import { listAt, textAt } from "../../../manifest/read-field.js";
-import { formatRef } from "../../../manifest/ref.js";
+import { formatRef, listAt, textAt } from "../../../manifest/internal.js";
 import type { Installation } from "../../installation.js";
 import { workloadRef } from "../../workloads/components.js";
 import { absentComponent } from "../status/component.js";

@@ -1,10 +1,6 @@
 import type { X509Certificate } from "node:crypto";
-import { KubewrightError } from "../../../core/error.js";
-import type { ObjectRef } from "../../../core/object.js";
-import { fieldAt } from "../../../manifest/field-path.js";
-import { textAt } from "../../../manifest/read-field.js";
-import { formatRef } from "../../../manifest/ref.js";
-import { withField } from "../../../manifest/with-field.js";
+import { KubewrightError, type ObjectRef } from "../../../core/internal.js";
+import { fieldAt, formatRef, textAt, withField } from "../../../manifest/internal.js";
 import type { Installation } from "../../installation.js";
 import { certificateIn, parseCertificate } from "../../lifecycle/certificates.js";
 import type { Values } from "../../values/tree.js";

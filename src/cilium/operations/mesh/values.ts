@@ -1,9 +1,6 @@
-import { KubewrightError } from "../../../core/error.js";
-import { isRecord } from "../../../core/object.js";
-import { parseVersion } from "../../../helm/semver/version.js";
-import { fieldAt } from "../../../manifest/field-path.js";
-import { listAt, numberAt, textAt } from "../../../manifest/read-field.js";
-import { withField } from "../../../manifest/with-field.js";
+import { isRecord, KubewrightError } from "../../../core/internal.js";
+import { parseVersion } from "../../../helm/internal.js";
+import { fieldAt, listAt, numberAt, textAt, withField } from "../../../manifest/internal.js";
 import { refuse } from "../../guards/checks.js";
 import {
   AWS_SCHEME,

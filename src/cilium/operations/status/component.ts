@@ -1,9 +1,6 @@
-import { podTrouble } from "../../../apply/wait/pods.js";
-import { readinessOf } from "../../../apply/wait/readiness.js";
-import { trueCondition } from "../../../apply/wait/status.js";
-import type { KubeObject, ObjectRef } from "../../../core/object.js";
-import { count } from "../../../core/text.js";
-import { listAt, numberAt, textAt } from "../../../manifest/read-field.js";
+import { podTrouble, readinessOf, trueCondition } from "../../../apply/internal.js";
+import { count, type KubeObject, type ObjectRef } from "../../../core/internal.js";
+import { listAt, numberAt, textAt } from "../../../manifest/internal.js";
 import type { ComponentStatus, PodCounts } from "./status.js";
 
 /** A pod that its node turned out stays Failed until it is collected, long after it was replaced. */

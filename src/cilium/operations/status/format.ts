@@ -1,7 +1,6 @@
-import { type Paint, painter, type Style } from "../../../apply/report/paint.js";
-import { boolean, parseOptions, type Table } from "../../../core/options.js";
-import { printable } from "../../../core/text.js";
-import { formatRef } from "../../../manifest/ref.js";
+import { type Paint, painter, type Style } from "../../../apply/internal.js";
+import { boolean, parseOptions, printable, type Table } from "../../../core/internal.js";
+import { formatRef } from "../../../manifest/internal.js";
 import { COMPONENT_NAMES, type ComponentName } from "../../workloads/components.js";
 import type { CiliumStatus, ComponentStatus } from "./status.js";
 

@@ -1,5 +1,4 @@
-import type { Json } from "../../../core/change.js";
-import { isRecord } from "../../../core/object.js";
+import { isRecord, type Json } from "../../../core/internal.js";
 
 const SECRET_NAME = /(secret|password|token|(access|api|private)[-_]?key)$/i;
 /** These name a Secret, and hold none. */

@@ -1,10 +1,6 @@
 import type { Cluster } from "../../../cluster.js";
-import { withDeadline } from "../../../core/deadline.js";
-import { hasCode } from "../../../core/error.js";
-import type { KubeObject } from "../../../core/object.js";
-import { fieldAt } from "../../../manifest/field-path.js";
-import { textAt } from "../../../manifest/read-field.js";
-import { formatRef } from "../../../manifest/ref.js";
+import { hasCode, type KubeObject, withDeadline } from "../../../core/internal.js";
+import { fieldAt, formatRef, textAt } from "../../../manifest/internal.js";
 import type { Installation, Installed } from "../../installation.js";
 import {
   COMPONENT_NAMES,

@@ -1,7 +1,11 @@
-import type { Json } from "../../../core/change.js";
-import type { CallOptions } from "../../../core/deadline.js";
-import type { ObjectRef } from "../../../core/object.js";
-import { boolean, CALL_OPTIONS, type Table } from "../../../core/options.js";
+import {
+  boolean,
+  CALL_OPTIONS,
+  type CallOptions,
+  type Json,
+  type ObjectRef,
+  type Table,
+} from "../../../core/internal.js";
 import type { ComponentName } from "../../workloads/components.js";
 
 /** Options of `Cilium.status`. */

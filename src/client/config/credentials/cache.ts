@@ -1,5 +1,10 @@
-import { abortError, openScope, type Scope, untilAborted } from "../../../core/deadline.js";
-import { KubewrightError } from "../../../core/error.js";
+import {
+  abortError,
+  KubewrightError,
+  openScope,
+  type Scope,
+  untilAborted,
+} from "../../../core/internal.js";
 import { conceal } from "../conceal.js";
 import type { Credentials, CredentialSource } from "../connection.js";
 import type { Issuer } from "./lease.js";

@@ -1,6 +1,4 @@
-import { abortError } from "../../../core/deadline.js";
-import { messageOf } from "../../../core/error.js";
-import { printable } from "../../../core/text.js";
+import { abortError, messageOf, printable } from "../../../core/internal.js";
 import type { Connection } from "../connection.js";
 import { type Endpoint, readServer } from "../endpoint.js";
 import type { Host } from "../host.js";

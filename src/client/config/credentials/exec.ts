@@ -1,8 +1,6 @@
 import { basename, resolve } from "node:path";
-import { isRecord } from "../../../core/object.js";
-import { printable } from "../../../core/text.js";
-import { stringifyJson } from "../../../manifest/json.js";
-import { redact } from "../../../manifest/secrets.js";
+import { isRecord, printable } from "../../../core/internal.js";
+import { redact, stringifyJson } from "../../../manifest/internal.js";
 import type { Endpoint } from "../endpoint.js";
 import type { Host } from "../host.js";
 import { findOnPath, runProgram } from "../program.js";

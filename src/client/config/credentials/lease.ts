@@ -1,4 +1,4 @@
-import { KubewrightError } from "../../../core/error.js";
+import { KubewrightError } from "../../../core/internal.js";
 import type { Credentials } from "../connection.js";
 
 /** Credentials, and the time at which to get new ones. */

@@ -1,7 +1,5 @@
-import { messageOf } from "../../../core/error.js";
-import { isRecord } from "../../../core/object.js";
-import { printable } from "../../../core/text.js";
-import { redact } from "../../../manifest/secrets.js";
+import { isRecord, messageOf, printable } from "../../../core/internal.js";
+import { redact } from "../../../manifest/internal.js";
 import type { Section } from "../section.js";
 import type { Target } from "../target.js";
 import { bearer, credentialsFailed, type Issuer, keyPair } from "./lease.js";

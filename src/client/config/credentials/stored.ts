@@ -1,4 +1,4 @@
-import { printable } from "../../../core/text.js";
+import { printable } from "../../../core/internal.js";
 import { describePath, readIfWritten } from "../files.js";
 import { hasPem, readPem } from "../pem.js";
 import type { Section } from "../section.js";

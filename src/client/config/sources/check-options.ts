@@ -1,4 +1,4 @@
-import { KubewrightError } from "../../../core/error.js";
+import { KubewrightError } from "../../../core/internal.js";
 import type { ConnectionOptions } from "../options.js";
 
 const SOURCES = ["kubeconfig", "kubeconfigPath"] as const;

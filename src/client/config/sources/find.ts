@@ -1,8 +1,12 @@
 import { delimiter, join, resolve } from "node:path";
-import { abortError, untilAborted } from "../../../core/deadline.js";
-import { KubewrightError, messageOf } from "../../../core/error.js";
-import { isRecord } from "../../../core/object.js";
-import { printable } from "../../../core/text.js";
+import {
+  abortError,
+  isRecord,
+  KubewrightError,
+  messageOf,
+  printable,
+  untilAborted,
+} from "../../../core/internal.js";
 import { describePath, readIfWritten } from "../files.js";
 import type { Host } from "../host.js";
 import type { ConnectionOptions, KubeconfigProvider } from "../options.js";

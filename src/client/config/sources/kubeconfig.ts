@@ -1,7 +1,5 @@
-import { KubewrightError } from "../../../core/error.js";
-import { isRecord } from "../../../core/object.js";
-import { printable } from "../../../core/text.js";
-import { parseYaml, YamlError } from "../../../manifest/yaml.js";
+import { isRecord, KubewrightError, printable } from "../../../core/internal.js";
+import { parseYaml, YamlError } from "../../../manifest/internal.js";
 import { Section } from "../section.js";
 
 /** Entries by name. Their fields are checked only when a context uses them, as in kubectl. */

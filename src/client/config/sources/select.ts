@@ -1,5 +1,4 @@
-import { KubewrightError } from "../../../core/error.js";
-import { bulletList, nearSpellings, printable } from "../../../core/text.js";
+import { bulletList, KubewrightError, nearSpellings, printable } from "../../../core/internal.js";
 import type { ConnectionOptions } from "../options.js";
 import { Section } from "../section.js";
 import type { Target } from "../target.js";

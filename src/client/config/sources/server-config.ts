@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { isRecord } from "../../../core/object.js";
+import { isRecord } from "../../../core/internal.js";
 import { serverConfig, type ServerConfig } from "../options.js";
 import { Section } from "../section.js";
 import type { Target } from "../target.js";

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { KubewrightError } from "../../../core/error.js";
+import { KubewrightError } from "../../../core/internal.js";
 
 export function isDigest(text: unknown): text is string {
   return typeof text === "string" && /^sha256:[\da-f]{64}$/.test(text);

@@ -2,12 +2,15 @@ import { once } from "node:events";
 import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import { pipeline, type Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
-import { backoff } from "../../../client/retry.js";
-import { ConnectionError } from "../../../client/transport/connection-error.js";
-import { abortError, sleep } from "../../../core/deadline.js";
-import { KubewrightError, messageOf } from "../../../core/error.js";
-import { printable } from "../../../core/text.js";
-import { MIB } from "../../../manifest/limits.js";
+import { backoff, ConnectionError } from "../../../client/internal.js";
+import {
+  abortError,
+  KubewrightError,
+  messageOf,
+  printable,
+  sleep,
+} from "../../../core/internal.js";
+import { MIB } from "../../../manifest/internal.js";
 import { openRequest } from "./route.js";
 
 export interface Download {

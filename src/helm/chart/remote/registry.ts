@@ -1,7 +1,5 @@
-import { KubewrightError } from "../../../core/error.js";
-import { isRecord } from "../../../core/object.js";
-import { fieldAt } from "../../../manifest/field-path.js";
-import { MIB } from "../../../manifest/limits.js";
+import { isRecord, KubewrightError } from "../../../core/internal.js";
+import { fieldAt, MIB } from "../../../manifest/internal.js";
 import { MAX_CHART_BYTES } from "../limits.js";
 import { isToken } from "../source.js";
 import { checkDigest, isDigest } from "./digest.js";

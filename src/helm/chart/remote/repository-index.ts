@@ -1,6 +1,5 @@
-import { isRecord } from "../../../core/object.js";
-import { fieldAt } from "../../../manifest/field-path.js";
-import { parseYaml } from "../../../manifest/yaml.js";
+import { isRecord } from "../../../core/internal.js";
+import { fieldAt, parseYaml } from "../../../manifest/internal.js";
 
 /** What an index says of one chart: its entries if it has any, or else the charts that it has. */
 export type Listing =

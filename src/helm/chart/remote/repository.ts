@@ -1,6 +1,5 @@
-import { KubewrightError } from "../../../core/error.js";
-import { nearSpellings, printable } from "../../../core/text.js";
-import { MIB } from "../../../manifest/limits.js";
+import { KubewrightError, nearSpellings, printable } from "../../../core/internal.js";
+import { MIB } from "../../../manifest/internal.js";
 import { MAX_CHART_BYTES } from "../limits.js";
 import { bodyOf, describeUrl, downloadFailed, linkFrom } from "./http.js";
 import { readIndex } from "./repository-index.js";

@@ -2,11 +2,8 @@ import { type ClientRequest, request as requestPlainly, type RequestOptions } fr
 import { request as requestSecurely } from "node:https";
 import { isIP, type Socket } from "node:net";
 import { connect as connectTls, rootCertificates } from "node:tls";
-import { chooseProxy } from "../../../client/config/proxy.js";
-import { addressOf } from "../../../client/transport/address.js";
-import { dial } from "../../../client/transport/dial.js";
-import { loginHeader } from "../../../client/transport/tunnel.js";
-import { KubewrightError, messageOf } from "../../../core/error.js";
+import { addressOf, chooseProxy, dial, loginHeader } from "../../../client/internal.js";
+import { KubewrightError, messageOf } from "../../../core/internal.js";
 
 export interface RouteOptions {
   readonly headers: Readonly<Record<string, string>>;

@@ -1,8 +1,12 @@
 import { unescape } from "node:querystring";
-import { abortError, untilAborted } from "../../../core/deadline.js";
-import { KubewrightError, messageOf } from "../../../core/error.js";
-import { printable } from "../../../core/text.js";
-import { type ChartCredentials, chartCredentials, type ChartDownloadOptions } from "../source.js";
+import {
+  abortError,
+  KubewrightError,
+  messageOf,
+  printable,
+  untilAborted,
+} from "../../../core/internal.js";
+import { chartCredentials, type ChartCredentials, type ChartDownloadOptions } from "../source.js";
 import { type Download, downloadFailed, get, type Reply } from "./http.js";
 
 export type Request = Pick<Download, "url" | "accept" | "compress" | "maxBytes"> &

@@ -1,4 +1,4 @@
-import { isRecord, type KubeObject } from "../../../core/object.js";
+import { isRecord, type KubeObject } from "../../../core/internal.js";
 import type { ReleaseFacts } from "../../render/context.js";
 import { decodeText } from "../../template/bytes.js";
 import { isDict, type Value } from "../../template/value.js";

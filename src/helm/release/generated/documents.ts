@@ -1,8 +1,8 @@
-import type { KubeObject } from "../../../core/object.js";
-import { textAt } from "../../../manifest/read-field.js";
+import type { KubeObject } from "../../../core/internal.js";
+import { textAt } from "../../../manifest/internal.js";
 import { readObjects } from "../../render/documents.js";
-import type { HookRecord } from "../record.js";
 import { splitManifest } from "../manifest.js";
+import type { HookRecord } from "../record.js";
 import { fits, isGenerated, type Pattern } from "./pattern.js";
 
 /** What a chart rendered, as a record stores it. */

@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { isRecord } from "../../../core/object.js";
-import { stringifyJson } from "../../../manifest/json.js";
-import { textAt } from "../../../manifest/read-field.js";
+import { isRecord } from "../../../core/internal.js";
+import { stringifyJson, textAt } from "../../../manifest/internal.js";
 import { joinManifest } from "../manifest.js";
 import { counterpartOf, Document, documentsOf, holdsGenerated, type Output } from "./documents.js";
 import { decodedText, fits, fixedKeys, isGenerated, type Pattern } from "./pattern.js";

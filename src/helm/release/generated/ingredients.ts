@@ -1,10 +1,10 @@
 import { X509Certificate } from "node:crypto";
-import { isRecord, type KubeObject } from "../../../core/object.js";
+import { isRecord, type KubeObject } from "../../../core/internal.js";
 import { decodeText } from "../../template/bytes.js";
 import type { FunctionTable } from "../../template/function.js";
-import { watchGenerators } from "./stand-ins.js";
 import { decodedText } from "./pattern.js";
 import type { Probe } from "./probe.js";
+import { watchGenerators } from "./stand-ins.js";
 
 const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
 const BCRYPT_HASH = /\$2[aby]\$10\$[./A-Za-z\d]{53}/g;

@@ -1,7 +1,6 @@
-import { podSpecPath } from "../../../apply/fields/pod-spec.js";
-import type { KubeObject } from "../../../core/object.js";
-import { printable } from "../../../core/text.js";
-import { identityFlaws } from "../../../manifest/check.js";
+import { podSpecPath } from "../../../apply/internal.js";
+import { type KubeObject, printable } from "../../../core/internal.js";
+import { identityFlaws } from "../../../manifest/internal.js";
 import type { ReleaseFacts } from "../../render/context.js";
 import type { Generation } from "../ledger.js";
 import type { Revision } from "../revision.js";

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { isRecord } from "../../../core/object.js";
+import { isRecord } from "../../../core/internal.js";
 
 /** One value as it is rendered with each set of stand-ins. Where the two differ, it is generated. */
 export type Pattern<T = unknown> = readonly [T, T];

@@ -1,8 +1,6 @@
 import { createHash } from "node:crypto";
-import { hasCode } from "../../../core/error.js";
-import type { KubeObject } from "../../../core/object.js";
-import { stringifyJson } from "../../../manifest/json.js";
-import { textAt } from "../../../manifest/read-field.js";
+import { hasCode, type KubeObject } from "../../../core/internal.js";
+import { stringifyJson, textAt } from "../../../manifest/internal.js";
 import type { ReleaseFacts } from "../../render/context.js";
 import { render, type Rendering, type RenderRequest } from "../../render/render.js";
 import type { FunctionTable } from "../../template/function.js";

@@ -1,4 +1,4 @@
-import { count } from "../../../core/text.js";
+import { count } from "../../../core/internal.js";
 import { type ParameterType, TemplateError, type TemplateFunction } from "../function.js";
 import { type Budget, checkBytes, checkItems } from "../limits.js";
 import type { Literal } from "../syntax/tree.js";

@@ -1,4 +1,4 @@
-import { nearSpellings } from "../../../core/text.js";
+import { nearSpellings } from "../../../core/internal.js";
 import { decodeText } from "../bytes.js";
 import { locate } from "../failure.js";
 import { func, type FunctionTable, TemplateError, type TemplateFunction } from "../function.js";

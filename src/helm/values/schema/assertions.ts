@@ -1,5 +1,4 @@
-import { isRecord } from "../../../core/object.js";
-import { count } from "../../../core/text.js";
+import { count, isRecord } from "../../../core/internal.js";
 import type { Schema } from "./document.js";
 import { FORMATS } from "./formats.js";
 

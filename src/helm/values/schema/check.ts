@@ -1,6 +1,5 @@
-import { KubewrightError } from "../../../core/error.js";
-import { bulletList, count, printable } from "../../../core/text.js";
-import { fieldAt, type FieldPath, formatFieldPath } from "../../../manifest/field-path.js";
+import { bulletList, count, KubewrightError, printable } from "../../../core/internal.js";
+import { fieldAt, type FieldPath, formatFieldPath } from "../../../manifest/internal.js";
 import type { ChartInstance } from "../dependencies.js";
 import { type Layer, layerToObject } from "../layer.js";
 import { SchemaDocument } from "./document.js";

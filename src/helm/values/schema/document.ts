@@ -1,7 +1,6 @@
 import { unescape } from "node:querystring";
-import { isRecord } from "../../../core/object.js";
-import { printable } from "../../../core/text.js";
-import { fieldAt } from "../../../manifest/field-path.js";
+import { isRecord, printable } from "../../../core/internal.js";
+import { fieldAt } from "../../../manifest/internal.js";
 import { invalidChart } from "../../chart/chart.js";
 
 export type Schema = Record<string, unknown>;

@@ -1,4 +1,4 @@
-import { isRecord } from "../../../core/object.js";
+import { isRecord } from "../../../core/internal.js";
 import type { Schema } from "./document.js";
 
 type Form = readonly [description: string, fits: (value: unknown) => boolean, keywords: string];

@@ -1,8 +1,12 @@
 import type { RE2JS } from "re2js";
-import { KubewrightError } from "../../../core/error.js";
-import { isRecord } from "../../../core/object.js";
-import { clip, nearSpellings, printable } from "../../../core/text.js";
-import { fieldAt, type FieldPath, formatFieldPath } from "../../../manifest/field-path.js";
+import {
+  clip,
+  isRecord,
+  KubewrightError,
+  nearSpellings,
+  printable,
+} from "../../../core/internal.js";
+import { fieldAt, type FieldPath, formatFieldPath } from "../../../manifest/internal.js";
 import { Need } from "../../template/function.js";
 import { compileRegexp } from "../../template/go-regexp.js";
 import { type Judge, ownFaults, typeFault } from "./assertions.js";

@@ -1,4 +1,4 @@
-import { resolvePlainScalar } from "../../../../manifest/scalars.js";
+import { resolvePlainScalar } from "../../../../manifest/internal.js";
 import { replaceEach } from "../../bytes.js";
 import { hex } from "../../go-quote.js";
 import { checkBytes } from "../../limits.js";

@@ -1,0 +1,64 @@
+// All that the layers above use of this one.
+
+export { Applier } from "./applier.js";
+export { reasonToKeep } from "./delete/guards.js";
+export {
+  isDoomed,
+  judgeMembers,
+  type LeftoverTest,
+  type Member,
+  memberIdentity,
+  type Removal,
+  spareContainers,
+  type Survivor,
+  toMember,
+} from "./delete/judge.js";
+export { type Pruner, writeMakingRoom } from "./delete/make-room.js";
+export { recallAll } from "./delete/recall.js";
+export { planRemovals, removeAll } from "./delete/remove-all.js";
+export { allOrFail, throwIfAny } from "./failures.js";
+export { repeatsListKey } from "./fields/keyed-lists.js";
+export { entriesHolding } from "./fields/managed-fields.js";
+export { podSpecPath } from "./fields/pod-spec.js";
+export { HANDOVER_MANAGER } from "./fields/takeover.js";
+export { isLocked, Lease, RECORD_WRITE, whenUnlocked } from "./lease.js";
+export {
+  APPLY_OPTIONS,
+  type ApplyOptions,
+  DELETE_OPTIONS,
+  type DeleteOptions,
+  type FieldRule,
+  PREVIEW_OPTIONS,
+  type PreviewOptions,
+  REMOVAL_OPTIONS,
+  type RemovalOptions,
+  ROLLOUT_OPTIONS,
+  type RolloutOptions,
+  type SetRef,
+  WRITE_HINTS,
+  WRITE_OPTIONS,
+  type WriteOptions,
+} from "./options.js";
+export { isWorkload, NAMESPACE } from "./order.js";
+export { formatOwner, type Owner, ownerOf, sameOwner, withMarks } from "./ownership.js";
+export type { Plan, PlannedChange } from "./plan/plan.js";
+export { lacksCluster, type Preview, previewAll, previewOffline, toPlan } from "./plan/preview.js";
+export { kindKey, ownershipRefusal, prepare, prepareOffline } from "./prepare/prepare.js";
+export { indexProviders } from "./prepare/providers.js";
+export { defaultNamespace, looksNamespaced, scopedRef } from "./prepare/scope.js";
+export { formatTarget, isTerminating, type Submission, type Target } from "./prepare/target.js";
+export { ownerInContext } from "./record-namespace.js";
+export { type Paint, painter, type Style } from "./report/paint.js";
+export { checkRules } from "./rule-check.js";
+export { type Run, withRun } from "./run.js";
+export type { Inventory } from "./set/inventory.js";
+export { OwnedSet } from "./set/owned-set.js";
+export { findSet } from "./set/owner.js";
+export { type Settings, settingsFrom } from "./settings.js";
+export { pauseAfter } from "./stall.js";
+export type { PlainWaitCondition } from "./wait/condition.js";
+export { podTrouble } from "./wait/pods.js";
+export { readinessOf, runsToCompletion } from "./wait/readiness.js";
+export { isOutdated, trueCondition } from "./wait/status.js";
+export { describePlannedChange } from "./write/describe.js";
+export { awaitAll, writeAll } from "./write/write-all.js";

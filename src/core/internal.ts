@@ -1,0 +1,57 @@
+// All that the layers above use of this one.
+
+export { onBlocking, prepareToBlock } from "./blocking.js";
+export type { CallReport, Change, FieldChange, Json } from "./change.js";
+export {
+  abortError,
+  type CallOptions,
+  LONGEST_TIMER_MS,
+  onAbort,
+  openScope,
+  type Scope,
+  sleep,
+  timeoutOf,
+  untilAborted,
+  withDeadline,
+} from "./deadline.js";
+export { type ErrorCode, hasCode, KubewrightError, messageOf } from "./error.js";
+export { type ClusterEvent, type Emit, EVENT_TYPES } from "./events.js";
+export {
+  isRecord,
+  type KindRef,
+  type KubeObject,
+  type ManagedFieldsEntry,
+  type ObjectRef,
+  type SourceLocation,
+} from "./object.js";
+export {
+  adviceFor,
+  type AnyTable,
+  asGiven,
+  boolean,
+  CALL_HINTS,
+  CALL_OPTIONS,
+  callback,
+  didYouMean,
+  duration,
+  invalidOption,
+  listOf,
+  mapOf,
+  matching,
+  namespaceName,
+  nonEmptyString,
+  numberWhere,
+  oneOf,
+  type OtherKeys,
+  parseOptions,
+  type Parser,
+  required,
+  shape,
+  string,
+  type Table,
+  wholeNumber,
+  without,
+  wrongType,
+} from "./options.js";
+export { KIND_REF, kindRef, objectRef } from "./reference.js";
+export { bulletList, clip, count, nearSpellings, printable } from "./text.js";

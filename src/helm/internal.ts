@@ -1,0 +1,35 @@
+// All that the layers above use of this one.
+
+export type { Chart } from "./chart/chart.js";
+export { loadChart, readChart } from "./chart/load.js";
+export {
+  type ChartCredentials,
+  chartSource,
+  type ChartSource,
+  type RepositoryChart,
+  type UrlChart,
+} from "./chart/source.js";
+export { Helm } from "./helm.js";
+export { maxHistoryOf } from "./release/call.js";
+export { History } from "./release/history.js";
+export { install } from "./release/install.js";
+export {
+  INSTALL_HINTS,
+  INSTALL_OPTIONS,
+  type InstallOptions,
+  RELEASE_REF,
+  UNINSTALL_HINTS,
+  UNINSTALL_OPTIONS,
+} from "./release/options.js";
+export { releaseOwner } from "./release/owner.js";
+export { plan } from "./release/plan.js";
+export { recordRef } from "./release/record.js";
+export type { ReleasePlan, ReleaseResult, UninstallResult } from "./release/results.js";
+export { Revision } from "./release/revision.js";
+export { uninstall } from "./release/uninstall.js";
+export { render, type Rendering, type RenderRequest } from "./render/render.js";
+export { compareVersions, formatVersion, parseVersion } from "./semver/version.js";
+export { throwawayKeys } from "./template/functions/crypto/keys.js";
+export { reuseValues } from "./values/coalesce.js";
+export { type Layer, layerFromObject, layerToObject, overlay } from "./values/layer.js";
+export { readValues, VALUES_OPTIONS, type ValuesOptions } from "./values/supplied.js";
