@@ -10,9 +10,9 @@ export type {
   PlainReadinessRule,
   ResourceOptions,
   ResourceWriteOptions,
-} from "./options.js";
+} from "./inputs/options.js";
 /** @internal */
-export { providerFor } from "./providers.js";
+export { providerFor } from "./resources/providers.js";
 export {
   CiliumInstall,
   type CiliumInstallArgs,
@@ -27,6 +27,6 @@ export {
   HelmRelease,
   type HelmReleaseArgs,
   type HelmReleaseOptions,
-  type PlainChartSource,
 } from "./resources/helm-release.js";
+export type { PlainChartSource } from "./resources/release.js";
 export { Manifests, type ManifestsArgs, type ManifestsOptions } from "./resources/manifests.js";

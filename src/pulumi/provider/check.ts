@@ -1,10 +1,9 @@
 import type { dynamic } from "@pulumi/pulumi";
 import { checkOptions } from "../../client/internal.js";
 import { KubewrightError, messageOf, parseOptions } from "../../core/internal.js";
-import type { ClusterOptions, ResourceOptions } from "../options.js";
-import { decodeOptions, isUnknown, type Properties } from "../wire.js";
+import type { ClusterOptions, ResourceOptions } from "../inputs/options.js";
+import { decodeOptions, isUnknown, type Properties, refuseOtherKeys } from "../inputs/wire.js";
 import type { Adapter } from "./adapter.js";
-import { refuseOtherKeys } from "./keys.js";
 
 /** Everything that is wrong with the inputs, as far as they are known. It asks no cluster. */
 export async function checkInputs<Options extends ResourceOptions, T>(
@@ -21,7 +20,9 @@ export async function checkInputs<Options extends ResourceOptions, T>(
     }
   };
   // A transformation can add a key after the constructor has seen them.
-  for (const key of Object.keys(inputs).filter((each) => !isOurOwn(each))) {
+  for (const key of Object.keys(inputs).filter(
+    (each) => each !== "owner" && !each.startsWith("__"),
+  )) {
     await run(key, () => refuseOtherKeys(adapter, { [key]: true }));
   }
   const unknown = new Set(Object.keys(inputs).filter((key) => isUnknown(inputs[key])));
@@ -37,10 +38,6 @@ export async function checkInputs<Options extends ResourceOptions, T>(
   const checks = adapter.checks?.(options, new Set([...unknown, ...invalid])) ?? {};
   for (const [property, check] of Object.entries(checks)) await run(property, check);
   return failures;
-}
-
-function isOurOwn(key: string): boolean {
-  return key === "owner" || key.startsWith("__");
 }
 
 /** `connect` refuses this too, but only once a run is under way. */

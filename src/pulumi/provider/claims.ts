@@ -8,18 +8,14 @@ import {
   printable,
 } from "../../core/internal.js";
 import { fieldAt, formatRef } from "../../manifest/internal.js";
+import type { ResourceOptions } from "../inputs/options.js";
+import type { Properties } from "../inputs/wire.js";
+import type { Adapter, Claim, Job } from "./adapter.js";
+import { warn } from "./session.js";
 
 const PREFIX = "pulumi.kubewright.dev/";
-/** A list in another format goes unseen, and its claim then covers every object. */
+/** A list with another version is ignored, so its claim covers every object. */
 const LIST_PREFIX = "objects-v1.";
-
-/** A Pulumi resource. Its `owner` is the organization and the URN. */
-export interface Claim {
-  readonly id: string;
-  readonly owner: string;
-  /** Names the objects that it needs. Without the list, it needs them all. */
-  readonly objects?: readonly string[] | undefined;
-}
 
 interface Patch {
   readonly metadata: { readonly annotations: Record<string, string | null> };
@@ -27,9 +23,9 @@ interface Patch {
 }
 
 /**
- * The Pulumi resources that stand for one set, release or connection, kept in the cluster. Pulumi
- * renames or replaces a resource by creating one and deleting the other, and either may be the one
- * that is left. So only the last to go deletes anything.
+ * The Pulumi resources that use one set, release or connection, recorded in the cluster. Pulumi
+ * renames or replaces a resource by creating one and deleting another, and both have the same
+ * target. So only the last resource to be deleted removes the target.
  */
 export class Claims {
   readonly #cluster: Cluster;
@@ -68,10 +64,7 @@ export class Claims {
     }
   }
 
-  /**
-   * Gives the claims that are left. Of several that withdraw at once, the last sees none, and
-   * deletes the object that held them.
-   */
+  /** Gives the remaining claims. The last resource to withdraw deletes the object that held them. */
   async withdraw(id: string): Promise<Claim[]> {
     try {
       const left = await this.#patch(erasing([{ id }]));
@@ -89,7 +82,7 @@ export class Claims {
     return `${owners}, as the annotations of ${formatRef(this.#ref)} record`;
   }
 
-  /** The claims that `own` puts an end to. Throws if it may not be made. */
+  /** The claims that `own` replaces. Throws if one is another stack's, unless `adopt` is on. */
   displacedBy(own: Claim, claims: readonly Claim[], adopt: boolean): Claim[] {
     const others = claims.filter(({ id }) => id !== own.id);
     const isHeld = others.length < claims.length;
@@ -102,7 +95,7 @@ export class Claims {
         { ref: this.#ref },
       );
     }
-    // An equal owner is a resource being replaced, or one whose create Pulumi never heard back from.
+    // A claim with the same owner comes from a replaced resource, or from a create that was killed.
     return [...foreign, ...others.filter(({ owner }) => owner === own.owner)];
   }
 
@@ -130,4 +123,155 @@ function erasing(claims: readonly Pick<Claim, "id">[]): Patch {
   const nulls = (prefix: string): Record<string, null> =>
     Object.fromEntries(claims.map(({ id }) => [prefix + id, null]));
   return { metadata: { annotations: nulls(PREFIX) }, data: nulls(LIST_PREFIX) };
+}
+
+/** The claims on one cluster, as the operation found them. */
+interface FoundClaims {
+  readonly claims: Claims;
+  readonly displaced: readonly Claim[];
+  /** The other resources that keep using the target. */
+  readonly others: readonly Claim[];
+}
+
+export function claimsOn<Options extends ResourceOptions, T>(
+  adapter: Adapter<Options, T>,
+  { clusters, target, options: { timeoutMs } }: Job<Options, T>,
+): Claims[] {
+  const refs = adapter.claimsRefs(target);
+  return clusters.flatMap((cluster, index) =>
+    refs[index] ? [new Claims(cluster, refs[index], { timeoutMs })] : [],
+  );
+}
+
+/** One create or update: checks the claims on the target, applies it, and claims it. */
+export class ClaimedApply<Options extends ResourceOptions, T> {
+  readonly #adapter: Adapter<Options, T>;
+  readonly #job: Job<Options, T>;
+  readonly #claim: Claim;
+  /** True for a create, and for an update that starts over on a new cluster. */
+  readonly #isNew: boolean;
+  #found: readonly FoundClaims[] = [];
+  #existed = true;
+
+  constructor(adapter: Adapter<Options, T>, job: Job<Options, T>, claim: Claim, isNew: boolean) {
+    this.#adapter = adapter;
+    this.#job = job;
+    this.#claim = claim;
+    this.#isNew = isNew;
+  }
+
+  /** Whether the target was there before this operation. */
+  get existed(): boolean {
+    return this.#existed;
+  }
+
+  /** Refuses what the resource may not take. It writes nothing. */
+  async admit(): Promise<void> {
+    const { adopt = false } = this.#job.options;
+    // Reads the claims first, so that one counts as stale only if the target was missing after that.
+    let reads = await this.#read();
+    this.#existed = await this.#adapter.exists(this.#job);
+    const isUnclaimed = (): boolean => reads.every(({ found }) => found.length === 0);
+    // Another resource may have made the claim and the target between the two reads.
+    if (this.#existed && isUnclaimed()) reads = await this.#read();
+    if (this.#existed && this.#isNew && !adopt && isUnclaimed()) this.#refuseForeign();
+    this.#found = reads.map(({ claims, found }) => {
+      const rest = found.filter(({ id }) => id !== this.#claim.id);
+      const displaced = this.#existed ? claims.displacedBy(this.#claim, found, adopt) : rest;
+      return { claims, displaced, others: rest.filter((claim) => !displaced.includes(claim)) };
+    });
+    if (!(this.#isNew && adopt)) await this.#refuseHarm();
+  }
+
+  /** Applies, claims the result, and prunes what no resource needs any more. */
+  async apply(): Promise<Properties> {
+    const [adapter, job] = [this.#adapter, this.#job];
+    // A new resource is never alone: another may be creating the same target, and have no claim yet.
+    const isAlone = !this.#isNew && this.#found.every(({ others }) => others.length === 0);
+    const results = await this.#claimingEarly(() => adapter.apply(job, isAlone));
+    await this.claim(adapter.shares?.objectsOf(job.options, results));
+    for (const { claims, others } of this.#found) {
+      if (!this.#isNew && others.length > 0) {
+        const sharers = claims.describe(others);
+        warn(`${this.#claim.owner} overwrites what it shares with ${sharers}. Keep one of them.`);
+      }
+      if (!isAlone && this.#existed) await adapter.shares?.pruneUnclaimed(job, () => claims.read());
+    }
+    return results;
+  }
+
+  async claim(objects?: readonly string[]): Promise<void> {
+    const claim = { ...this.#claim, objects };
+    // If the target was missing, the early claim has removed the stale ones. Any others are new.
+    const adding = this.#found.map(({ claims, displaced }) =>
+      claims.add(claim, this.#existed ? displaced : []),
+    );
+    await Promise.all(adding);
+  }
+
+  /** For a create that made nothing. */
+  async withdraw(): Promise<void> {
+    if (this.#existed) return;
+    await Promise.all(this.#found.map(({ claims }) => claims.withdraw(this.#claim.id)));
+  }
+
+  /**
+   * Claims the whole target before the work. Otherwise a killed create would leave what looks like
+   * another tool's objects, and another resource could prune what an update has just added.
+   */
+  async #claimingEarly<R>(work: () => Promise<R>): Promise<R> {
+    // Not for a rename: if that is killed, its claim would stop the old resource from deleting.
+    if (this.#existed && this.#isNew) return work();
+    const attempt = (): Promise<boolean> =>
+      Promise.all(
+        this.#found.map(({ claims, displaced }) =>
+          claims.add(this.#claim, this.#existed ? [] : displaced),
+        ),
+      ).then(
+        () => true,
+        // The work may create the claim's namespace. Any other error comes again with the final claim.
+        () => false,
+      );
+    let isClaimed = attempt();
+    await isClaimed;
+    const namespaces = this.#adapter.claimsRefs(this.#job.target).map(({ namespace }) => namespace);
+    const stop = this.#job.clusters[0].on("change", ({ change: { ref } }) => {
+      if (ref.kind !== "Namespace" || !namespaces.includes(ref.name)) return;
+      isClaimed = isClaimed.then((isDone) => isDone || attempt());
+    });
+    try {
+      return await work();
+    } finally {
+      stop();
+      await isClaimed;
+    }
+  }
+
+  #read(): Promise<{ claims: Claims; found: Claim[] }[]> {
+    const all = claimsOn(this.#adapter, this.#job);
+    return Promise.all(all.map(async (claims) => ({ claims, found: await claims.read() })));
+  }
+
+  #refuseForeign(): void {
+    const name = this.#adapter.nameIfForeign(this.#job);
+    if (name === undefined) return;
+    throw new KubewrightError(
+      "OWNED_BY_OTHER",
+      `The ${name} exists already, and no Pulumi resource made it. This one would overwrite it, ` +
+        "and a destroy would remove it. If that is meant, pass adopt: true.",
+    );
+  }
+
+  async #refuseHarm(): Promise<void> {
+    const shared = this.#found.find(({ others }) => others.length > 0);
+    const harm = shared && (await this.#adapter.findHarm?.(this.#job));
+    if (!shared || !harm) return;
+    throw new KubewrightError(
+      "OWNED_BY_OTHER",
+      `This would ${harm}, which is still in use by ${shared.claims.describe(shared.others)}. ` +
+        "If you renamed the resource, list its old name in Pulumi's aliases option. If two " +
+        "resources name one release, change or remove one. If the other is no longer in the " +
+        "state, remove its annotation.",
+    );
+  }
 }

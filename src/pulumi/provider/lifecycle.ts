@@ -3,17 +3,16 @@ import { isDeepStrictEqual } from "node:util";
 import type { dynamic } from "@pulumi/pulumi";
 import { KubewrightError, messageOf } from "../../core/internal.js";
 import { stringifyJson } from "../../manifest/internal.js";
-import { CLUSTER_OPTIONS, type ResourceOptions } from "../options.js";
-import { decodeOptions, formOf, isUnknown, type Properties } from "../wire.js";
+import { CLUSTER_OPTIONS, type ResourceOptions, SOURCE_KEYS } from "../inputs/options.js";
+import { decodeOptions, formOf, isUnknown, type Properties } from "../inputs/wire.js";
 import type { Adapter, Job } from "./adapter.js";
 import { checkInputs } from "./check.js";
-import { claimsOn, Enrolment } from "./enrolment.js";
+import { ClaimedApply, claimsOn } from "./claims.js";
 import { isAnotherCluster, type Loss, Session, warn } from "./session.js";
-import { changedSources } from "./sources.js";
-import { halfDone, type State, stateOf, toOutputs } from "./state.js";
+import { partialFailure, type State, stateOf, toOutputs } from "./state.js";
 
 const CONNECTION_KEYS = [...Object.keys(CLUSTER_OPTIONS), "remote"];
-/** A preview asks a cluster one question, and can do without the answer. */
+/** A preview only reads the cluster's UID, and goes on without it after this time. */
 const DIFF_CALL = { timeoutMs: 20_000 };
 const MOST_DRIFT_LINES = 20;
 const HALF_LOST = "one of the two clusters is lost";
@@ -39,7 +38,7 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
       .filter((key) => !isUnknown(news[key]));
     const sources = changedSources(olds, news);
     if (sources.flat().length > 0 && !CONNECTION_KEYS.some((key) => isUnknown(news[key]))) {
-      // A cluster that cannot be asked may be the same one. The update will make sure.
+      // Assumes that an unreachable cluster is the same one. The update checks again.
       const moves = await this.#findMoves(olds, options).catch((): boolean[] => []);
       replaces.push(...sources.filter((_, index) => moves[index]).flat());
     }
@@ -55,20 +54,20 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
       const clusters = await session.identify();
       const target = await this.#adapter.locate(session.clusters, options, claim.owner);
       const job = { clusters: session.clusters, options, target, outputs: {} };
-      const enrolment = new Enrolment(this.#adapter, job, claim, true);
-      await enrolment.admit();
+      const claimed = new ClaimedApply(this.#adapter, job, claim, true);
+      await claimed.admit();
       try {
-        const results = await this.#apply(enrolment, options);
+        const results = await this.#apply(claimed, options);
         const outs = toOutputs({ ...inputs, ...results }, { status: "ready", clusters, target });
         return { id: claim.id, outs };
       } catch (error) {
-        // To record what we never touched would let a destroy delete what someone else made.
+        // Records the resource only if it wrote something, or a destroy could delete another's target.
         const isOurs =
           hasWritten(error) ||
-          (!enrolment.existed && (await this.#adapter.exists(job).catch(() => true)));
-        await (isOurs ? enrolment.claim() : enrolment.withdraw()).catch(() => undefined);
+          (!claimed.existed && (await this.#adapter.exists(job).catch(() => true)));
+        await (isOurs ? claimed.claim() : claimed.withdraw()).catch(() => undefined);
         if (!isOurs) throw error;
-        throw this.#halfDone(error, claim.id, inputs, { clusters, target });
+        throw this.#partialFailure(error, claim.id, inputs, { clusters, target });
       }
     });
   }
@@ -76,7 +75,7 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
   async update(id: string, olds: Properties, news: Properties): Promise<dynamic.UpdateResult> {
     const state = stateOf<T>(olds);
     const changed = await this.#changedKeys(olds, news);
-    // This option has to get into the state when there is no cluster to ask.
+    // A change of forgetLostCluster alone must reach the state even if the cluster is gone.
     const isOptionAlone = this.#isOptionAlone(changed, state);
     const optionOnly = {
       outs: toOutputs({ ...olds, forgetLostCluster: news.forgetLostCluster }, state),
@@ -102,19 +101,19 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
         if (loss) throw loss;
         const current = await session.identify();
         const isStartOver = losses.some(Boolean);
-        // A target that is refused on the new cluster must not come to count as ours there.
+        // Records a new cluster only after `admit`, so that a refused target does not become ours.
         clusters = isStartOver ? undefined : current;
         const job = { clusters: session.clusters, options, target, outputs: olds };
         target = (await this.#adapter.retarget?.(job)) ?? target;
         const claim = { id, owner: String(news.owner) };
-        const enrolment = new Enrolment(this.#adapter, { ...job, target }, claim, isStartOver);
-        await enrolment.admit();
+        const claimed = new ClaimedApply(this.#adapter, { ...job, target }, claim, isStartOver);
+        await claimed.admit();
         clusters = current;
-        const results = await this.#apply(enrolment, options);
+        const results = await this.#apply(claimed, options);
         return { outs: toOutputs({ ...news, ...results }, { status: "ready", clusters, target }) };
       } catch (error) {
         throw clusters
-          ? this.#halfDone(error, id, { ...news, drift }, { clusters, target })
+          ? this.#partialFailure(error, id, { ...news, drift }, { clusters, target })
           : error;
       }
     });
@@ -131,15 +130,15 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
       if (isLost.every(Boolean)) return undefined;
       // What is left on the other cluster is still to be deleted.
       if (isLost.includes(true)) return state.status === "failed" ? olds : withDrift([HALF_LOST]);
-      const registers = claimsOn(this.#adapter, job);
+      const allClaims = claimsOn(this.#adapter, job);
       if (!(await this.#adapter.exists(job))) {
-        // A claim that stayed would vouch for whatever another tool next makes under this name.
-        await Promise.allSettled(registers.map((each) => each.withdraw(id)));
+        // A leftover claim would make another tool's later target of this name look like ours.
+        await Promise.allSettled(allClaims.map((each) => each.withdraw(id)));
         return undefined;
       }
-      // An update is due in both cases, and what was applied is not at hand to compare with.
+      // In both cases an update is due anyway, and the applied content is not known.
       if (state.status === "failed" || (await this.#filesDiffer(job.options, olds))) return olds;
-      const claims = await Promise.all(registers.map((each) => each.read()));
+      const claims = await Promise.all(allClaims.map((each) => each.read()));
       const isAlone = claims.flat().every((claim) => claim.id === id);
       const options = { ...job.options, force: true };
       const target = (await this.#adapter.retarget?.(job)) ?? job.target;
@@ -163,7 +162,7 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
     });
   }
 
-  /** For each cluster, whether the options lead away from one that is still to be cleaned up. */
+  /** For each cluster, whether the options name another one while the old one needs a delete. */
   async #findMoves(olds: Properties, options: Options): Promise<boolean[]> {
     const moves = (await this.#findLosses(olds, { ...options, ...DIFF_CALL })).map(
       isAnotherCluster,
@@ -220,10 +219,10 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
     }
   }
 
-  async #apply(enrolment: Enrolment<Options, T>, options: Options): Promise<Properties> {
+  async #apply(claimed: ClaimedApply<Options, T>, options: Options): Promise<Properties> {
     // Taken first, so that a file which is edited during the apply counts as changed.
     const filesDigest = await this.#digest(options);
-    return { ...(await enrolment.apply()), filesDigest };
+    return { ...(await claimed.apply()), filesDigest };
   }
 
   async #changedKeys(olds: Properties, news: Properties): Promise<string[]> {
@@ -245,11 +244,16 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
     return createHash("sha256").update(stringifyJson(content)).digest("hex");
   }
 
-  #halfDone(error: unknown, id: string, inputs: Properties, place: Omit<State, "status">): Error {
+  #partialFailure(
+    error: unknown,
+    id: string,
+    inputs: Properties,
+    place: Omit<State, "status">,
+  ): Error {
     const outputs = toOutputs(inputs, { status: "failed", ...place });
-    // Pulumi shows the reasons in place of the message, and they say little.
+    // Pulumi shows only the error's `reasons`, which hold no more than a code.
     warn(messageOf(error));
-    return halfDone(error as Error, id, outputs, this.#adapter.forms);
+    return partialFailure(error as Error, id, outputs, this.#adapter.forms);
   }
 
   #decode(properties: Properties): Options {
@@ -261,4 +265,14 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
 function hasWritten(error: unknown): boolean {
   const changes = error instanceof KubewrightError ? error.changes : [];
   return changes.some(({ action }) => action !== "unchanged" && action !== "skip");
+}
+
+/** For the resource's own cluster and then its remote, the inputs that give it a new source. */
+function changedSources(olds: Properties, news: Properties): string[][] {
+  const remote = differing(olds.remote as Properties, news.remote as Properties);
+  return [differing(olds, news), remote.length > 0 ? ["remote"] : []];
+}
+
+function differing(olds: Properties = {}, news: Properties = {}): string[] {
+  return SOURCE_KEYS.filter((key) => !isDeepStrictEqual(olds[key] ?? null, news[key] ?? null));
 }

@@ -3,28 +3,30 @@ import { CONNECT_OPTIONS } from "../../client/internal.js";
 import { type Cluster, connect } from "../../cluster.js";
 import {
   type CallOptions,
-  type ClusterEvent,
   type ErrorCode,
   hasCode,
   KubewrightError,
   type ObjectRef,
+  withDeadline,
 } from "../../core/internal.js";
 import { formatRef, identityOf } from "../../manifest/internal.js";
-import { type ClusterOptions, optionsFor } from "../options.js";
-import type { Clusters } from "./adapter.js";
+import { type ClusterOptions, optionsFor, type ResourceOptions } from "../inputs/options.js";
 
-/** A cluster, whatever its address and the credentials: the UID of an object in it. */
+/** The resource's own cluster, then any other that it touches. */
+export type Clusters = readonly [Cluster, ...Cluster[]];
+
+/** Identifies a cluster by the UID of an object in it, since addresses and credentials change. */
 export interface ClusterId {
   readonly ref: ObjectRef;
   readonly uid: string;
 }
 
-/** Why a cluster is lost. Undefined if it is the recorded one. */
+/** Why the cluster in the state was not found, or undefined if it was. */
 export type Loss = KubewrightError | undefined;
 
 const KUBE_SYSTEM: ObjectRef = { apiVersion: "v1", kind: "Namespace", name: "kube-system" };
 
-/** How a cluster that was destroyed, or made anew at the same address, looks from outside. */
+/** The errors that a cluster gives when it was destroyed, or made anew at the same address. */
 const SIGNS_OF_LOSS: readonly ErrorCode[] = [
   "UNREACHABLE",
   "TLS_FAILED",
@@ -32,17 +34,15 @@ const SIGNS_OF_LOSS: readonly ErrorCode[] = [
   "CONTEXT_NOT_FOUND",
 ];
 
-/** The clusters of one operation. Connecting anew each time is what picks up today's credentials. */
+/** The clusters of one operation. Each operation connects anew, to read the current credentials. */
 export class Session {
   readonly clusters: Clusters;
-  readonly #ends: readonly { cluster: Cluster; anchor: ObjectRef }[];
+  readonly #identifyBy: readonly (ObjectRef | undefined)[];
   readonly #call: CallOptions;
 
   constructor(own: ClusterOptions, remote: ClusterOptions | undefined, call: CallOptions) {
-    const first = open(own);
-    const others = remote ? [open(remote)] : [];
-    this.#ends = [first, ...others];
-    this.clusters = [first.cluster, ...others.map(({ cluster }) => cluster)];
+    this.clusters = remote ? [open(own), open(remote)] : [open(own)];
+    this.#identifyBy = [own.identifyBy, remote?.identifyBy];
     this.#call = call;
   }
 
@@ -52,7 +52,8 @@ export class Session {
 
   identify(): Promise<ClusterId[]> {
     return Promise.all(
-      this.#ends.map(async ({ cluster, anchor: ref }) => {
+      this.clusters.map(async (cluster, index) => {
+        const ref = this.#identifyBy[index] ?? KUBE_SYSTEM;
         const uid = await this.#uidOf(cluster, ref);
         if (uid) return { ref, uid };
         const message = `identifyBy names ${formatRef(ref)}, which does not exist. Name an object that does.`;
@@ -63,7 +64,7 @@ export class Session {
 
   findLosses(recorded: readonly ClusterId[]): Promise<Loss[]> {
     return Promise.all(
-      this.#ends.map(async ({ cluster }, index) => {
+      this.clusters.map(async (cluster, index) => {
         const id = recorded[index];
         try {
           if (id && (await this.#uidOf(cluster, id.ref)) === id.uid) return undefined;
@@ -112,20 +113,46 @@ export function isAnotherCluster(loss: Loss): boolean {
   return loss?.code === "WRONG_CLUSTER";
 }
 
-function open(options: ClusterOptions): { cluster: Cluster; anchor: ObjectRef } {
+function open(options: ClusterOptions): Cluster {
   const cluster = connect(optionsFor(CONNECT_OPTIONS, options));
-  cluster.on(report);
-  return { cluster, anchor: options.identifyBy ?? KUBE_SYSTEM };
-}
-
-function report(event: ClusterEvent): void {
-  if (event.type === "warning") warn(event.message);
-  if (event.type === "change" && event.change.action === "skip") {
-    warn(`${formatRef(event.change.ref)} was left as it is: ${event.change.reason}.`);
-  }
+  cluster.on("warning", ({ message }) => warn(message));
+  cluster.on("change", ({ change }) => {
+    if (change.action !== "skip") return;
+    warn(`${formatRef(change.ref)} was left as it is: ${change.reason}.`);
+  });
+  return cluster;
 }
 
 /** Pulumi shows this among the diagnostics of the run. */
 export function warn(message: string): void {
   void log.warn(message);
+}
+
+export function contextNamespace(
+  cluster: Cluster,
+  { timeoutMs }: ResourceOptions,
+): Promise<string> {
+  return withDeadline(
+    { timeoutMs },
+    async (signal) => (await cluster.connection(signal)).namespace ?? "default",
+  );
+}
+
+/**
+ * Whether the resource takes its namespace from the context. Warns if the context now has another:
+ * the resource stays where it is, because a move would delete its objects.
+ */
+export async function followsContext(
+  cluster: Cluster,
+  options: ResourceOptions & { readonly namespace?: string },
+  { subject, namespace }: { subject: string; namespace: string },
+): Promise<boolean> {
+  if (options.namespace !== undefined) return false;
+  const current = await contextNamespace(cluster, options);
+  if (current === namespace) return true;
+  warn(
+    `${subject} stays in the namespace ${namespace}, although the context's is ${current}. ` +
+      `Pass namespace: "${namespace}" to confirm that, or another to move it.`,
+  );
+  return false;
 }

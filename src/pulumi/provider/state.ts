@@ -1,6 +1,6 @@
 import { KubewrightError } from "../../core/internal.js";
 import { formatRef } from "../../manifest/internal.js";
-import { type AnyForms, formOf, type Properties } from "../wire.js";
+import { type AnyForms, formOf, type Properties } from "../inputs/wire.js";
 import type { ClusterId } from "./session.js";
 
 const FORMAT_VERSION = 1;
@@ -31,21 +31,28 @@ export function stateOf<T>(outputs: Properties): State<T> {
  */
 export function toOutputs(properties: Properties, state: State): Properties {
   const outputs = { drift: [], ...properties, state: { formatVersion: FORMAT_VERSION, ...state } };
-  // One `undefined` anywhere would fail the call after its work was done.
+  // Pulumi fails the call, after its work is done, if any output holds an `undefined`.
   return Object.fromEntries(
     Object.entries(outputs).flatMap(([key, value]: [string, unknown]) =>
-      value === undefined ? [] : [[key, typeof value === "object" ? withoutGaps(value) : value]],
+      value === undefined
+        ? []
+        : [[key, typeof value === "object" ? withoutUndefined(value) : value]],
     ),
   );
 }
 
-function withoutGaps(value: unknown): unknown {
+function withoutUndefined(value: unknown): unknown {
   return JSON.parse(JSON.stringify(value));
 }
 
-/** An error from which Pulumi records the resource as existing, but not as done. */
-export function halfDone(failure: Error, id: string, outputs: Properties, forms: AnyForms): Error {
-  // These travel in an HTTP/2 trailer, which is no place for megabytes of manifests.
+/** An error that makes Pulumi record the resource as created but not yet working. */
+export function partialFailure(
+  failure: Error,
+  id: string,
+  outputs: Properties,
+  forms: AnyForms,
+): Error {
+  // Leaves out manifests and values, since these travel in an HTTP/2 trailer, which is small.
   const properties = Object.fromEntries(
     Object.entries(outputs).filter(([key]) => !formOf(forms, key).isContent),
   );

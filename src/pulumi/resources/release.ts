@@ -2,17 +2,27 @@ import { formatOwner, type Plan } from "../../apply/internal.js";
 import { isRecord, type ObjectRef, withDeadline } from "../../core/internal.js";
 import {
   type Chart,
+  type ChartCredentials,
   Helm,
   layerToObject,
   loadChart,
   readValues,
+  type RepositoryChart,
+  type UrlChart,
   type ValuesOptions,
 } from "../../helm/internal.js";
 import { formatRef } from "../../manifest/internal.js";
-import type { ResourceOptions } from "../options.js";
-import type { Job, Target } from "../provider/adapter.js";
-import type { PlainChartSource } from "../resources/helm-release.js";
-import { type Form, type Forms, PLAIN, SECRET_CONTENT } from "../wire.js";
+import type { ResourceOptions } from "../inputs/options.js";
+import { type Form, type Forms, PLAIN, SECRET_CONTENT } from "../inputs/wire.js";
+import type { Job, NamespacedName } from "../provider/adapter.js";
+
+/** A path from the program's folder, a URL, or a chart in a repository. */
+export type PlainChartSource =
+  | string
+  | ((Omit<RepositoryChart, "credentials"> | Omit<UrlChart, "credentials">) & {
+      /** With a login, all of `chart` is a secret. */
+      readonly credentials?: ChartCredentials;
+    });
 
 interface ReleaseInputs extends ValuesOptions {
   readonly chart?: PlainChartSource;
@@ -29,7 +39,7 @@ export const VALUES_FORMS: Required<Forms<ValuesOptions>> = {
   setLiteralValues: SECRET_CONTENT,
 };
 
-/** A preview shows a change of version, unless the chart's address may hold a login. */
+/** Readable, so that a preview shows a change of version. A secret if it may hold a login. */
 export const CHART: Form = { isSecret: mayHoldLogin };
 
 function mayHoldLogin(chart: unknown): boolean {
@@ -38,8 +48,8 @@ function mayHoldLogin(chart: unknown): boolean {
   return "credentials" in chart || mayHoldLogin(chart.url ?? chart.repository ?? "");
 }
 
-/** A Secret, since whoever may keep a release's records may write those. */
-export function releaseClaimsRef({ name, namespace }: Target): ObjectRef {
+/** A Secret, because a user who may write a release's records may write Secrets. */
+export function releaseClaimsRef({ name, namespace }: NamespacedName): ObjectRef {
   return { apiVersion: "v1", kind: "Secret", name: `kubewright-pulumi-${name}`, namespace };
 }
 

@@ -1,12 +1,12 @@
 import { runtime } from "@pulumi/pulumi";
-import { isRecord } from "../core/internal.js";
-import { parseJson, stringifyJson } from "../manifest/internal.js";
-import type { ClusterOptions, ResourceWriteOptions } from "./options.js";
+import { type AnyTable, asGiven, isRecord, parseOptions } from "../../core/internal.js";
+import { parseJson, stringifyJson } from "../../manifest/internal.js";
+import { type ClusterOptions, RESOURCE_HINTS, type ResourceWriteOptions } from "./options.js";
 
 /** Inputs or outputs, as Pulumi carries and stores them. */
 export type Properties = Record<string, unknown>;
 
-/** How one option travels through Pulumi. What is stored must stay readable for good. */
+/** How one option travels through Pulumi. Every later version must be able to read what it stores. */
 export interface Form {
   /** Decided from the option as the program gave it, before any Output has resolved. */
   readonly isSecret?: (given: unknown) => boolean;
@@ -27,6 +27,19 @@ export type Forms<Options> = { readonly [K in keyof Options]?: Form };
 
 export type AnyForms = Readonly<Record<string, Form | undefined>>;
 
+/** What one kind of resource takes and gives. */
+export interface Signature {
+  /** Part of the resource's type, and of the stub in every state. */
+  readonly kind: string;
+  readonly table: AnyTable;
+  /** The advice of the SDK's call for keys that it does not take. */
+  readonly hints: Readonly<Record<string, string>>;
+  readonly forms: AnyForms;
+  /** The names of the outputs that an apply adds. */
+  readonly outputs: readonly string[];
+  readonly secretOutputs?: readonly string[];
+}
+
 const always = (): boolean => true;
 
 export const PLAIN: Form = {};
@@ -40,7 +53,7 @@ export const JSON_TEXT: Form = {
 
 export const SECRET_CONTENT: Form = { ...JSON_TEXT, isSecret: always, isContent: true };
 
-/** Pulumi drops what is undefined, and a source that was dropped would mean the ambient cluster. */
+/** Sends `undefined` as `false`. Pulumi would drop the key, and the ambient cluster would be used. */
 const SOURCE: Form = {
   whenUndefined: false,
   decode: (wire) => (wire === false ? undefined : wire),
@@ -86,4 +99,12 @@ export function decodeOptions(
 export function isUnknown(wire: unknown): boolean {
   if (typeof wire === "string") return wire.includes(runtime.unknownValue);
   return (Array.isArray(wire) || isRecord(wire)) && Object.values(wire).some(isUnknown);
+}
+
+/** Throws for a key that the resource does not take. Reads no value, since any may be an Output. */
+export function refuseOtherKeys({ kind, table, hints }: Signature, given: unknown): void {
+  const keys: AnyTable = Object.fromEntries(Object.keys(table).map((key) => [key, asGiven()]));
+  // Leaves out advice against keys that a resource takes and a call does not, such as `kubeconfig`.
+  const apt = Object.entries({ ...hints, ...RESOURCE_HINTS }).filter(([key]) => !(key in table));
+  parseOptions(kind, given, keys, { hints: Object.fromEntries(apt) });
 }

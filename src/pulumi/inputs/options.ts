@@ -1,6 +1,6 @@
 import type { Input } from "@pulumi/pulumi";
-import { type PlainWaitCondition, WRITE_OPTIONS, type WriteOptions } from "../apply/internal.js";
-import { CONNECT_OPTIONS, type ConnectOptions, type ServerConfig } from "../client/internal.js";
+import { type PlainWaitCondition, WRITE_OPTIONS, type WriteOptions } from "../../apply/internal.js";
+import { CONNECT_OPTIONS, type ConnectOptions, type ServerConfig } from "../../client/internal.js";
 import {
   type AnyTable,
   boolean,
@@ -9,7 +9,7 @@ import {
   objectRef,
   type ObjectRef,
   type Parser,
-} from "../core/internal.js";
+} from "../../core/internal.js";
 
 /** A value, or a Promise or an Output of it, and the same for each of its parts. */
 export type DeepInput<T> = Input<T extends object ? Inputs<T> : T>;
@@ -75,6 +75,9 @@ export interface ResourceWriteOptions
 /** Every option of a resource, with the SDK's parser for it. */
 export type ResourceTable<Options> = { readonly [K in keyof Options]-?: Parser<unknown> };
 
+/** The options that choose a cluster. The other options of a connection only say how to talk to it. */
+export const SOURCE_KEYS = ["kubeconfig", "kubeconfigPath", "context"] as const;
+
 export const CLUSTER_OPTIONS: ResourceTable<ClusterOptions> = {
   ...CONNECT_OPTIONS,
   identifyBy: objectRef,
@@ -90,7 +93,7 @@ export const RESOURCE_OPTIONS: ResourceTable<ResourceOptions> = {
   forgetLostCluster: boolean,
 };
 
-/** These replace the advice of the SDK's calls, where a resource needs other advice. */
+/** Advice for wrong keys. It takes precedence over that of the SDK's calls. */
 export const RESOURCE_HINTS: Readonly<Record<string, string>> = {
   kubeContext: didYouMean("context"),
   kubeconfigFile: didYouMean("kubeconfigPath"),
