@@ -55,10 +55,10 @@ export {
   type WatchEvent,
   type WatchQuery,
 } from "./cluster.js";
-export type { CallReport, Change, FieldChange, Json } from "./core/change.js";
+export type { CallReport, CallResult, Change, FieldChange, Json } from "./core/change.js";
 export type { CallOptions } from "./core/deadline.js";
 export { type ErrorCode, type ErrorDetails, KubewrightError } from "./core/error.js";
-export type { ClusterEvent } from "./core/events.js";
+export type { CallSource, ClusterEvent } from "./core/events.js";
 export type {
   KindRef,
   KubeObject,

@@ -1,7 +1,7 @@
 import { type Cluster, clusterOf } from "../cluster.js";
 import {
   type CallOptions,
-  type CallReport,
+  type CallResult,
   type Change,
   isRecord,
   type KubeObject,
@@ -43,7 +43,7 @@ import type { WaitCondition } from "./wait/condition.js";
 import { writeAll } from "./write/write-all.js";
 
 /** What a call did: one change for each input object, in input order, then what was pruned. */
-export interface ApplyResult extends CallReport {
+export interface ApplyResult extends CallResult {
   readonly changes: readonly Change[];
 }
 

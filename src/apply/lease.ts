@@ -41,6 +41,8 @@ const PARTING_TIMEOUT_MS = 5000;
 /** For the answer to the first write, if the call ends while that is on its way. */
 const GRACE_MS = 2000;
 const MOST_ATTEMPTS_TO_CREATE = 8;
+/** Attempts that lost the lock although nobody changed the record. Waiting is not counted. */
+const MOST_FRUITLESS_ATTEMPTS = 10;
 
 /**
  * A record can be a megabyte, and its writes must be quick on a slow link too. On maps, a strategic
@@ -80,6 +82,90 @@ export function isLocked(record: KubeObject): boolean {
 
 function holderOf(record: KubeObject | undefined): string | undefined {
   return record?.metadata.annotations?.[HOLDER];
+}
+
+/** How to read some state that a lock guards. */
+interface Guarded<State> {
+  readonly read: () => Promise<State>;
+  /** The object that carries the lock, if it exists yet. */
+  readonly recordOf: (state: State) => KubeObject | undefined;
+  /** The error for a lock that cannot be taken although nobody holds it. */
+  readonly stuck: (state: State) => KubewrightError;
+}
+
+/**
+ * Calls `attempt` with a state that no living run has locked. An attempt gives undefined if another
+ * run came first, and is then repeated on the state which that run leaves.
+ */
+export async function retryWhenUnlocked<State, T>(
+  run: Run,
+  { read, recordOf, stuck }: Guarded<State>,
+  attempt: (state: State) => Promise<T | undefined>,
+): Promise<T> {
+  let state = await read();
+  let fruitless = 0;
+  while (fruitless < MOST_FRUITLESS_ATTEMPTS) {
+    const unlocked = await whenUnlocked(run, recordOf(state));
+    if (!isSameVersion(unlocked, recordOf(state))) {
+      state = await read();
+      if (!isSameVersion(unlocked, recordOf(state))) continue;
+    }
+    const result = await attempt(state);
+    if (result !== undefined) return result;
+    if (fruitless > 0) await pauseAfter(fruitless, run.signal);
+    state = await read();
+    fruitless = isSameVersion(unlocked, recordOf(state)) ? fruitless + 1 : 0;
+  }
+  throw stuck(state);
+}
+
+export function isSameVersion(a: KubeObject | undefined, b: KubeObject | undefined): boolean {
+  return (
+    a?.metadata.uid === b?.metadata.uid &&
+    a?.metadata.resourceVersion === b?.metadata.resourceVersion
+  );
+}
+
+/** What to store while taking a lock. */
+export interface LeaseRequest {
+  /** Stored by the same write that takes the lock. */
+  readonly content: KubeObject;
+  /** The record as it was read. Without it, the record is created. */
+  readonly current: KubeObject | undefined;
+  /** Adds a remedy to an error in taking the lock. */
+  readonly explain?: (error: unknown) => unknown;
+  /** What to store while unlocking after `work` has failed. */
+  readonly onFailure?: (error: unknown) => RecordPatch | Promise<RecordPatch>;
+}
+
+/**
+ * Takes the lock, gives `work` a run whose writes stop if the lock is lost, and unlocks, unless
+ * `work` has ended the lease itself. The result is undefined if another run came first.
+ */
+export async function withLease<T>(
+  run: Run,
+  { content, current, explain = (error) => error, onFailure }: LeaseRequest,
+  work: (run: Run, lease: Lease) => Promise<T>,
+): Promise<T | undefined> {
+  const lease = await Lease.take(run, content, current).catch((error: unknown) => {
+    throw explain(error);
+  });
+  if (!lease) return undefined;
+  try {
+    const confirmLock = (): Promise<void> => lease.update({});
+    const result = await work({ ...run, fence: lease.fence, confirmLock }, lease);
+    if (!lease.isGivenUp) await lease.release();
+    return result;
+  } catch (error) {
+    try {
+      await lease.release(await onFailure?.(error), { failed: true });
+    } catch {
+      // The first error is the one to throw, and the lock expires by itself.
+    }
+    throw error;
+  } finally {
+    lease.abandon();
+  }
 }
 
 /** The record's state once no living run holds its lock, or undefined if it has gone. */
@@ -150,6 +236,7 @@ export class Lease {
   #renewal: Promise<void> | undefined;
   #lastWrite: Promise<unknown> = Promise.resolve();
   #ended = false;
+  #isGivenUp = false;
   #blockingNoticed: Moment | undefined;
   /** Whether the last stamp extends the lock. */
   #isExtended = false;
@@ -232,8 +319,18 @@ export class Lease {
     );
   }
 
-  /** Stops renewing, and leaves the lock to expire. */
+  /** Stops renewing without a write, as when the record has gone with its namespace. */
   abandon(): void {
+    this.#isGivenUp = true;
+    this.#stop();
+  }
+
+  /** Whether the holder has ended the lease. One that was lost does not count. */
+  get isGivenUp(): boolean {
+    return this.#isGivenUp;
+  }
+
+  #stop(): void {
     this.#ended = true;
     this.#timers.forEach(clearTimeout);
     this.#term?.close();
@@ -332,7 +429,7 @@ export class Lease {
         if (write.hasLanded(record)) return record;
         if (record?.metadata.resourceVersion === pin) throw error;
         if (holderOf(record) !== this.#holder) {
-          this.abandon();
+          this.#stop();
           throw this.#lost();
         }
         this.#record = record;

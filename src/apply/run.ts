@@ -1,7 +1,12 @@
-import type { Cluster } from "../cluster.js";
+import type { Cluster, PatchOptions } from "../cluster.js";
 import {
-  type CallReport,
+  type CallOptions,
+  type CallResult,
+  type CallSource,
   type Change,
+  changesAnything,
+  type Emit,
+  type KubeObject,
   KubewrightError,
   type ObjectRef,
   withDeadline,
@@ -15,61 +20,109 @@ import { Waiter } from "./wait/waiter.js";
 /** Sends one write, which must be safe to repeat, under the signal that it is given. */
 export type Fence = <T>(write: (signal: AbortSignal) => Promise<T>) => Promise<T>;
 
-/** What the steps of one call share. Spread it to give a step other settings or a lease's fence. */
+/** A result before `Run.report` has completed it. */
+export type Unreported<T extends CallResult> = Omit<T, "warnings" | "hasChanges"> & {
+  /** Set it if something other than an object has changed, such as a release's revision. */
+  readonly hasChanges?: boolean;
+};
+
+/** What the parts of one call share. */
 export interface Run {
-  /** The call's own view of the cluster. Warnings that are emitted on it reach the result. */
+  /** Events that are emitted on it get the `source`, and its warnings reach the result. */
   readonly cluster: Cluster;
+  readonly source: CallSource;
   readonly settings: Settings;
   readonly signal: AbortSignal;
   readonly waiter: Waiter;
   /** Every write goes through here, so that a run which has lost its lock writes no more. */
   readonly fence: Fence;
+  /** Asks the server whether the run still has its lock, if it took one. Throws if it is lost. */
+  readonly confirmLock: () => Promise<void>;
   /** Announces a change that was made, and keeps it for the error if the call fails later. */
   readonly record: (change: Change) => void;
-  /** What events, errors and the result are masked by. */
+  /** What all steps of the call have recorded so far. */
+  readonly recorded: Change[];
+  /** The values to mask in events, errors and the result. */
   readonly secrets: CallSecrets;
-  /** The last step of a call: masks its result or plan, and adds its warnings. */
-  readonly report: <T extends object>(result: T) => T & CallReport;
+  /** Masks a result or a plan, and adds `hasChanges` and `warnings`. */
+  readonly report: <T extends Partial<CallResult>>(result: T) => T & Omit<CallResult, "changes">;
 }
 
+type SharedByCall = Pick<Run, "signal" | "fence" | "confirmLock" | "recorded" | "secrets">;
+
+let lastCall = 0;
+
+/** Runs one public call, under its deadline. An error is masked, and lists the changes so far. */
 export async function withRun<T>(
-  parent: Cluster,
+  cluster: Cluster,
   options: PlanOptions,
   task: (run: Run) => Promise<T>,
 ): Promise<T> {
-  const settings = settingsFrom(options);
   const secrets = new CallSecrets();
+  const recorded: Change[] = [];
+  const emit: Emit = (event) => cluster.emit(secrets.maskReport(event));
+  const parent = { cluster: cluster.forCaller({ emit }), source: { call: ++lastCall } };
+  try {
+    return await withDeadline(options, (signal) => {
+      const fence: Fence = (write) => write(signal);
+      const confirmLock = (): Promise<void> => Promise.resolve();
+      const call = { ...parent, signal, fence, confirmLock, recorded, secrets };
+      return withStep(call, { options }, task);
+    });
+  } catch (error) {
+    if (!(error instanceof KubewrightError)) throw error;
+    const done = secrets.maskReport([...recorded, ...error.changes]);
+    throw error.masked(secrets.mask).amend({ changes: done });
+  }
+}
+
+/** Runs one step of a call, with its own settings, waiter, warnings and source of events. */
+export async function withStep<T>(
+  parent: SharedByCall & Pick<Run, "cluster" | "source">,
+  { options, subject }: { options: PlanOptions; subject?: Omit<CallSource, "call"> | undefined },
+  task: (run: Run) => Promise<T>,
+): Promise<T> {
+  const settings = settingsFrom(options);
+  const source = subject ? sourceFor(parent.source.call, subject) : parent.source;
   const warnings = new Set<string>();
-  const cluster = parent.forCaller({
+  const cluster = parent.cluster.forCaller({
     emit(event) {
       if (event.type === "warning") warnings.add(formatWarning(event));
-      parent.emit(secrets.maskReport(event));
+      parent.cluster.emit({ source, ...event });
     },
   });
-  const report = <R extends object>(result: R): R & CallReport =>
-    secrets.maskReport({ ...result, warnings: [...warnings] });
+  const record = (change: Change): void => {
+    parent.recorded.push(change);
+    cluster.emit({ type: "change", change });
+  };
+  const report: Run["report"] = (result) => {
+    const hasChanges = result.hasChanges === true || changesAnything(result.changes ?? []);
+    return parent.secrets.maskReport({ ...result, hasChanges, warnings: [...warnings] });
+  };
   const waiter = new Waiter(cluster, {
     rules: settings.readinessRules,
     minReadyMs: settings.minReadyMs,
     isSensitive: (ref) => settings.sensitiveFields(ref).length > 0,
   });
-  const changes: Change[] = [];
-  const record = (change: Change): void => {
-    changes.push(change);
-    cluster.emit({ type: "change", change });
-  };
   try {
-    return await withDeadline(options, (signal) => {
-      const fence: Fence = (write) => write(signal);
-      return task({ cluster, settings, signal, waiter, record, fence, secrets, report });
-    });
-  } catch (error) {
-    if (!(error instanceof KubewrightError)) throw error;
-    const done = secrets.maskReport([...changes, ...error.changes]);
-    throw error.masked(secrets.mask).amend({ changes: done });
+    return await task({ ...parent, cluster, source, settings, waiter, record, report });
   } finally {
     waiter.close();
   }
+}
+
+/** Changes single fields of an object, outside an apply, and through the run's fence. */
+export function patchFields(
+  { cluster, fence }: Run,
+  ref: ObjectRef,
+  patch: object,
+  options: Omit<PatchOptions, keyof CallOptions> = {},
+): Promise<KubeObject> {
+  return fence((signal) => cluster.patch(ref, patch, { ...options, signal }));
+}
+
+function sourceFor(call: number, { type, name, namespace }: Omit<CallSource, "call">): CallSource {
+  return { call, ...(type && { type }), ...(name && { name }), ...(namespace && { namespace }) };
 }
 
 /** The server's warnings do not say which object they are about. */

@@ -1,12 +1,12 @@
-import type { CallReport } from "../core/internal.js";
+import type { CallResult } from "../core/internal.js";
 import type { Plan } from "./plan/plan.js";
 import type { Run } from "./run.js";
 
 /** One thing that a cluster holds and that can be taken away again: a set, a release or Cilium. */
 export interface Step<
-  Applied extends CallReport = CallReport,
+  Applied extends CallResult = CallResult,
   Planned extends Plan = Plan,
-  Destroyed extends CallReport = CallReport,
+  Destroyed extends CallResult = CallResult,
 > {
   plan(run: Run): Promise<Planned>;
   apply(run: Run): Promise<Applied>;

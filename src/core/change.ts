@@ -27,8 +27,20 @@ export type Change =
     }
   | { readonly action: "skip"; readonly ref: ObjectRef; readonly reason: string };
 
-/** What every result and every plan has. */
+/** What a call that gives warnings returns. */
 export interface CallReport {
   /** The call's `warning` events as text, each once. */
   readonly warnings: readonly string[];
+}
+
+/** What every result and every plan has. */
+export interface CallResult extends CallReport {
+  /** What became of each object, or would. */
+  readonly changes: readonly Change[];
+  /** Whether the call changed anything, or would. `unchanged` and `skip` do not count. */
+  readonly hasChanges: boolean;
+}
+
+export function changesAnything(changes: readonly Change[]): boolean {
+  return changes.some(({ action }) => action !== "unchanged" && action !== "skip");
 }

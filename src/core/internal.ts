@@ -1,7 +1,14 @@
 // All that the layers above use of this one.
 
 export { onBlocking, prepareToBlock } from "./blocking.js";
-export type { CallReport, Change, FieldChange, Json } from "./change.js";
+export {
+  type CallReport,
+  type CallResult,
+  type Change,
+  changesAnything,
+  type FieldChange,
+  type Json,
+} from "./change.js";
 export {
   abortError,
   type CallOptions,
@@ -15,7 +22,7 @@ export {
   withDeadline,
 } from "./deadline.js";
 export { type ErrorCode, hasCode, KubewrightError, messageOf } from "./error.js";
-export { type ClusterEvent, type Emit, EVENT_TYPES } from "./events.js";
+export { type CallSource, type ClusterEvent, type Emit, EVENT_TYPES } from "./events.js";
 export {
   isRecord,
   type KindRef,

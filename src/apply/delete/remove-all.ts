@@ -37,7 +37,7 @@ export async function removeAll(
   run: Run,
   removals: readonly Removal[],
   onSettled: (removal: Removal) => void = () => undefined,
-  { last, confirmLock }: Precautions = {},
+  { last, confirmLock = run.confirmLock }: Precautions = {},
 ): Promise<Change[]> {
   if (removals.length === 0) return [];
   run.cluster.emit({ type: "start", operation: "delete", total: removals.length });
@@ -115,8 +115,8 @@ async function remove(
     if (!found || found.live.metadata.uid !== uid) return removal;
     const { ref, live } = found;
     // Nothing has changed, so the refusal had another cause, and would only come again.
-    const isSameVersion = ref.apiVersion === removal.ref.apiVersion;
-    if (isSameVersion && live.metadata.resourceVersion === resourceVersion) throw error;
+    const isSameApi = ref.apiVersion === removal.ref.apiVersion;
+    if (isSameApi && live.metadata.resourceVersion === resourceVersion) throw error;
     const verdict = judgeRemoval(live, { owner: removal.owner, uid }, run.settings);
     const spared = removal.verdict.action !== "delete" && verdict.action === "delete";
     // The change may be the work of a run that has taken the lock, and wants the object.

@@ -1,4 +1,4 @@
-import type { CallReport, Change, Json, ObjectRef } from "../../core/internal.js";
+import type { CallResult, Change, Json, ObjectRef } from "../../core/internal.js";
 
 /** A change with the object as it is and as it would be, for a diff with context. */
 export type PlannedChange = Change & {
@@ -42,7 +42,7 @@ export interface Unchecked {
 }
 
 /** What an apply would do, as plain data that survives `JSON.stringify`. */
-export interface Plan extends CallReport {
+export interface Plan extends CallResult {
   /** One for each input object, in input order, then what would be pruned or kept. */
   readonly changes: readonly PlannedChange[];
   /** Whether any change is other than `unchanged` or `skip`. This is also the test for drift. */
