@@ -50,7 +50,7 @@ export { formatTarget, isTerminating, type Submission, type Target } from "./pre
 export { ownerInContext } from "./record-namespace.js";
 export { type Paint, painter, type Style } from "./report/paint.js";
 export { checkRules } from "./rule-check.js";
-export { type Run, withRun } from "./run.js";
+export { patchFields, type Run, withRun } from "./run.js";
 export type { Inventory } from "./set/inventory.js";
 export { OwnedSet } from "./set/owned-set.js";
 export { findSet } from "./set/owner.js";

@@ -1,12 +1,26 @@
-import { KubewrightError, printable } from "../../core/internal.js";
-import { findApiAddress } from "./api-address.js";
-import { Draft } from "./draft.js";
-import type { ClusterFacts, FactName } from "./facts.js";
-import { detectFlavor, type Finding, type Flavor, FLAVOR_SETTINGS } from "./flavor.js";
+import { createHash } from "node:crypto";
+import { isRecord, KubewrightError, printable } from "../../core/internal.js";
+import { formatFieldPath, withField } from "../../manifest/internal.js";
+import type { ApiAddress, Ask, ClusterFacts, FactName } from "./facts.js";
+import {
+  detectFlavor,
+  type Finding,
+  type Flavor,
+  FLAVOR_SETTINGS,
+  type Settings,
+} from "./flavor.js";
 import type { Memory } from "./memory.js";
 import { type DatapathMode, MODE_SETTINGS, modeOf, requestedMode, usualMode } from "./mode.js";
-import { deriveName } from "./name.js";
-import { settingAt, type Values, wordAt } from "./tree.js";
+import {
+  type Leaf,
+  leavesOf,
+  overlaps,
+  pathOf,
+  settingAt,
+  type ValuePath,
+  type Values,
+  wordAt,
+} from "./tree.js";
 
 /** All that the values depend on. */
 export interface Situation {
@@ -165,4 +179,154 @@ function replaceKubeProxy(draft: Draft, { stated }: Situation, flavor: Flavor): 
         "k8sServiceHost and k8sServicePort.",
     );
   }
+}
+
+type Chosen = Leaf & { readonly reason: string };
+
+/**
+ * Values that are being chosen beneath the caller's. On a new release every path is open to
+ * choice. On an existing one, only those that the caller stated last time, or that are reopened.
+ */
+export class Draft {
+  readonly warnings: string[] = [];
+  readonly faults: string[] = [];
+  /** The facts that were asked for and not known, in that order. */
+  readonly gaps = new Set<FactName>();
+  readonly #facts: ClusterFacts;
+  readonly #stated: readonly Leaf[];
+  /** Undefined when all are. */
+  readonly #open: ValuePath[] | undefined;
+  #chosen: Chosen[];
+
+  constructor(facts: ClusterFacts, stated: Values, memory: Memory | undefined) {
+    this.#facts = facts;
+    // An empty map merges with what lies beneath it, and so states nothing.
+    this.#stated = leavesOf(stated).filter(({ value }) => !isRecord(value));
+    this.#open = memory?.stated.map(({ path }) => path);
+    this.#chosen = (memory?.kept ?? []).map((leaf) => ({ ...leaf, reason: "the release has it" }));
+  }
+
+  readonly ask: Ask = (name) => {
+    if (this.#facts[name] === undefined) this.gaps.add(name);
+    return this.#facts[name];
+  };
+
+  readonly warn = (message: string): void => {
+    this.warnings.push(message);
+  };
+
+  /** Forgets what the release has at these paths. */
+  reopen(...dotted: string[]): void {
+    for (const path of dotted.map(pathOf)) {
+      this.#drop(path);
+      this.#open?.push(path);
+    }
+  }
+
+  /** Whether a value that is set at this path would count. */
+  isOpen(dotted: string): boolean {
+    const path = pathOf(dotted);
+    return !this.#isStated(path) && (this.#open?.some((open) => overlaps(open, path)) ?? true);
+  }
+
+  /** Whether the path has a value from the caller, the release or an earlier choice. */
+  has(dotted: string): boolean {
+    const path = pathOf(dotted);
+    return this.#isStated(path) || this.#chosen.some((leaf) => overlaps(leaf.path, path));
+  }
+
+  /** Sets those of the paths that are open. An undefined value sets nothing. */
+  set(settings: Settings, reason: string): void {
+    for (const [dotted, value] of Object.entries(settings)) {
+      if (value === undefined || !this.isOpen(dotted)) continue;
+      const path = pathOf(dotted);
+      this.#drop(path);
+      this.#chosen.push({ path, value, reason });
+    }
+  }
+
+  /** What is to lie beneath the caller's values. */
+  values(): Values {
+    return this.#standing().reduce((all, { path, value }) => withField(all, path, value), {});
+  }
+
+  reasons(): Record<string, string> {
+    const stated = this.#stated.map((leaf) => ({ ...leaf, reason: "you stated it" }));
+    return Object.fromEntries(
+      [...this.#standing(), ...stated].map(({ path, reason }) => [formatFieldPath(path), reason]),
+    );
+  }
+
+  #standing(): Chosen[] {
+    return this.#chosen.filter(({ path }) => !this.#isStated(path));
+  }
+
+  #isStated(path: ValuePath): boolean {
+    return this.#stated.some((leaf) => overlaps(leaf.path, path));
+  }
+
+  #drop(path: ValuePath): void {
+    this.#chosen = this.#chosen.filter((leaf) => !overlaps(leaf.path, path));
+  }
+}
+
+const LONGEST_NAME = 32;
+const DIGEST_LENGTH = 8;
+
+/**
+ * A name that the chart accepts, from the kubeconfig's name for the cluster. `id` is the cluster's
+ * number in a mesh. Undefined leaves the chart's default.
+ */
+export function deriveName(clusterName: string, flavor: Flavor, id: unknown): string | undefined {
+  const name = (flavor === "EKS" ? withoutAwsWrapping(clusterName) : clusterName)
+    .toLowerCase()
+    .replace(/[^a-z0-9]/g, "-")
+    .replace(/^-+|(?<!-)-+$/g, "");
+  // The chart refuses its default name once the cluster has a number.
+  if (["", "default"].includes(name) && Number(id) > 0) return `cluster-${Number(id)}`;
+  if (name.length <= LONGEST_NAME) return name || undefined;
+  // Long names tend to differ at the end, so cutting alone would give two clusters one name.
+  const digest = createHash("sha256").update(clusterName).digest("hex").slice(0, DIGEST_LENGTH);
+  return `${name.slice(0, LONGEST_NAME - DIGEST_LENGTH - 1).replace(/-+$/, "")}-${digest}`;
+}
+
+function withoutAwsWrapping(name: string): string {
+  if (name.includes(":cluster/")) return name.split(":cluster/").at(-1) ?? name;
+  return name.includes(".eksctl.io") ? name.slice(0, name.indexOf(".")) : name;
+}
+
+/** `URL` would drop a port of 443. A path means a gateway, which agents cannot speak to. */
+const HOST_AND_PORT = /^\w+:\/\/(?:[^/@]*@)?(?:\[([^\]]+)\]|([^/:]+)):(\d+)\/?$/;
+const ENDPOINT_REASON = "the EndpointSlice default/kubernetes says so";
+
+/** Where agents find the API server when no kube-proxy serves its Service address. */
+export function findApiAddress(
+  flavor: Flavor,
+  ask: Ask,
+  warn: (message: string) => void,
+): Finding<ApiAddress> | undefined {
+  // kind's kubeconfig names a port that is published on the host, outside the nodes' network.
+  if (flavor === "kind") {
+    const endpoint = ask("apiEndpoint");
+    return endpoint ? [endpoint, ENDPOINT_REASON] : undefined;
+  }
+  const [, bracketed, plain, port] = HOST_AND_PORT.exec(ask("server") ?? "") ?? [];
+  const host = bracketed ?? plain;
+  if (host === undefined) return undefined;
+  const direct: Finding<ApiAddress> = [{ host, port: Number(port) }, "the server's URL says so"];
+  if (!isLoopback(host) || ask("nodes")?.length === 1) return direct;
+
+  const endpoint = ask("apiEndpoint");
+  const problem = `The kubeconfig reaches the API server at ${printable(host)}, a loopback address`;
+  const remedy = "Set k8sServiceHost and k8sServicePort to an address that every node can reach.";
+  if (endpoint && !isLoopback(endpoint.host)) {
+    warn(`${problem}, so agents will use one API server's own, ${endpoint.host}. ${remedy}`);
+    return [endpoint, ENDPOINT_REASON];
+  }
+  warn(`${problem}, which agents on other nodes will not reach. ${remedy}`);
+  return direct;
+}
+
+function isLoopback(host: string): boolean {
+  return /^(localhost|127(\.\d+){3}|0\.0\.0\.0|::1?)$/i.test(host);
 }

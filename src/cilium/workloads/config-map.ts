@@ -1,8 +1,9 @@
 import type { Run } from "../../apply/internal.js";
 import type { Cluster } from "../../cluster.js";
 import { type Change, isRecord, type KubeObject } from "../../core/internal.js";
-import { fieldAt, formatFieldPath, refOf } from "../../manifest/internal.js";
+import { fieldAt, refOf } from "../../manifest/internal.js";
 import { configRef } from "./components.js";
+import { type FieldPatch, patchOf, sendPatch } from "./patch.js";
 
 /** The keys of `cilium-config`. */
 export type AgentSettings = Readonly<Record<string, string>>;
@@ -10,8 +11,8 @@ export type AgentSettings = Readonly<Record<string, string>>;
 type Scalar = string | number | boolean | null;
 
 /**
- * Set before an edit that no revision rolls out, and removed once the pods have rolled. A call that
- * is cut short in between leaves nothing else for its repeat to go by.
+ * Set before an edit that no revision rolls out, and removed once the pods have restarted. If the
+ * call is interrupted in between, this tells the next one to restart them.
  */
 const RESTART_DUE = "kubewright.dev/restart-due";
 const FIELD_MANAGER = "kubewright-restart";
@@ -40,35 +41,36 @@ export function isRestartDue(configMap: KubeObject | undefined): boolean {
   return configMap?.metadata.annotations?.[RESTART_DUE] !== undefined;
 }
 
+export function restartDuePatch(configMap: KubeObject, isDue: boolean): FieldPatch {
+  const patch = { metadata: { annotations: { [RESTART_DUE]: isDue ? "true" : null } } };
+  return { ref: refOf(configMap), patch, fieldManager: FIELD_MANAGER };
+}
+
+/** A patch, since no value makes the chart leave a key out. Undefined if none of them is there. */
+export function keyRemovalPatch(
+  configMap: KubeObject,
+  keys: readonly string[],
+): Required<FieldPatch> | undefined {
+  const present = Object.keys(settingsOf(configMap)).filter((key) => keys.includes(key));
+  const paths = present.map((key) => ["data", key]);
+  return paths.length > 0 ? patchOf(configMap, paths, undefined, FIELD_MANAGER) : undefined;
+}
+
 export async function setRestartDue(
   run: Run,
   configMap: KubeObject,
   isDue: boolean,
 ): Promise<void> {
-  await patch(run, configMap, {
-    metadata: { annotations: { [RESTART_DUE]: isDue ? "true" : null } },
-  });
+  await sendPatch(run, restartDuePatch(configMap, isDue));
 }
 
-/** No value makes the chart leave a key out. Nobody holds a removed field, so none conflicts. */
 export async function removeKeys(
   run: Run,
   configMap: KubeObject,
   keys: readonly string[],
   { dryRun }: { dryRun: boolean },
 ): Promise<Change[]> {
-  const present = Object.entries(settingsOf(configMap)).filter(([key]) => keys.includes(key));
-  if (present.length === 0) return [];
-  const fields = present.map(([key, before]) => ({ path: formatFieldPath(["data", key]), before }));
-  const change: Change = { action: "update", ref: refOf(configMap), fields };
-  if (dryRun) return [change];
-  await patch(run, configMap, { data: Object.fromEntries(present.map(([key]) => [key, null])) });
-  run.record(change);
-  return [change];
-}
-
-function patch({ cluster, fence }: Run, configMap: KubeObject, body: object): Promise<unknown> {
-  return fence((signal) =>
-    cluster.patch(refOf(configMap), body, { fieldManager: FIELD_MANAGER, signal }),
-  );
+  const patch = keyRemovalPatch(configMap, keys);
+  if (patch && !dryRun) await sendPatch(run, patch);
+  return patch ? [patch.change] : [];
 }

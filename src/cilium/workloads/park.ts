@@ -1,7 +1,8 @@
 import type { Run } from "../../apply/internal.js";
 import type { Cluster } from "../../cluster.js";
 import type { Change, KubeObject, ObjectRef } from "../../core/internal.js";
-import { formatFieldPath, textAt, withField } from "../../manifest/internal.js";
+import { textAt } from "../../manifest/internal.js";
+import { type FieldPatch, patchOf, sendPatch } from "./patch.js";
 
 /** A DaemonSet, and a node label that no node has. Selecting on it stops the pods. */
 export interface Parking {
@@ -50,7 +51,7 @@ export function park(
   parking: Parking,
   options: ParkOptions = {},
 ): Promise<Change | undefined> {
-  return select(run, parking, "true", options);
+  return select(run, parking, true, options);
 }
 
 /** Undoes `park`, without waiting. Undefined if there is no such DaemonSet. */
@@ -59,29 +60,31 @@ export function restore(
   parking: Parking,
   options: ParkOptions = {},
 ): Promise<Change | undefined> {
-  return select(run, parking, undefined, options);
+  return select(run, parking, false, options);
+}
+
+/** Undefined if the DaemonSet is in that state already. */
+export function parkingPatch(
+  daemonSet: KubeObject,
+  { label }: Parking,
+  parked: boolean,
+): Required<FieldPatch> | undefined {
+  const path = [...SELECTOR, label];
+  const after = parked ? "true" : undefined;
+  if (textAt(daemonSet, ...path) === after) return undefined;
+  // An apply would replace the whole selector, which the server treats as one value.
+  return patchOf(daemonSet, [path], after, FIELD_MANAGER);
 }
 
 async function select(
   run: Run,
-  { ref, label }: Parking,
-  after: string | undefined,
+  parking: Parking,
+  parked: boolean,
   { dryRun }: ParkOptions,
 ): Promise<Change | undefined> {
-  const live = await run.cluster.get(ref, { signal: run.signal });
+  const live = await run.cluster.get(parking.ref, { signal: run.signal });
   if (!live) return undefined;
-  const path = [...SELECTOR, label];
-  const before = textAt(live, ...path);
-  if (before === after) return { action: "unchanged", ref };
-
-  const field = { path: formatFieldPath(path), ...(before && { before }), ...(after && { after }) };
-  const change: Change = { action: "update", ref, fields: [field] };
-  if (dryRun) return change;
-  // An apply would replace the whole selector, which the server treats as one value.
-  const patch = withField({}, path, after ?? null);
-  await run.fence((signal) =>
-    run.cluster.patch(ref, patch, { fieldManager: FIELD_MANAGER, signal }),
-  );
-  run.record(change);
-  return change;
+  const patch = parkingPatch(live, parking, parked);
+  if (patch && !dryRun) await sendPatch(run, patch);
+  return patch?.change ?? { action: "unchanged", ref: parking.ref };
 }

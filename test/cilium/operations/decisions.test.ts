@@ -14,8 +14,7 @@ import {
   withoutPeers,
   withPeers,
 } from "../../../src/cilium/operations/mesh/values.js";
-import { judgeComponent } from "../../../src/cilium/operations/status/component.js";
-import { maskValues } from "../../../src/cilium/operations/status/mask.js";
+import { judgeComponent, maskValues } from "../../../src/cilium/operations/status/read.js";
 import { createCertificateAuthority } from "../../../tools/local-cluster/certificates.js";
 
 const newCa = async () => new X509Certificate((await createCertificateAuthority()).cert);

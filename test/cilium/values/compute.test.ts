@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import fc from "fast-check";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { type ClusterFacts, computeValues } from "../../../src/cilium/index.js";
-import { deriveName } from "../../../src/cilium/values/name.js";
+import { deriveName } from "../../../src/cilium/values/choose.js";
 import { tempFile, tempFolder } from "../../support/temp.js";
 
 const PLAIN: ClusterFacts = {

@@ -1,5 +1,4 @@
 import type { Installation } from "../../installation.js";
-import { placeOf, Checklist } from "./checklist.js";
 import {
   type Candidate,
   distrustfulPairs,
@@ -8,11 +7,11 @@ import {
   untrustedCa,
 } from "./checks.js";
 import { parseEndpoints, type Problem, readEndpoint, resolveEndpoint } from "./endpoint.js";
-import { type Link, linksOf, readIdleMember } from "./member.js";
-import type { MeshConnectOptions, MeshResult } from "./options.js";
-import { rewire, type Rewiring } from "./rewire.js";
+import { type Link, linksOf, type Member, readIdleMember, readMember } from "./member.js";
+import type { MeshConnectOptions, MeshDisconnectOptions, MeshResult } from "./options.js";
+import { Checklist, placeOf, rewire, type Rewiring } from "./rewire.js";
 import { hasForeignBundle, readCredentials, withTrusted } from "./trust.js";
-import { type PeerEntry, usesApiServer, withPeers } from "./values.js";
+import { type PeerEntry, usesApiServer, withoutPeers, withPeers } from "./values.js";
 
 export async function connectClusters(
   local: Installation,
@@ -117,4 +116,37 @@ function trustLeftToUser(links: readonly Link<Candidate>[]): string[] {
       ([cluster, peer]) =>
         `This call leaves the CA bundle of ${cluster.name} alone. Make sure that it holds the CA of ${peer.name}.`,
     );
+}
+
+/** A string is the name of a cluster that cannot be asked, and is only removed from the others. */
+export async function disconnectClusters(
+  clusters: readonly (Installation | string)[],
+  options: MeshDisconnectOptions,
+  signal: AbortSignal,
+): Promise<MeshResult> {
+  const checklist = new Checklist(signal);
+  const places = clusters.map((cluster, index) => ({ cluster, label: placeOf(index) }));
+  const found = await checklist.each(places, async ({ cluster }) =>
+    typeof cluster === "string" ? undefined : readMember(cluster, signal),
+  );
+  const parties = [...found].flatMap(
+    ([{ cluster, label }, member]): { name: string; label: string; member?: Member }[] => {
+      if (member) return [{ name: member.name, label: `${label} (${member.name})`, member }];
+      if (typeof cluster === "string") return [{ name: cluster, label }];
+      checklist.addNotInstalled(label, cluster);
+      return [];
+    },
+  );
+  if (parties.length < clusters.length) {
+    checklist.add("To part from a remote that is gone, pass its cluster.name in its place");
+  }
+  checklist.throwIfFailed();
+
+  const rewirings = linksOf(parties, options.mode).flatMap(
+    ({ from: { label, member }, to }): Rewiring[] => {
+      const names = to.map(({ name }) => name);
+      return member ? [{ label, member, edit: (config) => withoutPeers(config, names) }] : [];
+    },
+  );
+  return rewire(rewirings, checklist, options, signal);
 }

@@ -1,6 +1,15 @@
+import { podTrouble, readinessOf, trueCondition } from "../../../apply/internal.js";
 import type { Cluster } from "../../../cluster.js";
-import { hasCode, type KubeObject, withDeadline } from "../../../core/internal.js";
-import { fieldAt, formatRef, textAt } from "../../../manifest/internal.js";
+import {
+  count,
+  hasCode,
+  isRecord,
+  type Json,
+  type KubeObject,
+  type ObjectRef,
+  withDeadline,
+} from "../../../core/internal.js";
+import { fieldAt, formatRef, listAt, numberAt, textAt } from "../../../manifest/internal.js";
 import type { Installation, Installed } from "../../installation.js";
 import {
   COMPONENT_NAMES,
@@ -9,9 +18,7 @@ import {
   workloadRef,
 } from "../../workloads/components.js";
 import { pollUntilClear } from "../poll.js";
-import { absentComponent, judgeComponent } from "./component.js";
-import { maskValues } from "./mask.js";
-import type { CiliumStatus, ComponentStatus, StatusOptions } from "./status.js";
+import type { CiliumStatus, ComponentStatus, PodCounts, StatusOptions } from "./status.js";
 
 /** Gives nothing for a read that is forbidden, and notes that as a warning. */
 type Optional = <T>(subject: string, read: Promise<T>) => Promise<T | undefined>;
@@ -168,4 +175,138 @@ async function countManagedPods(
 function needsEndpoint(pod: KubeObject): boolean {
   const isLive = ["Running", "Pending"].includes(textAt(pod, "status", "phase") ?? "");
   return isLive && fieldAt(pod, ["spec", "hostNetwork"]) !== true;
+}
+
+/** A pod that its node turned out stays Failed until it is collected, long after it was replaced. */
+const TURNED_OUT = new Set([
+  "Evicted",
+  "NodeAffinity",
+  "NodeLost",
+  "NodeShutdown",
+  "Preempting",
+  "Shutdown",
+  "TaintToleration",
+  "Terminated",
+  "UnexpectedAdmissionError",
+]);
+
+export function absentComponent(ref: ObjectRef, isExpected: boolean): ComponentStatus {
+  const errors = isExpected ? ["it does not exist"] : [];
+  const state = isExpected ? "error" : "disabled";
+  return { state, ref, phases: {}, images: {}, errors, warnings: [] };
+}
+
+export function judgeComponent(
+  ref: ObjectRef,
+  workload: KubeObject,
+  allPods: readonly KubeObject[],
+): ComponentStatus {
+  const pods = allPods.filter((pod) => !pod.metadata.deletionTimestamp);
+  const counts = countsOf(workload);
+  const readiness = readinessOf(workload);
+  const errors = readiness.state === "ready" ? [] : [readiness.reason];
+  const warnings: string[] = [];
+  // With the OnDelete strategy, a rollout is as done as it will ever be by itself.
+  if (readiness.state === "ready" && counts.updated < counts.desired) {
+    warnings.push(`${counts.updated} of ${count(counts.desired, "pod")} updated`);
+  }
+  for (const pod of pods) {
+    const finding = judgePod(pod);
+    const findings = finding?.isError ? errors : warnings;
+    if (finding) findings.push(`Pod ${pod.metadata.name}: ${finding.text}`);
+  }
+  return {
+    state: errors.length > 0 ? "error" : warnings.length > 0 ? "warning" : "ok",
+    ref,
+    pods: counts,
+    phases: tally(pods.map(phaseOf)),
+    images: tally(pods.flatMap(imagesOf)),
+    errors,
+    warnings,
+  };
+}
+
+function countsOf(workload: KubeObject): PodCounts {
+  const counter = (name: string): number => numberAt(workload, "status", name) ?? 0;
+  return workload.kind === "DaemonSet"
+    ? {
+        desired: counter("desiredNumberScheduled"),
+        ready: counter("numberReady"),
+        available: counter("numberAvailable"),
+        updated: counter("updatedNumberScheduled"),
+      }
+    : {
+        desired: numberAt(workload, "spec", "replicas") ?? 1,
+        ready: counter("readyReplicas"),
+        available: counter("availableReplicas"),
+        updated: counter("updatedReplicas"),
+      };
+}
+
+function judgePod(pod: KubeObject): { isError: boolean; text: string } | undefined {
+  const trouble = podTrouble(pod);
+  switch (phaseOf(pod)) {
+    case "Pending":
+      return { isError: false, text: trouble ?? "it is Pending" };
+    case "Failed":
+      if (TURNED_OUT.has(textAt(pod, "status", "reason") ?? "")) return undefined;
+      return { isError: true, text: trouble ?? "it has failed" };
+    case "Running":
+      if (trueCondition(pod, "Ready")) return undefined;
+      return { isError: true, text: trouble ?? "it is running but not ready" };
+    default:
+      return undefined;
+  }
+}
+
+function phaseOf(pod: KubeObject): string {
+  return textAt(pod, "status", "phase") ?? "Pending";
+}
+
+function imagesOf(pod: KubeObject): string[] {
+  return listAt(pod, "spec", "containers").flatMap((container) => textAt(container, "image") ?? []);
+}
+
+function tally(words: readonly string[]): Record<string, number> {
+  const counts = new Map<string, number>();
+  for (const word of words.toSorted()) counts.set(word, (counts.get(word) ?? 0) + 1);
+  return Object.fromEntries(counts);
+}
+
+const SECRET_NAME = /(secret|password|token|(access|api|private)[-_]?key)$/i;
+/** These name a Secret, and hold none. */
+const REFERENCE_NAME = /^(existing|use)secret$/i;
+
+/** Stored values as JSON, with `***` for private keys and credentials. */
+export function maskValues(values: Record<string, unknown>): Record<string, Json> {
+  return maskTable(values, []);
+}
+
+function maskTable(table: Record<string, unknown>, path: readonly string[]): Record<string, Json> {
+  // An environment variable says what it holds in the field beside its value.
+  const nameOf = (key: string): string =>
+    key === "value" && typeof table["name"] === "string" ? table["name"] : key;
+  return Object.fromEntries(
+    Object.entries(table).map(([key, value]) => [key, mask(value, [...path, nameOf(key)])]),
+  );
+}
+
+function mask(value: unknown, path: readonly string[]): Json {
+  if (Array.isArray(value)) return value.map((item) => mask(item, path));
+  if (isRecord(value)) return maskTable(value, path);
+  if (value === null || value === "" || typeof value === "boolean") return value;
+  if (isSecretPath(path) || (typeof value === "string" && holdsPrivateKey(value))) return "***";
+  return typeof value === "bigint" ? String(value) : (value as Json);
+}
+
+function isSecretPath(path: readonly string[]): boolean {
+  const name = path.at(-1) ?? "";
+  if (name === "key") return path.includes("tls") && !path.includes("caBundle");
+  return SECRET_NAME.test(name) && !REFERENCE_NAME.test(name);
+}
+
+function holdsPrivateKey(text: string): boolean {
+  return [text, Buffer.from(text, "base64").toString()].some((form) =>
+    form.includes("PRIVATE KEY"),
+  );
 }
