@@ -24,7 +24,7 @@ export type {
   PlannedChange,
   Unchecked,
   UncheckedCause,
-} from "./apply/plan/plan.js";
+} from "./apply/plan.js";
 export { formatPlan, type FormatPlanOptions } from "./apply/report/format-plan.js";
 export { type ProgressOptions, reportProgress } from "./apply/report/progress.js";
 export type { ProgressStream } from "./apply/report/terminal.js";

@@ -30,10 +30,10 @@ import type {
   SetRef,
 } from "./options.js";
 import type { Owner } from "./ownership.js";
-import type { Plan } from "./plan/plan.js";
-import { lacksCluster, type Preview, previewAll, previewOffline, toPlan } from "./plan/preview.js";
+import type { Plan } from "./plan.js";
 import { prepare } from "./prepare/prepare.js";
 import type { Submission } from "./prepare/target.js";
+import { lacksCluster, type Preview, previewAll, previewOffline, toPlan } from "./preview.js";
 import { checkRules } from "./rule-check.js";
 import { type Run, withRun } from "./run.js";
 import { decodeInventory, type Inventory, INVENTORY_LABEL, inventoryRef } from "./set/inventory.js";

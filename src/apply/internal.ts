@@ -1,7 +1,6 @@
 // All that the layers above use of this one.
 
 export { Applier } from "./applier.js";
-export { reasonToKeep } from "./delete/guards.js";
 export {
   isDoomed,
   judgeMembers,
@@ -21,6 +20,7 @@ export { repeatsListKey } from "./fields/keyed-lists.js";
 export { entriesHolding } from "./fields/managed-fields.js";
 export { podSpecPath } from "./fields/pod-spec.js";
 export { HANDOVER_MANAGER } from "./fields/takeover.js";
+export { reasonToKeep } from "./keep/guards.js";
 export { isLocked, Lease, RECORD_WRITE, whenUnlocked } from "./lease.js";
 export {
   APPLY_OPTIONS,
@@ -41,12 +41,12 @@ export {
 } from "./options.js";
 export { isWorkload, NAMESPACE } from "./order.js";
 export { formatOwner, type Owner, ownerOf, sameOwner, withMarks } from "./ownership.js";
-export type { Plan, PlannedChange } from "./plan/plan.js";
-export { lacksCluster, type Preview, previewAll, previewOffline, toPlan } from "./plan/preview.js";
+export type { Plan, PlannedChange } from "./plan.js";
 export { kindKey, ownershipRefusal, prepare, prepareOffline } from "./prepare/prepare.js";
 export { indexProviders } from "./prepare/providers.js";
 export { defaultNamespace, looksNamespaced, scopedRef } from "./prepare/scope.js";
 export { formatTarget, isTerminating, type Submission, type Target } from "./prepare/target.js";
+export { lacksCluster, type Preview, previewAll, previewOffline, toPlan } from "./preview.js";
 export { ownerInContext } from "./record-namespace.js";
 export { type Paint, painter, type Style } from "./report/paint.js";
 export { checkRules } from "./rule-check.js";

@@ -1,5 +1,5 @@
 import type { CallResult } from "../core/internal.js";
-import type { Plan } from "./plan/plan.js";
+import type { Plan } from "./plan.js";
 import type { Run } from "./run.js";
 
 /** One thing that a cluster holds and that can be taken away again: a set, a release or Cilium. */

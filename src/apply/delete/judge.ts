@@ -15,14 +15,14 @@ import {
   refOf,
 } from "../../manifest/internal.js";
 import { allOrFail } from "../failures.js";
+import { judgeRemoval, reasonToKeep, type Verdict } from "../keep/guards.js";
+import { keptDependants } from "../keep/lineage.js";
+import { CLAIM, claimsToRetain, STATEFUL_SET, VOLUME } from "../keep/volumes.js";
 import { CRD, NAMESPACE } from "../order.js";
 import type { Owner } from "../ownership.js";
 import { definedKind } from "../prepare/providers.js";
 import { readLive } from "../prepare/read-live.js";
 import type { Run } from "../run.js";
-import { judgeRemoval, reasonToKeep, type Verdict } from "./guards.js";
-import { keptDependants } from "./lineage.js";
-import { CLAIM, claimsToRetain, STATEFUL_SET, VOLUME } from "./volumes.js";
 
 /** An object on record, whichever version of its API is served by now. */
 export interface Member {

@@ -3,12 +3,12 @@ import { hasCode, type KubeObject, type ObjectRef, printable } from "../../core/
 import { isBuiltInGroup } from "../../discovery/internal.js";
 import { formatRef, groupKind, groupOf, refOf } from "../../manifest/internal.js";
 import { allOrFail } from "../failures.js";
+import { reasonToKeep } from "../keep/guards.js";
+import { Lineage, listMetadata } from "../keep/lineage.js";
 import { CRD } from "../order.js";
 import { definedKind } from "../prepare/providers.js";
 import type { Run } from "../run.js";
-import { reasonToKeep } from "./guards.js";
 import type { Removal } from "./judge.js";
-import { Lineage, listMetadata } from "./lineage.js";
 
 /** These record what other objects did, and are of no use without them. */
 const TRANSIENT_KINDS = new Set(["Event", "Event.events.k8s.io", "Lease.coordination.k8s.io"]);

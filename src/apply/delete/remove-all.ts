@@ -3,6 +3,14 @@ import { type Change, hasCode, type KubeObject } from "../../core/internal.js";
 import { groupKind } from "../../manifest/internal.js";
 import { allOrFail } from "../failures.js";
 import { HANDOVER_MANAGER } from "../fields/takeover.js";
+import { judgeRemoval } from "../keep/guards.js";
+import {
+  CLAIM,
+  reasonToKeepClaim,
+  reasonToKeepVolume,
+  retainClaims,
+  VOLUME,
+} from "../keep/volumes.js";
 import { inDeleteOrder, NAMESPACE } from "../order.js";
 import { releaseMarks } from "../ownership.js";
 import { paced } from "../pace.js";
@@ -10,10 +18,8 @@ import { isTerminating } from "../prepare/target.js";
 import type { Run } from "../run.js";
 import { outlastWebhook } from "../stall.js";
 import { explainFailure } from "../write/refusal.js";
-import { judgeRemoval } from "./guards.js";
 import { findMembers, isDoomed, type Removal, removalChange, spareContainers } from "./judge.js";
 import { reasonToKeepNamespace } from "./namespaces.js";
-import { CLAIM, reasonToKeepClaim, reasonToKeepVolume, retainClaims, VOLUME } from "./volumes.js";
 
 /** What a set asks of the removal of its members. */
 interface Precautions {

@@ -8,7 +8,7 @@ import {
   type Table,
 } from "../../core/internal.js";
 import { fieldAt } from "../../manifest/internal.js";
-import type { Plan } from "../plan/plan.js";
+import type { Plan } from "../plan.js";
 import { type Paint, painter, type Style } from "./paint.js";
 import {
   type Entry,

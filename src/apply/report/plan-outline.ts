@@ -1,6 +1,6 @@
 import { clip, count, printable } from "../../core/internal.js";
 import { formatRef } from "../../manifest/internal.js";
-import type { FieldConflict, Plan, PlannedChange, Unchecked } from "../plan/plan.js";
+import type { FieldConflict, Plan, PlannedChange, Unchecked } from "../plan.js";
 import { type DiffLine, diffYaml, marked, yamlLines } from "./yaml-diff.js";
 
 export type ShownAction = Exclude<PlannedChange["action"], "unchanged"> | "run";

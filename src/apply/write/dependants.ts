@@ -8,15 +8,15 @@ import {
   textAt,
   valueAt,
 } from "../../manifest/internal.js";
-import { Lineage, listMetadata } from "../delete/lineage.js";
+import { allOrFail } from "../failures.js";
+import { Lineage, listMetadata } from "../keep/lineage.js";
 import {
   CLAIM,
   claimsToRetain,
   reasonToKeepVolume,
   STATEFUL_SET,
   VOLUME,
-} from "../delete/volumes.js";
-import { allOrFail } from "../failures.js";
+} from "../keep/volumes.js";
 import { isWorkload } from "../order.js";
 import { isTerminating } from "../prepare/target.js";
 import type { Run } from "../run.js";

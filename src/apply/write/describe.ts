@@ -6,7 +6,7 @@ import { holdOn } from "../fields/managed-fields.js";
 import { maskPair } from "../fields/mask.js";
 import { withoutStatedCount } from "../fields/replicas.js";
 import { judgeClaim } from "../ownership.js";
-import type { PlannedChange } from "../plan/plan.js";
+import type { PlannedChange } from "../plan.js";
 import type { Settings } from "../settings.js";
 import { desiredAnew, planUpdate, predictUpdate } from "./desired.js";
 import type { Outcome } from "./write-object.js";

@@ -15,7 +15,7 @@ import {
   parseFieldPattern,
   sourceOf,
 } from "../../manifest/internal.js";
-import type { FieldConflict } from "../plan/plan.js";
+import type { FieldConflict } from "../plan.js";
 import { formatTarget, type Target } from "../prepare/target.js";
 
 const REMEDIES: Partial<Record<ErrorCode, string>> = {

@@ -1,8 +1,8 @@
 import { ApiError } from "../../client/internal.js";
 import { hasCode, type KubeObject } from "../../core/internal.js";
 import { fieldAt, matchFields, parseFieldPattern } from "../../manifest/internal.js";
-import { reasonToKeep } from "../delete/guards.js";
-import { retainClaims } from "../delete/volumes.js";
+import { reasonToKeep } from "../keep/guards.js";
+import { retainClaims } from "../keep/volumes.js";
 import { judgeClaim } from "../ownership.js";
 import type { Target } from "../prepare/target.js";
 import type { Run } from "../run.js";

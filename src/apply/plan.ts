@@ -1,4 +1,4 @@
-import type { CallResult, Change, Json, ObjectRef } from "../../core/internal.js";
+import type { CallResult, Change, Json, ObjectRef } from "../core/internal.js";
 
 /** A change with the object as it is and as it would be, for a diff with context. */
 export type PlannedChange = Change & {
