@@ -19,6 +19,7 @@ export type {
   WriteOptions,
 } from "./apply/options.js";
 export type {
+  Contents,
   FieldConflict,
   Plan,
   PlannedChange,
@@ -26,8 +27,11 @@ export type {
   UncheckedCause,
 } from "./apply/plan.js";
 export { formatPlan, type FormatPlanOptions } from "./apply/report/format-plan.js";
-export { type ProgressOptions, reportProgress } from "./apply/report/progress.js";
-export type { ProgressStream } from "./apply/report/terminal.js";
+export {
+  type ProgressOptions,
+  type ProgressStream,
+  reportProgress,
+} from "./apply/report/progress.js";
 export type { Inventory } from "./apply/set/inventory.js";
 export type { PlainWaitCondition, WaitCondition } from "./apply/wait/condition.js";
 export type { ReadinessRule } from "./apply/wait/rule.js";

@@ -1,5 +1,7 @@
 import { type Cluster, clusterOf } from "../cluster.js";
 import {
+  CALL_HINTS,
+  CALL_OPTIONS,
   type CallOptions,
   type CallResult,
   type Change,
@@ -7,43 +9,37 @@ import {
   type KubeObject,
   KubewrightError,
   messageOf,
+  namespaceName,
   objectRef,
   type ObjectRef,
+  parseOptions,
+  without,
 } from "../core/internal.js";
-import { type ManifestInput, refOf, toObjects } from "../manifest/internal.js";
+import { type ManifestInput, refOf } from "../manifest/internal.js";
 import {
-  parseApply,
-  parseDelete,
-  parseDeleteSet,
-  parseGetSet,
-  parseListSets,
-  parsePlan,
-  parseRollout,
-  parseWait,
-} from "./arguments.js";
-import { deleteManifests } from "./delete/delete-manifests.js";
-import type {
-  ApplyOptions,
-  DeleteOptions,
-  PlanOptions,
-  RolloutOptions,
-  SetRef,
+  APPLY_OPTIONS,
+  type ApplyOptions,
+  DELETE_OPTIONS,
+  type DeleteOptions,
+  PLAN_OPTIONS,
+  type PlanOptions,
+  PREVIEW_OPTIONS,
+  ROLLOUT_OPTIONS,
+  type RolloutOptions,
+  SET_REF,
+  type SetRef,
+  WRITE_HINTS,
 } from "./options.js";
-import type { Owner } from "./ownership.js";
 import type { Plan } from "./plan.js";
-import { prepare } from "./prepare/prepare.js";
-import type { Submission } from "./prepare/target.js";
-import { lacksCluster, type Preview, previewAll, previewOffline, toPlan } from "./preview.js";
-import { checkRules } from "./rule-check.js";
-import { type Run, withRun } from "./run.js";
-import { decodeInventory, type Inventory, INVENTORY_LABEL, inventoryRef } from "./set/inventory.js";
-import { OwnedSet } from "./set/owned-set.js";
-import { findSet } from "./set/owner.js";
-import type { WaitCondition } from "./wait/condition.js";
-import { writeAll } from "./write/write-all.js";
+import { withRun } from "./run.js";
+import { decodeInventory, type Inventory, INVENTORY_LABEL } from "./set/inventory.js";
+import { readSet, setStep } from "./set/set-step.js";
+import { CONDITION_KEYS, waitCondition, type WaitCondition } from "./wait/condition.js";
+import { isDeepStrictEqual } from "node:util";
 
-/** What a call did: one change for each input object, in input order, then what was pruned. */
+/** What `apply` or `delete` did. */
 export interface ApplyResult extends CallResult {
+  /** One for each input object, in input order, then what was pruned. */
   readonly changes: readonly Change[];
 }
 
@@ -61,24 +57,13 @@ export class Applier {
    */
   async apply(manifests: ManifestInput, options: ApplyOptions = {}): Promise<ApplyResult> {
     options = parseApply(options);
-    return withRun(this.#cluster, options, async (run) => {
-      const objects = readInput(run, manifests, options);
-      const set = await setOf(run, options, objects);
-      const submissions = submit(objects, set);
-      run.cluster.emit({ type: "start", operation: "apply", total: submissions.length });
-      const changes = set
-        ? await new OwnedSet(run, set).apply(submissions, prunes(options))
-        : (await writeAll(run, await prepare(run, submissions))).map(({ change }) => change);
-      return run.report({ changes });
-    });
+    return withRun(this.#cluster, options, (run) => setStep(manifests, options).apply(run));
   }
 
   /** Says what `apply` would do with the same arguments, and writes nothing. */
   async plan(manifests: ManifestInput, options: PlanOptions = {}): Promise<Plan> {
     options = parsePlan(options);
-    return withRun(this.#cluster, options, async (run) =>
-      run.report(toPlan(await preview(run, readInput(run, manifests, options), options))),
-    );
+    return withRun(this.#cluster, options, (run) => setStep(manifests, options).plan(run));
   }
 
   /**
@@ -89,15 +74,20 @@ export class Applier {
     what: (SetRef & DeleteOptions) | ManifestInput,
     options: DeleteOptions = {},
   ): Promise<ApplyResult> {
-    if (!namesSet(what)) {
-      return withRun(this.#cluster, parseDelete(options), async (run) =>
-        run.report({ changes: await deleteManifests(run, readInput(run, what, {})) }),
-      );
-    }
-    const all = parseDeleteSet(what, options);
-    return withRun(this.#cluster, all, async (run) =>
-      run.report({ changes: await new OwnedSet(run, await findSet(run, all)).delete() }),
-    );
+    const { manifests, parsed } = parseDelete("Applier.delete", what, options);
+    return withRun(this.#cluster, parsed, (run) => setStep(manifests, parsed).destroy(run));
+  }
+
+  /**
+   * Says what `delete` would do with the same arguments, and writes nothing. The deletion of a
+   * Namespace or a CRD lists its `contents`.
+   */
+  async planDelete(
+    what: (SetRef & DeleteOptions) | ManifestInput,
+    options: DeleteOptions = {},
+  ): Promise<Plan> {
+    const { manifests, parsed } = parseDelete("Applier.planDelete", what, options);
+    return withRun(this.#cluster, parsed, (run) => setStep(manifests, parsed).planDestroy(run));
   }
 
   /** Waits until the object exists and is ready, and gives its state at that moment. */
@@ -124,11 +114,7 @@ export class Applier {
   /** Reads a set's inventory. The result is undefined if there is no such set. */
   async getSet(options: SetRef & CallOptions): Promise<Inventory | undefined> {
     options = parseGetSet(options);
-    return withRun(this.#cluster, options, async (run) => {
-      const ref = inventoryRef(await findSet(run, options));
-      const record = await run.cluster.get(ref, { signal: run.signal });
-      return record && decodeInventory(record);
-    });
+    return withRun(this.#cluster, options, (run) => readSet(run, options));
   }
 
   /** Reads the inventories in one namespace, or in all. An unreadable one gives a warning. */
@@ -153,54 +139,95 @@ export class Applier {
   }
 }
 
-async function preview(
-  run: Run,
-  objects: readonly KubeObject[],
-  options: PlanOptions,
-): Promise<Preview[]> {
-  if (await lacksCluster(run)) {
-    const { set: name, namespace = "default", setNamespace = namespace } = options;
-    const set =
-      name === undefined ? undefined : ({ type: "set", name, namespace: setNamespace } as const);
-    return previewOffline(run.settings, submit(objects, set));
-  }
-  const set = await setOf(run, options, objects);
-  const submissions = submit(objects, set);
-  if (set) return new OwnedSet(run, set).plan(submissions, prunes(options));
-  return previewAll(run, await prepare(run, submissions));
-}
-
-function readInput(run: Run, manifests: ManifestInput, options: ApplyOptions): KubeObject[] {
-  const objects = toObjects(manifests, (message, ref) => {
-    run.cluster.emit({ type: "warning", message, ref });
-  });
-  if (prunes(options) && objects.length === 0) {
-    throw new KubewrightError(
-      "INVALID_MANIFEST",
-      "The input is empty, so pruning would delete the whole set. If that is meant, call delete.",
-    );
-  }
-  run.secrets.learn(objects);
-  checkRules(run, objects);
-  return objects;
-}
-
-async function setOf(
-  run: Run,
-  { set, ...place }: ApplyOptions,
-  input: readonly KubeObject[],
-): Promise<Owner | undefined> {
-  return set === undefined ? undefined : findSet(run, { ...place, set }, input);
-}
-
-function submit(objects: readonly KubeObject[], owner: Owner | undefined): Submission[] {
-  return objects.map((manifest) => ({ manifest, owner }));
-}
-
-function prunes({ set, prune = true }: ApplyOptions): boolean {
-  return set !== undefined && prune;
-}
-
 function namesSet(what: SetRef | ManifestInput): what is SetRef {
   return isRecord(what) && "set" in what && !("kind" in what);
+}
+
+function parseApply(given: unknown): ApplyOptions {
+  const otherKeys = { siblings: PREVIEW_OPTIONS, hints: WRITE_HINTS };
+  return requireSet(parseOptions<ApplyOptions>("Applier.apply", given, APPLY_OPTIONS, otherKeys));
+}
+
+function parsePlan(given: unknown): PlanOptions {
+  const otherKeys = { hints: { ...WRITE_HINTS, dryRun: "A plan never writes." } };
+  return requireSet(parseOptions<PlanOptions>("Applier.plan", given, PLAN_OPTIONS, otherKeys));
+}
+
+function requireSet<T extends ApplyOptions>(options: T): T {
+  const { set, setNamespace, prune } = options;
+  if (set !== undefined || (!prune && setNamespace === undefined)) return options;
+  throw new KubewrightError(
+    "INVALID_OPTION",
+    `${prune ? "prune" : "setNamespace"} needs a set, whose inventory says what may be deleted. Pass set as well.`,
+  );
+}
+
+/** A set's options may stand beside its name, or follow it. */
+function parseDelete(
+  call: "Applier.delete" | "Applier.planDelete",
+  what: SetRef | ManifestInput,
+  given: unknown,
+): { manifests: ManifestInput; parsed: Partial<SetRef> & DeleteOptions } {
+  const dryRun =
+    call === "Applier.delete" ? "Call planDelete to see what would go." : "A plan never writes.";
+  const hints = { ...WRITE_HINTS, dryRun };
+  if (!namesSet(what)) {
+    const wholeSet = "To delete a set, pass { set } in place of the manifests.";
+    const parsed = parseOptions<DeleteOptions>(call, given, DELETE_OPTIONS, {
+      siblings: without(PLAN_OPTIONS, "set", "setNamespace"),
+      hints: { ...hints, set: wholeSet, setNamespace: wholeSet },
+    });
+    return { manifests: what, parsed };
+  }
+  const otherKeys = { siblings: PLAN_OPTIONS, hints };
+  const table = { ...DELETE_OPTIONS, ...SET_REF };
+  const optional = { ...table, set: PLAN_OPTIONS.set };
+  const parsed = join(
+    call,
+    parseOptions<Partial<SetRef> & DeleteOptions>(call, given, optional, otherKeys),
+    parseOptions<SetRef & DeleteOptions>(call, what, table, otherKeys),
+  );
+  return { manifests: [], parsed };
+}
+
+/** The options of two arguments as one, unless one would overrule the other. */
+function join<A extends object, B extends object>(call: string, one: A, other: B): A & B {
+  const others = new Map<string, unknown>(Object.entries(other));
+  for (const [key, value] of Object.entries(one)) {
+    if (!others.has(key) || isDeepStrictEqual(others.get(key), value)) continue;
+    throw new KubewrightError("INVALID_OPTION", `${call} got two values for ${key}. Pass one.`);
+  }
+  return { ...one, ...other };
+}
+
+function parseGetSet(given: unknown): SetRef & CallOptions {
+  const table = { ...SET_REF, ...CALL_OPTIONS };
+  const otherKeys = { siblings: PLAN_OPTIONS, hints: CALL_HINTS };
+  return parseOptions<SetRef & CallOptions>("Applier.getSet", given, table, otherKeys);
+}
+
+function parseListSets(given: unknown): { namespace?: string } & CallOptions {
+  const table = { ...CALL_OPTIONS, namespace: namespaceName };
+  const hints = { ...CALL_HINTS, set: "Call getSet to read one set." };
+  return parseOptions<{ namespace?: string } & CallOptions>("Applier.listSets", given, table, {
+    hints,
+  });
+}
+
+const WAIT_HINTS = { ...CALL_HINTS, namespace: "Put namespace in the reference." };
+
+function parseRollout(given: unknown): RolloutOptions {
+  const otherKeys = { hints: WAIT_HINTS };
+  return parseOptions<RolloutOptions>("Applier.waitForRollout", given, ROLLOUT_OPTIONS, otherKeys);
+}
+
+/** The deadline may stand beside the condition, or follow it. */
+function parseWait(until: unknown, more: unknown): { condition: WaitCondition; call: CallOptions } {
+  const [call, otherKeys] = ["Applier.waitFor", { hints: WAIT_HINTS }];
+  const { signal, timeoutMs, ...condition } = join(
+    call,
+    parseOptions<CallOptions>(call, more, CALL_OPTIONS, otherKeys),
+    parseOptions<CallOptions>(call, until, { ...CONDITION_KEYS, ...CALL_OPTIONS }, otherKeys),
+  );
+  return { condition: waitCondition(condition, "until"), call: { signal, timeoutMs } };
 }

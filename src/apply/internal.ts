@@ -13,8 +13,7 @@ export {
   toMember,
 } from "./delete/judge.js";
 export { type Pruner, writeMakingRoom } from "./delete/make-room.js";
-export { recallAll } from "./delete/recall.js";
-export { planRemovals, removeAll } from "./delete/remove-all.js";
+export { planRemovals, recallAll, removeAll } from "./delete/remove-all.js";
 export { allOrFail, throwIfAny } from "./failures.js";
 export { repeatsListKey } from "./fields/keyed-lists.js";
 export { entriesHolding } from "./fields/managed-fields.js";

@@ -8,7 +8,17 @@ export type PlannedChange = Change & {
   readonly after?: Json;
   /** Fields of an update that others hold. The apply fails on them unless `force` is on. */
   readonly conflicts?: readonly FieldConflict[];
+  /** For the deletion of a Namespace or a CRD: what the server would delete with it. */
+  readonly contents?: Contents;
 };
+
+/** What a Namespace holds, or the objects of a CRD's kind. */
+export interface Contents {
+  /** Without Events, and without the objects that the plan deletes by name. */
+  readonly objects: readonly ObjectRef[];
+  /** The kinds and API versions that could not be listed. Any objects of theirs would go too. */
+  readonly unlisted: readonly string[];
+}
 
 /** A field that another manager has set to another value. */
 export interface FieldConflict {
@@ -41,12 +51,10 @@ export interface Unchecked {
   readonly reason: string;
 }
 
-/** What an apply would do, as plain data that survives `JSON.stringify`. */
+/** What a call would do, as plain data that survives `JSON.stringify`. */
 export interface Plan extends CallResult {
   /** One for each input object, in input order, then what would be pruned or kept. */
   readonly changes: readonly PlannedChange[];
-  /** Whether any change is other than `unchanged` or `skip`. This is also the test for drift. */
-  readonly hasChanges: boolean;
   /** The changes that are estimates, since the server could not check them. */
   readonly unchecked: readonly Unchecked[];
 }

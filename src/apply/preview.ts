@@ -1,5 +1,5 @@
 import { ApiError } from "../client/internal.js";
-import { hasCode, type ObjectRef, printable } from "../core/internal.js";
+import { changesAnything, hasCode, type ObjectRef, printable } from "../core/internal.js";
 import { formatRef, identityOf } from "../manifest/internal.js";
 import { allOrFail } from "./failures.js";
 import { NAMESPACE } from "./order.js";
@@ -27,7 +27,7 @@ export function toPlan(previews: readonly Preview[]): Omit<Plan, "warnings"> {
   const changes = previews.map(({ change }) => change);
   return {
     changes,
-    hasChanges: changes.some(({ action }) => action !== "unchanged" && action !== "skip"),
+    hasChanges: changesAnything(changes),
     unchecked: previews.flatMap(({ unchecked }) => unchecked ?? []),
   };
 }

@@ -58,7 +58,7 @@ describe("an option that would not be obeyed", () => {
       }),
     ],
     ["Did you mean namespace?", ({ applier }) => applier.delete({ set: "shop", ns: "db" })],
-    ["no dry run", ({ applier }) => applier.delete({ set: "shop" }, { dryRun: true })],
+    ["Call planDelete", ({ applier }) => applier.delete({ set: "shop" }, { dryRun: true })],
     ["in place of the manifests", ({ applier }) => applier.delete(objects, { set: "shop" })],
     [
       "Put namespace in the reference",

@@ -1,53 +1,174 @@
-import type { KubeObject } from "../../core/internal.js";
+import { hasCode, type KubeObject, type ObjectRef } from "../../core/internal.js";
 import { listAt, numberAt, textAt, valueAt } from "../../manifest/internal.js";
-import { isActive, isSelected, runningContainers } from "../wait/pods.js";
-import { conditionOf } from "../wait/status.js";
-import { type QuotaRefusal, wouldFit } from "./quota.js";
+import { allOrFail } from "../failures.js";
+import { readLive } from "../prepare/read-live.js";
+import { isTerminating } from "../prepare/target.js";
+import type { Run } from "../run.js";
+import { isActive, isPodOf, isSelected, podTrouble, runningContainers } from "../wait/pods.js";
+import { conditionOf, trueCondition } from "../wait/status.js";
+import { wantedPods } from "../wait/workloads.js";
+import { findMembers, type Member } from "./judge.js";
+import { parseQuotaRefusal, type QuotaRefusal, wouldFit } from "./quota.js";
+
+/** A dropped workload in the way of one that stays. */
+export interface Block extends Blocker {
+  readonly blocked: ObjectRef;
+}
+
+/** One look at the cluster, for dropped workloads that block others. It reads each list once. */
+export class BlockerSearch {
+  readonly #run: Run;
+  readonly #dropped: readonly Member[];
+  readonly #lists = new Map<string, Promise<KubeObject[]>>();
+  #workloads: Promise<Workload[]> | undefined;
+
+  constructor(run: Run, dropped: readonly Member[]) {
+    this.#run = run;
+    this.#dropped = dropped;
+  }
+
+  async blocksOf(waiting: readonly ObjectRef[]): Promise<Block[]> {
+    const read = readLive(this.#run, waiting);
+    const inspect = async (ref: ObjectRef): Promise<Block[]> => {
+      const workload = await read(ref);
+      return workload ? this.#blocksOf(ref, workload) : [];
+    };
+    return (await allOrFail(waiting.map(inspect))).flat();
+  }
+
+  async quotaBlocks(blocked: ObjectRef, refusal: QuotaRefusal, copies: number): Promise<Block[]> {
+    const { namespace } = blocked;
+    const quotas = await this.#list("ResourceQuota", namespace).catch((error: unknown) => {
+      if (!hasCode(error, "FORBIDDEN")) throw error;
+    });
+    const quota = quotas?.find(({ metadata }) => metadata.name === refusal.name);
+    if (quotas && !quota) return [];
+    const neighbours = (await this.#findWorkloads()).filter(
+      ({ object }) => object.metadata.namespace === namespace,
+    );
+    const leaving = (await this.#list("Pod", namespace)).filter(isTerminating);
+    const blockers = quotaBlockers({ refusal, quota, copies }, neighbours, leaving);
+    return blockers.map((blocker) => ({ ...blocker, blocked }));
+  }
+
+  async #blocksOf(blocked: ObjectRef, workload: KubeObject): Promise<Block[]> {
+    const pods = (await this.#podsOf(workload)).filter(isActive);
+    // More room does not help a workload whose pods fail where they have it.
+    if (pods.some((pod) => nodeOf(pod) && podTrouble(pod))) return [];
+    const refusal = await this.#quotaRefusal(workload, pods);
+    // A rolling update that has all its pods still needs room for one more.
+    const copies = Math.max(1, wantedPods(workload) - pods.length);
+    if (refusal) return this.quotaBlocks(blocked, refusal, copies);
+
+    const stuck = pods.filter((pod) => textAt(pod, "status", "phase") === "Pending");
+    if (stuck.length === 0) return [];
+    const workloads = await this.#findWorkloads();
+    const isAttaching = stuck.some((pod) => nodeOf(pod) && claimsOf(pod).length > 0);
+    const events = isAttaching ? await this.#events(blocked.namespace, "FailedAttachVolume") : [];
+    return stuck
+      .flatMap((pod) => podBlocker(pod, workloads, events) ?? [])
+      .map((blocker) => ({ ...blocker, blocked }));
+  }
+
+  /** Deployments and ReplicaSets tell of a refused pod in their status, and the others in Events. */
+  async #quotaRefusal(
+    workload: KubeObject,
+    pods: readonly KubeObject[],
+  ): Promise<QuotaRefusal | undefined> {
+    if (!["StatefulSet", "DaemonSet", "Job"].includes(workload.kind)) {
+      return parseQuotaRefusal(trueCondition(workload, "ReplicaFailure")?.message);
+    }
+    if (pods.length >= wantedPods(workload)) return undefined;
+    const { namespace, uid } = workload.metadata;
+    const lastSeen = (event: KubeObject): string => textAt(event, "lastTimestamp") ?? "";
+    const latest = (await this.#events(namespace, "FailedCreate"))
+      .filter((event) => textAt(event, "involvedObject", "uid") === uid)
+      .sort((a, b) => lastSeen(a).localeCompare(lastSeen(b)))
+      .at(-1);
+    return parseQuotaRefusal(textAt(latest, "message"));
+  }
+
+  /** Events only add proof, so a user who may not list them still gets the rest. */
+  async #events(namespace: string | undefined, reason: string): Promise<KubeObject[]> {
+    try {
+      return await this.#list("Event", namespace, `reason=${reason}`);
+    } catch (error) {
+      if (hasCode(error, "FORBIDDEN")) return [];
+      throw error;
+    }
+  }
+
+  #findWorkloads(): Promise<Workload[]> {
+    return (this.#workloads ??= findMembers(this.#run, this.#dropped).then((found) =>
+      allOrFail(found.map(async ({ live }) => ({ object: live, pods: await this.#podsOf(live) }))),
+    ));
+  }
+
+  async #podsOf(workload: KubeObject): Promise<KubeObject[]> {
+    if (workload.kind === "Pod") return [workload];
+    const pods = await this.#list("Pod", workload.metadata.namespace);
+    return pods.filter((pod) => isPodOf(workload, pod));
+  }
+
+  #list(
+    kind: string,
+    namespace: string | undefined,
+    fieldSelector?: string,
+  ): Promise<KubeObject[]> {
+    const { cluster, signal } = this.#run;
+    const key = [kind, namespace, fieldSelector].join("/");
+    const list =
+      this.#lists.get(key) ??
+      cluster.list({ apiVersion: "v1", kind, namespace, fieldSelector }, { signal });
+    this.#lists.set(key, list);
+    return list;
+  }
+}
 
 const REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution";
 
 /** A workload with its pods. */
-export interface Occupant {
+interface Workload {
   readonly object: KubeObject;
   readonly pods: readonly KubeObject[];
 }
 
 /** A workload that stands in another's way. */
-export interface Blocker {
+interface Blocker {
   readonly object: KubeObject;
   /** Completes "it holds ...". */
   readonly holds: string;
 }
 
-/** As few of the occupants as must go for the quota to suffice, and none if it still would not. */
-export function quotaBlockers(
+/** As few of the workloads as must go for the quota to suffice, and none if it still would not. */
+function quotaBlockers(
   need: { refusal: QuotaRefusal; quota: KubeObject | undefined; copies: number },
-  occupants: readonly Occupant[],
+  workloads: readonly Workload[],
   leaving: readonly KubeObject[],
 ): Blocker[] {
   const { refusal, quota, copies } = need;
-  const suffices = (going: readonly Occupant[]): boolean => {
+  const suffices = (going: readonly Workload[]): boolean => {
     const freed = going.flatMap(({ object, pods }) => [
       ...new Set([object, ...pods.filter(isActive)]),
     ]);
     return wouldFit(refusal, quota, { copies, without: [...leaving, ...freed] });
   };
-  if (!suffices(occupants)) return [];
-  let going = occupants;
-  for (const occupant of occupants) {
-    const others = going.filter((each) => each !== occupant);
+  if (!suffices(workloads)) return [];
+  let going = workloads;
+  for (const workload of workloads) {
+    const others = going.filter((each) => each !== workload);
     if (suffices(others)) going = others;
   }
   return going.map(({ object }) => ({ object, holds: `the quota ${refusal.name}` }));
 }
 
-/** The first occupant that keeps a pod from starting. `events` are the namespace's failures to attach. */
-export function podBlocker(
+/** The first workload that keeps a pod from starting. `events` are the namespace's failures to attach. */
+function podBlocker(
   pod: KubeObject,
-  occupants: readonly Occupant[],
+  workloads: readonly Workload[],
   events: readonly KubeObject[],
 ): Blocker | undefined {
-  for (const { object, pods } of occupants) {
+  for (const { object, pods } of workloads) {
     for (const holder of pods.filter((each) => isActive(each) && nodeOf(each))) {
       const holds =
         heldPort(pod, holder) ?? heldPlace(pod, holder) ?? heldClaim(pod, holder, events);
@@ -57,11 +178,11 @@ export function podBlocker(
   return undefined;
 }
 
-export function nodeOf(pod: KubeObject): string | undefined {
+function nodeOf(pod: KubeObject): string | undefined {
   return textAt(pod, "spec", "nodeName");
 }
 
-export function claimsOf(pod: KubeObject): string[] {
+function claimsOf(pod: KubeObject): string[] {
   return listAt(pod, "spec", "volumes").flatMap(
     (volume) => textAt(volume, "persistentVolumeClaim", "claimName") ?? [],
   );

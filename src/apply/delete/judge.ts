@@ -1,11 +1,5 @@
 import type { ApiResource } from "../../client/internal.js";
-import {
-  type Change,
-  hasCode,
-  type KubeObject,
-  type ObjectRef,
-  printable,
-} from "../../core/internal.js";
+import { hasCode, type KubeObject, type ObjectRef, printable } from "../../core/internal.js";
 import {
   fieldAt,
   formatRef,
@@ -84,11 +78,6 @@ interface Grounds {
 
 export function isDoomed({ verdict }: Removal): boolean {
   return verdict.action === "delete";
-}
-
-export function removalChange({ ref, verdict }: Removal): Change {
-  if (verdict.action === "delete") return { action: "delete", ref };
-  return { action: "skip", ref, reason: verdict.reason };
 }
 
 /**

@@ -14,7 +14,7 @@ import type { Run } from "../run.js";
 import { type Room, writeAll, type Written } from "../write/write-all.js";
 import { isDoomed, type Member, memberIdentity, type Removal } from "./judge.js";
 import { parseQuotaRefusal } from "./quota.js";
-import { type Block, Survey } from "./survey.js";
+import { type Block, BlockerSearch } from "./blockers.js";
 
 const LOOK_INTERVAL_MS = 1000;
 /** A pod has 30 s to stop by default, and its quota is freed only then. */
@@ -54,7 +54,7 @@ class EarlyPrune implements Room {
   readonly #run: Run;
   readonly #pruner: Pruner;
   /** The dropped workloads that no early prune has come to yet. */
-  #standing: readonly Member[];
+  #remaining: readonly Member[];
   /** Until then, a quota may still count what was pruned to let a write pass. */
   #settledAt = 0;
   #turn: Promise<unknown> = Promise.resolve();
@@ -62,16 +62,16 @@ class EarlyPrune implements Room {
   constructor(run: Run, pruner: Pruner) {
     this.#run = run;
     this.#pruner = pruner;
-    this.#standing = pruner.members;
+    this.#remaining = pruner.members;
   }
 
   clearRefusal({ ref }: Target, error: unknown): Promise<boolean> {
     const refusal = hasCode(error, "FORBIDDEN") ? parseQuotaRefusal(error.message) : undefined;
     if (!refusal || !runsPods(ref)) return Promise.resolve(false);
     const clear = async (): Promise<boolean> => {
-      const survey = new Survey(this.#run, this.#standing);
+      const search = new BlockerSearch(this.#run, this.#remaining);
       const before = this.pruned.length;
-      await this.#prune(await unlessUnreadable(survey.quotaBlocks(ref, refusal, 1)));
+      await this.#prune(await unlessUnreadable(search.quotaBlocks(ref, refusal, 1)));
       if (this.pruned.length === 0) return false;
       if (this.pruned.length > before) this.#settledAt = performance.now() + SETTLING_MS;
       await sleep(LOOK_INTERVAL_MS, this.#run.signal);
@@ -85,11 +85,11 @@ class EarlyPrune implements Room {
 
   async attend(waiting: ReadonlySet<ObjectRef>, signal: AbortSignal): Promise<void> {
     let earlier = new Set<string | undefined>();
-    while (this.#standing.length > 0) {
+    while (this.#remaining.length > 0) {
       await sleep(LOOK_INTERVAL_MS, signal).catch(() => undefined);
       if (signal.aborted) return;
-      const survey = new Survey({ ...this.#run, signal }, this.#standing);
-      const blocks = await unlessUnreadable(survey.blocksOf([...waiting]));
+      const search = new BlockerSearch({ ...this.#run, signal }, this.#remaining);
+      const blocks = await unlessUnreadable(search.blocksOf([...waiting]));
       // A block that is seen only once may be a rolling update's own turnover.
       const lasting = blocks.filter(
         ({ object, blocked }) => earlier.has(object.metadata.uid) && waiting.has(blocked),
@@ -102,8 +102,8 @@ class EarlyPrune implements Room {
   /** A workload can also block another in ways that leave no proof, such as by filling a node. */
   explain(error: unknown): unknown {
     if (!hasCode(error, "TIMEOUT") || !error.ref || !runsPods(error.ref)) return error;
-    if (this.#standing.length === 0) return error;
-    const names = this.#standing.map(({ group, ...ref }) =>
+    if (this.#remaining.length === 0) return error;
+    const names = this.#remaining.map(({ group, ...ref }) =>
       formatRef({ ...ref, apiVersion: `${group}/` }),
     );
     const remedy =
@@ -113,9 +113,9 @@ class EarlyPrune implements Room {
 
   async #prune(blocks: readonly Block[]): Promise<void> {
     const byIdentity = new Map(blocks.map((block) => [identityOf(refOf(block.object)), block]));
-    const members = this.#standing.filter((member) => byIdentity.has(memberIdentity(member)));
+    const members = this.#remaining.filter((member) => byIdentity.has(memberIdentity(member)));
     if (members.length === 0) return;
-    this.#standing = this.#standing.filter((member) => !members.includes(member));
+    this.#remaining = this.#remaining.filter((member) => !members.includes(member));
     const removals = await this.#pruner.judge(members);
     // What has to stay is reported by the prune that follows the wait.
     if (!removals.some(isDoomed)) return;

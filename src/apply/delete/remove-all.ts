@@ -1,6 +1,6 @@
 import type { Cluster } from "../../cluster.js";
 import { type Change, hasCode, type KubeObject } from "../../core/internal.js";
-import { groupKind } from "../../manifest/internal.js";
+import { formatRef, groupKind } from "../../manifest/internal.js";
 import { allOrFail } from "../failures.js";
 import { HANDOVER_MANAGER } from "../fields/takeover.js";
 import { judgeRemoval } from "../keep/guards.js";
@@ -14,24 +14,29 @@ import {
 import { inDeleteOrder, NAMESPACE } from "../order.js";
 import { releaseMarks } from "../ownership.js";
 import { paced } from "../pace.js";
-import { isTerminating } from "../prepare/target.js";
-import type { Run } from "../run.js";
+import type { PlannedChange } from "../plan.js";
+import { isTerminating, type Target } from "../prepare/target.js";
+import { patchFields, type Run } from "../run.js";
 import { outlastWebhook } from "../stall.js";
 import { explainFailure } from "../write/refusal.js";
-import { findMembers, isDoomed, type Removal, removalChange, spareContainers } from "./judge.js";
-import { reasonToKeepNamespace } from "./namespaces.js";
+import { contentsOf, reasonToKeepNamespace } from "./contents.js";
+import { findMembers, isDoomed, type Removal, spareContainers } from "./judge.js";
+import { randomUUID } from "node:crypto";
 
-/** What a set asks of the removal of its members. */
-interface Precautions {
-  /** Gets a stage of its own, after all others. */
-  readonly last?: Removal | undefined;
-  /** Runs between reading an object again and deleting it, and throws if the lock was lost. */
-  readonly confirmLock?: () => Promise<void>;
-}
+const RECALLED = "kubewright.dev/recalled";
 
-/** The changes that `removeAll` would report. It writes nothing. */
-export function planRemovals(run: Run, removals: readonly Removal[]): Promise<Change[]> {
-  return settleStages(run, inDeleteOrder(removals), (removal) => Promise.resolve(removal));
+/** The changes that `removeAll` would report, each with what would go with it. It writes nothing. */
+export async function planRemovals(
+  run: Run,
+  removals: readonly Removal[],
+): Promise<PlannedChange[]> {
+  const settled = await settleStages(run, removals, (removal) => Promise.resolve(removal));
+  const going = settled.filter(isDoomed).map(({ live }) => live);
+  const describe = async (removal: Removal): Promise<PlannedChange> => {
+    const contents = isDoomed(removal) && (await contentsOf(run, removal, going));
+    return { ...changeOf(removal), ...(contents && { contents }) };
+  };
+  return allOrFail(settled.map(describe));
 }
 
 /**
@@ -43,48 +48,61 @@ export async function removeAll(
   run: Run,
   removals: readonly Removal[],
   onSettled: (removal: Removal) => void = () => undefined,
-  { last, confirmLock = run.confirmLock }: Precautions = {},
+  { confirmLock = run.confirmLock } = {},
 ): Promise<Change[]> {
   if (removals.length === 0) return [];
   run.cluster.emit({ type: "start", operation: "delete", total: removals.length });
   const settle = async (judged: Removal): Promise<Removal> => {
-    const removal = await remove(run, judged, confirmLock).catch((error: unknown) => {
+    const removal = await remove({ ...run, confirmLock }, judged).catch((error: unknown) => {
       throw explainFailure(error, { ref: judged.ref, manifest: judged.live }, "delete");
     });
     onSettled(removal);
-    run.record(removalChange(removal));
+    run.record(changeOf(removal));
     return removal;
   };
+  return (await settleStages(run, removals, settle)).map(changeOf);
+}
+
+function changeOf({ ref, verdict }: Removal): Change {
+  if (verdict.action === "delete") return { action: "delete", ref };
+  return { action: "skip", ref, reason: verdict.reason };
+}
+
+/** The owner's record goes with the owner's namespace, so that namespace is deleted last. */
+function stagesOf(removals: readonly Removal[]): Removal[][] {
+  const last = removals.find(
+    (one) =>
+      isDoomed(one) && groupKind(one.ref) === NAMESPACE && one.ref.name === one.owner?.namespace,
+  );
   const stages = inDeleteOrder(removals.filter((removal) => removal !== last));
-  if (last) stages.push([last]);
-  return settleStages(run, stages, settle);
+  return last ? [...stages, [last]] : stages;
 }
 
 /** Judges each stage again when its turn comes, by what has become of the earlier ones. */
 async function settleStages(
   run: Run,
-  stages: readonly Removal[][],
+  removals: readonly Removal[],
   settle: (removal: Removal) => Promise<Removal>,
-): Promise<Change[]> {
+): Promise<Removal[]> {
   let settled: Removal[] = [];
-  for (const stage of stages) {
-    // An object may have been reprieved since it was judged, and then its namespace must be too.
+  for (const stage of stagesOf(removals)) {
+    // An object of an earlier stage may have been kept after all, and then its namespace stays too.
     const due = spareContainers(
       stage,
       settled.filter((removal) => !isDoomed(removal)),
     );
     const going = [...settled, ...due].filter(isDoomed).map(({ live }) => live);
     const lookAndSettle = async (removal: Removal): Promise<Removal> => {
-      const reason = await findHolder(run, removal, going);
+      const reason = await findReasonToKeep(run, removal, going);
       return settle(reason ? { ...removal, verdict: { action: "keep", reason } } : removal);
     };
     settled = settled.concat(await allOrFail(paced(run, due, lookAndSettle)));
   }
-  return settled.map(removalChange);
+  return settled;
 }
 
-/** Looks in the cluster for an object that stays, and that the deletion would take or hang on. */
-async function findHolder(
+/** Why an object has to stay: deleting it would delete, or wait for, an object that stays. */
+async function findReasonToKeep(
   run: Run,
   removal: Removal,
   going: readonly KubeObject[],
@@ -105,11 +123,7 @@ async function findHolder(
 }
 
 /** Every write is pinned to the state that was judged, and a newer state is judged afresh. */
-async function remove(
-  run: Run,
-  removal: Removal,
-  confirmLock: Precautions["confirmLock"],
-): Promise<Removal> {
+async function remove(run: Run, removal: Removal): Promise<Removal> {
   try {
     const { ref } = removal;
     await outlastWebhook(run.cluster, { ref, signal: run.signal }, () => carryOut(run, removal));
@@ -126,9 +140,9 @@ async function remove(
     const verdict = judgeRemoval(live, { owner: removal.owner, uid }, run.settings);
     const spared = removal.verdict.action !== "delete" && verdict.action === "delete";
     // The change may be the work of a run that has taken the lock, and wants the object.
-    await confirmLock?.();
+    await run.confirmLock();
     const rejudged = { ...removal, ref, live, verdict: spared ? removal.verdict : verdict };
-    return remove(run, rejudged, confirmLock);
+    return remove(run, rejudged);
   }
 }
 
@@ -143,8 +157,39 @@ async function carryOut(run: Run, { ref, live, owner, verdict }: Removal): Promi
     const state = isTerminating(live) ? "terminating" : await send();
     if (state === "terminating") await waiter.gone(ref, { uid, signal: run.signal });
   } else if (verdict.action === "keep" && owner?.type === "set") {
-    // Helm leaves its marks on what it keeps, and by them a later install takes it back.
+    // Only a set removes its marks. Helm leaves them, so that a later install takes the object back.
     const patch = { metadata: { resourceVersion, annotations: releaseMarks(live, owner) } };
-    await fence((signal) => cluster.patch(ref, patch, { fieldManager: HANDOVER_MANAGER, signal }));
+    await patchFields(run, ref, patch, { fieldManager: HANDOVER_MANAGER });
+  }
+}
+
+/**
+ * Cancels deletions that an interrupted run may still have in flight. Each is pinned to one
+ * resourceVersion, so it is enough to change the object, which an apply might not do.
+ */
+export async function recallAll(run: Run, targets: readonly Target[]): Promise<void> {
+  await allOrFail(targets.map((target) => cancelDeletion(run, target)));
+}
+
+async function cancelDeletion(run: Run, target: Target): Promise<void> {
+  const { ref, live } = target;
+  if (!live) return;
+  const served = { ...ref, apiVersion: live.apiVersion };
+  try {
+    for (const value of [randomUUID(), null]) {
+      const patch = { metadata: { annotations: { [RECALLED]: value } } };
+      await patchFields(run, served, patch, { fieldManager: HANDOVER_MANAGER });
+    }
+  } catch (error) {
+    // The deletion came first, so the apply makes the object anew.
+    if (hasCode(error, "NOT_FOUND")) return;
+    if (!hasCode(error, "WEBHOOK_UNAVAILABLE", "ADMISSION_DENIED")) {
+      throw explainFailure(error, target, "apply");
+    }
+    // A webhook must not stop this run, which may be the one that repairs it.
+    const message =
+      `An earlier run set out to delete ${formatRef(ref)}, and a webhook keeps this run from ` +
+      "voiding that. If the deletion is still on its way and lands, apply again.";
+    run.cluster.emit({ type: "warning", message, ref });
   }
 }

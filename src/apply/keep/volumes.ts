@@ -3,7 +3,7 @@ import { fieldAt, formatRef, groupKind, refOf } from "../../manifest/internal.js
 import { allOrFail } from "../failures.js";
 import { HANDOVER_MANAGER } from "../fields/takeover.js";
 import { ownerOf } from "../ownership.js";
-import type { Run } from "../run.js";
+import { patchFields, type Run } from "../run.js";
 import { reasonToKeep } from "./guards.js";
 import { Lineage, listMetadata } from "./lineage.js";
 
@@ -82,12 +82,9 @@ export async function claimsToRetain(run: Run, object: KubeObject): Promise<Kube
 
 /** Readies an object for deletion, so that no claim which has to stay goes too. Gives its new state. */
 export async function retainClaims(run: Run, object: KubeObject): Promise<KubeObject> {
-  const { cluster, fence, settings } = run;
+  const { settings } = run;
   const patch = (target: KubeObject, change: object): Promise<KubeObject> =>
-    fence((signal) => {
-      const options = { type: "strategic", fieldManager: HANDOVER_MANAGER, signal } as const;
-      return cluster.patch(refOf(target), change, options);
-    });
+    patchFields(run, refOf(target), change, { type: "strategic", fieldManager: HANDOVER_MANAGER });
   const { uid, resourceVersion } = object.metadata;
   // The policy changes first, or the controller would put the owner references back.
   const mustRetain =

@@ -1,19 +1,20 @@
 import { type Cluster, clusterOf } from "../../cluster.js";
 import {
   boolean,
+  type CallSource,
   type Change,
+  clip,
   type ClusterEvent,
   count,
+  type ObjectRef,
   parseOptions,
   type Parser,
   printable,
   type Table,
   wrongType,
 } from "../../core/internal.js";
-import { formatRef } from "../../manifest/internal.js";
-import { LiveArea } from "./live-area.js";
+import { formatRef, identityOf } from "../../manifest/internal.js";
 import { type Paint, painter, type Style } from "./paint.js";
-import { formatDuration, LABEL_WIDTH, type ProgressStream } from "./terminal.js";
 
 /** Options for {@link reportProgress}. */
 export interface ProgressOptions {
@@ -41,7 +42,8 @@ const PROGRESS_OPTIONS: Table<ProgressOptions> = {
 };
 
 /**
- * Prints what the calls on a cluster are doing, until the returned function is called.
+ * Prints what the calls on a cluster are doing, until the returned function is called. Each line
+ * ends with the set or release that it is about.
  *
  * @example
  * ```ts
@@ -50,7 +52,7 @@ const PROGRESS_OPTIONS: Table<ProgressOptions> = {
  * ```
  */
 export function reportProgress(cluster: Cluster, options?: ProgressOptions): () => void {
-  const source = clusterOf("reportProgress", cluster);
+  const checked = clusterOf("reportProgress", cluster);
   const parsed = parseOptions("reportProgress", options, PROGRESS_OPTIONS);
   const { stream = process.stderr } = parsed;
   const isTerminal = stream.isTTY === true && process.env["TERM"] !== "dumb";
@@ -59,18 +61,38 @@ export function reportProgress(cluster: Cluster, options?: ProgressOptions): () 
   const paint = painter(color);
   const area = live ? new LiveArea(stream, paint) : undefined;
 
-  const unsubscribe = source.on((event) => {
-    if (!area) stream.write(`${describe(event, paint)}\n`);
-    else if (event.type === "waiting") area.show(event.ref, event.reason);
+  let newestCall = 0;
+  let haveOverlapped = false;
+  const unsubscribe = checked.on((event) => {
+    const { call = newestCall } = event.source ?? {};
+    haveOverlapped ||= call < newestCall;
+    newestCall = Math.max(call, newestCall);
+    const tag = tagOf(event.source, haveOverlapped);
+    const line = describe(event, paint) + (tag && paint("dim", tag));
+    if (!area) stream.write(`${line}\n`);
+    else if (event.type === "waiting")
+      area.show(waitKey(event), formatRef(event.ref) + tag, event.reason);
     else {
-      if (event.type === "waited") area.remove(event.ref);
-      area.log(describe(event, paint));
+      if (event.type === "waited") area.remove(waitKey(event));
+      area.log(line);
     }
   });
   return () => {
     unsubscribe();
     area?.close();
   };
+}
+
+/** A call with no set or release is known only by its number, which matters once calls overlap. */
+function tagOf(source: CallSource | undefined, haveOverlapped: boolean): string {
+  if (!source?.type) return source && haveOverlapped ? ` [call ${source.call}]` : "";
+  const { type, namespace, name } = source;
+  return printable(` [${type} ${[namespace, name].filter(Boolean).join("/")}]`);
+}
+
+/** Two calls may wait for one object. */
+function waitKey({ source, ref }: { source?: CallSource; ref: ObjectRef }): string {
+  return `${source?.call} ${identityOf(ref)}`;
 }
 
 const ACTIONS: Record<Change["action"], readonly [label: string, style: Style]> = {
@@ -125,4 +147,116 @@ function detailOf(change: Change): string {
   const parts = fields.slice(0, MOST_FIELDS).map(({ path }) => path);
   if (fields.length > MOST_FIELDS) parts.push(`${fields.length - MOST_FIELDS} more`);
   return [ownership, parts.join(", ")].filter(Boolean).join("; ");
+}
+
+/** Where progress goes: `process.stderr`, or anything else that can be written to. */
+export interface ProgressStream {
+  /** Takes one or more whole lines. */
+  write(text: string): unknown;
+  /** Whether this is a terminal. */
+  readonly isTTY?: boolean;
+  /** The terminal's width. */
+  readonly columns?: number;
+  /** The terminal's height. */
+  readonly rows?: number;
+}
+
+/** Labels are right-aligned in this many columns, so that what follows lines up. */
+const LABEL_WIDTH = 10;
+
+function formatDuration(ms: number): string {
+  if (ms < 9950) return `${(ms / 1000).toFixed(1)}s`;
+  const seconds = Math.round(ms / 1000);
+  return seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m ${seconds % 60}s`;
+}
+
+const FRAME_MS = 100;
+const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
+const MOST_ROWS = 10;
+
+const ERASE_BELOW = "\x1b[J";
+const WRAP_OFF = "\x1b[?7l";
+const WRAP_ON = "\x1b[?7h";
+
+interface ShownWait {
+  readonly name: string;
+  readonly reason: string;
+  readonly since: number;
+}
+
+/**
+ * The current waits, redrawn under a scrolling log. Between writes the terminal is in its normal
+ * state, with the cursor visible at the top of the area. So a killed process leaves nothing to
+ * restore, and what other code prints is never erased.
+ */
+class LiveArea {
+  readonly #stream: ProgressStream;
+  readonly #paint: Paint;
+  readonly #waits = new Map<string, ShownWait>();
+  #timer: NodeJS.Timeout | undefined;
+  #isDrawn = false;
+
+  constructor(stream: ProgressStream, paint: Paint) {
+    this.#stream = stream;
+    this.#paint = paint;
+  }
+
+  show(key: string, name: string, reason: string): void {
+    const since = this.#waits.get(key)?.since ?? performance.now();
+    this.#waits.set(key, { name, reason: printable(reason), since });
+    this.#timer ??= setInterval(() => this.#draw(""), FRAME_MS).unref();
+  }
+
+  remove(key: string): void {
+    this.#waits.delete(key);
+  }
+
+  log(line: string): void {
+    this.#draw(`${line}\n`);
+  }
+
+  close(): void {
+    this.#waits.clear();
+    this.#draw("");
+  }
+
+  #draw(logged: string): void {
+    const rows = this.#rows();
+    const erase = this.#isDrawn ? ERASE_BELOW : "";
+    // With wrapping off, a row of wide characters still takes one line.
+    const area =
+      rows.length > 0 ? `${WRAP_OFF}${rows.join("\n")}\n${WRAP_ON}\x1b[${rows.length}A` : "";
+    this.#isDrawn = rows.length > 0;
+    if (!this.#isDrawn) {
+      clearInterval(this.#timer);
+      this.#timer = undefined;
+    }
+    if (erase || logged || area) this.#stream.write(erase + logged + area);
+  }
+
+  /** The oldest waits come first, since they are the likeliest to be stuck. */
+  #rows(): string[] {
+    const { size } = this.#waits;
+    // A terminal that does not know its size says 0.
+    const room = Math.max(1, Math.min(MOST_ROWS, (this.#stream.rows || 24) - 2));
+    const shown = size > room ? room - 1 : size;
+    const rows: string[] = [];
+    for (const wait of this.#waits.values()) {
+      if (rows.length === shown) break;
+      rows.push(this.#row(wait));
+    }
+    if (size > shown) {
+      rows.push(this.#paint("dim", `${"…".padStart(LABEL_WIDTH)} and ${size - shown} more`));
+    }
+    return rows;
+  }
+
+  #row({ name, reason, since }: ShownWait): string {
+    const now = performance.now();
+    const spinner = SPINNER.charAt(Math.floor(now / FRAME_MS) % SPINNER.length);
+    const label = `${spinner} ${formatDuration(now - since)}`.padStart(LABEL_WIDTH);
+    const text = clip(`${name}: ${reason}`, (this.#stream.columns || 80) - label.length - 2);
+    const detail = this.#paint("dim", text.slice(name.length));
+    return `${this.#paint("cyan", label)} ${text.slice(0, name.length)}${detail}`;
+  }
 }

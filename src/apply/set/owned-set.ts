@@ -1,4 +1,4 @@
-import { type Change, hasCode, type KubeObject } from "../../core/internal.js";
+import { type Change, hasCode, type KubeObject, KubewrightError } from "../../core/internal.js";
 import { groupKind, identityOf, ManifestError, sourceOf } from "../../manifest/internal.js";
 import {
   findMembers,
@@ -10,25 +10,25 @@ import {
   toMember,
 } from "../delete/judge.js";
 import { writeMakingRoom } from "../delete/make-room.js";
-import { recallAll } from "../delete/recall.js";
-import { planRemovals, removeAll } from "../delete/remove-all.js";
-import { Lease, whenUnlocked } from "../lease.js";
+import { planRemovals, recallAll, removeAll } from "../delete/remove-all.js";
+import { type Lease, retryWhenUnlocked, withLease } from "../lease.js";
 import { NAMESPACE } from "../order.js";
 import { formatOwner, type Owner } from "../ownership.js";
+import type { PlannedChange } from "../plan.js";
 import { prepare } from "../prepare/prepare.js";
 import { defaultNamespace } from "../prepare/scope.js";
 import { isTerminating, type Submission, type Target } from "../prepare/target.js";
 import { type Preview, previewAll } from "../preview.js";
 import type { Run } from "../run.js";
 import { writeAll, type Written } from "../write/write-all.js";
-import { encodeInventory, inventoryRef } from "./inventory.js";
+import { encodeInventory, inventoryRef, WorkingInventory } from "./inventory.js";
 import { refuseOtherContext } from "./owner.js";
-import { Roll } from "./roll.js";
 
 /** A set while one run has its lock. */
-interface Hold {
+interface Locked {
+  readonly run: Run;
   readonly lease: Lease;
-  readonly roll: Roll;
+  readonly inventory: WorkingInventory;
 }
 
 /** One call's work on one set. Whenever it may be killed, the inventory lists all that may exist. */
@@ -43,120 +43,127 @@ export class OwnedSet {
 
   async plan(submissions: readonly Submission[], prune: boolean): Promise<Preview[]> {
     const [record, targets] = await Promise.all([this.#read(), prepare(this.#run, submissions)]);
-    const roll = new Roll(this.#set, record);
-    await this.#admit(roll, targets);
-    if (!record && !targets.some(this.#isHome)) await this.#warnIfHomeless();
+    const inventory = new WorkingInventory(this.#set, record);
+    await this.#checkAndAdd(inventory, targets);
+    if (!record && !targets.some(this.#isOwnNamespace)) await this.#warnIfNamespaceMissing();
     const [previews, removals] = await Promise.all([
       previewAll(this.#run, targets),
-      prune ? this.#judgeDropped(roll.members, targets) : [],
+      prune ? this.#judgeDropped(inventory.members, targets) : [],
     ]);
     const pruned = await planRemovals(this.#run, removals);
     return [...previews, ...pruned.map((change) => ({ change }))];
   }
 
-  async apply(submissions: readonly Submission[], prune: boolean): Promise<Change[]> {
-    const { targets, home, ...hold } = await this.#begin(submissions);
-    const { lease, roll } = hold;
-    return this.#holding(hold, async (run) => {
-      const due = home ? targets.filter((t) => !this.#isHome(t)) : targets;
-      const { written, pruned: early } = await writeMakingRoom(run, due, {
-        members: prune ? roll.dropped : [],
-        judge: (members) => this.#judgeDropped(members, targets),
-        remove: (removals) => this.#remove(run, hold, removals),
-      });
-      if (home) written.splice(targets.findIndex(this.#isHome), 0, home);
-      const changes = written.map(({ change }) => change);
-      const survivors = written.map(({ change, object }) => ({ ref: change.ref, live: object }));
-      const members = survivors.map(({ ref, live }) => toMember(ref, live.metadata.uid));
-      roll.confirm(members);
-      if (!prune) {
-        await lease.release(roll.toRecord());
-        return changes;
+  /** Makes every check, records old and new members while taking the lock, and then writes. */
+  apply(submissions: readonly Submission[], prune: boolean): Promise<Change[]> {
+    const run = this.#run;
+    let ownNamespace: Written | undefined;
+    return this.#whenUnlocked(async (record) => {
+      const inventory = new WorkingInventory(this.#set, record);
+      const targets = await prepare(run, submissions);
+      const returning = targets.filter(({ ref }) => inventory.isLeaving(ref));
+      await this.#checkAndAdd(inventory, targets);
+      await recallAll(run, returning);
+      // The inventory cannot be stored until its namespace exists.
+      const missing = targets.find(
+        (target) => this.#isOwnNamespace(target) && (!target.live || isTerminating(target.live)),
+      );
+      if (missing) {
+        const settings = { ...run.settings, waitForRollout: false, waitFor: [] };
+        [ownNamespace] = await writeAll({ ...run, settings }, [missing]);
       }
-      const removals = await this.#judgeDropped(roll.members, survivors);
-      const pruned = await this.#remove(run, hold, removals);
-      await lease.release(encodeInventory(this.#set, members));
-      return [...changes, ...early, ...pruned];
+      return this.#withLock(inventory, missing ? undefined : record, (locked) =>
+        this.#write(locked, targets, { ownNamespace, prune }),
+      );
     });
   }
 
-  async delete(): Promise<Change[]> {
-    const record = await whenUnlocked(this.#run, await this.#read());
-    if (!record) {
-      const message = `There is no ${formatOwner(this.#set)}, so nothing was deleted.`;
-      this.#run.cluster.emit({ type: "warning", message });
-      return [];
-    }
-    const roll = new Roll(this.#set, record);
-    const lease = await this.#lock(roll, record);
-    if (!lease) return this.delete();
-    return this.#holding({ lease, roll }, async (run) => {
-      const removals = await judgeMembers(run, roll.members, { owner: this.#set });
-      const changes = await this.#remove(run, { lease, roll }, removals);
-      const wentWithHome = changes.some((c) => c.action === "delete" && this.#isHome(c));
-      if (!wentWithHome) await lease.destroy();
-      return changes;
+  async planDelete(): Promise<PlannedChange[]> {
+    const record = await this.#read();
+    if (!record) return this.#warnOfAbsence("would be");
+    const { members } = new WorkingInventory(this.#set, record);
+    return planRemovals(this.#run, await judgeMembers(this.#run, members, { owner: this.#set }));
+  }
+
+  delete(): Promise<Change[]> {
+    return this.#whenUnlocked(async (record) => {
+      if (!record) return this.#warnOfAbsence("was");
+      return this.#withLock(new WorkingInventory(this.#set, record), record, async (locked) => {
+        const { run, lease, inventory } = locked;
+        const removals = await judgeMembers(run, inventory.members, { owner: this.#set });
+        const changes = await removeMembers(locked, removals);
+        const isRecordGone = changes.some((c) => c.action === "delete" && this.#isOwnNamespace(c));
+        if (isRecordGone) lease.abandon();
+        else await lease.destroy();
+        return changes;
+      });
     });
   }
 
   /** Drops the members that `findKept`, which runs under the lock, does not give back. */
-  async prune(findKept: (members: Member[]) => Promise<Member[]>): Promise<Change[]> {
-    const record = await whenUnlocked(this.#run, await this.#read());
-    if (!record) return [];
-    const roll = new Roll(this.#set, record);
-    const lease = await this.#lock(roll, record);
-    if (!lease) return this.prune(findKept);
-    return this.#holding({ lease, roll }, async (run) => {
-      const kept = await findKept(roll.members);
-      const removals = await this.#judgeDropped(roll.members, await findMembers(run, kept));
-      const changes = await this.#remove(run, { lease, roll }, removals);
-      await lease.release(encodeInventory(this.#set, kept));
-      return changes;
+  prune(findKept: (members: Member[]) => Promise<Member[]>): Promise<Change[]> {
+    return this.#whenUnlocked(async (record) => {
+      if (!record) return [];
+      return this.#withLock(new WorkingInventory(this.#set, record), record, async (locked) => {
+        const kept = await findKept(locked.inventory.members);
+        return this.#pruneTo(locked, kept, await findMembers(locked.run, kept));
+      });
     });
   }
 
-  /** Makes every check, then records old and new members and takes the lock in one write. */
-  async #begin(
-    submissions: readonly Submission[],
-  ): Promise<Hold & { targets: Target[]; home: Written | undefined }> {
-    const run = this.#run;
-    let home: Written | undefined;
-    // If another run comes first, all that was read may be out of date by the time that it ends.
-    while (true) {
-      const record = await whenUnlocked(run, await this.#read());
-      const roll = new Roll(this.#set, record);
-      const targets = await prepare(run, submissions);
-      const returning = targets.filter(({ ref }) => roll.isLeaving(ref));
-      await this.#admit(roll, targets);
-      await recallAll(run, returning);
-      const newHome = targets.find((t) => this.#isHome(t) && (!t.live || isTerminating(t.live)));
-      if (newHome) {
-        const settings = { ...run.settings, waitForRollout: false, waitFor: [] };
-        [home] = await writeAll({ ...run, settings }, [newHome]);
-      }
-      const lease = await this.#lock(roll, newHome ? undefined : record);
-      if (lease) return { lease, roll, targets, home };
-    }
+  async #write(
+    locked: Locked,
+    targets: readonly Target[],
+    { ownNamespace, prune }: { ownNamespace: Written | undefined; prune: boolean },
+  ): Promise<Change[]> {
+    const { run, lease, inventory } = locked;
+    const due = ownNamespace ? targets.filter((t) => !this.#isOwnNamespace(t)) : targets;
+    const { written, pruned: early } = await writeMakingRoom(run, due, {
+      members: prune ? inventory.dropped : [],
+      judge: (members) => this.#judgeDropped(members, targets),
+      remove: (removals) => removeMembers(locked, removals),
+    });
+    if (ownNamespace) written.splice(targets.findIndex(this.#isOwnNamespace), 0, ownNamespace);
+    const changes = written.map(({ change }) => change);
+    const survivors = written.map(({ change, object }) => ({ ref: change.ref, live: object }));
+    const members = survivors.map(({ ref, live }) => toMember(ref, live.metadata.uid));
+    inventory.confirm(members);
+    if (prune) return [...changes, ...early, ...(await this.#pruneTo(locked, members, survivors))];
+    await lease.release(inventory.toRecord());
+    return changes;
   }
 
-  async #admit(roll: Roll, targets: readonly Target[]): Promise<void> {
-    const inventory = identityOf(inventoryRef(this.#set));
-    const clash = targets.find(({ ref }) => identityOf(ref) === inventory);
+  async #pruneTo(
+    locked: Locked,
+    kept: readonly Member[],
+    survivors: readonly Survivor[],
+  ): Promise<Change[]> {
+    const removals = await this.#judgeDropped(locked.inventory.members, survivors);
+    const changes = await removeMembers(locked, removals);
+    await locked.lease.release(encodeInventory(this.#set, kept));
+    return changes;
+  }
+
+  async #checkAndAdd(inventory: WorkingInventory, targets: readonly Target[]): Promise<void> {
+    const own = identityOf(inventoryRef(this.#set));
+    const clash = targets.find(({ ref }) => identityOf(ref) === own);
     if (clash) {
       const message = `This is the inventory of the ${formatOwner(this.#set)}. Leave it out.`;
       throw new ManifestError([{ message, ref: clash.ref, source: sourceOf(clash.manifest) }]);
     }
     const namespace = await defaultNamespace(this.#run);
     if (this.#run.settings.namespace === undefined) {
-      refuseOtherContext(this.#set, roll.members, targets, namespace);
+      refuseOtherContext(this.#set, inventory.members, targets, namespace);
     }
-    roll.expect(targets, { namespace, replace: this.#run.settings.replace });
-    await this.#learnDroppedSecrets(roll);
+    inventory.expect(targets, { namespace, replace: this.#run.settings.replace });
+    await this.#learnDroppedSecrets(inventory);
   }
 
   /** Their values may show in the changes of other objects, which come before the prune. */
-  async #learnDroppedSecrets(roll: Roll): Promise<void> {
-    const secrets = roll.dropped.filter(({ group, kind }) => group === "" && kind === "Secret");
+  async #learnDroppedSecrets(inventory: WorkingInventory): Promise<void> {
+    const secrets = inventory.dropped.filter(
+      ({ group, kind }) => group === "" && kind === "Secret",
+    );
     try {
       await findMembers(this.#run, secrets);
     } catch (error) {
@@ -166,7 +173,7 @@ export class OwnedSet {
   }
 
   /** A plan goes on, since the namespace may come before the apply does. */
-  async #warnIfHomeless(): Promise<void> {
+  async #warnIfNamespaceMissing(): Promise<void> {
     const { cluster, signal } = this.#run;
     const ref = { apiVersion: "v1", kind: NAMESPACE, name: this.#set.namespace };
     try {
@@ -179,16 +186,10 @@ export class OwnedSet {
     cluster.emit({ type: "warning", message, ref });
   }
 
-  async #holding<T>({ lease, roll }: Hold, work: (run: Run) => Promise<T>): Promise<T> {
-    try {
-      return await work({ ...this.#run, fence: lease.fence });
-    } catch (error) {
-      // If this fails too, the wider inventory stands and the lock expires: both are safe.
-      await lease.release(roll.toRecord(), { failed: true }).catch(() => undefined);
-      throw error;
-    } finally {
-      lease.abandon();
-    }
+  #warnOfAbsence(verb: "was" | "would be"): [] {
+    const message = `There is no ${formatOwner(this.#set)}, so nothing ${verb} deleted.`;
+    this.#run.cluster.emit({ type: "warning", message });
+    return [];
   }
 
   #judgeDropped(members: readonly Member[], survivors: readonly Survivor[]): Promise<Removal[]> {
@@ -198,39 +199,59 @@ export class OwnedSet {
     });
   }
 
-  async #remove(run: Run, { lease, roll }: Hold, removals: Removal[]): Promise<Change[]> {
-    const doomed = removals.filter(isDoomed);
-    for (const { member } of doomed) roll.put({ ...member, leaving: true });
-    if (doomed.length > 0) await lease.update(roll.toRecord());
-    // What is kept stays on record if this run fails, or the next would delete its namespace.
-    const onSettled = ({ member, verdict }: Removal): void => {
-      if (verdict.action === "delete") roll.forget(member);
-    };
-    // The inventory goes with its namespace, which must therefore be the very last.
-    const last = doomed.find(this.#isHome);
-    return removeAll(run, removals, onSettled, { last, confirmLock: () => lease.update({}) });
-  }
-
   #read(): Promise<KubeObject | undefined> {
     const { cluster, signal } = this.#run;
-    return cluster.get(inventoryRef(this.#set), { signal }).catch(this.#explain);
+    return cluster.get(inventoryRef(this.#set), { signal }).catch((error: unknown) => {
+      throw this.#explain(error);
+    });
   }
 
-  #lock(roll: Roll, record: KubeObject | undefined): Promise<Lease | undefined> {
-    return Lease.take(this.#run, roll.toRecord(), record).catch(this.#explain);
+  #whenUnlocked<T>(
+    attempt: (record: KubeObject | undefined) => Promise<T | undefined>,
+  ): Promise<T> {
+    const stuck = (): KubewrightError => {
+      const message = `The lock of the ${formatOwner(this.#set)} could not be taken. Try again.`;
+      return new KubewrightError("LOCKED", message, { ref: inventoryRef(this.#set) });
+    };
+    const guarded = { read: () => this.#read(), recordOf: (record?: KubeObject) => record, stuck };
+    return retryWhenUnlocked(this.#run, guarded, attempt);
   }
 
-  readonly #isHome = ({ ref }: Pick<Target, "ref">): boolean =>
+  #withLock<T>(
+    inventory: WorkingInventory,
+    current: KubeObject | undefined,
+    work: (locked: Locked) => Promise<T>,
+  ): Promise<T | undefined> {
+    const onFailure = (): KubeObject => inventory.toRecord();
+    const request = { content: inventory.toRecord(), current, explain: this.#explain, onFailure };
+    return withLease(this.#run, request, (run, lease) => work({ run, lease, inventory }));
+  }
+
+  /** Whether this is the Namespace that holds the inventory. */
+  readonly #isOwnNamespace = ({ ref }: Pick<Target, "ref">): boolean =>
     groupKind(ref) === NAMESPACE && ref.name === this.#set.namespace;
 
-  readonly #explain = (error: unknown): never => {
-    if (!hasCode(error, "NOT_FOUND", "FORBIDDEN")) throw error;
+  readonly #explain = (error: unknown): unknown => {
+    if (!hasCode(error, "NOT_FOUND", "FORBIDDEN")) return error;
     const remedy =
       error.code === "NOT_FOUND"
         ? "Add that Namespace to the manifests"
         : "It takes get, create, patch and delete on ConfigMaps in a live namespace. Allow that";
-    throw error.amend({
+    return error.amend({
       message: `Could not keep the inventory of the ${formatOwner(this.#set)}: ${error.message}\n${remedy}, or choose another setNamespace.`,
     });
   };
+}
+
+async function removeMembers(
+  { run, lease, inventory }: Locked,
+  removals: readonly Removal[],
+): Promise<Change[]> {
+  const going = removals.filter(isDoomed);
+  for (const { member } of going) inventory.put({ ...member, leaving: true });
+  if (going.length > 0) await lease.update(inventory.toRecord());
+  // What is kept stays on record if this run fails, or the next would delete its namespace.
+  return removeAll(run, removals, ({ member, verdict }) => {
+    if (verdict.action === "delete") inventory.forget(member);
+  });
 }

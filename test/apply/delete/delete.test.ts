@@ -1,4 +1,4 @@
-import { type KubeObject, KubewrightError, readManifests } from "kubewright";
+import { formatPlan, type Plan, type KubeObject, KubewrightError, readManifests } from "kubewright";
 import { describe, expect, it } from "vitest";
 import { statusReply } from "../../../tools/local-cluster/faults.js";
 import { useCluster } from "../../support/cluster.js";
@@ -82,7 +82,9 @@ describe.concurrent("deleting a set", () => {
   it("succeeds with a warning if there is none", async () => {
     const { applier, options, events, proxy } = await scene(local);
     expect(await applier.delete(options)).toMatchObject({ changes: [] });
-    expect(await applier.delete({ set: "app", namespace: "nowhere" })).toMatchObject({ changes: [] });
+    expect(await applier.delete({ set: "app", namespace: "nowhere" })).toMatchObject({
+      changes: [],
+    });
     expect(events[0]).toMatchObject({
       type: "warning",
       message: expect.stringContaining("There is no set"),
@@ -395,6 +397,123 @@ describe.concurrent("deleting manifests", () => {
 });
 
 // An unavailable group holds up the deletion of every namespace, so these come last.
+describe.concurrent("planning a deletion", () => {
+  const withoutContents = ({ changes }: Plan) =>
+    changes.map((c) => ({ ...c, contents: undefined }));
+  const contentsOf = ({ changes }: Plan, kind: string) =>
+    changes.find(({ ref }) => ref.kind === kind)?.contents;
+
+  it("says what a set's deletion then does, and writes nothing", async () => {
+    const { applier, options, namespace, proxy } = await scene(local);
+    const [held, free] = [`${namespace}-held`, `${namespace}-free`];
+    const input = [
+      namespaceObject(held),
+      namespaceObject(free),
+      configMap("kept", { namespace: held, annotations: KEEP }),
+      configMap("a"),
+      claim("data"),
+    ];
+    await applier.apply(input, { ...options, waitForRollout: false });
+    const before = writes(proxy);
+    const plan = await applier.planDelete(options, { allowDelete: ["Namespace"] });
+    expect(writes(proxy)).toEqual(before);
+    expect(summary(plan)).toEqual([
+      "skip data",
+      "delete a",
+      "skip kept",
+      `delete ${free}`,
+      `skip ${held}`,
+    ]);
+    const result = await applier.delete(options, { allowDelete: ["Namespace"] });
+    expect(withoutContents(plan)).toEqual(result.changes);
+    expect([plan.hasChanges, result.hasChanges]).toEqual([true, true]);
+    expect(await applier.planDelete(options)).toEqual({
+      changes: [],
+      hasChanges: false,
+      unchecked: [],
+      warnings: [expect.stringContaining("nothing would be deleted")],
+    });
+  });
+
+  it("lists what goes with a Namespace and a CRD, also in the plan of a prune", async () => {
+    const { applier, namespace } = await scene(local);
+    const own = `${namespace}-own`;
+    const options = { set: "app", namespace: own, allowDelete: EVERYTHING };
+    const rest = [namespaceObject(own), configMap("member")];
+    await applier.apply([...rest, crd("contents.test")], options);
+    await applier.apply([widget("contents.test", "theirs", { namespace }), configMap("stray")], {
+      namespace: own,
+    });
+    const widgets = {
+      objects: [{ apiVersion: "contents.test/v1", kind: "Widget", namespace, name: "theirs" }],
+      unlisted: [],
+    };
+    expect(contentsOf(await applier.plan(rest, options), "CustomResourceDefinition")).toEqual(
+      widgets,
+    );
+
+    const plan = await applier.planDelete(options);
+    expect(contentsOf(plan, "CustomResourceDefinition")).toEqual(widgets);
+    const names = contentsOf(plan, "Namespace")?.objects.map(({ name }) => name);
+    expect(names).toContain("stray");
+    expect(names).not.toContain("member");
+    expect(formatPlan(plan)).toContain(`- ConfigMap ${own}/stray`);
+    expect(formatPlan(plan)).toContain(
+      `(this also deletes 1 object)\n    - Widget ${namespace}/theirs`,
+    );
+    expect(withoutContents(plan)).toEqual((await applier.delete(options)).changes);
+  });
+
+  it("says what it may not list", async () => {
+    const namespace = await local.namespace();
+    const user = await userWith(local, { namespace, verbs: ["get"], clusterWide: true });
+    const plan = await client(user).applier.planDelete(namespaceObject(namespace), {
+      allowDelete: ["Namespace"],
+    });
+    expect(contentsOf(plan, "Namespace")).toEqual({
+      objects: [],
+      unlisted: expect.arrayContaining(["Secret", "Deployment.apps"]),
+    });
+    expect(formatPlan(plan)).toMatch(/cannot be listed: .*Secret/);
+  });
+
+  it("takes manifests, and refuses what the deletion would refuse", async () => {
+    const { applier, options, namespace } = await scene(local);
+    await applier.apply(configMap("owned"), options);
+    await applier.apply([configMap("a"), configMap("b", { annotations: KEEP })], { namespace });
+    await expect(applier.planDelete(configMap("owned"), { namespace })).rejects.toMatchObject({
+      code: "OWNED_BY_OTHER",
+    });
+    const input = configMaps("a", "b", "absent");
+    const plan = await applier.planDelete(input, { namespace });
+    expect(summary(plan)).toEqual(["delete a", "skip b"]);
+    expect(plan.changes).toEqual((await applier.delete(input, { namespace })).changes);
+  });
+
+  it("is named by the error for an empty input", async () => {
+    const { applier, options } = await scene(local);
+    await expect(applier.plan([], options)).rejects.toThrow("planDelete");
+  });
+});
+
+it("tells the events of parallel calls apart", async () => {
+  const { applier, options, namespace, events } = await scene(local);
+  await Promise.all([
+    applier.apply(configMap("a"), options),
+    applier.apply(configMap("b"), { namespace }),
+    applier.apply(configMap("c"), { namespace }),
+  ]);
+  const sources = ["a", "b", "c"].map(
+    (name) => events.find((e) => e.type === "change" && e.change.ref.name === name)?.source,
+  );
+  const call = expect.any(Number);
+  expect(sources).toEqual([{ call, type: "set", name: "app", namespace }, { call }, { call }]);
+  expect(new Set(sources.map((source) => source?.call)).size).toBe(3);
+  expect(events.filter(({ type }) => type === "start").map(({ source }) => source)).toEqual(
+    expect.arrayContaining(sources),
+  );
+});
+
 it("keeps on record the members of a group that is unavailable", async () => {
   const { applier, options, names } = await scene(local);
   await applier.apply(crd("down.test"));

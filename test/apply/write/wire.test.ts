@@ -162,7 +162,12 @@ describe("the result", () => {
     const { changes } = await applier.apply(input, { namespace, ...noWait });
     expect(actionsOf({ changes })).toEqual(["create", "unchanged", "update"]);
     expect(changes[2].fields).toEqual([{ path: "data.a", before: "1", after: "2" }]);
-    expect(events[0]).toEqual({ type: "start", operation: "apply", total: 3 });
+    expect(events[0]).toEqual({
+      type: "start",
+      operation: "apply",
+      total: 3,
+      source: { call: expect.any(Number) },
+    });
     expect(events.slice(1).map((event) => event.change)).toEqual(expect.arrayContaining(changes));
   });
 

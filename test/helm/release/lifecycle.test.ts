@@ -681,7 +681,12 @@ describe("reading", () => {
     expect(await helm.get(release)).toBeUndefined();
     expect(await helm.history(release)).toEqual([]);
     const warnings = [expect.stringContaining("There is no Helm release")];
-    expect(await helm.uninstall(release)).toEqual({ changes: [], hooks: [], warnings });
+    expect(await helm.uninstall(release)).toEqual({
+      changes: [],
+      hasChanges: false,
+      hooks: [],
+      warnings,
+    });
     expect((await failureOf(helm.rollback(release))).code).toBe("RELEASE_NOT_FOUND");
     await install(simple);
     expect((await failureOf(helm.rollback({ ...release, revision: 7 }))).message).toContain(": 1.");

@@ -1,30 +1,61 @@
 import type { ApiResource } from "../../client/internal.js";
 import { hasCode, type KubeObject, type ObjectRef, printable } from "../../core/internal.js";
 import { isBuiltInGroup } from "../../discovery/internal.js";
-import { formatRef, groupKind, groupOf, refOf } from "../../manifest/internal.js";
+import {
+  formatRef,
+  groupKind,
+  groupOf,
+  identityOf,
+  refOf,
+  textAt,
+} from "../../manifest/internal.js";
 import { allOrFail } from "../failures.js";
 import { reasonToKeep } from "../keep/guards.js";
 import { Lineage, listMetadata } from "../keep/lineage.js";
-import { CRD } from "../order.js";
+import { CRD, NAMESPACE } from "../order.js";
+import type { Contents } from "../plan.js";
 import { definedKind } from "../prepare/providers.js";
 import type { Run } from "../run.js";
 import type { Removal } from "./judge.js";
 
+const EVENT_KINDS = ["Event", "Event.events.k8s.io"];
 /** These record what other objects did, and are of no use without them. */
-const TRANSIENT_KINDS = new Set(["Event", "Event.events.k8s.io", "Lease.coordination.k8s.io"]);
+const TRANSIENT_KINDS = [...EVENT_KINDS, "Lease.coordination.k8s.io"];
 const TOKEN_ACCOUNT = "kubernetes.io/service-account.name";
 /** Marks a ConfigMap or Endpoints that an older controller uses as a Lease. */
 const LEADER = "control-plane.alpha.kubernetes.io/leader";
 const MOST_NAMED = 5;
 
-/** Why a Namespace has to stay, if it holds more than what is `going` and what goes with that. */
+/** What would go with a Namespace or a CRD, beside what is `going` anyway. */
+export async function contentsOf(
+  run: Run,
+  { ref, live }: Removal,
+  going: readonly KubeObject[],
+): Promise<Contents | undefined> {
+  const kind = groupKind(ref);
+  if (kind !== NAMESPACE && kind !== CRD) return undefined;
+  const { objects, unlisted } =
+    kind === CRD
+      ? await listInstances(run, live)
+      : await listNamespace(run, ref.name, EVENT_KINDS, new Lineage(run, going));
+  const named = new Set(going.map(({ metadata }) => metadata.uid));
+  const refs = objects.filter(({ metadata }) => !named.has(metadata.uid)).map(refOf);
+  return {
+    objects: refs.sort((a, b) => (identityOf(a) < identityOf(b) ? -1 : 1)),
+    unlisted: unlisted.toSorted(),
+  };
+}
+
+/** Why a Namespace has to stay: it holds an object that is not `going`, itself or with its owner. */
 export async function reasonToKeepNamespace(
   run: Run,
   { ref, isLeftover }: Removal,
   going: readonly KubeObject[],
 ): Promise<string | undefined> {
   const lineage = new Lineage(run, going);
-  const { objects, unlisted } = await listContents(run, ref.name, going, lineage);
+  const goingKinds = going.filter((object) => groupKind(object) === CRD).map(definedKind);
+  const ignored = [...TRANSIENT_KINDS, ...goingKinds];
+  const { objects, unlisted } = await listNamespace(run, ref.name, ignored, lineage);
   lineage.note(objects);
   const roots = (await Promise.all(objects.map((object) => lineage.rootsOf(object)))).flat();
   const holders = new Set<string>();
@@ -46,7 +77,7 @@ async function isMadeByCluster(object: KubeObject, lineage: Lineage): Promise<bo
   const { name, namespace, annotations = {}, managedFields = [] } = object.metadata;
   const kind = groupKind(object);
   const account = annotations[TOKEN_ACCOUNT];
-  if (TRANSIENT_KINDS.has(kind)) return true;
+  if (TRANSIENT_KINDS.includes(kind)) return true;
   if (kind === "ServiceAccount") return name === "default";
   if (kind === "ConfigMap") return name === "kube-root-ca.crt" || LEADER in annotations;
   if (kind === "Endpoints") {
@@ -58,23 +89,35 @@ async function isMadeByCluster(object: KubeObject, lineage: Lineage): Promise<bo
   return lineage.goes({ apiVersion: "v1", kind: "ServiceAccount", name: account, namespace });
 }
 
-interface Contents {
+interface Listing {
   /** Their metadata alone. */
   readonly objects: readonly KubeObject[];
   /** The kinds and API versions that gave no answer. */
   readonly unlisted: readonly string[];
 }
 
-async function listContents(
+async function listInstances(run: Run, crd: KubeObject): Promise<Listing> {
+  const group = textAt(crd, "spec", "group") ?? "";
+  const kind = textAt(crd, "spec", "names", "kind") ?? "";
+  const resource = await run.cluster.discovery
+    .resolveAnyVersion({ group, kind }, { signal: run.signal })
+    .catch((error: unknown) => {
+      if (!hasCode(error, "GROUP_UNAVAILABLE")) throw error;
+    });
+  // A CRD that serves no version may still have objects in storage.
+  const objects = resource ? await listKind(run, resource, undefined) : undefined;
+  return { objects: objects ?? [], unlisted: objects ? [] : [printable(definedKind(crd))] };
+}
+
+async function listNamespace(
   run: Run,
   namespace: string,
-  going: readonly KubeObject[],
+  ignoredKinds: readonly string[],
   lineage: Lineage,
-): Promise<Contents> {
+): Promise<Listing> {
   const { cluster, signal } = run;
   const { resources, unavailable } = await cluster.discovery.resources({ fresh: true, signal });
-  const goingKinds = going.filter((object) => groupKind(object) === CRD).map(definedKind);
-  const kinds = deletableKinds(resources).filter((kind) => !goingKinds.includes(groupKind(kind)));
+  const kinds = deletableKinds(resources).filter((kind) => !ignoredKinds.includes(groupKind(kind)));
   const unlisted: string[] = [];
   const noteUnlisted = async (apiVersion: string, what: string): Promise<void> => {
     // Discovery goes on listing an API for a moment after its APIService has been deleted.
@@ -98,16 +141,16 @@ function deletableKinds(resources: readonly ApiResource[]): ApiResource[] {
   for (const resource of resources) {
     const kind = groupKind(resource);
     if (!resource.namespaced || !resource.verbs.includes("delete")) continue;
-    if (!kinds.has(kind) && !TRANSIENT_KINDS.has(kind)) kinds.set(kind, resource);
+    if (!kinds.has(kind)) kinds.set(kind, resource);
   }
   return [...kinds.values()];
 }
 
-/** Undefined if the kind cannot be listed, for a cause that running the call again would not mend. */
+/** Undefined if the kind cannot be listed and a retry would not help. */
 async function listKind(
   run: Run,
   resource: ApiResource,
-  namespace: string,
+  namespace: string | undefined,
 ): Promise<KubeObject[] | undefined> {
   if (!resource.verbs.includes("list")) return undefined;
   // The server warns of each deprecated kind, which says nothing about the user's objects.

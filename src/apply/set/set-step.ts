@@ -1,0 +1,169 @@
+import { type Change, hasCode, type KubeObject, KubewrightError } from "../../core/internal.js";
+import { isBuiltInGroup } from "../../discovery/internal.js";
+import {
+  formatRef,
+  groupOf,
+  type ManifestInput,
+  refOf,
+  toObjects,
+} from "../../manifest/internal.js";
+import { judgeMembers, type Removal, toMember } from "../delete/judge.js";
+import { planRemovals, removeAll } from "../delete/remove-all.js";
+import { allOrFail, throwIfAny } from "../failures.js";
+import type { ApplyOptions, PlanOptions, SetRef } from "../options.js";
+import type { Owner } from "../ownership.js";
+import type { PlannedChange } from "../plan.js";
+import { prepare } from "../prepare/prepare.js";
+import { defaultNamespace, scopedRef } from "../prepare/scope.js";
+import type { Submission } from "../prepare/target.js";
+import { lacksCluster, type Preview, previewAll, previewOffline, toPlan } from "../preview.js";
+import { checkRules } from "../rule-check.js";
+import { type Run, withStep } from "../run.js";
+import type { Step } from "../step.js";
+import { explainFailure } from "../write/refusal.js";
+import { writeAll } from "../write/write-all.js";
+import { decodeInventory, type Inventory, inventoryRef } from "./inventory.js";
+import { OwnedSet } from "./owned-set.js";
+import { findSet } from "./owner.js";
+
+/**
+ * The step for manifests. With a `set`, destroying deletes that set and does not read the manifests.
+ * Without one, it deletes the objects that they name.
+ */
+export function setStep(manifests: ManifestInput, options: PlanOptions): Step {
+  const { set: name, setNamespace: namespace = options.namespace } = options;
+  const subject = name === undefined ? undefined : ({ type: "set", name, namespace } as const);
+  const within = <T>(parent: Run, task: (run: Run) => Promise<T>): Promise<T> =>
+    withStep(parent, { options, subject }, task);
+  return {
+    plan: (parent) =>
+      within(parent, async (run) => run.report(toPlan(await preview(run, manifests, options)))),
+    apply: (parent) =>
+      within(parent, async (run) => run.report({ changes: await apply(run, manifests, options) })),
+    planDestroy: (parent) =>
+      within(parent, async (run) =>
+        run.report({ changes: await planDestroy(run, manifests, options), unchecked: [] }),
+      ),
+    destroy: (parent) =>
+      within(parent, async (run) =>
+        run.report({ changes: await destroy(run, manifests, options) }),
+      ),
+  };
+}
+
+/** A set's inventory, or undefined if there is no such set. */
+export async function readSet(run: Run, set: SetRef): Promise<Inventory | undefined> {
+  const ref = inventoryRef(await findSet(run, set));
+  const record = await run.cluster.get(ref, { signal: run.signal });
+  return record && decodeInventory(record);
+}
+
+async function apply(run: Run, manifests: ManifestInput, options: ApplyOptions): Promise<Change[]> {
+  const objects = readInput(run, manifests, options);
+  const set = await setOf(run, options, objects);
+  const submissions = submit(objects, set);
+  run.cluster.emit({ type: "start", operation: "apply", total: submissions.length });
+  if (set) return new OwnedSet(run, set).apply(submissions, prunes(options));
+  return (await writeAll(run, await prepare(run, submissions))).map(({ change }) => change);
+}
+
+async function destroy(
+  run: Run,
+  manifests: ManifestInput,
+  options: ApplyOptions,
+): Promise<Change[]> {
+  const set = await setOf(run, options);
+  if (set) return new OwnedSet(run, set).delete();
+  return removeAll(run, await judgeManifests(run, readInput(run, manifests, options)));
+}
+
+async function planDestroy(
+  run: Run,
+  manifests: ManifestInput,
+  options: ApplyOptions,
+): Promise<PlannedChange[]> {
+  const set = await setOf(run, options);
+  if (set) return new OwnedSet(run, set).planDelete();
+  return planRemovals(run, await judgeManifests(run, readInput(run, manifests, options)));
+}
+
+async function preview(
+  run: Run,
+  manifests: ManifestInput,
+  options: PlanOptions,
+): Promise<Preview[]> {
+  const objects = readInput(run, manifests, options);
+  if (await lacksCluster(run)) {
+    const { set: name, namespace = "default", setNamespace = namespace } = options;
+    const set =
+      name === undefined ? undefined : ({ type: "set", name, namespace: setNamespace } as const);
+    return previewOffline(run.settings, submit(objects, set));
+  }
+  const set = await setOf(run, options, objects);
+  const submissions = submit(objects, set);
+  if (set) return new OwnedSet(run, set).plan(submissions, prunes(options));
+  return previewAll(run, await prepare(run, submissions));
+}
+
+function readInput(run: Run, manifests: ManifestInput, options: ApplyOptions): KubeObject[] {
+  const objects = toObjects(manifests, (message, ref) => {
+    run.cluster.emit({ type: "warning", message, ref });
+  });
+  if (prunes(options) && objects.length === 0) {
+    throw new KubewrightError(
+      "INVALID_MANIFEST",
+      "The input is empty, so pruning would delete the whole set. If that is meant, call delete, " +
+        "or planDelete to see what would go.",
+    );
+  }
+  run.secrets.learn(objects);
+  checkRules(run, objects);
+  return objects;
+}
+
+async function setOf(
+  run: Run,
+  { set, ...place }: ApplyOptions,
+  input?: readonly KubeObject[],
+): Promise<Owner | undefined> {
+  return set === undefined ? undefined : findSet(run, { ...place, set }, input);
+}
+
+function submit(objects: readonly KubeObject[], owner: Owner | undefined): Submission[] {
+  return objects.map((manifest) => ({ manifest, owner }));
+}
+
+function prunes({ set, prune = true }: ApplyOptions): boolean {
+  return set !== undefined && prune;
+}
+
+/** Decides which of the objects that the manifests name may go. Fails if any has an owner. */
+async function judgeManifests(run: Run, manifests: readonly KubeObject[]): Promise<Removal[]> {
+  await allOrFail(manifests.map((manifest) => refuseTypo(run, manifest)));
+  const namespace = await defaultNamespace(run);
+  const members = manifests.map((manifest) => toMember(scopedRef(manifest, true, namespace)));
+  const removals = await judgeMembers(run, members, { owner: undefined });
+  throwIfAny(
+    removals.flatMap(({ ref, verdict }) => {
+      if (verdict.action !== "leave") return [];
+      const remedy = "Remove it through its owner, or pass adopt: true to delete it anyway.";
+      const message = `${formatRef(ref)} was not deleted: ${verdict.reason}. ${remedy}`;
+      return new KubewrightError("OWNED_BY_OTHER", message, { ref });
+    }),
+  );
+  return removals;
+}
+
+/** A custom kind may have gone with its CRD. A built-in one that no version serves is a mistake. */
+async function refuseTypo({ cluster, signal }: Run, manifest: KubeObject): Promise<void> {
+  const group = groupOf(manifest.apiVersion);
+  if (!isBuiltInGroup(group)) return;
+  try {
+    await cluster.discovery.resolve(manifest, { signal });
+  } catch (error) {
+    if (!hasCode(error, "UNKNOWN_KIND")) throw error;
+    const { kind } = manifest;
+    if (await cluster.discovery.resolveAnyVersion({ group, kind }, { signal })) return;
+    throw explainFailure(error, { manifest, ref: refOf(manifest) }, "delete");
+  }
+}
