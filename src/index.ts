@@ -33,8 +33,7 @@ export {
   reportProgress,
 } from "./apply/report/progress.js";
 export type { Inventory } from "./apply/set/inventory.js";
-export type { PlainWaitCondition, WaitCondition } from "./apply/wait/condition.js";
-export type { ReadinessRule } from "./apply/wait/rule.js";
+export type { PlainWaitCondition, ReadinessRule, WaitCondition } from "./apply/wait/condition.js";
 export { ApiError, type ApiErrorCause } from "./client/api-error.js";
 export type {
   ClientNodeKubeConfig,

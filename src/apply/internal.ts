@@ -17,7 +17,7 @@ export { planRemovals, recallAll, removeAll } from "./delete/remove-all.js";
 export { allOrFail, throwIfAny } from "./failures.js";
 export { repeatsListKey } from "./fields/keyed-lists.js";
 export { entriesHolding } from "./fields/managed-fields.js";
-export { podSpecPath } from "./fields/pod-spec.js";
+export { podSpecPath } from "./fields/shape.js";
 export { HANDOVER_MANAGER } from "./fields/takeover.js";
 export { reasonToKeep } from "./keep/guards.js";
 export { isLocked, Lease, RECORD_WRITE, whenUnlocked } from "./lease.js";
@@ -41,9 +41,14 @@ export {
 export { isWorkload, NAMESPACE } from "./order.js";
 export { formatOwner, type Owner, ownerOf, sameOwner, withMarks } from "./ownership.js";
 export type { Plan, PlannedChange } from "./plan.js";
-export { kindKey, ownershipRefusal, prepare, prepareOffline } from "./prepare/prepare.js";
-export { indexProviders } from "./prepare/providers.js";
-export { defaultNamespace, looksNamespaced, scopedRef } from "./prepare/scope.js";
+export {
+  defaultNamespace,
+  indexProviders,
+  kindKey,
+  looksNamespaced,
+  scopedRef,
+} from "./prepare/kinds.js";
+export { ownershipRefusal, prepare, prepareOffline } from "./prepare/prepare.js";
 export { formatTarget, isTerminating, type Submission, type Target } from "./prepare/target.js";
 export { lacksCluster, type Preview, previewAll, previewOffline, toPlan } from "./preview.js";
 export { ownerInContext } from "./record-namespace.js";

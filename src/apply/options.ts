@@ -18,8 +18,12 @@ import {
   type Table,
 } from "../core/internal.js";
 import { parseFieldPattern } from "../manifest/internal.js";
-import { objectWait, type PlainWaitCondition } from "./wait/condition.js";
-import { type ReadinessRule, readinessRules } from "./wait/rule.js";
+import {
+  objectWait,
+  type PlainWaitCondition,
+  type ReadinessRule,
+  readinessRules,
+} from "./wait/condition.js";
 
 /** Kinds whose deletion destroys more than the object itself. */
 export type ProtectedKind = "Namespace" | "CustomResourceDefinition" | "PersistentVolumeClaim";

@@ -6,14 +6,13 @@ import { NAMESPACE } from "./order.js";
 import { paced } from "./pace.js";
 import type { Plan, PlannedChange, Unchecked } from "./plan.js";
 import { prepareOffline } from "./prepare/prepare.js";
-import { isTerminating, type Submission, type Target } from "./prepare/target.js";
+import { explainFailure, isTerminating, type Submission, type Target } from "./prepare/target.js";
 import type { Run } from "./run.js";
 import type { Settings } from "./settings.js";
 import { pauseAfter } from "./stall.js";
 import { describePlannedChange } from "./write/describe.js";
 import { desiredAnew, planUpdate, predictUpdate } from "./write/desired.js";
-import { conflictsIn, explainFailure } from "./write/refusal.js";
-import { writeObject } from "./write/write-object.js";
+import { conflictsIn, writeObject } from "./write/write-object.js";
 
 /** One line of a plan. */
 export interface Preview {

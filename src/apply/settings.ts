@@ -1,7 +1,7 @@
 import type { ObjectRef } from "../core/internal.js";
 import { type FieldPattern, isSecret, parseFieldPattern } from "../manifest/internal.js";
 import type { FieldRule, ObjectWait, PlanOptions, ProtectedKind } from "./options.js";
-import type { ReadinessRule } from "./wait/rule.js";
+import type { ReadinessRule } from "./wait/condition.js";
 
 /** A call's parsed options, with their defaults filled in. */
 export interface Settings {

@@ -5,8 +5,8 @@ import { readLive } from "../prepare/read-live.js";
 import { isTerminating } from "../prepare/target.js";
 import type { Run } from "../run.js";
 import { isActive, isPodOf, isSelected, podTrouble, runningContainers } from "../wait/pods.js";
+import { wantedPods } from "../wait/readiness.js";
 import { conditionOf, trueCondition } from "../wait/status.js";
-import { wantedPods } from "../wait/workloads.js";
 import { findMembers, type Member } from "./judge.js";
 import { parseQuotaRefusal, type QuotaRefusal, wouldFit } from "./quota.js";
 

@@ -14,7 +14,7 @@ import { reasonToKeep } from "../keep/guards.js";
 import { Lineage, listMetadata } from "../keep/lineage.js";
 import { CRD, NAMESPACE } from "../order.js";
 import type { Contents } from "../plan.js";
-import { definedKind } from "../prepare/providers.js";
+import { definedKind } from "../prepare/kinds.js";
 import type { Run } from "../run.js";
 import type { Removal } from "./judge.js";
 

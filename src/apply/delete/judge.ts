@@ -14,7 +14,7 @@ import { keptDependants } from "../keep/lineage.js";
 import { CLAIM, claimsToRetain, STATEFUL_SET, VOLUME } from "../keep/volumes.js";
 import { CRD, NAMESPACE } from "../order.js";
 import type { Owner } from "../ownership.js";
-import { definedKind } from "../prepare/providers.js";
+import { definedKind } from "../prepare/kinds.js";
 import { readLive } from "../prepare/read-live.js";
 import type { Run } from "../run.js";
 

@@ -7,8 +7,7 @@ import {
   matchFields,
   withField,
 } from "../../manifest/internal.js";
-import { counterpart } from "./counterpart.js";
-import { podSpecPath } from "./pod-spec.js";
+import { counterpart, podSpecPath } from "./shape.js";
 
 type Item = Record<string, unknown>;
 

@@ -1,10 +1,9 @@
 import { isRecord, type KubeObject } from "../../core/internal.js";
 import { isBuiltInGroup } from "../../discovery/internal.js";
 import { fieldAt, type FieldPath, groupOf } from "../../manifest/internal.js";
-import type { Holdings } from "./holdings.js";
-import { childSet, type FieldSet, isLeaf, itemKey } from "./managed-fields.js";
+import { childSet, type FieldSet, type Holdings, isLeaf, itemKey } from "./managed-fields.js";
 import { sameQuantity } from "./quantity.js";
-import { isTextMap } from "./values.js";
+import { isTextMap } from "./shape.js";
 
 interface Place {
   readonly path: FieldPath;

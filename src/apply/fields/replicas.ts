@@ -2,7 +2,7 @@ import type { KubeObject, ManagedFieldsEntry } from "../../core/internal.js";
 import { fieldAt, type FieldPath, withField } from "../../manifest/internal.js";
 import { annotationPath } from "../ownership.js";
 import { entriesHolding, entriesOf, type FieldSet, fieldsOf } from "./managed-fields.js";
-import { withoutPaths } from "./values.js";
+import { withoutPaths } from "./shape.js";
 
 const REPLICAS: FieldPath = ["spec", "replicas"];
 /** The count that the manifest last stated, for callers that store no manifest. */

@@ -10,31 +10,33 @@ import {
 } from "../ownership.js";
 import type { Settings } from "../settings.js";
 import {
-  holdingsOf,
-  holdsStringData,
-  otherEntries,
-  withHoldings,
-  writtenFields,
-} from "./holdings.js";
-import {
   childAt,
   difference,
   entriesHolding,
   entriesOf,
   type FieldSet,
   fieldsOf,
+  holdingsOf,
   holdOn,
+  holdsStringData,
   isApplyBy,
   isLeaf,
+  otherEntries,
   setOf,
   union,
+  withHoldings,
+  writtenFields,
 } from "./managed-fields.js";
-import { isBlank, isTextMap } from "./values.js";
+import { isBlank, isTextMap } from "./shape.js";
 
 /** Makes the few patches that an apply cannot express. The next apply takes its fields over. */
 export const HANDOVER_MANAGER = "kubewright-handover";
 /** Holds what was applied under our own manager's name before a set borrowed the object. */
 const LENDER_MANAGER = "kubewright-lender";
+
+export function writesAsHelm({ fieldManager }: Settings): boolean {
+  return fieldManager === "helm";
+}
 
 const KUBECTL = "kubectl-client-side-apply";
 /** Client-side kubectl takes over from these only the fields that it changes. */

@@ -13,16 +13,27 @@ import {
 } from "../../manifest/internal.js";
 import { allOrFail, throwIfAny } from "../failures.js";
 import { repeatPaths, withJoinedRepeats } from "../fields/keyed-lists.js";
+import { writesAsHelm } from "../fields/takeover.js";
 import { NAMESPACE } from "../order.js";
 import { judgeClaim } from "../ownership.js";
 import type { Run } from "../run.js";
 import type { Settings } from "../settings.js";
-import { writesAsHelm } from "../write/desired.js";
-import { explainFailure } from "../write/refusal.js";
-import { indexProviders, type Provider } from "./providers.js";
+import {
+  defaultNamespace,
+  indexProviders,
+  kindKey,
+  looksNamespaced,
+  type Provider,
+  scopedRef,
+} from "./kinds.js";
 import { readLive, withLive } from "./read-live.js";
-import { defaultNamespace, looksNamespaced, scopedRef } from "./scope.js";
-import { formatTarget, isTerminating, type Submission, type Target } from "./target.js";
+import {
+  explainFailure,
+  formatTarget,
+  isTerminating,
+  type Submission,
+  type Target,
+} from "./target.js";
 
 /** How the cluster serves a kind: as asked, in another version only, or not at all. */
 interface Service {
@@ -97,10 +108,6 @@ export function prepareOffline(settings: Settings, submissions: readonly Submiss
   });
   rejectDuplicates(targets);
   return targets;
-}
-
-export function kindKey({ apiVersion, kind }: KindRef): string {
-  return `${apiVersion}/${kind}`;
 }
 
 async function lookUpKinds(

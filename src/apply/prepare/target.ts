@@ -1,5 +1,21 @@
-import type { KubeObject, KubewrightError, ObjectRef } from "../../core/internal.js";
-import { formatRef, formatSource, sourceOf } from "../../manifest/internal.js";
+import { ApiError } from "../../client/internal.js";
+import {
+  bulletList,
+  type ErrorCode,
+  type KubeObject,
+  KubewrightError,
+  type ObjectRef,
+  printable,
+  type SourceLocation,
+} from "../../core/internal.js";
+import {
+  type FieldPath,
+  formatRef,
+  formatSource,
+  matchFields,
+  parseFieldPattern,
+  sourceOf,
+} from "../../manifest/internal.js";
 import type { Owner } from "../ownership.js";
 
 /** A manifest, and on whose behalf it is to be applied. */
@@ -45,4 +61,53 @@ export function isOutdatedCopy({ manifest, live }: Target): boolean {
   const { resourceVersion, uid = live?.metadata.uid } = manifest.metadata;
   if (!live || !resourceVersion) return false;
   return uid === live.metadata.uid && resourceVersion !== live.metadata.resourceVersion;
+}
+
+const REMEDIES: Partial<Record<ErrorCode, string>> = {
+  CONFLICT: "If the manifest has a metadata.resourceVersion, remove it. Then try again.",
+  FIELD_CONFLICT:
+    "Remove these fields from the manifest, list them in ignoreFields, or pass force: true to take them.",
+  IMMUTABLE_FIELD:
+    "Undo the change, or pass replace: true to delete and recreate the object. A protected kind " +
+    "also needs allowDelete, a borrowed object needs adopt, and a kept one is never replaced.",
+  NOT_FOUND: "Add what is missing to the manifests, or create it first.",
+};
+
+/** Says which object, field and line a failure is about. */
+export function explainFailure(
+  error: unknown,
+  target: Pick<Target, "manifest" | "ref">,
+  verb: string,
+): unknown {
+  if (!(error instanceof KubewrightError)) return error;
+  const { manifest, ref } = target;
+  // Every queued request fails like this at once, and listing them would bury the cause.
+  if (error.code === "ABORTED" || error.code === "TIMEOUT") return error;
+  const causes = error instanceof ApiError ? error.causes.filter((cause) => cause.field) : [];
+  const places = causes.map(({ field = "" }) => placeOf(manifest, field));
+  const source = places[0] ?? sourceOf(manifest);
+  const heading = `Could not ${verb} ${formatTarget(target, source)}:`;
+  const details = causes.map(({ field = "", message }, index) => {
+    const place = places[index];
+    const text = printable(message.includes(field) ? message : `${field}: ${message}`);
+    return place && causes.length > 1 ? `${text} (${formatSource(place)})` : text;
+  });
+  const summary = error instanceof ApiError ? printable(error.serverMessage) : error.message;
+  const body = details.length > 0 ? `${heading}\n${bulletList(details)}` : `${heading} ${summary}`;
+  const remedy = REMEDIES[error.code];
+  return error.amend({ message: remedy ? `${body}\n${remedy}` : body, ref, source });
+}
+
+/** The line of a field that the server names, or of as much of its path as the manifest has. */
+function placeOf(manifest: KubeObject, field: string): SourceLocation | undefined {
+  let path: FieldPath | undefined;
+  try {
+    const pattern = parseFieldPattern(field);
+    for (let length = pattern.length; length > 0 && !path; length--) {
+      [path] = matchFields(manifest, pattern.slice(0, length));
+    }
+  } catch {
+    // A webhook may call anything a field, and the object's own line is still of use.
+  }
+  return sourceOf(manifest, path);
 }

@@ -1,7 +1,8 @@
 import type { Cluster } from "../../cluster.js";
 import { hasCode, type KubeObject, type ObjectRef } from "../../core/internal.js";
 import { groupKind, groupOf, listAt, refOf, textAt } from "../../manifest/internal.js";
-import { type ClaimBinding, isCustom, type ReadinessContext } from "./readiness.js";
+import { isCustom } from "../fields/shape.js";
+import type { ClaimBinding, ReadinessContext } from "./readiness.js";
 import { conditionOf } from "./status.js";
 
 const READY_COLUMN = /conditions\[\?\(\s*@\.type\s*==\s*\\?["']Ready\\?["']\s*\)\]/;

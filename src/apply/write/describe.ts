@@ -1,9 +1,7 @@
 import type { Change, FieldChange, Json, KubeObject } from "../../core/internal.js";
 import { fieldAt, type FieldPath, formatFieldPath } from "../../manifest/internal.js";
-import { differingPaths } from "../fields/diff.js";
-import { holdingsOf } from "../fields/holdings.js";
-import { holdOn } from "../fields/managed-fields.js";
-import { maskPair } from "../fields/mask.js";
+import { differingPaths, maskPair } from "../fields/diff.js";
+import { holdingsOf, holdOn } from "../fields/managed-fields.js";
 import { withoutStatedCount } from "../fields/replicas.js";
 import { judgeClaim } from "../ownership.js";
 import type { PlannedChange } from "../plan.js";

@@ -8,16 +8,18 @@ import {
   matchFields,
   withField,
 } from "../../manifest/internal.js";
-import { counterpart } from "../fields/counterpart.js";
 import { afterClaiming, droppedFields, lastSent, outdatedDefaults } from "../fields/dropped.js";
-import { addedKeys, type Field, filledFields } from "../fields/filled.js";
-import { holdingsOf, isOursAlone } from "../fields/holdings.js";
-import { leaveIgnoredFields, valueThatChangesNothing } from "../fields/ignore.js";
 import { withJoinedRepeats, withoutEmptyProtocols } from "../fields/keyed-lists.js";
-import { entriesOf } from "../fields/managed-fields.js";
-import { resolveNulls } from "../fields/nulls.js";
-import { withAccountName } from "../fields/pod-spec.js";
+import { entriesOf, holdingsOf, isOursAlone } from "../fields/managed-fields.js";
+import { resolveNulls, withAccountName, withoutServerMetadata } from "../fields/normalize.js";
 import { predictApply } from "../fields/predict.js";
+import {
+  addedKeys,
+  type Field,
+  filledFields,
+  leaveIgnoredFields,
+  valueThatChangesNothing,
+} from "../fields/preserved.js";
 import {
   autoscaledPath,
   isAutoscaler,
@@ -26,16 +28,16 @@ import {
   withoutStatedCount,
   withStatedCount,
 } from "../fields/replicas.js";
-import { withoutServerMetadata } from "../fields/server-metadata.js";
+import { counterpart, isBlank, withoutPaths } from "../fields/shape.js";
 import {
   afterLending,
   afterTakeover,
   kubectlManifest,
   type LastManifests,
   type Succession,
+  writesAsHelm,
   yieldingManagers,
 } from "../fields/takeover.js";
-import { isBlank, withoutPaths } from "../fields/values.js";
 import { isBorrowing, judgeClaim, withMarks } from "../ownership.js";
 import type { Target } from "../prepare/target.js";
 import type { Settings } from "../settings.js";
@@ -50,10 +52,6 @@ export interface Update {
   readonly left: readonly Field[];
   /** The managers whose value gives way to the manifest's with no conflict. */
   readonly yielding: readonly ManagedFieldsEntry[];
-}
-
-export function writesAsHelm({ fieldManager }: Settings): boolean {
-  return fieldManager === "helm";
 }
 
 /** What is sent to create the target. `stored` shows which of its nulls the server would keep. */

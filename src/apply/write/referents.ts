@@ -2,10 +2,9 @@ import { hasCode, type KubeObject, KubewrightError, type ObjectRef } from "../..
 import { formatRef, sourceOf, textAt } from "../../manifest/internal.js";
 import { allOrFail } from "../failures.js";
 import { Lineage } from "../keep/lineage.js";
-import { formatTarget, type Target } from "../prepare/target.js";
+import { explainFailure, formatTarget, type Target } from "../prepare/target.js";
 import type { Run } from "../run.js";
 import { Stall } from "../stall.js";
-import { explainFailure } from "./refusal.js";
 
 /** A controller makes a new namespace's default account within this time. */
 const LONGEST_LAG_MS = 5000;

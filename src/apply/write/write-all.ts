@@ -19,12 +19,11 @@ import {
   runsPods,
 } from "../order.js";
 import { paced } from "../pace.js";
-import { definedKind } from "../prepare/providers.js";
+import { definedKind } from "../prepare/kinds.js";
 import { isTerminating, type Target } from "../prepare/target.js";
 import type { Run } from "../run.js";
 import { describeChange } from "./describe.js";
-import { KindWaits } from "./kinds.js";
-import { type Batch, persist } from "./persist.js";
+import { type Batch, KindWaits, persist } from "./persist.js";
 import { requireAccount, requireOwners } from "./referents.js";
 import type { Outcome } from "./write-object.js";
 

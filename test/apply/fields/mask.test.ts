@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { maskPair } from "../../../src/apply/fields/mask.js";
+import { maskPair } from "../../../src/apply/fields/diff.js";
 
 it.each([
   ["abc", "db://u:abc@db"],

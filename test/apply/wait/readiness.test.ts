@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
+import { compileRules, readinessRules } from "../../../src/apply/wait/condition.js";
 import { readinessOf } from "../../../src/apply/wait/readiness.js";
-import { compileRules, readinessRules } from "../../../src/apply/wait/rule.js";
 
 const make =
   (apiVersion, kind, defaults = {}) =>

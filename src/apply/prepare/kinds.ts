@@ -1,6 +1,36 @@
+// Whether a kind is namespaced, and which CRD or APIService serves it.
 import type { KindRef, KubeObject, ObjectRef } from "../../core/internal.js";
-import { groupKind, listAt, valueAt } from "../../manifest/internal.js";
+import { isBuiltInGroup } from "../../discovery/internal.js";
+import { groupKind, groupOf, listAt, refOf, valueAt } from "../../manifest/internal.js";
 import { API_SERVICE, CRD } from "../order.js";
+import type { Run } from "../run.js";
+
+export function kindKey({ apiVersion, kind }: KindRef): string {
+  return `${apiVersion}/${kind}`;
+}
+
+/** For namespaced objects that name no namespace. */
+export async function defaultNamespace({ cluster, settings, signal }: Run): Promise<string> {
+  return settings.namespace ?? (await cluster.connection(signal)).namespace ?? "default";
+}
+
+/** A namespace on a cluster-scoped object is dropped, as the server drops it. */
+export function scopedRef(
+  manifest: KubeObject,
+  namespaced: boolean,
+  fallback: string | undefined,
+): ObjectRef {
+  const { namespace = fallback, ...unscoped } = refOf(manifest);
+  return namespaced && namespace ? { ...unscoped, namespace } : unscoped;
+}
+
+const CLUSTER_SCOPED_BUILT_IN =
+  /^(Namespace|Node|PersistentVolume|CustomResourceDefinition|APIService|CSIDriver|CSINode|VolumeAttachment|CertificateSigningRequest|FlowSchema|IPAddress|ServiceCIDR|ResourceSlice|Cluster\w+|\w+Class|\w+Configuration|\w+AdmissionPolicy(Binding)?)$/;
+
+/** For a plan with no cluster to ask. */
+export function looksNamespaced({ apiVersion, kind }: KindRef): boolean {
+  return !(isBuiltInGroup(groupOf(apiVersion)) && CLUSTER_SCOPED_BUILT_IN.test(kind));
+}
 
 /** A CRD or an APIService, as far as the kinds that it serves are concerned. */
 export interface Provider {

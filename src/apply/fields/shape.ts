@@ -1,6 +1,25 @@
-import { isRecord, type KubeObject } from "../../core/internal.js";
-import { fieldAt, type FieldPath, groupKind, withField } from "../../manifest/internal.js";
+// What can be told of an object's fields without its schema.
+import { isRecord, type KindRef, type KubeObject } from "../../core/internal.js";
+import { isBuiltInGroup } from "../../discovery/internal.js";
+import { fieldAt, type FieldPath, groupKind, groupOf, withField } from "../../manifest/internal.js";
 import { CRD } from "../order.js";
+
+export function isCustom(kind: KindRef): boolean {
+  return !isBuiltInGroup(groupOf(kind.apiVersion));
+}
+
+const POD_SPEC_PATHS: readonly FieldPath[] = [
+  ["spec", "template", "spec"],
+  ["spec", "jobTemplate", "spec", "template", "spec"],
+  ["template", "spec"],
+];
+
+/** Where a built-in kind has the spec of its pods. */
+export function podSpecPath(object: KubeObject): FieldPath | undefined {
+  if (!isBuiltInGroup(groupOf(object.apiVersion))) return undefined;
+  if (object.kind === "Pod") return ["spec"];
+  return POD_SPEC_PATHS.find((path) => isRecord(fieldAt(object, path)));
+}
 
 const TEXT_MAPS =
   /^(data|binaryData|stringData|labels|annotations|matchLabels|selector|nodeSelector|parameters)$/;
@@ -48,4 +67,25 @@ export function withoutPaths<T>(root: T, paths: readonly FieldPath[]): T {
     const isHollow = isTextMap(parent.at(-1)) && isBlank(fieldAt(without, parent));
     return isHollow ? withField(without, parent, undefined) : without;
   }, root);
+}
+
+/** What tells the items of a list apart, in the order in which it is tried. */
+const ITEM_KEYS = ["mountPath", "name", "containerPort", "port"];
+
+/** The same place in another form of the object, where list items may have moved. */
+export function counterpart(from: unknown, to: unknown, path: FieldPath): FieldPath | undefined {
+  const [step, ...rest] = path;
+  if (step === undefined) return [];
+  const child = fieldAt(from, [step]);
+  let otherStep = step;
+  if (typeof step === "number") {
+    if (!Array.isArray(to)) return undefined;
+    const key = ITEM_KEYS.find((name) => fieldAt(child, [name]));
+    const isSame = (item: unknown): boolean =>
+      key === undefined || fieldAt(item, [key]) === fieldAt(child, [key]);
+    if (!isSame(to[step])) otherStep = to.findIndex(isSame);
+    if (!(otherStep in to)) return undefined;
+  }
+  const below = counterpart(child, fieldAt(to, [otherStep]), rest);
+  return below && [otherStep, ...below];
 }

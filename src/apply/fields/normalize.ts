@@ -1,8 +1,51 @@
+// Rewrites a manifest so that a server-side apply treats it as a client-side one would.
 import type { KubeObject } from "../../core/internal.js";
 import { isBuiltInGroup } from "../../discovery/internal.js";
-import { fieldAt, type FieldPath, groupOf, isSecret, withField } from "../../manifest/internal.js";
-import { counterpart } from "./counterpart.js";
-import { blankFields, isTextMap } from "./values.js";
+import {
+  fieldAt,
+  type FieldPath,
+  groupKind,
+  groupOf,
+  isSecret,
+  withField,
+} from "../../manifest/internal.js";
+import { annotationPath, SET_MARK_PATHS } from "../ownership.js";
+import { blankFields, counterpart, isTextMap, podSpecPath, withoutPaths } from "./shape.js";
+
+const METADATA = [
+  "uid",
+  "resourceVersion",
+  "generation",
+  "creationTimestamp",
+  "deletionTimestamp",
+  "deletionGracePeriodSeconds",
+  "selfLink",
+  "managedFields",
+];
+const COUNTERS = ["deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"];
+const JOB_UID_LABELS = ["controller-uid", "batch.kubernetes.io/controller-uid"];
+const SERVER_PATHS: readonly FieldPath[] = [
+  ...METADATA.map((name) => ["metadata", name]),
+  ...COUNTERS.map(annotationPath),
+  ...SET_MARK_PATHS,
+];
+
+/** An exported manifest without what was true only of the object that it was read from. */
+export function withoutServerMetadata(manifest: KubeObject): KubeObject {
+  return withoutPaths(withoutPaths(manifest, SERVER_PATHS), generatedSelector(manifest));
+}
+
+/** The server selects a Job's pods by its UID, and refuses a new Job that names another. */
+function generatedSelector(job: KubeObject): FieldPath[] {
+  if (groupKind(job) !== "Job.batch" || fieldAt(job, ["spec", "manualSelector"])) return [];
+  const selector = ["spec", "selector"];
+  if (!JOB_UID_LABELS.some((name) => fieldAt(job, [...selector, "matchLabels", name]))) return [];
+  const labels = JOB_UID_LABELS.flatMap((name) => [
+    ["metadata", "labels", name],
+    ["spec", "template", "metadata", "labels", name],
+  ]);
+  return [selector, ...labels];
+}
 
 /**
  * The manifest with each null as a client-side apply ends it, which is mostly as an absent field.
@@ -47,4 +90,12 @@ function storedPath(manifest: KubeObject, path: FieldPath): FieldPath {
 
 function nullPaths(manifest: KubeObject): FieldPath[] {
   return blankFields(manifest).filter((path) => fieldAt(manifest, path) === null);
+}
+
+/** Where the two differ, the server prefers the live `serviceAccountName` to a new alias of it. */
+export function withAccountName(manifest: KubeObject): KubeObject {
+  const pod = podSpecPath(manifest);
+  const alias = pod && fieldAt(manifest, [...pod, "serviceAccount"]);
+  if (!pod || !alias || fieldAt(manifest, [...pod, "serviceAccountName"])) return manifest;
+  return withField(manifest, [...pod, "serviceAccountName"], alias);
 }
