@@ -20,7 +20,15 @@ export { entriesHolding } from "./fields/managed-fields.js";
 export { podSpecPath } from "./fields/shape.js";
 export { HANDOVER_MANAGER } from "./fields/takeover.js";
 export { reasonToKeep } from "./keep/guards.js";
-export { isLocked, Lease, RECORD_WRITE, whenUnlocked } from "./lease.js";
+export {
+  isLocked,
+  isSameVersion,
+  Lease,
+  RECORD_WRITE,
+  retryWhenUnlocked,
+  whenUnlocked,
+  withLease,
+} from "./lease.js";
 export {
   APPLY_OPTIONS,
   type ApplyOptions,
@@ -40,6 +48,7 @@ export {
 } from "./options.js";
 export { isWorkload, NAMESPACE } from "./order.js";
 export { formatOwner, type Owner, ownerOf, sameOwner, withMarks } from "./ownership.js";
+export { type FieldPatch, patchOf, sendPatch } from "./patch.js";
 export type { Plan, PlannedChange } from "./plan.js";
 export {
   defaultNamespace,
@@ -54,12 +63,19 @@ export { lacksCluster, type Preview, previewAll, previewOffline, toPlan } from "
 export { ownerInContext } from "./record-namespace.js";
 export { type Paint, painter, type Style } from "./report/paint.js";
 export { checkRules } from "./rule-check.js";
-export { patchFields, type Run, withRun } from "./run.js";
+export {
+  patchFields,
+  type Run,
+  type Unreported,
+  withNewDeadline,
+  withRun,
+  withStep,
+} from "./run.js";
 export type { Inventory } from "./set/inventory.js";
 export { OwnedSet } from "./set/owned-set.js";
 export { findSet } from "./set/owner.js";
 export { type Settings, settingsFrom } from "./settings.js";
-export { pauseAfter } from "./stall.js";
+export type { Step } from "./step.js";
 export type { PlainWaitCondition } from "./wait/condition.js";
 export { podTrouble } from "./wait/pods.js";
 export { readinessOf, runsToCompletion } from "./wait/readiness.js";

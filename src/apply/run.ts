@@ -111,6 +111,17 @@ export async function withStep<T>(
   }
 }
 
+/** Runs clean-up that must follow a failure, even one that was the run's own deadline. */
+export function withNewDeadline<T>(
+  run: Run,
+  options: CallOptions,
+  task: (run: Run) => Promise<T>,
+): Promise<T> {
+  return withDeadline(options, (signal) =>
+    task({ ...run, signal, fence: (write) => write(signal) }),
+  );
+}
+
 /** Changes single fields of an object, outside an apply, and through the run's fence. */
 export function patchFields(
   { cluster, fence }: Run,

@@ -1,12 +1,11 @@
 import { withRun } from "../apply/internal.js";
 import { type Cluster, clusterOf } from "../cluster.js";
-import { type CallReport, parseOptions } from "../core/internal.js";
-import type { UninstallResult } from "../helm/internal.js";
+import { parseOptions } from "../core/internal.js";
+import { History, type UninstallPlan, type UninstallResult } from "../helm/internal.js";
 import { Installation } from "./installation.js";
-import { proposeInstall, proposeUpgrade, proposeValues } from "./lifecycle/proposal.js";
-import { Rollout } from "./lifecycle/rollout.js";
-import { readLasting } from "./lifecycle/standing.js";
-import { uninstall } from "./lifecycle/uninstall.js";
+import { prepareValues } from "./lifecycle/proposal.js";
+import { releaseOwner, standingIn } from "./lifecycle/standing.js";
+import { ciliumRemoval, ciliumStep } from "./lifecycle/step.js";
 import { Config } from "./operations/config.js";
 import { Hubble } from "./operations/hubble.js";
 import { KubeProxy } from "./operations/kube-proxy.js";
@@ -51,12 +50,14 @@ export class Cilium {
   /** The cluster's kube-proxy, which Cilium can replace. */
   readonly kubeProxy: KubeProxy;
   readonly #installation: Installation;
+  readonly #release: CiliumOptions;
 
   /** Nothing is read or dialled before the first call. */
   constructor(cluster: Cluster, options: CiliumOptions = {}) {
     const parsed = parseOptions("new Cilium", options, CILIUM_OPTIONS, { hints: CILIUM_HINTS });
     const { name: release, namespace } = releaseOf(parsed);
     this.#installation = new Installation(clusterOf("new Cilium", cluster), namespace, release);
+    this.#release = { namespace, release };
     this.hubble = new Hubble(this.#installation);
     this.config = new Config(this.#installation);
     this.mesh = new Mesh(this.#installation);
@@ -83,13 +84,15 @@ export class Cilium {
    */
   async install(options: CiliumInstallOptions = {}): Promise<CiliumResult> {
     const parsed = parseOptions("Cilium.install", options, CILIUM_INSTALL_OPTIONS, BESIDE_INSTALL);
-    return this.#with(parsed, (rollout) => rollout.apply());
+    const step = ciliumStep({ ...parsed, ...this.#release });
+    return withRun(this.#installation.cluster, parsed, (run) => step.apply(run));
   }
 
   /** Lays the given values over the stored ones. The version stays unless another is named. */
   async upgrade(options: CiliumUpgradeOptions = {}): Promise<CiliumResult> {
     const parsed = parseOptions("Cilium.upgrade", options, CILIUM_UPGRADE_OPTIONS, BESIDE_UPGRADE);
-    return this.#with({ ...parsed, operation: "upgrade" }, (rollout) => rollout.apply());
+    const step = ciliumStep({ ...parsed, ...this.#release, operation: "upgrade" });
+    return withRun(this.#installation.cluster, parsed, (run) => step.apply(run));
   }
 
   /** Says what `install`, or `upgrade`, would do with the same options, and writes nothing. */
@@ -100,7 +103,8 @@ export class Cilium {
       // What the upgrade would refuse, its plan refuses too.
       parseOptions("Cilium.upgrade", parsed, CILIUM_UPGRADE_OPTIONS, BESIDE_UPGRADE);
     }
-    return this.#with(parsed, (rollout) => rollout.plan());
+    const step = ciliumStep({ ...parsed, ...this.#release });
+    return withRun(this.#installation.cluster, parsed, (run) => step.plan(run));
   }
 
   /**
@@ -108,10 +112,26 @@ export class Cilium {
    * succeeds if there is nothing to remove. Cilium's CRDs and its files on the nodes stay.
    */
   async uninstall(options: CiliumUninstallOptions = {}): Promise<UninstallResult> {
-    return uninstall(
-      this.#installation,
-      parseOptions("Cilium.uninstall", options, CILIUM_UNINSTALL_OPTIONS, BESIDE_UNINSTALL),
+    const parsed = parseOptions(
+      "Cilium.uninstall",
+      options,
+      CILIUM_UNINSTALL_OPTIONS,
+      BESIDE_UNINSTALL,
     );
+    const step = ciliumRemoval({ ...parsed, ...this.#release });
+    return withRun(this.#installation.cluster, parsed, (run) => step.destroy(run));
+  }
+
+  /** Says what `uninstall` would delete, keep and restore, and writes nothing. */
+  async planUninstall(options: CiliumUninstallOptions = {}): Promise<UninstallPlan> {
+    const parsed = parseOptions(
+      "Cilium.planUninstall",
+      options,
+      CILIUM_UNINSTALL_OPTIONS,
+      BESIDE_UNINSTALL,
+    );
+    const step = ciliumRemoval({ ...parsed, ...this.#release });
+    return withRun(this.#installation.cluster, parsed, (run) => step.planDestroy(run));
   }
 
   /** How Cilium is doing. That it is not installed is a result, and not an error. */
@@ -126,20 +146,11 @@ export class Cilium {
     const options = parseOptions(call, given, CILIUM_VALUES_OPTIONS, BESIDE_INSTALL);
     const site = this.#installation;
     return withRun(site.cluster, options, async (run) => {
-      return (await proposeValues(run, options, readLasting(site, run.signal))).explained;
-    });
-  }
-
-  #with<T extends object>(
-    options: CiliumPlanOptions,
-    task: (rollout: Rollout) => Promise<T>,
-  ): Promise<T & CallReport> {
-    return withRun(this.#installation.cluster, options, async (run) => {
-      const site = this.#installation.within(run);
-      const propose = options.operation === "upgrade" ? proposeUpgrade : proposeInstall;
-      return run.report(
-        await task(new Rollout(site, run, await propose(site, run, options), options)),
-      );
+      const [history, valuesFor] = await Promise.all([
+        History.readLasting(run.cluster, releaseOwner(site), run.signal),
+        prepareValues(run, options),
+      ]);
+      return (await valuesFor(standingIn(history))).explained;
     });
   }
 }

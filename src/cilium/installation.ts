@@ -1,22 +1,13 @@
-import { type Run, settingsFrom, withRun, type WriteOptions } from "../apply/internal.js";
+import { type Run, withRun } from "../apply/internal.js";
 import type { Cluster } from "../cluster.js";
 import type { Change } from "../core/internal.js";
-import { layerFromObject, layerToObject, maxHistoryOf } from "../helm/internal.js";
 import { gatherFacts } from "./detect/cluster-facts.js";
-import { checkSpelling } from "./guards/spelling.js";
 import { withoutOverruled } from "./guards/switching.js";
-import { editedKeyRules } from "./lifecycle/edited-keys.js";
-import { Rollout } from "./lifecycle/rollout.js";
-import {
-  readLasting,
-  readStanding,
-  required,
-  type Site,
-  type Standing,
-} from "./lifecycle/standing.js";
-import { withoutRemoved } from "./lifecycle/stored-chart.js";
+import type { EditOptions } from "./lifecycle/proposal.js";
+import { readStanding, type Site, type Standing } from "./lifecycle/standing.js";
+import { editCilium } from "./lifecycle/step.js";
 import { detectFlavor, type Flavor } from "./values/flavor.js";
-import { recall, rememberEdit } from "./values/memory.js";
+import { recall } from "./values/memory.js";
 import type { Values } from "./values/tree.js";
 
 /** What the newest revision of the release holds. */
@@ -48,13 +39,6 @@ export interface EditIntent {
   readonly isRestartOwed?: boolean;
 }
 
-interface EditOptions extends WriteOptions, EditIntent {
-  /** Renders and plans, and writes nothing. */
-  readonly dryRun?: boolean;
-  readonly allowDatapathChange?: boolean;
-  readonly recoverPending?: boolean;
-}
-
 /** One Cilium release, as the operations see it. */
 export class Installation implements Site {
   constructor(
@@ -70,7 +54,7 @@ export class Installation implements Site {
 
   /** Undefined if Cilium is not installed. */
   async read(signal: AbortSignal): Promise<Installed | undefined> {
-    const { standing } = await readStanding(this, signal);
+    const standing = await readStanding(this, signal);
     return standing && this.#describe(standing, signal);
   }
 
@@ -78,31 +62,13 @@ export class Installation implements Site {
    * An upgrade with the stored chart, which makes no revision if nothing changes. What it sets
    * survives an `install` that does not state it.
    */
-  edit(change: Edit, given: EditOptions = {}): Promise<{ changes: readonly Change[] }> {
-    const { dryRun, stated = {}, isRestartOwed, ...options } = given;
-    return withRun(this.cluster, options, async (run) => {
-      const found = await readLasting(this, run.signal);
-      const standing = required(found.standing, this);
-      const installed = await this.#describe(standing, run.signal);
-      const layer = layerFromObject(
-        change(structuredClone(withoutOverruled(standing.config, stated)), installed),
-      );
-      const config = layerToObject(layer);
-      const labels = rememberEdit(standing, config);
-      const stored = standing.revision.chart();
-      const chart = { ...stored, values: withoutRemoved(stored.values, standing.config, config) };
-      for (const message of checkSpelling(stated, chart)) {
-        run.cluster.emit({ type: "warning", message });
-      }
-      const proposal = { ...found, chart, layer, labels, stated, isOperation: true, isRestartOwed };
-      // An install may have asked for a longer history than the default.
-      const maxHistory = Math.max(maxHistoryOf({ name: this.release }), found.basis.entries.length);
-      const site = this.within(run);
-      const ignoreFields = options.force ? [] : await editedKeyRules(site, run, proposal);
-      const own = { ...options, maxHistory, ignoreFields };
-      const rollout = new Rollout(site, { ...run, settings: settingsFrom(own) }, proposal, own);
-      return dryRun ? rollout.plan() : rollout.apply();
-    });
+  edit(change: Edit, options: EditOptions = {}): Promise<{ changes: readonly Change[] }> {
+    return withRun(this.cluster, options, (run) =>
+      editCilium(run, this, options, async (current) => {
+        const config = structuredClone(withoutOverruled(current.config, options.stated ?? {}));
+        return change(config, await this.#describe(current, run.signal));
+      }),
+    );
   }
 
   async #describe(standing: Standing, signal: AbortSignal): Promise<Installed> {

@@ -104,7 +104,7 @@ export interface CiliumInstallOptions extends CiliumValuesOptions, CiliumRevisio
 /** Options of `Cilium.upgrade`. */
 export interface CiliumUpgradeOptions extends CiliumInputs, CiliumRevisionOptions {}
 
-/** Options of `Cilium.uninstall`. */
+/** Options of `Cilium.uninstall` and `Cilium.planUninstall`. */
 export interface CiliumUninstallOptions extends RemovalOptions {
   /** Goes on from a revision that helm or cilium-cli left pending. Be sure that it has ended. */
   readonly recoverPending?: boolean;
@@ -175,7 +175,7 @@ export const CILIUM_INSTALL_OPTIONS: Table<CiliumInstallOptions> = {
 export const CILIUM_PLAN_OPTIONS: Table<CiliumPlanOptions> = {
   ...CILIUM_INSTALL_OPTIONS,
   ...PREVIEW_OPTIONS,
-  operation: oneOf(["install", "upgrade"]),
+  operation: plannedOperation,
 };
 
 export const CILIUM_UNINSTALL_OPTIONS: Table<CiliumUninstallOptions> = {
@@ -228,10 +228,14 @@ export const BESIDE_UNINSTALL: OtherKeys = {
   hints: {
     ...UNINSTALL_HINTS,
     ...CILIUM_CALL_HINTS,
-    dryRun: "Call status to see what is installed.",
     keepHistory: "An uninstall always deletes the records.",
   },
 };
+
+function plannedOperation(value: unknown, name: string): "install" | "upgrade" {
+  if (value !== "uninstall") return oneOf(["install", "upgrade"])(value, name);
+  throw invalidOption(name, value, "install or upgrade (call planUninstall for an uninstall)");
+}
 
 /** A plan's options may go on to the call that was planned, and to no other. */
 function onlyOperation(operation: "install" | "upgrade"): Parser<unknown> {

@@ -1,15 +1,15 @@
-import { PREVIEW_OPTIONS } from "../apply/internal.js";
+import { PREVIEW_OPTIONS, withRun } from "../apply/internal.js";
 import { type Cluster, clusterOf } from "../cluster.js";
 import {
   CALL_HINTS,
   type CallOptions,
+  hasCode,
   type OtherKeys,
   parseOptions,
   withDeadline,
 } from "../core/internal.js";
 import { fieldAt } from "../manifest/internal.js";
-import { History, readLatestRevisions, readRevisions } from "./release/history.js";
-import { install } from "./release/install.js";
+import { readLatestRevisions, readRevisions } from "./release/history.js";
 import {
   GET_OPTIONS,
   type GetReleaseOptions,
@@ -31,19 +31,20 @@ import {
   type UninstallOptions,
 } from "./release/options.js";
 import { releaseOwner } from "./release/owner.js";
-import { plan } from "./release/plan.js";
 import type {
   Release,
   ReleasePlan,
   ReleaseResult,
   ReleaseSummary,
+  UninstallPlan,
   UninstallResult,
 } from "./release/results.js";
 import { rollback } from "./release/rollback.js";
-import { uninstall } from "./release/uninstall.js";
+import { readRelease, releaseRemoval, releaseStep, withRelease } from "./release/step.js";
 
 /** The object that was given to `plan` or `install` may serve the other calls too. */
 const READING: OtherKeys = { siblings: RELEASE_PLAN_OPTIONS, hints: CALL_HINTS };
+const UNINSTALLING: OtherKeys = { ...READING, hints: UNINSTALL_HINTS };
 
 /** Manages Helm releases on one cluster, in the records that helm itself keeps. */
 export class Helm {
@@ -60,13 +61,14 @@ export class Helm {
    */
   async install(options: InstallOptions): Promise<ReleaseResult> {
     const otherKeys = { siblings: PREVIEW_OPTIONS, hints: INSTALL_HINTS };
-    return install(this.#cluster, parseOptions("install", options, INSTALL_OPTIONS, otherKeys));
+    const parsed = parseOptions("install", options, INSTALL_OPTIONS, otherKeys);
+    return withRun(this.#cluster, parsed, (run) => releaseStep(parsed).apply(run));
   }
 
   /** Says what `install` would do with the same options, and writes nothing. */
   async plan(options: ReleasePlanOptions): Promise<ReleasePlan> {
-    const otherKeys = { hints: INSTALL_HINTS };
-    return plan(this.#cluster, parseOptions("plan", options, RELEASE_PLAN_OPTIONS, otherKeys));
+    const parsed = parsePlanOptions(options);
+    return withRun(this.#cluster, parsed, (run) => releaseStep(parsed).plan(run));
   }
 
   /**
@@ -78,7 +80,10 @@ export class Helm {
     const hasChart = fieldAt(options, ["chart"]) !== undefined;
     const siblings = hasChart ? RELEASE_PLAN_OPTIONS : ROLLBACK_SIBLINGS;
     const otherKeys = { siblings, hints: ROLLBACK_HINTS };
-    return rollback(this.#cluster, parseOptions("rollback", options, ROLLBACK_OPTIONS, otherKeys));
+    const parsed = parseOptions("rollback", options, ROLLBACK_OPTIONS, otherKeys);
+    return withRun(this.#cluster, parsed, (call) =>
+      withRelease(call, parsed, (run) => rollback(run, parsed)),
+    );
   }
 
   /**
@@ -86,22 +91,22 @@ export class Helm {
    * release, the result has a warning.
    */
   async uninstall(options: UninstallOptions): Promise<UninstallResult> {
-    const otherKeys = { siblings: RELEASE_PLAN_OPTIONS, hints: UNINSTALL_HINTS };
-    return uninstall(
-      this.#cluster,
-      parseOptions("uninstall", options, UNINSTALL_OPTIONS, otherKeys),
-    );
+    const parsed = parseOptions("uninstall", options, UNINSTALL_OPTIONS, UNINSTALLING);
+    return withRun(this.#cluster, parsed, (run) => releaseRemoval(parsed).destroy(run));
+  }
+
+  /** Says what `uninstall` would delete and keep, and which hooks it would run. It writes nothing. */
+  async planUninstall(options: UninstallOptions): Promise<UninstallPlan> {
+    const parsed = parseOptions("planUninstall", options, UNINSTALL_OPTIONS, UNINSTALLING);
+    return withRun(this.#cluster, parsed, (run) => releaseRemoval(parsed).planDestroy(run));
   }
 
   /** Reads one revision. The result is undefined if there is no such release or revision. */
   async get(options: GetReleaseOptions): Promise<Release | undefined> {
     const parsed = parseOptions("get", options, GET_OPTIONS, READING);
-    return withDeadline(parsed, async (signal) => {
-      const owner = await releaseOwner({ cluster: this.#cluster, signal }, parsed);
-      const history = await History.read(this.#cluster, owner, signal);
-      const { revision = history.latest?.number } = parsed;
-      return (await history.load(revision, signal))?.release();
-    });
+    return withDeadline(parsed, (signal) =>
+      readRelease({ cluster: this.#cluster, signal }, parsed),
+    );
   }
 
   /** Reads the revisions of a release, oldest first. It is empty if there is no such release. */
@@ -122,5 +127,16 @@ export class Helm {
       const revisions = await readLatestRevisions(this.#cluster, parsed.namespace, signal);
       return revisions.map((revision) => revision.summary());
     });
+  }
+}
+
+function parsePlanOptions(options: ReleasePlanOptions): ReleasePlanOptions {
+  try {
+    return parseOptions("plan", options, RELEASE_PLAN_OPTIONS, { hints: INSTALL_HINTS });
+  } catch (error) {
+    if (!hasCode(error, "INVALID_OPTION") || fieldAt(options, ["chart"]) !== undefined) throw error;
+    // With no chart, these may be the options of an uninstall.
+    const hint = "To see what an uninstall would delete, call planUninstall.";
+    throw error.amend({ message: `${error.message} ${hint}` });
   }
 }

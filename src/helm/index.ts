@@ -32,6 +32,7 @@ export type {
   ReleaseResult,
   ReleaseStatus,
   ReleaseSummary,
+  UninstallPlan,
   UninstallResult,
 } from "./release/results.js";
 export { renderChart, type RenderedChart, type RenderOptions } from "./render/render-chart.js";

@@ -10,9 +10,9 @@ export {
   type UrlChart,
 } from "./chart/source.js";
 export { Helm } from "./helm.js";
-export { maxHistoryOf } from "./release/call.js";
+export { deployRelease } from "./release/deploy.js";
+export type { Proposal, Propose } from "./release/draft.js";
 export { History } from "./release/history.js";
-export { install } from "./release/install.js";
 export {
   INSTALL_HINTS,
   INSTALL_OPTIONS,
@@ -20,14 +20,23 @@ export {
   RELEASE_REF,
   UNINSTALL_HINTS,
   UNINSTALL_OPTIONS,
+  type UninstallOptions,
 } from "./release/options.js";
 export { releaseOwner } from "./release/owner.js";
-export { plan } from "./release/plan.js";
+export { planRelease } from "./release/plan.js";
 export { recordRef } from "./release/record.js";
-export type { ReleasePlan, ReleaseResult, UninstallResult } from "./release/results.js";
+export type {
+  ReleasePlan,
+  ReleaseResult,
+  UninstallPlan,
+  UninstallResult,
+} from "./release/results.js";
 export { Revision } from "./release/revision.js";
-export { uninstall } from "./release/uninstall.js";
-export { render, type Rendering, type RenderRequest } from "./render/render.js";
+export type { RemovalStep } from "./release/step.js";
+export { DEFAULT_MAX_HISTORY } from "./release/tidy.js";
+export { planUninstall, uninstall } from "./release/uninstall.js";
+export { withObjects } from "./render/documents.js";
+export { render, type RenderRequest, type Transform } from "./render/render.js";
 export { compareVersions, formatVersion, parseVersion } from "./semver/version.js";
 export { throwawayKeys } from "./template/functions/crypto/keys.js";
 export { reuseValues } from "./values/coalesce.js";

@@ -1,12 +1,11 @@
-import { type Run, withRun } from "../../apply/internal.js";
+import { type FieldPatch, type Run, sendPatch, withNewDeadline } from "../../apply/internal.js";
 import { type Change, type KubeObject, messageOf } from "../../core/internal.js";
 import type { Flavor } from "../values/flavor.js";
 import { chainingOf, chainsToAws, modeOf } from "../values/mode.js";
 import { settingAt, type Values } from "../values/tree.js";
-import { AWS_NODE, park, restore } from "../workloads/park.js";
-import type { Site } from "./standing.js";
+import { AWS_NODE, parkingPatch } from "../workloads/park.js";
 
-type Step = "park" | "restore" | undefined;
+type AwsNodeAction = "park" | "restore" | undefined;
 
 const AGENTS = { apiVersion: "apps/v1", kind: "DaemonSet", labelSelector: "k8s-app=cilium" };
 const MEND_TIMEOUT_MS = 10_000;
@@ -19,7 +18,7 @@ export function awsNodeStep(
   flavor: Flavor | undefined,
   before: Values | undefined,
   after: Values,
-): Step {
+): AwsNodeAction {
   if (chainsToAws(after)) return "restore";
   if (isChained(after)) return before && !isChained(before) ? "restore" : undefined;
   if (!before) return flavor === "EKS" ? "park" : undefined;
@@ -30,32 +29,39 @@ export function awsNodeStep(
   return isPlain || modeOf(before) !== "aws-eni" ? "park" : undefined;
 }
 
-export async function switchAwsNode(run: Run, step: Step, dryRun = false): Promise<Change[]> {
-  const change = step && (await { park, restore }[step](run, AWS_NODE, { dryRun }));
-  return change?.action === "update" ? [change] : [];
+/** Undefined if there is nothing to do. */
+export async function awsNodePatch(
+  { cluster, signal }: Run,
+  action: AwsNodeAction,
+): Promise<Required<FieldPatch> | undefined> {
+  const live = action && (await cluster.get(AWS_NODE.ref, { signal }));
+  return live && parkingPatch(live, AWS_NODE, action === "park");
 }
 
 /**
- * Restores aws-node if there are no agents, and otherwise takes the step that `choose` gives. It
- * has its own deadline, since the call's may be past, and a failure is only a warning.
+ * Restores aws-node if there are no agents, and otherwise does what `choose` says. It has its own
+ * deadline, since the call's may be past, and a failure is only a warning.
  */
 export function mendAwsNode(
-  { cluster }: Site,
-  choose?: (run: Run) => Promise<Step>,
+  call: Run,
+  choose?: (run: Run) => Promise<AwsNodeAction>,
 ): Promise<Change[]> {
-  return withRun(cluster, { timeoutMs: MEND_TIMEOUT_MS }, async (run) =>
-    switchAwsNode(run, (await findAgents(run)) ? await choose?.(run) : "restore"),
-  ).catch((error: unknown) => {
+  return withNewDeadline(call, { timeoutMs: MEND_TIMEOUT_MS }, async (run) => {
+    const hasAgents = (await findAgents(run)).length > 0;
+    const patch = await awsNodePatch(run, hasAgents ? await choose?.(run) : "restore");
+    if (patch) await sendPatch(run, patch);
+    return patch ? [patch.change] : [];
+  }).catch((error: unknown) => {
     const message = `aws-node could not be put back as it was. Install again, or uninstall. ${messageOf(error)}`;
-    cluster.emit({ type: "warning", message, ref: AWS_NODE.ref });
+    call.cluster.emit({ type: "warning", message, ref: AWS_NODE.ref });
     return [];
   });
 }
 
-/** The agents' DaemonSet of any release, unless it is being deleted. */
-export async function findAgents({ cluster, signal }: Run): Promise<KubeObject | undefined> {
+/** The agents' DaemonSets of all releases, except those that are being deleted. */
+export async function findAgents({ cluster, signal }: Run): Promise<KubeObject[]> {
   const all = await cluster.list(AGENTS, { signal });
-  return all.find(({ metadata }) => metadata.deletionTimestamp === undefined);
+  return all.filter(({ metadata }) => metadata.deletionTimestamp === undefined);
 }
 
 function isChained(values: Values): boolean {

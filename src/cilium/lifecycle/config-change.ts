@@ -8,12 +8,10 @@ import { checkFulfilled, keysLeftOn } from "../guards/switching.js";
 import type { CiliumRevisionOptions } from "../options.js";
 import type { Values } from "../values/tree.js";
 import { type AgentSettings, settingsOf, withoutKeys } from "../workloads/config-map.js";
-import type { Proposal } from "./proposal.js";
+import type { CiliumProposal } from "./proposal.js";
 
-/** What a rendering means for `cilium-config`, beyond what the revision itself sees to. */
+/** What a rendering means for `cilium-config`, beyond what the revision itself writes. */
 export interface ConfigChange {
-  /** Undefined if there is none yet. */
-  readonly live: KubeObject | undefined;
   /** Keys that another tool set, and that the call switches off. */
   readonly removals: readonly string[];
   /** Whether the settings change although the manifest's do not, so that no stamp rolls the pods. */
@@ -31,20 +29,20 @@ interface Next {
  */
 export async function judgeConfigChange(
   run: Run,
-  { basis, standing, stated, chart }: Proposal,
+  { history, standing, stated, chart }: CiliumProposal,
   live: KubeObject | undefined,
   next: Next,
   options: CiliumRevisionOptions,
 ): Promise<ConfigChange> {
   const rendered = settingsIn(next.objects);
-  const manifests = (basis?.standing ?? [])
+  const manifests = history.standing
     .map((revision) => settingsIn(revision.objects()))
     .filter((settings) => settings !== undefined);
   const isRemoved = standing?.revision.record.info.status === "uninstalling";
   const current = live ? settingsOf(live) : isRemoved ? undefined : manifests.at(-1);
   if (!rendered || !current) {
     if (rendered) checkFulfilled(setupOf(rendered, next.values), stated);
-    return { live, removals: [], isRepair: false };
+    return { removals: [], isRepair: false };
   }
 
   // A takeover may drop any key that the chart does not render.
@@ -69,7 +67,7 @@ export async function judgeConfigChange(
 
   const isRepair =
     isDeepStrictEqual(manifests.at(-1), rendered) && !isDeepStrictEqual(current, remaining);
-  return { live, removals, isRepair };
+  return { removals, isRepair };
 }
 
 /** The keys that `ignoreFields` leaves as they are. */

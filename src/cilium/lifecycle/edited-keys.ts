@@ -4,7 +4,7 @@ import { fieldAt, formatFieldPath } from "../../manifest/internal.js";
 import { settingsIn } from "../guards/setup.js";
 import { configRef } from "../workloads/components.js";
 import { readSettings } from "../workloads/config-map.js";
-import type { Proposal } from "./proposal.js";
+import type { CiliumProposal } from "./proposal.js";
 import type { Site } from "./standing.js";
 
 /**
@@ -14,10 +14,10 @@ import type { Site } from "./standing.js";
 export async function editedKeyRules(
   site: Site,
   { cluster, signal }: Run,
-  { basis, chart, layer, stated }: Proposal,
+  { history, chart, layer, stated }: CiliumProposal,
 ): Promise<FieldRule[]> {
   const live = (await readSettings(site, signal)) ?? {};
-  const manifests = (basis?.standing ?? []).map((revision) => settingsIn(revision.objects()) ?? {});
+  const manifests = history.standing.map((revision) => settingsIn(revision.objects()) ?? {});
   const last = manifests.at(-1) ?? {};
   const edited = Object.keys(live).filter(
     (key) =>
@@ -25,10 +25,10 @@ export async function editedKeyRules(
       manifests.every((own) => own[key] !== live[key]) &&
       fieldAt(stated, ["extraConfig", key]) === undefined,
   );
-  if (!basis || edited.length === 0) return [];
+  if (edited.length === 0) return [];
 
   const { release: name, namespace } = site;
-  const release = { name, namespace, revision: basis.nextNumber, isUpgrade: true };
+  const release = { name, namespace, revision: history.nextNumber, isUpgrade: true };
   // The rendering that counts follows, and gives the warnings.
   const trial = { certificateKeys: throwawayKeys, onWarning: () => undefined };
   const { objects } = await render({ chart, values: layer, release, cluster, signal, ...trial });

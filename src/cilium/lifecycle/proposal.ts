@@ -3,7 +3,9 @@ import { KubewrightError, printable } from "../../core/internal.js";
 import {
   type Chart,
   type ChartSource,
+  DEFAULT_MAX_HISTORY,
   type History,
+  type Propose,
   type Layer,
   layerFromObject,
   layerToObject,
@@ -17,6 +19,7 @@ import { withoutOverruled } from "../guards/switching.js";
 import type {
   CiliumInputs,
   CiliumInstallOptions,
+  CiliumRevisionOptions,
   CiliumUpgradeOptions,
   CiliumValuesOptions,
 } from "../options.js";
@@ -31,127 +34,160 @@ import {
 } from "../values/memory.js";
 import { readStated } from "../values/stated.js";
 import type { Values } from "../values/tree.js";
-import { readLasting, required, type Site, type Standing } from "./standing.js";
-import { storedChartFor } from "./stored-chart.js";
+import { editedKeyRules } from "./edited-keys.js";
+import type { RestartTiming } from "./stale-pods.js";
+import { required, type Site, type Standing, standingIn } from "./standing.js";
+import { storedChartFor, withoutRemoved } from "./stored-chart.js";
 import { checkChart, DEFAULT_VERSION, locateChart } from "./version.js";
 
-/** The next revision of a release, before it is rendered. */
-export interface Proposal {
-  /** Undefined if there is no cluster yet. */
-  readonly basis: History | undefined;
+/** The next revision of Cilium's release, before it is rendered. */
+export interface CiliumProposal {
+  readonly history: History;
   readonly standing: Standing | undefined;
   readonly chart: Chart;
   readonly layer: Layer;
   readonly labels: Labels;
-  /** The values that this very call gives. Only these can switch a protection off. */
+  /** The values that this call gives. Only these can switch a protection off. */
   readonly stated: Values;
+  readonly restartTiming: RestartTiming;
   /** Present if the values were chosen for the cluster, as an install does. */
   readonly flavor?: Flavor;
-  /** Set by `hubble`, `config` and `mesh`, which name each setting and see to their own restarts. */
-  readonly isOperation?: boolean;
+  /** Set in a plan for a cluster that does not exist yet. */
+  readonly isOffline?: boolean;
   /** Set by an operation that restarts the agents once it has made further changes. */
+  readonly isRestartOwed?: boolean | undefined;
+  /** Those that depend on the history. They override the call's. */
+  readonly options?: Pick<CiliumRevisionOptions, "maxHistory" | "ignoreFields">;
+}
+
+/** Options of an operation's change to the stored values. */
+export interface EditOptions extends CiliumRevisionOptions {
+  /** Renders and plans, and writes nothing. */
+  readonly dryRun?: boolean;
+  /** The values that the caller named. Only these can switch a protection off. */
+  readonly stated?: Values;
+  /** Whether the operation goes on to restart the agents itself. */
   readonly isRestartOwed?: boolean;
 }
 
-type ChartFor = (values: Values) => Promise<{ chart: Chart; isStored: boolean }>;
-type Found = Pick<Proposal, "basis" | "standing">;
+type ValuesFor = (standing: Standing | undefined) => Promise<Decision & { stated: Values }>;
+type ChartFor = (history: History, values: Values) => Promise<{ chart: Chart; isStored: boolean }>;
 
-/** The values of a declarative install. It needs no chart. */
-export async function proposeValues(
+/** Reads the cluster's facts and the caller's values, from which an install chooses its own. */
+export async function prepareValues(
   run: Run,
   options: CiliumValuesOptions,
-  reading: Promise<Found>,
   isOffline = false,
-): Promise<Decision & { stated: Values }> {
+): Promise<ValuesFor> {
   const { cluster, signal } = run;
-  const [{ standing }, gathered, given] = await Promise.all([
-    reading,
+  const [gathered, given] = await Promise.all([
     isOffline ? undefined : gatherFacts(cluster, options.facts ?? {}, signal),
     readStated(options, signal),
   ]);
   const stated = layerToObject(given);
-  const memory =
-    standing && recall({ ...standing, config: withoutOverruled(standing.config, stated) });
-  const decision = await decide({ gathered, stated: given, memory }, options, signal);
-  warn(run, decision.explained.warnings);
-  return { ...decision, stated };
+  return async (standing) => {
+    const memory =
+      standing && recall({ ...standing, config: withoutOverruled(standing.config, stated) });
+    const decision = await decide({ gathered, stated: given, memory }, options, signal);
+    warn(run, decision.explained.warnings);
+    return { ...decision, stated };
+  };
 }
 
 export async function proposeInstall(
-  site: Site,
   run: Run,
+  site: Site,
   options: CiliumInstallOptions,
-): Promise<Proposal> {
+): Promise<Propose<CiliumProposal>> {
   const isOffline = await lacksCluster(run);
-  const reading: Promise<Found> = isOffline
-    ? Promise.resolve({ basis: undefined, standing: undefined })
-    : readLasting(site, run.signal);
-  const [found, { explained, layer, stated, faults }, chartFor] = await Promise.all([
-    reading,
-    proposeValues(run, options, reading, isOffline),
-    findChart(run, options, reading),
+  const [valuesFor, chartFor] = await Promise.all([
+    prepareValues(run, options, isOffline),
+    prepareChart(run, options),
   ]);
-  const { standing } = found;
-  if (standing && !options.adopt) refuseOtherChart(standing, site);
-  if (faults.length > 0) throw new KubewrightError("INVALID_VALUES", faults.join("\n"));
-  const { flavor, values } = explained;
-  const { chart, isStored } = await chartFor(values);
-  warn(run, checkSpelling(stated, chart));
-  const marks = rememberInstall(standing, values, stated, flavor);
-  const labels = isStored ? marks : rememberDefaults(marks, chart.values);
-  return { ...found, chart, layer, labels, stated, flavor };
+  const restartTiming = options.restart === false ? "later" : "now";
+  return async (history) => {
+    const standing = standingIn(history);
+    const { explained, layer, stated, faults } = await valuesFor(standing);
+    if (standing && !options.adopt) refuseOtherChart(standing, site);
+    if (faults.length > 0) throw new KubewrightError("INVALID_VALUES", faults.join("\n"));
+    const { flavor, values } = explained;
+    const { chart, isStored } = await chartFor(history, values);
+    warn(run, checkSpelling(stated, chart));
+    const marks = rememberInstall(standing, values, stated, flavor);
+    const labels = isStored ? marks : rememberDefaults(marks, chart.values);
+    return { history, standing, chart, layer, labels, stated, restartTiming, flavor, isOffline };
+  };
 }
 
 export async function proposeUpgrade(
-  site: Site,
   run: Run,
+  site: Site,
   options: CiliumUpgradeOptions,
-): Promise<Proposal> {
-  const reading = readLasting(site, run.signal).then(({ basis, standing }) => ({
-    basis,
-    standing: required(standing, site),
-  }));
-  const [found, given, chartFor] = await Promise.all([
-    reading,
+): Promise<Propose<CiliumProposal>> {
+  const [given, chartFor] = await Promise.all([
     readStated(options, run.signal),
-    findChart(run, options, reading),
+    prepareChart(run, options),
   ]);
-  if (!options.adopt) refuseOtherChart(found.standing, site);
-  const { config } = found.standing;
   const stated = layerToObject(given);
-  const merged = reuseValues(layerFromObject(withoutOverruled(config, stated)), given);
-  const { flavor = "unknown" } = recall(found.standing);
-  const layer = withInternalBalancer(merged, flavor, config, stated);
-  const values = layerToObject(layer);
-  const { chart, isStored } = await chartFor(values);
-  warn(run, checkSpelling(stated, chart));
-  const marks = rememberEdit(found.standing, values, stated);
-  const labels = isStored ? marks : rememberDefaults(marks, chart.values);
-  return { ...found, chart, layer, labels, stated };
+  const restartTiming = options.restart === false ? "later" : "now";
+  return async (history) => {
+    const standing = required(standingIn(history), site);
+    if (!options.adopt) refuseOtherChart(standing, site);
+    const { config } = standing;
+    const merged = reuseValues(layerFromObject(withoutOverruled(config, stated)), given);
+    const { flavor = "unknown" } = recall(standing);
+    const layer = withInternalBalancer(merged, flavor, config, stated);
+    const values = layerToObject(layer);
+    const { chart, isStored } = await chartFor(history, values);
+    warn(run, checkSpelling(stated, chart));
+    const marks = rememberEdit(standing, values, stated);
+    const labels = isStored ? marks : rememberDefaults(marks, chart.values);
+    return { history, standing, chart, layer, labels, stated, restartTiming };
+  };
 }
 
-/**
- * Waits for the release only if the choice of chart depends on it. A named chart is loaded at once,
- * but the stored one can be made ready only once the new values are known.
- */
-async function findChart(
+/** An upgrade with the stored chart. What it sets survives an `install` that does not state it. */
+export function proposeEdit(
   run: Run,
-  options: CiliumInputs,
-  reading: Promise<Found>,
-): Promise<ChartFor> {
-  const load = async (source: ChartSource): Promise<ChartFor> => {
+  site: Site,
+  { stated = {}, isRestartOwed, restart, force }: EditOptions,
+  edit: (current: Standing) => Promise<Values>,
+): Propose<CiliumProposal> {
+  const restartTiming: RestartTiming = restart === false ? "manual" : "now";
+  return async (history) => {
+    const standing = required(standingIn(history), site);
+    const layer = layerFromObject(await edit(standing));
+    const values = layerToObject(layer);
+    const labels = rememberEdit(standing, values);
+    const stored = standing.revision.chart();
+    const chart = { ...stored, values: withoutRemoved(stored.values, standing.config, values) };
+    warn(run, checkSpelling(stated, chart));
+    const proposal = { history, standing, chart, layer, labels, stated, restartTiming };
+    // An install may have asked for a longer history than the default.
+    const maxHistory = Math.max(DEFAULT_MAX_HISTORY, history.entries.length);
+    const ignoreFields = force ? [] : await editedKeyRules(site, run, proposal);
+    return { ...proposal, isRestartOwed, options: { maxHistory, ignoreFields } };
+  };
+}
+
+/** Loads a chart that the options pin down at once. The choice of any other needs the history. */
+async function prepareChart(run: Run, options: CiliumInputs): Promise<ChartFor> {
+  const load = async (source: ChartSource): ReturnType<ChartFor> => {
     const onWarning = (message: string): void => warn(run, [message]);
     const chart = checkChart(await readChart(source, run.signal, onWarning), options);
-    return () => Promise.resolve({ chart, isStored: false });
+    return { chart, isStored: false };
   };
   const located = locateChart(options);
-  if ("source" in located) return load(located.source);
-  const { basis, standing } = await reading;
-  if (!basis || !standing || options.chart !== undefined) {
-    return load({ ...located.repository, version: standing?.version ?? DEFAULT_VERSION });
+  if ("source" in located) {
+    const loaded = await load(located.source);
+    return () => Promise.resolve(loaded);
   }
-  return async (values) => {
-    const chart = await storedChartFor(run, { basis, standing }, values);
+  return async (history, values) => {
+    const standing = standingIn(history);
+    if (!standing || options.chart !== undefined) {
+      return load({ ...located.repository, version: standing?.version ?? DEFAULT_VERSION });
+    }
+    const chart = await storedChartFor(run, { history, standing }, values);
     return { chart: checkChart(chart, options), isStored: true };
   };
 }

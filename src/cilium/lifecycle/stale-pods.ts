@@ -25,7 +25,7 @@ const STAMP = [...TEMPLATE, "metadata", "annotations", "kubewright.dev/config-re
 const DUE = ["metadata", "annotations", "kubewright.dev/restart-due"];
 
 /** When pods with an old configuration are rolled: by this revision, a later one, or the caller. */
-type Timing = "now" | "later" | "manual";
+export type RestartTiming = "now" | "later" | "manual";
 
 /**
  * The objects `after`, in which pods that would keep an old configuration get `stamp`, and so are
@@ -36,7 +36,7 @@ export function withStamps(
   before: readonly KubeObject[],
   after: readonly KubeObject[],
   stamp: string,
-  timing: Timing,
+  timing: RestartTiming,
 ): KubeObject[] {
   return after.map((object) => {
     const reader = READERS.find((each) => isReader(each, refOf(object)));

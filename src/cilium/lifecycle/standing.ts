@@ -22,20 +22,9 @@ export interface Standing extends Stored {
   readonly version: string;
 }
 
-/** A release's revisions, and the one among them that stands. */
-interface Reading {
-  readonly basis: History;
-  readonly standing: Standing | undefined;
-}
-
-/** The release as it is now. */
-export async function readStanding(site: Site, signal: AbortSignal): Promise<Reading> {
-  return readingOf(await History.read(site.cluster, releaseOwner(site), signal));
-}
-
-/** What a new revision can build on, which a release in a terminating namespace is not. */
-export async function readLasting(site: Site, signal: AbortSignal): Promise<Reading> {
-  return readingOf(await History.readLasting(site.cluster, releaseOwner(site), signal));
+/** The release as it is now. Undefined if there is none. */
+export async function readStanding(site: Site, signal: AbortSignal): Promise<Standing | undefined> {
+  return standingIn(await History.read(site.cluster, releaseOwner(site), signal));
 }
 
 export function releaseOwner({ release: name, namespace }: Site): Owner {
@@ -46,9 +35,9 @@ export function releaseOwner({ release: name, namespace }: Site): Owner {
  * The newest revision counts even if it failed. Its objects were most likely written, and only the
  * wait ran out, so to build on the one before would be a rollback that nobody asked for.
  */
-function readingOf(basis: History): Reading {
-  const revision = basis.standing.at(-1);
-  return { basis, standing: revision && standingOf(revision) };
+export function standingIn(history: History): Standing | undefined {
+  const revision = history.standing.at(-1);
+  return revision && standingOf(revision);
 }
 
 export function standingOf(revision: Revision): Standing {

@@ -21,7 +21,7 @@ interface Past {
 /** The stored chart, with its own defaults again for the values that `next` drops. */
 export async function storedChartFor(
   { signal }: Run,
-  { basis, standing }: { basis: History; standing: Standing },
+  { history, standing }: { history: History; standing: Standing },
   next: Values,
 ): Promise<Chart> {
   const chart = standing.revision.chart();
@@ -29,7 +29,7 @@ export async function storedChartFor(
   if (dropped.length === 0 || hasOwnDefaults(standing, chart.values)) return chart;
 
   const latest = standing.revision.record.version;
-  const pasts = await readPasts(basis, latest, signal);
+  const pasts = await readPasts(history, latest, signal);
   const values = dropped.reduce((all, { path }) => withOwnDefault(all, path, pasts), chart.values);
   const doubtful = dropped.filter(({ path, value }) => holds(values, path, value));
   if (pasts.length < latest - 1 && doubtful.length > 0) {

@@ -1,9 +1,8 @@
-import type { Run } from "../../apply/internal.js";
+import { type FieldPatch, patchOf, type Run, sendPatch } from "../../apply/internal.js";
 import type { Cluster } from "../../cluster.js";
 import { type Change, isRecord, type KubeObject } from "../../core/internal.js";
 import { fieldAt, refOf } from "../../manifest/internal.js";
 import { configRef } from "./components.js";
-import { type FieldPatch, patchOf, sendPatch } from "./patch.js";
 
 /** The keys of `cilium-config`. */
 export type AgentSettings = Readonly<Record<string, string>>;

@@ -1,8 +1,7 @@
-import type { Run } from "../../apply/internal.js";
+import { type FieldPatch, patchOf, type Run, sendPatch } from "../../apply/internal.js";
 import type { Cluster } from "../../cluster.js";
 import type { Change, KubeObject, ObjectRef } from "../../core/internal.js";
 import { textAt } from "../../manifest/internal.js";
-import { type FieldPatch, patchOf, sendPatch } from "./patch.js";
 
 /** A DaemonSet, and a node label that no node has. Selecting on it stops the pods. */
 export interface Parking {

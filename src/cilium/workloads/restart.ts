@@ -1,8 +1,7 @@
-import type { Run } from "../../apply/internal.js";
+import { patchOf, type Run, sendPatch } from "../../apply/internal.js";
 import type { Change, KubeObject, ObjectRef } from "../../core/internal.js";
 import { formatRef, refOf, textAt } from "../../manifest/internal.js";
 import { workloadRef } from "./components.js";
-import { patchOf, sendPatch } from "./patch.js";
 
 /** Upgrades leave the fields of other managers alone, so none of them rolls the pods back. */
 const FIELD_MANAGER = "kubewright-restart";

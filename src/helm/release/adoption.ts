@@ -4,6 +4,7 @@ import {
   isTerminating,
   type Owner,
   ownerOf,
+  patchFields,
   type Removal,
   type Run,
   sameOwner,
@@ -15,7 +16,7 @@ import type { History } from "./history.js";
 import type { Adoption } from "./ledger.js";
 import { unlessOvertaken } from "./tidy.js";
 
-/** An adoption counts once its revision has succeeded. Until then, these are the others' objects. */
+/** The adoptions of revisions that have not succeeded. These objects still count as others'. */
 export function pendingAdoptions({ standing }: History): Map<string | undefined, Adoption> {
   const adoptions = standing.flatMap(({ record }) => record.kubewright?.adopted ?? []);
   return new Map(adoptions.map((adoption) => [adoption.uid, adoption]));
@@ -44,9 +45,7 @@ export async function giveBack(
     const adoption = adoptions.get(live.metadata.uid);
     if (!adoption || !isMarked(run, live, history.owner)) return;
     const patch = { metadata: { ...adoption.marks, uid: adoption.uid } };
-    await run
-      .fence((signal) => run.cluster.patch(ref, patch, { fieldManager: HANDOVER_MANAGER, signal }))
-      .catch(unlessOvertaken);
+    await patchFields(run, ref, patch, { fieldManager: HANDOVER_MANAGER }).catch(unlessOvertaken);
   };
   await allOrFail(removals.map(restore));
 }

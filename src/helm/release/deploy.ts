@@ -1,267 +1,86 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
 import {
-  awaitAll,
-  isDoomed,
-  isLocked,
-  kindKey,
-  type Member,
-  previewAll,
-  type Pruner,
-  recallAll,
-  repeatsListKey,
+  formatOwner,
   type Run,
-  type Target,
-  toPlan,
-  writeAll,
-  writeMakingRoom,
+  sendPatch,
+  type Unreported,
+  withNewDeadline,
 } from "../../apply/internal.js";
-import type { Change, KubeObject } from "../../core/internal.js";
-import { adoptionsWith } from "./adoption.js";
-import { maxHistoryOf, withSettings } from "./call.js";
-import type { Draft } from "./draft.js";
-import { describeFailure, type Failure, failureOf } from "./failure.js";
-import type { Entry, History } from "./history.js";
-import { HookRunner } from "./hook-runner.js";
-import { type DueHook, dueHooks } from "./hooks.js";
-import { type Adoption, ledgerOf } from "./ledger.js";
-import { lockLatest, lockNext, unlockAfterFailure } from "./lock.js";
-import type { InstallOptions, RevisionOptions } from "./options.js";
-import { withContextMark } from "./owner.js";
-import { except, findDropped, findLeaving, judgeDropped, prunerOf } from "./prune.js";
-import {
-  encodeRecord,
-  encodeRewrite,
-  type ReleaseRecord,
-  type Rewrite,
-  withInfo,
-} from "./record.js";
-import type { HookRun, ReleaseResult } from "./results.js";
-import { describeStandingCrds, isHome, survey, type Survey, type SurveyOptions } from "./survey.js";
-import { retire, trimHistory } from "./tidy.js";
-import { hideUnserved } from "./unserved.js";
-
-export interface DeployOptions
-  extends RevisionOptions, SurveyOptions, Pick<InstallOptions, "beforeWrite"> {
-  readonly undoing?: Failure;
-  readonly onFailure?: (failure: Failure) => void;
-}
-
-type Outcome = Omit<ReleaseResult, "warnings">;
-
-/** Brings the release to the draft. The result is undefined if another run came first. */
-export function deploy(
-  run: Run,
-  history: History,
-  draft: Draft,
-  options: DeployOptions,
-): Promise<Outcome | undefined> {
-  const { latest } = history;
-  const needed = neededFor(history, options);
-  return draft.operation === "none" && latest
-    ? repair(run, history, latest, draft, needed)
-    : makeRevision(run, history, draft, needed);
-}
-
-/** A namespace that holds records exists, and asking would take rights that helm does not need. */
-export function neededFor<T extends SurveyOptions>({ latest }: History, options: T): T {
-  return latest ? { ...options, createNamespace: false } : options;
-}
-
-async function makeRevision(
-  call: Run,
-  history: History,
-  draft: Draft,
-  options: DeployOptions,
-): Promise<Outcome | undefined> {
-  const { owner } = history;
-  const { undoing } = options;
-  const maxHistory = maxHistoryOf(options);
-  const hooks = options.skipHooks ? [] : dueHooks(draft.hooks, draft.operation);
-  const dropped = findDropped(history, draft);
-  const { found, record, secret } = await surveyAndPack(
-    call,
-    history,
-    { draft, hooks, dropped },
-    options,
-  );
-  const leaving = findLeaving(history, found.objects);
-  await options.beforeWrite?.(call);
-
-  announce(call, found);
-  const changes = await writeAhead(call, found.home);
-  // What undoing has to spare is left for the next install to prune.
-  const strays = undoing && except(dropped, undoing.created);
-  const success = {
-    ...withInfo(record, { status: "deployed", description: describeSuccess(draft) }),
-    kubewright: ledgerOf({ ...draft.record.kubewright, strays }),
-  };
-  const locking = lockNext(call, history, { record, secret: withContextMark(secret, options) });
-  const ready = packAhead(history, hooks.length === 0 ? success : undefined);
-  const lease = await locking;
-  if (!lease) return undefined;
-  const unserved = new Set(
-    found.objects.filter((t) => t.obstacle?.code === "UNKNOWN_KIND").map((t) => kindKey(t.ref)),
-  );
-  const noteChange = (change: Change): void => {
-    unserved.delete(kindKey(change.ref));
-    call.record(change);
-  };
-  const run = { ...call, fence: lease.fence, record: noteChange };
-  const runner = new HookRunner(run, lease, owner, hooks);
-  let earlier: readonly Entry[];
-  try {
-    earlier = await trimHistory(run, history, maxHistory);
-    await recallAll(run, leaving);
-    changes.push(...(await writeCrds(run, found)));
-    // A hook may take minutes, and is there to change things.
-    const hasRun = await runner.run("pre");
-    const now = hasRun ? await survey(run, history, { draft, hooks }, {}) : found;
-    const objects = now.objects.filter(({ ref }) => found.home.length === 0 || !isHome(ref, owner));
-    const pruner = prunerOf(run, lease, history, { dropped, found: now, undoing });
-    changes.push(...(await writeAndPrune(run, objects, pruner)));
-    await runner.run("post");
-    await lease.release((await ready) ?? (await encodeRewrite(runner.note(success))));
-  } catch (error) {
-    const info = { status: "failed", description: describeFailure(call, draft, error) } as const;
-    const manifest = hideUnserved(record.manifest ?? "", unserved);
-    // If this fails too, the record stays pending and its lock expires, which the next run mends.
-    await encodeRewrite(withInfo({ ...runner.note(record), manifest }, info))
-      .then((rewrite) => lease.release(rewrite, { failed: true }))
-      .catch(() => undefined);
-    options.onFailure?.(failureOf(history, found));
-    throw error;
-  } finally {
-    lease.abandon();
-  }
-  await retire(call, history, earlier, maxHistory);
-  return resultOf(draft, changes, runner.ran);
-}
-
-/** Packs the pending record while the cluster answers, and again only if objects are adopted. */
-async function surveyAndPack(
-  run: Run,
-  history: History,
-  work: { draft: Draft; hooks: readonly DueHook[]; dropped: readonly Member[] },
-  options: SurveyOptions,
-): Promise<{ found: Survey; record: ReleaseRecord; secret: KubeObject }> {
-  const { draft, dropped: strays } = work;
-  const pack = async (
-    adopted: readonly Adoption[],
-  ): Promise<{ record: ReleaseRecord; secret: KubeObject }> => {
-    const record = {
-      ...draft.record,
-      apply_method: applyMethodFor(history, draft),
-      kubewright: ledgerOf({ ...draft.record.kubewright, strays, adopted }),
-    };
-    return { record, secret: await encodeRecord(record, draft.labels) };
-  };
-  const [found, packed] = await Promise.all([survey(run, history, work, options), pack([])]);
-  const adopted = adoptionsWith(run, history, found.objects);
-  return { found, ...(adopted.length > 0 ? await pack(adopted) : packed) };
-}
+import { type Change, KubewrightError } from "../../core/internal.js";
+import { asHelm, STOPS } from "./call.js";
+import { type DeployOptions, draftInstall, type Proposal, type Propose } from "./draft.js";
+import type { Failure } from "./failure.js";
+import { History } from "./history.js";
+import { inTurn, refusePending } from "./lock.js";
+import { releaseOwner } from "./owner.js";
+import type { ReleaseResult } from "./results.js";
+import { rollback } from "./rollback.js";
+import { uninstall } from "./uninstall.js";
+import { checkDraft } from "./write.js";
 
 /**
- * Tells Helm 4 how to write the next revision. A release that is written client-side stays so, as
- * it does under Helm 4, since its chart may hold what a server-side apply refuses.
+ * Installs or upgrades a release, for Helm and for Cilium, and gives the proposal that it deployed.
+ * `next` is a promise, so that the chart can load while the history is read.
  */
-function applyMethodFor({ standing }: History, { objects }: Draft): "ssa" | "csa" {
-  if (objects.some(repeatsListKey)) return "csa";
-  const latest = standing.at(-1)?.record;
-  return latest && latest.apply_method !== "ssa" ? "csa" : "ssa";
-}
-
-/**
- * Packs the last writes while the run waits for the server. Hooks add to a record, so one that has
- * them cannot be given. It never rejects, since a run that fails does not wait for it.
- */
-async function packAhead(
-  { deployed }: History,
-  record: ReleaseRecord | undefined,
-): Promise<Rewrite | undefined> {
-  await nextTurn();
-  const [own] = await Promise.allSettled([record && encodeRewrite(record), deployed?.superseded()]);
-  return own.status === "fulfilled" ? own.value : undefined;
-}
-
-/** A dry run comes first, so that a release which is as it should be sees no write and no lock. */
-async function repair(
+export async function deployRelease<P extends Proposal>(
   call: Run,
-  history: History,
-  latest: Entry,
-  draft: Draft,
-  options: DeployOptions,
-): Promise<Outcome | undefined> {
-  const found = await survey(call, history, { draft, hooks: [] }, options);
-  const dropped = findDropped(history, draft);
-  const [previews, removals] = await Promise.all([
-    previewAll(call, [...found.home, ...found.crds, ...found.objects]),
-    judgeDropped(call, history, dropped, found),
+  given: DeployOptions,
+  next: Promise<Propose<P>>,
+): Promise<{ result: Unreported<ReleaseResult>; proposal: P }> {
+  const { cluster, signal } = call;
+  const [first, propose] = await Promise.all([
+    releaseOwner(call, given).then((owner) => History.readLasting(cluster, owner, signal)),
+    next,
   ]);
-  const { changes: planned, hasChanges } = toPlan(previews);
-  await options.beforeWrite?.(call);
-
-  let changes: Change[];
-  if (hasChanges || removals.some(isDoomed) || isLocked(latest.secret)) {
-    const lease = await lockLatest(call, history, latest);
-    if (!lease) return undefined;
-    const run = { ...call, fence: lease.fence };
+  // An attempt that loses its turn may have sent patches already.
+  const patched: Change[] = [];
+  return inTurn(call, first, async (history) => {
+    const proposal = await propose(history);
+    const options = { ...given, ...proposal.options };
+    if (!options.recoverPending) refusePending(history);
+    let failure: Failure | undefined;
+    const onFailure = (found: Failure): void => void (failure = found);
     try {
-      announce(run, found);
-      changes = await writeCrds(run, found);
-      const pruner = prunerOf(run, lease, history, { dropped, found, undoing: undefined });
-      changes.push(...(await writeAndPrune(run, found.objects, pruner)));
+      return await asHelm(call, history.owner, options, async (run) => {
+        const draft = await draftInstall(run, history, proposal, {
+          ...options,
+          cluster: run.cluster,
+        });
+        const patches = (await proposal.review?.(run, draft.objects)) ?? [];
+        const write = await checkDraft(run, history, draft, { ...options, onFailure });
+        for (const patch of patches) {
+          await sendPatch(run, patch);
+          if (patch.change) patched.push(patch.change);
+        }
+        const done = await write();
+        return done && { result: { ...done, changes: [...patched, ...done.changes] }, proposal };
+      });
     } catch (error) {
-      await unlockAfterFailure(lease);
-      throw error;
+      if (!options.rollbackOnFailure || !failure || !(error instanceof KubewrightError))
+        throw error;
+      if (STOPS.includes(error.code)) throw error;
+      throw error.amend({ message: `${error.message}\n${await undo(call, options, failure)}` });
     }
-    await lease.release();
-  } else {
-    announce(call, found);
-    const unchanged = planned.map(({ ref }): Change => ({ action: "unchanged", ref }));
-    changes = [...(await describeStandingCrds(call, found)), ...unchanged];
-    changes.forEach(call.record);
-    await awaitAll(call, found.objects);
+  });
+}
+
+/** Undoes a failed revision, and says how that went. The run's deadline may be what failed it. */
+async function undo(call: Run, options: DeployOptions, failure: Failure): Promise<string> {
+  const { owner, wayBack: revision } = failure;
+  const release = `The ${formatOwner(owner)}`;
+  if (revision === undefined && !failure.isFirstAttempt) {
+    return `${release} has no good revision to return to. It was not uninstalled, since an earlier attempt may be in use.`;
   }
-  await retire(call, history, history.entries.slice(0, -1), maxHistoryOf(options));
-  return resultOf(draft, changes, []);
-}
-
-function announce({ cluster }: Run, { home, crds, standingCrds, objects }: Survey): void {
-  const total = home.length + crds.length + standingCrds.length + objects.length;
-  cluster.emit({ type: "start", operation: "apply", total });
-}
-
-async function writeAndPrune(
-  run: Run,
-  targets: readonly Target[],
-  pruner: Pruner,
-): Promise<Change[]> {
-  const { written, pruned } = await writeMakingRoom(run, targets, pruner);
-  const rest = await pruner.remove(await pruner.judge(pruner.members));
-  return [...written.map(({ change }) => change), ...pruned, ...rest];
-}
-
-/** For what the rest needs to be ready, whether or not the caller waits for a rollout. */
-async function writeAhead(run: Run, targets: readonly Target[]): Promise<Change[]> {
-  const written = await writeAll(withSettings(run, { waitForRollout: true, waitFor: [] }), targets);
-  return written.map(({ change }) => change);
-}
-
-async function writeCrds(run: Run, found: Survey): Promise<Change[]> {
-  const standing = await describeStandingCrds(run, found);
-  standing.forEach(run.record);
-  return [...standing, ...(await writeAhead(run, found.crds))];
-}
-
-function resultOf(
-  { operation, record }: Draft,
-  changes: readonly Change[],
-  hooks: readonly HookRun[],
-): Outcome {
-  return { operation, revision: record.version, changes, hooks, notes: record.info.notes ?? "" };
-}
-
-function describeSuccess({ operation, record }: Draft): string | undefined {
-  if (operation === "rollback") return record.info.description;
-  return operation === "install" ? "Install complete" : "Upgrade complete";
+  const outcome = revision === undefined ? "uninstalled" : `rolled back to revision ${revision}`;
+  try {
+    await withNewDeadline<unknown>(call, options, (run) =>
+      revision === undefined
+        ? uninstall(run, options, failure)
+        : // The caller's own waits are for the revision that failed.
+          rollback(run, { ...options, revision, waitFor: [] }, failure),
+    );
+    return `${release} was ${outcome}.`;
+  } catch (error) {
+    if (!(error instanceof KubewrightError)) throw error;
+    return `${release} could not be ${outcome}: ${error.message}`;
+  }
 }

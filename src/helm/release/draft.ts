@@ -1,21 +1,19 @@
-import { checkRules, indexProviders, type Run } from "../../apply/internal.js";
+import { checkRules, type FieldPatch, indexProviders, type Run } from "../../apply/internal.js";
 import type { Cluster } from "../../cluster.js";
 import type { KubeObject, ObjectRef } from "../../core/internal.js";
 import { fieldAt, identityFlaws, identityOf, refOf } from "../../manifest/internal.js";
 import type { Chart } from "../chart/chart.js";
-import { readChart } from "../chart/load.js";
 import { chartToRecord } from "../chart/record.js";
-import { crdsOf } from "../render/render.js";
+import { crdsOf, type Transform } from "../render/render.js";
 import { resolveDependencies } from "../values/dependencies.js";
 import { type Layer, layerToObject } from "../values/layer.js";
-import { readValues } from "../values/supplied.js";
+import type { ValuesOptions } from "../values/supplied.js";
 import type { History } from "./history.js";
 import { type Hook, soundObjectsOf } from "./hooks.js";
-import { chooseValues } from "./kept-values.js";
-import { ledgerOf } from "./ledger.js";
+import { ledgerOf, type ValuesOrigin } from "./ledger.js";
 import { distinctObjects } from "./manifest.js";
-import { nextContent } from "./next-content.js";
-import type { InstallOptions } from "./options.js";
+import { type GeneratedPolicy, nextContent } from "./next-content.js";
+import type { ReleasePlanOptions } from "./options.js";
 import type { Labels, ReleaseRecord } from "./record.js";
 import { digestOfSubcharts } from "./repeat.js";
 import type { ReleaseOperation } from "./results.js";
@@ -30,32 +28,41 @@ export interface Draft {
   readonly hooks: readonly Hook[];
 }
 
-export interface Inputs {
+/** The options of an install, other than those that give the chart and the values. */
+export type DeployOptions = Omit<
+  ReleasePlanOptions,
+  "chart" | "reuseValues" | "regenerate" | keyof ValuesOptions
+>;
+
+/** What the caller wants the next revision to be, given one history. */
+export interface Proposal {
   readonly chart: Chart;
-  readonly supplied: Layer;
+  /** Without the chart's defaults. */
+  readonly values: Layer;
+  readonly origin: ValuesOrigin;
+  readonly generated: GeneratedPolicy;
+  readonly transforms?: readonly Transform[];
+  /** Those that depend on the history or the values. They override the call's. */
+  readonly options?: Partial<DeployOptions>;
+  /** Picks the chart's warnings that the user need not hear. */
+  isExpectedWarning?(message: string): boolean;
+  /** May refuse the rendered objects. Gives the patches to send before the release's first write. */
+  review?(run: Run, objects: readonly KubeObject[]): Promise<readonly FieldPatch[]>;
 }
 
-export async function readInputs(
-  { cluster, signal }: Run,
-  options: InstallOptions,
-): Promise<Inputs> {
-  const [chart, supplied] = await Promise.all([
-    readChart(options.chart, signal, warnOnce(cluster)),
-    options.layer ?? readValues(options, signal),
-  ]);
-  return { chart, supplied };
-}
+/** Writes nothing. It is called again with the new history whenever another run comes first. */
+export type Propose<P = Proposal> = (history: History) => P | Promise<P>;
 
 /** Renders the next revision, and finds out whether there need be one. It writes nothing. */
 export async function draftInstall(
   run: Run,
   history: History,
-  { chart, supplied }: Inputs,
-  options: InstallOptions & { readonly cluster: Cluster | undefined },
+  proposal: Proposal,
+  options: DeployOptions & { readonly cluster: Cluster | undefined },
 ): Promise<Draft> {
   const { name, namespace } = history.owner;
-  const { values, origin } = chooseValues(history.current, supplied, options);
-  const onWarning = warnOnce(run.cluster);
+  const { chart, values, origin, generated, transforms } = proposal;
+  const onWarning = warnOnce(run.cluster, (message) => !!proposal.isExpectedWarning?.(message));
   const crds = options.skipCrds ? [] : crdsOf(resolveDependencies(chart, values), onWarning);
   const apiVersions = apiVersionsWith(crds, options);
   // Charts look up their own Secrets, to keep the passwords and keys that they once generated.
@@ -68,6 +75,7 @@ export async function draftInstall(
     ...options,
     chart,
     values,
+    transforms,
     apiVersions,
     likelyLookups,
     onLookup,
@@ -77,14 +85,7 @@ export async function draftInstall(
   const facts = { name, namespace, revision: history.nextNumber, isUpgrade: history.isInstalled };
   const labels = mergeLabels(history, options.labels);
   const config = layerToObject(values);
-  const { render: renderOwn, regenerate } = options;
-  const next = await nextContent(request, history, {
-    facts,
-    config,
-    labels,
-    renderOwn,
-    regenerate,
-  });
+  const next = await nextContent(request, history, { facts, config, labels, generated });
 
   const objects = distinctObjects(next.objects, namespace, onWarning);
   // A subchart that is used twice brings its CRDs twice.
@@ -135,16 +136,19 @@ export function nextRecord(
 }
 
 /** A chart that is rendered twice would say everything twice. */
-function warnOnce(cluster: Cluster): (message: string) => void {
+export function warnOnce(
+  cluster: Cluster,
+  isExpected?: (message: string) => boolean,
+): (message: string) => void {
   const warned = new Set<string>();
   return (message) => {
-    if (!warned.has(message)) cluster.emit({ type: "warning", message });
+    if (!warned.has(message) && !isExpected?.(message)) cluster.emit({ type: "warning", message });
     warned.add(message);
   };
 }
 
 /** Helm writes `crds/` before it renders. We write nothing yet, so the chart is told of them. */
-function apiVersionsWith(crds: readonly KubeObject[], options: InstallOptions): string[] {
+function apiVersionsWith(crds: readonly KubeObject[], options: DeployOptions): string[] {
   return crds.flatMap(apiVersionsOf).concat(options.apiVersions ?? []);
 }
 
@@ -156,13 +160,13 @@ function apiVersionsOf(crd: KubeObject): string[] {
   return provider?.definition?.apiVersions.flatMap((name) => [name, `${name}/${kind}`]) ?? [];
 }
 
-/** Those that are not templates too. */
+/** The CRDs of `crds/` that no template renders too. */
 function crdsBeside(objects: readonly KubeObject[], crds: readonly KubeObject[]): KubeObject[] {
   const templated = new Set(objects.map((object) => identityOf(refOf(object))));
   return crds.filter((crd) => !templated.has(identityOf(refOf(crd))));
 }
 
-function mergeLabels({ latest }: History, given: InstallOptions["labels"]): Labels {
+function mergeLabels({ latest }: History, given: DeployOptions["labels"]): Labels {
   const inherited = latest?.status === "uninstalled" ? undefined : latest?.labels;
   const entries = Object.entries({ ...inherited, ...given });
   return Object.fromEntries(

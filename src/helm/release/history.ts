@@ -1,4 +1,4 @@
-import { isTerminating, NAMESPACE, type Owner } from "../../apply/internal.js";
+import { isSameVersion, isTerminating, NAMESPACE, type Owner } from "../../apply/internal.js";
 import { ApiError } from "../../client/internal.js";
 import type { Cluster, ListQuery } from "../../cluster.js";
 import { hasCode, type KubeObject } from "../../core/internal.js";
@@ -50,7 +50,7 @@ export class History {
       }),
     );
     const found = standing.filter((revision) => revision !== undefined);
-    // One that has gone since the listing was deleted by a run that has changed more than that.
+    // Another run has deleted a record since the listing, so the whole listing is out of date.
     if (found.length < standing.length) return History.read(cluster, owner, signal);
     return new History(cluster, owner, entries, found);
   }
@@ -95,14 +95,6 @@ export class History {
     return this.standing.slice(last + 1);
   }
 
-  /** Whether no revision has begun or ended between the two readings. */
-  isLevelWith({ latest }: History): boolean {
-    const own = this.latest;
-    return (
-      own?.secret.metadata.uid === latest?.secret.metadata.uid && own?.status === latest?.status
-    );
-  }
-
   async load(number: number | undefined, signal: AbortSignal): Promise<Revision | undefined> {
     const known = this.standing.find(({ record }) => record.version === number);
     const entry = this.entries.find((candidate) => candidate.number === number);
@@ -123,7 +115,7 @@ async function isHomeTerminating(
   } catch (error) {
     if (!hasCode(error, "FORBIDDEN")) throw error;
   }
-  // Helm does not need that right. But it may create a record, which such a namespace refuses.
+  // Helm needs no right to read namespaces. A terminating one also refuses a new record.
   const { apiVersion, kind, ...metadata } = recordRef(owner, 0);
   try {
     await cluster.create({ apiVersion, kind, metadata }, { dryRun: true, signal });
@@ -138,13 +130,6 @@ function standingOf(entries: readonly Entry[]): Entry[] {
   const lastWith = (status: ReleaseStatus): number =>
     entries.findLastIndex((entry) => entry.status === status);
   return entries.slice(Math.max(lastWith("uninstalled") + 1, lastWith("deployed")));
-}
-
-export function isSameVersion(a: KubeObject | undefined, b: KubeObject | undefined): boolean {
-  return (
-    a?.metadata.uid === b?.metadata.uid &&
-    a?.metadata.resourceVersion === b?.metadata.resourceVersion
-  );
 }
 
 /** Oldest first. */

@@ -1,5 +1,5 @@
 import {
-  type Lease,
+  removeAll,
   type Owner,
   ownerOf,
   ownershipRefusal,
@@ -18,7 +18,6 @@ import { type KubeObject, KubewrightError, printable } from "../../core/internal
 import { identityOf } from "../../manifest/internal.js";
 import { STOPS, withSettings } from "./call.js";
 import { type DeletePolicy, type DueHook, hasPolicy } from "./hooks.js";
-import { removeUnder } from "./lock.js";
 import type { HookRecord, ReleaseRecord } from "./record.js";
 import type { HookRun } from "./results.js";
 
@@ -44,26 +43,18 @@ export async function prepareHook(run: Run, owner: Owner, hook: DueHook): Promis
 /** Runs the hooks of one operation, and remembers how each went. */
 export class HookRunner {
   readonly ran: HookRun[] = [];
-  readonly #call: Run;
-  /** For objects that `prepareHook` has let through. */
-  readonly #run: Run;
-  readonly #lease: Lease;
   readonly #owner: Owner;
   readonly #hooks: readonly DueHook[];
   readonly #written = new Map<DueHook, Pick<Target, "ref" | "live">[]>();
   readonly #lastRuns = new Map<HookRecord, HookRecord["last_run"]>();
 
-  constructor(run: Run, lease: Lease, owner: Owner, hooks: readonly DueHook[]) {
-    const allowDelete = run.settings.allowDelete.filter((k) => k !== "CustomResourceDefinition");
-    this.#call = run;
-    this.#run = withSettings(run, { adopt: true, waitForRollout: false, waitFor: [], allowDelete });
-    this.#lease = lease;
+  constructor(owner: Owner, hooks: readonly DueHook[]) {
     this.#owner = owner;
     this.#hooks = hooks;
   }
 
   /** Runs the hooks before or after the operation, one at a time, and says whether there were any. */
-  async run(phase: "pre" | "post"): Promise<boolean> {
+  async run(run: Run, phase: "pre" | "post"): Promise<boolean> {
     const succeeded: DueHook[] = [];
     for (const hook of this.#hooks.filter(({ event }) => event.startsWith(phase))) {
       const started_at = new Date().toISOString();
@@ -72,20 +63,20 @@ export class HookRunner {
         this.#lastRuns.set(hook.record, { started_at, completed_at, phase: outcome });
       };
       try {
-        await this.#execute(hook);
+        await this.#execute(run, hook);
       } catch (error) {
         end("Failed");
-        // The hook's failure is the news, and the next run clears away what is left.
+        // Ignores errors in cleaning up, so that the hook's is thrown. The next run cleans again.
         await Promise.allSettled([
-          this.#cleanUp([hook], "hook-failed"),
-          this.#cleanUp(succeeded, "hook-succeeded"),
+          this.#cleanUp(run, [hook], "hook-failed"),
+          this.#cleanUp(run, succeeded, "hook-succeeded"),
         ]);
         throw explain(error, hook);
       }
       end("Succeeded");
       succeeded.push(hook);
     }
-    await this.#cleanUp(succeeded, "hook-succeeded");
+    await this.#cleanUp(run, succeeded, "hook-succeeded");
     return succeeded.length > 0;
   }
 
@@ -98,14 +89,14 @@ export class HookRunner {
     return { ...record, hooks };
   }
 
-  async #execute(hook: DueHook): Promise<void> {
-    const run = this.#run;
-    const found = await prepareHook(this.#call, this.#owner, hook);
+  async #execute(call: Run, hook: DueHook): Promise<void> {
+    const run = hookSettings(call);
+    const found = await prepareHook(call, this.#owner, hook);
     // Whatever its policy, a Job or Pod that is left from an earlier run would not run again.
     const stale = found.filter(
       ({ ref }) => runsToCompletion(ref) || hasPolicy(hook, "before-hook-creation"),
     );
-    const deleted = await this.#delete(stale);
+    const deleted = await deleteHookObjects(run, stale);
     const targets = found.map((t) =>
       t.live && deleted.has(t.live) ? { ...t, live: undefined } : t,
     );
@@ -120,24 +111,34 @@ export class HookRunner {
     }
   }
 
-  async #cleanUp(hooks: readonly DueHook[], policy: DeletePolicy): Promise<void> {
+  async #cleanUp(run: Run, hooks: readonly DueHook[], policy: DeletePolicy): Promise<void> {
     const due = hooks.filter((hook) => hasPolicy(hook, policy));
-    await this.#delete(due.flatMap((hook) => this.#written.get(hook) ?? []));
-  }
-
-  /** Gives the objects that have gone. What the applier protects stays, and is applied over. */
-  async #delete(objects: readonly Pick<Target, "ref" | "live">[]): Promise<Set<KubeObject>> {
-    const removals = objects.flatMap(({ ref, live }): Removal[] => {
-      if (!live || (!runsToCompletion(ref) && reasonToKeep(live, this.#run.settings))) return [];
-      const verdict = { action: "delete" } as const;
-      return [{ member: toMember(ref), owner: undefined, ref, live, verdict }];
-    });
-    const changes = await removeUnder(this.#lease, this.#run, removals);
-    const gone = new Set(
-      changes.filter((c) => c.action === "delete").map((c) => identityOf(c.ref)),
+    await deleteHookObjects(
+      hookSettings(run),
+      due.flatMap((hook) => this.#written.get(hook) ?? []),
     );
-    return new Set(removals.filter(({ ref }) => gone.has(identityOf(ref))).map(({ live }) => live));
   }
+}
+
+/** For objects that `prepareHook` has accepted. */
+function hookSettings(run: Run): Run {
+  const allowDelete = run.settings.allowDelete.filter((k) => k !== "CustomResourceDefinition");
+  return withSettings(run, { adopt: true, waitForRollout: false, waitFor: [], allowDelete });
+}
+
+/** Gives the objects that have gone. What the applier protects stays, and is applied over. */
+async function deleteHookObjects(
+  run: Run,
+  objects: readonly Pick<Target, "ref" | "live">[],
+): Promise<Set<KubeObject>> {
+  const removals = objects.flatMap(({ ref, live }): Removal[] => {
+    if (!live || (!runsToCompletion(ref) && reasonToKeep(live, run.settings))) return [];
+    const verdict = { action: "delete" } as const;
+    return [{ member: toMember(ref), owner: undefined, ref, live, verdict }];
+  });
+  const changes = await removeAll(run, removals);
+  const gone = new Set(changes.filter((c) => c.action === "delete").map((c) => identityOf(c.ref)));
+  return new Set(removals.filter(({ ref }) => gone.has(identityOf(ref))).map(({ live }) => live));
 }
 
 function explain(error: unknown, { event, record }: DueHook): unknown {

@@ -15,13 +15,11 @@ const RECORD_WRITER = "kubewright";
 export function chooseValues(
   current: Revision | undefined,
   supplied: Layer,
-  options: Pick<InstallOptions, "values" | "reuseValues" | "layer">,
+  options: Pick<InstallOptions, "values" | "reuseValues">,
 ): { values: Layer; origin: ValuesOrigin } {
   const stored = current?.config() ?? new Map<string, never>();
   const origin = current && stored.size > 0 ? originOfValues(current) : "stated";
   if (options.reuseValues) return { values: reuseValues(stored, supplied), origin };
-  // Cilium's values are no part of a later call of `Helm.install`.
-  if (options.layer) return { values: supplied, origin: "kept" };
   const isStated = supplied.size > 0 || options.values !== undefined;
   if (isStated || origin === "stated") return { values: supplied, origin: "stated" };
   return { values: stored, origin };

@@ -1,22 +1,18 @@
 import {
   formatOwner,
   isLocked,
-  Lease,
+  isSameVersion,
+  type Lease,
   type Owner,
-  pauseAfter,
-  type Removal,
-  removeAll,
+  retryWhenUnlocked,
   type Run,
-  whenUnlocked,
+  withLease,
 } from "../../apply/internal.js";
-import { type Change, hasCode, type KubeObject, KubewrightError } from "../../core/internal.js";
+import { hasCode, type KubeObject, KubewrightError } from "../../core/internal.js";
 import { refOf } from "../../manifest/internal.js";
-import { type Entry, History, isSameVersion, readEntries } from "./history.js";
+import { type Entry, History, readEntries } from "./history.js";
 import { encodeRewrite, recordRef, type ReleaseRecord, withInfo } from "./record.js";
 import { learnStored } from "./secrets.js";
-
-/** Attempts that were lost although nobody changed the release. Waiting for a turn is not counted. */
-const MOST_FRUITLESS_ATTEMPTS = 10;
 
 /** Twelve times helm's default timeout. */
 const LONGEST_HELM_RUN_MS = 60 * 60_000;
@@ -26,42 +22,35 @@ const INTERRUPTED = {
   description: "Interrupted before it could finish",
 } as const;
 
+type LockedWork<T> = (run: Run, lease: Lease) => Promise<T>;
+
 /**
- * Calls `attempt` with a history in which no living run of ours is at work. An attempt gives
- * undefined if another run came first, and is then made again on what that run has left.
+ * Calls `attempt` with a history that no living run of ours has locked. An attempt gives undefined
+ * if another run came first, and is then repeated on the history which that run leaves.
  */
-export async function inTurn<T>(
+export function inTurn<T>(
   run: Run,
   first: History,
   attempt: (history: History) => Promise<T | undefined>,
 ): Promise<T> {
   const { owner } = first;
-  let history = first;
-  let fruitless = 0;
-  while (fruitless < MOST_FRUITLESS_ATTEMPTS) {
-    const idle = await whenIdle(run, history);
-    learnStored(run, idle);
-    const result = await attempt(idle);
-    if (result !== undefined) return result;
-    if (fruitless > 0) await pauseAfter(fruitless, run.signal);
-    history = await History.read(run.cluster, owner, run.signal);
-    fruitless = isSameVersion(history.latest?.secret, idle.latest?.secret) ? fruitless + 1 : 0;
-  }
-  const ref = recordRef(owner, history.nextNumber);
-  throw new KubewrightError(
-    "LOCKED",
-    `The next revision of the ${formatOwner(owner)} cannot be recorded. If the Secret ${ref.name} ` +
-      "exists, it has lost Helm's labels: restore them, or delete it. Otherwise try again.",
-    { ref },
-  );
-}
-
-async function whenIdle(run: Run, history: History): Promise<History> {
-  const found = history.latest?.secret;
-  const idle = await whenUnlocked(run, found);
-  if (isSameVersion(idle, found)) return history;
-  const fresh = await History.read(run.cluster, history.owner, run.signal);
-  return isSameVersion(idle, fresh.latest?.secret) ? fresh : whenIdle(run, fresh);
+  const unused = [first];
+  const read = async (): Promise<History> =>
+    unused.pop() ?? History.read(run.cluster, owner, run.signal);
+  const stuck = ({ nextNumber }: History): KubewrightError => {
+    const ref = recordRef(owner, nextNumber);
+    return new KubewrightError(
+      "LOCKED",
+      `The next revision of the ${formatOwner(owner)} cannot be recorded. If the Secret ${ref.name} ` +
+        "exists, it has lost Helm's labels: restore them, or delete it. Otherwise try again.",
+      { ref },
+    );
+  };
+  const recordOf = ({ latest }: History): KubeObject | undefined => latest?.secret;
+  return retryWhenUnlocked(run, { read, recordOf, stuck }, (history) => {
+    learnStored(run, history);
+    return attempt(history);
+  });
 }
 
 function isPending({ status }: Entry): boolean {
@@ -79,7 +68,7 @@ export function refusePending({ latest, owner }: History): void {
   );
 }
 
-/** A rollback or an uninstall is the usual way out of a pending revision, so an old one lets it by. */
+/** A rollback or an uninstall is the usual way out of a pending revision, so only a recent one refuses it. */
 export function refuseLatelyPending(history: History): void {
   const began = Date.parse(history.latest?.secret.metadata.creationTimestamp ?? "");
   if (Date.now() - began < LONGEST_HELM_RUN_MS) refusePending(history);
@@ -90,82 +79,76 @@ export function movedOn(owner: Owner): KubewrightError {
   return new KubewrightError("CONFLICT", message);
 }
 
+interface NextRecord {
+  readonly record: ReleaseRecord;
+  readonly secret: KubeObject;
+  /** The record to store if the work fails. */
+  readonly failedRecord: (error: unknown) => ReleaseRecord;
+}
+
 /**
- * Records the next revision and locks it. A run that makes no revision locks the latest instead, so
- * each kind of run looks for the other once it has its own lock.
+ * Records the next revision, and does `work` under its lock. A run that makes no revision locks the
+ * latest instead, so each kind of run looks for the other once it has its own lock.
  */
-export async function lockNext(
-  run: Run,
+export function lockNext<T>(
+  call: Run,
   history: History,
-  { record, secret }: { record: ReleaseRecord; secret: KubeObject },
-): Promise<Lease | undefined> {
+  { record, secret, failedRecord }: NextRecord,
+  work: LockedWork<T>,
+): Promise<T | undefined> {
   const { latest, owner } = history;
-  const lease = await Lease.take(run, secret, undefined).catch((error: unknown) => {
-    throw explainUnrecorded(error, owner);
-  });
-  if (!lease) return undefined;
-  try {
-    // A number that is free may be one that others have since used and trimmed.
+  let hasBegun = false;
+  const request = {
+    content: secret,
+    current: undefined,
+    explain: (error: unknown) => explainUnrecorded(error, owner),
+    // Helm refuses to upgrade a revision that is left pending.
+    onFailure: (error: unknown) =>
+      encodeRewrite(hasBegun ? failedRecord(error) : withInfo(record, INTERRUPTED)),
+  };
+  return withLease(call, request, async (run, lease) => {
+    // The number may have been free only because other runs have used and trimmed it.
     const [last, before] = (await readEntries(run.cluster, owner, run.signal)).reverse();
     const isAlone =
       last?.number === history.nextNumber && isSameVersion(before?.secret, latest?.secret);
-    if (isAlone && (!latest || (await dismiss(run, history, latest)))) return lease;
+    hasBegun = isAlone && (!latest || (await endDeadRun(call, history, latest)));
+    if (hasBegun) return work(run, lease);
     await lease.destroy();
     return undefined;
-  } catch (error) {
-    // Helm would not upgrade a pending revision. If this fails too, the next run of ours mends it.
-    const rewrite = await encodeRewrite(withInfo(record, INTERRUPTED));
-    await lease.release(rewrite, { failed: true }).catch(() => undefined);
-    throw error;
-  }
+  });
 }
 
-/** Locks the latest revision, for work that makes no new one. */
-export async function lockLatest(
-  run: Run,
+/** Does `work` under the lock of the latest revision, for a run that makes no new one. */
+export function lockLatest<T>(
+  call: Run,
   history: History,
   latest: Entry,
-): Promise<Lease | undefined> {
-  const lease = await seize(run, history, latest);
-  if (!lease) return undefined;
-  try {
+  work: LockedWork<T>,
+): Promise<T | undefined> {
+  return lockEntry(call, history, latest, async (run, lease) => {
     const entries = await readEntries(run.cluster, history.owner, run.signal);
-    if (entries.at(-1)?.number === latest.number) return lease;
-  } catch (error) {
-    await unlockAfterFailure(lease);
-    throw error;
-  }
-  await lease.release();
-  return undefined;
+    return entries.at(-1)?.number === latest.number ? work(run, lease) : undefined;
+  });
 }
 
-/** The failure is the news, and a lock that cannot be released expires. */
-export function unlockAfterFailure(lease: Lease): Promise<void> {
-  return lease.release({}, { failed: true }).catch(() => undefined);
-}
-
-export function removeUnder(
-  lease: Lease,
-  run: Run,
-  removals: readonly Removal[],
-): Promise<Change[]> {
-  return removeAll(run, removals, undefined, { confirmLock: () => lease.update({}) });
-}
-
-/** Ends the claim of a run that has died, which can then write no more even if it wakes. */
-async function dismiss(run: Run, history: History, entry: Entry): Promise<boolean> {
+/** Takes and releases a dead run's lock, so that it cannot write if it wakes. False if that fails. */
+async function endDeadRun(run: Run, history: History, entry: Entry): Promise<boolean> {
   if (!isPending(entry) && !isLocked(entry.secret)) return true;
-  const lease = await seize(run, history, entry);
-  await lease?.release();
-  return lease !== undefined;
+  return (await lockEntry(run, history, entry, () => Promise.resolve(true))) ?? false;
 }
 
-async function seize(run: Run, history: History, entry: Entry): Promise<Lease | undefined> {
+/** The write that takes the lock also marks a pending revision as failed. */
+async function lockEntry<T>(
+  run: Run,
+  history: History,
+  entry: Entry,
+  work: LockedWork<T>,
+): Promise<T | undefined> {
   const { apiVersion, kind, ...place } = refOf(entry.secret);
   const pending = isPending(entry) ? await history.load(entry.number, run.signal) : undefined;
   const rewrite = pending && (await encodeRewrite(withInfo(pending.record, INTERRUPTED)));
   const content = { apiVersion, kind, ...rewrite, metadata: { ...place, ...rewrite?.metadata } };
-  return Lease.take(run, content, entry.secret);
+  return withLease(run, { content, current: entry.secret }, work);
 }
 
 function explainUnrecorded(error: unknown, owner: Owner): unknown {

@@ -26,10 +26,6 @@ export function splitManifest(manifest: string): Piece[] {
   return documentsOf(manifest).filter(Boolean).map(pieceOf);
 }
 
-export function joinManifest(pieces: readonly Piece[]): string {
-  return pieces.map(({ path, text }) => `---\n# Source: ${path}\n${text}\n`).join("");
-}
-
 function parse(document: string): KubeObject[] {
   const { path, text } = pieceOf(document);
   // Whoever rendered the text has given its warnings.

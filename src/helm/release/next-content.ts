@@ -32,31 +32,34 @@ interface NewRevision extends Content, Pick<Output, "manifest" | "notes"> {
   readonly generation: Generation | undefined;
 }
 
-interface Wish {
+/**
+ * What becomes of the passwords and certificates that a chart generates. With `transformed`, the
+ * transforms have decided which to keep, and the rendering is final.
+ */
+export type GeneratedPolicy = "keep" | "renew" | "transformed";
+
+interface Wanted {
   readonly facts: ReleaseFacts;
   readonly config: Record<string, unknown>;
   readonly labels: Labels;
-  readonly regenerate: boolean | undefined;
-  /** Its output is final: whoever gives it decides what to keep and what to renew. */
-  readonly renderOwn: ((request: RenderRequest) => Promise<Rendering>) | undefined;
+  readonly generated: GeneratedPolicy;
 }
 
-/** What the release is to hold. The same ingredients keep what was once generated from them. */
+/** What the release is to hold. Generated values are kept while their inputs are the same. */
 export async function nextContent(
   request: ChartRequest,
   history: History,
-  { facts, config, labels, regenerate, renderOwn }: Wish,
+  { facts, config, labels, generated }: Wanted,
 ): Promise<Repeat | NewRevision> {
   const used = new Set<string>();
+  const adaptFunctions: RenderRequest["adaptFunctions"] =
+    generated === "transformed"
+      ? undefined
+      : (all) => watchGenerators(all, (name) => used.add(name));
   const renderAs = (release: ReleaseFacts): Promise<Rendering> =>
-    renderOwn?.({ ...request, release }) ??
-    render({
-      ...request,
-      release,
-      adaptFunctions: (all) => watchGenerators(all, (name) => used.add(name)),
-    });
+    render({ ...request, release, adaptFunctions });
   const fresh = await renderAs(facts);
-  const mayKeep = !regenerate && !renderOwn;
+  const mayKeep = generated === "keep";
   const source = history.standing.findLast((one) => hasSameInputs(one, { ...fresh, config }));
   const isInForce =
     source !== undefined &&

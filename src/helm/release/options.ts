@@ -3,7 +3,6 @@ import {
   type PreviewOptions,
   REMOVAL_OPTIONS,
   type RemovalOptions,
-  type Run,
   WRITE_HINTS,
   WRITE_OPTIONS,
   type WriteOptions,
@@ -25,10 +24,8 @@ import {
 } from "../../core/internal.js";
 import { CHART_HINTS, chartSource, type ChartSource } from "../chart/source.js";
 import { CAPABILITY_OPTIONS } from "../render/capabilities.js";
-import { checkReleaseName, type Rendering, type RenderRequest } from "../render/render.js";
-import type { Layer } from "../values/layer.js";
+import { checkReleaseName } from "../render/render.js";
 import { VALUES_HINTS, VALUES_OPTIONS, type ValuesOptions } from "../values/supplied.js";
-import type { History } from "./history.js";
 import { HELM_LABELS } from "./record.js";
 
 /** Names a release. */
@@ -81,28 +78,6 @@ export interface InstallOptions extends RevisionOptions, ValuesOptions {
   readonly apiVersions?: readonly string[];
   /** Leaves the values unchecked by `values.schema.json`. */
   readonly skipSchemaValidation?: boolean;
-  /**
-   * The history that the caller built on. It is not read again, and if it has moved on, the call
-   * fails with `CONFLICT` and changes nothing.
-   * @internal
-   */
-  readonly basis?: History;
-  /**
-   * The values, ready made. The other options for values are then not read.
-   * @internal
-   */
-  readonly layer?: Layer;
-  /**
-   * Runs after rendering and every check, and before the first write, even if no revision is due.
-   * A plan does not call it.
-   * @internal
-   */
-  readonly beforeWrite?: (run: Run) => Promise<void>;
-  /**
-   * Renders in our place, in plans too. It may be called twice in one call.
-   * @internal
-   */
-  readonly render?: (request: RenderRequest) => Promise<Rendering>;
 }
 
 /** Options of `Helm.plan`. */
@@ -114,7 +89,7 @@ export interface RollbackOptions extends RevisionOptions {
   readonly revision?: number;
 }
 
-/** Options of `Helm.uninstall`. */
+/** Options of `Helm.uninstall` and `Helm.planUninstall`. */
 export interface UninstallOptions extends ReleaseRef, RemovalOptions {
   /** Runs no hook. */
   readonly skipHooks?: boolean;
@@ -134,9 +109,6 @@ export interface ListReleasesOptions extends CallOptions {
   readonly namespace?: string;
 }
 
-/** What Cilium gives the inner functions. No public call takes these. */
-type InnerOption = "basis" | "layer" | "beforeWrite" | "render";
-
 const releaseName: Parser<string> = (value) => {
   checkReleaseName(value);
   return value as string;
@@ -154,7 +126,7 @@ export const RELEASE_REF: Table<ReleaseRef> = {
   namespace: namespaceName,
 };
 
-export const REVISION_OPTIONS: Table<RevisionOptions> = {
+const REVISION_OPTIONS: Table<RevisionOptions> = {
   ...RELEASE_REF,
   ...WRITE_OPTIONS,
   skipHooks: boolean,
@@ -162,7 +134,7 @@ export const REVISION_OPTIONS: Table<RevisionOptions> = {
   recoverPending: boolean,
 };
 
-export const INSTALL_OPTIONS: Table<Omit<InstallOptions, InnerOption>> = {
+export const INSTALL_OPTIONS: Table<InstallOptions> = {
   ...REVISION_OPTIONS,
   ...VALUES_OPTIONS,
   ...CAPABILITY_OPTIONS,
@@ -177,7 +149,7 @@ export const INSTALL_OPTIONS: Table<Omit<InstallOptions, InnerOption>> = {
   skipSchemaValidation: boolean,
 };
 
-export const RELEASE_PLAN_OPTIONS: Table<Omit<ReleasePlanOptions, InnerOption>> = {
+export const RELEASE_PLAN_OPTIONS: Table<ReleasePlanOptions> = {
   ...INSTALL_OPTIONS,
   ...PREVIEW_OPTIONS,
 };
@@ -216,7 +188,7 @@ export const LIST_OPTIONS: Table<ListReleasesOptions> = {
 };
 
 /** For every call that changes a release: helm's flags, and the options of an apply. */
-export const RELEASE_HINTS: Readonly<Record<string, string>> = {
+const RELEASE_HINTS: Readonly<Record<string, string>> = {
   ...WRITE_HINTS,
   release: didYouMean("name"),
   releaseName: didYouMean("name"),
@@ -251,7 +223,7 @@ export const ROLLBACK_HINTS: Readonly<Record<string, string>> = {
 
 export const UNINSTALL_HINTS: Readonly<Record<string, string>> = {
   ...RELEASE_HINTS,
-  dryRun: "Call get to see what the release holds.",
+  dryRun: "Call planUninstall to see what would be deleted.",
   wait: "An uninstall always waits until the objects are gone.",
   keepHistory: "An uninstall always deletes the records. Call get first to save one.",
   revision: "An uninstall removes the whole release. Call rollback to return to a revision.",

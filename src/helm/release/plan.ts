@@ -7,16 +7,21 @@ import {
   previewOffline,
   type Run,
   toPlan,
+  type Unreported,
 } from "../../apply/internal.js";
-import type { Cluster } from "../../cluster.js";
-import { maxHistoryOf, withRelease } from "./call.js";
-import { neededFor } from "./deploy.js";
-import { type Draft, draftInstall, readInputs } from "./draft.js";
+import { asHelm, plannedOwner } from "./call.js";
+import { neededFor } from "./write.js";
+import {
+  type DeployOptions,
+  type Draft,
+  draftInstall,
+  type Proposal,
+  type Propose,
+} from "./draft.js";
 import { History } from "./history.js";
 import { describeHooks } from "./hook-changes.js";
 import { type DueHook, dueHooks, plannedSuffix } from "./hooks.js";
 import { refusePending } from "./lock.js";
-import type { ReleasePlanOptions } from "./options.js";
 import { findDropped, judgeDropped } from "./prune.js";
 import { encodeRecord } from "./record.js";
 import type { HookRun, ReleasePlan } from "./results.js";
@@ -33,32 +38,40 @@ interface Outlook {
   readonly hooks: readonly HookRun[];
 }
 
-export function plan(cluster: Cluster, options: ReleasePlanOptions): Promise<ReleasePlan> {
-  return withRelease(cluster, options, async (run, owner) => {
-    maxHistoryOf(options);
-    const read = async (): Promise<History | undefined> => {
-      if (await lacksCluster(run)) return undefined;
-      return options.basis ?? History.readLasting(cluster, owner, run.signal);
-    };
-    const [found, inputs] = await Promise.all([read(), readInputs(run, options)]);
-    const history = found ?? History.empty(cluster, owner);
-    learnStored(run, history);
-    if (!options.recoverPending) refusePending(history);
-    const live = found && cluster;
-    const draft = await draftInstall(run, history, inputs, { ...options, cluster: live });
+/** Says what `deployRelease` would do with the same arguments. */
+export async function planRelease<P extends Proposal>(
+  call: Run,
+  given: DeployOptions,
+  next: Promise<Propose<P>>,
+): Promise<{ plan: Unreported<ReleasePlan>; proposal: P }> {
+  const read = async (): Promise<[History, boolean]> => {
+    const owner = await plannedOwner(call, given);
+    if (await lacksCluster(call)) return [History.empty(call.cluster, owner), false];
+    return [await History.readLasting(call.cluster, owner, call.signal), true];
+  };
+  const [[history, isLive], propose] = await Promise.all([read(), next]);
+  learnStored(call, history);
+  const proposal = await propose(history);
+  const options = { ...given, ...proposal.options };
+  if (!options.recoverPending) refusePending(history);
+  return asHelm(call, history.owner, options, async (run) => {
+    const cluster = isLive ? run.cluster : undefined;
+    const draft = await draftInstall(run, history, proposal, { ...options, cluster });
+    const patches = (await proposal.review?.(run, draft.objects)) ?? [];
     const { operation, record, labels } = draft;
     const due = options.skipHooks ? [] : dueHooks(draft.hooks, operation, plannedSuffix);
-    const look = live ? lookAtCluster : lookOffline;
+    const look = isLive ? lookAtCluster : lookOffline;
     const [{ previews, hooks }] = await Promise.all([
       look(run, history, { draft, hooks: due }, neededFor(history, options)),
       // A record that is too large fails the plan, as it would the install.
       operation === "none" ? undefined : encodeRecord(record, labels),
     ]);
-    const objects = toPlan(previews);
+    const patched = patches.flatMap(({ change }) => (change ? { change } : []));
+    const objects = toPlan([...patched, ...previews]);
     const hasChanges = objects.hasChanges || operation !== "none";
     const hookChanges = describeHooks(run, history, draft.hooks, due, hooks);
     const revision = record.version;
-    return run.report({ ...objects, hasChanges, operation, revision, hooks, hookChanges });
+    return { plan: { ...objects, hasChanges, operation, revision, hooks, hookChanges }, proposal };
   });
 }
 

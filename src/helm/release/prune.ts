@@ -1,7 +1,7 @@
 import {
   isDoomed,
   judgeMembers,
-  type Lease,
+  removeAll,
   type Member,
   memberIdentity,
   type Pruner,
@@ -17,7 +17,6 @@ import type { Draft } from "./draft.js";
 import type { Failure } from "./failure.js";
 import type { History } from "./history.js";
 import { leftoversOf } from "./leftovers.js";
-import { removeUnder } from "./lock.js";
 import { membersOf } from "./manifest.js";
 import { recordRef } from "./record.js";
 import type { Survey } from "./survey.js";
@@ -52,7 +51,6 @@ export function findLeaving({ standing, owner }: History, targets: readonly Targ
 
 export function prunerOf(
   run: Run,
-  lease: Lease,
   history: History,
   work: { dropped: readonly Member[]; found: Survey; undoing: Failure | undefined },
 ): Pruner {
@@ -60,7 +58,7 @@ export function prunerOf(
     members: work.dropped,
     judge: (members) => judgeDropped(run, history, members, work.found, work.undoing),
     async remove(removals) {
-      const changes = await removeUnder(lease, run, removals);
+      const changes = await removeAll(run, removals);
       await giveBack(run, history, removals);
       return changes;
     },

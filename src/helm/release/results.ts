@@ -1,5 +1,5 @@
 import type { Plan, PlannedChange } from "../../apply/internal.js";
-import type { CallReport, Change, ObjectRef } from "../../core/internal.js";
+import type { CallResult, Change, ObjectRef } from "../../core/internal.js";
 import type { ChartMetadata } from "../chart/chart.js";
 
 /** The state of a revision, in Helm's words. */
@@ -62,10 +62,18 @@ export type HookChange = PlannedChange & {
 };
 
 /** What `Helm.uninstall` did. */
-export interface UninstallResult extends CallReport {
+export interface UninstallResult extends CallResult {
   /** One for each object that still existed. What has to stay is a `skip`. */
   readonly changes: readonly Change[];
   /** In the order in which they ran. */
+  readonly hooks: readonly HookRun[];
+}
+
+/** What `Helm.uninstall` would do. */
+export interface UninstallPlan extends Plan {
+  /** Whether there is anything to remove, if only the release's records. */
+  readonly hasChanges: boolean;
+  /** In the order in which they would run. */
   readonly hooks: readonly HookRun[];
 }
 
@@ -73,7 +81,7 @@ export interface UninstallResult extends CallReport {
 export type ReleaseOperation = "install" | "upgrade" | "rollback" | "none";
 
 /** What `Helm.install` or `Helm.rollback` did. */
-export interface ReleaseResult extends CallReport {
+export interface ReleaseResult extends CallResult {
   /** What became of the release. */
   readonly operation: ReleaseOperation;
   /** The revision that is now deployed. */

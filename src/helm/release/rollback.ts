@@ -1,8 +1,8 @@
-import { formatOwner, type Run } from "../../apply/internal.js";
-import type { Cluster } from "../../cluster.js";
+import { formatOwner, type Run, type Unreported } from "../../apply/internal.js";
 import { KubewrightError } from "../../core/internal.js";
-import { withRelease } from "./call.js";
-import { deploy } from "./deploy.js";
+import { asHelm } from "./call.js";
+import { checkDraft } from "./write.js";
+import { releaseOwner } from "./owner.js";
 import { type Draft, nextRecord } from "./draft.js";
 import type { Failure } from "./failure.js";
 import { History } from "./history.js";
@@ -18,25 +18,27 @@ import type { Revision } from "./revision.js";
 /** How Helm and version 0.1 describe a rollback that failed. Neither says where it led. */
 const FAILED_ROLLBACK = /^(The rollback|Rollback ".*?") failed/;
 
-export function rollback(
-  cluster: Cluster,
+export async function rollback(
+  call: Run,
   options: RollbackOptions,
   undoing?: Failure,
-): Promise<ReleaseResult> {
-  return withRelease(cluster, options, async (run, owner) => {
-    const { name, namespace, revision, skipHooks, maxHistory } = options;
-    const first = await History.readLasting(run.cluster, owner, run.signal);
-    const result = await inTurn(run, first, async (history) => {
+): Promise<Unreported<ReleaseResult>> {
+  const { name, namespace, revision, skipHooks, maxHistory } = options;
+  const owner = await releaseOwner(call, options);
+  const first = await History.readLasting(call.cluster, owner, call.signal);
+  return asHelm(call, owner, options, (run) =>
+    inTurn(run, first, async (history) => {
       if (undoing && history.latest?.number !== undoing.revision) throw movedOn(owner);
       if (!options.recoverPending) refuseLatelyPending(history);
       const draft = await draftRollback(run, history, revision);
-      return deploy(run, history, draft, { name, namespace, skipHooks, maxHistory, undoing });
-    });
-    return run.report(result);
-  });
+      const own = { name, namespace, skipHooks, maxHistory, undoing };
+      const write = await checkDraft(run, history, draft, own);
+      return write();
+    }),
+  );
 }
 
-/** If the latest revision is this very call's, it is finished, or left as it is. */
+/** If the latest revision is this same rollback, it is finished, or left alone if it succeeded. */
 async function draftRollback(
   { signal }: Run,
   history: History,

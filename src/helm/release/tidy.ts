@@ -1,13 +1,15 @@
-import { allOrFail, RECORD_WRITE, type Run } from "../../apply/internal.js";
+import { allOrFail, patchFields, RECORD_WRITE, type Run } from "../../apply/internal.js";
 import { ApiError } from "../../client/internal.js";
 import { hasCode } from "../../core/internal.js";
 import { refOf } from "../../manifest/internal.js";
 import type { Entry, History } from "./history.js";
 
+export const DEFAULT_MAX_HISTORY = 10;
+
 /**
- * Makes room for a revision that has been recorded, and gives the earlier ones that are left. That
- * record notes the objects of those that go, so only the way back has to be spared. It comes before
- * the work, since a run that times out or is killed can do nothing after.
+ * Deletes old records to make room for the new one, and gives those that are left. The new record
+ * lists their objects, so only the revision to roll back to must stay. This comes before the writes,
+ * since a run that times out or is killed cannot trim afterwards.
  */
 export async function trimHistory(
   run: Run,
@@ -61,10 +63,10 @@ async function supersede(run: Run, history: History, { number }: Entry): Promise
   const rewrite = await revision.superseded();
   // The UID keeps this off a later release of the same name.
   const patch = { ...rewrite, metadata: { ...rewrite.metadata, uid: secret.metadata.uid } };
-  const options = { ...RECORD_WRITE, signal: run.signal };
-  await run.cluster.patch(refOf(secret), patch, options).catch(unlessOvertaken);
+  await patchFields(run, refOf(secret), patch, RECORD_WRITE).catch(unlessOvertaken);
 }
 
+/** Ignores the error of a write to an object that has since been deleted or replaced. */
 export function unlessOvertaken(error: unknown): void {
   // A deletion with another UID conflicts, but a patch with one is called invalid.
   const isOtherObject =

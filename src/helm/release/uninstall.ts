@@ -1,107 +1,139 @@
 import {
+  allOrFail,
   formatOwner,
   memberIdentity,
+  type Owner,
+  planRemovals,
   type Removal,
+  removeAll,
   type Run,
   spareContainers,
+  type Unreported,
 } from "../../apply/internal.js";
-import type { Cluster } from "../../cluster.js";
 import { fieldAt } from "../../manifest/internal.js";
 import { giveBack } from "./adoption.js";
-import { withRelease } from "./call.js";
+import { asHelm } from "./call.js";
 import type { Failure } from "./failure.js";
 import { type Entry, History } from "./history.js";
-import { HookRunner } from "./hook-runner.js";
-import { type DueHook, dueHooks } from "./hooks.js";
-import {
-  inTurn,
-  lockLatest,
-  movedOn,
-  refuseLatelyPending,
-  removeUnder,
-  unlockAfterFailure,
-} from "./lock.js";
+import { HookRunner, prepareHook } from "./hook-runner.js";
+import { type DueHook, dueHooks, plannedSuffix } from "./hooks.js";
+import { inTurn, lockLatest, movedOn, refuseLatelyPending } from "./lock.js";
 import { membersOf } from "./manifest.js";
 import type { UninstallOptions } from "./options.js";
 import { judgeHeld } from "./prune.js";
-import { encodeRewrite, type ReleaseRecord, withInfo } from "./record.js";
-import type { UninstallResult } from "./results.js";
+import { encodeRewrite, withInfo } from "./record.js";
+import type { HookRun, UninstallPlan, UninstallResult } from "./results.js";
+import { releaseOwner } from "./owner.js";
+import { learnStored } from "./secrets.js";
 import { isHome } from "./survey.js";
 import { deleteRecords } from "./tidy.js";
 
 const RESOURCE_POLICY = "helm.sh/resource-policy";
 
-export function uninstall(
-  cluster: Cluster,
+export async function uninstall(
+  call: Run,
   options: UninstallOptions,
   undoing?: Failure,
-): Promise<UninstallResult> {
-  return withRelease(cluster, options, async (run, owner) => {
-    const first = await History.read(run.cluster, owner, run.signal);
-    const result = await inTurn(run, first, async (history) => {
+): Promise<Unreported<UninstallResult>> {
+  const owner = await releaseOwner(call, options);
+  const first = await History.read(call.cluster, owner, call.signal);
+  return asHelm(call, owner, options, (run) =>
+    inTurn(run, first, async (history) => {
       const { latest } = history;
       if (undoing && latest?.number !== undoing.revision) throw movedOn(owner);
       if (!options.recoverPending) refuseLatelyPending(history);
-      if (latest) return dismantle(run, history, latest, { ...options, undoing });
-      const message = `There is no ${formatOwner(owner)}, so nothing was deleted.`;
-      run.cluster.emit({ type: "warning", message });
+      if (latest) return removeRelease(run, history, latest, { ...options, undoing });
+      warnOfNoRelease(run, owner, "was");
       return { changes: [], hooks: [] };
-    });
-    return run.report(result);
+    }),
+  );
+}
+
+/** Says what `uninstall` would do with the same options. */
+export async function planUninstall(
+  call: Run,
+  options: UninstallOptions,
+): Promise<Unreported<UninstallPlan>> {
+  const owner = await releaseOwner(call, options);
+  const history = await History.read(call.cluster, owner, call.signal);
+  learnStored(call, history);
+  if (!options.recoverPending) refuseLatelyPending(history);
+  if (!history.latest) warnOfNoRelease(call, owner, "would be");
+  const due = options.skipHooks ? [] : deleteHooksOf(history, plannedSuffix);
+  return asHelm(call, owner, options, async (run) => {
+    const [removals, hooks] = await Promise.all([
+      removalJudge(history, undefined)(run),
+      allOrFail(due.map((hook) => planHook(run, owner, hook))),
+    ]);
+    const changes = await planRemovals(run, removals);
+    return {
+      changes,
+      unchecked: [],
+      hasChanges: history.latest !== undefined,
+      hooks: hooks.flat(),
+    };
   });
 }
 
+async function planHook(run: Run, owner: Owner, hook: DueHook): Promise<HookRun[]> {
+  return (await prepareHook(run, owner, hook)).map(({ ref }) => ({ event: hook.event, ref }));
+}
+
+function warnOfNoRelease({ cluster }: Run, owner: Owner, verb: "was" | "would be"): void {
+  const message = `There is no ${formatOwner(owner)}, so nothing ${verb} deleted.`;
+  cluster.emit({ type: "warning", message });
+}
+
 /** The records go last, so that a run which is killed on the way can be repeated. */
-async function dismantle(
+function removeRelease(
   call: Run,
   history: History,
   latest: Entry,
   { skipHooks, undoing }: { skipHooks?: boolean; undoing: Failure | undefined },
-): Promise<Omit<UninstallResult, "warnings"> | undefined> {
+): Promise<Unreported<UninstallResult> | undefined> {
   const { owner } = history;
   // A release that helm uninstalled with --keep-history has nothing left but its records.
   const record = history.standing.at(-1)?.record;
-  const hooks = record && !skipHooks ? deleteHooksOf(record) : [];
+  const runner = new HookRunner(owner, skipHooks ? [] : deleteHooksOf(history));
   const judge = removalJudge(history, undoing);
-  const lease = await lockLatest(call, history, latest);
-  if (!lease) return undefined;
-  const run = { ...call, fence: lease.fence };
-  const runner = new HookRunner(run, lease, owner, hooks);
-  try {
-    await runner.run("pre");
+  return lockLatest(call, history, latest, async (run, lease) => {
+    await runner.run(run, "pre");
     const removals = await judge(run);
     if (record) {
       const info = { description: "Deletion in progress", deleted: new Date().toISOString() };
       const leaving = withInfo(runner.note(record), { ...info, status: "uninstalling" });
       await lease.update(await encodeRewrite(leaving));
     }
-    const home = removals.filter((r) => isHome(r.ref, owner) && r.verdict.action === "delete");
+    const home = removals.filter((removal) => goesLast(removal, owner));
     const rest = removals.filter((removal) => !home.includes(removal));
-    const changes = await removeUnder(lease, run, rest);
+    const changes = await removeAll(run, rest);
     await giveBack(run, history, removals);
-    await runner.run("post");
+    await runner.run(run, "post");
     const staying = changes.filter(({ action }) => action === "skip");
-    // The records go with their namespace, which is therefore the very last.
-    const last = await removeUnder(lease, run, spareContainers(home, staying));
-    if (!last.some(({ action }) => action === "delete")) {
+    const last = await removeAll(run, spareContainers(home, staying));
+    if (last.some(({ action }) => action === "delete")) {
+      lease.abandon();
+    } else {
       await deleteRecords(run, history.entries.slice(0, -1));
       await lease.destroy();
     }
-    return { changes: [...changes, ...last], hooks: runner.ran };
-  } catch (error) {
-    await unlockAfterFailure(lease);
-    throw error;
-  } finally {
-    lease.abandon();
-  }
+    return { changes: [...changes, ...last], hasChanges: true, hooks: runner.ran };
+  });
 }
 
-/** An uninstall that is repeated may have deleted what its finished hooks needed. */
-function deleteHooksOf({ hooks, info }: ReleaseRecord): DueHook[] {
-  const due = dueHooks(hooks?.map((record) => ({ record })) ?? [], "delete");
+/** The release's own namespace takes the records with it, so it is deleted after all else. */
+function goesLast({ ref, verdict }: Removal, owner: Owner): boolean {
+  return isHome(ref, owner) && verdict.action === "delete";
+}
+
+/** A repeated uninstall skips pre-delete hooks that succeeded, since what they need may be gone. */
+function deleteHooksOf({ standing }: History, suffix?: () => string): DueHook[] {
+  const { hooks, info } = standing.at(-1)?.record ?? {};
+  const due = dueHooks(hooks?.map((record) => ({ record })) ?? [], "delete", suffix);
   const before = due.filter(({ event }) => event === "pre-delete");
   const isDone =
-    info.status === "uninstalling" && before.every((h) => h.record.last_run?.phase === "Succeeded");
+    info?.status === "uninstalling" &&
+    before.every((h) => h.record.last_run?.phase === "Succeeded");
   return isDone ? due.slice(before.length) : due;
 }
 
@@ -122,10 +154,10 @@ function removalJudge(
   const verdict = { action: "keep", reason: `its chart gives it a ${RESOURCE_POLICY}` } as const;
   return async (run) => {
     const judged = await judgeHeld(run, history, members, { undoing });
-    const reprieve = (removal: Removal): Removal =>
+    const keepAnnotated = (removal: Removal): Removal =>
       removal.verdict.action === "delete" && kept.has(memberIdentity(removal.member))
         ? { ...removal, verdict }
         : removal;
-    return spareContainers(judged.map(reprieve), []);
+    return spareContainers(judged.map(keepAnnotated), []);
   };
 }

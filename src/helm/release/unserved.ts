@@ -1,5 +1,6 @@
 import { kindKey } from "../../apply/internal.js";
-import { joinManifest, objectsIn, splitManifest } from "./manifest.js";
+import { joinManifest } from "../render/documents.js";
+import { objectsIn, splitManifest } from "./manifest.js";
 
 const PREFIX = "# kubewright.dev/unserved: ";
 

@@ -6,6 +6,7 @@ import {
   lineFinder,
   parseDocuments,
   setOrigin,
+  stringifyJson,
   YamlError,
   type YamlWarning,
 } from "../../manifest/internal.js";
@@ -40,6 +41,30 @@ export function splitDocuments(
   return cut(output).map(({ text, offset }) => {
     const heads = readMaps(`${text}\n`, outputName(path), lineAt(offset), onRepeat);
     return { path, text, head: heads[0], objects: heads.flatMap(objectsIn) };
+  });
+}
+
+/** The text that a release record stores as its `manifest`. */
+export function joinManifest(
+  documents: readonly Pick<RenderedDocument, "path" | "text">[],
+): string {
+  return documents.map(({ path, text }) => `---\n# Source: ${path}\n${text}\n`).join("");
+}
+
+/**
+ * The documents with `objects` in place of theirs, one for one. A document keeps its bytes unless
+ * one of its objects was replaced, and is then written as JSON.
+ */
+export function withObjects(
+  documents: readonly RenderedDocument[],
+  objects: readonly KubeObject[],
+): RenderedDocument[] {
+  const remaining = [...objects];
+  return documents.map((document) => {
+    const items = remaining.splice(0, document.objects.length);
+    if (items.every((object, index) => object === document.objects[index])) return document;
+    const head = items.length === 1 ? items[0] : { apiVersion: "v1", kind: "List", items };
+    return { path: document.path, text: stringifyJson(head), head, objects: items };
   });
 }
 

@@ -21,7 +21,9 @@ import { checkKubeVersion, findCapabilities } from "./capabilities.js";
 import { buildContexts, type ReleaseFacts } from "./context.js";
 import {
   decodeYaml,
+  joinManifest,
   outputName,
+  type RenderedDocument,
   readObjects,
   type RepeatedKey,
   splitDocuments,
@@ -51,10 +53,18 @@ export interface RenderRequest {
   readonly onLookup?: (objects: readonly KubeObject[]) => void;
   /** Replaces some of the template functions, `lookup` among them. */
   readonly adaptFunctions?: (functions: FunctionTable) => FunctionTable;
+  /** Applied in order to the documents that are not hooks. */
+  readonly transforms?: readonly Transform[];
   /** By default, warnings are events of the cluster. */
   readonly onWarning?: (message: string) => void;
   readonly signal: AbortSignal;
 }
+
+/** Edits a rendering's documents. `request` has no transforms, so it can be rendered again. */
+export type Transform = (
+  documents: readonly RenderedDocument[],
+  request: RenderRequest,
+) => readonly RenderedDocument[] | Promise<readonly RenderedDocument[]>;
 
 /** Its objects keep their source, but are unchecked: `toObjects` checks them, as the applier does. */
 export interface Rendering {
@@ -98,8 +108,15 @@ export async function render(request: RenderRequest): Promise<Rendering> {
       runAll(templates, buildContexts(root, copyLayer(values), release, capabilities), run),
     );
   });
+  const sorted = sortOutput(output, onWarning);
+  let { documents } = sorted;
+  for (const transform of request.transforms ?? []) {
+    documents = await transform(documents, { ...request, transforms: [] });
+  }
   return {
-    ...sortOutput(output, onWarning),
+    objects: documents.flatMap(({ objects }) => objects),
+    manifest: joinManifest(documents),
+    hooks: sorted.hooks,
     readCrds: () => crdsOf(root, onWarning),
     notes: decodeText(output.get(`${root.name}/templates/${NOTES}`) ?? ""),
     chart: recordedChart(chart, root),
@@ -135,7 +152,7 @@ async function prepare(
 function sortOutput(
   output: ReadonlyMap<string, string>,
   onWarning: (message: string) => void,
-): Pick<Rendering, "objects" | "hooks" | "manifest"> {
+): { documents: readonly RenderedDocument[]; hooks: RenderedHook[] } {
   const documents = [...output]
     .filter(([path]) => !path.endsWith(NOTES))
     .sort(([a], [b]) => (a < b ? -1 : 1))
@@ -143,17 +160,12 @@ function sortOutput(
       splitDocuments(path, decodeYaml(toBuffer(bytes), outputName(path)), judgeRepeats(onWarning)),
     )
     .sort((a, b) => compareKinds(kindOf(a), kindOf(b)));
-  const ordinary = documents.filter((document) => !isHook(document));
   const hooks = documents.filter(isHook).flatMap((document) => {
     const hook = readHook(document);
     if (!hook) onWarning(`${printable(document.path)}: a hook for an unknown event is left out`);
     return hook ?? [];
   });
-  return {
-    objects: ordinary.flatMap(({ objects }) => objects),
-    hooks,
-    manifest: ordinary.map(({ path, text }) => `---\n# Source: ${path}\n${text}\n`).join(""),
-  };
+  return { documents: documents.filter((document) => !isHook(document)), hooks };
 }
 
 /** The objects in `crds/`, of the chart and of its subcharts that are on. They need no render. */

@@ -4,8 +4,6 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { describe, expect, it, vi } from "vitest";
 import { connect, formatPlan, type Cluster, type ClusterEvent } from "kubewright";
 import { Helm, type InstallOptions } from "kubewright/helm";
-import { History } from "../../../src/helm/release/history.js";
-import { install as installRelease } from "../../../src/helm/release/install.js";
 import { statusReply } from "../../../tools/local-cluster/faults.js";
 import { useCluster } from "../../support/cluster.js";
 import { tempFolder } from "../../support/temp.js";
@@ -49,13 +47,19 @@ async function scene({ proxied = false } = {}) {
     writes: () => proxy!.requests.filter(({ isWrite }) => isWrite),
     install: (chart: string, more: Partial<InstallOptions> = {}) =>
       helm.install({ ...release, chart, ...more }),
-    /** As Cilium does, with options that the class refuses. */
-    installInner: (chart: string, more: Partial<InstallOptions>) =>
-      installRelease(cluster, { ...release, chart, ...more }),
     statuses: async () => (await helm.history(release)).map((r) => `${r.revision} ${r.status}`),
     names: async () => (await local.api.list(`${path}/configmaps`)).map((o) => o.metadata.name),
     data: async (name = "settings") => (await local.api.get(`${path}/configmaps/${name}`))?.data,
   };
+}
+
+/** Holds back the next write until `other` has run. */
+function beforeFirstWrite(
+  proxy: Awaited<ReturnType<typeof local.proxy>>,
+  other: () => Promise<unknown>,
+) {
+  let crossed: Promise<unknown> | undefined;
+  proxy.setRule(async ({ isWrite }) => void (isWrite && (await (crossed ??= other()))));
 }
 
 describe.concurrent("an interrupted release", () => {
@@ -328,23 +332,20 @@ describe.concurrent("an install", () => {
   });
 
   it("starts again if a repair and an upgrade cross", async () => {
-    const { install, installInner, path, data, statuses } = await scene();
+    const { install, path, data, statuses, proxy, release } = await scene({ proxied: true });
     const drift = () => local.api.delete(`${path}/configmaps/settings`);
-    const crossedBy = (other: () => Promise<unknown>) =>
-      vi.fn(async () => undefined).mockImplementationOnce(async () => void (await other()));
+    const other = () => ours.helm.install({ ...release, chart: simple });
     const blue = { values: { colour: "blue" } };
     await install(simple);
-    const byRepair = crossedBy(() => drift().then(() => install(simple)));
-    await installInner(simple, { ...blue, beforeWrite: byRepair });
-    expect(byRepair).toHaveBeenCalledTimes(2);
+    beforeFirstWrite(proxy, () => drift().then(other));
+    await install(simple, blue);
+    const tries = proxy.requests.filter((r) => r.isWrite && r.body.includes('"pending-upgrade"'));
+    expect(tries).toHaveLength(2);
     expect(await statuses()).toEqual(["1 superseded", "2 deployed"]);
 
     await drift();
-    const byUpgrade = crossedBy(() => install(simple));
-    expect(await installInner(simple, { ...blue, beforeWrite: byUpgrade })).toMatchObject({
-      operation: "upgrade",
-      revision: 4,
-    });
+    beforeFirstWrite(proxy, other);
+    expect(await install(simple, blue)).toMatchObject({ operation: "upgrade", revision: 4 });
     expect(await data()).toEqual(blue.values);
   });
 
@@ -367,20 +368,14 @@ data: {password: {{ dig "data" "password" (b64enc "first") $old }} }`,
     expect(fallbacks()).toHaveLength(1);
   });
 
-  it("refuses to build on a reading that is out of date", async () => {
-    const { install, installInner, cluster, release, statuses } = await scene();
+  it("does not build on a reading that is out of date", async () => {
+    const { install, proxy, release, statuses, helm } = await scene({ proxied: true });
     await install(simple);
-    const basis = await History.read(
-      cluster,
-      { type: "release", ...release },
-      new AbortController().signal,
-    );
-    await installInner(simple, { basis, values: { colour: "blue" } });
-    expect((await failureOf(installInner(simple, { basis, values: { a: 1 } }))).code).toBe(
-      "CONFLICT",
-    );
-    expect((await failureOf(installInner(simple, { basis }))).code).toBe("CONFLICT");
-    expect(await statuses()).toEqual(["1 superseded", "2 deployed"]);
+    const values = { colour: "blue" };
+    beforeFirstWrite(proxy, () => ours.helm.install({ ...release, chart: simple, values }));
+    await install(simple, { values: { a: 1 }, reuseValues: true });
+    expect((await helm.get(release))?.values).toEqual({ ...values, a: 1 });
+    expect(await statuses()).toEqual(["1 superseded", "2 superseded", "3 deployed"]);
   });
 
   it("reads only the records that it needs, and keeps maxHistory of them", async () => {
@@ -654,7 +649,10 @@ describe.concurrent("removal", () => {
     await install(chart, { waitForRollout: false });
     const annotations = { "meta.helm.sh/release-name": "other" };
     await local.api.patch(`${path}/configmaps/d`, { metadata: { annotations } });
-    expect(outline(await helm.uninstall(release)).sort()).toEqual([
+    const plan = await helm.planUninstall(release);
+    const result = await helm.uninstall(release);
+    expect(plan.changes).toEqual(result.changes);
+    expect(outline(result).sort()).toEqual([
       "delete ConfigMap a",
       ...["b", "c", "d"].map((name) => `skip ConfigMap ${name}`),
       "skip PersistentVolumeClaim e",

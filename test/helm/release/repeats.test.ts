@@ -141,6 +141,17 @@ data:
     expect(record.manifest).toContain(btoa((await secret()).password!));
   });
 
+  it("are judged by a stored digest of the subcharts, in format 1", async () => {
+    const fixture = new URL("fixtures/ledger-1-subcharts.json", import.meta.url);
+    const { files, record } = JSON.parse(readFileSync(fixture, "utf8"));
+    const { install, plan, rewriteRecord, expectRepeat } = await scene(chartOf(files));
+    await install();
+    await rewriteRecord(record);
+    await expectRepeat();
+    const chart = chartOf({ ...files, "charts/db/files/schema.sql": "select 2;" });
+    expect(await plan({ chart })).toMatchObject({ operation: "upgrade" });
+  });
+
   it("differ between releases of the same name, chart and values", async () => {
     const { install, secret, release } = await scene(chartOf({ "a.yaml": secretOf(password) }));
     await install();

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { isRecord } from "../../../core/internal.js";
 import { stringifyJson, textAt } from "../../../manifest/internal.js";
-import { joinManifest } from "../manifest.js";
+import { joinManifest } from "../../render/documents.js";
 import { counterpartOf, Document, documentsOf, holdsGenerated, type Output } from "./documents.js";
 import { decodedText, fits, fixedKeys, isGenerated, type Pattern } from "./pattern.js";
 

@@ -1,6 +1,6 @@
-import { patchFields, type Run } from "../../apply/internal.js";
-import type { Change, KubeObject, ObjectRef } from "../../core/internal.js";
-import { fieldAt, formatFieldPath, refOf, withField } from "../../manifest/internal.js";
+import type { Change, KubeObject, ObjectRef } from "../core/internal.js";
+import { fieldAt, formatFieldPath, refOf, withField } from "../manifest/internal.js";
+import { patchFields, type Run } from "./run.js";
 
 /** A merge patch that has not been sent yet, so that a plan and a write can share it. */
 export interface FieldPatch {

@@ -1,0 +1,84 @@
+import { type Run, type Step, withStep } from "../../apply/internal.js";
+import type { CallResult } from "../../core/internal.js";
+import { readChart } from "../chart/load.js";
+import { readValues } from "../values/supplied.js";
+import { deployRelease } from "./deploy.js";
+import { type Propose, warnOnce } from "./draft.js";
+import { History } from "./history.js";
+import { chooseValues } from "./kept-values.js";
+import type {
+  GetReleaseOptions,
+  InstallOptions,
+  ReleasePlanOptions,
+  ReleaseRef,
+  UninstallOptions,
+} from "./options.js";
+import { releaseOwner } from "./owner.js";
+import { planRelease } from "./plan.js";
+import type {
+  Release,
+  ReleasePlan,
+  ReleaseResult,
+  UninstallPlan,
+  UninstallResult,
+} from "./results.js";
+import { planUninstall, uninstall } from "./uninstall.js";
+
+/** A Helm release. */
+export function releaseStep(
+  options: ReleasePlanOptions,
+): Step<ReleaseResult, ReleasePlan, UninstallResult> {
+  return {
+    ...releaseRemoval(options),
+    plan: (call) =>
+      withRelease(call, options, async (run) => {
+        return (await planRelease(run, options, readInputs(run, options))).plan;
+      }),
+    apply: (call) =>
+      withRelease(call, options, async (run) => {
+        return (await deployRelease(run, options, readInputs(run, options))).result;
+      }),
+  };
+}
+
+/** The half of a step that removes a release, and so needs no chart. */
+export interface RemovalStep {
+  planDestroy(run: Run): Promise<UninstallPlan>;
+  destroy(run: Run): Promise<UninstallResult>;
+}
+
+export function releaseRemoval(options: UninstallOptions): RemovalStep {
+  return {
+    planDestroy: (call) => withRelease(call, options, (run) => planUninstall(run, options)),
+    destroy: (call) => withRelease(call, options, (run) => uninstall(run, options)),
+  };
+}
+
+/** Runs `task` as one step of a call, whose events name the release, and reports its result. */
+export function withRelease<T extends Partial<CallResult>>(
+  call: Run,
+  options: ReleaseRef,
+  task: (run: Run) => Promise<T>,
+): Promise<T & Omit<CallResult, "changes">> {
+  const subject = { type: "release", name: options.name, namespace: options.namespace } as const;
+  return withStep(call, { options, subject }, async (run) => run.report(await task(run)));
+}
+
+/** Undefined if there is no such release or revision. */
+export async function readRelease(
+  run: Pick<Run, "cluster" | "signal">,
+  options: GetReleaseOptions,
+): Promise<Release | undefined> {
+  const history = await History.read(run.cluster, await releaseOwner(run, options), run.signal);
+  const { revision = history.latest?.number } = options;
+  return (await history.load(revision, run.signal))?.release();
+}
+
+async function readInputs({ cluster, signal }: Run, options: InstallOptions): Promise<Propose> {
+  const [chart, supplied] = await Promise.all([
+    readChart(options.chart, signal, warnOnce(cluster)),
+    readValues(options, signal),
+  ]);
+  const generated = options.regenerate ? "renew" : "keep";
+  return ({ current }) => ({ chart, generated, ...chooseValues(current, supplied, options) });
+}
