@@ -47,7 +47,14 @@ export {
   type WriteOptions,
 } from "./options.js";
 export { isWorkload, NAMESPACE } from "./order.js";
-export { formatOwner, type Owner, ownerOf, sameOwner, withMarks } from "./ownership.js";
+export {
+  formatOwner,
+  type Owner,
+  ownerInContext,
+  ownerOf,
+  sameOwner,
+  withMarks,
+} from "./ownership.js";
 export { type FieldPatch, patchOf, sendPatch } from "./patch.js";
 export type { Plan, PlannedChange } from "./plan.js";
 export {
@@ -60,7 +67,6 @@ export {
 export { ownershipRefusal, prepare, prepareOffline } from "./prepare/prepare.js";
 export { formatTarget, isTerminating, type Submission, type Target } from "./prepare/target.js";
 export { lacksCluster, type Preview, previewAll, previewOffline, toPlan } from "./preview.js";
-export { ownerInContext } from "./record-namespace.js";
 export { type Paint, painter, type Style } from "./report/paint.js";
 export { checkRules } from "./rule-check.js";
 export {

@@ -18,31 +18,31 @@ const HOLDER = "kubewright.dev/lock-holder";
 const RENEWED = "kubewright.dev/lock-renewed";
 const EXTENDED = "kubewright.dev/lock-extended";
 
-/** A lock that is seen unchanged for this long is free. Each side measures on its own clock. */
+/** A lock that is seen unchanged for this long is free. Each run measures this on its own clock. */
 const LEASE_MS = 10_000;
-/** The holder stops writing earlier, which leaves time for a request that is on its way. */
+/** The holder stops writing this long after a renewal, so that its requests land before `LEASE_MS`. */
 const TERM_MS = 8000;
 /** In place of `LEASE_MS`, while the holder's process is too busy to renew, as in a long render. */
 const EXTENDED_LEASE_MS = 180_000;
-/** Work that blocks the event loop begins within this time of its notice. */
+/** Work that blocks the event loop begins within this time of announcing itself. */
 const NOTICE_MS = 5000;
 const RENEWAL_INTERVAL_MS = 2000;
-/** A renewal whose answer is lost must leave time for another. */
+/** Short enough to leave time for a second renewal if the answer to the first is lost. */
 const RENEWAL_TIMEOUT_MS = 4000;
 const RENEWAL_RETRY_MS = 200;
-/** A longer gap between two looks at a lock may be an outage, which also held up its holder. */
+/** A longer gap between two reads of a lock may be an outage that also stopped its holder. */
 const LONGEST_COUNTED_GAP_MS = 2000;
-/** By now a renewal is overdue, and the server's trouble with writes may be the cause. */
+/** After this long without a renewal, checks whether the server is refusing all writes. */
 const OVERDUE_MS = 3000;
 /** A lock this old is free at once: no two working clocks differ by so much. */
 const CLEARLY_ABANDONED_MS = 10 * 60_000;
-/** For the last write, which is made even after the call has been aborted. */
-const PARTING_TIMEOUT_MS = 5000;
-/** For the answer to the first write, if the call ends while that is on its way. */
+/** For unlocking, which is tried even after the call has failed or been aborted. */
+const UNLOCK_TIMEOUT_MS = 5000;
+/** How long an aborted call still waits to hear whether it created the record. */
 const GRACE_MS = 2000;
-const MOST_ATTEMPTS_TO_CREATE = 8;
+const MAX_ATTEMPTS_TO_CREATE = 8;
 /** Attempts that lost the lock although nobody changed the record. Waiting is not counted. */
-const MOST_FRUITLESS_ATTEMPTS = 10;
+const MAX_FRUITLESS_ATTEMPTS = 10;
 
 /**
  * A record can be a megabyte, and its writes must be quick on a slow link too. On maps, a strategic
@@ -104,7 +104,7 @@ export async function retryWhenUnlocked<State, T>(
 ): Promise<T> {
   let state = await read();
   let fruitless = 0;
-  while (fruitless < MOST_FRUITLESS_ATTEMPTS) {
+  while (fruitless < MAX_FRUITLESS_ATTEMPTS) {
     const unlocked = await whenUnlocked(run, recordOf(state));
     if (!isSameVersion(unlocked, recordOf(state))) {
       state = await read();
@@ -178,16 +178,16 @@ export async function whenUnlocked(
   const ref = refOf(found);
   const stall = new Stall(cluster, ref);
   let record: KubeObject | undefined = found;
-  /** How long the holder has let pass in which it could have renewed. */
+  /** The time without a renewal, not counting outages. */
   let silentMs = 0;
   try {
     while (record && isLocked(record) && !hasExpired(record, silentMs)) {
       const lookedAt = performance.now();
       await stall.pause("another run holds the lock", signal);
-      const isExcused = silentMs >= OVERDUE_MS && (await writesFail(run, ref));
+      const isOutage = silentMs >= OVERDUE_MS && (await writesFail(run, ref));
       const latest: KubeObject | undefined = await cluster.get(ref, { signal });
       const gapMs = Math.min(performance.now() - lookedAt, LONGEST_COUNTED_GAP_MS);
-      silentMs = isExcused || heartbeatOf(latest) !== heartbeatOf(record) ? 0 : silentMs + gapMs;
+      silentMs = isOutage || heartbeatOf(latest) !== heartbeatOf(record) ? 0 : silentMs + gapMs;
       record = latest;
     }
   } catch (error) {
@@ -209,7 +209,7 @@ function hasExpired({ metadata: { annotations = {} } }: KubeObject, silentMs: nu
   return silentMs >= (EXTENDED in annotations ? EXTENDED_LEASE_MS : LEASE_MS);
 }
 
-/** Tries a renewal as a dry run. A refusal that is meant for this user is left to the real write. */
+/** Whether the server fails every renewal, as a dry run shows. A missing permission does not count. */
 async function writesFail({ cluster, signal }: Run, ref: ObjectRef): Promise<boolean> {
   const patch = { metadata: { annotations: { [RENEWED]: new Date().toISOString() } } };
   try {
@@ -238,9 +238,9 @@ export class Lease {
   #ended = false;
   #isGivenUp = false;
   #blockingNoticed: Moment | undefined;
-  /** Whether the last stamp extends the lock. */
+  /** Whether the last renewal asked for `EXTENDED_LEASE_MS`. */
   #isExtended = false;
-  /** Ends with the lease, and withdraws a heartbeat that is on its way. */
+  /** Closed when the lease ends, which aborts a renewal in flight. */
   readonly #life: Scope;
 
   private constructor(run: Run, ref: ObjectRef, record: KubeObject | undefined) {
@@ -263,7 +263,7 @@ export class Lease {
   ): Promise<Lease | undefined> {
     const lease = new Lease(run, refOf(content), current);
     try {
-      await (current ? lease.update(content) : lease.#inTurn(() => lease.#create(content)));
+      await (current ? lease.update(content) : lease.#enqueue(() => lease.#create(content)));
       return lease;
     } catch (error) {
       lease.abandon();
@@ -272,7 +272,7 @@ export class Lease {
     }
   }
 
-  /** Holds a write back while the lock is in doubt, and withdraws it if doubt arises. */
+  /** Renews the lock before a write if it may have expired, and aborts a write that outlasts it. */
   readonly fence: Fence = async (write) => {
     const { signal: call } = this.#run;
     while (true) {
@@ -295,13 +295,13 @@ export class Lease {
   /** Changes the record for the last time, and unlocks it. */
   async release(patch: RecordPatch = {}, { failed = false } = {}): Promise<void> {
     this.abandon();
-    // A failed call must not hang on its way out, but a sound one may take its time.
+    // After a failure, a short timeout keeps the error from being delayed.
     const { signal: call } = this.#run;
-    const parting = failed || call.aborted ? openScope([], PARTING_TIMEOUT_MS) : openScope([call]);
+    const scope = failed || call.aborted ? openScope([], UNLOCK_TIMEOUT_MS) : openScope([call]);
     try {
-      await this.#patch(patch, parting.signal, { unlock: true });
+      await this.#patch(patch, scope.signal, { unlock: true });
     } finally {
-      parting.close();
+      scope.close();
     }
   }
 
@@ -310,8 +310,8 @@ export class Lease {
     this.abandon();
     const { cluster, signal } = this.#run;
     const uid = this.#record?.metadata.uid;
-    await this.#inTurn(() =>
-      this.#pinned(signal, {
+    await this.#enqueue(() =>
+      this.#writePinned(signal, {
         send: (resourceVersion) =>
           cluster.delete(this.#ref, { uid, resourceVersion, signal }).then(() => undefined),
         hasLanded: (record) => record?.metadata.uid !== uid,
@@ -337,14 +337,14 @@ export class Lease {
     this.#life.close();
   }
 
-  /** Goes on through failures, since a run that only waits, as for a hook, makes no other write. */
-  async #beat(): Promise<void> {
+  /** Retries after any failure, since a run that is only waiting makes no other renewal. */
+  async #heartbeat(): Promise<void> {
     const attempt = openScope([this.#life.signal], RENEWAL_TIMEOUT_MS);
     try {
       await this.#patch({}, attempt.signal, { unlock: false });
     } catch {
       if (this.#life.signal.aborted) return;
-      this.#timers.push(setTimeout(() => void this.#beat(), RENEWAL_RETRY_MS));
+      this.#timers.push(setTimeout(() => void this.#heartbeat(), RENEWAL_RETRY_MS));
     } finally {
       attempt.close();
     }
@@ -358,19 +358,21 @@ export class Lease {
   }
 
   #renew(): Promise<void> {
-    if (this.#ended) return Promise.reject(this.#lost());
+    if (this.#ended) return Promise.reject(this.#lostError());
     this.#renewal ??= this.update({}).finally(() => (this.#renewal = undefined));
     return this.#renewal;
   }
 
   async #create(content: KubeObject, attempt = 1): Promise<void> {
     const { cluster, signal } = this.#run;
-    const annotations = { ...content.metadata.annotations, ...this.#stamp() };
+    const annotations = { ...content.metadata.annotations, ...this.#lockAnnotations() };
     const object = { ...content, metadata: { ...content.metadata, annotations } };
     const sentAt = now();
     // The caller can mark a record as failed only if it hears that the record was made.
     const create = (): Promise<KubeObject> =>
-      withGrace(signal, (lenient) => cluster.create(object, { ...RECORD_WRITE, signal: lenient }));
+      withDelayedAbort(signal, (delayed) =>
+        cluster.create(object, { ...RECORD_WRITE, signal: delayed }),
+      );
     try {
       this.#confirm(await outlastWebhook(cluster, { ref: this.#ref, signal }, create), sentAt);
     } catch (error) {
@@ -378,44 +380,44 @@ export class Lease {
       // The request may have landed although its answer did not.
       const record = await cluster.get(this.#ref, { signal, urgent: true });
       if (!record && error.code !== "ALREADY_EXISTS") {
-        if (attempt === MOST_ATTEMPTS_TO_CREATE) throw error;
+        if (attempt === MAX_ATTEMPTS_TO_CREATE) throw error;
         await pauseAfter(attempt, signal);
         return this.#create(content, attempt + 1);
       }
-      if (!record || holderOf(record) !== this.#holder) throw this.#lost();
+      if (!record || holderOf(record) !== this.#holder) throw this.#lostError();
       this.#confirm(record, sentAt);
     }
   }
 
   #patch(patch: RecordPatch, signal: AbortSignal, { unlock }: { unlock: boolean }): Promise<void> {
     const { cluster } = this.#run;
-    return this.#inTurn(async () => {
-      if (!unlock && (this.#ended || !this.#record)) throw this.#lost();
-      const stamp = unlock ? { [HOLDER]: null, [RENEWED]: null } : this.#stamp();
+    return this.#enqueue(async () => {
+      if (!unlock && (this.#ended || !this.#record)) throw this.#lostError();
+      const stamp = unlock ? { [HOLDER]: null, [RENEWED]: null } : this.#lockAnnotations();
       const annotations = { ...patch.metadata?.annotations, [EXTENDED]: null, ...stamp };
       const change = { ...patch, metadata: { ...patch.metadata, annotations } };
       const sentAt = now();
-      const record = await this.#pinned(signal, {
+      const record = await this.#writePinned(signal, {
         send: (resourceVersion) => {
           const metadata = { ...change.metadata, resourceVersion };
           return cluster.patch(this.#ref, { ...change, metadata }, { ...RECORD_WRITE, signal });
         },
-        hasLanded: (latest) => reflects(latest, foldStringData(change)),
+        hasLanded: (latest) => containsPatch(latest, foldStringData(change)),
       });
-      if (!record) throw this.#lost();
+      if (!record) throw this.#lostError();
       this.#confirm(record, sentAt);
     });
   }
 
   /** One write at a time, since each is pinned to the version that the last one made. */
-  #inTurn<T>(write: () => Promise<T>): Promise<T> {
+  #enqueue<T>(write: () => Promise<T>): Promise<T> {
     const turn = this.#lastWrite.then(write, write);
     this.#lastWrite = turn;
     return turn;
   }
 
   /** Makes a write that cannot land once another run has the lock, and gives the record after it. */
-  async #pinned(signal: AbortSignal, write: PinnedWrite): Promise<KubeObject | undefined> {
+  async #writePinned(signal: AbortSignal, write: PinnedWrite): Promise<KubeObject | undefined> {
     while (true) {
       const pin = this.#record?.metadata.resourceVersion;
       try {
@@ -430,7 +432,7 @@ export class Lease {
         if (record?.metadata.resourceVersion === pin) throw error;
         if (holderOf(record) !== this.#holder) {
           this.#stop();
-          throw this.#lost();
+          throw this.#lostError();
         }
         this.#record = record;
       }
@@ -446,24 +448,24 @@ export class Lease {
       setTimeout(act, Math.max(0, ms - msSince(sentAt)));
     this.#timers.forEach(clearTimeout);
     this.#timers = [
-      after(RENEWAL_INTERVAL_MS, () => void this.#beat()),
+      after(RENEWAL_INTERVAL_MS, () => void this.#heartbeat()),
       after(TERM_MS, () => this.#term?.close()),
     ];
   }
 
-  #stamp(): Record<string, string> {
+  #lockAnnotations(): Record<string, string> {
     this.#isExtended = !!this.#blockingNoticed && msSince(this.#blockingNoticed) < NOTICE_MS;
     const stamp = { [HOLDER]: this.#holder, [RENEWED]: new Date().toISOString() };
     return this.#isExtended ? { ...stamp, [EXTENDED]: "true" } : stamp;
   }
 
-  #lost(): KubewrightError {
+  #lostError(): KubewrightError {
     const message = `This run lost its lock on ${formatRef(this.#ref)} to another, and stopped. Run it again.`;
     return new KubewrightError("LOCKED", message, { ref: this.#ref });
   }
 }
 
-async function withGrace<T>(
+async function withDelayedAbort<T>(
   call: AbortSignal,
   send: (signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
@@ -481,7 +483,7 @@ async function withGrace<T>(
 }
 
 /** Whether the patch would change nothing. */
-function reflects(value: unknown, patch: unknown): boolean {
+function containsPatch(value: unknown, patch: unknown): boolean {
   if (!isRecord(patch)) return value === (patch ?? undefined);
-  return Object.entries(patch).every(([key, child]) => reflects(fieldAt(value, [key]), child));
+  return Object.entries(patch).every(([key, child]) => containsPatch(fieldAt(value, [key]), child));
 }

@@ -11,13 +11,13 @@ const Stage = {
   definitions: 0,
   /** Accounts, roles, configuration, classes, quotas, Services: every other built-in. */
   prerequisites: 1,
-  /** What is refused, deleted or misread unless a prerequisite is there first. */
+  /** Objects that go wrong if they are written before a prerequisite. */
   dependants: 2,
   workloads: 3,
   aggregatedApis: 4,
   customResources: 5,
-  /** Last, where they cannot refuse what they arrive with. */
-  gatekeepers: 6,
+  /** Webhooks and policies come last, so that they cannot refuse the rest of the input. */
+  admission: 6,
 } as const;
 
 const STAGE_OF_KIND: ReadonlyMap<string, number> = new Map([
@@ -35,7 +35,7 @@ const STAGE_OF_KIND: ReadonlyMap<string, number> = new Map([
   ["EndpointSlice.discovery.k8s.io", Stage.dependants],
   ["Ingress.networking.k8s.io", Stage.workloads],
   ["HorizontalPodAutoscaler.autoscaling", Stage.workloads],
-  [API_SERVICE, Stage.gatekeepers],
+  [API_SERVICE, Stage.admission],
 ]);
 
 export function isWorkload(ref: KindRef): boolean {
@@ -70,7 +70,7 @@ export function accountOfToken({ ref, manifest }: Placed): ObjectRef | undefined
 function writeStage(ref: KindRef): number {
   const group = groupOf(ref.apiVersion);
   if (!isBuiltInGroup(group)) return Stage.customResources;
-  if (group === "admissionregistration.k8s.io") return Stage.gatekeepers;
+  if (group === "admissionregistration.k8s.io") return Stage.admission;
   if (isWorkload(ref)) return Stage.workloads;
   return STAGE_OF_KIND.get(groupKind(ref)) ?? Stage.prerequisites;
 }

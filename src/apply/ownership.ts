@@ -1,6 +1,7 @@
-import { type KubeObject, printable } from "../core/internal.js";
+import { hasCode, type KubeObject, KubewrightError, printable } from "../core/internal.js";
 import type { FieldPath } from "../manifest/internal.js";
 import { entriesHolding } from "./fields/managed-fields.js";
+import type { Run } from "./run.js";
 import type { Settings } from "./settings.js";
 
 /** What may later prune or delete an object. */
@@ -16,7 +17,7 @@ const RELEASED_BY = "kubewright.dev/released-by";
 const RELEASE_NAME = "meta.helm.sh/release-name";
 const RELEASE_NAMESPACE = "meta.helm.sh/release-namespace";
 
-/** The manager that wrote one of these wrote the object for its owner. */
+/** A field manager that holds one of these is the one that the object's owner uses. */
 export const OWNER_ANNOTATIONS: readonly string[] = [SET, RELEASED_BY, RELEASE_NAME];
 
 const MANAGED_BY = "app.kubernetes.io/managed-by";
@@ -121,4 +122,41 @@ export function releaseMarks(live: KubeObject, set: Owner): Record<string, strin
 
 function setKey({ namespace, name }: Owner): string {
   return `${namespace}/${name}`;
+}
+
+/** How to look for the record of a set or a release. */
+interface RecordSearch {
+  /** The option that names the record's namespace. */
+  readonly option: string;
+  readonly existsIn: (namespace: string) => Promise<boolean>;
+  /** Whether `default` has a record that version 0.1 may have left for a call from `context`. */
+  readonly isLeftInDefault: (context: string) => Promise<boolean>;
+}
+
+/**
+ * The owner of a call that names no namespace. Its record lives with its objects, in the context's
+ * namespace. Version 0.1 kept it in `default`, and a second record would split the objects.
+ */
+export async function ownerInContext(
+  { cluster, signal }: Pick<Run, "cluster" | "signal">,
+  { type, name }: Omit<Owner, "namespace">,
+  search: RecordSearch,
+): Promise<Owner> {
+  const namespace = (await cluster.connection(signal)).namespace ?? "default";
+  const owner = { type, name, namespace };
+  if (namespace === "default" || (await search.existsIn(namespace))) return owner;
+  try {
+    if (!(await search.isLeftInDefault(namespace))) return owner;
+  } catch (error) {
+    // A user who may not read `default` cannot have made a record there.
+    if (hasCode(error, "FORBIDDEN")) return owner;
+    throw error;
+  }
+  const { option } = search;
+  throw new KubewrightError(
+    "INVALID_OPTION",
+    `There is no ${formatOwner(owner)}, but there is a ${formatOwner({ ...owner, namespace: "default" })}, ` +
+      `which kubewright 0.1 may have made for this call. Pass ${option}: "default" to go on with ` +
+      `that one, or ${option}: ${JSON.stringify(namespace)} for a separate one.`,
+  );
 }

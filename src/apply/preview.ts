@@ -20,7 +20,7 @@ export interface Preview {
   readonly unchecked?: Unchecked;
 }
 
-type Doubt = Omit<Unchecked, "ref">;
+type WhyUnchecked = Omit<Unchecked, "ref">;
 
 export function toPlan(previews: readonly Preview[]): Omit<Plan, "warnings"> {
   const changes = previews.map(({ change }) => change);
@@ -44,11 +44,11 @@ export async function lacksCluster({ cluster, settings, signal }: Run): Promise<
 }
 
 export function previewOffline(settings: Settings, submissions: readonly Submission[]): Preview[] {
-  const doubt: Doubt = { cause: "no-cluster", reason: "there is no cluster to ask" };
-  return prepareOffline(settings, submissions).map((target) => estimate(target, doubt, settings));
+  const why: WhyUnchecked = { cause: "no-cluster", reason: "there is no cluster to ask" };
+  return prepareOffline(settings, submissions).map((target) => estimate(target, why, settings));
 }
 
-/** What `writeAll` would do. Dry runs leave nothing for each other, so they need no order. */
+/** What `writeAll` would do. Dry runs store nothing, so they need no order. */
 export async function previewAll(run: Run, targets: readonly Target[]): Promise<Preview[]> {
   const batch = new PreviewBatch(run, targets);
   return allOrFail(paced(run, targets, (target) => batch.preview(target)));
@@ -72,20 +72,20 @@ class PreviewBatch {
 
   async #check(target: Target, attempt = 1): Promise<Preview> {
     const { cluster, settings, signal } = this.#run;
-    const known = this.#doubtBeforeAsking(target);
+    const known = this.#whyNoDryRun(target);
     if (known) return estimate(target, known, settings);
     const isSchemaNew = cluster.discovery.redefinitions.isRecent(target.ref);
     try {
       return { change: await this.#changeOf(target) };
     } catch (error) {
-      const doubt = await this.#doubtFromRefusal(error, target);
-      if (doubt) return estimate(target, doubt, settings);
+      const why = await this.#whyRefusalMayPass(error, target);
+      if (why) return estimate(target, why, settings);
       if (isSchemaNew && hasCode(error, "INVALID_OBJECT")) {
         try {
           await pauseAfter(attempt, signal);
           return await this.#check(target, attempt + 1);
         } catch (later) {
-          // The refusal stands if the deadline ends the hope of a newer schema.
+          // If the deadline passes while waiting for the new schema, the refusal is reported.
           if (!hasCode(later, "TIMEOUT")) throw later;
         }
       }
@@ -122,10 +122,10 @@ class PreviewBatch {
     }
   }
 
-  #doubtBeforeAsking(target: Target): Doubt | undefined {
+  #whyNoDryRun(target: Target): WhyUnchecked | undefined {
     const { ref, live, obstacle, provider } = target;
     if (obstacle) {
-      // Unknown is not absent: such an object may exist, so "create" could be a lie.
+      // An object that could not be read may exist, so it cannot be planned as a create.
       if (obstacle.code !== "UNKNOWN_KIND") throw explainFailure(obstacle, target, "plan");
       if (provider) return pendingKind(provider);
       const reason = `nothing in the input defines its kind. ${obstacle.message}`;
@@ -143,12 +143,13 @@ class PreviewBatch {
     return { cause: "pending-dependency", reason: "it is being deleted, and will be made anew" };
   }
 
-  /** Why a refusal need not hold by the time that the apply reaches this object. */
-  async #doubtFromRefusal(error: unknown, target: Target): Promise<Doubt | undefined> {
+  /** Why the real apply may succeed although the dry run was refused. */
+  async #whyRefusalMayPass(error: unknown, target: Target): Promise<WhyUnchecked | undefined> {
     if (!(error instanceof ApiError)) return undefined;
     const { ref, provider } = target;
-    const said = printable(error.serverMessage);
-    if (error.code === "WEBHOOK_UNAVAILABLE") return { cause: "pending-dependency", reason: said };
+    const message = printable(error.serverMessage);
+    if (error.code === "WEBHOOK_UNAVAILABLE")
+      return { cause: "pending-dependency", reason: message };
     if (ref.namespace && error.code === "NOT_FOUND" && error.subject?.kind === "namespaces") {
       return pendingNamespace(ref.namespace);
     }
@@ -157,7 +158,7 @@ class PreviewBatch {
       const { change } = await this.preview(crd);
       return change.action === "unchanged" ? undefined : pendingKind(crd.ref);
     }
-    const missing = /"([^"]+)" not found|with name (\S+) was found/.exec(said);
+    const missing = /"([^"]+)" not found|with name (\S+) was found/.exec(message);
     const name = missing?.[1] ?? missing?.[2];
     const needed = [...this.#targets.values()].find(
       (other) => other !== target && other.ref.name === name && isNew(other),
@@ -176,20 +177,20 @@ function isNew({ live }: Target): boolean {
   return !live || isTerminating(live);
 }
 
-function pendingKind(provider: ObjectRef): Doubt {
+function pendingKind(provider: ObjectRef): WhyUnchecked {
   return { cause: "pending-kind", reason: `${formatRef(provider)} comes first` };
 }
 
-function pendingNamespace(name: string): Doubt {
+function pendingNamespace(name: string): WhyUnchecked {
   return { cause: "pending-namespace", reason: `namespace ${printable(name)} does not exist yet` };
 }
 
-function estimate(given: Target, doubt: Doubt, settings: Settings): Preview {
+function estimate(given: Target, why: WhyUnchecked, settings: Settings): Preview {
   const target = isNew(given) ? { ...given, live: undefined } : given;
   const { ref, live } = target;
   const object = live
     ? predictUpdate(planUpdate(target, live, settings), settings)
     : desiredAnew(target, settings);
   const change = describePlannedChange({ target, object, replaced: false }, settings);
-  return { change, unchecked: { ref, ...doubt } };
+  return { change, unchecked: { ref, ...why } };
 }

@@ -21,19 +21,19 @@ import type { Run } from "./run.js";
 const SHORTEST_MISSPELT = 4;
 
 /**
- * Refuses a rule that misses the call's objects by its spelling, since the field that it was to
+ * Refuses a rule that is misspelt, since the field that it was to
  * protect would be printed or overwritten. One list of rules may serve many calls, so a rule that
- * is merely idle gets a warning.
+ * matches nothing gets a warning.
  */
 export function checkRules({ cluster, settings }: Run, objects: readonly KubeObject[]): void {
   for (const [option, rules] of Object.entries(settings.fieldRules)) {
     rules.forEach((rule, index) => {
       const name = `${option}[${index}]`;
-      const idle = checkFieldRule(name, rule, objects);
+      const unmatched = checkFieldRule(name, rule, objects);
       // A field that is left to others need not be in the manifest.
-      if (!idle || (idle.path !== undefined && option === "ignoreFields")) return;
+      if (!unmatched || (unmatched.path !== undefined && option === "ignoreFields")) return;
       const subject =
-        idle.path === undefined ? "no object" : `no field with ${printable(idle.path)}`;
+        unmatched.path === undefined ? "no object" : `no field with ${printable(unmatched.path)}`;
       cluster.emit({ type: "warning", message: `The rule ${name} matches ${subject}.` });
     });
   }
@@ -46,7 +46,7 @@ export function checkRules({ cluster, settings }: Run, objects: readonly KubeObj
   });
 }
 
-/** Gives what matches nothing: one of the rule's paths, or with no path, its choice of objects. */
+/** Gives `{ path }` if that path matches no field, and `{}` if the rule matches no object. */
 function checkFieldRule(
   option: string,
   rule: FieldRule,
@@ -73,15 +73,15 @@ function checkFieldRule(
     .flatMap((object) => (isSecret(object) ? withBothSpellings(object) : object));
   if (chosen.length === 0) return {};
 
-  const idle = paths.filter((path) => !reaches(chosen, parseFieldPattern(path)));
-  for (const path of idle) {
+  const unmatched = paths.filter((path) => !reaches(chosen, parseFieldPattern(path)));
+  for (const path of unmatched) {
     const pattern = parseFieldPattern(path);
-    const lost = pattern.findIndex((_, index) => !reaches(chosen, pattern.slice(0, index + 1)));
-    const step = pattern[lost];
+    const missing = pattern.findIndex((_, index) => !reaches(chosen, pattern.slice(0, index + 1)));
+    const step = pattern[missing];
     if (typeof step === "string")
-      refuseMisspelt(option, step, keysAt(chosen, pattern.slice(0, lost)));
+      refuseMisspelt(option, step, keysAt(chosen, pattern.slice(0, missing)));
   }
-  return idle.length > 0 ? { path: idle[0] } : undefined;
+  return unmatched.length > 0 ? { path: unmatched[0] } : undefined;
 }
 
 /** A rule reaches a Secret's keys through `data` and `stringData` alike. */
@@ -111,7 +111,7 @@ function refuseMisspelt(option: string, word: string, present: readonly string[]
   );
 }
 
-/** Such as `db-1` and `db-2`, or `HTTPRoute` and `TCPRoute`: alike, but no slip of the hand. */
+/** Such as `db-1` and `db-2`, or `HTTPRoute` and `TCPRoute`: alike, but not a typo. */
 function areSiblings(a: string, b: string): boolean {
   const stem = (word: string): string => word.replace(/\d+|[-_.][a-z]$|^[A-Z]+(?=[A-Z][a-z])/g, "");
   return stem(a) === stem(b) && a.toLowerCase() !== b.toLowerCase();

@@ -29,7 +29,7 @@ export class CallSecrets {
     ["set", "release", "Pod"].map((kind) => [kind, new Set()]),
   );
 
-  /** Takes note of the values of those objects that are Secrets. */
+  /** Remembers the values of those objects that are Secrets. */
   learn(objects: Iterable<KubeObject | undefined>): void {
     for (const object of objects) {
       if (!object) continue;
@@ -45,8 +45,8 @@ export class CallSecrets {
 
   /** Masks a message. A Secret often holds a namespace or a name, so references stay readable. */
   readonly mask = (text: string): string => {
-    const sightings = this.#find(text);
-    if (sightings.length === 0) return text;
+    const matches = this.#find(text);
+    if (matches.length === 0) return text;
     const spared = [
       ...text.matchAll(FIELD_PATH),
       ...[...text.matchAll(REFERENCE)].filter(
@@ -56,7 +56,7 @@ export class CallSecrets {
         },
       ),
     ];
-    const shown = sightings.filter(
+    const shown = matches.filter(
       ({ start, end }) =>
         !spared.some(({ index, 0: match }) => index <= start && end <= index + match.length),
     );

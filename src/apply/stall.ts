@@ -3,7 +3,7 @@ import type { Cluster } from "../cluster.js";
 import { hasCode, type ObjectRef, printable, sleep } from "../core/internal.js";
 import { formatRef } from "../manifest/internal.js";
 
-/** Shorter than a request's, since most obstacles pass in milliseconds. Attempts count from 1. */
+/** The pause is shorter than a request's backoff, since most obstacles pass in milliseconds. Attempts count from 1. */
 export function pauseAfter(attempt: number, signal: AbortSignal): Promise<void> {
   return sleep(backoff(attempt, 18, 1000), signal);
 }

@@ -15,7 +15,7 @@ export interface Block extends Blocker {
   readonly blocked: ObjectRef;
 }
 
-/** One look at the cluster, for dropped workloads that block others. It reads each list once. */
+/** Finds dropped workloads that block others. It reads each list once, so it serves one search. */
 export class BlockerSearch {
   readonly #run: Run;
   readonly #dropped: readonly Member[];
@@ -53,7 +53,7 @@ export class BlockerSearch {
 
   async #blocksOf(blocked: ObjectRef, workload: KubeObject): Promise<Block[]> {
     const pods = (await this.#podsOf(workload)).filter(isActive);
-    // More room does not help a workload whose pods fail where they have it.
+    // Pruning does not help a workload whose pods are scheduled and failing.
     if (pods.some((pod) => nodeOf(pod) && podTrouble(pod))) return [];
     const refusal = await this.#quotaRefusal(workload, pods);
     // A rolling update that has all its pods still needs room for one more.
@@ -88,7 +88,7 @@ export class BlockerSearch {
     return parseQuotaRefusal(textAt(latest, "message"));
   }
 
-  /** Events only add proof, so a user who may not list them still gets the rest. */
+  /** Events are only further evidence, so the right to list them is optional. */
   async #events(namespace: string | undefined, reason: string): Promise<KubeObject[]> {
     try {
       return await this.#list("Event", namespace, `reason=${reason}`);

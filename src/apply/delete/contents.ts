@@ -24,7 +24,7 @@ const TRANSIENT_KINDS = [...EVENT_KINDS, "Lease.coordination.k8s.io"];
 const TOKEN_ACCOUNT = "kubernetes.io/service-account.name";
 /** Marks a ConfigMap or Endpoints that an older controller uses as a Lease. */
 const LEADER = "control-plane.alpha.kubernetes.io/leader";
-const MOST_NAMED = 5;
+const MAX_NAMED = 5;
 
 /** What would go with a Namespace or a CRD, beside what is `going` anyway. */
 export async function contentsOf(
@@ -72,7 +72,7 @@ export async function reasonToKeepNamespace(
   return reasons.length > 0 ? reasons.join("; ") : undefined;
 }
 
-/** What Kubernetes makes by itself and links to its cause by name, with no owner reference. */
+/** Objects that Kubernetes creates by itself, without an owner reference. */
 async function isMadeByCluster(object: KubeObject, lineage: Lineage): Promise<boolean> {
   const { name, namespace, annotations = {}, managedFields = [] } = object.metadata;
   const kind = groupKind(object);
@@ -176,6 +176,6 @@ function apiServiceOf(apiVersion: string): ObjectRef {
 }
 
 function nameSome(names: readonly string[]): string {
-  const named = names.toSorted().slice(0, MOST_NAMED).join(", ");
-  return names.length > MOST_NAMED ? `${named} and ${names.length - MOST_NAMED} more` : named;
+  const named = names.toSorted().slice(0, MAX_NAMED).join(", ");
+  return names.length > MAX_NAMED ? `${named} and ${names.length - MAX_NAMED} more` : named;
 }

@@ -59,7 +59,7 @@ export interface Removal {
   readonly isLeftover?: LeftoverTest | undefined;
 }
 
-/** Knows what an owner has beside its members, such as records and hooks. These hold no Namespace. */
+/** Recognises an owner's other objects, such as records and hooks, which do not keep a Namespace. */
 export type LeftoverTest = (object: KubeObject) => Promise<boolean>;
 
 /** An object that must outlive the removal, as must all that it needs. */
@@ -69,8 +69,8 @@ export interface Survivor {
   readonly live?: KubeObject | undefined;
 }
 
-/** Whose members are judged, and what else is known of that owner. */
-interface Grounds {
+/** Whose members are judged, and which objects must stay. */
+interface JudgeOptions {
   readonly owner: Owner | undefined;
   readonly survivors?: readonly Survivor[];
   readonly isLeftover?: LeftoverTest;
@@ -81,14 +81,14 @@ export function isDoomed({ verdict }: Removal): boolean {
 }
 
 /**
- * Reads the members and decides each one's fate. It writes nothing. Members that are confirmed gone
+ * Reads the members and decides which of them to delete. It writes nothing. Members that are confirmed gone
  * are left out, and so are survivors; one that cannot be read is an error. The claims that outlive
  * a StatefulSet against its policy are added.
  */
 export async function judgeMembers(
   run: Run,
   members: readonly Member[],
-  { owner, survivors = [], isLeftover }: Grounds,
+  { owner, survivors = [], isLeftover }: JudgeOptions,
 ): Promise<Removal[]> {
   const surviving = new Set(
     survivors.flatMap(({ ref, uid, live }) => [identityOf(ref), uid ?? live?.metadata.uid]),
@@ -181,24 +181,24 @@ export function spareContainers(
 ): Removal[] {
   if (!removals.some(isDoomed)) return [...removals];
   const staying = [...survivors, ...removals.filter((removal) => !isDoomed(removal))];
-  // The first to need a thing is named, and a Map keeps the last.
+  // Reversed, since a Map keeps the last entry and the reason should name the first.
   const needs = new Map(
-    staying.toReversed().flatMap((stayer) => needsOf(stayer).map((need) => [need, stayer.ref])),
+    staying.toReversed().flatMap((one) => needsOf(one).map((need) => [need, one.ref])),
   );
   const spared = removals.map((removal): Removal => {
-    const needer =
+    const dependant =
       isDoomed(removal) &&
-      meetsNeeds(removal)
+      providedBy(removal)
         .map((n) => needs.get(n))
         .find(Boolean);
-    if (!needer) return removal;
+    if (!dependant) return removal;
     const reason =
-      groupKind(removal.ref) === VOLUME && groupKind(needer) === CLAIM
-        ? `it is the volume of ${formatRef(needer)}`
-        : `deleting it would also delete ${formatRef(needer)}`;
+      groupKind(removal.ref) === VOLUME && groupKind(dependant) === CLAIM
+        ? `it is the volume of ${formatRef(dependant)}`
+        : `deleting it would also delete ${formatRef(dependant)}`;
     return { ...removal, verdict: { action: "keep", reason } };
   });
-  // What has just been spared has needs of its own.
+  // An object that was just kept may need further objects.
   return spared.every((one, i) => one === removals[i])
     ? spared
     : spareContainers(spared, survivors);
@@ -207,7 +207,7 @@ export function spareContainers(
 function needsOf({ ref, live }: Survivor): string[] {
   const isClaim = groupKind(ref) === CLAIM;
   const volume = isClaim && fieldAt(live, ["spec", "volumeName"]);
-  // A StatefulSet is made to let go of its claims instead.
+  // A claim does not keep its StatefulSet: `retainClaims` detaches it instead.
   const owners = (live?.metadata.ownerReferences ?? []).filter(
     (owner) => !isClaim || groupKind(owner) !== STATEFUL_SET,
   );
@@ -219,7 +219,7 @@ function needsOf({ ref, live }: Survivor): string[] {
   ];
 }
 
-function meetsNeeds({ ref, live }: Removal): string[] {
+function providedBy({ ref, live }: Removal): string[] {
   const kind = groupKind(ref);
   return [
     ...(kind === CRD ? [`kind ${definedKind(live)}`] : []),

@@ -48,12 +48,12 @@ export async function writeMakingRoom(
   }
 }
 
-/** A dropped workload may be all that serves, so it goes early only on proof that this helps. */
+/** A dropped workload may still be serving, so it is pruned early only if it provably blocks another. */
 class EarlyPrune implements Room {
   readonly pruned: Change[] = [];
   readonly #run: Run;
   readonly #pruner: Pruner;
-  /** The dropped workloads that no early prune has come to yet. */
+  /** The dropped workloads that have not been pruned early. */
   #remaining: readonly Member[];
   /** Until then, a quota may still count what was pruned to let a write pass. */
   #settledAt = 0;
@@ -77,7 +77,7 @@ class EarlyPrune implements Room {
       await sleep(LOOK_INTERVAL_MS, this.#run.signal);
       return performance.now() < this.#settledAt;
     };
-    // One at a time, since what goes for one refusal may end the next.
+    // One at a time, since a prune for one refusal may also make room for the next.
     const cleared = this.#turn.then(clear);
     this.#turn = cleared.catch(() => undefined);
     return cleared;
@@ -132,7 +132,7 @@ class EarlyPrune implements Room {
   }
 }
 
-/** What cannot be read proves nothing. The wait goes on, and reports its own failure. */
+/** Prunes nothing if a read fails. The wait goes on, and reports its own failure. */
 async function unlessUnreadable(blocks: Promise<Block[]>): Promise<Block[]> {
   try {
     return await blocks;

@@ -121,7 +121,7 @@ async function findReasonToKeep(
   }
 }
 
-/** Every write is pinned to the state that was judged, and a newer state is judged afresh. */
+/** Every write is pinned to the version that was judged. If the object has changed, it is judged again. */
 async function remove(run: Run, removal: Removal): Promise<Removal> {
   try {
     const { ref } = removal;
@@ -185,7 +185,7 @@ async function cancelDeletion(run: Run, target: Target): Promise<void> {
     if (!hasCode(error, "WEBHOOK_UNAVAILABLE", "ADMISSION_DENIED")) {
       throw explainFailure(error, target, "apply");
     }
-    // A webhook must not stop this run, which may be the one that repairs it.
+    // Only warns, since this run may be the one that repairs the webhook.
     const message =
       `An earlier run set out to delete ${formatRef(ref)}, and a webhook keeps this run from ` +
       "voiding that. If the deletion is still on its way and lands, apply again.";

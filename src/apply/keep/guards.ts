@@ -32,13 +32,13 @@ export function reasonToKeep(
 export type Verdict =
   { readonly action: "delete" } | { readonly action: "keep" | "leave"; readonly reason: string };
 
-/** With no owner, the caller has named the object outright. */
+/** There is no owner if the caller named the object in a manifest. */
 export function judgeRemoval(
   live: KubeObject,
-  claimant: { readonly owner: Owner | undefined; readonly uid: string | undefined },
+  expected: { readonly owner: Owner | undefined; readonly uid: string | undefined },
   settings: Settings,
 ): Verdict {
-  const { owner, uid } = claimant;
+  const { owner, uid } = expected;
   const holder = ownerOf(live, settings.fieldManager);
   if (!sameOwner(holder, owner) && (owner || !settings.adopt)) {
     const reason = holder
@@ -49,7 +49,7 @@ export function judgeRemoval(
   if (uid !== undefined && uid !== live.metadata.uid) {
     return { action: "keep", reason: "someone else has deleted and recreated it" };
   }
-  // Charts count on Helm to delete their Namespaces. What holds one is judged when its turn comes.
+  // Charts expect Helm to delete their Namespaces. The contents are checked just before that.
   const allowDelete: readonly ProtectedKind[] =
     owner?.type === "release" ? [...settings.allowDelete, "Namespace"] : settings.allowDelete;
   const reason =

@@ -5,7 +5,7 @@ import { isTerminating } from "../prepare/target.js";
 import type { Run } from "../run.js";
 import { markToKeep } from "./guards.js";
 
-/** To list every kind would cost each prune some fifty requests. */
+/** Only these are searched for kept dependants: every kind would take some fifty requests. */
 const KINDS_WITH_DATA = ["PersistentVolumeClaim", "Secret", "ConfigMap"];
 
 /** Follows owner references, to tell what the garbage collector will take with the objects that go. */

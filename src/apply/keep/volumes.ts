@@ -32,7 +32,7 @@ export async function reasonToKeepVolume(
   return `it is the volume of ${formatRef(claim)}`;
 }
 
-/** So does a claim that is deleted under a pod. The pods of a workload that has let go of it pass. */
+/** A claim that is deleted under a pod hangs too. Old pods of a workload that dropped it do not count. */
 export async function reasonToKeepClaim(
   run: Run,
   { metadata: { name, namespace } }: KubeObject,
@@ -46,7 +46,7 @@ export async function reasonToKeepClaim(
   const pods = await cluster
     .list({ apiVersion: "v1", kind: "Pod", namespace }, { signal })
     .catch((error: unknown) => {
-      // The call has named the kind, and the server still holds the claim while a pod uses it.
+      // Safe to go on: allowDelete lists claims, and the server keeps one while a pod uses it.
       if (hasCode(error, "FORBIDDEN")) return [];
       throw error;
     });
@@ -80,7 +80,7 @@ export async function claimsToRetain(run: Run, object: KubeObject): Promise<Kube
   }
 }
 
-/** Readies an object for deletion, so that no claim which has to stay goes too. Gives its new state. */
+/** Detaches the claims that must stay from a StatefulSet that is to be deleted. Gives its new state. */
 export async function retainClaims(run: Run, object: KubeObject): Promise<KubeObject> {
   const { settings } = run;
   const patch = (target: KubeObject, change: object): Promise<KubeObject> =>

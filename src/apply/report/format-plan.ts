@@ -135,7 +135,7 @@ function asMarkdown(outline: Outline, limit: number): string {
     return isKept;
   };
 
-  // Room goes first to what is changing, and then to how.
+  // Headings get space first, and diffs get what is left.
   const typos = list(unknownKinds).filter(keep);
   const headed = entries.filter((entry) => keep(headingOf(entry) + reserveFor(entry)));
   const warnings = outline.warnings.map((text) => `- ${code(text)}`).filter(keep);
@@ -220,13 +220,13 @@ interface Outline {
   readonly unchecked: readonly UncheckedGroup[];
 }
 
-/** What can do the most harm comes first. */
+/** The most dangerous actions come first. */
 const ORDER = ["delete", "replace", "update", "run", "create", "skip"] as const;
 const LINES_PER_CREATE = 40;
 const LINES_FOR_ALL_CREATES = 400;
 const LONGEST_CONTEXT_LINE = 200;
-const MOST_NAMES_PER_REASON = 10;
-const MOST_CONTENTS = 100;
+const MAX_NAMES_PER_REASON = 10;
+const MAX_CONTENTS = 100;
 
 const OWNERSHIP_NOTES = {
   borrowed: "borrowed: it exists with no owner, and will later be released, not deleted",
@@ -292,7 +292,7 @@ function outlineOf(plan: AnyPlan, context: number): Outline {
       groups.set(reason, names);
     }
     return Array.from(groups, ([reason, names]) => {
-      const hidden = isWhole ? [] : names.splice(MOST_NAMES_PER_REASON);
+      const hidden = isWhole ? [] : names.splice(MAX_NAMES_PER_REASON);
       if (hidden.length > 0) names.push(`and ${hidden.length} more`);
       return { reason: printable(reason), names };
     });
@@ -344,7 +344,7 @@ function contentsNote({ objects, unlisted }: Contents): string | undefined {
 }
 
 function contentLines({ objects, unlisted }: Contents, isWhole: boolean): DiffLine[] {
-  const shown = isWhole ? objects : objects.slice(0, MOST_CONTENTS);
+  const shown = isWhole ? objects : objects.slice(0, MAX_CONTENTS);
   const hidden = objects.length - shown.length;
   const notes = [
     ...(hidden > 0 ? [`… ${count(hidden, "more object")}`] : []),

@@ -138,14 +138,14 @@ function describe(event: ClusterEvent, paint: Paint): string {
   }
 }
 
-const MOST_FIELDS = 3;
+const MAX_FIELDS = 3;
 
 function detailOf(change: Change): string {
   if (change.action === "skip") return change.reason;
   if (change.action !== "update" && change.action !== "replace") return "";
   const { fields, ownership } = change;
-  const parts = fields.slice(0, MOST_FIELDS).map(({ path }) => path);
-  if (fields.length > MOST_FIELDS) parts.push(`${fields.length - MOST_FIELDS} more`);
+  const parts = fields.slice(0, MAX_FIELDS).map(({ path }) => path);
+  if (fields.length > MAX_FIELDS) parts.push(`${fields.length - MAX_FIELDS} more`);
   return [ownership, parts.join(", ")].filter(Boolean).join("; ");
 }
 
@@ -172,7 +172,7 @@ function formatDuration(ms: number): string {
 
 const FRAME_MS = 100;
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
-const MOST_ROWS = 10;
+const MAX_ROWS = 10;
 
 const ERASE_BELOW = "\x1b[J";
 const WRAP_OFF = "\x1b[?7l";
@@ -238,7 +238,7 @@ class LiveArea {
   #rows(): string[] {
     const { size } = this.#waits;
     // A terminal that does not know its size says 0.
-    const room = Math.max(1, Math.min(MOST_ROWS, (this.#stream.rows || 24) - 2));
+    const room = Math.max(1, Math.min(MAX_ROWS, (this.#stream.rows || 24) - 2));
     const shown = size > room ? room - 1 : size;
     const rows: string[] = [];
     for (const wait of this.#waits.values()) {

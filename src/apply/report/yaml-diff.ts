@@ -10,7 +10,7 @@ export interface DiffLine {
 }
 
 /** The search takes time in proportion to the square of this. */
-const MOST_EDITS = 3000;
+const MAX_EDITS = 3000;
 /** With `name` first, the line that opens a list item says which item it is. */
 const FIRST_KEYS = ["apiVersion", "kind", "name", "namespace", "metadata"];
 
@@ -50,7 +50,7 @@ export function diffYaml(before: Json, after: Json, context: number): DiffLine[]
   let previous = -1;
   for (const [index, line] of lines.entries()) {
     if (!near[index] && !parents.has(index)) continue;
-    // A jump to a parent key speaks for itself.
+    // Skipped lines before a parent key need no marker.
     if (previous >= 0 && index > previous + 1 && !parents.has(index)) {
       shown.push({ type: "note", text: `${" ".repeat(indentOf(line.text))}…` });
     }
@@ -61,14 +61,14 @@ export function diffYaml(before: Json, after: Json, context: number): DiffLine[]
 }
 
 function diffLines(before: string[], after: string[]): DiffLine[] {
-  const parts = diffArrays(before, after, { maxEditLength: MOST_EDITS });
+  const parts = diffArrays(before, after, { maxEditLength: MAX_EDITS });
   if (!parts) return replaceMiddle(before, after);
   return parts.flatMap(({ value, added, removed }) =>
     marked(added ? "added" : removed ? "removed" : "same", value),
   );
 }
 
-/** A true diff, though not the shortest. */
+/** A correct diff, though not the shortest, for inputs that differ too much to search. */
 function replaceMiddle(before: string[], after: string[]): DiffLine[] {
   const shorter = Math.min(before.length, after.length);
   let head = 0;

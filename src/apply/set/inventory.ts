@@ -22,8 +22,8 @@ const FORMAT_VERSION = "1";
 const LEAVING = "leaving";
 const MEMBERS_KEY = "members.json.gz";
 /** A ConfigMap holds 1 MiB. The margin is for the real UIDs, and for members marked as leaving. */
-const MOST_STORED_BYTES = 1_030_000;
-const MOST_UNPACKED_BYTES = 64 * 1024 * 1024;
+const MAX_STORED_BYTES = 1_030_000;
+const MAX_UNPACKED_BYTES = 64 * 1024 * 1024;
 
 type Row = [
   group: string,
@@ -61,11 +61,11 @@ function pack(members: readonly Member[]): Buffer {
 /** Refuses members that could not be recorded once each of them has its UID. */
 export function checkFits(set: Owner, members: readonly Member[]): void {
   const size = pack(members.map((member) => ({ uid: randomUUID(), ...member }))).length;
-  if (size <= MOST_STORED_BYTES) return;
+  if (size <= MAX_STORED_BYTES) return;
   throw new KubewrightError(
     "LIMIT_EXCEEDED",
     `The ${formatOwner(set)} is too large to record: its ${members.length} old and new members ` +
-      `take ${size} bytes, and ${MOST_STORED_BYTES} fit. Split it into several sets.`,
+      `take ${size} bytes, and ${MAX_STORED_BYTES} fit. Split it into several sets.`,
   );
 }
 
@@ -89,7 +89,7 @@ export function decodeInventory(record: KubeObject): Inventory {
 }
 
 function unpack(base64: string): Member[] {
-  const json = gunzipSync(Buffer.from(base64, "base64"), { maxOutputLength: MOST_UNPACKED_BYTES });
+  const json = gunzipSync(Buffer.from(base64, "base64"), { maxOutputLength: MAX_UNPACKED_BYTES });
   return (JSON.parse(json.toString()) as unknown[]).map((row) => {
     if (!isRow(row)) throw new TypeError("A member is not five or six strings.");
     const [group, kind, namespace, name, uid, state] = row;
@@ -107,7 +107,7 @@ function isRow(row: unknown): row is Row {
 export class WorkingInventory {
   readonly #set: Owner;
   readonly #members = new Map<string, Member>();
-  /** The entries that stand for the input until it has been written. */
+  /** The members that were recorded for the input before it was written. */
   #expected: readonly Member[] = [];
 
   constructor(set: Owner, record: KubeObject | undefined) {
@@ -142,7 +142,7 @@ export class WorkingInventory {
     this.#expected = targets.map(({ ref, scopeKnown, live }) => {
       // A kind of unknown scope is recorded with a namespace, which is ignored if it has none.
       const namespace = scopeKnown ? ref.namespace : (ref.namespace ?? options.namespace);
-      // A UID on record would disown the new object of a run that was killed after making it.
+      // If the run is killed after recreating the object, the old UID would mark it as foreign.
       const mayBeRemade = options.replace || isTerminating(live) || this.isLeaving(ref);
       return toMember({ ...ref, namespace }, mayBeRemade ? undefined : live?.metadata.uid);
     });

@@ -2,9 +2,8 @@ import { hasCode, type KubeObject, KubewrightError } from "../../core/internal.j
 import { formatRef, groupOf, identityOf } from "../../manifest/internal.js";
 import { type Member, memberIdentity } from "../delete/judge.js";
 import type { SetRef } from "../options.js";
-import { formatOwner, type Owner } from "../ownership.js";
+import { formatOwner, type Owner, ownerInContext } from "../ownership.js";
 import type { Target } from "../prepare/target.js";
-import { ownerInContext } from "../record-namespace.js";
 import type { Run } from "../run.js";
 import { decodeInventory, inventoryRef } from "./inventory.js";
 
@@ -20,11 +19,11 @@ export async function findSet(
     run.cluster.get(inventoryRef(setIn(place)), { signal: run.signal });
   return ownerInContext(run, setIn("default"), {
     option: "setNamespace",
-    // If the user may not look, the set's own read says which rights it takes.
+    // Ignores FORBIDDEN, since the later read of the inventory reports it with a remedy.
     existsIn: (place) => read(place).then(Boolean, unlessForbidden),
     async isLeftInDefault(context) {
       const record = await read("default");
-      return !!record && mayServe(decodeInventory(record).members, context, input);
+      return !!record && mayComeFromContext(decodeInventory(record).members, context, input);
     },
   });
 }
@@ -67,7 +66,7 @@ function unlessForbidden(error: unknown): false {
 }
 
 /** Whether a call from a context with this namespace may have recorded these members. */
-function mayServe(
+function mayComeFromContext(
   members: readonly Member[],
   context: string,
   input: readonly KubeObject[] | undefined,

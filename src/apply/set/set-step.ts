@@ -153,7 +153,7 @@ async function judgeManifests(run: Run, manifests: readonly KubeObject[]): Promi
   return removals;
 }
 
-/** A custom kind may have gone with its CRD. A built-in one that no version serves is a mistake. */
+/** A custom kind may have gone with its CRD. A built-in kind that is not served is a typo. */
 async function refuseTypo({ cluster, signal }: Run, manifest: KubeObject): Promise<void> {
   const group = groupOf(manifest.apiVersion);
   if (!isBuiltInGroup(group)) return;
