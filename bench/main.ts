@@ -1,4 +1,4 @@
-// npm run bench -- [--runs 3] [scenario ...]. docs/performance.md describes the method.
+// npm run bench -- [--runs 3] [scenario ...]. The method: docs/contributing/benchmarks.md.
 import { parseArgs } from "node:util";
 import { Bench } from "./bench.js";
 import { printVerdicts, type Verdict } from "./report.js";

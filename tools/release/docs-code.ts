@@ -5,9 +5,12 @@ import { globSync } from "tinyglobby";
 import ts from "typescript";
 import { CHECKOUT } from "./run.js";
 
+/** Not docs/api, which typedoc writes. */
+const PAGES = ["README.md", "CONTRIBUTING.md", "docs/**/*.md", "!docs/api/**"];
+
 /** By a made-up path inside the package, from where `kubewright` resolves to dist/. */
 const blocks = new Map<string, string>();
-for (const page of globSync(["README.md", "docs/*.md"], { cwd: CHECKOUT })) {
+for (const page of globSync(PAGES, { cwd: CHECKOUT })) {
   const text = readFileSync(join(CHECKOUT, page), "utf8");
   for (const { 1: code = "", index } of text.matchAll(/^```ts\n(.*?)^```/gms)) {
     // Blank lines in front make an error's line that of the page.
@@ -22,7 +25,7 @@ const options: ts.CompilerOptions = {
   module: ts.ModuleKind.NodeNext,
   types: ["node"],
   // Some blocks show a test, and import its helpers as a test does.
-  rootDirs: [CHECKOUT, join(CHECKOUT, "test")],
+  rootDirs: [CHECKOUT, join(CHECKOUT, "test"), join(CHECKOUT, "docs")],
   strict: true,
   skipLibCheck: true,
   noEmit: true,
