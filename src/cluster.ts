@@ -26,7 +26,7 @@ import {
   patchRequest,
   type ServerVersion,
   tableRequest,
-  type Target,
+  type ResolvedRef,
   throwUnlessAbsent,
   VERSION_REQUEST,
   waitUntilReachable,
@@ -57,7 +57,7 @@ import {
   shape,
   type Table,
 } from "./core/internal.js";
-import { Discovery, route } from "./discovery/internal.js";
+import { Discovery } from "./discovery/internal.js";
 import { isSecret, redact, refOf, secretValues } from "./manifest/internal.js";
 
 export type {
@@ -108,7 +108,7 @@ interface Shared {
  * How one call of a higher layer follows its own requests.
  * @internal
  */
-export interface Caller {
+interface Caller {
   /** Gets the call's events, and passes them on. */
   readonly emit: Emit;
 }
@@ -314,11 +314,11 @@ export class Cluster {
   #callOn<T>(
     ref: ObjectRef,
     options: CallOptions,
-    task: (target: Target, signal: AbortSignal) => Promise<T>,
+    task: (target: ResolvedRef, signal: AbortSignal) => Promise<T>,
   ): Promise<T> {
     const { apiVersion, kind, name } = ref;
     return this.#client.calls.run(options, (signal) =>
-      route(this.discovery, ref, signal, async (resource) => {
+      this.discovery.route(ref, signal, async (resource) => {
         if (!resource.namespaced)
           return task({ resource, ref: { apiVersion, kind, name } }, signal);
         const namespace =
@@ -333,11 +333,11 @@ export class Cluster {
     build: (resource: ApiResource) => JsonRequest<T>,
     signal: AbortSignal,
   ): Promise<T> {
-    return route(this.discovery, kind, signal, (resource) => this.#ask(build(resource), signal));
+    return this.discovery.route(kind, signal, (resource) => this.#ask(build(resource), signal));
   }
 
   /** A policy may quote the Secret as it was, which the request does not hold. */
-  async #write<T>(target: Target, request: JsonRequest<T>, signal: AbortSignal): Promise<T> {
+  async #write<T>(target: ResolvedRef, request: JsonRequest<T>, signal: AbortSignal): Promise<T> {
     try {
       return await this.#ask(request, signal);
     } catch (error) {
@@ -357,7 +357,7 @@ export class Cluster {
     return {
       list: (query) => listAll((build) => this.#send(kind, build, signal), query),
       stream: (build) =>
-        route(this.discovery, kind, signal, async (resource) => {
+        this.discovery.route(kind, signal, async (resource) => {
           const request = build(resource);
           return { request, chunks: await this.#client.stream(request, signal) };
         }),

@@ -74,5 +74,5 @@ export type {
 export { Discovery, type ResourcesOptions, type ServedResources } from "./discovery/discovery.js";
 export { ManifestError, type ManifestProblem } from "./manifest/error.js";
 export type { Manifest, ManifestInput } from "./manifest/input.js";
-export { parseManifests, type ParseOptions } from "./manifest/parse.js";
+export { parseManifests, type ParseOptions } from "./manifest/input.js";
 export { readManifests, type ReadOptions } from "./manifest/read.js";

@@ -1,6 +1,6 @@
-import { ApiError, backoff } from "../client/internal.js";
+import { ApiError } from "../client/internal.js";
 import type { Cluster } from "../cluster.js";
-import { hasCode, type ObjectRef, printable, sleep } from "../core/internal.js";
+import { backoff, hasCode, type ObjectRef, printable, sleep } from "../core/internal.js";
 import { formatRef } from "../manifest/internal.js";
 
 /** The pause is shorter than a request's backoff, since most obstacles pass in milliseconds. Attempts count from 1. */

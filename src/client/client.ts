@@ -1,18 +1,16 @@
-import type { Emit } from "../core/internal.js";
+import { type Emit, SharedTask } from "../core/internal.js";
 import { stringifyJson } from "../manifest/internal.js";
-import { Attempts, type Traffic } from "./attempts.js";
+import { toApiError } from "./api-error.js";
 import { Calls } from "./calls.js";
 import type { Connection } from "./config/connection.js";
 import { loadConnection } from "./config/load.js";
-import { Health } from "./health.js";
 import { Limiter } from "./limiter.js";
-import { Link } from "./link.js";
 import { type ConnectOptions, type Tuning, tuningOf } from "./options.js";
-import { toApiError } from "./refusal.js";
 import type { ApiRequest, JsonRequest } from "./request.js";
 import { readBody, readWarnings, unexpectedAnswer } from "./response.js";
-import { SharedTask } from "./shared-task.js";
+import { Attempts, Health, type Traffic } from "./retry.js";
 import type { Exchange } from "./transport/exchange.js";
+import { Link } from "./transport/link.js";
 
 const NOT_MODIFIED = 304;
 
@@ -56,13 +54,13 @@ export class Client {
   send<T>(request: JsonRequest<T>, signal: AbortSignal, cached?: Answer<T>): Promise<Answer<T>> {
     const silenceMs = Math.min(
       this.tuning.requestTimeoutMs,
-      request.patience?.silenceMs ?? Infinity,
+      request.timeouts?.silenceMs ?? Infinity,
     );
     const headers = {
       "accept-encoding": "gzip",
       ...(cached?.etag && { "if-none-match": cached.etag }),
     };
-    return this.#persist(request, signal, async () => {
+    return this.#withRetries(request, signal, async () => {
       const exchange = await this.#open(request, headers, silenceMs, signal);
       const body = await readBody(exchange);
       const { warning, etag } = exchange.headers;
@@ -75,7 +73,7 @@ export class Client {
 
   /** Resolves when the answer begins. The caller must iterate over it. */
   stream(request: ApiRequest, signal: AbortSignal): Promise<AsyncIterable<Buffer>> {
-    return this.#persist(request, signal, async () =>
+    return this.#withRetries(request, signal, async () =>
       (await this.#open(request, {}, this.tuning.watchTimeoutMs, signal)).chunks(),
     );
   }
@@ -125,7 +123,11 @@ export class Client {
     throw error;
   }
 
-  async #persist<T>(request: ApiRequest, signal: AbortSignal, send: () => Promise<T>): Promise<T> {
+  async #withRetries<T>(
+    request: ApiRequest,
+    signal: AbortSignal,
+    send: () => Promise<T>,
+  ): Promise<T> {
     try {
       return await new Attempts(this.#traffic, request, signal).run(send);
     } catch (error) {

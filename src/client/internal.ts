@@ -3,13 +3,10 @@
 export { ApiError, hasStatus } from "./api-error.js";
 export { type Answer, Client } from "./client.js";
 export type { Connection } from "./config/connection.js";
-export type { ServerConfig } from "./config/options.js";
+export { checkOptions, type ServerConfig } from "./config/options.js";
 export { runProgram } from "./config/program.js";
-export { chooseProxy } from "./config/proxy.js";
-export { checkOptions } from "./config/sources/check-options.js";
 export { EventHub } from "./event-hub.js";
 export { CONNECT_OPTIONS, type ConnectOptions, parseConnectOptions } from "./options.js";
-export { waitUntilReachable } from "./reachability.js";
 export type { JsonRequest } from "./request.js";
 export {
   LIST_QUERY,
@@ -31,12 +28,11 @@ export {
   PATCH_OPTIONS,
   type PatchOptions,
   patchRequest,
+  type ResolvedRef,
   tableRequest,
-  type Target,
   throwUnlessAbsent,
 } from "./resources/objects.js";
 export { type ApiResource, groupVersionPath } from "./resources/paths.js";
-export { type ServerVersion, VERSION_REQUEST } from "./resources/version.js";
 export {
   Watch,
   WATCH_QUERY,
@@ -44,9 +40,15 @@ export {
   type WatchQuery,
   type WatchSource,
 } from "./resources/watch.js";
-export { backoff } from "./retry.js";
-export { SharedTask } from "./shared-task.js";
-export { addressOf } from "./transport/address.js";
-export { ConnectionError } from "./transport/connection-error.js";
-export { dial } from "./transport/dial.js";
-export { loginHeader } from "./transport/tunnel.js";
+export { type ServerVersion, VERSION_REQUEST, waitUntilReachable } from "./server.js";
+export { ConnectionError } from "./transport/channel.js";
+export {
+  bodyOf,
+  describeUrl,
+  download,
+  type Download,
+  downloadFailed,
+  linkFrom,
+  type Reply,
+  ServerDownError,
+} from "./transport/download.js";

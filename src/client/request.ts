@@ -19,7 +19,7 @@ export interface ApiRequest {
   /** Gets the server's warnings, in place of the cluster's listeners. */
   readonly emit?: Emit;
   /** Shorter limits than the cluster's, for a request whose failure the caller can live with. */
-  readonly patience?: { readonly silenceMs: number; readonly outageMs: number };
+  readonly timeouts?: { readonly silenceMs: number; readonly outageMs: number };
 }
 
 /** A request whose answer is read whole. */

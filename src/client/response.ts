@@ -2,8 +2,7 @@ import { promisify } from "node:util";
 import { gunzip } from "node:zlib";
 import { printable } from "../core/internal.js";
 import { parseJson, redact } from "../manifest/internal.js";
-import type { ApiError } from "./api-error.js";
-import { toApiError } from "./refusal.js";
+import { type ApiError, toApiError } from "./api-error.js";
 import type { ApiRequest } from "./request.js";
 import type { Exchange } from "./transport/exchange.js";
 

@@ -1,19 +1,125 @@
-import { hasCode, LONGEST_TIMER_MS } from "../core/internal.js";
+import {
+  backoff,
+  type Emit,
+  hasCode,
+  KubewrightError,
+  LONGEST_TIMER_MS,
+  sleep,
+  withLastFailure,
+} from "../core/internal.js";
 import { ApiError, hasStatus } from "./api-error.js";
-import { ConnectionError } from "./transport/connection-error.js";
+import type { Limiter } from "./limiter.js";
+import type { ApiRequest } from "./request.js";
+import { ConnectionError } from "./transport/channel.js";
 
-const FIRST_DELAY_MS = 50;
-const LONGEST_DELAY_MS = 2_000;
+/** A cluster that has never answered is more likely misconfigured than restarting. */
+const FIRST_CONTACT_TIMEOUT_MS = 1_000;
+
+/** What the requests of one cluster share. */
+export interface Traffic {
+  readonly limiter: Limiter;
+  readonly health: Health;
+  readonly outageTimeoutMs: number;
+  readonly emit: Emit;
+}
+
+/**
+ * Queues one request and retries it. This loop is not p-retry's, because each failure sets its own
+ * pause (`Retry-After`, or none after a 401) and decides whether the request keeps its place.
+ */
+export class Attempts {
+  readonly #traffic: Traffic;
+  readonly #limiter: Limiter | undefined;
+  readonly #request: ApiRequest;
+  readonly #signal: AbortSignal;
+  readonly #askedAt = performance.now();
+  #holdsPlace = false;
+  #outageSince = Infinity;
+  #lastFailure: KubewrightError | undefined;
+
+  constructor(traffic: Traffic, request: ApiRequest, signal: AbortSignal) {
+    this.#traffic = traffic;
+    this.#limiter = request.urgent ? undefined : traffic.limiter;
+    this.#request = request;
+    this.#signal = signal;
+  }
+
+  async run<T>(send: () => Promise<T>): Promise<T> {
+    try {
+      for (let attempt = 1; ; attempt++) {
+        if (this.#limiter && !this.#holdsPlace) {
+          await this.#limiter.acquire(this.#signal, attempt === 1 ? "back" : "front");
+          this.#holdsPlace = true;
+        }
+        const sentAt = performance.now();
+        try {
+          const result = await send();
+          this.#traffic.health.recordSuccess();
+          this.#limiter?.grow();
+          return result;
+        } catch (error) {
+          if (!(error instanceof KubewrightError)) throw error;
+          await this.#pauseOrFail(error, attempt, sentAt);
+        }
+      }
+    } catch (error) {
+      throw withLastFailure(error, this.#lastFailure);
+    } finally {
+      this.#leavePlace();
+    }
+  }
+
+  async #pauseOrFail(error: KubewrightError, attempt: number, sentAt: number): Promise<void> {
+    const { health, emit } = this.#traffic;
+    health.recordFailure(error);
+    // Time spent queueing behind an outage counts, so that a long queue fails together.
+    this.#outageSince = isOutage(error)
+      ? Math.min(this.#outageSince, Math.max(this.#askedAt, health.downSince))
+      : Infinity;
+    const delayMs = retryDelay(error, {
+      attempt,
+      repeatable: this.#request.repeatable,
+      hasTimeLeft: performance.now() - this.#outageSince < this.#outageLimitMs(),
+      renewed: hasCode(this.#lastFailure, "UNAUTHORIZED"),
+      restarting: health.restarting,
+    });
+    if (delayMs === undefined) throw error;
+    this.#lastFailure = error;
+    emit({ type: "retry", reason: error.message, attempt, delayMs });
+
+    // Keeping its place spares a failing server the rest of the queue. A throttled request gives
+    // it up while others may still get through, and queues again under the lower limit.
+    const isThrottled = hasStatus(error, 429);
+    if (isThrottled) this.#limiter?.shrink(sentAt);
+    if (isThrottled && !this.#limiter?.atFloor) this.#leavePlace();
+    await sleep(delayMs, this.#signal);
+    if (isThrottled) this.#leavePlace();
+  }
+
+  #outageLimitMs(): number {
+    return Math.min(
+      this.#traffic.outageTimeoutMs,
+      this.#request.timeouts?.outageMs ?? Infinity,
+      this.#traffic.health.reached ? Infinity : FIRST_CONTACT_TIMEOUT_MS,
+    );
+  }
+
+  #leavePlace(): void {
+    if (this.#holdsPlace) this.#limiter?.release();
+    this.#holdsPlace = false;
+  }
+}
+
 /** A 500 that we do not know may well be permanent, so it gets a few seconds and no more. */
 const MOST_ATTEMPTS_ON_500 = 7;
 
 /** All that bears on whether a failed request is sent again. */
-export interface Situation {
+interface RetryState {
   /** The attempt that failed, counted from 1. */
   readonly attempt: number;
   readonly repeatable: boolean;
   /** Whether the trouble has lasted for less time than we are ready to wait. */
-  readonly patient: boolean;
+  readonly hasTimeLeft: boolean;
   /** Whether the attempt before this one had its credentials refused. */
   readonly renewed: boolean;
   /** Whether the server was down a moment ago. It forbids everything until it has read its roles. */
@@ -21,11 +127,11 @@ export interface Situation {
 }
 
 /** How long to wait before the next attempt, or `undefined` if there is to be none. */
-export function retryDelay(error: unknown, situation: Situation): number | undefined {
-  const { attempt, repeatable, patient, renewed, restarting } = situation;
+function retryDelay(error: unknown, state: RetryState): number | undefined {
+  const { attempt, repeatable, hasTimeLeft, renewed, restarting } = state;
   if (error instanceof ConnectionError) {
     const isSafe = repeatable || error.stage !== "sent";
-    return error.code === "UNREACHABLE" && isSafe && patient ? backoff(attempt) : undefined;
+    return error.code === "UNREACHABLE" && isSafe && hasTimeLeft ? backoff(attempt) : undefined;
   }
   if (!(error instanceof ApiError)) return undefined;
   if (error.code === "UNAUTHORIZED") return renewed ? undefined : 0;
@@ -34,30 +140,52 @@ export function retryDelay(error: unknown, situation: Situation): number | undef
   const asked = Math.min((error.retryAfterMs ?? 0) * (1 + Math.random() / 4), LONGEST_TIMER_MS);
   const delayMs = Math.max(Math.ceil(asked), backoff(attempt));
   if (hasStatus(error, 429)) return delayMs;
-  if (!repeatable || !patient || !isOutage(error)) return undefined;
+  if (!repeatable || !hasTimeLeft || !isOutage(error)) return undefined;
   return hasStatus(error, 500) && attempt >= MOST_ATTEMPTS_ON_500 ? undefined : delayMs;
 }
 
 /** A failure of the server or of the way to it, as opposed to an answer to the request. */
-export function isOutage(error: unknown): boolean {
+function isOutage(error: unknown): boolean {
   if (error instanceof ConnectionError) return true;
   if (!(error instanceof ApiError) || error.code !== "SERVER_ERROR") return false;
   // With 200, it is a gateway's page or a body that was cut short.
   return [200, 408].includes(error.status) || (error.status >= 500 && error.status !== 501);
 }
 
-/** Doubles with each attempt, and is jittered so that clients do not return in step. */
-export function backoff(
-  attempt: number,
-  firstMs: number = FIRST_DELAY_MS,
-  longestMs: number = LONGEST_DELAY_MS,
-): number {
-  const ceiling = Math.min(longestMs, firstMs * 2 ** (attempt - 1));
-  return Math.ceil(ceiling * (0.5 + Math.random() / 2));
-}
+const RESTART_MS = 5_000;
 
-/** A deadline that passes between attempts says little by itself. */
-export function withLastFailure(error: unknown, lastFailure: Error | undefined): unknown {
-  if (!lastFailure || !hasCode(error, "TIMEOUT")) return error;
-  return error.amend({ message: `${error.message} The last failure: ${lastFailure.message}` });
+/** What all requests together have learned of whether the server is there. */
+export class Health {
+  /** Whether the API server has ever answered us as a user whom it knows. */
+  reached = false;
+  /** When the present run of failures began. */
+  downSince = Infinity;
+  /** When the server first answered after being unreachable. Infinity while it has yet to. */
+  #backAt = -Infinity;
+
+  get restarting(): boolean {
+    return this.reached && performance.now() - this.#backAt < RESTART_MS;
+  }
+
+  recordSuccess(): void {
+    this.reached = true;
+    this.#recordAnswer();
+  }
+
+  recordFailure(error: unknown): void {
+    if (isOutage(error)) this.downSince = Math.min(this.downSince, performance.now());
+    else if (error instanceof ApiError) this.#recordAnswer();
+
+    if (error instanceof ConnectionError && error.stage === "connecting") {
+      this.#backAt = Infinity;
+    }
+    if (error instanceof ApiError && error.reason && error.code !== "UNAUTHORIZED") {
+      this.reached = true;
+    }
+  }
+
+  #recordAnswer(): void {
+    this.downSince = Infinity;
+    if (this.#backAt === Infinity) this.#backAt = performance.now();
+  }
 }

@@ -42,12 +42,15 @@ export {
   didYouMean,
   duration,
   invalidOption,
+  KIND_REF,
+  kindRef,
   listOf,
   mapOf,
   matching,
   namespaceName,
   nonEmptyString,
   numberWhere,
+  objectRef,
   oneOf,
   type OtherKeys,
   parseOptions,
@@ -60,5 +63,6 @@ export {
   without,
   wrongType,
 } from "./options.js";
-export { KIND_REF, kindRef, objectRef } from "./reference.js";
+export { backoff, retry, withLastFailure } from "./retry.js";
+export { SharedTask } from "./shared-task.js";
 export { bulletList, clip, count, nearSpellings, printable } from "./text.js";

@@ -1,6 +1,6 @@
 import type { CallOptions } from "./deadline.js";
 import { KubewrightError } from "./error.js";
-import { isRecord } from "./object.js";
+import { isRecord, type KindRef, type ObjectRef } from "./object.js";
 import { clip, nearSpellings, printable } from "./text.js";
 
 /** Gives the value as inner code takes it, or throws `INVALID_OPTION`. It never gets `undefined`. */
@@ -246,3 +246,21 @@ function typeOf(value: unknown): string {
 function refusal(message: string): KubewrightError {
   return new KubewrightError("INVALID_OPTION", message);
 }
+
+export const KIND_REF: Table<KindRef> = {
+  apiVersion: required(nonEmptyString),
+  kind: required(nonEmptyString),
+};
+
+export const objectRef: Parser<ObjectRef> = shape<ObjectRef>(
+  { ...KIND_REF, name: required(nonEmptyString), namespace: nonEmptyString },
+  { hints: { metadata: "A reference is { apiVersion, kind, name, namespace }, not an object." } },
+);
+
+const kindAlone = shape<KindRef>(KIND_REF, { siblings: { name: asGiven(), namespace: asGiven() } });
+
+/** A reference or a whole object names its kind as well. */
+export const kindRef: Parser<KindRef> = (value, name) =>
+  isRecord(value) && "metadata" in value
+    ? kindAlone({ apiVersion: value.apiVersion, kind: value.kind }, name)
+    : kindAlone(value, name);

@@ -1,4 +1,4 @@
-import { type ApiResource, type Client, SharedTask } from "../client/internal.js";
+import { type ApiResource, type Client, hasStatus } from "../client/internal.js";
 import {
   boolean,
   CALL_OPTIONS,
@@ -8,15 +8,14 @@ import {
   KubewrightError,
   parseOptions,
   printable,
+  retry,
+  SharedTask,
   sleep,
   type Table,
 } from "../core/internal.js";
-import { groupOf } from "../manifest/internal.js";
+import { groupKind, groupOf } from "../manifest/internal.js";
 import { Catalog } from "./catalog.js";
-import type { GroupVersion } from "./documents.js";
-import { pauseForLag } from "./lag.js";
-import { DiscoveryReader } from "./reader.js";
-import { Redefinitions } from "./redefinitions.js";
+import { DiscoveryReader, type GroupVersion } from "./reader.js";
 
 export type { ApiResource };
 
@@ -37,6 +36,8 @@ export interface ResourcesOptions extends CallOptions {
 const RESOURCES_OPTIONS: Table<ResourcesOptions> = { ...CALL_OPTIONS, fresh: boolean };
 
 const REFRESH_INTERVAL_MS = 50;
+/** The server's endpoints learn of a new or deleted CRD one by one. These retries last 1 to 3 s. */
+const WHILE_ENDPOINTS_DISAGREE = { attempts: 10, firstDelayMs: 5 };
 
 /** What a group's own endpoints say of its versions, if they answer. */
 type GroupAnswer = readonly GroupVersion[] | undefined;
@@ -83,8 +84,8 @@ export class Discovery {
   async resolve(kind: KindRef, options: CallOptions = {}): Promise<ApiResource> {
     kind = kindRef(kind, "kind");
     options = parseOptions("Discovery.resolve", options, CALL_OPTIONS);
-    const hit = options.signal?.aborted ? undefined : this.cached(kind);
-    return hit ?? this.#client.calls.run(options, (signal) => this.lookUp(kind, signal));
+    const hit = options.signal?.aborted ? undefined : this.#snapshot?.catalog.find(kind);
+    return hit ?? this.#client.calls.run(options, (signal) => this.#lookUp(kind, signal));
   }
 
   /**
@@ -123,16 +124,31 @@ export class Discovery {
     this.#invalidThrough = this.#refreshesBegun;
   }
 
-  /** @internal */
-  cached(kind: KindRef): ApiResource | undefined {
-    return this.#snapshot?.catalog.find(kind);
-  }
-
   /**
-   * `resolve` within a call that is already open. With `fresh`, other kinds stay cached meanwhile.
+   * Runs a request against the resource that serves a kind. A 404 that names no object says nothing
+   * about the object. Either the kind has gone, its CRD is moments old, or a gateway is failing.
    * @internal
    */
-  async lookUp(kind: KindRef, signal: AbortSignal, { fresh = false } = {}): Promise<ApiResource> {
+  async route<T>(
+    kind: KindRef,
+    signal: AbortSignal,
+    send: (resource: ApiResource) => Promise<T>,
+  ): Promise<T> {
+    let resource = this.#snapshot?.catalog.find(kind) ?? (await this.#lookUp(kind, signal));
+    return retry(() => send(resource), {
+      ...WHILE_ENDPOINTS_DISAGREE,
+      signal,
+      shouldRetry: async (error) => {
+        if (!hasStatus(error, 404, 503)) return false;
+        // Throws a clearer error if the kind has gone or its group is unavailable.
+        resource = await this.#lookUp(kind, signal, { fresh: true });
+        return error.status === 404;
+      },
+    });
+  }
+
+  /** With `fresh`, asks the server first. Other kinds stay cached meanwhile. */
+  async #lookUp(kind: KindRef, signal: AbortSignal, { fresh = false } = {}): Promise<ApiResource> {
     const search: Search = {
       group: groupOf(kind.apiVersion),
       find: (catalog) => catalog.find(kind),
@@ -151,7 +167,9 @@ export class Discovery {
     const { catalog } = await this.#snapshotAfter(after, signal);
     if (search.find(catalog)) return catalog;
 
-    for (let attempt = 1; ; attempt++) {
+    let isLagging = false;
+    const askAgain = async (): Promise<Catalog> => {
+      isLagging = false;
       const snapshot = await this.#snapshotAfter(askedAfter, signal);
       if (search.find(snapshot.catalog)) return snapshot.catalog;
       // The aggregated document lags: it may lack a new CRD's group, or still call a group stale.
@@ -162,10 +180,11 @@ export class Discovery {
       if (!unavailable) return snapshot.catalog;
 
       // A version that is listed in one place and missing in another is mostly coming or going.
-      const isDown = versions.some((each) => each.apiVersion === unavailable && !each.isNotFound);
-      if (isDown || !(await pauseForLag(attempt, signal))) throw unavailableError(unavailable);
+      isLagging = !versions.some((each) => each.apiVersion === unavailable && !each.isNotFound);
       askedAfter = snapshot.number;
-    }
+      throw unavailableError(unavailable);
+    };
+    return retry(askAgain, { ...WHILE_ENDPOINTS_DISAGREE, signal, shouldRetry: () => isLagging });
   }
 
   /** A snapshot from a refresh later than the one numbered `after`. */
@@ -206,4 +225,24 @@ function unavailableError(api: string): KubewrightError {
     "GROUP_UNAVAILABLE",
     `The API ${printable(api)} is not answering, so what it serves is unknown. Check its APIService and the pods behind it, or any gateway in front of the cluster.`,
   );
+}
+
+const LONGEST_LAG_MS = 5000;
+
+/**
+ * The kinds whose CRDs an apply has updated on one `Cluster`. The server goes on validating against
+ * the old schema until its cache catches up, and nothing tells when that is.
+ */
+class Redefinitions {
+  readonly #updatedAt = new Map<string, number>();
+
+  /** Takes a kind in the spelling of `groupKind`. */
+  note(kind: string): void {
+    this.#updatedAt.set(kind, performance.now());
+  }
+
+  /** Whether a request that is sent now may meet the old schema. */
+  isRecent(kind: KindRef): boolean {
+    return performance.now() - (this.#updatedAt.get(groupKind(kind)) ?? -Infinity) < LONGEST_LAG_MS;
+  }
 }

@@ -1,5 +1,4 @@
 // All that the layers above use of this one.
 
-export { isBuiltInGroup } from "./built-in-groups.js";
+export { isBuiltInGroup } from "./catalog.js";
 export { Discovery, type ResourcesOptions } from "./discovery.js";
-export { route } from "./route.js";

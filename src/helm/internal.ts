@@ -37,7 +37,7 @@ export { DEFAULT_MAX_HISTORY } from "./release/tidy.js";
 export { planUninstall, uninstall } from "./release/uninstall.js";
 export { withObjects } from "./render/documents.js";
 export { render, type RenderRequest, type Transform } from "./render/render.js";
-export { compareVersions, formatVersion, parseVersion } from "./semver/version.js";
+export { compareVersions, formatVersion, parseVersion } from "./semver.js";
 export { throwawayKeys } from "./template/functions/crypto/keys.js";
 export { reuseValues } from "./values/coalesce.js";
 export { type Layer, layerFromObject, layerToObject, overlay } from "./values/layer.js";

@@ -1,15 +1,19 @@
 import { isRecord, type KubeObject, type ObjectRef } from "../core/internal.js";
-import { contentFlaws, flaw, type Flaw, identityFlaws, wrongType } from "./check.js";
+import {
+  contentFlaws,
+  flaw,
+  type Flaw,
+  identityFlaws,
+  isKustomization,
+  KUSTOMIZE_ADVICE,
+  wrongType,
+} from "./check.js";
 import { ENCRYPTED, hasSopsMetadata, isEncrypted } from "./encryption.js";
 import { ManifestError, type ManifestProblem } from "./error.js";
-import type { FieldPath } from "./field-path.js";
-import { isKustomization, KUSTOMIZE_ADVICE } from "./kustomization.js";
-import { isList, itemsOfList, originOfItem } from "./list.js";
-import { plainCopy } from "./plain-copy.js";
-import { identityOf, refOf } from "./ref.js";
+import { fieldAt, type FieldPath } from "./field-path.js";
+import { formatSource, identityOf, type Origin, originOf, refOf, setOrigin } from "./object.js";
+import { plainCopy, restoreWireNames } from "./plain-copy.js";
 import { isSecret } from "./secrets.js";
-import { formatSource, type Origin, originOf, setOrigin } from "./source.js";
-import { restoreWireNames } from "./wire-names.js";
 import { parseDocuments, type YamlDocument, YamlError, type YamlWarning } from "./yaml.js";
 
 /** Where a value came from: its text if it had one, and its position among the arguments. */
@@ -178,4 +182,41 @@ function formatPlace({ origin, label }: Place): string {
 
 function labelled(label: string | undefined, text: string): string {
   return label === undefined ? text : `${text} (in ${label})`;
+}
+
+/** A custom kind may be called AllowList, and even have `items`, but a real list has no name. */
+export function isList(value: Record<string, unknown>): boolean {
+  const { kind } = value;
+  if (typeof kind !== "string" || !kind.endsWith("List") || !("items" in value)) return false;
+  return kind === "List" || !fieldAt(value, ["metadata", "name"]) || holdsObjects(value.items);
+}
+
+/**
+ * The items of a list, unchecked, or undefined if `value` is no list or its items are malformed.
+ * Each item is given its type and its origin, in place.
+ */
+export function itemsOfList(value: Record<string, unknown>): unknown[] | undefined {
+  const items: unknown = isList(value) ? (value.items ?? []) : undefined;
+  if (!Array.isArray(items)) return undefined;
+  const kind = String(value.kind).slice(0, -"List".length);
+  return items.map((item: unknown, index) => {
+    if (!isRecord(item)) return item;
+    setOrigin(item, originOfItem(originOf(value), index));
+    // The server leaves the type out of the items of a typed list.
+    const isUntyped = kind !== "" && !item.kind && !item.apiVersion;
+    return isUntyped ? Object.assign(item, { apiVersion: value.apiVersion, kind }) : item;
+  });
+}
+
+function originOfItem(list: Origin | undefined, index: number): Origin | undefined {
+  return (
+    list && {
+      locate: (path) => list.locate(["items", index, ...path]),
+      warnings: index === 0 ? list.warnings : [],
+    }
+  );
+}
+
+function holdsObjects(items: unknown): boolean {
+  return Array.isArray(items) && items.some((item) => fieldAt(item, ["metadata"]) !== undefined);
 }

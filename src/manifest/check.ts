@@ -99,3 +99,12 @@ function typeOf(value: unknown): string {
   if (typeof value === "object") return Array.isArray(value) ? "a list" : "a map";
   return typeof value === "bigint" ? "a number" : `a ${typeof value}`;
 }
+
+export const KUSTOMIZE_ADVICE =
+  "build it with `kubectl kustomize` and pass the output to parseManifests";
+
+/** Whether a document is Kustomize's own, which no cluster serves. Its `apiVersion` is optional. */
+export function isKustomization({ apiVersion, kind }: Record<string, unknown>): boolean {
+  if (apiVersion === undefined) return kind === "Kustomization";
+  return typeof apiVersion === "string" && apiVersion.startsWith("kustomize.config.k8s.io/");
+}

@@ -5,8 +5,7 @@ import {
   type ObjectRef,
   type SourceLocation,
 } from "../core/internal.js";
-import { formatRef } from "./ref.js";
-import { formatSource } from "./source.js";
+import { formatRef, formatSource } from "./object.js";
 
 /** One thing that is wrong with the manifests. */
 export interface ManifestProblem {

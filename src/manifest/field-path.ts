@@ -7,7 +7,7 @@ export type FieldPath = readonly (string | number)[];
  * Picks the entries whose fields print as given: `[type=Ready]`. With no conditions it picks them
  * all: `[*]`. The empty field name stands for the entry itself: `[="x"]`.
  */
-export interface Selector {
+interface Selector {
   readonly where: readonly (readonly [field: string, value: string])[];
 }
 
@@ -136,4 +136,36 @@ export function formatFieldPath(path: FieldPath): string {
       return index === 0 ? step : `.${step}`;
     })
     .join("");
+}
+
+// A status or a set of values may hold anything, so nothing here assumes a shape.
+export function valueAt(root: unknown, ...path: string[]): unknown {
+  return fieldAt(root, path);
+}
+
+export function textAt(root: unknown, ...path: string[]): string | undefined {
+  const value = valueAt(root, ...path);
+  return typeof value === "string" && value !== "" ? value : undefined;
+}
+
+export function numberAt(root: unknown, ...path: string[]): number | undefined {
+  const value = valueAt(root, ...path);
+  return typeof value === "number" ? value : undefined;
+}
+
+export function listAt(root: unknown, ...path: string[]): unknown[] {
+  const value = valueAt(root, ...path);
+  return Array.isArray(value) ? value : [];
+}
+
+/** `root` with one field set, or removed if `value` is undefined. Only what changes is copied. */
+export function withField<T>(root: T, path: FieldPath, value: unknown): T {
+  if (fieldAt(root, path) === value) return root;
+  const [step, ...rest] = path;
+  if (step === undefined) return value as T;
+  const child = withField(fieldAt(root, [step]), rest, value);
+  if (Array.isArray(root)) return root.with(Number(step), child) as T;
+  const copy = { ...(isRecord(root) && root), [step]: child };
+  if (child === undefined) Reflect.deleteProperty(copy, step);
+  return copy as T;
 }

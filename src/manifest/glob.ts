@@ -1,8 +1,8 @@
 // Glob libraries pass over what they cannot read, and a prune would delete the objects in it.
-import { lstat, realpath, stat } from "node:fs/promises";
-import { extname, join, resolve, sep } from "node:path";
+import type { Dirent } from "node:fs";
+import { lstat, readdir, readFile, realpath, stat } from "node:fs/promises";
+import { dirname, extname, join, resolve, sep } from "node:path";
 import type { ParseReturnFiltered as Segment } from "minimatch";
-import { listFolder } from "./list-folder.js";
 
 /** A path that a glob matched, or one that may hide matches. */
 export type Match =
@@ -109,4 +109,23 @@ export async function isEntry(path: string): Promise<boolean> {
 export function isMissing(error: unknown): boolean {
   const { code } = error as NodeJS.ErrnoException;
   return code === "ENOENT" || code === "ENOTDIR";
+}
+
+/** Lists a folder, given its real path. A submodule that git has not fetched only looks empty. */
+export async function listFolder(folder: string): Promise<Dirent[]> {
+  const entries = await readdir(folder, { withFileTypes: true });
+  if (entries.length > 0 || !(await isSubmodule(folder))) return entries;
+  throw new Error(
+    "The folder is a git submodule that is not checked out. Run `git submodule update --init`.",
+  );
+}
+
+async function isSubmodule(folder: string): Promise<boolean> {
+  for (let above = dirname(folder); ; above = dirname(above)) {
+    const text = await readFile(join(above, ".gitmodules"), "utf8").catch(() => "");
+    for (const [, path = ""] of text.matchAll(/^[ \t]*path[ \t]*=(.*)$/gm)) {
+      if (resolve(above, path.trim().replaceAll('"', "")) === folder) return true;
+    }
+    if (above === dirname(above)) return false;
+  }
 }

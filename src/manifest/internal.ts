@@ -1,5 +1,6 @@
 // All that the layers above use of this one.
 
+export { itemsOfList } from "./bundle.js";
 export { identityFlaws } from "./check.js";
 export { ENCRYPTED, hasSopsMetadata, isEncrypted } from "./encryption.js";
 export { ManifestError, type ManifestProblem } from "./error.js";
@@ -8,19 +9,33 @@ export {
   type FieldPath,
   type FieldPattern,
   formatFieldPath,
+  listAt,
   matchFields,
+  numberAt,
   parseFieldPattern,
   setField,
+  textAt,
+  valueAt,
+  withField,
 } from "./field-path.js";
 export { type ManifestInput, toObjects } from "./input.js";
-export { parseJson, stringifyJson } from "./json.js";
-export { LAST_APPLIED, lastAppliedOf } from "./last-applied.js";
+export { isInt64, parseJson, stringifyJson } from "./json.js";
 export { MAX_DEPTH, MAX_TEXT_MIB, MIB } from "./limits.js";
-export { itemsOfList } from "./list.js";
-export { listAt, numberAt, textAt, valueAt } from "./read-field.js";
+export {
+  collectionOf,
+  formatRef,
+  formatSource,
+  groupKind,
+  groupOf,
+  identityOf,
+  LAST_APPLIED,
+  lastAppliedOf,
+  originOf,
+  refOf,
+  setOrigin,
+  sourceOf,
+} from "./object.js";
 export { readManifests } from "./read.js";
-export { collectionOf, formatRef, groupKind, groupOf, identityOf, refOf } from "./ref.js";
-export { resolvePlainScalar } from "./scalars.js";
 export { SecretIndex, SHORTEST_RECOGNISED, type Sighting } from "./secret-index.js";
 export {
   foldStringData,
@@ -32,9 +47,9 @@ export {
   secretFields,
   secretValues,
 } from "./secrets.js";
-export { formatSource, originOf, setOrigin, sourceOf } from "./source.js";
 export { readTextFile, textOfFile } from "./text-file.js";
-export { withField } from "./with-field.js";
+export { resolvePlainScalar } from "./yaml-scalars.js";
+export { lineFinder } from "./yaml-syntax.js";
 export {
   parseDocuments,
   parseYaml,
@@ -42,4 +57,3 @@ export {
   type YamlOptions,
   type YamlWarning,
 } from "./yaml.js";
-export { lineFinder } from "./yaml/lines.js";

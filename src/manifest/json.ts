@@ -1,5 +1,3 @@
-import { fromInteger } from "./integer.js";
-
 /** 2^53 has 16 digits. The first test is the faster; the second rules out digests and IDs. */
 const LONG_DIGITS = /\d{16}/;
 const LONG_NUMBER = /(?:^|[\s:,[])-?\d{16}/;
@@ -61,4 +59,14 @@ function stringifyExactly(value: unknown): string {
     new RegExp(`"${mark}(-?\\d+)"`, "g"),
     "$1",
   );
+}
+
+/** Kubernetes holds an integer exactly if it fits an int64, and as a float if it does not. */
+export function fromInteger(value: bigint): number | bigint {
+  const rounded = Number(value);
+  return Number.isSafeInteger(rounded) || !isInt64(value) ? rounded : value;
+}
+
+export function isInt64(value: bigint): boolean {
+  return BigInt.asIntN(64, value) === value;
 }

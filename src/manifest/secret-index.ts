@@ -37,7 +37,7 @@ export class SecretIndex {
     let hash = hashOfStart(flat);
     for (let start = 0; start + SHORTEST_RECOGNISED <= flat.length; start++) {
       const lengths = this.#lengths.get(hash);
-      if (lengths) sightings.push(...this.#sightingsAt(flat, start, lengths));
+      if (lengths) sightings.push(...this.#matchesAt(flat, start, lengths));
       const rest = hash - Math.imul(flat.charCodeAt(start), HASH_OF_FIRST);
       hash = (Math.imul(rest, HASH_BASE) + flat.charCodeAt(start + SHORTEST_RECOGNISED)) | 0;
     }
@@ -48,7 +48,7 @@ export class SecretIndex {
     }));
   }
 
-  #sightingsAt(text: string, start: number, lengths: ReadonlySet<number>): Sighting[] {
+  #matchesAt(text: string, start: number, lengths: ReadonlySet<number>): Sighting[] {
     return [...lengths].flatMap((length) => {
       const form = text.slice(start, start + length);
       const value = this.#valueByForm.get(form);

@@ -1,7 +1,6 @@
 import { isRecord, type KindRef, type KubeObject, nearSpellings } from "../core/internal.js";
 import { fieldAt, type FieldPath } from "./field-path.js";
-import { LAST_APPLIED, lastAppliedOf } from "./last-applied.js";
-import { groupOf } from "./ref.js";
+import { groupOf, LAST_APPLIED, lastAppliedOf } from "./object.js";
 
 export const REDACTED = "[redacted]";
 const OPEN_FIELDS = new Set(["apiVersion", "kind", "metadata", "type", "immutable"]);

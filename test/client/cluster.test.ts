@@ -7,7 +7,7 @@ import { delimiter, join } from "node:path";
 import { json } from "node:stream/consumers";
 import { inspect, promisify } from "node:util";
 import { afterEach, describe, expect, it, vi } from "vitest";
-import { refOf } from "../../src/manifest/ref.js";
+import { refOf } from "../../src/manifest/object.js";
 import { statusReply, tooManyRequests } from "../../tools/local-cluster/faults.js";
 import { freePort } from "../../tools/local-cluster/loopback.js";
 import { useCluster } from "../support/cluster.js";

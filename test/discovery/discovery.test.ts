@@ -1,6 +1,6 @@
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { isBuiltInGroup } from "../../src/discovery/built-in-groups.js";
-import { groupOf, refOf } from "../../src/manifest/ref.js";
+import { isBuiltInGroup } from "../../src/discovery/catalog.js";
+import { groupOf, refOf } from "../../src/manifest/object.js";
 import { startGateway } from "../client/gateway.js";
 import { failureOf, PATIENTLY, record } from "../client/loopback.js";
 import { useCluster } from "../support/cluster.js";

@@ -1,9 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { V1NetworkPolicy } from "@kubernetes/client-node/dist/gen/models/V1NetworkPolicy.js";
-import { toObjects } from "../../src/manifest/input.js";
-import { parseManifests } from "../../src/manifest/parse.js";
-import { sourceOf } from "../../src/manifest/source.js";
+import { parseManifests, toObjects } from "../../src/manifest/input.js";
+import { sourceOf } from "../../src/manifest/object.js";
 import { configMap, refusal } from "./problems.js";
 
 const object = (apiVersion: string, kind: string, rest = {}) => ({

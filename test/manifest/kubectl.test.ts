@@ -3,7 +3,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { parseJson } from "../../src/manifest/json.js";
-import { parseManifests } from "../../src/manifest/parse.js";
+import { parseManifests } from "../../src/manifest/input.js";
 import { readManifests } from "../../src/manifest/read.js";
 import { describeWithCorpus } from "../support/corpus.js";
 import { kubectl } from "../support/programs.js";

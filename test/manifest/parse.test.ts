@@ -1,7 +1,7 @@
 import { inspect } from "node:util";
 import { describe, expect, it } from "vitest";
-import { parseManifests } from "../../src/manifest/parse.js";
-import { sourceOf } from "../../src/manifest/source.js";
+import { parseManifests } from "../../src/manifest/input.js";
+import { sourceOf } from "../../src/manifest/object.js";
 import { configMap, refusal } from "./problems.js";
 
 describe("sources", () => {

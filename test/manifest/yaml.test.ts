@@ -1,8 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { stringifyJson } from "../../src/manifest/json.js";
-import { parseDocuments, parseYaml } from "../../src/manifest/yaml.js";
-import { splitStream } from "../../src/manifest/yaml/split.js";
+import { parseDocuments, parseYaml, splitStream } from "../../src/manifest/yaml.js";
 
 describe("parseYaml", () => {
   it.each([

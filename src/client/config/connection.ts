@@ -1,3 +1,5 @@
+import { inspect } from "node:util";
+
 /** Where a cluster is, and how to be let in. All that the transport needs from a configuration. */
 export interface Connection {
   /** The URL as it was written, with `https://` before a bare host. It may carry a path prefix. */
@@ -34,4 +36,10 @@ export interface CredentialSource {
   reject(credentials: Credentials): void;
   /** Ends a plugin that is still running. */
   close(): void;
+}
+
+/** Makes a value that holds secrets show as `label` when it is logged or serialised. */
+export function conceal<T extends object>(value: T, label: string): T {
+  const show = { value: () => label };
+  return Object.defineProperties(value, { [inspect.custom]: show, toJSON: show });
 }

@@ -1,7 +1,6 @@
-import { hasPem, readPem } from "./pem.js";
-import { chooseProxy } from "./proxy.js";
 import type { Connection } from "./connection.js";
-import type { Section } from "./section.js";
+import { chooseProxy } from "./proxy.js";
+import { hasPem, readPem, type Section } from "./section.js";
 
 export type Endpoint = Pick<
   Connection,

@@ -9,7 +9,7 @@ import {
   printable,
 } from "../../core/internal.js";
 
-export interface ProgramOptions {
+interface ProgramOptions {
   readonly signal: AbortSignal;
   readonly timeoutMs: number;
   /** The whole environment. The default is this process's. */
@@ -19,7 +19,7 @@ export interface ProgramOptions {
 }
 
 /** A failure never carries stdout or the arguments, which may hold secrets. */
-export type ProgramResult =
+type ProgramResult =
   | { readonly state: "succeeded"; readonly stdout: string }
   | { readonly state: "missing" }
   | {

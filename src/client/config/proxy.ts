@@ -1,6 +1,7 @@
 import { BlockList, isIP } from "node:net";
+import { unescape } from "node:querystring";
 import { KubewrightError } from "../../core/internal.js";
-import { conceal } from "./conceal.js";
+import { conceal } from "./connection.js";
 
 /** The proxy that kubectl would use: `proxy-url`, or else the variables as Go reads them. */
 export function chooseProxy(
@@ -15,16 +16,16 @@ export function chooseProxy(
   const proxy = variable(name);
   // Under CGI, a visitor's Proxy header arrives as HTTP_PROXY.
   if (proxy === "" || isLoopback(server) || (!isSecure && env.REQUEST_METHOD)) return undefined;
-  const port = server.port || (isSecure ? "443" : "80");
+  const { host, port } = addressOf(server);
   const isExempt = variable("NO_PROXY")
     .split(",")
-    .some((rule) => exempts(rule.trim().toLowerCase(), hostOf(server), port));
+    .some((rule) => exempts(rule.trim().toLowerCase(), host, String(port)));
   if (isExempt) return undefined;
   return parseProxy(proxy.includes("://") ? proxy : `http://${proxy}`, name);
 }
 
 export function isLoopback(server: URL): boolean {
-  const host = hostOf(server);
+  const { host } = addressOf(server);
   return host === "localhost" || inRange(host, "127.0.0.0", 8) || inRange(host, "::1");
 }
 
@@ -38,10 +39,6 @@ function parseProxy(text: string, origin: string): URL {
   }
   const url = new URL(text);
   return conceal(url, `${url.protocol}//${url.host}`);
-}
-
-function hostOf(url: URL): string {
-  return url.hostname.replace(/^\[|\]$/g, "");
 }
 
 function exempts(rule: string, host: string, port: string): boolean {
@@ -66,4 +63,21 @@ function inRange(host: string, network: string, bits?: number): boolean {
   const range = new BlockList();
   range.addSubnet(network, bits ?? width, family(network));
   return range.check(host, family(host));
+}
+
+/** The header for the login in an HTTP proxy's URL, if it has one. */
+export function loginHeader({ username, password }: URL): { "proxy-authorization"?: string } {
+  const login = Buffer.from(`${unescape(username)}:${unescape(password)}`);
+  return username ? { "proxy-authorization": `Basic ${login.toString("base64")}` } : {};
+}
+
+const DEFAULT_PORTS: Readonly<Record<string, number>> = { "http:": 80, "https:": 443 };
+const SOCKS_PORT = 1080;
+
+/** A URL's host and port as a socket takes them: an IPv6 address loses its brackets. */
+export function addressOf(url: URL): { host: string; port: number } {
+  return {
+    host: url.hostname.replace(/^\[|\]$/g, ""),
+    port: Number(url.port || (DEFAULT_PORTS[url.protocol] ?? SOCKS_PORT)),
+  };
 }

@@ -1,5 +1,12 @@
 import { resolve } from "node:path";
-import { isRecord, KubewrightError, printable } from "../../core/internal.js";
+import {
+  abortError,
+  isRecord,
+  KubewrightError,
+  messageOf,
+  printable,
+} from "../../core/internal.js";
+import { readTextFile } from "../../manifest/internal.js";
 
 /**
  * One mapping of a configuration, read field by field. Its errors name the place and the field but
@@ -90,4 +97,64 @@ export class Section {
     if (Array.isArray(value)) return value as unknown[];
     throw this.invalid(`${key} must be a list`);
   }
+}
+
+/** A file's text, or undefined if it is missing or blank: its writer may not have finished. */
+export async function readIfWritten(
+  path: string,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  try {
+    const text = await readTextFile(path, signal);
+    return text.trim() === "" ? undefined : text;
+  } catch (error) {
+    if (signal.aborted) throw abortError(signal);
+    if (isRecord(error) && error.code === "ENOENT") return undefined;
+    // Node's message repeats the path, so only its code is shown.
+    const isSystemError = isRecord(error) && "syscall" in error;
+    const reason = isSystemError ? String(error.code) : messageOf(error);
+    throw new KubewrightError(
+      "INVALID_KUBECONFIG",
+      `Cannot read ${describePath(path)} (${printable(reason)}). It must be a readable text file.`,
+    );
+  }
+}
+
+/** Kubeconfig text and keys get pasted where their path belongs, and must not be echoed. */
+export function describePath(path: string): string {
+  const isContent = /[\n{]|-----BEGIN|LS0tLS1CRUdJTi|eyJ[\w-]+\.|[\w+=]{100}/.test(path);
+  return isContent ? "a path that looks like a file's content" : printable(path);
+}
+
+const PEM_BLOCK = /-----BEGIN [A-Z0-9 ]+-----[^]*-----END [A-Z0-9 ]+-----/;
+
+export function hasPem(section: Section, key: string): boolean {
+  section.forbidBoth(key, `${key}-data`);
+  return section.has(key) || section.has(`${key}-data`);
+}
+
+/** Reads the file that `key` names, or decodes its `-data` twin. */
+export async function readPem(
+  section: Section,
+  key: string,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  if (!hasPem(section, key)) return undefined;
+  const path = section.path(key);
+  if (path === undefined) {
+    const data = section.requiredText(`${key}-data`);
+    const pem = PEM_BLOCK.test(data) ? data : Buffer.from(data, "base64").toString();
+    if (PEM_BLOCK.test(pem)) return pem;
+    throw section.invalid(`${key}-data is neither PEM nor base64 of PEM`);
+  }
+  const pem = await readIfWritten(path, signal);
+  if (pem === undefined) {
+    throw new KubewrightError(
+      "KUBECONFIG_NOT_FOUND",
+      `The ${key} of ${printable(section.place)} is missing or empty: ${describePath(path)}. ` +
+        "Create the file, or correct the path.",
+    );
+  }
+  if (PEM_BLOCK.test(pem)) return pem;
+  throw section.invalid(`its ${key}, ${describePath(path)}, is not a PEM file`);
 }

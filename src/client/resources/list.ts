@@ -40,9 +40,7 @@ interface ListBody {
 }
 
 /** Sends the request for one page, once the kind is resolved. */
-export type FetchPage = (
-  build: (resource: ApiResource) => JsonRequest<ListBody>,
-) => Promise<ListBody>;
+type FetchPage = (build: (resource: ApiResource) => JsonRequest<ListBody>) => Promise<ListBody>;
 
 export interface Listing {
   readonly items: KubeObject[];

@@ -79,7 +79,7 @@ export const OBJECT_HINTS: Readonly<Record<string, string>> = {
 };
 
 /** An object whose kind is resolved, and which has a namespace exactly if its kind does. */
-export interface Target {
+export interface ResolvedRef {
   readonly resource: ApiResource;
   readonly ref: ObjectRef;
 }
@@ -96,7 +96,7 @@ const METADATA_ONLY = {
   accept: "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json",
 };
 
-export function getRequest(target: Target, { urgent }: GetOptions): JsonRequest<KubeObject> {
+export function getRequest(target: ResolvedRef, { urgent }: GetOptions): JsonRequest<KubeObject> {
   return {
     method: "GET",
     path: objectPath(target),
@@ -109,13 +109,13 @@ export function getRequest(target: Target, { urgent }: GetOptions): JsonRequest<
 }
 
 /** Asks for the object as kubectl prints it. A server that cannot answers with the object. */
-export function tableRequest(target: Target): JsonRequest<unknown> {
+export function tableRequest(target: ResolvedRef): JsonRequest<unknown> {
   const headers = { accept: "application/json;as=Table;g=meta.k8s.io;v=v1,application/json" };
   return { ...getRequest(target, {}), headers, expects: isRecord };
 }
 
 export function patchRequest(
-  target: Target,
+  target: ResolvedRef,
   patch: unknown,
   options: PatchOptions,
 ): JsonRequest<KubeObject> {
@@ -138,7 +138,7 @@ export function patchRequest(
 }
 
 export function createRequest(
-  { resource, ref }: Target,
+  { resource, ref }: ResolvedRef,
   object: KubeObject,
   options: CreateOptions,
 ): JsonRequest<KubeObject> {
@@ -157,7 +157,7 @@ export function createRequest(
 }
 
 export function deleteRequest(
-  target: Target,
+  target: ResolvedRef,
   { uid, resourceVersion, propagation = "Background", dryRun = false }: DeleteObjectOptions,
 ): JsonRequest<KubeObject> {
   return {
@@ -185,7 +185,7 @@ export function outlivesDeletion({ metadata }: KubeObject): boolean {
 }
 
 /** Returns only if the server has said that this very object does not exist. */
-export function throwUnlessAbsent(error: unknown, { resource, ref }: Target): void {
+export function throwUnlessAbsent(error: unknown, { resource, ref }: ResolvedRef): void {
   if (!(error instanceof ApiError && hasCode(error, "NOT_FOUND"))) throw error;
   const kinds = [resource.plural, resource.kind.toLowerCase()];
   const { subject } = error;
@@ -197,7 +197,7 @@ export function isKubeObject(body: unknown): body is KubeObject {
   return isRecord(body) && typeof body.kind === "string" && isRecord(body.metadata);
 }
 
-function objectPath({ resource, ref }: Target): string {
+function objectPath({ resource, ref }: ResolvedRef): string {
   return `${collectionPath(resource, ref.namespace)}/${segment("name", ref.name)}`;
 }
 

@@ -1,5 +1,6 @@
 import { StringDecoder } from "node:string_decoder";
 import {
+  backoff,
   type Emit,
   hasCode,
   isRecord,
@@ -8,11 +9,9 @@ import {
   sleep,
   type Table,
 } from "../../core/internal.js";
-import { hasStatus } from "../api-error.js";
-import { toApiError } from "../refusal.js";
+import { hasStatus, toApiError } from "../api-error.js";
 import { type ApiRequest, withQuery } from "../request.js";
 import { jsonOrText, unexpectedAnswer } from "../response.js";
-import { backoff } from "../retry.js";
 import { describeQuery, keyOf, LIST_QUERY, type Listing, type ListQuery } from "./list.js";
 import { isKubeObject } from "./objects.js";
 import { type ApiResource, collectionPath, segment } from "./paths.js";
@@ -45,7 +44,7 @@ const POLL_INTERVAL_MS = 1_000;
 /** A stream that ends sooner counts as a failure, so that reconnecting never becomes a storm. */
 const SHORTEST_HEALTHY_STREAM_MS = 900;
 const METHOD_NOT_ALLOWED = 405;
-const PASSING = [
+const TRANSIENT = [
   "UNREACHABLE",
   "SERVER_ERROR",
   "GROUP_UNAVAILABLE",
@@ -84,7 +83,7 @@ export class Watch {
         if (this.#mustPoll || this.#resourceVersion === undefined) yield* this.#list();
         if (!this.#mustPoll) yield* this.#follow();
       } catch (error) {
-        if (!hasCode(error, ...PASSING)) throw error;
+        if (!hasCode(error, ...TRANSIENT)) throw error;
         reason = error.message;
         hasFailed = true;
       }

@@ -12,8 +12,8 @@ import {
 } from "node:tls";
 import { abortError, KubewrightError, openScope, untilAborted } from "../../core/internal.js";
 import type { Connection, Credentials } from "../config/connection.js";
-import { addressOf } from "./address.js";
-import { ConnectionError } from "./connection-error.js";
+import { addressOf } from "../config/proxy.js";
+import { ConnectionError } from "./channel.js";
 
 export interface Destination {
   readonly server: URL;
@@ -21,8 +21,9 @@ export interface Destination {
     Connection,
     "proxy" | "certificateAuthority" | "tlsServerName" | "insecureSkipTlsVerify"
   >;
-  readonly clientCertificate: Credentials["clientCertificate"];
+  readonly clientCertificate?: Credentials["clientCertificate"];
   readonly connectTimeoutMs: number;
+  readonly http1Only?: boolean;
 }
 
 /** Opens a connection that is ready for HTTP, through the proxy if there is one. */
@@ -57,7 +58,7 @@ export async function dial(destination: Destination, signal: AbortSignal): Promi
     }
     if (secureContext) {
       socket = await secure(socket, connection.tlsServerName ?? addressOf(server).host, {
-        ALPNProtocols: ["h2", "http/1.1"],
+        ALPNProtocols: destination.http1Only ? ["http/1.1"] : ["h2", "http/1.1"],
         secureContext,
         rejectUnauthorized: !connection.insecureSkipTlsVerify,
       });

@@ -1,14 +1,19 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { type KubewrightError, onAbort } from "../../core/internal.js";
-import type { Channel, Receiver, WireRequest } from "./channel.js";
-import { ConnectionError, type Stage } from "./connection-error.js";
+import {
+  type Channel,
+  ConnectionError,
+  type Receiver,
+  type Stage,
+  type WireRequest,
+} from "./channel.js";
 
 interface ExchangeOptions {
   readonly server: URL;
   /** Not aborted yet. */
   readonly signal: AbortSignal;
   readonly silenceMs: number;
-  readonly onSilence: () => void;
+  readonly onSilence?: () => void;
 }
 
 /**
@@ -35,11 +40,11 @@ export class Exchange implements Receiver {
 
   /** Resolves once `status` and `headers` are known. */
   async head(): Promise<void> {
-    while (this.status === 0 && this.#isOpen()) await this.#news();
+    while (this.status === 0 && this.#isOpen()) await this.#nextEvent();
   }
 
   async body(): Promise<Buffer> {
-    while (this.#isOpen()) await this.#news();
+    while (this.#isOpen()) await this.#nextEvent();
     return Buffer.concat(this.#chunks);
   }
 
@@ -48,7 +53,7 @@ export class Exchange implements Receiver {
     try {
       while (this.#chunks.length > 0 || this.#isOpen()) {
         if (this.#chunks.length > 0) yield Buffer.concat(this.#chunks.splice(0));
-        else await this.#news();
+        else await this.#nextEvent();
       }
     } finally {
       if (this.#settle("complete")) this.#cancel();
@@ -84,7 +89,7 @@ export class Exchange implements Receiver {
   readonly #onSilence = (): void => {
     this.onFailure("sent", `it was silent for ${this.#options.silenceMs} ms`);
     this.#cancel();
-    this.#options.onSilence();
+    this.#options.onSilence?.();
   };
 
   /** Throws if the exchange has failed. */
@@ -93,7 +98,7 @@ export class Exchange implements Receiver {
     return this.#outcome === undefined;
   }
 
-  #news(): Promise<void> {
+  #nextEvent(): Promise<void> {
     return new Promise((resolve) => (this.#wake = resolve));
   }
 

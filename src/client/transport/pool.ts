@@ -1,9 +1,8 @@
 import type { Socket } from "node:net";
 import { TLSSocket } from "node:tls";
-import { SharedTask } from "../shared-task.js";
-import type { Channel, WireRequest } from "./channel.js";
-import { ConnectionError } from "./connection-error.js";
-import { dial, type Destination } from "./dial.js";
+import { SharedTask } from "../../core/internal.js";
+import { type Channel, ConnectionError, type WireRequest } from "./channel.js";
+import { type Destination, dial } from "./dial.js";
 import { Exchange } from "./exchange.js";
 import { Http2Channel } from "./http2-channel.js";
 

@@ -3,7 +3,7 @@ import { request, type IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import { unescape } from "node:querystring";
 import { KubewrightError, messageOf } from "../../core/internal.js";
-import { addressOf } from "./address.js";
+import { addressOf, loginHeader } from "../config/proxy.js";
 
 const PROXY_AUTHENTICATION_REQUIRED = 407;
 
@@ -12,12 +12,6 @@ export function openTunnel(socket: Socket, proxy: URL, server: URL): Promise<voi
   return proxy.protocol.startsWith("socks")
     ? openSocksTunnel(socket, proxy, server)
     : openHttpTunnel(socket, proxy, server);
-}
-
-/** The header for the login in an HTTP proxy's URL, if it has one. */
-export function loginHeader({ username, password }: URL): { "proxy-authorization"?: string } {
-  const login = Buffer.from(`${unescape(username)}:${unescape(password)}`);
-  return username ? { "proxy-authorization": `Basic ${login.toString("base64")}` } : {};
 }
 
 async function openHttpTunnel(socket: Socket, proxy: URL, server: URL): Promise<void> {

@@ -3,7 +3,7 @@ import { gunzipSync } from "node:zlib";
 import type { ReadEntry } from "tar";
 import { messageOf, printable } from "../../core/internal.js";
 import { type ChartFile, invalidChart } from "./chart.js";
-import type { Allowance } from "./limits.js";
+import type { ChartLimits } from "./limits.js";
 
 const GZIP_MAGIC = Buffer.from([0x1f, 0x8b]);
 const ZSTD_MAGIC = Buffer.from([0x28, 0xb5, 0x2f, 0xfd]);
@@ -12,12 +12,12 @@ const ZSTD_MAGIC = Buffer.from([0x28, 0xb5, 0x2f, 0xfd]);
 export async function readArchive(
   archive: Buffer,
   where: string,
-  allowance: Allowance,
+  limits: ChartLimits,
 ): Promise<ChartFile[]> {
-  const tarball = unzip(archive, where, allowance);
+  const tarball = unzip(archive, where, limits);
   const files: ChartFile[] = [];
   await forEachEntry(tarball, where, (entry, data) => {
-    allowance.admit(entry.path, entry.size);
+    limits.admit(entry.path, entry.size);
     if (entry.type === "Directory") return;
     const refuse = (problem: string): Error =>
       invalidChart(where, `holds ${printable(entry.path)}, ${problem}. Pack it with helm package.`);
@@ -34,18 +34,18 @@ export async function readArchive(
   return files;
 }
 
-function unzip(archive: Buffer, where: string, allowance: Allowance): Buffer {
+function unzip(archive: Buffer, where: string, limits: ChartLimits): Buffer {
   if (!startsWith(archive, GZIP_MAGIC)) {
     throw invalidChart(where, "is not a gzipped chart archive. Use a chart's folder or its .tgz.");
   }
   let tarball: Buffer;
   try {
-    tarball = gunzipSync(archive, { maxOutputLength: allowance.bytes + 1, chunkSize: 2 ** 18 });
+    tarball = gunzipSync(archive, { maxOutputLength: limits.bytes + 1, chunkSize: 2 ** 18 });
   } catch (error) {
-    throw error instanceof RangeError ? allowance.tooLarge() : damaged(where, error);
+    throw error instanceof RangeError ? limits.tooLarge() : damaged(where, error);
   }
-  allowance.spendBytes(tarball.length);
-  // The tar parser would unpack a second layer by itself, past the allowance.
+  limits.spendBytes(tarball.length);
+  // The tar parser would unpack a second layer by itself, past the limits.
   if (startsWith(tarball, GZIP_MAGIC) || startsWith(tarball, ZSTD_MAGIC)) {
     throw damaged(where, "it is compressed twice");
   }

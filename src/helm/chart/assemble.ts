@@ -1,16 +1,17 @@
 import { isRecord, messageOf } from "../../core/internal.js";
 import {
   ENCRYPTED,
+  fieldAt,
   hasSopsMetadata,
   parseYaml,
+  setField,
   textOfFile,
   YamlError,
   type YamlOptions,
 } from "../../manifest/internal.js";
-import { mergeDocuments } from "../values/documents.js";
 import { readArchive } from "./archive.js";
 import { type Chart, type ChartFile, invalidChart } from "./chart.js";
-import type { Allowance } from "./limits.js";
+import type { ChartLimits } from "./limits.js";
 import { checkMetadata, readMetadata } from "./metadata.js";
 
 const BYTE_ORDER_MARK = Buffer.from("\ufeff");
@@ -22,10 +23,10 @@ const REQUIREMENTS_FILES = ["requirements.yaml", "requirements.lock"];
 export async function assembleChart(
   found: readonly ChartFile[],
   { where, isFolder }: { where: string; isFolder: boolean },
-  allowance: Allowance,
+  limits: ChartLimits,
   depth = 0,
 ): Promise<Chart> {
-  allowance.checkDepth(depth);
+  limits.checkDepth(depth);
   const contents = new Map(found.map(({ name, data }) => [name, withoutMark(data)]));
   if (!contents.has("Chart.yaml")) {
     throw invalidChart(where, "is not a chart: it has no Chart.yaml. Add one, or remove it.");
@@ -62,12 +63,12 @@ export async function assembleChart(
   for (const [name, members] of groupBySubchart(nested)) {
     const place = `${where}/charts/${name}`;
     const archive = name.endsWith(".tgz") ? contents.get(`charts/${name}`) : undefined;
-    const inside = archive ? await readArchive(archive, place, allowance) : members;
+    const inside = archive ? await readArchive(archive, place, limits) : members;
     subcharts.push(
       await assembleChart(
         inside,
         { where: place, isFolder: isFolder && !archive },
-        allowance,
+        limits,
         depth + 1,
       ),
     );
@@ -113,4 +114,22 @@ function readYaml(data: Buffer | undefined, file: string, options?: YamlOptions)
 function withoutMark(data: Buffer): Buffer {
   const { length } = BYTE_ORDER_MARK;
   return data.subarray(0, length).equals(BYTE_ORDER_MARK) ? data.subarray(length) : data;
+}
+
+type Table = Record<string, unknown>;
+
+/** The documents of one values file as one map. Undefined if one of them is not a map. */
+export function mergeDocuments(documents: readonly unknown[]): Table | undefined {
+  const tables = documents.filter((document) => document !== null);
+  return tables.every(isRecord) ? tables.reduce(mergeInto, {}) : undefined;
+}
+
+/** In place, since a copy for each document would take minutes on a file with very many. */
+function mergeInto(merged: Table, upper: Table): Table {
+  for (const [key, value] of Object.entries(upper)) {
+    const beneath = fieldAt(merged, [key]);
+    const own = isRecord(value) ? mergeInto(isRecord(beneath) ? beneath : {}, value) : value;
+    setField(merged, key, own);
+  }
+  return merged;
 }

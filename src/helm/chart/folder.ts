@@ -1,9 +1,9 @@
 import { readdir, readFile, realpath, stat } from "node:fs/promises";
-import { isAbsolute, join, relative, sep } from "node:path";
+import { isAbsolute, join, posix, relative, sep } from "node:path";
 import { printable } from "../../core/internal.js";
 import { type ChartFile, invalidChart } from "./chart.js";
-import { type IsIgnored, parseIgnore } from "./ignore.js";
-import type { Allowance } from "./limits.js";
+import { compileGlob, LONGEST_GLOB } from "./glob.js";
+import type { ChartLimits } from "./limits.js";
 
 const IGNORE_FILE = ".helmignore";
 /** Enough to keep the disk busy, and far under any limit on open files. */
@@ -12,7 +12,7 @@ const READS_AT_ONCE = 32;
 /** The files of a chart's folder, without those that `.helmignore` names. */
 export async function readFolder(
   folder: string,
-  allowance: Allowance,
+  limits: ChartLimits,
   signal: AbortSignal,
 ): Promise<ChartFile[]> {
   const root = await realpath(folder);
@@ -36,13 +36,13 @@ export async function readFolder(
       throw refuse(name, "a link that leads out of the chart. Copy its target in");
     }
     if (above.includes(target)) throw refuse(name, "a link to a folder above it. Remove it");
-    allowance.admit(name, info.size);
+    limits.admit(name, info.size);
     if (info.isDirectory()) {
       const children = (await readdir(target)).map((child) => `${name}/${child}`);
       return findAll(children, isIgnored, [...above, target]);
     }
     if (!info.isFile()) throw refuse(name, "which is not a regular file. Remove it");
-    allowance.spendBytes(info.size);
+    limits.spendBytes(info.size);
     return [name];
   };
   const findAll = async (
@@ -71,4 +71,32 @@ export async function readFolder(
 function isOutside(root: string, path: string): boolean {
   const way = relative(root, path);
   return way.split(sep)[0] === ".." || isAbsolute(way);
+}
+
+type IsIgnored = (path: string, isFolder: boolean) => boolean;
+
+const HIDDEN_TEMPLATES = "templates/.?*";
+
+/** Reads a `.helmignore`. Unlike in Git, `!pattern` ignores all that does not match. */
+function parseIgnore(text: string, file: string): IsIgnored {
+  const rules = [...text.split(/\r\n?|\n/), HIDDEN_TEMPLATES].flatMap((raw, index): IsIgnored[] => {
+    const line = raw.trim();
+    if (line === "" || line.startsWith("#")) return [];
+    const pattern = line.replace(/^!|\/$/g, "");
+    const glob = pattern.replace(/^\//, "");
+    if (glob.length > LONGEST_GLOB) {
+      const problem = `has a pattern of over ${LONGEST_GLOB} characters, which is the limit. Shorten it.`;
+      throw invalidChart(file, problem, index + 1);
+    }
+    const matches = compileGlob(glob, "ignore");
+    if (!matches) {
+      const problem = 'has a malformed pattern. Close each "[", and use "*" in place of "**".';
+      throw invalidChart(file, problem, index + 1);
+    }
+    const applies: IsIgnored = (path, isFolder) =>
+      (isFolder || !line.endsWith("/")) &&
+      matches(pattern.includes("/") ? path : posix.basename(path));
+    return [(path, isFolder) => applies(path, isFolder) !== line.startsWith("!")];
+  });
+  return (path, isFolder) => rules.some((rule) => rule(path, isFolder));
 }

@@ -7,7 +7,7 @@ type Part =
  * Helm has two dialects. `.helmignore` has `*`, `?` and `[^a-z]`. `.Files.Glob` negates with
  * `[!a-z]`, and adds `**` and `{a,b}`.
  */
-export type GlobDialect = "ignore" | "files";
+type GlobDialect = "ignore" | "files";
 
 /** Callers refuse a longer pattern, each with its own error. */
 export const LONGEST_GLOB = 1024;

@@ -8,7 +8,7 @@ const MAX_FILES = 20_000;
 const MAX_SUBCHART_DEPTH = 20;
 
 /** What is left for one chart and all that it holds, so that nested archives cannot multiply it. */
-export class Allowance {
+export class ChartLimits {
   #bytes = MAX_CHART_BYTES;
   #files = MAX_FILES;
 

@@ -15,7 +15,7 @@ import { readArchive } from "./archive.js";
 import { assembleChart } from "./assemble.js";
 import { type Chart, invalidChart, missingDependencies } from "./chart.js";
 import { readFolder } from "./folder.js";
-import { Allowance, MAX_CHART_BYTES } from "./limits.js";
+import { ChartLimits, MAX_CHART_BYTES } from "./limits.js";
 import { CHART_HINTS, chartSource, type ChartSource, isLoaded, isUrl } from "./source.js";
 
 /**
@@ -48,18 +48,18 @@ export async function readChart(
 }
 
 async function loadLocal(path: string, signal: AbortSignal): Promise<Chart> {
-  const allowance = new Allowance(path);
+  const limits = new ChartLimits(path);
   try {
     const info = await stat(path);
     if (info.isDirectory()) {
-      const files = await readFolder(path, allowance, signal);
+      const files = await readFolder(path, limits, signal);
       return checkComplete(
-        await assembleChart(files, { where: path, isFolder: true }, allowance),
+        await assembleChart(files, { where: path, isFolder: true }, limits),
         path,
       );
     }
     if (!info.isFile()) throw invalidChart(path, "is neither a folder nor an archive.");
-    if (info.size > MAX_CHART_BYTES) throw allowance.tooLarge();
+    if (info.size > MAX_CHART_BYTES) throw limits.tooLarge();
     return await loadArchive(await readFile(path, { signal }), path);
   } catch (error) {
     if (signal.aborted) throw abortError(signal);
@@ -68,9 +68,9 @@ async function loadLocal(path: string, signal: AbortSignal): Promise<Chart> {
 }
 
 async function loadArchive(archive: Buffer, where: string): Promise<Chart> {
-  const allowance = new Allowance(where);
-  const files = await readArchive(archive, where, allowance);
-  return checkComplete(await assembleChart(files, { where, isFolder: false }, allowance), where);
+  const limits = new ChartLimits(where);
+  const files = await readArchive(archive, where, limits);
+  return checkComplete(await assembleChart(files, { where, isFolder: false }, limits), where);
 }
 
 /** The dependencies of subcharts are checked by a render, which knows those that are on. */

@@ -1,5 +1,5 @@
 import { isRecord, printable } from "../../core/internal.js";
-import { parseVersion } from "../semver/version.js";
+import { parseVersion } from "../semver.js";
 import { type ChartDependency, type ChartMetadata, invalidChart } from "./chart.js";
 
 type Import = NonNullable<ChartDependency["import-values"]>[number];

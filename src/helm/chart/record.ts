@@ -9,7 +9,7 @@ interface StoredFile {
 }
 
 /** The `chart` of a release record, ready for `stringifyJson`. Helm stores no subcharts. */
-export interface StoredChart {
+interface StoredChart {
   readonly metadata: ChartMetadata;
   readonly lock: Readonly<Record<string, unknown>> | null;
   readonly templates: readonly StoredFile[];

@@ -97,8 +97,7 @@ export const chartCredentials: Parser<ChartCredentials> = (value, name) =>
 
 type CredentialsOption = NonNullable<ChartDownloadOptions["credentials"]>;
 
-/** @internal */
-export const DOWNLOAD_OPTIONS: Table<ChartDownloadOptions> = {
+const DOWNLOAD_OPTIONS: Table<ChartDownloadOptions> = {
   credentials: (value, name) =>
     typeof value === "function" ? (value as CredentialsOption) : chartCredentials(value, name),
   certificateAuthority: textWhere(

@@ -8,8 +8,7 @@ import {
   type Table,
 } from "../../core/internal.js";
 import type { ChartMetadata } from "../chart/chart.js";
-import { parseConstraint, satisfies } from "../semver/constraint.js";
-import { parseVersion } from "../semver/version.js";
+import { parseConstraint, parseVersion, satisfies } from "../semver.js";
 import { decodeText, encodeText } from "../template/bytes.js";
 import { func } from "../template/function.js";
 import { type List, Struct, type Value, withType } from "../template/value.js";

@@ -37,7 +37,7 @@ const MAX_LOOKUPS = 1000;
 const MOST_FORESEEN = 32;
 
 /** Answers that were fetched before any template asked. */
-export type Foreseen = ReadonlyMap<string, Answer>;
+type Foreseen = ReadonlyMap<string, Answer>;
 
 /** Reads the objects that the chart is likely to look up, which spares a pass on wrong guesses. */
 export async function foresee(

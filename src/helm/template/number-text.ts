@@ -1,10 +1,6 @@
 export const MAX_INT64 = 2n ** 63n - 1n;
 export const MIN_INT64 = -(2n ** 63n);
 
-export function isInt64(value: bigint): boolean {
-  return value >= MIN_INT64 && value <= MAX_INT64;
-}
-
 /** Longer text is not tried as a number, which keeps the patterns and `BigInt` cheap. */
 const LONGEST_NUMBER = 1024;
 

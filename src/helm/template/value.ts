@@ -167,7 +167,7 @@ export function elementTypeOf(collection: List | Dict): string {
   return collection[TYPE]?.element ?? "interface {}";
 }
 
-export type Kind =
+type Kind =
   | IntegerKind
   | "invalid"
   | "bool"
@@ -218,4 +218,31 @@ export function zeroElement(dict: Dict): Value {
   const element = dict[TYPE]?.element;
   if (element === "string") return "";
   return element === "[]uint8" ? new Bytes("") : null;
+}
+
+/**
+ * The entries of another map, under a Go type of its own. A subchart's `.Values` and its section
+ * of the parent's are one map, but only the first has methods.
+ */
+export class MapView extends Map<string, Value> {
+  constructor(private readonly target: Dict) {
+    super();
+    this.get = target.get.bind(target);
+    this.has = target.has.bind(target);
+    this.delete = target.delete.bind(target);
+    this.clear = target.clear.bind(target);
+    this.forEach = target.forEach.bind(target);
+    this.keys = target.keys.bind(target);
+    this.values = target.values.bind(target);
+    this.entries = this[Symbol.iterator] = target.entries.bind(target);
+  }
+
+  override get size(): number {
+    return this.target.size;
+  }
+
+  override set(key: string, value: Value): this {
+    this.target.set(key, value);
+    return this;
+  }
 }

@@ -11,7 +11,7 @@ export interface Defaults {
 }
 
 /** Whether a null removes the default beneath it now, or is kept to do so in a later pass. */
-export type Nulls = "apply" | "keep";
+type Nulls = "apply" | "keep";
 
 /** The values that templates see: `supplied` with the defaults of every chart beneath it. */
 export function coalesce(chart: Defaults, supplied: Layer, nulls: Nulls = "apply"): Layer {

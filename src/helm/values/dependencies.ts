@@ -5,8 +5,7 @@ import {
   type ChartMetadata,
   missingDependencies,
 } from "../chart/chart.js";
-import { parseConstraint, satisfies } from "../semver/constraint.js";
-import { parseVersion } from "../semver/version.js";
+import { parseConstraint, parseVersion, satisfies } from "../semver.js";
 import { encodeText } from "../template/bytes.js";
 import { isDict } from "../template/value.js";
 import { coalesce, type Defaults, fill } from "./coalesce.js";
@@ -79,32 +78,39 @@ function withEnabled(
   const { dependencies, ...metadata } = parent.metadata;
   if (!dependencies) return parent;
   const candidates = [
-    ...parent.subcharts.filter((subchart) => !dependencies.some((wish) => meets(subchart, wish))),
-    ...dependencies.flatMap((wish) => {
-      const subchart = parent.subcharts.find((candidate) => meets(candidate, wish));
-      return subchart ? [renamed(subchart, wish.alias ?? wish.name)] : [];
+    ...parent.subcharts.filter(
+      (subchart) => !dependencies.some((dependency) => meets(subchart, dependency)),
+    ),
+    ...dependencies.flatMap((dependency) => {
+      const subchart = parent.subcharts.find((candidate) => meets(candidate, dependency));
+      return subchart ? [renamed(subchart, dependency.alias ?? dependency.name)] : [];
     }),
   ];
   candidates.forEach(admit);
   const values = coalesce({ ...parent, subcharts: candidates }, above);
-  const named = dependencies.map((wish) => ({
-    ...wish,
-    name: wish.alias ?? wish.name,
-    enabled: isEnabled(wish, values, prefix),
+  const named = dependencies.map((dependency) => ({
+    ...dependency,
+    name: dependency.alias ?? dependency.name,
+    enabled: isEnabled(dependency, values, prefix),
   }));
-  const enabled = named.filter((wish) => wish.enabled);
+  const enabled = named.filter((dependency) => dependency.enabled);
   return {
     ...parent,
     metadata: enabled.length > 0 ? { ...metadata, dependencies: enabled } : metadata,
     subcharts: candidates
-      .filter(({ name }) => !named.some((wish) => wish.name === name && !wish.enabled))
+      .filter(
+        ({ name }) => !named.some((dependency) => dependency.name === name && !dependency.enabled),
+      )
       .map((subchart) => withEnabled(subchart, values, `${prefix}${subchart.name}.`, admit)),
   };
 }
 
-function meets({ metadata }: ChartInstance, wish: ChartDependency): boolean {
-  if (metadata.name !== wish.name) return false;
-  const [version, range] = [parseVersion(metadata.version), parseConstraint(wish.version ?? "")];
+function meets({ metadata }: ChartInstance, dependency: ChartDependency): boolean {
+  if (metadata.name !== dependency.name) return false;
+  const [version, range] = [
+    parseVersion(metadata.version),
+    parseConstraint(dependency.version ?? ""),
+  ];
   return version !== undefined && range !== undefined && satisfies(version, range);
 }
 
@@ -134,15 +140,15 @@ function withImports(instance: ChartInstance): ChartInstance {
   if (!parent.metadata.dependencies) return parent;
   const values = coalesce(parent, new Map(), "keep");
   const imported: Layer = new Map();
-  const dependencies = parent.metadata.dependencies.map((wish) => {
-    const imports = wish["import-values"]?.map((entry) =>
+  const dependencies = parent.metadata.dependencies.map((dependency) => {
+    const imports = dependency["import-values"]?.map((entry) =>
       typeof entry === "string" ? { child: `exports.${entry}`, parent: "." } : entry,
     );
     for (const { child, parent: target } of imports ?? []) {
-      const table = valueAt(values, encodeText(`${wish.name}.${child}`));
+      const table = valueAt(values, encodeText(`${dependency.name}.${child}`));
       if (isDict(table)) fill(imported, nestedAt(encodeText(target), table), "keep");
     }
-    return imports ? { ...wish, "import-values": imports } : wish;
+    return imports ? { ...dependency, "import-values": imports } : dependency;
   });
   fill(values, imported, "keep");
   return { ...parent, values, metadata: { ...parent.metadata, dependencies } };

@@ -1,5 +1,5 @@
 import { isRecord, KubewrightError } from "../../core/internal.js";
-import { formatFieldPath } from "../../manifest/internal.js";
+import { formatFieldPath, isInt64 } from "../../manifest/internal.js";
 import { decodeText, encodeText } from "../template/bytes.js";
 import { type Dict, int64, Integer, isDict, isList, type Value } from "../template/value.js";
 
@@ -21,7 +21,7 @@ export function layerFromObject(data: unknown, origin = "values"): Layer {
   return convertRoot(data, origin, (number) => {
     if (typeof number === "number" && !Number.isSafeInteger(number)) return number;
     const whole = BigInt(number);
-    return BigInt.asIntN(64, whole) === whole ? int64(whole) : Number(whole);
+    return isInt64(whole) ? int64(whole) : Number(whole);
   });
 }
 

@@ -1,13 +1,13 @@
 import { KubewrightError } from "../../core/internal.js";
-import { type FieldPath, formatFieldPath } from "../../manifest/internal.js";
+import { type FieldPath, formatFieldPath, isInt64 } from "../../manifest/internal.js";
 import { decodeText, encodeText } from "../template/bytes.js";
-import { int64, type Value } from "../template/value.js";
+import { type Dict, int64, isDict, isList, type List, type Value } from "../template/value.js";
 import { type Layer, layerFromJson, MAX_VALUES_DEPTH } from "./layer.js";
 
 /** How a value is read: as by `--set`, `--set-string`, `--set-json` or `--set-literal`. */
 export type SetSyntax = "typed" | "string" | "json" | "literal";
 
-export interface Assignment {
+interface Assignment {
   /** Its keys are byte strings. */
   readonly path: FieldPath;
   /** Undefined if the text ends in the path, after a `.` or a `]`. */
@@ -106,7 +106,7 @@ class Reader {
     if (/^null$/i.test(text)) return null;
     if (!/^(0|[+-]\d+|[1-9]\d*)$/.test(text)) return text;
     const number = BigInt(text);
-    return BigInt.asIntN(64, number) === number ? int64(number) : text;
+    return isInt64(number) ? int64(number) : text;
   }
 
   private jsonValue(path: FieldPath): Value {
@@ -173,4 +173,56 @@ function tryParseJson(text: string): unknown {
   } catch {
     return undefined;
   }
+}
+
+/** Carries out one assignment of the `--set` family, in place, making maps and lists on the way. */
+export function assign(layer: Layer, assignment: Assignment, origin: string): void {
+  const { path, value, cutShort } = assignment;
+  const invalid = (depth: number, problem: string): KubewrightError =>
+    new KubewrightError(
+      "INVALID_VALUES",
+      `${origin}: ${describePath(path.slice(0, depth))} ${problem}.`,
+    );
+  const clash = (depth: number, wanted: string): KubewrightError =>
+    invalid(depth, `is already set, and not to ${wanted}. Remove one of the two settings`);
+
+  /** What is to stand at the first `depth` steps of the path, in place of `present`. */
+  const build = (present: Value, depth: number): Value => {
+    const step = path[depth];
+    if (step === undefined) return value;
+    if (typeof step === "number") {
+      if (present !== undefined && !isList(present)) throw clash(depth, "a list");
+      return intoList(present ?? [], step, depth);
+    }
+    if (present !== undefined && !isDict(present)) throw clash(depth, "a map");
+    return intoDict(present ?? new Map<string, Value>(), step, depth);
+  };
+
+  const intoDict = (dict: Dict, key: string, depth: number): Dict => {
+    const present = dict.get(key);
+    const endsInDot = value === undefined && depth === path.length - 1;
+    if (endsInDot && present !== undefined && !isDict(present)) throw clash(depth + 1, "a map");
+    const built = build(present, depth + 1);
+    if (typeof path[depth + 1] === "string" && isDict(built) && built.size === 0) {
+      if (!cutShort) throw invalid(depth + 1, "is followed by an empty key. Remove the extra dot");
+    } else if (key !== "" && built !== undefined) {
+      dict.set(key, built);
+    }
+    return dict;
+  };
+
+  const intoList = (list: List, index: number, depth: number): List => {
+    const next = path[depth + 1];
+    // A key under an item replaces whatever is there with a map. An index needs a list or a gap.
+    if (typeof next === "string" && index < list.length && !isDict(list[index])) {
+      list[index] = new Map();
+    }
+    const built = build(list[index] ?? undefined, depth + 1);
+    if (built === undefined || (cutShort && next !== undefined)) return list;
+    while (list.length < index) list.push(null);
+    list[index] = built;
+    return list;
+  };
+
+  build(layer, 0);
 }

@@ -23,12 +23,17 @@ import {
   readTextFile,
   YamlError,
 } from "../../manifest/internal.js";
+import { mergeDocuments } from "../chart/assemble.js";
 import { decodeText } from "../template/bytes.js";
 import { isList, type Value } from "../template/value.js";
-import { assign } from "./assign.js";
-import { mergeDocuments } from "./documents.js";
 import { type Layer, layerFromJson, layerFromObject, layerToObject, overlay } from "./layer.js";
-import { describePath, parseAssignments, parseJsonObject, type SetSyntax } from "./set-syntax.js";
+import {
+  assign,
+  describePath,
+  parseAssignments,
+  parseJsonObject,
+  type SetSyntax,
+} from "./set-syntax.js";
 
 /** Values for a chart. They apply in the order of these members, so a later one wins. */
 export interface ValuesOptions {

@@ -1,5 +1,5 @@
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { refOf } from "../../../src/manifest/ref.js";
+import { refOf } from "../../../src/manifest/object.js";
 import { statusReply, type FaultRule } from "../../../tools/local-cluster/faults.js";
 import { useCluster } from "../../support/cluster.js";
 import { applierFor, crdVersion, failureOf, widgetCrd } from "../write/objects.js";

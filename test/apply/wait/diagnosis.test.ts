@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { refOf } from "../../../src/manifest/ref.js";
+import { refOf } from "../../../src/manifest/object.js";
 import { useCluster } from "../../support/cluster.js";
 import { claim, eventually, image, session, settled, workload } from "./support.js";
 

@@ -1,7 +1,7 @@
 import { Waiter } from "../../../src/apply/wait/waiter.js";
 import { connect } from "../../../src/cluster.js";
 import { KubewrightError } from "../../../src/core/error.js";
-import { refOf } from "../../../src/manifest/ref.js";
+import { refOf } from "../../../src/manifest/object.js";
 import { vi } from "vitest";
 
 /** A client and a Waiter for one test, with a deadline that passes when the test says so. */

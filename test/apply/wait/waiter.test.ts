@@ -1,7 +1,7 @@
 import { getEventListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it, vi } from "vitest";
-import { refOf } from "../../../src/manifest/ref.js";
+import { refOf } from "../../../src/manifest/object.js";
 import { startFaultProxy } from "../../../tools/local-cluster/fault-proxy.js";
 import { tooManyRequests } from "../../../tools/local-cluster/faults.js";
 import { useCluster } from "../../support/cluster.js";

@@ -10,7 +10,7 @@ import {
 } from "../../../src/cilium/values/memory.js";
 import type { Values } from "../../../src/cilium/values/tree.js";
 import { layerFromObject, layerToObject, overlay } from "../../../src/helm/values/layer.js";
-import { withField } from "../../../src/manifest/with-field.js";
+import { withField } from "../../../src/manifest/field-path.js";
 import firstFormat from "../fixtures/release-labels-v1.json" with { type: "json" };
 import secondFormat from "../fixtures/release-labels-v2.json" with { type: "json" };
 

@@ -5,7 +5,7 @@ import { inspect } from "node:util";
 import { gzipSync } from "node:zlib";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { loadChart } from "../../../src/helm/chart/load.js";
-import { readIndex } from "../../../src/helm/chart/remote/repository-index.js";
+import { readIndex } from "../../../src/helm/chart/remote/repository.js";
 import { renderChart } from "../../../src/helm/render/render-chart.js";
 import { createCertificateAuthority } from "../../../tools/local-cluster/certificates.js";
 import { helm } from "../../support/programs.js";

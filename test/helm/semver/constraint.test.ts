@@ -1,7 +1,11 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { parseConstraint, satisfies } from "../../../src/helm/semver/constraint.js";
-import { compareVersions, parseVersion } from "../../../src/helm/semver/version.js";
+import {
+  compareVersions,
+  parseConstraint,
+  parseVersion,
+  satisfies,
+} from "../../../src/helm/semver.js";
 import { helmFailures, helmOutputsFor } from "../template/oracle.js";
 import { sampling } from "../template/sampling.js";
 

@@ -1,8 +1,8 @@
-import { randomUUID } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { digestOf, isDigest } from "./digest.js";
+import { KubewrightError } from "../../../core/internal.js";
 
 /**
  * Archives by their digest, and the digest that each pinned version last had. The cache only saves
@@ -53,4 +53,22 @@ export class ChartCache {
 
 function fileName(digest: string, extension: string): string {
   return `${digest.replace(":", "-")}.${extension}`;
+}
+
+export function isDigest(text: unknown): text is string {
+  return typeof text === "string" && /^sha256:[\da-f]{64}$/.test(text);
+}
+
+function digestOf(data: Buffer | string): string {
+  return `sha256:${createHash("sha256").update(data).digest("hex")}`;
+}
+
+export function checkDigest(data: Buffer, expected: string | undefined, where: string): void {
+  const actual = digestOf(data);
+  if (expected === undefined || actual === expected) return;
+  throw new KubewrightError(
+    "CHART_DOWNLOAD_FAILED",
+    `The download of ${where} has the digest ${actual}, where ${expected} was expected. ` +
+      "It was damaged or replaced: try again, and if this stays, ask its publisher.",
+  );
 }

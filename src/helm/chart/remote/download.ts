@@ -1,7 +1,6 @@
+import { ServerDownError } from "../../../client/internal.js";
 import type { RepositoryChart, UrlChart } from "../source.js";
-import { ChartCache } from "./cache.js";
-import { checkDigest, isDigest } from "./digest.js";
-import { ServerDownError } from "./http.js";
+import { ChartCache, checkDigest, isDigest } from "./cache.js";
 import { locate } from "./locate.js";
 import type { Offer } from "./repository.js";
 import { isPinned } from "./versions.js";

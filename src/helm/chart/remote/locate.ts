@@ -1,3 +1,4 @@
+import { describeUrl, downloadFailed } from "../../../client/internal.js";
 import { KubewrightError, printable } from "../../../core/internal.js";
 import {
   type ChartDownloadOptions,
@@ -5,14 +6,13 @@ import {
   type RepositoryChart,
   type UrlChart,
 } from "../source.js";
-import { isDigest } from "./digest.js";
-import { describeUrl, downloadFailed } from "./http.js";
+import { isDigest } from "./cache.js";
 import { findInRegistry } from "./registry.js";
 import { archiveAt, findInRepository, type Offer } from "./repository.js";
 import { Session } from "./session.js";
 
 /** Where a chart is. Making one sends no request. */
-export interface Location {
+interface Location {
   /** For messages. */
   readonly where: string;
   /** With a version, it tells this chart from every other. It may hold a secret. */
@@ -47,8 +47,8 @@ export function locate(source: RepositoryChart | UrlChart, signal: AbortSignal):
       throw downloadFailed(url, "its index has a broken link. Tell its owner");
     const target = new URL(address);
     // The login is for the repository, and not for a registry elsewhere that its index points to.
-    const isHome = originOfRegistry(target, source) === url.origin;
-    const options = isHome ? source : { ...source, credentials: undefined };
+    const isSameOrigin = originOfRegistry(target, source) === url.origin;
+    const options = isSameOrigin ? source : { ...source, credentials: undefined };
     return inRegistry(target, version, options, signal).find();
   };
   return {
@@ -79,13 +79,16 @@ function inRegistry(
         "case, with an optional :tag or @sha256:digest.",
     );
   }
-  const home = Object.assign(new URL(address), { username: url.username, password: url.password });
+  const baseUrl = Object.assign(new URL(address), {
+    username: url.username,
+    password: url.password,
+  });
   return {
     where: `oci://${url.host}/${path}`,
-    identity: `oci ${home.origin}/${path}`,
+    identity: `oci ${baseUrl.origin}/${path}`,
     wanted: manifestDigest ?? version,
     find: () =>
-      findInRegistry(new Session(home, options, signal), { path, version, manifestDigest }),
+      findInRegistry(new Session(baseUrl, options, signal), { path, version, manifestDigest }),
   };
 }
 

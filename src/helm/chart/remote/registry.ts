@@ -1,15 +1,21 @@
+import {
+  bodyOf,
+  describeUrl,
+  downloadFailed,
+  linkFrom,
+  type Reply,
+} from "../../../client/internal.js";
 import { isRecord, KubewrightError } from "../../../core/internal.js";
 import { fieldAt, MIB } from "../../../manifest/internal.js";
 import { MAX_CHART_BYTES } from "../limits.js";
 import { isToken } from "../source.js";
-import { checkDigest, isDigest } from "./digest.js";
-import { bodyOf, describeUrl, downloadFailed, linkFrom, type Reply } from "./http.js";
+import { checkDigest, isDigest } from "./cache.js";
 import type { Offer } from "./repository.js";
 import type { Request, Session } from "./session.js";
 import { chooseVersion, isPinned, shortlist, type Versioned } from "./versions.js";
 
 /** A chart in an OCI registry. */
-export interface RegistryReference {
+interface RegistryReference {
   /** Such as `charts/web`. */
   readonly path: string;
   /** A tag or a range. */
@@ -31,7 +37,7 @@ const TAG = /^\w[\w.+-]{0,127}$/;
 /** Finds a chart in the registry at the session's address. */
 export async function findInRegistry(session: Session, chart: RegistryReference): Promise<Offer> {
   const registry = new Registry(session, chart.path);
-  const where = `oci://${session.home.host}/${chart.path}`;
+  const where = `oci://${session.baseUrl.host}/${chart.path}`;
   const fromTags = async (): Promise<string> => {
     const versions: Versioned[] = [];
     for await (const tags of registry.tagPages()) {
@@ -88,7 +94,7 @@ class Registry {
 
   async get(link: string, options: Partial<Request> = {}): Promise<Reply> {
     const { session } = this;
-    const { origin } = session.home;
+    const { origin } = session.baseUrl;
     const request: Request = {
       url: linkFrom(new URL(`${origin}/v2/${this.path}/`), link),
       maxBytes: MAX_DOCUMENT_BYTES,

@@ -1,4 +1,5 @@
 import { unescape } from "node:querystring";
+import { download, type Download, downloadFailed, type Reply } from "../../../client/internal.js";
 import {
   abortError,
   KubewrightError,
@@ -7,7 +8,6 @@ import {
   untilAborted,
 } from "../../../core/internal.js";
 import { chartCredentials, type ChartCredentials, type ChartDownloadOptions } from "../source.js";
-import { type Download, downloadFailed, get, type Reply } from "./http.js";
 
 export type Request = Pick<Download, "url" | "accept" | "compress" | "maxBytes"> &
   Partial<Pick<Download, "authorize">>;
@@ -16,25 +16,25 @@ export type Request = Pick<Download, "url" | "accept" | "compress" | "maxBytes">
 export class Session {
   #login: Promise<string | undefined> | undefined;
 
-  /** `home` is the address that the user gave. */
+  /** `baseUrl` is the address that the user gave. */
   constructor(
-    readonly home: URL,
+    readonly baseUrl: URL,
     private readonly options: ChartDownloadOptions,
     private readonly signal: AbortSignal,
   ) {}
 
   async get(request: Request): Promise<Reply> {
-    const reply = await get({
+    const reply = await download({
       authorize: (url) => this.loginFor(url),
       ...request,
       certificateAuthority: this.options.certificateAuthority,
       signal: this.signal,
     });
     const { url, status } = reply;
-    if (!request.authorize && status === 401 && url.origin !== this.home.origin) {
+    if (!request.authorize && status === 401 && url.origin !== this.baseUrl.origin) {
       throw downloadFailed(
         url,
-        `the server answered HTTP 401, and a login is sent only to ${this.home.origin}. ` +
+        `the server answered HTTP 401, and a login is sent only to ${this.baseUrl.origin}. ` +
           "If you trust this server, name it in the chart's url or repository, with its credentials",
       );
     }
@@ -43,23 +43,23 @@ export class Session {
 
   /** The Authorization header that the user's credentials give. No other origin gets one. */
   async loginFor(url: URL): Promise<string | undefined> {
-    if (url.origin !== this.home.origin) return undefined;
+    if (url.origin !== this.baseUrl.origin) return undefined;
     return (this.#login ??= this.findCredentials().then((found) => found && toHeader(found)));
   }
 
   private async findCredentials(): Promise<ChartCredentials | undefined> {
-    const { home, signal } = this;
-    const inAddress = home.username
-      ? { username: unescape(home.username), password: unescape(home.password) }
+    const { baseUrl, signal } = this;
+    const inAddress = baseUrl.username
+      ? { username: unescape(baseUrl.username), password: unescape(baseUrl.password) }
       : undefined;
     const { credentials = inAddress } = this.options;
     if (typeof credentials !== "function") return credentials;
-    const ask = async (): Promise<unknown> => credentials({ host: home.host, signal });
+    const ask = async (): Promise<unknown> => credentials({ host: baseUrl.host, signal });
     const answer = await untilAborted(ask(), signal).catch((cause: unknown) => {
       if (signal.aborted) throw abortError(signal);
       throw new KubewrightError(
         "CREDENTIALS_FAILED",
-        `The chart's credentials function failed for ${home.host}: ${printable(messageOf(cause))}`,
+        `The chart's credentials function failed for ${baseUrl.host}: ${printable(messageOf(cause))}`,
         { cause },
       );
     });

@@ -1,6 +1,11 @@
 import { KubewrightError, printable } from "../../../core/internal.js";
-import { parseConstraint, satisfies } from "../../semver/constraint.js";
-import { compareVersions, parseVersion, type Version } from "../../semver/version.js";
+import {
+  compareVersions,
+  parseConstraint,
+  parseVersion,
+  satisfies,
+  type Version,
+} from "../../semver.js";
 
 export interface Versioned {
   readonly version: string;

@@ -1,7 +1,8 @@
+import { isInt64 } from "../../../manifest/internal.js";
 import { formatValue } from "../format.js";
 import { func, type FunctionTable } from "../function.js";
-import { checkBytes, type Budget } from "../limits.js";
-import { isInt64, MAX_INT64, MIN_INT64, parseGoFloat, parseGoInteger } from "../number-text.js";
+import { type Budget, checkBytes } from "../limits.js";
+import { MAX_INT64, MIN_INT64, parseGoFloat, parseGoInteger } from "../number-text.js";
 import {
   Bytes,
   goTypeOf,

@@ -1,5 +1,6 @@
+import { createHash } from "node:crypto";
 import { replaceEach, toBuffer } from "../bytes.js";
-import { func, type FunctionTable } from "../function.js";
+import { func, type FunctionTable, type TemplateFunction } from "../function.js";
 import { checkBytes } from "../limits.js";
 
 function withoutBreaks(text: string): string {
@@ -85,4 +86,27 @@ export const encodingFunctions: FunctionTable = {
     budget.spend(text.length);
     return bytesOrMessage("base32", decodeBase32(text));
   }),
+};
+
+function digest(algorithm: string): TemplateFunction {
+  return func(["string"], (bytes) => createHash(algorithm).update(bytes, "latin1").digest("hex"));
+}
+
+const ADLER_MODULUS = 65_521;
+
+function adler32(bytes: string): string {
+  let low = 1;
+  let high = 0;
+  for (const byte of toBuffer(bytes)) {
+    low = (low + byte) % ADLER_MODULUS;
+    high = (high + low) % ADLER_MODULUS;
+  }
+  return String(high * 2 ** 16 + low);
+}
+
+export const hashFunctions: FunctionTable = {
+  sha1sum: digest("sha1"),
+  sha256sum: digest("sha256"),
+  sha512sum: digest("sha512"),
+  adler32sum: func(["string"], adler32),
 };

@@ -1,5 +1,5 @@
-import { func, TemplateError, type FunctionTable } from "../function.js";
-import { checkItems, type Budget } from "../limits.js";
+import { func, type FunctionTable, TemplateError, withMustForms } from "../function.js";
+import { type Budget, checkItems } from "../limits.js";
 import {
   Bytes,
   goTypeOf,
@@ -7,14 +7,13 @@ import {
   isTrue,
   itemsOf,
   kindOf,
+  type List,
   nilList,
   stringList,
-  withType,
-  type List,
   type Value,
+  withType,
 } from "../value.js";
 import { toInteger, toText, toTexts } from "./conversions.js";
-import { withMustForms } from "./must.js";
 import { deepEqual } from "./reflection.js";
 
 /** The items of an argument that must be a list, charged for one pass over them. */

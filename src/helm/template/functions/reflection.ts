@@ -1,19 +1,20 @@
-import { func, TemplateError, type FunctionTable } from "../function.js";
-import { checkDepth, checkItems, type Budget } from "../limits.js";
+import { func, type FunctionTable, TemplateError } from "../function.js";
+import { type Budget, checkDepth, checkItems } from "../limits.js";
 import {
   Bytes,
   Complex,
+  type Dict,
   goTypeOf,
   Integer,
   isDict,
   isList,
+  isTrue,
   kindOf,
+  type List,
   Struct,
   typeOf,
-  withType,
-  type Dict,
-  type List,
   type Value,
+  withType,
 } from "../value.js";
 
 /** Equal in type and content, so `1` is not `1.0`, and a nil list is not an empty one. */
@@ -75,4 +76,13 @@ export const reflectionFunctions: FunctionTable = {
   deepEqual: func(["any", "any"], deepEqual),
   deepCopy,
   mustDeepCopy: deepCopy,
+};
+
+export const defaultFunctions: FunctionTable = {
+  default: func(["any", "...any"], (fallback, [given]) => (isTrue(given) ? given : fallback)),
+  empty: func(["any"], (value) => !isTrue(value)),
+  coalesce: func(["...any"], (values) => values.find(isTrue) ?? null),
+  all: func(["...any"], (values) => values.every(isTrue)),
+  any: func(["...any"], (values) => values.some(isTrue)),
+  ternary: func(["any", "any", "bool"], (yes, no, condition) => (condition ? yes : no)),
 };

@@ -1,10 +1,9 @@
 import type { Matcher, RE2JS } from "re2js";
 import { decodeText, isAscii, replaceEach, toBuffer } from "../bytes.js";
-import { func, TemplateError, type FunctionTable } from "../function.js";
+import { func, type FunctionTable, TemplateError, withMustForms } from "../function.js";
 import { compileRegexp, re2 } from "../go-regexp.js";
-import { checkBytes, checkItems, LimitError, type Budget } from "../limits.js";
-import { nilList, stringList, type List } from "../value.js";
-import { withMustForms } from "./must.js";
+import { type Budget, checkBytes, checkItems, LimitError } from "../limits.js";
+import { type List, nilList, stringList } from "../value.js";
 
 const LONGEST_PATTERN = 16 * 1024;
 const MOST_CACHED = 128;

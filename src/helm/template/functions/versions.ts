@@ -1,11 +1,12 @@
-import { parseConstraint, satisfies } from "../../semver/constraint.js";
 import {
   compareVersions,
   formatVersion,
+  parseConstraint,
   parseVersion,
+  satisfies,
   type Version,
-} from "../../semver/version.js";
-import { func, TemplateError, type FunctionTable, type TemplateFunction } from "../function.js";
+} from "../../semver.js";
+import { func, type FunctionTable, TemplateError, type TemplateFunction } from "../function.js";
 import { Integer, Struct, typeOf, type Value } from "../value.js";
 
 function readVersion(text: string): Version {

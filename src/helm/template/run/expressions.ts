@@ -3,8 +3,7 @@ import { func, TemplateError, type TemplateFunction } from "../function.js";
 import type { Command, Operand, Pipeline } from "../syntax/tree.js";
 import { goTypeOf, isDict, isTrue, Struct, typeOf, type Value, zeroElement } from "../value.js";
 import { type Argument, call, type CallSite } from "./call.js";
-import type { Evaluate, Frame } from "./frame.js";
-import type { Scope } from "./scope.js";
+import type { Evaluate, Frame, Scope } from "./frame.js";
 
 /** One command of a pipeline. */
 type Stage = (frame: Frame, dot: Value, piped?: Value) => Value;

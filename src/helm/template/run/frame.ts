@@ -1,4 +1,5 @@
-import type { TemplateFunction } from "../function.js";
+import { decodeText } from "../bytes.js";
+import { TemplateError, type TemplateFunction } from "../function.js";
 import type { Budget } from "../limits.js";
 import type { Value } from "../value.js";
 
@@ -9,7 +10,7 @@ export interface Runtime {
   include(name: string, dot: Value): string;
 }
 
-export interface Variable {
+interface Variable {
   value: Value;
 }
 
@@ -24,3 +25,49 @@ export interface Frame {
 }
 
 export type Evaluate = (frame: Frame, dot: Value) => Value;
+
+interface Declaration {
+  readonly name: string;
+  readonly slot: number;
+  /** The one of the same name that this one hides. */
+  readonly outer?: Declaration;
+}
+
+/** Gives each variable a slot while a template is compiled. `$` has the first. */
+export class Scope {
+  readonly #visible = new Map<string, Declaration | undefined>([["$", { name: "$", slot: 0 }]]);
+  readonly #declared: Declaration[] = [];
+  nextSlot = 1;
+  /** Counts operands as they are compiled, so that a run of statements knows its cost. */
+  operands = 0;
+
+  declare(name: string): number {
+    const declaration = { name, slot: this.nextSlot++, outer: this.#visible.get(name) };
+    this.#declared.push(declaration);
+    this.#visible.set(name, declaration);
+    return declaration.slot;
+  }
+
+  /** How to find what `name` means here. Its slot is empty if `and` or `or` skipped the `:=`. */
+  finder(name: string, line: number): (frame: Frame) => Variable {
+    const innermost = this.#visible.get(name);
+    return (frame) => {
+      for (let declaration = innermost; declaration; declaration = declaration.outer) {
+        const variable = frame.variables[declaration.slot];
+        if (variable) return variable;
+        frame.runtime.budget.spend(1);
+      }
+      frame.line = line;
+      throw new TemplateError(`the variable ${decodeText(name)} is not defined`);
+    };
+  }
+
+  /** Forgets afterwards the variables that `compile` declares. */
+  nested<T>(compile: () => T): T {
+    const before = this.#declared.length;
+    const compiled = compile();
+    for (const { name, outer } of this.#declared.splice(before).reverse())
+      this.#visible.set(name, outer);
+    return compiled;
+  }
+}

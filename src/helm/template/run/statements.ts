@@ -15,8 +15,7 @@ import {
 } from "../value.js";
 import { chargeFormatting } from "./builtins.js";
 import { compilePipeline } from "./expressions.js";
-import type { Frame } from "./frame.js";
-import { Scope } from "./scope.js";
+import { type Frame, Scope } from "./frame.js";
 
 /** Writes to the frame, and tells the nearest `range` if it is to jump. */
 type Execute = (frame: Frame, dot: Value) => "break" | "continue" | undefined;

@@ -1,9 +1,9 @@
+import { isIPv4, isIPv6 } from "node:net";
 import { count, isRecord } from "../../../core/internal.js";
 import type { Schema } from "./document.js";
-import { FORMATS } from "./formats.js";
 
 /** What the keywords that look at one value need from the validator. */
-export interface Judge {
+export interface Checker {
   readonly draft: number;
   matches(pattern: string, text: string): boolean;
   spend(steps: number): void;
@@ -32,16 +32,16 @@ export function typeFault(type: unknown, value: unknown): string | undefined {
 }
 
 /** What `value` itself breaks, apart from its type and its parts. No message quotes it. */
-export function ownFaults(schema: Schema, value: unknown, judge: Judge): string[] {
+export function ownFaults(schema: Schema, value: unknown, checker: Checker): string[] {
   const faults: string[] = [];
   const isAmong = (options: unknown[]): boolean => {
-    const text = fingerprint(value, judge);
-    return options.some((option) => fingerprint(option, judge) === text);
+    const text = fingerprint(value, checker);
+    return options.some((option) => fingerprint(option, checker) === text);
   };
   if (Array.isArray(schema.enum) && !isAmong(schema.enum)) {
     faults.push(`must be one of ${schema.enum.map((item) => JSON.stringify(item)).join(", ")}`);
   }
-  if (schema.const !== undefined && judge.draft > 4 && !isAmong([schema.const])) {
+  if (schema.const !== undefined && checker.draft > 4 && !isAmong([schema.const])) {
     faults.push(`must be ${JSON.stringify(schema.const)}`);
   }
   const checkSize = (keyword: string, noun: string, measure: () => number): void => {
@@ -56,20 +56,20 @@ export function ownFaults(schema: Schema, value: unknown, judge: Judge): string[
 
   if (typeof value === "string") {
     const { pattern, format } = schema;
-    judge.spend(value.length >> 6);
+    checker.spend(value.length >> 6);
     checkSize("Length", "character", () => Array.from(value).length);
-    if (typeof pattern === "string" && !judge.matches(pattern, value)) {
+    if (typeof pattern === "string" && !checker.matches(pattern, value)) {
       faults.push(`must match the pattern ${pattern}`);
     }
     // From draft 2019 on, a format only describes.
-    if (judge.draft <= 7 && FORMATS.get(format)?.(value) === false) {
+    if (checker.draft <= 7 && FORMATS.get(format)?.(value) === false) {
       faults.push(`must be a valid ${String(format)}`);
     }
   } else if (typeof value === "number" || typeof value === "bigint") {
     faults.push(...numberFaults(schema, value));
   } else if (Array.isArray(value)) {
     checkSize("Items", "item", () => value.length);
-    const distinct = (): number => new Set(value.map((item) => fingerprint(item, judge))).size;
+    const distinct = (): number => new Set(value.map((item) => fingerprint(item, checker))).size;
     if (schema.uniqueItems === true && distinct() < value.length) {
       faults.push("must not hold the same item twice");
     }
@@ -119,10 +119,61 @@ function typeOf(value: unknown): string {
 }
 
 /** The same text for equal values, whatever the order of their keys. */
-function fingerprint(value: unknown, judge: Judge): string {
-  judge.spend(typeof value === "string" ? 1 + (value.length >> 6) : 1);
-  if (Array.isArray(value)) return `[${value.map((item) => fingerprint(item, judge)).join()}]`;
+function fingerprint(value: unknown, checker: Checker): string {
+  checker.spend(typeof value === "string" ? 1 + (value.length >> 6) : 1);
+  if (Array.isArray(value)) return `[${value.map((item) => fingerprint(item, checker)).join()}]`;
   if (!isRecord(value)) return typeof value === "string" ? JSON.stringify(value) : String(value);
   const entries = Object.keys(value).sort();
-  return `{${entries.map((key) => `${JSON.stringify(key)}:${fingerprint(value[key], judge)}`).join()}}`;
+  return `{${entries.map((key) => `${JSON.stringify(key)}:${fingerprint(value[key], checker)}`).join()}}`;
+}
+
+const LABEL = /^[a-z\d](?:[a-z\d-]{0,61}[a-z\d])?$/i;
+const TIME = /^([01]\d|2[0-3]):[0-5]\d:([0-5]\d|60)(\.\d+)?(z|[+-]([01]\d|2[0-3]):[0-5]\d)$/i;
+const DURATION = /^P(\d+W|(?=.)(\d+Y)?(\d+M)?(\d+D)?(T(?=.)(\d+H)?(\d+M)?(\d+S)?)?)$/;
+const SCHEME = /^[a-z][a-z\d+.-]*:/i;
+const NOT_IN_URI = /\p{Cc}|%(?![\da-f]{2})|^[^/]*\/\/[^/?#]* /iu;
+
+/** The values of `format` that are checked. Any other passes. */
+const FORMATS: ReadonlyMap<unknown, (text: string) => boolean> = new Map(
+  Object.entries<(text: string) => boolean>({
+    date: isDate,
+    time: (text) => TIME.test(text),
+    "date-time": (text) =>
+      isDate(text.slice(0, 10)) && /^.{10}t/i.test(text) && TIME.test(text.slice(11)),
+    duration: (text) => DURATION.test(text),
+    email: isEmail,
+    hostname: isHostname,
+    ipv4: isIPv4,
+    ipv6: (text) => isIPv6(text) && !text.includes("%"),
+    uri: (text) => SCHEME.test(text) && isUriReference(text),
+    "uri-reference": (text) => isUriReference(text) && !text.includes("\\"),
+    uuid: (text) => /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(text),
+    "json-pointer": (text) => /^(\/|$)/.test(text) && !/~(?![01])/.test(text),
+  }),
+);
+
+function isDate(text: string): boolean {
+  const date = new Date(`${text}T00:00:00Z`);
+  return !Number.isNaN(date.getTime()) && date.toISOString().slice(0, 10) === text;
+}
+
+function isHostname(text: string): boolean {
+  const name = text.replace(/\.$/, "");
+  return name.length <= 253 && name.split(".").every((label) => LABEL.test(label));
+}
+
+function isEmail(text: string): boolean {
+  const at = text.lastIndexOf("@");
+  const [local, domain] = [text.slice(0, at), text.slice(at + 1)];
+  const isAtom = (part: string): boolean => /^[\w!#$%&'*+/=?^`{|}~-]+$/.test(part);
+  return (
+    at > 0 &&
+    at <= 64 &&
+    (/^"[^"\\]*"$/.test(local) || local.split(".").every(isAtom)) &&
+    (isHostname(domain) || /^\[.+\]$/.test(domain))
+  );
+}
+
+function isUriReference(text: string): boolean {
+  return !NOT_IN_URI.test(text) && (SCHEME.test(text) || !/^[^/?#]*:/.test(text));
 }

@@ -9,17 +9,16 @@ import {
 import { fieldAt, type FieldPath, formatFieldPath } from "../../../manifest/internal.js";
 import { Need } from "../../template/function.js";
 import { compileRegexp } from "../../template/go-regexp.js";
-import { type Judge, ownFaults, typeFault } from "./assertions.js";
-import type { Schema, SchemaDocument } from "./document.js";
-import { malformedKeyword } from "./keywords.js";
+import { type Checker, ownFaults, typeFault } from "./assertions.js";
+import { malformedKeyword, type Schema, type SchemaDocument } from "./document.js";
 
 export interface Fault {
   readonly path: FieldPath;
   readonly message: string;
 }
 
-/** The outcome for one value. `seen` has the keys or indexes that some keyword has judged. */
-interface Verdict {
+/** The outcome for one value. `seen` has the keys or indexes that some keyword has checked. */
+interface Outcome {
   readonly value: unknown;
   readonly path: FieldPath;
   readonly faults: Fault[];
@@ -42,7 +41,7 @@ export async function validate(
 ): Promise<Fault[]> {
   const stepsBefore = used.steps;
   try {
-    return new Validator(document, used).judge(document.root, value, []).faults;
+    return new Validator(document, used).check(document.root, value, []).faults;
   } catch (error) {
     if (error instanceof RangeError) throw document.invalid("is nested too deeply");
     if (!(error instanceof Need)) throw error;
@@ -52,7 +51,7 @@ export async function validate(
   }
 }
 
-class Validator implements Judge {
+class Validator implements Checker {
   readonly draft: number;
   readonly #patterns = new Map<string, RE2JS>();
   readonly #wellFormed = new Set<Schema>();
@@ -65,14 +64,14 @@ class Validator implements Judge {
     this.draft = document.draft;
   }
 
-  judge(schema: unknown, value: unknown, path: FieldPath): Verdict {
-    const verdict: Verdict = { value, path, faults: [], seen: new Set() };
+  check(schema: unknown, value: unknown, path: FieldPath): Outcome {
+    const outcome: Outcome = { value, path, faults: [], seen: new Set() };
     this.spend(1);
     if (++this.#depth > MAX_DEPTH) throw this.tooMuch(`goes over ${MAX_DEPTH} levels deep`);
-    if (schema === false) fail(verdict, "is not allowed");
-    else if (isRecord(schema)) this.applyKeywords(schema, verdict);
+    if (schema === false) fail(outcome, "is not allowed");
+    else if (isRecord(schema)) this.applyKeywords(schema, outcome);
     this.#depth--;
-    return verdict;
+    return outcome;
   }
 
   spend(steps: number): void {
@@ -101,23 +100,23 @@ class Validator implements Judge {
     return regex;
   }
 
-  private applyKeywords(schema: Schema, verdict: Verdict): void {
-    const { value } = verdict;
-    this.checkForm(schema, verdict.path);
+  private applyKeywords(schema: Schema, outcome: Outcome): void {
+    const { value } = outcome;
+    this.checkForm(schema, outcome.path);
     for (const reference of [schema.$ref, schema.$dynamicRef, schema.$recursiveRef]) {
       if (typeof reference !== "string") continue;
-      this.require(this.document.resolve(reference, schema), verdict);
+      this.require(this.document.resolve(reference, schema), outcome);
       if (this.draft <= 7) return;
     }
     const wrongType = typeFault(schema.type, value);
     if (wrongType !== undefined) {
-      fail(verdict, wrongType);
+      fail(outcome, wrongType);
       return;
     }
-    for (const message of ownFaults(schema, value, this)) fail(verdict, message);
-    this.combine(schema, verdict);
-    if (Array.isArray(value)) this.judgeItems(schema, value, verdict);
-    else if (isRecord(value)) this.judgeKeys(schema, value, verdict);
+    for (const message of ownFaults(schema, value, this)) fail(outcome, message);
+    this.combine(schema, outcome);
+    if (Array.isArray(value)) this.checkItems(schema, value, outcome);
+    else if (isRecord(value)) this.checkKeys(schema, value, outcome);
   }
 
   private checkForm(schema: Schema, path: FieldPath): void {
@@ -129,107 +128,107 @@ class Validator implements Judge {
     this.#wellFormed.add(schema);
   }
 
-  private combine(schema: Schema, verdict: Verdict): void {
-    const attempt = (part: unknown): Verdict => this.judge(part, verdict.value, verdict.path);
-    for (const part of listOf(schema.allOf)) this.require(part, verdict);
+  private combine(schema: Schema, outcome: Outcome): void {
+    const attempt = (part: unknown): Outcome => this.check(part, outcome.value, outcome.path);
+    for (const part of listOf(schema.allOf)) this.require(part, outcome);
     for (const keyword of ["anyOf", "oneOf"]) {
       if (!Array.isArray(schema[keyword])) continue;
       const attempts = schema[keyword].map(attempt);
       const passed = attempts.filter(passes);
-      for (const one of passed) this.absorb(verdict, one);
-      if (passed.length === 0) fail(verdict, summarize(attempts));
+      for (const one of passed) this.absorb(outcome, one);
+      if (passed.length === 0) fail(outcome, summarize(attempts));
       if (passed.length > 1 && keyword === "oneOf") {
-        fail(verdict, "fits more than one of the schema's forms, and must fit exactly one");
+        fail(outcome, "fits more than one of the schema's forms, and must fit exactly one");
       }
     }
     if (schema.not !== undefined && passes(attempt(schema.not))) {
-      fail(verdict, "has a form that the schema rules out");
+      fail(outcome, "has a form that the schema rules out");
     }
     if (schema.if !== undefined && this.draft >= 7) {
       const test = attempt(schema.if);
-      if (passes(test)) this.absorb(verdict, test);
-      this.require(passes(test) ? schema.then : schema.else, verdict);
+      if (passes(test)) this.absorb(outcome, test);
+      this.require(passes(test) ? schema.then : schema.else, outcome);
     }
   }
 
-  private judgeItems(schema: Schema, items: unknown[], verdict: Verdict): void {
+  private checkItems(schema: Schema, items: unknown[], outcome: Outcome): void {
     const isOldTuple = Array.isArray(schema.items);
     const leading = listOf(this.draft >= 2020 && !isOldTuple ? schema.prefixItems : schema.items);
     const rest = isOldTuple ? schema.additionalItems : schema.items;
     this.spend(items.length);
-    items.forEach((_, index) => this.requireAt(index, leading[index] ?? rest, verdict));
+    items.forEach((_, index) => this.requireAt(index, leading[index] ?? rest, outcome));
     if (schema.contains !== undefined && this.draft >= 6) {
       const fitting = [...items.keys()].filter((index) =>
-        passes(this.judge(schema.contains, items[index], verdict.path)),
+        passes(this.check(schema.contains, items[index], outcome.path)),
       );
-      if (this.draft >= 2020) for (const index of fitting) verdict.seen.add(index);
+      if (this.draft >= 2020) for (const index of fitting) outcome.seen.add(index);
       const { minContains = 1, maxContains = Infinity } = this.draft >= 2019 ? schema : {};
-      if (fitting.length < Number(minContains)) fail(verdict, "has too few of the required items");
-      if (fitting.length > Number(maxContains)) fail(verdict, "has too many items of one form");
+      if (fitting.length < Number(minContains)) fail(outcome, "has too few of the required items");
+      if (fitting.length > Number(maxContains)) fail(outcome, "has too many items of one form");
     }
-    this.judgeUnseen(schema.unevaluatedItems, items.keys(), verdict);
+    this.checkUnseen(schema.unevaluatedItems, items.keys(), outcome);
   }
 
-  private judgeKeys(schema: Schema, map: Record<string, unknown>, verdict: Verdict): void {
+  private checkKeys(schema: Schema, map: Record<string, unknown>, outcome: Outcome): void {
     const keys = Object.keys(map);
     const patterns = entriesOf(schema.patternProperties);
     this.spend(keys.length);
-    this.requireKeys(schema.required, "is required", verdict);
+    this.requireKeys(schema.required, "is required", outcome);
     for (const key of keys) {
       const rules = patterns.flatMap(([pattern, rule]) =>
         this.matches(pattern, key) ? [rule] : [],
       );
       const named = fieldAt(schema.properties, [key]);
       if (named !== undefined) rules.push(named);
-      for (const rule of rules) this.requireAt(key, rule, verdict);
+      for (const rule of rules) this.requireAt(key, rule, outcome);
       if (rules.length === 0 && schema.additionalProperties === false) {
         const known = entriesOf(schema.properties).map(([name]) => name);
         this.spend(known.length);
         const [near] = nearSpellings(key, known);
-        fail(verdict, `is not a known key${near ? `; did you mean ${near}?` : ""}`, key);
+        fail(outcome, `is not a known key${near ? `; did you mean ${near}?` : ""}`, key);
       } else if (rules.length === 0) {
-        this.requireAt(key, schema.additionalProperties, verdict);
+        this.requireAt(key, schema.additionalProperties, outcome);
       }
       if (schema.propertyNames === undefined || this.draft < 6) continue;
-      for (const { message } of this.judge(schema.propertyNames, key, []).faults) {
-        fail(verdict, `is not allowed as a key, which ${message}`, key);
+      for (const { message } of this.check(schema.propertyNames, key, []).faults) {
+        fail(outcome, `is not allowed as a key, which ${message}`, key);
       }
     }
     const newer = this.draft >= 2019 ? [schema.dependentRequired, schema.dependentSchemas] : [];
     for (const [key, rule] of [schema.dependencies, ...newer].flatMap(entriesOf)) {
       this.spend(1);
       if (!Object.hasOwn(map, key)) continue;
-      if (Array.isArray(rule)) this.requireKeys(rule, `is required along with ${key}`, verdict);
-      else this.require(rule, verdict);
+      if (Array.isArray(rule)) this.requireKeys(rule, `is required along with ${key}`, outcome);
+      else this.require(rule, outcome);
     }
-    this.judgeUnseen(schema.unevaluatedProperties, keys, verdict);
+    this.checkUnseen(schema.unevaluatedProperties, keys, outcome);
   }
 
-  private judgeUnseen(rule: unknown, steps: Iterable<string | number>, verdict: Verdict): void {
+  private checkUnseen(rule: unknown, steps: Iterable<string | number>, outcome: Outcome): void {
     if (rule === undefined || this.draft < 2019) return;
-    for (const step of steps) if (!verdict.seen.has(step)) this.requireAt(step, rule, verdict);
+    for (const step of steps) if (!outcome.seen.has(step)) this.requireAt(step, rule, outcome);
   }
 
-  private requireKeys(keys: unknown, message: string, verdict: Verdict): void {
+  private requireKeys(keys: unknown, message: string, outcome: Outcome): void {
     for (const key of listOf(keys).map(String)) {
       this.spend(1);
-      if (fieldAt(verdict.value, [key]) === undefined) fail(verdict, message, key);
+      if (fieldAt(outcome.value, [key]) === undefined) fail(outcome, message, key);
     }
   }
 
   /** Holds the same value to another schema as well. */
-  private require(schema: unknown, verdict: Verdict): void {
-    this.absorb(verdict, this.judge(schema, verdict.value, verdict.path));
+  private require(schema: unknown, outcome: Outcome): void {
+    this.absorb(outcome, this.check(schema, outcome.value, outcome.path));
   }
 
   /** Holds one key or item to a schema, if there is one. */
-  private requireAt(step: string | number, schema: unknown, verdict: Verdict): void {
+  private requireAt(step: string | number, schema: unknown, outcome: Outcome): void {
     if (schema === undefined) return;
-    const { faults } = this.judge(schema, fieldAt(verdict.value, [step]), [...verdict.path, step]);
-    this.absorb(verdict, { faults, seen: [step] });
+    const { faults } = this.check(schema, fieldAt(outcome.value, [step]), [...outcome.path, step]);
+    this.absorb(outcome, { faults, seen: [step] });
   }
 
-  private absorb(into: Verdict, from: { faults: Fault[]; seen: Iterable<string | number> }): void {
+  private absorb(into: Outcome, from: { faults: Fault[]; seen: Iterable<string | number> }): void {
     this.spend(from.faults.length);
     for (const fault of from.faults) into.faults.push(fault);
     for (const step of from.seen) into.seen.add(step);
@@ -244,16 +243,16 @@ class Validator implements Judge {
   }
 }
 
-function fail(verdict: Verdict, message: string, key?: string): void {
-  verdict.faults.push({ path: key === undefined ? verdict.path : [...verdict.path, key], message });
+function fail(outcome: Outcome, message: string, key?: string): void {
+  outcome.faults.push({ path: key === undefined ? outcome.path : [...outcome.path, key], message });
 }
 
-function passes({ faults }: Verdict): boolean {
+function passes({ faults }: Outcome): boolean {
   return faults.length === 0;
 }
 
 /** The first objection of each alternative. */
-function summarize(attempts: readonly Verdict[]): string {
+function summarize(attempts: readonly Outcome[]): string {
   const objections = attempts.flatMap(({ path, faults }) =>
     faults
       .slice(0, 1)

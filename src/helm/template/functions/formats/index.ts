@@ -4,7 +4,7 @@ import type { Budget } from "../../limits.js";
 import { isDict, isList, nilDict, nilList, typeOf, type Value } from "../../value.js";
 import { writeJson } from "./json-writer.js";
 import { EncodingError } from "./output.js";
-import { readJson, readToml, readYaml, tomlLibrary, yamlLibrary } from "./readers.js";
+import { readJson, readToml, readYaml, tomlLibrary } from "./readers.js";
 import { writeToml } from "./toml-writer.js";
 import { PRETTY, STANDARD } from "./yaml-dialects.js";
 import { writeYaml } from "./yaml-writer.js";
@@ -39,20 +39,20 @@ const rawJson: Writer = (value, budget) =>
   writeJson(value, { escapeHtml: false, indented: false }, budget);
 
 /** The kind of value that a `from` function returns, which is also how it reports an error. */
-interface Target {
+interface ResultKind {
   readonly accepts: (value: Value) => boolean;
   readonly empty: () => Value;
   readonly nil: () => Value;
   readonly failure: (message: string) => Value;
 }
 
-const MAP: Target = {
+const MAP: ResultKind = {
   accepts: isDict,
   empty: () => new Map(),
   nil: nilDict,
   failure: (message) => new Map([["Error", message]]),
 };
-const LIST: Target = {
+const LIST: ResultKind = {
   accepts: isList,
   empty: () => [],
   nil: nilList,
@@ -65,21 +65,25 @@ const JSON_KINDS: Readonly<Record<string, string>> = {
   boolean: "bool",
 };
 
-function reading(read: Reader, target: Target, libraries?: Library<unknown>[]): TemplateFunction {
+function reading(
+  read: Reader,
+  wanted: ResultKind,
+  libraries?: Library<unknown>[],
+): TemplateFunction {
   const isYaml = read === readYaml;
-  const readAsTarget: Reader = (text, budget) => {
+  const readAsWanted: Reader = (text, budget) => {
     const value = read(text, budget);
-    if (value === null) return isYaml ? target.empty() : target.nil();
-    if (target.accepts(value)) return value;
+    if (value === null) return isYaml ? wanted.empty() : wanted.nil();
+    if (wanted.accepts(value)) return value;
     const kind = JSON_KINDS[typeof value] ?? (isList(value) ? "array" : "object");
     const context = isYaml ? "error unmarshaling JSON: while decoding JSON: " : "";
     throw new EncodingError(
-      `${context}json: cannot unmarshal ${kind} into Go value of type ${typeOf(target.empty())}`,
+      `${context}json: cannot unmarshal ${kind} into Go value of type ${typeOf(wanted.empty())}`,
     );
   };
   return func(
     ["string"],
-    (text, budget) => recover(() => readAsTarget(text, budget), target.failure, budget),
+    (text, budget) => recover(() => readAsWanted(text, budget), wanted.failure, budget),
     libraries,
   );
 }
@@ -96,8 +100,8 @@ export const formatFunctions: FunctionTable = {
   mustToRawJson: func(["any"], rawJson),
   toToml: lenient(writeToml, (message) => message),
   mustToToml: func(["any"], writeToml),
-  fromYaml: reading(readYaml, MAP, [yamlLibrary]),
-  fromYamlArray: reading(readYaml, LIST, [yamlLibrary]),
+  fromYaml: reading(readYaml, MAP),
+  fromYamlArray: reading(readYaml, LIST),
   fromJson: reading(readJson, MAP),
   fromJsonArray: reading(readJson, LIST),
   mustFromJson: func(["string"], readJson),

@@ -1,4 +1,5 @@
 import type { TomlDate } from "smol-toml";
+import { parseDocuments, YamlError } from "../../../../manifest/internal.js";
 import { decodeText, encodeText } from "../../bytes.js";
 import { Library } from "../../function.js";
 import { checkDepth, checkItems, type Budget } from "../../limits.js";
@@ -8,7 +9,6 @@ import { parseTime } from "../time/parse.js";
 import { TimeValue, ZERO_TIME } from "../time/values.js";
 import { EncodingError } from "./output.js";
 
-export const yamlLibrary = new Library(() => import("../../../../manifest/yaml.js"));
 export const tomlLibrary = new Library(() => import("smol-toml"));
 
 /** Parsed data as a value. `convert` has the last word on each level. */
@@ -66,7 +66,6 @@ function rootBefore(text: string, line: number): string | undefined {
 
 /** Only the first document is read. */
 export function readYaml(bytes: string, budget: Budget): Value {
-  const { parseDocuments, YamlError } = yamlLibrary.get();
   const firstOf = (text: string): ReturnType<typeof parseDocuments>[number] | undefined => {
     budget.spend(100 + 2 * text.length);
     return parseDocuments(text)[0];

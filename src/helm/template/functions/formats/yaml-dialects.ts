@@ -27,7 +27,7 @@ export class Binary {
 }
 
 /** One level of a YAML document. A string is ordinary text. A struct's fields keep their order. */
-export type YamlShape = string | Bare | Binary | List | ReadonlyMap<string, Value> | Struct;
+type YamlShape = string | Bare | Binary | List | ReadonlyMap<string, Value> | Struct;
 
 /** `toYaml` and `toYamlPretty` use different libraries in Helm, which differ in more than indents. */
 export interface YamlDialect {

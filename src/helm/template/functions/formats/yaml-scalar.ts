@@ -6,7 +6,7 @@ import { parseTime } from "../time/parse.js";
 import { UTC } from "../time/zone.js";
 
 /** Where a string is to be written. */
-export interface Place {
+interface Place {
   /** The column of its first character. */
   readonly column: number;
   /** The indentation of any further lines. */

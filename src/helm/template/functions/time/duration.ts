@@ -1,5 +1,5 @@
+import { isInt64 } from "../../../../manifest/internal.js";
 import { encodeText } from "../../bytes.js";
-import { isInt64 } from "../../number-text.js";
 import { SECOND } from "./calendar.js";
 
 export const MINUTE = 60n * SECOND;

@@ -126,21 +126,21 @@ function toWallClock(parts: Parts): WallClock | undefined {
   return checked.every((part) => actual?.[part] === wanted[part]) ? actual : undefined;
 }
 
-/** Reads `text` by a Go layout. `home` is the zone of a time that names none. */
-export function parseTime(layout: string, text: string, home: Zone): Time | undefined {
+/** Reads `text` by a Go layout. `defaultZone` is the zone of a time that names none. */
+export function parseTime(layout: string, text: string, defaultZone: Zone): Time | undefined {
   const parts = readParts(layout, text);
   const clock = parts && toWallClock(parts);
   if (!parts || !clock) return undefined;
   const { offset, abbreviation } = parts;
   if (offset === "Z" || abbreviation === "UTC") return fromWallClock(clock, UTC);
-  if (offset === undefined && abbreviation === undefined) return fromWallClock(clock, home);
+  if (offset === undefined && abbreviation === undefined) return fromWallClock(clock, defaultZone);
 
   const named = fixedZone(parseOffset(offset ?? ""), abbreviation);
-  const time = fromWallClock(clock, offset === undefined ? home : named);
+  const time = fromWallClock(clock, offset === undefined ? defaultZone : named);
   if (!time) return undefined;
   const instant = unixSeconds(time);
   const isHome =
-    (offset === undefined || home.offsetAt(instant) === named.offsetAt(instant)) &&
-    (abbreviation === undefined || home.abbreviationAt(instant) === abbreviation);
-  return isHome ? { ...time, zone: home } : fromWallClock(clock, named);
+    (offset === undefined || defaultZone.offsetAt(instant) === named.offsetAt(instant)) &&
+    (abbreviation === undefined || defaultZone.abbreviationAt(instant) === abbreviation);
+  return isHome ? { ...time, zone: defaultZone } : fromWallClock(clock, named);
 }
