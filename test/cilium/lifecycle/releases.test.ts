@@ -91,6 +91,13 @@ describeWithCorpus("a Cilium release", ({ charts }) => {
     it("cannot be upgraded, and is removed without complaint", async () => {
       expect((await failureOf(site.cilium.upgrade())).code).toBe("RELEASE_NOT_FOUND");
       expect((await site.cilium.uninstall()).changes).toEqual([]);
+      const calls = [
+        site.cilium.uninstall({ dryRun: true } as object),
+        site.cilium.plan({ operation: "uninstall" } as object),
+      ];
+      for (const error of await Promise.all(calls.map(failureOf))) {
+        expect(error.message).toContain("planUninstall");
+      }
     });
 
     it("can be planned before there is a cluster, with no cloud secret on show", async () => {
@@ -175,10 +182,57 @@ describeWithCorpus("a Cilium release", ({ charts }) => {
       const mine = { mine: "c", "cilium.io/bgp-virtual-router.64512": "router-id=192.0.2.1" };
       const annotations = { "io.cilium.network.ipv4-pod-cidr": "a", "cilium.io/b": "", ...mine };
       await local.api.patch(path, { metadata: { annotations } });
-      expect(written(await site.cilium.uninstall())).toContain("update DaemonSet aws-node");
+      const proxy = await local.proxy();
+      const plan = await ciliumOn({ kubeconfig: proxy.kubeconfig }).cilium.planUninstall();
+      expect(proxy.requests.filter(({ isWrite }) => isWrite)).toEqual([]);
+      const result = await site.cilium.uninstall();
+      expect(written(result)).toContain("update DaemonSet aws-node");
+      expect(written(plan)).toEqual(written(result));
       expect(await selectorOf()).toBeUndefined();
       expect((await local.api.get(path))!.metadata.annotations).toEqual(mine);
       expect(await site.revisions()).toBe(0);
+    });
+  });
+
+  describe("that three runs change at once", () => {
+    /** No write is let through until each run has made one, and so has read the same history. */
+    async function race<T>(call: (cilium: Cilium, index: number) => Promise<T>) {
+      const proxies = await Promise.all([local.proxy(), local.proxy(), local.proxy()]);
+      const haveWritten = () => proxies.every(({ requests }) => requests.some((r) => r.isWrite));
+      return Promise.all(
+        proxies.map((proxy, index) => {
+          proxy.setRule(async ({ isWrite }) => {
+            if (isWrite) await vi.waitUntil(haveWritten, { timeout: 120_000 });
+            return undefined;
+          });
+          return call(ciliumOn({ kubeconfig: proxy.kubeconfig }).cilium, index);
+        }),
+      );
+    }
+
+    it.for([
+      ["install", 1, base],
+      ["upgrade", 2, { ...base, debug: { enabled: true } }],
+    ] as const)("gets one revision from an equal %s", async ([operation, revision, values]) => {
+      const results = await race((cilium) => cilium.install({ chart, values, ...quick }));
+      expect(results.map((r) => `${r.operation} ${r.revision} ${r.hasChanges}`).sort()).toEqual(
+        [
+          `${operation} ${revision} true`,
+          `none ${revision} false`,
+          `none ${revision} false`,
+        ].sort(),
+      );
+      expect(await site.revisions()).toBe(revision);
+    });
+
+    it("keeps the edit of each", async () => {
+      await race((cilium, index) => cilium.config.set(`key-${index}`, "on", quick));
+      expect((await site.values()).extraConfig).toEqual({
+        "key-0": "on",
+        "key-1": "on",
+        "key-2": "on",
+      });
+      await site.cilium.uninstall();
     });
   });
 

@@ -294,6 +294,8 @@ describe.concurrent("an install", () => {
     const release = { name: "demo", namespace: "own" };
     const installed = await ours.helm.install({ ...release, chart, createNamespace: true });
     expect(outline(installed)).toEqual(["create Namespace own", "create ConfigMap b"]);
+    const plan = await ours.helm.planUninstall(release);
+    expect(outline(plan)).toEqual(["delete ConfigMap b", "delete Namespace own"]);
     const removal = ours.helm.uninstall(release);
     await vi.waitUntil(async () => (await local.api.get(home))?.metadata.deletionTimestamp, {
       timeout: 30_000,
@@ -658,6 +660,43 @@ describe.concurrent("removal", () => {
       "skip PersistentVolumeClaim e",
     ]);
     expect(await statuses()).toEqual([]);
+  });
+
+  it("is planned with its hooks and what goes with a CRD, and with no write", async () => {
+    const { install, helm, release, writes, namespace } = await scene({ proxied: true });
+    const group = `${namespace}.example.com`;
+    const chart = chartOf({
+      "a.yaml": configMap("a"),
+      "crd.yaml": crd(group),
+      "pre.yaml": hook("pre-delete", "pre"),
+      "post.yaml": hook("post-delete", "post"),
+    });
+    await install(chart);
+    const widget = {
+      apiVersion: `${group}/v1`,
+      kind: "Widget",
+      metadata: { name: "w", namespace },
+    };
+    await local.api.request("POST", `/apis/${group}/v1/namespaces/${namespace}/widgets`, {
+      body: widget,
+    });
+    const before = writes().length;
+    const options = { ...release, allowDelete: ["CustomResourceDefinition"] } as const;
+    expect(outline(await helm.planUninstall(release))).toContain(
+      `skip CustomResourceDefinition widgets.${group}`,
+    );
+    expect((await helm.planUninstall({ ...release, skipHooks: true })).hooks).toEqual([]);
+    const plan = await helm.planUninstall(options);
+    expect(writes()).toHaveLength(before);
+    expect(JSON.stringify(plan.changes.at(-1)?.contents)).toContain("Widget");
+    expect(plan.hooks.map(({ event }) => event)).toEqual(["pre-delete", "post-delete"]);
+
+    const result = await helm.uninstall(options);
+    expect([outline(plan), plan.hooks]).toEqual([outline(result), result.hooks]);
+    expect([plan.hasChanges, result.hasChanges]).toEqual([true, true]);
+    const nothing = { changes: [], hooks: [], hasChanges: false };
+    expect(await helm.planUninstall(options)).toMatchObject(nothing);
+    expect(await helm.uninstall(options)).toMatchObject(nothing);
   });
 
   it("goes on from where it failed, without running its first hooks again", async () => {
