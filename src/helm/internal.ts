@@ -10,9 +10,16 @@ export {
   type UrlChart,
 } from "./chart/source.js";
 export { Helm } from "./helm.js";
-export { deployRelease } from "./release/deploy.js";
-export type { Proposal, Propose } from "./release/draft.js";
-export { History } from "./release/history.js";
+export type { Proposal, Propose } from "./release/draft/draft.js";
+export { History } from "./release/history/history.js";
+export { releaseOwner } from "./release/history/owner.js";
+export { recordRef } from "./release/history/record.js";
+export { Revision } from "./release/history/revision.js";
+export { DEFAULT_MAX_HISTORY } from "./release/history/trim.js";
+export { deployRelease } from "./release/operations/deploy.js";
+export { planRelease } from "./release/operations/plan.js";
+export type { RemovalStep } from "./release/operations/step.js";
+export { planUninstall, uninstall } from "./release/operations/uninstall.js";
 export {
   INSTALL_HINTS,
   INSTALL_OPTIONS,
@@ -22,19 +29,12 @@ export {
   UNINSTALL_OPTIONS,
   type UninstallOptions,
 } from "./release/options.js";
-export { releaseOwner } from "./release/owner.js";
-export { planRelease } from "./release/plan.js";
-export { recordRef } from "./release/record.js";
 export type {
   ReleasePlan,
   ReleaseResult,
   UninstallPlan,
   UninstallResult,
 } from "./release/results.js";
-export { Revision } from "./release/revision.js";
-export type { RemovalStep } from "./release/step.js";
-export { DEFAULT_MAX_HISTORY } from "./release/tidy.js";
-export { planUninstall, uninstall } from "./release/uninstall.js";
 export { withObjects } from "./render/documents.js";
 export { render, type RenderRequest, type Transform } from "./render/render.js";
 export { compareVersions, formatVersion, parseVersion } from "./semver.js";

@@ -26,7 +26,6 @@ import { CHART_HINTS, chartSource, type ChartSource } from "../chart/source.js";
 import { CAPABILITY_OPTIONS } from "../render/capabilities.js";
 import { checkReleaseName } from "../render/render.js";
 import { VALUES_HINTS, VALUES_OPTIONS, type ValuesOptions } from "../values/supplied.js";
-import { HELM_LABELS } from "./record.js";
 
 /** Names a release. */
 export interface ReleaseRef {
@@ -108,6 +107,9 @@ export interface ListReleasesOptions extends CallOptions {
   /** Without it, all namespaces. */
   readonly namespace?: string;
 }
+
+/** The labels that Helm puts on a record itself. */
+export const HELM_LABELS = ["name", "owner", "status", "version", "createdAt", "modifiedAt"];
 
 const releaseName: Parser<string> = (value) => {
   checkReleaseName(value);

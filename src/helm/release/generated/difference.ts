@@ -2,8 +2,8 @@ import { isRecord, type KubeObject } from "../../../core/internal.js";
 import type { ReleaseFacts } from "../../render/context.js";
 import { decodeText } from "../../template/bytes.js";
 import { isDict, type Value } from "../../template/value.js";
-import { factsOf } from "../repeat.js";
-import type { Revision } from "../revision.js";
+import { factsOf } from "../history/compare.js";
+import type { Revision } from "../history/revision.js";
 import {
   counterpartOf,
   type Document,

@@ -1,16 +1,10 @@
+import type { Output } from "../history/revision.js";
 import type { KubeObject } from "../../../core/internal.js";
 import { textAt } from "../../../manifest/internal.js";
 import { readObjects } from "../../render/documents.js";
-import { splitManifest } from "../manifest.js";
-import type { HookRecord } from "../record.js";
+import { splitManifest } from "../history/manifest.js";
+import type { HookRecord } from "../history/record.js";
 import { fits, isGenerated, type Pattern } from "./pattern.js";
-
-/** What a chart rendered, as a record stores it. */
-export interface Output {
-  readonly manifest: string;
-  readonly hooks: readonly HookRecord[];
-  readonly notes: string;
-}
 
 /** One document of a manifest, or one hook. Most are told apart by their text, and never parsed. */
 export class Document {

@@ -2,7 +2,8 @@ import { isDeepStrictEqual } from "node:util";
 import { isRecord } from "../../../core/internal.js";
 import { stringifyJson, textAt } from "../../../manifest/internal.js";
 import { joinManifest } from "../../render/documents.js";
-import { counterpartOf, Document, documentsOf, holdsGenerated, type Output } from "./documents.js";
+import type { Output } from "../history/revision.js";
+import { counterpartOf, Document, documentsOf, holdsGenerated } from "./documents.js";
 import { decodedText, fits, fixedKeys, isGenerated, type Pattern } from "./pattern.js";
 
 /** Each fresh text that gave way, with the stored one that took its place. */

@@ -7,8 +7,9 @@ import type { FunctionTable } from "../../template/function.js";
 import { throwawayKeys } from "../../template/functions/crypto/keys.js";
 import { isDict, isList, type Value } from "../../template/value.js";
 import { valueAt } from "../../values/layer.js";
-import { fromRendering } from "../hooks.js";
-import { type Document, documentsOf, type Output, patternsOf } from "./documents.js";
+import type { Output } from "../history/revision.js";
+import { fromRendering } from "../hooks/hooks.js";
+import { type Document, documentsOf, patternsOf } from "./documents.js";
 import type { Pattern } from "./pattern.js";
 import { type Variant, withRecipes, withStandIns } from "./stand-ins.js";
 

@@ -1,7 +1,12 @@
 import { promisify } from "node:util";
 import { gunzip, gzip } from "node:zlib";
-import { formatOwner, type Owner } from "../../apply/internal.js";
-import { isRecord, type KubeObject, KubewrightError, type ObjectRef } from "../../core/internal.js";
+import { formatOwner, type Owner } from "../../../apply/internal.js";
+import {
+  isRecord,
+  type KubeObject,
+  KubewrightError,
+  type ObjectRef,
+} from "../../../core/internal.js";
 import {
   fieldAt,
   formatRef,
@@ -9,10 +14,11 @@ import {
   parseJson,
   refOf,
   stringifyJson,
-} from "../../manifest/internal.js";
+} from "../../../manifest/internal.js";
+import { HELM_LABELS } from "../options.js";
+import type { ReleaseStatus } from "../results.js";
 import { isLedger, type Ledger, LEDGER_FORMAT } from "./ledger.js";
-import type { ReleaseStatus } from "./results.js";
-import { revealUnserved } from "./unserved.js";
+import { revealUnserved } from "./manifest.js";
 
 export interface HookRecord {
   readonly name: string;
@@ -61,8 +67,6 @@ export type Rewrite = {
   /** A quarter less to send than `data`, which is encoded once more. */
   readonly stringData: { readonly release: string };
 };
-
-export const HELM_LABELS = ["name", "owner", "status", "version", "createdAt", "modifiedAt"];
 
 /** A Secret's limit, less room for the times of the hooks and the reason for a failure. */
 const LARGEST_NEW_RECORD = MIB - 4096;

@@ -13,15 +13,15 @@ import {
   throwIfAny,
   toMember,
   writeAll,
-} from "../../apply/internal.js";
-import { type KubeObject, KubewrightError, printable } from "../../core/internal.js";
-import { identityOf } from "../../manifest/internal.js";
-import { STOPS, withSettings } from "./call.js";
+} from "../../../apply/internal.js";
+import { type KubeObject, KubewrightError, printable } from "../../../core/internal.js";
+import { identityOf } from "../../../manifest/internal.js";
+import { STOPS, withSettings } from "../call.js";
 import { type DeletePolicy, type DueHook, hasPolicy } from "./hooks.js";
-import type { HookRecord, ReleaseRecord } from "./record.js";
-import type { HookRun } from "./results.js";
+import type { HookRecord, ReleaseRecord } from "../history/record.js";
+import type { HookRun } from "../results.js";
 
-/** Hooks carry no marks of their release, so this is all that tells one from a stranger's object. */
+/** Hooks have no owner annotations, so only this tells them from other people's objects. */
 export function isHookObject(live: KubeObject | undefined): boolean {
   return live?.metadata.annotations?.["helm.sh/hook"] !== undefined;
 }

@@ -1,9 +1,9 @@
-import { describePlannedChange, type Run } from "../../apply/internal.js";
-import type { KubeObject } from "../../core/internal.js";
-import { groupKind, identityOf, refOf } from "../../manifest/internal.js";
-import type { History } from "./history.js";
+import { describePlannedChange, type Run } from "../../../apply/internal.js";
+import type { KubeObject } from "../../../core/internal.js";
+import { groupKind, identityOf, refOf } from "../../../manifest/internal.js";
+import type { History } from "../history/history.js";
 import { type DueHook, type Hook, soundObjectsOf } from "./hooks.js";
-import type { HookChange, HookRun } from "./results.js";
+import type { HookChange, HookRun } from "../results.js";
 
 interface HookObject {
   readonly path: string;

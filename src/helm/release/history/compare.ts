@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import { hasCode } from "../../core/internal.js";
-import { stringifyJson } from "../../manifest/internal.js";
-import type { Chart, ChartFile } from "../chart/chart.js";
-import type { ReleaseFacts } from "../render/context.js";
-import type { Rendering } from "../render/render.js";
-import { layerFromJson } from "../values/layer.js";
+import { hasCode } from "../../../core/internal.js";
+import { stringifyJson } from "../../../manifest/internal.js";
+import type { Chart, ChartFile } from "../../chart/chart.js";
+import type { ReleaseFacts } from "../../render/context.js";
+import type { Rendering } from "../../render/render.js";
+import { layerFromJson } from "../../values/layer.js";
 import { objectsIn, sameObjects } from "./manifest.js";
 import type { HookRecord } from "./record.js";
 import type { Revision } from "./revision.js";
@@ -20,17 +20,17 @@ export function hasSameInputs(
     return (
       (subcharts === undefined || subcharts === digestOfSubcharts(given.chart)) &&
       isDeepStrictEqual(revision.config(), layerFromJson(given.config)) &&
-      isDeepStrictEqual(essenceOf(revision.chart()), essenceOf(given.chart))
+      isDeepStrictEqual(comparablePart(revision.chart()), comparablePart(given.chart))
     );
   } catch (error) {
-    // The given chart has loaded, so it is not the one that does not.
+    // The stored chart cannot be loaded and the given one can, so they differ.
     if (hasCode(error, "INVALID_CHART")) return false;
     throw error;
   }
 }
 
 /** The part of a chart that every Helm stores in the same way. */
-function essenceOf({ metadata, values, schema, templates, files }: Chart): unknown[] {
+function comparablePart({ metadata, values, schema, templates, files }: Chart): unknown[] {
   const byName = (list: readonly ChartFile[]): Map<string, Buffer> =>
     new Map(list.map(({ name, data }) => [name, data]));
   const { name, version, appVersion } = metadata;
@@ -38,7 +38,7 @@ function essenceOf({ metadata, values, schema, templates, files }: Chart): unkno
   return [name, version, appVersion, defaults, schema, byName(templates), byName(files)];
 }
 
-/** Of their templates and files, in whatever order they were read. Stored digests depend on it. */
+/** Covers their templates and files, in any order. Records store it, so it must not change. */
 export function digestOfSubcharts({ subcharts }: Chart): string | undefined {
   if (subcharts.length === 0) return undefined;
   const digestOf = (data: string | Buffer): string =>

@@ -1,10 +1,16 @@
 import { randomInt } from "node:crypto";
-import type { KubeObject } from "../../core/internal.js";
-import { fieldAt, identityFlaws, originOf, setOrigin, toObjects } from "../../manifest/internal.js";
-import { readObjects } from "../render/documents.js";
-import type { RenderedHook } from "../render/hooks.js";
-import type { HookRecord } from "./record.js";
-import type { ReleaseOperation } from "./results.js";
+import type { KubeObject } from "../../../core/internal.js";
+import {
+  fieldAt,
+  identityFlaws,
+  originOf,
+  setOrigin,
+  toObjects,
+} from "../../../manifest/internal.js";
+import { readObjects } from "../../render/documents.js";
+import type { RenderedHook } from "../../render/hooks.js";
+import type { HookRecord } from "../history/record.js";
+import type { ReleaseOperation } from "../results.js";
 
 export interface Hook {
   readonly record: HookRecord;
@@ -59,7 +65,7 @@ export function objectsOfHook({ record, objects }: Hook): readonly KubeObject[] 
   return objects ?? readObjects(record.path, record.manifest, () => undefined);
 }
 
-/** As a plan names them, and without those that could not run. */
+/** The objects with the names that a plan shows, without those that lack a kind or a name. */
 export function soundObjectsOf(hook: Hook): KubeObject[] {
   return objectsOfHook(hook)
     .map((object) => withName(object, plannedSuffix))

@@ -1,22 +1,22 @@
-import { checkRules, type FieldPatch, indexProviders, type Run } from "../../apply/internal.js";
-import type { Cluster } from "../../cluster.js";
-import type { KubeObject, ObjectRef } from "../../core/internal.js";
-import { fieldAt, identityFlaws, identityOf, refOf } from "../../manifest/internal.js";
-import type { Chart } from "../chart/chart.js";
-import { chartToRecord } from "../chart/record.js";
-import { crdsOf, type Transform } from "../render/render.js";
-import { resolveDependencies } from "../values/dependencies.js";
-import { type Layer, layerToObject } from "../values/layer.js";
-import type { ValuesOptions } from "../values/supplied.js";
-import type { History } from "./history.js";
-import { type Hook, soundObjectsOf } from "./hooks.js";
-import { ledgerOf, type ValuesOrigin } from "./ledger.js";
-import { distinctObjects } from "./manifest.js";
-import { type GeneratedPolicy, nextContent } from "./next-content.js";
-import type { ReleasePlanOptions } from "./options.js";
-import type { Labels, ReleaseRecord } from "./record.js";
-import { digestOfSubcharts } from "./repeat.js";
-import type { ReleaseOperation } from "./results.js";
+import { checkRules, type FieldPatch, indexProviders, type Run } from "../../../apply/internal.js";
+import type { Cluster } from "../../../cluster.js";
+import type { KubeObject, ObjectRef } from "../../../core/internal.js";
+import { fieldAt, identityFlaws, identityOf, refOf } from "../../../manifest/internal.js";
+import type { Chart } from "../../chart/chart.js";
+import { chartToRecord } from "../../chart/record.js";
+import { crdsOf, type Transform } from "../../render/render.js";
+import { resolveDependencies } from "../../values/dependencies.js";
+import { type Layer, layerToObject } from "../../values/layer.js";
+import type { ValuesOptions } from "../../values/supplied.js";
+import type { History } from "../history/history.js";
+import { type Hook, soundObjectsOf } from "../hooks/hooks.js";
+import { ledgerOf, type ValuesOrigin } from "../history/ledger.js";
+import { distinctObjects } from "../history/manifest.js";
+import { type GeneratedPolicy, nextContent } from "./content.js";
+import type { ReleasePlanOptions } from "../options.js";
+import type { Labels, ReleaseRecord } from "../history/record.js";
+import { digestOfSubcharts } from "../history/compare.js";
+import type { ReleaseOperation } from "../results.js";
 
 /** What a release is to become. With the operation `none`, the record is the deployed one. */
 export interface Draft {
@@ -54,7 +54,7 @@ export interface Proposal {
 export type Propose<P = Proposal> = (history: History) => P | Promise<P>;
 
 /** Renders the next revision, and finds out whether there need be one. It writes nothing. */
-export async function draftInstall(
+export async function draftRevision(
   run: Run,
   history: History,
   proposal: Proposal,

@@ -6,12 +6,12 @@ import {
   runsToCompletion,
   type Target,
   throwIfAny,
-} from "../../apply/internal.js";
-import { hasCode, KubewrightError } from "../../core/internal.js";
-import { fieldAt, foldStringData, sourceOf } from "../../manifest/internal.js";
-import { type History, readLatestRevisions } from "./history.js";
-import { isHookObject } from "./hook-runner.js";
-import type { Revision } from "./revision.js";
+} from "../../../apply/internal.js";
+import { hasCode, KubewrightError } from "../../../core/internal.js";
+import { fieldAt, foldStringData, sourceOf } from "../../../manifest/internal.js";
+import { type History, readLatestRevisions } from "../history/history.js";
+import { isHookObject } from "./runner.js";
+import type { Revision } from "../history/revision.js";
 
 /**
  * Refuses to replace the hook of another release where that would lose its data or cut its work

@@ -4,18 +4,18 @@ import {
   sendPatch,
   type Unreported,
   withNewDeadline,
-} from "../../apply/internal.js";
-import { type Change, KubewrightError } from "../../core/internal.js";
-import { asHelm, STOPS } from "./call.js";
-import { type DeployOptions, draftInstall, type Proposal, type Propose } from "./draft.js";
-import type { Failure } from "./failure.js";
-import { History } from "./history.js";
-import { inTurn, refusePending } from "./lock.js";
-import { releaseOwner } from "./owner.js";
-import type { ReleaseResult } from "./results.js";
+} from "../../../apply/internal.js";
+import { type Change, KubewrightError } from "../../../core/internal.js";
+import { asHelm, STOPS } from "../call.js";
+import { type DeployOptions, draftRevision, type Proposal, type Propose } from "../draft/draft.js";
+import type { Failure } from "../write/failure.js";
+import { History } from "../history/history.js";
+import { inTurn, refusePending } from "../history/lock.js";
+import { releaseOwner } from "../history/owner.js";
+import type { ReleaseResult } from "../results.js";
 import { rollback } from "./rollback.js";
 import { uninstall } from "./uninstall.js";
-import { checkDraft } from "./write.js";
+import { checkDraft } from "../write/write.js";
 
 /**
  * Installs or upgrades a release, for Helm and for Cilium, and gives the proposal that it deployed.
@@ -41,7 +41,7 @@ export async function deployRelease<P extends Proposal>(
     const onFailure = (found: Failure): void => void (failure = found);
     try {
       return await asHelm(call, history.owner, options, async (run) => {
-        const draft = await draftInstall(run, history, proposal, {
+        const draft = await draftRevision(run, history, proposal, {
           ...options,
           cluster: run.cluster,
         });
@@ -65,7 +65,7 @@ export async function deployRelease<P extends Proposal>(
 
 /** Undoes a failed revision, and says how that went. The run's deadline may be what failed it. */
 async function undo(call: Run, options: DeployOptions, failure: Failure): Promise<string> {
-  const { owner, wayBack: revision } = failure;
+  const { owner, rollbackTarget: revision } = failure;
   const release = `The ${formatOwner(owner)}`;
   if (revision === undefined && !failure.isFirstAttempt) {
     return `${release} has no good revision to return to. It was not uninstalled, since an earlier attempt may be in use.`;

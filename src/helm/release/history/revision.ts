@@ -1,20 +1,28 @@
-import { hasCode, type KubeObject } from "../../core/internal.js";
-import { fieldAt } from "../../manifest/internal.js";
-import type { Chart, ChartMetadata } from "../chart/chart.js";
-import { chartFromRecord } from "../chart/record.js";
-import { type Layer, layerFromJson } from "../values/layer.js";
-import type { Output } from "./generated/documents.js";
+import { hasCode, type KubeObject } from "../../../core/internal.js";
+import { fieldAt } from "../../../manifest/internal.js";
+import type { Chart, ChartMetadata } from "../../chart/chart.js";
+import { chartFromRecord } from "../../chart/record.js";
+import { readObjects } from "../../render/documents.js";
+import { type Layer, layerFromJson } from "../../values/layer.js";
+import type { Release, ReleaseSummary } from "../results.js";
 import { objectsIn, secretsIn } from "./manifest.js";
 import {
   decodeRecord,
   encodeRewrite,
   givenLabels,
+  type HookRecord,
   type ReleaseRecord,
   type Rewrite,
   unreadable,
   withInfo,
 } from "./record.js";
-import type { Release, ReleaseSummary } from "./results.js";
+
+/** What a chart rendered, as a record stores it. */
+export interface Output {
+  readonly manifest: string;
+  readonly hooks: readonly HookRecord[];
+  readonly notes: string;
+}
 
 /** One stored revision, read whole. */
 export class Revision {
@@ -93,5 +101,17 @@ export class Revision {
       manifest: manifest ?? "",
       notes: info.notes ?? "",
     };
+  }
+}
+
+/** The Secrets of a stored hook, unchecked. */
+export function secretsOfHook({ kind, path, manifest }: HookRecord): KubeObject[] {
+  if (!/^(Secret|\w*List)$/.test(kind)) return [];
+  try {
+    return readObjects(path, manifest, () => undefined);
+  } catch (error) {
+    // A stored hook that cannot be read matters only when it is due, and is refused then.
+    if (hasCode(error, "RENDER_FAILED", "INVALID_MANIFEST")) return [];
+    throw error;
   }
 }

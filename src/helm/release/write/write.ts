@@ -12,34 +12,40 @@ import {
   type Run,
   type Target,
   toPlan,
-  writeAll,
   type Unreported,
+  writeAll,
   writeMakingRoom,
-} from "../../apply/internal.js";
-import type { Change, KubeObject } from "../../core/internal.js";
-import { adoptionsWith } from "./adoption.js";
-import { withSettings } from "./call.js";
-import type { Draft } from "./draft.js";
-import { describeFailure, type Failure, failureOf } from "./failure.js";
-import type { Entry, History } from "./history.js";
-import { HookRunner } from "./hook-runner.js";
-import { type DueHook, dueHooks } from "./hooks.js";
-import { type Adoption, ledgerOf } from "./ledger.js";
-import { lockLatest, lockNext } from "./lock.js";
-import type { RevisionOptions } from "./options.js";
-import { withContextMark } from "./owner.js";
-import { except, findDropped, findLeaving, judgeDropped, prunerOf } from "./prune.js";
+} from "../../../apply/internal.js";
+import type { Change, KubeObject } from "../../../core/internal.js";
+import { withSettings } from "../call.js";
+import type { Draft } from "../draft/draft.js";
+import type { Entry, History } from "../history/history.js";
+import { type Adoption, ledgerOf } from "../history/ledger.js";
+import { lockLatest, lockNext } from "../history/lock.js";
+import { hideUnserved } from "../history/manifest.js";
+import { withContextMark } from "../history/owner.js";
 import {
   encodeRecord,
   encodeRewrite,
   type ReleaseRecord,
   type Rewrite,
   withInfo,
-} from "./record.js";
-import type { HookRun, ReleaseResult } from "./results.js";
-import { describeStandingCrds, isHome, survey, type Survey, type SurveyOptions } from "./survey.js";
-import { DEFAULT_MAX_HISTORY, retire, trimHistory } from "./tidy.js";
-import { hideUnserved } from "./unserved.js";
+} from "../history/record.js";
+import { DEFAULT_MAX_HISTORY, retire, trimHistory } from "../history/trim.js";
+import { type DueHook, dueHooks } from "../hooks/hooks.js";
+import { HookRunner } from "../hooks/runner.js";
+import type { RevisionOptions } from "../options.js";
+import type { HookRun, ReleaseResult } from "../results.js";
+import { adoptionsWith } from "./adoption.js";
+import { describeFailure, type Failure, failureOf } from "./failure.js";
+import { except, findDropped, findLeaving, judgeDropped, prunerOf } from "./prune.js";
+import {
+  describeExistingCrds,
+  isOwnNamespace,
+  survey,
+  type Survey,
+  type SurveyOptions,
+} from "./survey.js";
 
 interface DraftOptions extends RevisionOptions, SurveyOptions {
   /** The failed revision, if this one is to undo it. */
@@ -67,7 +73,7 @@ export function checkDraft(
     : checkRevision(run, history, draft, needed);
 }
 
-/** A namespace that holds records exists, and asking would take rights that helm does not need. */
+/** A namespace that holds records exists, and reading it needs rights that helm does not. */
 export function neededFor<T extends SurveyOptions>({ latest }: History, options: T): T {
   return latest ? { ...options, createNamespace: false } : options;
 }
@@ -106,7 +112,7 @@ async function writeRevision(
   const { undoing } = options;
   const maxHistory = maxHistoryOf(options);
   announce(call, found);
-  const changes = await writeAhead(call, found.home);
+  const changes = await writeAhead(call, found.ownNamespace);
   // What an undo must not delete is left for the next install to prune.
   const strays = undoing && except(dropped, undoing.created);
   const success = {
@@ -141,7 +147,7 @@ async function writeRevision(
       const hasRun = await runner.run(run, "pre");
       const now = hasRun ? await survey(run, history, { draft, hooks }, {}) : found;
       const objects = now.objects.filter(
-        ({ ref }) => found.home.length === 0 || !isHome(ref, owner),
+        ({ ref }) => found.ownNamespace.length === 0 || !isOwnNamespace(ref, owner),
       );
       const pruner = prunerOf(run, history, { dropped, found: now, undoing });
       changes.push(...(await writeAndPrune(run, objects, pruner)));
@@ -216,7 +222,7 @@ async function checkRepair(
   const found = await survey(call, history, { draft, hooks: [] }, options);
   const dropped = findDropped(history, draft);
   const [previews, removals] = await Promise.all([
-    previewAll(call, [...found.home, ...found.crds, ...found.objects]),
+    previewAll(call, [...found.ownNamespace, ...found.crds, ...found.objects]),
     judgeDropped(call, history, dropped, found),
   ]);
   const { changes: planned, hasChanges } = toPlan(previews);
@@ -230,7 +236,7 @@ async function checkRepair(
   const awaitUnchanged = async (): Promise<Change[]> => {
     announce(call, found);
     const unchanged = planned.map(({ ref }): Change => ({ action: "unchanged", ref }));
-    const changes = [...(await describeStandingCrds(call, found)), ...unchanged];
+    const changes = [...(await describeExistingCrds(call, found)), ...unchanged];
     for (const change of changes) call.record(change);
     await awaitAll(call, found.objects);
     return changes;
@@ -246,8 +252,8 @@ async function checkRepair(
   };
 }
 
-function announce({ cluster }: Run, { home, crds, standingCrds, objects }: Survey): void {
-  const total = home.length + crds.length + standingCrds.length + objects.length;
+function announce({ cluster }: Run, { ownNamespace, crds, existingCrds, objects }: Survey): void {
+  const total = ownNamespace.length + crds.length + existingCrds.length + objects.length;
   cluster.emit({ type: "start", operation: "apply", total });
 }
 
@@ -268,9 +274,9 @@ async function writeAhead(run: Run, targets: readonly Target[]): Promise<Change[
 }
 
 async function writeCrds(run: Run, found: Survey): Promise<Change[]> {
-  const standing = await describeStandingCrds(run, found);
-  for (const change of standing) run.record(change);
-  return [...standing, ...(await writeAhead(run, found.crds))];
+  const existing = await describeExistingCrds(run, found);
+  for (const change of existing) run.record(change);
+  return [...existing, ...(await writeAhead(run, found.crds))];
 }
 
 function resultOf(

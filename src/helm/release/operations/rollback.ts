@@ -1,21 +1,21 @@
-import { formatOwner, type Run, type Unreported } from "../../apply/internal.js";
-import { KubewrightError } from "../../core/internal.js";
-import { asHelm } from "./call.js";
-import { checkDraft } from "./write.js";
-import { releaseOwner } from "./owner.js";
-import { type Draft, nextRecord } from "./draft.js";
-import type { Failure } from "./failure.js";
-import { History } from "./history.js";
-import { originOfValues } from "./kept-values.js";
-import { ledgerOf, type Rollback } from "./ledger.js";
-import { inTurn, movedOn, refuseLatelyPending } from "./lock.js";
-import { distinctObjects } from "./manifest.js";
-import type { RollbackOptions } from "./options.js";
-import { givenLabels, type ReleaseRecord } from "./record.js";
-import type { ReleaseResult } from "./results.js";
-import type { Revision } from "./revision.js";
+import { formatOwner, type Run, type Unreported } from "../../../apply/internal.js";
+import { KubewrightError } from "../../../core/internal.js";
+import { asHelm } from "../call.js";
+import { checkDraft } from "../write/write.js";
+import { releaseOwner } from "../history/owner.js";
+import { type Draft, nextRecord } from "../draft/draft.js";
+import type { Failure } from "../write/failure.js";
+import { History } from "../history/history.js";
+import { originOfValues } from "../draft/values.js";
+import { ledgerOf, type Rollback } from "../history/ledger.js";
+import { inTurn, movedOn, refuseLatelyPending } from "../history/lock.js";
+import { distinctObjects } from "../history/manifest.js";
+import type { RollbackOptions } from "../options.js";
+import { givenLabels, type ReleaseRecord } from "../history/record.js";
+import type { ReleaseResult } from "../results.js";
+import type { Revision } from "../history/revision.js";
 
-/** How Helm and version 0.1 describe a rollback that failed. Neither says where it led. */
+/** How Helm and version 0.1 describe a rollback that failed. Neither names its target. */
 const FAILED_ROLLBACK = /^(The rollback|Rollback ".*?") failed/;
 
 export async function rollback(

@@ -3,6 +3,7 @@ import {
   formatOwner,
   indexProviders,
   isTerminating,
+  memberIdentity,
   NAMESPACE,
   type Owner,
   ownerOf,
@@ -14,34 +15,40 @@ import {
   type Submission,
   type Target,
   throwIfAny,
-} from "../../apply/internal.js";
-import { type Change, hasCode, type KindRef, KubewrightError } from "../../core/internal.js";
-import { formatRef, groupKind, identityOf, refOf } from "../../manifest/internal.js";
-import { withSettings } from "./call.js";
-import type { Draft } from "./draft.js";
-import type { History } from "./history.js";
-import { isHookObject, prepareHook } from "./hook-runner.js";
-import type { DueHook } from "./hooks.js";
-import { lastManifestsOf } from "./last-manifest.js";
-import type { InstallOptions } from "./options.js";
-import type { HookRun } from "./results.js";
-import { learnDrafted } from "./secrets.js";
-import { refuseOthersHooks } from "./shared-hooks.js";
+} from "../../../apply/internal.js";
+import {
+  type Change,
+  hasCode,
+  type KindRef,
+  type KubeObject,
+  KubewrightError,
+} from "../../../core/internal.js";
+import { formatRef, groupKind, identityOf, refOf } from "../../../manifest/internal.js";
+import { withSettings } from "../call.js";
+import type { Draft } from "../draft/draft.js";
+import type { History } from "../history/history.js";
+import { membersOf, objectsIn } from "../history/manifest.js";
+import { type Revision, secretsOfHook } from "../history/revision.js";
+import type { DueHook } from "../hooks/hooks.js";
+import { isHookObject, prepareHook } from "../hooks/runner.js";
+import { refuseOthersHooks } from "../hooks/shared.js";
+import type { InstallOptions } from "../options.js";
+import type { HookRun } from "../results.js";
 
 export type SurveyOptions = Pick<InstallOptions, "createNamespace" | "upgradeCrds">;
 
-/** How a draft stands against the cluster, in the groups in which it is written. */
+/** A draft's objects with their live state, in the groups in which it is written. */
 export interface Survey {
   /** The release's namespace, if it has to be made before the record can be. */
-  readonly home: readonly Target[];
+  readonly ownNamespace: readonly Target[];
   readonly crds: readonly Target[];
   /** Those of `crds/` that exist and are not to be upgraded. */
-  readonly standingCrds: readonly Target[];
+  readonly existingCrds: readonly Target[];
   readonly objects: readonly Target[];
   readonly hooks: readonly HookRun[];
 }
 
-export function isHome(ref: KindRef & { name: string }, owner: Owner): boolean {
+export function isOwnNamespace(ref: KindRef & { name: string }, owner: Owner): boolean {
   return groupKind(ref) === NAMESPACE && ref.name === owner.namespace;
 }
 
@@ -52,9 +59,11 @@ export function submissionsOf(
 ): Submission[] {
   const { owner } = history;
   const lastOf = lastManifestsOf(history, draft);
-  const inChart = [...draft.crds, ...draft.objects].some((object) => isHome(refOf(object), owner));
-  const home = { apiVersion: "v1", kind: NAMESPACE, metadata: { name: owner.namespace } };
-  const unowned = options.createNamespace && !inChart ? [home, ...draft.crds] : draft.crds;
+  const inChart = [...draft.crds, ...draft.objects].some((object) =>
+    isOwnNamespace(refOf(object), owner),
+  );
+  const ownNamespace = { apiVersion: "v1", kind: NAMESPACE, metadata: { name: owner.namespace } };
+  const unowned = options.createNamespace && !inChart ? [ownNamespace, ...draft.crds] : draft.crds;
   return [
     ...unowned.map((manifest) => ({ manifest, owner: undefined })),
     ...draft.objects.map((manifest) => ({
@@ -73,18 +82,22 @@ export async function survey(
   options: SurveyOptions,
 ): Promise<Survey> {
   const { owner } = history;
-  learnDrafted(run, draft);
+  // A hook that is not due may still share its password with the rest.
+  const ofHooks = draft.hooks.flatMap((hook) => hook.objects ?? secretsOfHook(hook.record));
+  run.secrets.learn([...draft.objects, ...ofHooks]);
   // Who owns an object matters only if it is written, which depends on whether it exists.
   const [targets = [], ...hookTargets] = await allOrFail([
     prepare(withSettings(run, { adopt: true }), submissionsOf(draft, history, options)),
     ...hooks.map((hook) => prepareHook(run, owner, hook)),
   ]);
   const exists = ({ live }: Target): boolean => live !== undefined && !isTerminating(live);
-  const home = targets.filter((target) => isHome(target.ref, owner) && !exists(target));
-  const rest = targets.filter((target) => !home.includes(target));
+  const ownNamespace = targets.filter(
+    (target) => isOwnNamespace(target.ref, owner) && !exists(target),
+  );
+  const rest = targets.filter((target) => !ownNamespace.includes(target));
   const given = rest.filter(({ manifest }) => draft.crds.includes(manifest));
-  const standingCrds = options.upgradeCrds ? [] : given.filter(exists);
-  const crds = given.filter((target) => !standingCrds.includes(target));
+  const existingCrds = options.upgradeCrds ? [] : given.filter(exists);
+  const crds = given.filter((target) => !existingCrds.includes(target));
   const objects = rest.filter((target) => target.owner);
 
   const hooked = new Set(hookTargets.flat().map(({ ref }) => identityOf(ref)));
@@ -96,14 +109,14 @@ export async function survey(
     ...[...crds, ...objects].flatMap((target) =>
       isOurs(target) ? [] : (ownershipRefusal(target, run.settings) ?? []),
     ),
-    ...objects.flatMap((target) => outdatedCrd(target, standingCrds) ?? []),
+    ...objects.flatMap((target) => outdatedCrd(target, existingCrds) ?? []),
   ]);
   await refuseOthersHooks(run, history, hookTargets.flat());
   if (!history.latest && objects.some(isOurs)) await refuseOtherDriver(run, owner);
   const runs = hooks.flatMap(
     ({ event }, index) => hookTargets[index]?.map(({ ref }) => ({ event, ref })) ?? [],
   );
-  return { home, crds, standingCrds, objects, hooks: runs };
+  return { ownNamespace, crds, existingCrds, objects, hooks: runs };
 }
 
 /** A second history would begin without the release's values, and never prune what it holds. */
@@ -127,10 +140,10 @@ async function refuseOtherDriver({ cluster, signal }: Run, owner: Owner): Promis
 /** Without this, the object would wait for its kind until the deadline. */
 function outdatedCrd(
   { ref, obstacle, provider }: Target,
-  standingCrds: readonly Target[],
+  existingCrds: readonly Target[],
 ): KubewrightError | undefined {
   if (obstacle?.code !== "UNKNOWN_KIND" || !provider) return undefined;
-  const live = standingCrds.find((crd) => identityOf(crd.ref) === identityOf(provider))?.live;
+  const live = existingCrds.find((crd) => identityOf(crd.ref) === identityOf(provider))?.live;
   if (!live || indexProviders([live])(ref)?.definition?.apiVersions.includes(ref.apiVersion)) {
     return undefined;
   }
@@ -139,11 +152,45 @@ function outdatedCrd(
 }
 
 /** Says which of the CRDs that are left alone differ from the chart's. */
-export async function describeStandingCrds(run: Run, { standingCrds }: Survey): Promise<Change[]> {
-  const previews = await previewAll(withSettings(run, { compare: "local" }), standingCrds);
+export async function describeExistingCrds(run: Run, { existingCrds }: Survey): Promise<Change[]> {
+  const previews = await previewAll(withSettings(run, { compare: "local" }), existingCrds);
   return previews.map(({ change: { action, ref } }) =>
     action === "unchanged"
       ? { action, ref }
       : { action: "skip", ref, reason: "it exists already, and upgradeCrds is off" },
   );
+}
+
+type Lookup = (object: KubeObject) => KubeObject | undefined;
+
+/**
+ * Finds an object of the draft in the deployed revision and in the attempts since, last one first.
+ * Nothing is parsed before the first question.
+ */
+function lastManifestsOf(
+  { deployed, standing, owner }: History,
+  draft: Draft,
+): (object: KubeObject) => KubeObject[] {
+  const attempts = standing.filter((revision) => revision !== deployed).reverse();
+  const lookups = [...(deployed ? [deployed] : []), ...attempts].map((revision): Lookup => {
+    let lookup: Lookup | undefined;
+    return (object) => (lookup ??= indexRevision(revision, draft, owner.namespace))(object);
+  });
+  return (object) => lookups.flatMap((lookup) => lookup(object) ?? []);
+}
+
+/** Parses only the documents that differ. Any other object was what it is now. */
+function indexRevision(
+  revision: Revision,
+  { record: { manifest = "" } }: Draft,
+  namespace: string,
+): Lookup {
+  const keyOf = (object: KubeObject): string =>
+    membersOf([object], namespace).map(memberIdentity).join();
+  const before = new Map(revision.objects(manifest).map((object) => [keyOf(object), object]));
+  const rewritten = new Set(objectsIn(manifest, revision.record.manifest).map(keyOf));
+  return (object) => {
+    const key = keyOf(object);
+    return before.get(key) ?? (rewritten.has(key) ? undefined : object);
+  };
 }

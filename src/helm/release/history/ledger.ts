@@ -1,5 +1,5 @@
-import type { Member } from "../../apply/internal.js";
-import { isRecord } from "../../core/internal.js";
+import type { Member } from "../../../apply/internal.js";
+import { isRecord } from "../../../core/internal.js";
 
 export const LEDGER_FORMAT = 1;
 

@@ -10,11 +10,11 @@ import {
   sameOwner,
   type Target,
   withMarks,
-} from "../../apply/internal.js";
-import type { KubeObject } from "../../core/internal.js";
-import type { History } from "./history.js";
-import type { Adoption } from "./ledger.js";
-import { unlessOvertaken } from "./tidy.js";
+} from "../../../apply/internal.js";
+import type { KubeObject } from "../../../core/internal.js";
+import type { History } from "../history/history.js";
+import type { Adoption } from "../history/ledger.js";
+import { unlessOvertaken } from "../history/trim.js";
 
 /** The adoptions of revisions that have not succeeded. These objects still count as others'. */
 export function pendingAdoptions({ standing }: History): Map<string | undefined, Adoption> {

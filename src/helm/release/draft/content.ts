@@ -1,20 +1,24 @@
 import { isDeepStrictEqual } from "node:util";
-import { hasCode, type KubeObject } from "../../core/internal.js";
-import type { Chart } from "../chart/chart.js";
-import type { ReleaseFacts } from "../render/context.js";
-import { render, type Rendering, type RenderRequest } from "../render/render.js";
-import { differenceFrom } from "./generated/difference.js";
-import type { Output } from "./generated/documents.js";
-import { describeGeneration, expiryWarnings, keepAll, keepInstallHooks } from "./generated/keep.js";
-import { type ChartRequest, outputOf } from "./generated/probe.js";
-import { watchGenerators } from "./generated/stand-ins.js";
-import type { History } from "./history.js";
-import { fromRendering, type Hook, objectsOfHook } from "./hooks.js";
-import type { Generation } from "./ledger.js";
-import { objectsIn } from "./manifest.js";
-import { givenLabels, type Labels } from "./record.js";
-import { factsOf, hasSameInputs, hasSameOutput } from "./repeat.js";
-import type { Revision } from "./revision.js";
+import { hasCode, type KubeObject } from "../../../core/internal.js";
+import type { Chart } from "../../chart/chart.js";
+import type { ReleaseFacts } from "../../render/context.js";
+import { render, type Rendering, type RenderRequest } from "../../render/render.js";
+import { differenceFrom } from "../generated/difference.js";
+import {
+  describeGeneration,
+  expiryWarnings,
+  keepAll,
+  keepInstallHooks,
+} from "../generated/keep.js";
+import { type ChartRequest, outputOf } from "../generated/probe.js";
+import { watchGenerators } from "../generated/stand-ins.js";
+import { factsOf, hasSameInputs, hasSameOutput } from "../history/compare.js";
+import type { History } from "../history/history.js";
+import type { Generation } from "../history/ledger.js";
+import { objectsIn } from "../history/manifest.js";
+import { givenLabels, type Labels } from "../history/record.js";
+import type { Output, Revision } from "../history/revision.js";
+import { fromRendering, type Hook, objectsOfHook } from "../hooks/hooks.js";
 
 interface Content {
   /** Unchecked. */

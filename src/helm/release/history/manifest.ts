@@ -1,8 +1,20 @@
 import { isDeepStrictEqual } from "node:util";
-import { looksNamespaced, type Member, scopedRef, toMember } from "../../apply/internal.js";
-import type { KubeObject } from "../../core/internal.js";
-import { formatRef, identityFlaws, identityOf, refOf, toObjects } from "../../manifest/internal.js";
-import { splitDocuments } from "../render/documents.js";
+import {
+  kindKey,
+  looksNamespaced,
+  type Member,
+  scopedRef,
+  toMember,
+} from "../../../apply/internal.js";
+import type { KubeObject } from "../../../core/internal.js";
+import {
+  formatRef,
+  identityFlaws,
+  identityOf,
+  refOf,
+  toObjects,
+} from "../../../manifest/internal.js";
+import { joinManifest, splitDocuments } from "../../render/documents.js";
 
 const HEADING = /^---\n# Source: (.*)\n/;
 
@@ -78,4 +90,26 @@ export function distinctObjects(
     last.set(key, object);
   }
   return toObjects([...last.values()]);
+}
+
+const UNSERVED = "# kubewright.dev/unserved: ";
+
+/**
+ * Comments out the documents of these kinds. Helm refuses to upgrade, roll back or uninstall a
+ * revision whose manifest names a kind that the cluster does not serve.
+ */
+export function hideUnserved(manifest: string, kinds: ReadonlySet<string>): string {
+  if (kinds.size === 0) return manifest;
+  const pieces = splitManifest(manifest).map((piece) => {
+    const isUnserved = objectsIn(joinManifest([piece])).some((one) => kinds.has(kindKey(one)));
+    return isUnserved ? { ...piece, text: piece.text.replace(/^/gm, UNSERVED) } : piece;
+  });
+  return joinManifest(pieces);
+}
+
+/** The manifest as it was rendered. */
+export function revealUnserved(manifest: string): string {
+  return manifest.includes(UNSERVED)
+    ? manifest.replace(new RegExp(`^${UNSERVED}`, "gm"), "")
+    : manifest;
 }

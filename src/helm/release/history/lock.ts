@@ -7,12 +7,11 @@ import {
   retryWhenUnlocked,
   type Run,
   withLease,
-} from "../../apply/internal.js";
-import { hasCode, type KubeObject, KubewrightError } from "../../core/internal.js";
-import { refOf } from "../../manifest/internal.js";
-import { type Entry, History, readEntries } from "./history.js";
+} from "../../../apply/internal.js";
+import { hasCode, type KubeObject, KubewrightError } from "../../../core/internal.js";
+import { refOf } from "../../../manifest/internal.js";
+import { type Entry, History, learnStored, readEntries } from "./history.js";
 import { encodeRewrite, recordRef, type ReleaseRecord, withInfo } from "./record.js";
-import { learnStored } from "./secrets.js";
 
 /** Twelve times helm's default timeout. */
 const LONGEST_HELM_RUN_MS = 60 * 60_000;

@@ -1,7 +1,7 @@
-import { allOrFail, patchFields, RECORD_WRITE, type Run } from "../../apply/internal.js";
-import { ApiError } from "../../client/internal.js";
-import { hasCode } from "../../core/internal.js";
-import { refOf } from "../../manifest/internal.js";
+import { allOrFail, patchFields, RECORD_WRITE, type Run } from "../../../apply/internal.js";
+import { ApiError } from "../../../client/internal.js";
+import { hasCode } from "../../../core/internal.js";
+import { refOf } from "../../../manifest/internal.js";
 import type { Entry, History } from "./history.js";
 
 export const DEFAULT_MAX_HISTORY = 10;
@@ -17,8 +17,8 @@ export async function trimHistory(
   maxHistory: number,
 ): Promise<Entry[]> {
   const { entries } = history;
-  const wayBack = wayBackOf(history);
-  const spare = entries.filter(({ number }) => number !== wayBack);
+  const rollbackTarget = rollbackTargetOf(history);
+  const spare = entries.filter(({ number }) => number !== rollbackTarget);
   const surplus = spare.slice(0, Math.max(0, entries.length + 1 - maxHistory));
   await deleteRecords(run, surplus);
   return entries.filter((entry) => !surplus.includes(entry));
@@ -43,7 +43,7 @@ export async function retire(
 }
 
 /** A rollback that fails in helm leaves no revision deployed, but only superseded ones. */
-export function wayBackOf({ isInstalled, deployed, entries }: History): number | undefined {
+export function rollbackTargetOf({ isInstalled, deployed, entries }: History): number | undefined {
   if (!isInstalled) return undefined;
   return deployed?.record.version ?? entries.findLast((e) => e.status === "superseded")?.number;
 }

@@ -1,7 +1,14 @@
-import { entriesHolding, type Owner, ownerInContext, type Run } from "../../apply/internal.js";
-import type { KubeObject } from "../../core/internal.js";
+import {
+  defaultNamespace,
+  entriesHolding,
+  lacksCluster,
+  type Owner,
+  ownerInContext,
+  type Run,
+} from "../../../apply/internal.js";
+import { hasCode, type KubeObject } from "../../../core/internal.js";
 import { type Entry, readEntries } from "./history.js";
-import type { ReleaseRef } from "./options.js";
+import type { ReleaseRef } from "../options.js";
 
 /** On a record that is in `default` because the caller's context is. */
 const FROM_CONTEXT = "kubewright.dev/namespace-from-context";
@@ -29,7 +36,7 @@ export async function releaseOwner(
   );
 }
 
-/** Helm has always followed the context, so a record that it made is where it belongs. */
+/** Version 0.1 wrote to `default` whatever the context. Helm has always followed the context. */
 function mayServeAnyContext({ secret }: Entry): boolean {
   const creators = entriesHolding(secret, ["metadata", "labels", "owner"]);
   const isHelms = creators.some(({ manager }) => manager?.toLowerCase() === "helm");
@@ -40,4 +47,16 @@ function mayServeAnyContext({ secret }: Entry): boolean {
 export function withContextMark(secret: KubeObject, { namespace }: ReleaseRef): KubeObject {
   if (namespace !== undefined || secret.metadata.namespace !== "default") return secret;
   return { ...secret, metadata: { ...secret.metadata, annotations: { [FROM_CONTEXT]: "true" } } };
+}
+
+/** The release that a plan is about. With no cluster, there are no records and perhaps no context. */
+export async function plannedOwner(run: Run, release: ReleaseRef): Promise<Owner> {
+  if (release.namespace !== undefined || !(await lacksCluster(run))) {
+    return releaseOwner(run, release);
+  }
+  const namespace = await defaultNamespace(run).catch((error: unknown) => {
+    if (hasCode(error, "KUBECONFIG_NOT_FOUND", "CONTEXT_NOT_FOUND")) return "default";
+    throw error;
+  });
+  return { type: "release", name: release.name, namespace };
 }

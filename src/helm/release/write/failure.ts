@@ -1,17 +1,17 @@
-import { isTerminating, type Member, type Owner, type Run } from "../../apply/internal.js";
-import { clip, messageOf } from "../../core/internal.js";
-import type { Draft } from "./draft.js";
-import type { History } from "./history.js";
-import { membersOf } from "./manifest.js";
+import { isTerminating, type Member, type Owner, type Run } from "../../../apply/internal.js";
+import { clip, messageOf } from "../../../core/internal.js";
+import type { Draft } from "../draft/draft.js";
+import type { History } from "../history/history.js";
+import { membersOf } from "../history/manifest.js";
 import type { Survey } from "./survey.js";
-import { wayBackOf } from "./tidy.js";
+import { rollbackTargetOf } from "../history/trim.js";
 
-/** What it takes to undo a revision that has failed. */
+/** What is needed to undo a revision that has failed. */
 export interface Failure {
   readonly owner: Owner;
   readonly revision: number;
   /** Undefined if no revision has been deployed. */
-  readonly wayBack: number | undefined;
+  readonly rollbackTarget: number | undefined;
   /** Whether the release had no objects before, so that an uninstall undoes this run alone. */
   readonly isFirstAttempt: boolean;
   /** The objects that were not there before, which are all that undoing may delete. */
@@ -20,16 +20,16 @@ export interface Failure {
 
 const LONGEST_REASON = 500;
 
-export function failureOf(history: History, { home, objects }: Survey): Failure {
+export function failureOf(history: History, { ownNamespace, objects }: Survey): Failure {
   const { owner } = history;
   // An object that could not be read may have been there.
-  const absent = [...home, ...objects].filter(({ live, obstacle }) =>
+  const absent = [...ownNamespace, ...objects].filter(({ live, obstacle }) =>
     live ? isTerminating(live) : !obstacle || obstacle.code === "UNKNOWN_KIND",
   );
   return {
     owner,
     revision: history.nextNumber,
-    wayBack: wayBackOf(history),
+    rollbackTarget: rollbackTargetOf(history),
     isFirstAttempt: history.standing.length === 0,
     created: membersOf(
       absent.map(({ manifest }) => manifest),

@@ -1,9 +1,9 @@
-import { entriesHolding } from "../../apply/internal.js";
-import { reuseValues } from "../values/coalesce.js";
-import type { Layer } from "../values/layer.js";
-import type { ValuesOrigin } from "./ledger.js";
-import type { InstallOptions } from "./options.js";
-import type { Revision } from "./revision.js";
+import { entriesHolding } from "../../../apply/internal.js";
+import { reuseValues } from "../../values/coalesce.js";
+import type { Layer } from "../../values/layer.js";
+import type { ValuesOrigin } from "../history/ledger.js";
+import type { InstallOptions } from "../options.js";
+import type { Revision } from "../history/revision.js";
 
 /** The manager that the server names after our user agent. */
 const RECORD_WRITER = "kubewright";
@@ -25,6 +25,7 @@ export function chooseValues(
   return { values: stored, origin };
 }
 
+/** Whether the stored values were stated through us, or kept from another tool. */
 export function originOfValues({ record, secret }: Revision): ValuesOrigin {
   if (record.kubewright?.values) return record.kubewright.values;
   // Version 0.1 left no mark, and helm drops ours from a record that it rewrites.

@@ -1,24 +1,30 @@
 import {
   isDoomed,
   judgeMembers,
-  removeAll,
+  type LeftoverTest,
   type Member,
   memberIdentity,
+  type Owner,
+  ownerOf,
   type Pruner,
   type Removal,
+  removeAll,
   type Run,
+  sameOwner,
   spareContainers,
   type Survivor,
   type Target,
-} from "../../apply/internal.js";
-import type { KubeObject } from "../../core/internal.js";
+} from "../../../apply/internal.js";
+import type { KubeObject } from "../../../core/internal.js";
+import { fieldAt, groupKind } from "../../../manifest/internal.js";
+import { readObjects } from "../../render/documents.js";
+import type { Draft } from "../draft/draft.js";
+import { type History, readRevisions } from "../history/history.js";
+import { membersOf } from "../history/manifest.js";
+import { recordRef } from "../history/record.js";
+import { isHookObject } from "../hooks/runner.js";
 import { giveBack, pendingAdoptions } from "./adoption.js";
-import type { Draft } from "./draft.js";
 import type { Failure } from "./failure.js";
-import type { History } from "./history.js";
-import { leftoversOf } from "./leftovers.js";
-import { membersOf } from "./manifest.js";
-import { recordRef } from "./record.js";
 import type { Survey } from "./survey.js";
 
 /** What the standing revisions hold or have yet to prune, and the draft does not hold. */
@@ -30,13 +36,13 @@ export function findDropped({ standing, owner }: History, draft: Draft): Member[
   return except(held, membersOf(draft.objects, owner.namespace));
 }
 
-/** Each once. */
+/** The members that are not among `others`, each once. */
 export function except(members: readonly Member[], others: readonly Member[]): Member[] {
   const seen = new Set(others.map(memberIdentity));
   return members.filter((member) => seen.size < seen.add(memberIdentity(member)).size);
 }
 
-/** The objects that a run which did not finish may have set out to delete. */
+/** The targets that an interrupted run may have been deleting, so that those deletions are cancelled. */
 export function findLeaving({ standing, owner }: History, targets: readonly Target[]): Target[] {
   const identitiesOf = (objects: readonly KubeObject[]): string[] =>
     membersOf(objects, owner.namespace).map(memberIdentity);
@@ -69,18 +75,20 @@ export function judgeDropped(
   run: Run,
   history: History,
   dropped: readonly Member[],
-  { home, crds, standingCrds, objects }: Survey,
+  { ownNamespace, crds, existingCrds, objects }: Survey,
   undoing?: Failure,
 ): Promise<Removal[]> {
-  const survivors = [...home, ...crds, ...standingCrds, ...objects].map(({ ref, live }) => ({
-    ref,
-    live,
-  }));
+  const survivors = [...ownNamespace, ...crds, ...existingCrds, ...objects].map(
+    ({ ref, live }) => ({
+      ref,
+      live,
+    }),
+  );
   const record = { ref: recordRef(history.owner, history.nextNumber) };
   return judgeHeld(run, history, dropped, { survivors: [...survivors, record], undoing });
 }
 
-/** Judges objects of a release, and spares those that a failed revision only found. */
+/** Decides which objects to delete. Those that a failed revision did not create are kept. */
 export async function judgeHeld(
   run: Run,
   history: History,
@@ -102,4 +110,36 @@ export async function judgeHeld(
     return reason ? { ...removal, verdict: { action: "keep", reason } } : removal;
   });
   return spareContainers(spared, survivors);
+}
+
+/** Recognises the release's records and old hooks, which are no reason to keep a namespace. */
+function leftoversOf({ cluster, settings, signal }: Run, owner: Owner): LeftoverTest {
+  const keyOf = (object: KubeObject): string => {
+    const { name, namespace = owner.namespace } = object.metadata;
+    const prefix = fieldAt(object, ["metadata", "generateName"]);
+    return JSON.stringify([groupKind(object), namespace, prefix ?? name]);
+  };
+  const readHooks = async (): Promise<Set<string>> => {
+    const revisions = await readRevisions(cluster, owner, signal);
+    const hooks = revisions.flatMap(({ record }) => record.hooks ?? []);
+    const objects = hooks.flatMap((hook) => readObjects(hook.path, hook.manifest, () => undefined));
+    return new Set(objects.map(keyOf));
+  };
+  let recordedHooks: Promise<Set<string>> | undefined;
+  return async (object) => {
+    const { name, namespace, labels = {} } = object.metadata;
+    if (groupKind(object) === "Secret" && labels.owner === "helm") {
+      return labels.name === owner.name && namespace === owner.namespace;
+    }
+    // Pulumi notes there which of its resources stand for the release.
+    if (groupKind(object) === "Secret" && name === `kubewright-pulumi-${owner.name}`) {
+      return namespace === owner.namespace;
+    }
+    if (!isHookObject(object)) return false;
+    const holder = ownerOf(object, settings.fieldManager);
+    if (holder) return sameOwner(holder, owner);
+    // The label is all that is left of a hook whose revision has been trimmed.
+    if (labels["app.kubernetes.io/instance"] === owner.name) return true;
+    return (await (recordedHooks ??= readHooks())).has(keyOf(object));
+  };
 }

@@ -9,24 +9,23 @@ import {
   type Run,
   spareContainers,
   type Unreported,
-} from "../../apply/internal.js";
-import { fieldAt } from "../../manifest/internal.js";
-import { giveBack } from "./adoption.js";
-import { asHelm } from "./call.js";
-import type { Failure } from "./failure.js";
-import { type Entry, History } from "./history.js";
-import { HookRunner, prepareHook } from "./hook-runner.js";
-import { type DueHook, dueHooks, plannedSuffix } from "./hooks.js";
-import { inTurn, lockLatest, movedOn, refuseLatelyPending } from "./lock.js";
-import { membersOf } from "./manifest.js";
-import type { UninstallOptions } from "./options.js";
-import { judgeHeld } from "./prune.js";
-import { encodeRewrite, withInfo } from "./record.js";
-import type { HookRun, UninstallPlan, UninstallResult } from "./results.js";
-import { releaseOwner } from "./owner.js";
-import { learnStored } from "./secrets.js";
-import { isHome } from "./survey.js";
-import { deleteRecords } from "./tidy.js";
+} from "../../../apply/internal.js";
+import { fieldAt } from "../../../manifest/internal.js";
+import { asHelm } from "../call.js";
+import { type Entry, History, learnStored } from "../history/history.js";
+import { inTurn, lockLatest, movedOn, refuseLatelyPending } from "../history/lock.js";
+import { membersOf } from "../history/manifest.js";
+import { releaseOwner } from "../history/owner.js";
+import { encodeRewrite, withInfo } from "../history/record.js";
+import { deleteRecords } from "../history/trim.js";
+import { type DueHook, dueHooks, plannedSuffix } from "../hooks/hooks.js";
+import { HookRunner, prepareHook } from "../hooks/runner.js";
+import type { UninstallOptions } from "../options.js";
+import type { HookRun, UninstallPlan, UninstallResult } from "../results.js";
+import { giveBack } from "../write/adoption.js";
+import type { Failure } from "../write/failure.js";
+import { judgeHeld } from "../write/prune.js";
+import { isOwnNamespace } from "../write/survey.js";
 
 const RESOURCE_POLICY = "helm.sh/resource-policy";
 
@@ -104,13 +103,13 @@ function removeRelease(
       const leaving = withInfo(runner.note(record), { ...info, status: "uninstalling" });
       await lease.update(await encodeRewrite(leaving));
     }
-    const home = removals.filter((removal) => goesLast(removal, owner));
-    const rest = removals.filter((removal) => !home.includes(removal));
+    const ownNamespace = removals.filter((removal) => goesLast(removal, owner));
+    const rest = removals.filter((removal) => !ownNamespace.includes(removal));
     const changes = await removeAll(run, rest);
     await giveBack(run, history, removals);
     await runner.run(run, "post");
     const staying = changes.filter(({ action }) => action === "skip");
-    const last = await removeAll(run, spareContainers(home, staying));
+    const last = await removeAll(run, spareContainers(ownNamespace, staying));
     if (last.some(({ action }) => action === "delete")) {
       lease.abandon();
     } else {
@@ -123,7 +122,7 @@ function removeRelease(
 
 /** The release's own namespace takes the records with it, so it is deleted after all else. */
 function goesLast({ ref, verdict }: Removal, owner: Owner): boolean {
-  return isHome(ref, owner) && verdict.action === "delete";
+  return isOwnNamespace(ref, owner) && verdict.action === "delete";
 }
 
 /** A repeated uninstall skips pre-delete hooks that succeeded, since what they need may be gone. */

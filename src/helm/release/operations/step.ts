@@ -1,19 +1,19 @@
-import { type Run, type Step, withStep } from "../../apply/internal.js";
-import type { CallResult } from "../../core/internal.js";
-import { readChart } from "../chart/load.js";
-import { readValues } from "../values/supplied.js";
+import { type Run, type Step, withStep } from "../../../apply/internal.js";
+import type { CallResult } from "../../../core/internal.js";
+import { readChart } from "../../chart/load.js";
+import { readValues } from "../../values/supplied.js";
 import { deployRelease } from "./deploy.js";
-import { type Propose, warnOnce } from "./draft.js";
-import { History } from "./history.js";
-import { chooseValues } from "./kept-values.js";
+import { type Propose, warnOnce } from "../draft/draft.js";
+import { History } from "../history/history.js";
+import { chooseValues } from "../draft/values.js";
 import type {
   GetReleaseOptions,
   InstallOptions,
   ReleasePlanOptions,
   ReleaseRef,
   UninstallOptions,
-} from "./options.js";
-import { releaseOwner } from "./owner.js";
+} from "../options.js";
+import { releaseOwner } from "../history/owner.js";
 import { planRelease } from "./plan.js";
 import type {
   Release,
@@ -21,7 +21,7 @@ import type {
   ReleaseResult,
   UninstallPlan,
   UninstallResult,
-} from "./results.js";
+} from "../results.js";
 import { planUninstall, uninstall } from "./uninstall.js";
 
 /** A Helm release. */

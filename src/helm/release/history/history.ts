@@ -1,13 +1,19 @@
-import { isSameVersion, isTerminating, NAMESPACE, type Owner } from "../../apply/internal.js";
-import { ApiError } from "../../client/internal.js";
-import type { Cluster, ListQuery } from "../../cluster.js";
-import { hasCode, type KubeObject } from "../../core/internal.js";
-import { refOf } from "../../manifest/internal.js";
+import {
+  isSameVersion,
+  isTerminating,
+  NAMESPACE,
+  type Owner,
+  type Run,
+} from "../../../apply/internal.js";
+import { ApiError } from "../../../client/internal.js";
+import type { Cluster, ListQuery } from "../../../cluster.js";
+import { hasCode, type KubeObject } from "../../../core/internal.js";
+import { refOf } from "../../../manifest/internal.js";
 import { givenLabels, type Labels, recordRef } from "./record.js";
-import type { ReleaseStatus } from "./results.js";
-import { Revision } from "./revision.js";
+import type { ReleaseStatus } from "../results.js";
+import { Revision, secretsOfHook } from "./revision.js";
 
-/** What the labels of a revision's Secret say, which spares reading up to a megabyte. */
+/** A revision as its Secret's labels describe it. The record itself can be a megabyte. */
 export interface Entry {
   readonly number: number;
   readonly status: ReleaseStatus;
@@ -57,11 +63,11 @@ export class History {
 
   /** What an install can build on. Records in a namespace that is being deleted count as gone. */
   static async readLasting(cluster: Cluster, owner: Owner, signal: AbortSignal): Promise<History> {
-    const [history, isDying] = await Promise.all([
+    const [history, isDeleted] = await Promise.all([
       History.read(cluster, owner, signal),
-      isHomeTerminating(cluster, owner, signal),
+      isNamespaceTerminating(cluster, owner, signal),
     ]);
-    return isDying ? History.empty(cluster, owner) : history;
+    return isDeleted ? History.empty(cluster, owner) : history;
   }
 
   get latest(): Entry | undefined {
@@ -82,7 +88,7 @@ export class History {
     return this.deployed ?? this.standing.at(-1);
   }
 
-  /** Until an install has succeeded, the next is one too, so that its hooks get their turn. */
+  /** Until an install has succeeded, the next run is an install too, so that its hooks run. */
   get isInstalled(): boolean {
     return this.#sinceUninstall.some(({ record }) =>
       /^(deployed|superseded)$/.test(record.info.status),
@@ -104,14 +110,22 @@ export class History {
   }
 }
 
-async function isHomeTerminating(
+/** Has the call mask the values of the Secrets that the release has stored, hooks included. */
+export function learnStored({ secrets }: Run, { standing }: History): void {
+  for (const revision of standing) {
+    secrets.learn(revision.secrets());
+    secrets.learn((revision.record.hooks ?? []).flatMap(secretsOfHook));
+  }
+}
+
+async function isNamespaceTerminating(
   cluster: Cluster,
   owner: Owner,
   signal: AbortSignal,
 ): Promise<boolean> {
   try {
-    const home = { apiVersion: "v1", kind: NAMESPACE, name: owner.namespace };
-    return isTerminating(await cluster.get(home, { signal }));
+    const ownNamespace = { apiVersion: "v1", kind: NAMESPACE, name: owner.namespace };
+    return isTerminating(await cluster.get(ownNamespace, { signal }));
   } catch (error) {
     if (!hasCode(error, "FORBIDDEN")) throw error;
   }
@@ -179,7 +193,7 @@ export async function readLatestRevisions(
   );
 }
 
-/** A listing decides nothing, so one damaged record need not hide the others. */
+/** Skips a damaged record with a warning, which is safe because nothing is written from a listing. */
 async function decodeAll(cluster: Cluster, secrets: readonly KubeObject[]): Promise<Revision[]> {
   const decode = (secret: KubeObject): Promise<Revision | undefined> =>
     Revision.decode(secret).catch((error: unknown) => {

@@ -8,25 +8,30 @@ import {
   type Run,
   toPlan,
   type Unreported,
-} from "../../apply/internal.js";
-import { asHelm, plannedOwner } from "./call.js";
-import { neededFor } from "./write.js";
+} from "../../../apply/internal.js";
+import { asHelm } from "../call.js";
 import {
   type DeployOptions,
   type Draft,
-  draftInstall,
+  draftRevision,
   type Proposal,
   type Propose,
-} from "./draft.js";
-import { History } from "./history.js";
-import { describeHooks } from "./hook-changes.js";
-import { type DueHook, dueHooks, plannedSuffix } from "./hooks.js";
-import { refusePending } from "./lock.js";
-import { findDropped, judgeDropped } from "./prune.js";
-import { encodeRecord } from "./record.js";
-import type { HookRun, ReleasePlan } from "./results.js";
-import { learnStored } from "./secrets.js";
-import { describeStandingCrds, submissionsOf, survey, type SurveyOptions } from "./survey.js";
+} from "../draft/draft.js";
+import { History, learnStored } from "../history/history.js";
+import { refusePending } from "../history/lock.js";
+import { plannedOwner } from "../history/owner.js";
+import { encodeRecord } from "../history/record.js";
+import { describeHooks } from "../hooks/changes.js";
+import { type DueHook, dueHooks, plannedSuffix } from "../hooks/hooks.js";
+import type { HookRun, ReleasePlan } from "../results.js";
+import { findDropped, judgeDropped } from "../write/prune.js";
+import {
+  describeExistingCrds,
+  submissionsOf,
+  survey,
+  type SurveyOptions,
+} from "../write/survey.js";
+import { neededFor } from "../write/write.js";
 
 interface Work {
   readonly draft: Draft;
@@ -56,7 +61,7 @@ export async function planRelease<P extends Proposal>(
   if (!options.recoverPending) refusePending(history);
   return asHelm(call, history.owner, options, async (run) => {
     const cluster = isLive ? run.cluster : undefined;
-    const draft = await draftInstall(run, history, proposal, { ...options, cluster });
+    const draft = await draftRevision(run, history, proposal, { ...options, cluster });
     const patches = (await proposal.review?.(run, draft.objects)) ?? [];
     const { operation, record, labels } = draft;
     const due = options.skipHooks ? [] : dueHooks(draft.hooks, operation, plannedSuffix);
@@ -82,13 +87,13 @@ async function lookAtCluster(
   options: SurveyOptions,
 ): Promise<Outlook> {
   const found = await survey(run, history, work, options);
-  const [previews, standing, removals] = await Promise.all([
-    previewAll(run, [...found.home, ...found.crds, ...found.objects]),
-    describeStandingCrds(run, found),
+  const [previews, existing, removals] = await Promise.all([
+    previewAll(run, [...found.ownNamespace, ...found.crds, ...found.objects]),
+    describeExistingCrds(run, found),
     judgeDropped(run, history, findDropped(history, work.draft), found),
   ]);
   const all = [
-    ...previews.toSpliced(found.home.length, 0, ...standing.map((change) => ({ change }))),
+    ...previews.toSpliced(found.ownNamespace.length, 0, ...existing.map((change) => ({ change }))),
     ...(await planRemovals(run, removals)).map((change) => ({ change })),
   ];
   return { previews: all, hooks: found.hooks };
