@@ -1,6 +1,5 @@
 // All that the layers above use of this one.
 
-export { Applier } from "./applier.js";
 export {
   isDoomed,
   judgeMembers,
@@ -33,7 +32,6 @@ export {
   APPLY_OPTIONS,
   type ApplyOptions,
   DELETE_OPTIONS,
-  type DeleteOptions,
   type FieldRule,
   PREVIEW_OPTIONS,
   type PreviewOptions,
@@ -77,9 +75,9 @@ export {
   withRun,
   withStep,
 } from "./run.js";
-export type { Inventory } from "./set/inventory.js";
 export { OwnedSet } from "./set/owned-set.js";
 export { findSet } from "./set/owner.js";
+export { readSet, setStep } from "./set/set-step.js";
 export { type Settings, settingsFrom } from "./settings.js";
 export type { Step } from "./step.js";
 export type { PlainWaitCondition } from "./wait/condition.js";

@@ -2,12 +2,12 @@
 
 export { Cilium } from "./cilium.js";
 export { checkSpelling } from "./guards/spelling.js";
+export { ciliumStep } from "./lifecycle/step.js";
 export {
   MESH_CONNECT_OPTIONS,
   MESH_ENABLE_OPTIONS,
   type MeshConnectOptions,
   type MeshEnableOptions,
-  type MeshStatus,
 } from "./operations/mesh/options.js";
 export {
   BESIDE_OPERATION,
@@ -23,3 +23,4 @@ export {
   type CiliumOptions,
   releaseOf,
 } from "./options.js";
+export type { CiliumResult } from "./results.js";

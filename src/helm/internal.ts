@@ -9,7 +9,6 @@ export {
   type RepositoryChart,
   type UrlChart,
 } from "./chart/source.js";
-export { Helm } from "./helm.js";
 export type { Proposal, Propose } from "./release/draft/draft.js";
 export { History } from "./release/history/history.js";
 export { releaseOwner } from "./release/history/owner.js";
@@ -18,7 +17,12 @@ export { Revision } from "./release/history/revision.js";
 export { DEFAULT_MAX_HISTORY } from "./release/history/trim.js";
 export { deployRelease } from "./release/operations/deploy.js";
 export { planRelease } from "./release/operations/plan.js";
-export type { RemovalStep } from "./release/operations/step.js";
+export {
+  readRelease,
+  releaseRemoval,
+  releaseStep,
+  type RemovalStep,
+} from "./release/operations/step.js";
 export { planUninstall, uninstall } from "./release/operations/uninstall.js";
 export {
   INSTALL_HINTS,

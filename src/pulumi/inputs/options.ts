@@ -8,7 +8,9 @@ import {
   duration,
   objectRef,
   type ObjectRef,
+  parseOptions,
   type Parser,
+  type Table,
 } from "../../core/internal.js";
 
 /** A value, or a Promise or an Output of it, and the same for each of its parts. */
@@ -109,4 +111,9 @@ export function optionsFor<Options extends object, Table extends AnyTable>(
 ): Pick<Options, keyof Options & keyof Table> {
   const entries = Object.entries(options).filter(([key]) => Object.hasOwn(table, key));
   return Object.fromEntries(entries) as Options;
+}
+
+/** The same, parsed as that call would parse it. */
+export function parseFor<T>(table: Table<T> & AnyTable, options: object): T {
+  return parseOptions<T>("The resource", optionsFor(table, options), table);
 }

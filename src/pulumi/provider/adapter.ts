@@ -1,9 +1,15 @@
-import type { Plan } from "../../apply/internal.js";
-import { type AnyTable, type ErrorCode, hasCode, type ObjectRef } from "../../core/internal.js";
+import { type Run, withRun } from "../../apply/internal.js";
+import {
+  type AnyTable,
+  type CallResult,
+  type ErrorCode,
+  hasCode,
+  type ObjectRef,
+} from "../../core/internal.js";
 import { formatRef } from "../../manifest/internal.js";
 import type { ClusterOptions, ResourceOptions, ResourceTable } from "../inputs/options.js";
 import type { AnyForms, Forms, Properties, Signature } from "../inputs/wire.js";
-import type { Clusters } from "./session.js";
+import { type Clusters, warn } from "./session.js";
 import { publicReason } from "./state.js";
 
 /** Names a set or a release. */
@@ -20,8 +26,11 @@ export interface Claim {
   readonly objects?: readonly string[] | undefined;
 }
 
+type Awaitable<T> = T | Promise<T>;
+type ClaimSource = { read(): Promise<Claim[]> };
+
 /** One operation on one resource, on clusters that are known to be the right ones. */
-export interface Job<Options, T = NamespacedName> {
+export interface Job<Options = ResourceOptions, T = unknown> {
   readonly clusters: Clusters;
   readonly options: Options;
   /** The set, release or connection that the resource manages. It is chosen on create. */
@@ -31,7 +40,11 @@ export interface Job<Options, T = NamespacedName> {
 }
 
 /** What tells one kind of resource from another. The lifecycle is the same for all. */
-export interface Adapter<Options extends ResourceOptions, T = NamespacedName> extends Signature {
+export interface Adapter<
+  Options = ResourceOptions,
+  T = unknown,
+  Applied = unknown,
+> extends Signature {
   readonly table: ResourceTable<Options> & AnyTable;
   readonly forms: Forms<Options> & AnyForms;
   /** A second cluster, from the option named `remote`. */
@@ -43,34 +56,41 @@ export interface Adapter<Options extends ResourceOptions, T = NamespacedName> ex
   checks?(options: Partial<Options>, unknown: ReadonlySet<string>): Record<string, () => unknown>;
   /** What the files named by the options hold, as JSON data. Undefined if there are none. */
   readFiles?(options: Options): Promise<unknown>;
-  locate(clusters: Clusters, options: Options, owner: string): Promise<T>;
+  locate(run: Run, job: Job<Options, undefined>, owner: string): Awaitable<T>;
   /** Brings the target up to date with what an update may change without a replacement. */
-  retarget?(job: Job<Options, T>): Promise<T>;
+  retarget?(run: Run, job: Job<Options, T>): Promise<T>;
   /** The options that name another target than this one. */
   movedBy(options: Partial<Options>, target: T): string[];
   /** For each cluster that holds a part of the target, the object that holds its claims. */
   claimsRefs(target: T): ObjectRef[];
   /** False only if the cluster confirms that nothing of the target is left. */
-  exists(job: Job<Options, T>): Promise<boolean>;
+  exists(run: Run, job: Job<Options, T>): Promise<boolean>;
   /** The target's name for people, if it may be another tool's. */
   nameIfForeign(job: Job<Options, T>): string | undefined;
-  /** What `apply` would take away from another resource with the same target, if anything. */
-  findHarm?(job: Job<Options, T>): Promise<string | undefined>;
-  /** Unless the resource `isAlone`, it leaves the pruning to `shares`. */
-  apply(job: Job<Options, T>, isAlone: boolean): Promise<Properties>;
-  /** What `apply` would have to repair, a line for each thing. */
-  drift(job: Job<Options, T>, isAlone: boolean): Promise<string[]>;
-  /** Removes the part that one cluster holds, without asking the others. */
-  remove(job: Job<Options, T>, clusterIndex: number): Promise<unknown>;
-  readonly shares?: Shares<Options, T>;
+  /** What an apply would take away from another resource with the same target, if anything. */
+  findHarm?(run: Run, job: Job<Options, T>): Promise<string | undefined>;
+  /** The namespace that the target keeps when the options name none, and its name for people. */
+  keptNamespace?(target: T): { subject: string; namespace: string | undefined };
+  /** Unless the resource `isAlone`, its step leaves the pruning to `shares`. */
+  step(run: Run, job: Job<Options, T>, isAlone: boolean): Awaitable<ResourceStep<Applied>>;
+  outputsOf(applied: Applied, target: T): Properties;
+  /** Drift that the step's plan does not show. */
+  otherDrift?(run: Run, job: Job<Options, T>): Promise<string[]>;
+  /** Removes one cluster's part. It needs no content, which the state of a failed apply lacks. */
+  destroy(run: Run, job: Job<Options, T>, clusterIndex: number): Promise<unknown>;
+  /** For a target of which each resource may claim other objects. */
+  readonly shares?: {
+    /** The objects to claim after an apply with these outputs, or undefined for all. */
+    objectsOf(options: Options, outputs: Properties): string[] | undefined;
+    /** Deletes the objects that no claim lists. */
+    pruneUnclaimed(run: Run, job: Job<Options, T>, claims: ClaimSource): Promise<void>;
+  };
 }
 
-/** For a target of which each resource may claim other objects. */
-export interface Shares<Options, T> {
-  /** The objects to claim after an apply with these results, or undefined for all. */
-  objectsOf(options: Options, results: Properties): string[] | undefined;
-  /** Deletes the objects that no claim lists. */
-  pruneUnclaimed(job: Job<Options, T>, readClaims: () => Promise<Claim[]>): Promise<unknown>;
+/** The half of a `Step` that needs the resource's content. */
+interface ResourceStep<Applied> {
+  plan(run: Run): Promise<Pick<CallResult, "changes"> & Partial<CallResult>>;
+  apply(run: Run): Promise<Applied>;
 }
 
 /**
@@ -91,18 +111,47 @@ const REFUSALS: readonly ErrorCode[] = [
   "MESH_CHECK_FAILED",
 ];
 
-/** Names objects only, since the result is not a secret. */
-export async function driftIn(
-  planning: Promise<Pick<Plan, "changes"> & Partial<Plan>>,
-): Promise<string[]> {
-  try {
-    const { changes, hasChanges } = await planning;
-    const lines = changes.flatMap(({ action, ref }) =>
-      action === "unchanged" || action === "skip" ? [] : [`${action} ${formatRef(ref)}`],
-    );
-    return hasChanges && lines.length === 0 ? ["update the release's record"] : lines;
-  } catch (error) {
-    if (!hasCode(error, ...REFUSALS)) throw error;
-    return [publicReason(error)];
-  }
+/** Runs a task on the resource's own cluster, with the whole of `timeoutMs`. */
+export function inRun<R>({ clusters, options }: Job, task: (run: Run) => Promise<R>): Promise<R> {
+  return withRun(clusters[0], { timeoutMs: options.timeoutMs }, task);
+}
+
+export function applyStep(adapter: Adapter, job: Job, isAlone: boolean): Promise<Properties> {
+  return inRun(job, async (run) => {
+    const kept = "namespace" in job.options ? undefined : adapter.keptNamespace?.(job.target);
+    const current = await contextNamespace(run);
+    // The resource does not follow a changed context, because a move would delete its objects.
+    if (kept?.namespace && kept.namespace !== current) {
+      warn(
+        `${kept.subject} stays in the namespace ${kept.namespace}, although the context's is ${current}. ` +
+          `Pass namespace: "${kept.namespace}" to confirm that, or another to move it.`,
+      );
+    }
+    const step = await adapter.step(run, job, isAlone);
+    return adapter.outputsOf(await step.apply(run), job.target);
+  });
+}
+
+/** What an apply would repair. It names objects only, since the result is not a secret. */
+export function findDrift(adapter: Adapter, job: Job, isAlone: boolean): Promise<string[]> {
+  // Fields that others have taken are drift. Values that a chart would generate anew are not.
+  const options = { ...job.options, force: true, regenerate: false };
+  return inRun(job, async (run) => {
+    const other = (await adapter.otherDrift?.(run, job)) ?? [];
+    try {
+      const step = await adapter.step(run, { ...job, options }, isAlone);
+      const { changes, hasChanges } = await step.plan(run);
+      const lines = changes.flatMap(({ action, ref }) =>
+        action === "unchanged" || action === "skip" ? [] : [`${action} ${formatRef(ref)}`],
+      );
+      return other.concat(hasChanges && lines.length === 0 ? "update the release's record" : lines);
+    } catch (error) {
+      if (!hasCode(error, ...REFUSALS)) throw error;
+      return [...other, publicReason(error)];
+    }
+  });
+}
+
+export async function contextNamespace({ cluster, signal }: Run): Promise<string> {
+  return (await cluster.connection(signal)).namespace ?? "default";
 }

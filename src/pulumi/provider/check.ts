@@ -1,13 +1,13 @@
 import type { dynamic } from "@pulumi/pulumi";
 import { checkOptions } from "../../client/internal.js";
 import { KubewrightError, messageOf, parseOptions } from "../../core/internal.js";
-import type { ClusterOptions, ResourceOptions } from "../inputs/options.js";
+import type { ClusterOptions } from "../inputs/options.js";
 import { decodeOptions, isUnknown, type Properties, refuseOtherKeys } from "../inputs/wire.js";
 import type { Adapter } from "./adapter.js";
 
 /** Everything that is wrong with the inputs, as far as they are known. It asks no cluster. */
-export async function checkInputs<Options extends ResourceOptions, T>(
-  adapter: Adapter<Options, T>,
+export async function checkInputs(
+  adapter: Adapter,
   inputs: Properties,
 ): Promise<dynamic.CheckFailure[]> {
   const { kind, table, forms } = adapter;
@@ -31,7 +31,7 @@ export async function checkInputs<Options extends ResourceOptions, T>(
   }
   const invalid = failures.map(({ property }) => property);
   const valid = Object.keys(table).filter((key) => !invalid.includes(key));
-  const options = decodeOptions(forms, valid, inputs) as Partial<Options>;
+  const options = decodeOptions(forms, valid, inputs);
   if (!unknown.has("kubeconfig") && !unknown.has("kubeconfigPath")) {
     await run("kubeconfig", () => checkSource(options));
   }

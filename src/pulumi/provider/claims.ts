@@ -1,4 +1,5 @@
-import type { Cluster } from "../../cluster.js";
+import { patchFields, withRun } from "../../apply/internal.js";
+import type { Cluster, PatchOptions } from "../../cluster.js";
 import {
   type CallOptions,
   hasCode,
@@ -8,19 +9,13 @@ import {
   printable,
 } from "../../core/internal.js";
 import { fieldAt, formatRef } from "../../manifest/internal.js";
-import type { ResourceOptions } from "../inputs/options.js";
 import type { Properties } from "../inputs/wire.js";
-import type { Adapter, Claim, Job } from "./adapter.js";
+import { type Adapter, applyStep, type Claim, inRun, type Job } from "./adapter.js";
 import { warn } from "./session.js";
 
 const PREFIX = "pulumi.kubewright.dev/";
 /** A list with another version is ignored, so its claim covers every object. */
 const LIST_PREFIX = "objects-v1.";
-
-interface Patch {
-  readonly metadata: { readonly annotations: Record<string, string | null> };
-  readonly data: Record<string, string | null>;
-}
 
 /**
  * The Pulumi resources that use one set, release or connection, recorded in the cluster. Pulumi
@@ -46,10 +41,9 @@ export class Claims {
     const annotations = { [PREFIX + claim.id]: claim.owner };
     const objects = claim.objects?.join("\n");
     try {
-      const erased = erasing(displaced);
       await this.#patch({
-        metadata: { annotations: { ...erased.metadata.annotations, ...annotations } },
-        data: { ...erased.data, [LIST_PREFIX + claim.id]: objects ?? null },
+        metadata: { annotations: { ...nulls(PREFIX, displaced), ...annotations } },
+        data: { ...nulls(LIST_PREFIX, displaced), [LIST_PREFIX + claim.id]: objects ?? null },
       });
     } catch (error) {
       if (!hasCode(error, "NOT_FOUND")) throw error;
@@ -58,16 +52,17 @@ export class Claims {
       const data = objects === undefined ? undefined : { [LIST_PREFIX + claim.id]: objects };
       // With a manager for each claim, two first claims at once do not erase each other.
       const fieldManager = `kubewright-pulumi-${claim.id}`;
-      const options = { ...this.#call, type: "apply", fieldManager } as const;
-      const object = { apiVersion, kind, metadata, data };
-      await this.#cluster.patch(this.#ref, object, options);
+      await this.#patch({ apiVersion, kind, metadata, data }, { type: "apply", fieldManager });
     }
   }
 
   /** Gives the remaining claims. The last resource to withdraw deletes the object that held them. */
   async withdraw(id: string): Promise<Claim[]> {
     try {
-      const left = await this.#patch(erasing([{ id }]));
+      const left = await this.#patch({
+        metadata: { annotations: { [PREFIX + id]: null } },
+        data: { [LIST_PREFIX + id]: null },
+      });
       if (left.length === 0) await this.#cluster.delete(this.#ref, this.#call);
       return left;
     } catch (error) {
@@ -99,8 +94,10 @@ export class Claims {
     return [...foreign, ...others.filter(({ owner }) => owner === own.owner)];
   }
 
-  async #patch(patch: Patch): Promise<Claim[]> {
-    return claimsIn(await this.#cluster.patch(this.#ref, patch, this.#call));
+  #patch(patch: object, options?: PatchOptions): Promise<Claim[]> {
+    return withRun(this.#cluster, this.#call, async (run) =>
+      claimsIn(await patchFields(run, this.#ref, patch, options)),
+    );
   }
 }
 
@@ -119,10 +116,8 @@ function claimsIn(object: KubeObject | undefined): Claim[] {
     });
 }
 
-function erasing(claims: readonly Pick<Claim, "id">[]): Patch {
-  const nulls = (prefix: string): Record<string, null> =>
-    Object.fromEntries(claims.map(({ id }) => [prefix + id, null]));
-  return { metadata: { annotations: nulls(PREFIX) }, data: nulls(LIST_PREFIX) };
+function nulls(prefix: string, claims: readonly Claim[]): Record<string, null> {
+  return Object.fromEntries(claims.map(({ id }) => [prefix + id, null]));
 }
 
 /** The claims on one cluster, as the operation found them. */
@@ -133,36 +128,29 @@ interface FoundClaims {
   readonly others: readonly Claim[];
 }
 
-export function claimsOn<Options extends ResourceOptions, T>(
-  adapter: Adapter<Options, T>,
-  { clusters, target, options: { timeoutMs } }: Job<Options, T>,
-): Claims[] {
+export function claimsOn(adapter: Adapter, { clusters, target, options }: Job): Claims[] {
   const refs = adapter.claimsRefs(target);
   return clusters.flatMap((cluster, index) =>
-    refs[index] ? [new Claims(cluster, refs[index], { timeoutMs })] : [],
+    refs[index] ? [new Claims(cluster, refs[index], { timeoutMs: options.timeoutMs })] : [],
   );
 }
 
 /** One create or update: checks the claims on the target, applies it, and claims it. */
-export class ClaimedApply<Options extends ResourceOptions, T> {
-  readonly #adapter: Adapter<Options, T>;
-  readonly #job: Job<Options, T>;
+export class ClaimedApply {
+  readonly #adapter: Adapter;
+  readonly #job: Job;
   readonly #claim: Claim;
   /** True for a create, and for an update that starts over on a new cluster. */
   readonly #isNew: boolean;
   #found: readonly FoundClaims[] = [];
-  #existed = true;
+  /** Whether the target was there before this operation. `admit` finds out. */
+  existed = true;
 
-  constructor(adapter: Adapter<Options, T>, job: Job<Options, T>, claim: Claim, isNew: boolean) {
+  constructor(adapter: Adapter, job: Job, claim: Claim, isNew: boolean) {
     this.#adapter = adapter;
     this.#job = job;
     this.#claim = claim;
     this.#isNew = isNew;
-  }
-
-  /** Whether the target was there before this operation. */
-  get existed(): boolean {
-    return this.#existed;
   }
 
   /** Refuses what the resource may not take. It writes nothing. */
@@ -170,14 +158,14 @@ export class ClaimedApply<Options extends ResourceOptions, T> {
     const { adopt = false } = this.#job.options;
     // Reads the claims first, so that one counts as stale only if the target was missing after that.
     let reads = await this.#read();
-    this.#existed = await this.#adapter.exists(this.#job);
+    this.existed = await inRun(this.#job, (run) => this.#adapter.exists(run, this.#job));
     const isUnclaimed = (): boolean => reads.every(({ found }) => found.length === 0);
     // Another resource may have made the claim and the target between the two reads.
-    if (this.#existed && isUnclaimed()) reads = await this.#read();
-    if (this.#existed && this.#isNew && !adopt && isUnclaimed()) this.#refuseForeign();
+    if (this.existed && isUnclaimed()) reads = await this.#read();
+    if (this.existed && this.#isNew && !adopt && isUnclaimed()) this.#refuseForeign();
     this.#found = reads.map(({ claims, found }) => {
       const rest = found.filter(({ id }) => id !== this.#claim.id);
-      const displaced = this.#existed ? claims.displacedBy(this.#claim, found, adopt) : rest;
+      const displaced = this.existed ? claims.displacedBy(this.#claim, found, adopt) : rest;
       return { claims, displaced, others: rest.filter((claim) => !displaced.includes(claim)) };
     });
     if (!(this.#isNew && adopt)) await this.#refuseHarm();
@@ -188,14 +176,15 @@ export class ClaimedApply<Options extends ResourceOptions, T> {
     const [adapter, job] = [this.#adapter, this.#job];
     // A new resource is never alone: another may be creating the same target, and have no claim yet.
     const isAlone = !this.#isNew && this.#found.every(({ others }) => others.length === 0);
-    const results = await this.#claimingEarly(() => adapter.apply(job, isAlone));
+    const results = await this.#claimingEarly(() => applyStep(adapter, job, isAlone));
     await this.claim(adapter.shares?.objectsOf(job.options, results));
     for (const { claims, others } of this.#found) {
       if (!this.#isNew && others.length > 0) {
         const sharers = claims.describe(others);
         warn(`${this.#claim.owner} overwrites what it shares with ${sharers}. Keep one of them.`);
       }
-      if (!isAlone && this.#existed) await adapter.shares?.pruneUnclaimed(job, () => claims.read());
+      if (isAlone || !this.existed) continue;
+      await inRun(job, async (run) => adapter.shares?.pruneUnclaimed(run, job, claims));
     }
     return results;
   }
@@ -204,14 +193,14 @@ export class ClaimedApply<Options extends ResourceOptions, T> {
     const claim = { ...this.#claim, objects };
     // If the target was missing, the early claim has removed the stale ones. Any others are new.
     const adding = this.#found.map(({ claims, displaced }) =>
-      claims.add(claim, this.#existed ? displaced : []),
+      claims.add(claim, this.existed ? displaced : []),
     );
     await Promise.all(adding);
   }
 
   /** For a create that made nothing. */
   async withdraw(): Promise<void> {
-    if (this.#existed) return;
+    if (this.existed) return;
     await Promise.all(this.#found.map(({ claims }) => claims.withdraw(this.#claim.id)));
   }
 
@@ -221,17 +210,14 @@ export class ClaimedApply<Options extends ResourceOptions, T> {
    */
   async #claimingEarly<R>(work: () => Promise<R>): Promise<R> {
     // Not for a rename: if that is killed, its claim would stop the old resource from deleting.
-    if (this.#existed && this.#isNew) return work();
-    const attempt = (): Promise<boolean> =>
-      Promise.all(
-        this.#found.map(({ claims, displaced }) =>
-          claims.add(this.#claim, this.#existed ? [] : displaced),
-        ),
-      ).then(
-        () => true,
-        // The work may create the claim's namespace. Any other error comes again with the final claim.
-        () => false,
+    if (this.existed && this.#isNew) return work();
+    const attempt = async (): Promise<boolean> => {
+      const adding = this.#found.map(({ claims, displaced }) =>
+        claims.add(this.#claim, this.existed ? [] : displaced),
       );
+      // The work may create the claim's namespace. Any other error comes again with the final claim.
+      return (await Promise.allSettled(adding)).every(({ status }) => status === "fulfilled");
+    };
     let isClaimed = attempt();
     await isClaimed;
     const namespaces = this.#adapter.claimsRefs(this.#job.target).map(({ namespace }) => namespace);
@@ -264,8 +250,9 @@ export class ClaimedApply<Options extends ResourceOptions, T> {
 
   async #refuseHarm(): Promise<void> {
     const shared = this.#found.find(({ others }) => others.length > 0);
-    const harm = shared && (await this.#adapter.findHarm?.(this.#job));
-    if (!shared || !harm) return;
+    if (!shared) return;
+    const harm = await inRun(this.#job, async (run) => this.#adapter.findHarm?.(run, this.#job));
+    if (!harm) return;
     throw new KubewrightError(
       "OWNED_BY_OTHER",
       `This would ${harm}, which is still in use by ${shared.claims.describe(shared.others)}. ` +

@@ -1,11 +1,11 @@
 import { createHash, randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import type { dynamic } from "@pulumi/pulumi";
-import { KubewrightError, messageOf } from "../../core/internal.js";
+import { changesAnything, KubewrightError } from "../../core/internal.js";
 import { stringifyJson } from "../../manifest/internal.js";
 import { CLUSTER_OPTIONS, type ResourceOptions, SOURCE_KEYS } from "../inputs/options.js";
 import { decodeOptions, formOf, isUnknown, type Properties } from "../inputs/wire.js";
-import type { Adapter, Job } from "./adapter.js";
+import { type Adapter, findDrift, inRun, type Job } from "./adapter.js";
 import { checkInputs } from "./check.js";
 import { ClaimedApply, claimsOn } from "./claims.js";
 import { isAnotherCluster, type Loss, Session, warn } from "./session.js";
@@ -18,10 +18,10 @@ const MOST_DRIFT_LINES = 20;
 const HALF_LOST = "one of the two clusters is lost";
 
 /** The dynamic provider of one kind of resource. */
-export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.ResourceProvider {
-  readonly #adapter: Adapter<Options, T>;
+export class Lifecycle implements dynamic.ResourceProvider {
+  readonly #adapter: Adapter;
 
-  constructor(adapter: Adapter<Options, T>) {
+  constructor(adapter: Adapter) {
     this.#adapter = adapter;
   }
 
@@ -30,7 +30,7 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
   }
 
   async diff(_id: string, olds: Properties, news: Properties): Promise<dynamic.DiffResult> {
-    const state = stateOf<T>(olds);
+    const state = stateOf(olds);
     const options = this.#decode(news);
     const changed = await this.#changedKeys(olds, news);
     const replaces = this.#adapter
@@ -52,8 +52,11 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
       const { waitForClusterMs = 60_000 } = options;
       if (waitForClusterMs > 0) await session.waitUntilReachable(waitForClusterMs);
       const clusters = await session.identify();
-      const target = await this.#adapter.locate(session.clusters, options, claim.owner);
-      const job = { clusters: session.clusters, options, target, outputs: {} };
+      const start = { clusters: session.clusters, options, target: undefined, outputs: {} };
+      const target = await inRun(start, async (run) =>
+        this.#adapter.locate(run, start, claim.owner),
+      );
+      const job = { ...start, target };
       const claimed = new ClaimedApply(this.#adapter, job, claim, true);
       await claimed.admit();
       try {
@@ -63,17 +66,17 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
       } catch (error) {
         // Records the resource only if it wrote something, or a destroy could delete another's target.
         const isOurs =
-          hasWritten(error) ||
-          (!claimed.existed && (await this.#adapter.exists(job).catch(() => true)));
+          (error instanceof KubewrightError && changesAnything(error.changes)) ||
+          (!claimed.existed && (await this.#exists(job).catch(() => true)));
         await (isOurs ? claimed.claim() : claimed.withdraw()).catch(() => undefined);
         if (!isOurs) throw error;
-        throw this.#partialFailure(error, claim.id, inputs, { clusters, target });
+        throw partialFailure(this.#adapter, error, { id: claim.id, inputs, clusters, target });
       }
     });
   }
 
   async update(id: string, olds: Properties, news: Properties): Promise<dynamic.UpdateResult> {
-    const state = stateOf<T>(olds);
+    const state = stateOf(olds);
     const changed = await this.#changedKeys(olds, news);
     // A change of forgetLostCluster alone must reach the state even if the cluster is gone.
     const isOptionAlone = this.#isOptionAlone(changed, state);
@@ -104,7 +107,7 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
         // Records a new cluster only after `admit`, so that a refused target does not become ours.
         clusters = isStartOver ? undefined : current;
         const job = { clusters: session.clusters, options, target, outputs: olds };
-        target = (await this.#adapter.retarget?.(job)) ?? target;
+        target = await this.#retarget(job);
         const claim = { id, owner: String(news.owner) };
         const claimed = new ClaimedApply(this.#adapter, { ...job, target }, claim, isStartOver);
         await claimed.admit();
@@ -112,15 +115,15 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
         const results = await this.#apply(claimed, options);
         return { outs: toOutputs({ ...news, ...results }, { status: "ready", clusters, target }) };
       } catch (error) {
-        throw clusters
-          ? this.#partialFailure(error, id, { ...news, drift }, { clusters, target })
-          : error;
+        if (!clusters) throw error;
+        const inputs = { ...news, drift };
+        throw partialFailure(this.#adapter, error, { id, inputs, clusters, target });
       }
     });
   }
 
   async read(id: string, olds: Properties = {}): Promise<dynamic.ReadResult> {
-    const state = stateOf<T>(olds);
+    const state = stateOf(olds);
     const withDrift = (drift: string[]): Properties =>
       toOutputs(
         { ...olds, drift: drift.slice(0, MOST_DRIFT_LINES) },
@@ -131,7 +134,7 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
       // What is left on the other cluster is still to be deleted.
       if (isLost.includes(true)) return state.status === "failed" ? olds : withDrift([HALF_LOST]);
       const allClaims = claimsOn(this.#adapter, job);
-      if (!(await this.#adapter.exists(job))) {
+      if (!(await this.#exists(job))) {
         // A leftover claim would make another tool's later target of this name look like ours.
         await Promise.allSettled(allClaims.map((each) => each.withdraw(id)));
         return undefined;
@@ -140,9 +143,8 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
       if (state.status === "failed" || (await this.#filesDiffer(job.options, olds))) return olds;
       const claims = await Promise.all(allClaims.map((each) => each.read()));
       const isAlone = claims.flat().every((claim) => claim.id === id);
-      const options = { ...job.options, force: true };
-      const target = (await this.#adapter.retarget?.(job)) ?? job.target;
-      return withDrift(await this.#adapter.drift({ ...job, options, target }, isAlone));
+      const target = await this.#retarget(job);
+      return withDrift(await findDrift(this.#adapter, { ...job, target }, isAlone));
     });
     return props ? { id, props } : {};
   }
@@ -153,17 +155,17 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
         if (isLost[index]) continue;
         const others = await claims.withdraw(id);
         if (others.length > 0) {
-          await this.#adapter.shares?.pruneUnclaimed(job, () => claims.read());
+          await inRun(job, async (run) => this.#adapter.shares?.pruneUnclaimed(run, job, claims));
           warn(`Nothing was deleted that is still in use by ${claims.describe(others)}.`);
           continue;
         }
-        await this.#adapter.remove(job, index);
+        await inRun(job, (run) => this.#adapter.destroy(run, job, index));
       }
     });
   }
 
   /** For each cluster, whether the options name another one while the old one needs a delete. */
-  async #findMoves(olds: Properties, options: Options): Promise<boolean[]> {
+  async #findMoves(olds: Properties, options: ResourceOptions): Promise<boolean[]> {
     const moves = (await this.#findLosses(olds, { ...options, ...DIFF_CALL })).map(
       isAnotherCluster,
     );
@@ -174,13 +176,17 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
   }
 
   /** Why an update cannot go on. It may start over on another cluster in place of a lost one. */
-  async #findObstacle(losses: readonly Loss[], olds: Properties, options: Options): Promise<Loss> {
+  async #findObstacle(
+    losses: readonly Loss[],
+    olds: Properties,
+    options: ResourceOptions,
+  ): Promise<Loss> {
     const mayStartOver = options.forgetLostCluster && losses.some(isAnotherCluster);
     const before = mayStartOver ? await this.#findLosses(olds, this.#decode(olds)) : [];
     return losses.find((loss, index) => loss && !(isAnotherCluster(loss) && before[index]));
   }
 
-  #findLosses(outputs: Properties, options: Options): Promise<Loss[]> {
+  #findLosses(outputs: Properties, options: ResourceOptions): Promise<Loss[]> {
     return this.#inSession(options, (session) => session.findLosses(stateOf(outputs).clusters));
   }
 
@@ -196,9 +202,9 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
   /** Works on the clusters that the state names. A lost one is an error, unless it may be forgotten. */
   #withRecorded<R>(
     outputs: Properties,
-    task: (job: Job<Options, T>, isLost: readonly boolean[]) => Promise<R>,
+    task: (job: Job, isLost: readonly boolean[]) => Promise<R>,
   ): Promise<R> {
-    const { clusters, target } = stateOf<T>(outputs);
+    const { clusters, target } = stateOf(outputs);
     const options = this.#decode(outputs);
     return this.#inSession(options, async (session) => {
       const losses = await session.findLosses(clusters);
@@ -209,9 +215,11 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
     });
   }
 
-  async #inSession<R>(options: Options, task: (session: Session) => Promise<R>): Promise<R> {
-    const { timeoutMs } = options;
-    const session = new Session(options, this.#adapter.remote?.(options), { timeoutMs });
+  async #inSession<R>(
+    options: ResourceOptions,
+    task: (session: Session) => Promise<R>,
+  ): Promise<R> {
+    const session = new Session(options, this.#adapter.remote?.(options));
     try {
       return await task(session);
     } finally {
@@ -219,7 +227,15 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
     }
   }
 
-  async #apply(claimed: ClaimedApply<Options, T>, options: Options): Promise<Properties> {
+  #exists(job: Job): Promise<boolean> {
+    return inRun(job, (run) => this.#adapter.exists(run, job));
+  }
+
+  #retarget(job: Job): Promise<unknown> {
+    return inRun(job, async (run) => (await this.#adapter.retarget?.(run, job)) ?? job.target);
+  }
+
+  async #apply(claimed: ClaimedApply, options: ResourceOptions): Promise<Properties> {
     // Taken first, so that a file which is edited during the apply counts as changed.
     const filesDigest = await this.#digest(options);
     return { ...(await claimed.apply()), filesDigest };
@@ -227,52 +243,39 @@ export class Lifecycle<Options extends ResourceOptions, T> implements dynamic.Re
 
   async #changedKeys(olds: Properties, news: Properties): Promise<string[]> {
     const keys = [...Object.keys(this.#adapter.table), "owner"];
-    const changed = keys.filter((key) => !isDeepStrictEqual(olds[key] ?? null, news[key] ?? null));
+    const changed = differing(keys, olds, news);
     if (keys.some((key) => isUnknown(news[key]))) return changed;
     const filesDiffer = await this.#filesDiffer(this.#decode(news), olds);
     return filesDiffer ? [...changed, "filesDigest"] : changed;
   }
 
   /** Files that cannot be read are for `check` to report. A refresh can do without them. */
-  async #filesDiffer(options: Options, olds: Properties): Promise<boolean> {
+  async #filesDiffer(options: ResourceOptions, olds: Properties): Promise<boolean> {
     return (await this.#digest(options).catch(() => "unreadable")) !== olds.filesDigest;
   }
 
-  async #digest(options: Options): Promise<string | undefined> {
+  async #digest(options: ResourceOptions): Promise<string | undefined> {
     const content = await this.#adapter.readFiles?.(options);
     if (content === undefined) return undefined;
     return createHash("sha256").update(stringifyJson(content)).digest("hex");
   }
 
-  #partialFailure(
-    error: unknown,
-    id: string,
-    inputs: Properties,
-    place: Omit<State, "status">,
-  ): Error {
-    const outputs = toOutputs(inputs, { status: "failed", ...place });
-    // Pulumi shows only the error's `reasons`, which hold no more than a code.
-    warn(messageOf(error));
-    return partialFailure(error as Error, id, outputs, this.#adapter.forms);
-  }
-
-  #decode(properties: Properties): Options {
+  #decode(properties: Properties): ResourceOptions {
     const { forms, table } = this.#adapter;
-    return decodeOptions(forms, Object.keys(table), properties) as Options;
+    return decodeOptions(forms, Object.keys(table), properties);
   }
-}
-
-function hasWritten(error: unknown): boolean {
-  const changes = error instanceof KubewrightError ? error.changes : [];
-  return changes.some(({ action }) => action !== "unchanged" && action !== "skip");
 }
 
 /** For the resource's own cluster and then its remote, the inputs that give it a new source. */
 function changedSources(olds: Properties, news: Properties): string[][] {
-  const remote = differing(olds.remote as Properties, news.remote as Properties);
-  return [differing(olds, news), remote.length > 0 ? ["remote"] : []];
+  const remote = differing(SOURCE_KEYS, olds.remote as Properties, news.remote as Properties);
+  return [differing(SOURCE_KEYS, olds, news), remote.length > 0 ? ["remote"] : []];
 }
 
-function differing(olds: Properties = {}, news: Properties = {}): string[] {
-  return SOURCE_KEYS.filter((key) => !isDeepStrictEqual(olds[key] ?? null, news[key] ?? null));
+function differing(
+  keys: readonly string[],
+  olds: Properties = {},
+  news: Properties = {},
+): string[] {
+  return keys.filter((key) => !isDeepStrictEqual(olds[key] ?? null, news[key] ?? null));
 }

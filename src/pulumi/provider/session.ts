@@ -7,7 +7,6 @@ import {
   hasCode,
   KubewrightError,
   type ObjectRef,
-  withDeadline,
 } from "../../core/internal.js";
 import { formatRef, identityOf } from "../../manifest/internal.js";
 import { type ClusterOptions, optionsFor, type ResourceOptions } from "../inputs/options.js";
@@ -40,10 +39,10 @@ export class Session {
   readonly #identifyBy: readonly (ObjectRef | undefined)[];
   readonly #call: CallOptions;
 
-  constructor(own: ClusterOptions, remote: ClusterOptions | undefined, call: CallOptions) {
+  constructor(own: ResourceOptions, remote: ClusterOptions | undefined) {
     this.clusters = remote ? [open(own), open(remote)] : [open(own)];
     this.#identifyBy = [own.identifyBy, remote?.identifyBy];
-    this.#call = call;
+    this.#call = { timeoutMs: own.timeoutMs };
   }
 
   async waitUntilReachable(timeoutMs: number): Promise<void> {
@@ -126,33 +125,4 @@ function open(options: ClusterOptions): Cluster {
 /** Pulumi shows this among the diagnostics of the run. */
 export function warn(message: string): void {
   void log.warn(message);
-}
-
-export function contextNamespace(
-  cluster: Cluster,
-  { timeoutMs }: ResourceOptions,
-): Promise<string> {
-  return withDeadline(
-    { timeoutMs },
-    async (signal) => (await cluster.connection(signal)).namespace ?? "default",
-  );
-}
-
-/**
- * Whether the resource takes its namespace from the context. Warns if the context now has another:
- * the resource stays where it is, because a move would delete its objects.
- */
-export async function followsContext(
-  cluster: Cluster,
-  options: ResourceOptions & { readonly namespace?: string },
-  { subject, namespace }: { subject: string; namespace: string },
-): Promise<boolean> {
-  if (options.namespace !== undefined) return false;
-  const current = await contextNamespace(cluster, options);
-  if (current === namespace) return true;
-  warn(
-    `${subject} stays in the namespace ${namespace}, although the context's is ${current}. ` +
-      `Pass namespace: "${namespace}" to confirm that, or another to move it.`,
-  );
-  return false;
 }

@@ -1,22 +1,20 @@
-import { KubewrightError } from "../../core/internal.js";
+import { KubewrightError, messageOf } from "../../core/internal.js";
 import { formatRef } from "../../manifest/internal.js";
-import { type AnyForms, formOf, type Properties } from "../inputs/wire.js";
-import type { ClusterId } from "./session.js";
+import { formOf, type Properties, type Signature } from "../inputs/wire.js";
+import { type ClusterId, warn } from "./session.js";
 
 const FORMAT_VERSION = 1;
 
 /** What the lifecycle knows of a resource. It is stored as the output `state`. */
-export interface State<T = unknown> {
+export interface State {
   /** Anything but `ready` makes the next diff ask for an update. */
   readonly status: "ready" | "drifted" | "failed";
   readonly clusters: readonly ClusterId[];
-  readonly target: T;
+  readonly target: unknown;
 }
 
-export function stateOf<T>(outputs: Properties): State<T> {
-  const { formatVersion, ...state } = (outputs.state ?? {}) as State<T> & {
-    formatVersion?: unknown;
-  };
+export function stateOf(outputs: Properties): State {
+  const { formatVersion, ...state } = (outputs.state ?? {}) as State & { formatVersion?: unknown };
   if (formatVersion === FORMAT_VERSION) return state;
   throw new KubewrightError(
     "UNREADABLE_RECORD",
@@ -32,32 +30,22 @@ export function stateOf<T>(outputs: Properties): State<T> {
 export function toOutputs(properties: Properties, state: State): Properties {
   const outputs = { drift: [], ...properties, state: { formatVersion: FORMAT_VERSION, ...state } };
   // Pulumi fails the call, after its work is done, if any output holds an `undefined`.
-  return Object.fromEntries(
-    Object.entries(outputs).flatMap(([key, value]: [string, unknown]) =>
-      value === undefined
-        ? []
-        : [[key, typeof value === "object" ? withoutUndefined(value) : value]],
-    ),
-  );
-}
-
-function withoutUndefined(value: unknown): unknown {
-  return JSON.parse(JSON.stringify(value));
+  return JSON.parse(JSON.stringify(outputs)) as Properties;
 }
 
 /** An error that makes Pulumi record the resource as created but not yet working. */
 export function partialFailure(
-  failure: Error,
-  id: string,
-  outputs: Properties,
-  forms: AnyForms,
+  { forms }: Signature,
+  cause: unknown,
+  { id, inputs, ...place }: Omit<State, "status"> & { id: string; inputs: Properties },
 ): Error {
   // Leaves out manifests and values, since these travel in an HTTP/2 trailer, which is small.
-  const properties = Object.fromEntries(
-    Object.entries(outputs).filter(([key]) => !formOf(forms, key).isContent),
-  );
-  const error = failure instanceof KubewrightError ? failure.amend({}) : failure;
-  return Object.assign(error, { id, properties, reasons: [publicReason(failure)] });
+  const small = Object.entries(inputs).filter(([key]) => !formOf(forms, key).isContent);
+  const properties = toOutputs(Object.fromEntries(small), { status: "failed", ...place });
+  // Pulumi shows only the error's `reasons`, which hold no more than a code.
+  warn(messageOf(cause));
+  const error = cause instanceof KubewrightError ? cause.amend({}) : (cause as Error);
+  return Object.assign(error, { id, properties, reasons: [publicReason(error)] });
 }
 
 /** For what Pulumi stores unencrypted. A message from a server or a chart may quote a secret. */

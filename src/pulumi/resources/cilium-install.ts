@@ -1,37 +1,33 @@
 import { CustomResource, type CustomResourceOptions, type Output } from "@pulumi/pulumi";
 import {
   checkSpelling,
-  Cilium,
   CILIUM_INSTALL_HINTS,
   CILIUM_INSTALL_OPTIONS,
   CILIUM_OPTIONS,
   CILIUM_UNINSTALL_OPTIONS,
   type CiliumInstallOptions,
   type CiliumOptions,
+  type CiliumResult,
+  ciliumStep,
   releaseOf,
 } from "../../cilium/internal.js";
-import { didYouMean, without } from "../../core/internal.js";
+import { didYouMean, type Table, without } from "../../core/internal.js";
 import {
   type Inputs,
-  optionsFor,
+  parseFor,
   RESOURCE_OPTIONS,
   type ResourceWriteOptions,
 } from "../inputs/options.js";
 import { registration } from "../inputs/register.js";
-import { JSON_TEXT, WRITE_FORMS } from "../inputs/wire.js";
-import { type Adapter, driftIn, type Job, type NamespacedName } from "../provider/adapter.js";
+import { JSON_TEXT } from "../inputs/wire.js";
+import type { Adapter, NamespacedName } from "../provider/adapter.js";
 import {
-  CHART,
   lossIn,
   type PlainChartSource,
   readLocalChart,
-  readReleaseFiles,
-  releaseChecks,
-  releaseClaimsRef,
-  releaseExists,
-  releaseName,
+  RELEASE_ADAPTER,
+  RELEASE_FORMS,
   suppliedValues,
-  VALUES_FORMS,
 } from "./release.js";
 
 /** What {@link CiliumInstall} takes, as plain data. */
@@ -71,33 +67,35 @@ export const RELEASE_NAME_HINTS: Readonly<Record<string, string>> = {
   helmReleaseName: didYouMean("release"),
 };
 
-export const ciliumInstallAdapter: Adapter<CiliumResourceOptions> = {
+const INSTALL: Table<CiliumOptions & CiliumInstallOptions> = {
+  ...CILIUM_OPTIONS,
+  ...CILIUM_INSTALL_OPTIONS,
+};
+
+export const ciliumInstallAdapter: Adapter<CiliumResourceOptions, NamespacedName, CiliumResult> = {
+  ...RELEASE_ADAPTER,
   kind: "CiliumInstall",
-  table: {
-    ...RESOURCE_OPTIONS,
-    ...CILIUM_OPTIONS,
-    ...without(CILIUM_INSTALL_OPTIONS, "signal", "cloudCommand"),
-  },
+  table: { ...RESOURCE_OPTIONS, ...without(INSTALL, "signal", "cloudCommand") },
   hints: { ...CILIUM_INSTALL_HINTS, ...RELEASE_NAME_HINTS },
-  forms: { ...WRITE_FORMS, ...VALUES_FORMS, chart: CHART, facts: JSON_TEXT },
+  forms: { ...RELEASE_FORMS, facts: JSON_TEXT },
   outputs: ["installedVersion", "revision", "restartNeeded"],
 
-  checks: (options) => ({ ...releaseChecks(options), values: () => checkValues(options) }),
-  readFiles: readReleaseFiles,
-
-  locate: (_clusters, options) => Promise.resolve(releaseOf(options)),
+  checks: (options) => ({ ...RELEASE_ADAPTER.checks(options), values: () => checkValues(options) }),
+  locate: (_run, { options }) => releaseOf(options),
   movedBy: releaseMovedBy,
-  claimsRefs: (target) => [releaseClaimsRef(target)],
+  findHarm: async (run, { options }) =>
+    lossIn(await ciliumStep(parseFor(INSTALL, options)).plan(run)),
 
-  exists: releaseExists,
-  nameIfForeign: releaseName,
-  findHarm: async (job) => lossIn(await ciliumOf(job).plan(installOptions(job))),
-  async apply(job) {
-    const { version, revision, restartNeeded } = await ciliumOf(job).install(installOptions(job));
-    return { installedVersion: version, revision, restartNeeded };
-  },
-  drift: (job) => driftIn(ciliumOf(job).plan(installOptions(job))),
-  remove: (job) => ciliumOf(job).uninstall(optionsFor(CILIUM_UNINSTALL_OPTIONS, job.options)),
+  step: (_run, { options }) => ciliumStep(parseFor(INSTALL, options)),
+  outputsOf: ({ version, revision, restartNeeded }) => ({
+    installedVersion: version,
+    revision,
+    restartNeeded,
+  }),
+  destroy: (run, { options }) =>
+    ciliumStep(
+      parseFor<CiliumOptions>({ ...CILIUM_OPTIONS, ...CILIUM_UNINSTALL_OPTIONS }, options),
+    ).destroy(run),
 };
 
 export function releaseMovedBy(options: CiliumOptions, target: NamespacedName): string[] {
@@ -113,12 +111,4 @@ async function checkValues(options: Partial<CiliumResourceOptions>): Promise<voi
   // A chart that cannot be read fails a check of its own.
   const chart = await readLocalChart(options).catch(() => undefined);
   if (chart?.metadata.name === "cilium") checkSpelling(values, chart);
-}
-
-function ciliumOf({ clusters: [cluster], target }: Job<CiliumResourceOptions>): Cilium {
-  return new Cilium(cluster, { release: target.name, namespace: target.namespace });
-}
-
-function installOptions({ options }: Job<CiliumResourceOptions>): CiliumInstallOptions {
-  return optionsFor(CILIUM_INSTALL_OPTIONS, options);
 }

@@ -1,44 +1,33 @@
 import { CustomResource, type CustomResourceOptions, type Output } from "@pulumi/pulumi";
-import { printable, withDeadline, without } from "../../core/internal.js";
+import { printable, without } from "../../core/internal.js";
 import {
-  Helm,
   INSTALL_HINTS,
   INSTALL_OPTIONS,
   type InstallOptions,
   loadChart,
+  readRelease,
   releaseOwner,
+  type ReleaseResult,
+  releaseStep,
+  releaseRemoval,
   UNINSTALL_OPTIONS,
 } from "../../helm/internal.js";
 import {
   type Inputs,
-  optionsFor,
+  parseFor,
   RESOURCE_OPTIONS,
   type ResourceWriteOptions,
 } from "../inputs/options.js";
 import { registration } from "../inputs/register.js";
-import { JSON_TEXT, WRITE_FORMS } from "../inputs/wire.js";
-import { type Adapter, driftIn, type Job } from "../provider/adapter.js";
-import { followsContext } from "../provider/session.js";
-import {
-  CHART,
-  lossIn,
-  type PlainChartSource,
-  readReleaseFiles,
-  releaseChecks,
-  releaseClaimsRef,
-  releaseExists,
-  releaseName,
-  VALUES_FORMS,
-} from "./release.js";
+import { JSON_TEXT } from "../inputs/wire.js";
+import { type Adapter, contextNamespace, type NamespacedName } from "../provider/adapter.js";
+import { lossIn, type PlainChartSource, RELEASE_ADAPTER, RELEASE_FORMS } from "./release.js";
 
 /** What {@link HelmRelease} takes, as plain data. */
 export interface HelmReleaseOptions
   extends
     ResourceWriteOptions,
-    Omit<
-      InstallOptions,
-      keyof ResourceWriteOptions | "signal" | "chart" | "basis" | "layer" | "beforeWrite" | "render"
-    > {
+    Omit<InstallOptions, keyof ResourceWriteOptions | "signal" | "chart"> {
   /** The release's name. That of the resource is not used, so that it is free to change. */
   readonly name: string;
   /** The chart. Pin its version, or a newer one is found only when something else changes. */
@@ -62,60 +51,42 @@ export class HelmRelease extends CustomResource {
   }
 }
 
-export const helmReleaseAdapter: Adapter<HelmReleaseOptions> = {
+export const helmReleaseAdapter: Adapter<HelmReleaseOptions, NamespacedName, ReleaseResult> = {
+  ...RELEASE_ADAPTER,
   kind: "HelmRelease",
   table: { ...RESOURCE_OPTIONS, ...without(INSTALL_OPTIONS, "signal") },
   hints: INSTALL_HINTS,
-  forms: { ...WRITE_FORMS, ...VALUES_FORMS, chart: CHART, labels: JSON_TEXT },
+  forms: { ...RELEASE_FORMS, labels: JSON_TEXT },
   outputs: ["revision", "notes"],
   secretOutputs: ["notes"],
 
-  checks: releaseChecks,
-  readFiles: readReleaseFiles,
-
-  locate: ([cluster], options) =>
-    withDeadline({ timeoutMs: options.timeoutMs }, async (signal) => {
-      const { name, namespace } = await releaseOwner({ cluster, signal }, options);
-      return { name, namespace };
-    }),
+  async locate(run, { options }) {
+    const { name, namespace } = await releaseOwner(run, options);
+    return { name, namespace };
+  },
   movedBy: ({ name, namespace }, target) => [
     ...(name === target.name ? [] : ["name"]),
     ...((namespace ?? target.namespace) === target.namespace ? [] : ["namespace"]),
   ],
-  claimsRefs: (target) => [releaseClaimsRef(target)],
-
-  exists: releaseExists,
-  nameIfForeign: releaseName,
-  async findHarm(job) {
-    const { clusters, options, target } = job;
-    const { timeoutMs } = options;
-    const helm = new Helm(clusters[0]);
-    const chart = await loadChart(options.chart, { timeoutMs });
-    const installed = (await helm.get({ ...target, timeoutMs }))?.chart.name;
+  keptNamespace: ({ name, namespace }) => ({ subject: `The release ${name}`, namespace }),
+  async findHarm(run, job) {
+    const { options, target } = job;
+    const chart = await loadChart(options.chart, { signal: run.signal });
+    const installed = (await readRelease(run, target))?.chart.name;
     if (installed !== undefined && installed !== chart.metadata.name) {
-      return `put another chart in place of ${printable(installed)} in the ${releaseName(job)}`;
+      return `put another chart in place of ${printable(installed)} in the ${RELEASE_ADAPTER.nameIfForeign(job)}`;
     }
-    return lossIn(await helm.plan({ ...installOptions(job), chart }));
+    const parsed = parseFor(INSTALL_OPTIONS, { ...options, ...target, chart });
+    return lossIn(await releaseStep(parsed).plan(run));
   },
-  async apply(job) {
-    const [cluster] = job.clusters;
-    const { name, namespace } = job.target;
-    const place = { subject: `The release ${name}`, namespace };
-    const isContexts = await followsContext(cluster, job.options, place);
-    const { revision, notes } = await new Helm(cluster).install({
-      ...installOptions(job),
-      // Helm then marks the record as this context's, so that it blocks no other context.
-      ...(isContexts && namespace === "default" && { namespace: undefined }),
-    });
-    return { revision, notes };
-  },
-  // What would be generated anew is no drift.
-  drift: (job) =>
-    driftIn(new Helm(job.clusters[0]).plan({ ...installOptions(job), regenerate: false })),
-  remove: ({ clusters: [cluster], options, target }) =>
-    new Helm(cluster).uninstall({ ...optionsFor(UNINSTALL_OPTIONS, options), ...target }),
-};
 
-function installOptions({ options, target }: Job<HelmReleaseOptions>): InstallOptions {
-  return { ...optionsFor(INSTALL_OPTIONS, options), ...target };
-}
+  async step(run, { options, target }) {
+    // Given no namespace, Helm marks a record in `default` as this context's, so it blocks no other.
+    const isContexts =
+      target.namespace === "default" && (await contextNamespace(run)) === "default";
+    return releaseStep(parseFor(INSTALL_OPTIONS, { ...options, ...(!isContexts && target) }));
+  },
+  outputsOf: ({ revision, notes }) => ({ revision, notes }),
+  destroy: (run, { options, target }) =>
+    releaseRemoval(parseFor(UNINSTALL_OPTIONS, { ...options, ...target })).destroy(run),
+};

@@ -1,14 +1,11 @@
 import { createHash, randomUUID } from "node:crypto";
 import { CustomResource, type CustomResourceOptions, type Output } from "@pulumi/pulumi";
 import {
-  Applier,
   APPLY_OPTIONS,
   type ApplyOptions,
   DELETE_OPTIONS,
-  type DeleteOptions,
   findSet,
   formatOwner,
-  type Inventory,
   judgeMembers,
   type Member,
   memberIdentity,
@@ -16,16 +13,17 @@ import {
   type Owner,
   ownerOf,
   prepareOffline,
+  readSet,
   type Removal,
   removeAll,
   type Run,
   type SetRef,
+  setStep,
   settingsFrom,
   toMember,
-  withRun,
+  withStep,
   WRITE_HINTS,
 } from "../../apply/internal.js";
-import type { Cluster } from "../../cluster.js";
 import {
   asGiven,
   didYouMean,
@@ -48,6 +46,7 @@ import {
 import {
   type Inputs,
   optionsFor,
+  parseFor,
   RESOURCE_OPTIONS,
   type ResourceWriteOptions,
 } from "../inputs/options.js";
@@ -56,12 +55,12 @@ import { type Form, isUnknown, SECRET_CONTENT, WRITE_FORMS } from "../inputs/wir
 import {
   type Adapter,
   type Claim,
-  driftIn,
+  contextNamespace,
   type Job,
   type NamespacedName,
 } from "../provider/adapter.js";
 import { Claims, inOneStack } from "../provider/claims.js";
-import { contextNamespace, followsContext, warn } from "../provider/session.js";
+import { warn } from "../provider/session.js";
 
 /** What {@link Manifests} takes, as plain data. */
 export interface ManifestsOptions
@@ -114,7 +113,7 @@ function knownText(wire: unknown): unknown {
   return isUnknown(wire) ? "" : wire;
 }
 
-export const manifestsAdapter: Adapter<ManifestsOptions, SetTarget> = {
+export const manifestsAdapter: Adapter<ManifestsOptions, SetTarget, ObjectRef[]> = {
   kind: "Manifests",
   table: {
     ...RESOURCE_OPTIONS,
@@ -143,71 +142,63 @@ export const manifestsAdapter: Adapter<ManifestsOptions, SetTarget> = {
 
   readFiles: async ({ files }) => (files === undefined ? undefined : readManifests(files)),
 
-  async locate([cluster], options, owner) {
-    const set = await chooseSet({ cluster, options, owner, readObjects: () => objectsOf(options) });
-    if (options.namespace !== undefined) return set;
-    return { ...set, objectNamespace: await contextNamespace(cluster, options) };
+  async locate(run, { options }, owner) {
+    const { name, namespace } = await chooseSet(run, options, owner);
+    const isStated = options.namespace !== undefined;
+    return { name, namespace, objectNamespace: isStated ? undefined : await contextNamespace(run) };
   },
-
-  async retarget(job) {
+  async retarget(run, job) {
     const isStated = job.options.namespace !== undefined;
-    return { ...job.target, objectNamespace: isStated ? undefined : await lastNamespace(job) };
+    return { ...job.target, objectNamespace: isStated ? undefined : await lastNamespace(run, job) };
   },
-
   movedBy: ({ set, setNamespace }, { name, namespace }) => [
     ...((set ?? name) === name ? [] : ["set"]),
     ...((setNamespace ?? namespace) === namespace ? [] : ["setNamespace"]),
   ],
-
   claimsRefs: (target) => [setClaimsRef(target)],
-
-  async exists(job) {
-    if (await readInventory(job)) return true;
-    return withRemoval(job, async (run) => (await strays(run, job)).length > 0);
+  async exists(run, job) {
+    if (await readSet(run, setRef(job.target))) return true;
+    return withStrays(run, job, (_, strays) => Promise.resolve(strays.length > 0));
   },
-
   // A name that was made from the resource's own is no other tool's.
-  nameIfForeign: (job) => (job.options.set === undefined ? undefined : formatOwner(setOf(job))),
+  nameIfForeign: ({ options, target }) =>
+    options.set === undefined ? undefined : formatOwner(setOf(target)),
+  keptNamespace: (target) => ({
+    subject: `The set ${target.name}`,
+    namespace: target.objectNamespace,
+  }),
 
-  async apply(job, isAlone) {
-    const [cluster] = job.clusters;
-    const { name, objectNamespace: namespace } = job.target;
-    if (namespace) {
-      await followsContext(cluster, job.options, { subject: `The set ${name}`, namespace });
-    }
-    const objects = await objectsOf(job.options);
-    const applying = new Applier(cluster).apply(objects, applyOptions(job, isAlone));
-    const { changes } = await applying.catch((error: unknown) => {
-      if (!hasCode(error, "OWNED_BY_OTHER")) throw error;
-      const hint = "If you renamed this resource, list its old name in Pulumi's aliases option.";
-      throw error.amend({ message: `${error.message}\n${hint}` });
-    });
-    const refs = changes.slice(0, objects.length).map(({ ref }) => ref);
-    return { setName: name, objects: refs };
+  async step(_run, { options, target }, isAlone) {
+    const { namespace = target.objectNamespace, prune = true } = options;
+    const objects = await objectsOf(options);
+    const own = { ...options, ...setRef(target), namespace, prune: prune && isAlone };
+    const step = setStep(objects, parseFor(APPLY_OPTIONS, own));
+    return {
+      plan: (run) => step.plan(run),
+      async apply(run) {
+        const { changes } = await step.apply(run).catch(suggestAlias);
+        return changes.slice(0, objects.length).map(({ ref }) => ref);
+      },
+    };
   },
-
-  async drift(job, isAlone) {
-    const applier = new Applier(job.clusters[0]);
-    const drift = await driftIn(
-      objectsOf(job.options).then((objects) => applier.plan(objects, applyOptions(job, isAlone))),
-    );
-    return (await readInventory(job)) ? drift : ["create the set's inventory", ...drift];
-  },
-
-  async remove(job) {
-    if (await readInventory(job)) return new Applier(job.clusters[0]).delete(deleteOptions(job));
-    return withRemoval(job, async (run) => removeAll(run, await strays(run, job)));
+  outputsOf: (objects, { name }) => ({ setName: name, objects }),
+  otherDrift: async (run, { target }) =>
+    (await readSet(run, setRef(target))) ? [] : ["create the set's inventory"],
+  async destroy(run, job) {
+    if (!(await readSet(run, setRef(job.target)))) return withStrays(run, job, removeAll);
+    const options = { ...parseFor(DELETE_OPTIONS, job.options), ...setRef(job.target) };
+    return setStep([], options).destroy(run);
   },
 
   shares: {
     objectsOf: ({ prune = true }, { objects }) =>
       prune ? (objects as ObjectRef[]).map((ref) => digestOf(identityOf(ref))) : undefined,
-
-    async pruneUnclaimed(job, readClaims) {
-      const { members = [] } = (await readInventory(job)) ?? {};
-      if (claimed(members, await readClaims()).length === members.length) return;
-      await withRemoval(job, (run) =>
-        new OwnedSet(run, setOf(job)).prune(async (all) => claimed(all, await readClaims())),
+    async pruneUnclaimed(run, { options, target }, claims) {
+      const { members = [] } = (await readSet(run, setRef(target))) ?? {};
+      if (claimed(members, await claims.read()).length === members.length) return;
+      const subject = setOf(target);
+      await withStep(run, { options: optionsFor(DELETE_OPTIONS, options), subject }, (step) =>
+        new OwnedSet(step, subject).prune(async (all) => claimed(all, await claims.read())),
       );
     },
   },
@@ -221,52 +212,39 @@ async function objectsOf(
   return files === undefined ? inline : [...(await readManifests(files, { onWarning })), ...inline];
 }
 
-function setOf({ target: { name, namespace } }: SetJob): Owner {
+function setOf({ name, namespace }: NamespacedName): Owner {
   return { type: "set", name, namespace };
 }
 
-function setRef({ target }: SetJob): SetRef {
-  return { set: target.name, setNamespace: target.namespace };
+function setRef({ name, namespace }: NamespacedName): SetRef {
+  return { set: name, setNamespace: namespace };
 }
 
-function applyOptions(job: SetJob, isAlone: boolean): ApplyOptions {
-  const { namespace = job.target.objectNamespace, prune = true } = job.options;
-  const given = optionsFor(APPLY_OPTIONS, job.options);
-  return { ...given, ...setRef(job), namespace, prune: prune && isAlone };
+function suggestAlias(error: unknown): never {
+  if (!hasCode(error, "OWNED_BY_OTHER")) throw error;
+  const hint = "If you renamed this resource, list its old name in Pulumi's aliases option.";
+  throw error.amend({ message: `${error.message}\n${hint}` });
 }
 
-function deleteOptions(job: SetJob): SetRef & DeleteOptions {
-  return { ...optionsFor(DELETE_OPTIONS, job.options), ...setRef(job) };
-}
-
-function withRemoval<R>(job: SetJob, task: (run: Run) => Promise<R>): Promise<R> {
-  return withRun(job.clusters[0], deleteOptions(job), task);
-}
-
-function readInventory(job: SetJob): Promise<Inventory | undefined> {
-  return new Applier(job.clusters[0]).getSet({ ...setRef(job), timeoutMs: job.options.timeoutMs });
-}
-
-/** With no claim left, the resource that withdrew the last is deleting the whole set. */
+/** The members to keep. With no claim left that is all, since another resource is deleting them. */
 function claimed(members: readonly Member[], claims: readonly Claim[]): Member[] {
   if (claims.length === 0 || claims.some(({ objects }) => !objects)) return [...members];
   const needed = new Set(claims.flatMap(({ objects = [] }) => objects));
   return members.filter((member) => needed.has(digestOf(memberIdentity(member))));
 }
 
-/** Short, so that several lists of the largest set fit one ConfigMap. A collision only spares. */
+/** Short, so that several lists of the largest set fit one ConfigMap. A collision keeps an object. */
 function digestOf(identity: string): string {
   return createHash("sha256").update(identity).digest("base64url").slice(0, 8);
 }
 
 /** Where the last apply put the objects that name no namespace. */
-async function lastNamespace(job: SetJob): Promise<string> {
-  const { clusters, options, target, outputs } = job;
+async function lastNamespace(run: Run, { options, target, outputs }: SetJob): Promise<string> {
   const recorded = target.objectNamespace ?? (outputs.namespace as string | undefined);
   if (recorded !== undefined) return recorded;
   // Version 0.1 did not record it, but the set's members show it.
-  const current = await contextNamespace(clusters[0], options);
-  const { members = [] } = (await readInventory(job)) ?? {};
+  const current = await contextNamespace(run);
+  const { members = [] } = (await readSet(run, setRef(target))) ?? {};
   // The apply or plan that follows reports input that cannot be read.
   const objects = await objectsOf(options).catch((): KubeObject[] => []);
   const placed = new Set(objects.map((object) => identityOf(refOf(object))));
@@ -277,18 +255,18 @@ async function lastNamespace(job: SetJob): Promise<string> {
   return found.includes(current) ? current : (found[0] ?? current);
 }
 
-/** The members that outlived their inventory, as when its namespace was deleted. */
-async function strays(run: Run, job: SetJob): Promise<Removal[]> {
-  const members = ((job.outputs.objects ?? []) as ObjectRef[]).map((ref) => toMember(ref));
-  const removals = await judgeMembers(run, members, { owner: setOf(job) });
-  return removals.filter(({ verdict }) => verdict.action !== "leave");
-}
-
-interface Choice {
-  readonly cluster: Cluster;
-  readonly options: ManifestsOptions;
-  readonly owner: string;
-  readonly readObjects: () => Promise<KubeObject[]>;
+/** Works on the members that outlived their inventory, as when its namespace was deleted. */
+function withStrays<R>(
+  run: Run,
+  { options, target, outputs }: SetJob,
+  task: (run: Run, strays: Removal[]) => Promise<R>,
+): Promise<R> {
+  const members = ((outputs.objects ?? []) as ObjectRef[]).map((ref) => toMember(ref));
+  return withStep(run, { options: optionsFor(DELETE_OPTIONS, options) }, async (step) => {
+    const removals = await judgeMembers(step, members, { owner: setOf(target) });
+    const strays = removals.filter(({ verdict }) => verdict.action !== "leave");
+    return task(step, strays);
+  });
 }
 
 function setClaimsRef({ name, namespace }: NamespacedName): ObjectRef {
@@ -296,32 +274,24 @@ function setClaimsRef({ name, namespace }: NamespacedName): ObjectRef {
 }
 
 /** The set for a new resource: the one that it names, the one of its old name, or a new one. */
-async function chooseSet(choice: Choice): Promise<NamespacedName> {
-  const { set } = choice.options;
-  if (set !== undefined) return placeSet(set, choice);
-  const twin = await findTwin(choice);
-  if (twin) return twin;
-  // The same name each time lets a create that was killed carry on where it stopped.
-  const own = await placeSet(setNameFor(choice.owner), choice);
-  // A resource that moved on under an alias keeps the set of its first name.
+async function chooseSet(
+  run: Run,
+  options: ManifestsOptions,
+  owner: string,
+): Promise<NamespacedName> {
+  const { set = setNameFor(owner), namespace, setNamespace } = options;
+  const objects = await objectsOf(options);
+  const isNamed = options.set !== undefined;
+  const previous = isNamed ? undefined : await findRenamedSet(run, objects, options, owner);
+  if (previous) return previous;
+  const own = await findSet(run, { set, namespace, setNamespace }, objects);
+  // A resource that was renamed with an alias keeps the set of its first name.
   const isTaken =
-    (await claimsOn(own, choice)).length > 0 && (await memberCount(own, choice)) !== undefined;
+    !isNamed && (await claimsOn(run, own)).length > 0 && (await readSet(run, setRef(own)));
   return isTaken ? { ...own, name: `${own.name}-${randomUUID().slice(0, 4)}` } : own;
 }
 
-async function placeSet(
-  set: string,
-  { cluster, options, readObjects }: Choice,
-): Promise<NamespacedName> {
-  const { namespace, setNamespace, timeoutMs } = options;
-  const isStated = (setNamespace ?? namespace) !== undefined;
-  const objects = isStated ? undefined : await readObjects();
-  const found = await withRun(cluster, { timeoutMs }, (run) =>
-    findSet(run, { set, namespace, setNamespace }, objects),
-  );
-  return { name: found.name, namespace: found.namespace };
-}
-
+/** Gives the same name each time, so that a create that was killed can carry on. */
 function setNameFor(owner: string): string {
   const name = owner.split("::").slice(3).join("-").toLowerCase().slice(0, 40);
   const hash = createHash("sha256").update(owner).digest("hex").slice(0, 10);
@@ -329,51 +299,29 @@ function setNameFor(owner: string): string {
 }
 
 /** A set of the same stack with exactly these members, which is what a rename leaves. */
-async function findTwin(choice: Choice): Promise<NamespacedName | undefined> {
-  const { cluster, options, owner } = choice;
-  const objects = await choice.readObjects();
-  const holder = objects[0] && (await holderOf(objects[0], choice));
-  if (!holder || (options.setNamespace ?? holder.namespace) !== holder.namespace) return undefined;
-  if (!(await claimsOn(holder, choice)).some((claim) => inOneStack(claim.owner, owner))) {
-    return undefined;
-  }
-  if ((await memberCount(holder, choice)) !== objects.length) return undefined;
-  const { changes } = await new Applier(cluster).plan(objects, {
-    ...optionsFor(APPLY_OPTIONS, options),
-    set: holder.name,
-    setNamespace: holder.namespace,
-    prune: true,
-    compare: "local",
-  });
-  return changes.length === objects.length ? holder : undefined;
-}
-
-async function holderOf(
-  object: KubeObject,
-  { cluster, options }: Choice,
+async function findRenamedSet(
+  run: Run,
+  objects: readonly KubeObject[],
+  options: ManifestsOptions,
+  owner: string,
 ): Promise<NamespacedName | undefined> {
-  const { timeoutMs, namespace } = options;
-  const live = await cluster
-    .get({ namespace, ...refOf(object) }, { timeoutMs })
-    .catch((error: unknown) => {
-      // The input may bring the kind, or what serves it.
-      if (hasCode(error, "UNKNOWN_KIND", "GROUP_UNAVAILABLE", "WEBHOOK_UNAVAILABLE")) return;
-      throw error;
-    });
-  const holder = live && ownerOf(live, settingsFrom(options).fieldManager);
-  return holder?.type === "set" ? { name: holder.name, namespace: holder.namespace } : undefined;
+  if (!objects[0]) return undefined;
+  const first = { namespace: options.namespace, ...refOf(objects[0]) };
+  const live = await run.cluster.get(first, { signal: run.signal }).catch((error: unknown) => {
+    // The input may bring the kind, or what serves it.
+    if (hasCode(error, "UNKNOWN_KIND", "GROUP_UNAVAILABLE", "WEBHOOK_UNAVAILABLE")) return;
+    throw error;
+  });
+  const set = live && ownerOf(live, settingsFrom(options).fieldManager);
+  if (set?.type !== "set") return undefined;
+  if ((options.setNamespace ?? set.namespace) !== set.namespace) return undefined;
+  if (!(await claimsOn(run, set)).some((claim) => inOneStack(claim.owner, owner))) return undefined;
+  if ((await readSet(run, setRef(set)))?.members.length !== objects.length) return undefined;
+  const own = parseFor(APPLY_OPTIONS, { ...options, ...setRef(set), prune: true });
+  const { changes } = await setStep(objects, { ...own, compare: "local" }).plan(run);
+  return changes.length === objects.length ? set : undefined;
 }
 
-function claimsOn(
-  set: NamespacedName,
-  { cluster, options: { timeoutMs } }: Choice,
-): Promise<Claim[]> {
-  return new Claims(cluster, setClaimsRef(set), { timeoutMs }).read();
-}
-
-async function memberCount(
-  { name, namespace }: NamespacedName,
-  { cluster, options: { timeoutMs } }: Choice,
-): Promise<number | undefined> {
-  return (await new Applier(cluster).getSet({ set: name, namespace, timeoutMs }))?.members.length;
+function claimsOn({ cluster, signal }: Run, set: NamespacedName): Promise<Claim[]> {
+  return new Claims(cluster, setClaimsRef(set), { signal }).read();
 }

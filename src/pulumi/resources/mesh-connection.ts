@@ -1,4 +1,5 @@
 import { CustomResource, type CustomResourceOptions, type Output } from "@pulumi/pulumi";
+import type { Run } from "../../apply/internal.js";
 import {
   BESIDE_OPERATION,
   Cilium,
@@ -8,21 +9,17 @@ import {
   MESH_ENABLE_OPTIONS,
   type MeshConnectOptions,
   type MeshEnableOptions,
-  type MeshStatus,
   RECONFIGURE_OPTIONS,
   type ReconfigureOptions,
   releaseOf,
 } from "../../cilium/internal.js";
 import {
-  hasCode,
   isRecord,
   KubewrightError,
   oneOf,
-  type Parser,
   printable,
   required,
   shape,
-  withDeadline,
   without,
 } from "../../core/internal.js";
 import {
@@ -34,6 +31,7 @@ import {
   RESOURCE_HINTS,
   RESOURCE_OPTIONS,
   type ResourceOptions,
+  SOURCE_KEYS,
 } from "../inputs/options.js";
 import { registration } from "../inputs/register.js";
 import {
@@ -44,12 +42,10 @@ import {
   formOf,
   JSON_TEXT,
 } from "../inputs/wire.js";
-import { type Adapter, driftIn, type Job, type NamespacedName } from "../provider/adapter.js";
+import type { Adapter, Job, NamespacedName } from "../provider/adapter.js";
 import { checkSource } from "../provider/check.js";
-import type { Clusters } from "../provider/session.js";
 import { RELEASE_NAME_HINTS, releaseMovedBy } from "./cilium-install.js";
 import { releaseClaimsRef } from "./release.js";
-import pRetry from "p-retry";
 
 /** What {@link CiliumMeshConnection} takes, as plain data. */
 export interface CiliumMeshConnectionOptions
@@ -97,7 +93,7 @@ interface Link {
 }
 
 type Options = CiliumMeshConnectionOptions;
-type MeshJob = Job<Options, Link>;
+type Side = 0 | 1;
 
 const REMOTE: Form = {
   isSecret: () => true,
@@ -116,21 +112,19 @@ const remoteKeys = shape<object>(
   { hints: { ...RESOURCE_HINTS, ...RELEASE_NAME_HINTS } },
 );
 
-const remoteCluster: Parser<Options["remote"]> = (value, name) => {
-  remoteKeys(value, name);
-  return checkRemote(value as Options["remote"]);
-};
-
 const SHARED_KEYS = Object.keys(RECONFIGURE_OPTIONS) as (keyof ReconfigureOptions)[];
 
 /** Each cluster holds its own direction of the link, so another resource may share just that one. */
-export const meshConnectionAdapter: Adapter<Options, Link> = {
+export const meshConnectionAdapter: Adapter<Options, Link, readonly End[]> = {
   kind: "CiliumMeshConnection",
   table: {
     ...RESOURCE_OPTIONS,
     ...CILIUM_OPTIONS,
     ...without(MESH_CONNECT_OPTIONS, "signal", "dryRun", "resolveHost"),
-    remote: required(remoteCluster),
+    remote: required((value, name) => {
+      remoteKeys(value, name);
+      return checkRemote(value as Options["remote"]);
+    }),
     mode: oneOf(["bidirectional", "unicast"]),
     enable: shape<object>(without(MESH_ENABLE_OPTIONS, ...SHARED_KEYS)),
   },
@@ -140,9 +134,10 @@ export const meshConnectionAdapter: Adapter<Options, Link> = {
 
   remote: ({ remote }) => checkRemote(remote),
 
-  async locate(clusters, options) {
-    return { mode: options.mode ?? "bidirectional", ends: await findEnds(clusters, options) };
-  },
+  locate: async (run, job) => ({
+    mode: job.options.mode ?? "bidirectional",
+    ends: await findEnds(run, job),
+  }),
   movedBy: ({ remote = {}, mode = "bidirectional", ...own }, link) => [
     ...releaseMovedBy(own, link.ends[0]),
     ...(releaseMovedBy(remote, link.ends[1]).length > 0 ? ["remote"] : []),
@@ -155,65 +150,36 @@ export const meshConnectionAdapter: Adapter<Options, Link> = {
       return releaseClaimsRef({ name: `${name}.peer.${peer}`, namespace });
     }),
 
-  async exists(job) {
-    const found = await Promise.all(sidesOf(job.target).map((side) => peerEntries(job, side)));
+  async exists(run, job) {
+    const found = await Promise.all(sidesOf(job.target).map((side) => peerEntries(run, job, side)));
     return found.flat().length > 0;
   },
   nameIfForeign: ({ target: { ends } }) =>
     printable(`connection between ${ends[0].clusterName} and ${ends[1].clusterName}`),
-  apply: ({ clusters, options }) =>
-    withDeadline(options, async (signal) => {
-      const [own, remote] = [ciliumOf(clusters, options, 0), ciliumOf(clusters, options, 1)];
-      if (options.enable) {
-        const enabling = { ...editOptions(options, signal), ...options.enable };
-        for (const { mesh } of [own, remote]) await retryingConflicts(() => mesh.enable(enabling));
-      }
-      await retryingConflicts(() => own.mesh.connect(remote, connectOptions(options, signal)));
-      const ends = await findEnds(clusters, options);
-      return { clusterNames: ends.map(({ clusterName }) => clusterName) };
-    }),
-  drift: ({ clusters, options }) =>
-    withDeadline(options, (signal) => {
-      const [own, remote] = [ciliumOf(clusters, options, 0), ciliumOf(clusters, options, 1)];
-      return driftIn(
-        own.mesh.connect(remote, { ...connectOptions(options, signal), dryRun: true }),
-      );
-    }),
-  async remove(job, clusterIndex) {
+
+  step({ signal }, job) {
+    const { options } = job;
+    const [own, remote] = [ciliumOf(job, 0), ciliumOf(job, 1)];
+    const connecting = { ...optionsFor(MESH_CONNECT_OPTIONS, options), signal };
+    const enabling = { ...optionsFor(RECONFIGURE_OPTIONS, options), ...options.enable, signal };
+    return {
+      plan: () => own.mesh.connect(remote, { ...connecting, dryRun: true }),
+      async apply(run) {
+        if (options.enable) for (const { mesh } of [own, remote]) await mesh.enable(enabling);
+        await own.mesh.connect(remote, connecting);
+        return findEnds(run, job);
+      },
+    };
+  },
+  outputsOf: (ends) => ({ clusterNames: ends.map(({ clusterName }) => clusterName) }),
+  async destroy(run, job, clusterIndex) {
     const side = clusterIndex === 0 ? 0 : 1;
-    const names = await peerEntries(job, side);
+    const names = await peerEntries(run, job, side);
     if (names.length === 0) return;
-    const { mesh } = ciliumOf(job.clusters, job.options, side);
-    await withDeadline(job.options, (signal) =>
-      retryingConflicts(() =>
-        mesh.disconnect(names, { ...editOptions(job.options, signal), mode: "unicast" }),
-      ),
-    );
+    const options = { ...optionsFor(RECONFIGURE_OPTIONS, job.options), signal: run.signal };
+    await ciliumOf(job, side).mesh.disconnect(names, { ...options, mode: "unicast" });
   },
 };
-
-/** With a signal and no timeout, so that every attempt keeps to one deadline. */
-function editOptions(options: Options, signal: AbortSignal): ReconfigureOptions {
-  return { ...optionsFor(RECONFIGURE_OPTIONS, options), timeoutMs: undefined, signal };
-}
-
-function connectOptions(options: Options, signal: AbortSignal): MeshConnectOptions {
-  return { ...optionsFor(MESH_CONNECT_OPTIONS, options), ...editOptions(options, signal) };
-}
-
-/**
- * Pulumi works on all the connections of a cluster at once, and each edits the same release. A
- * conflict means that another has finished, and a mesh has at most 511 clusters.
- */
-function retryingConflicts(edit: () => Promise<unknown>): Promise<unknown> {
-  return pRetry(edit, {
-    retries: 511,
-    minTimeout: 0,
-    shouldRetry: ({ error }) => hasCode(error, "CONFLICT"),
-  });
-}
-
-type Side = 0 | 1;
 
 function sidesOf({ mode }: Link): Side[] {
   return mode === "unicast" ? [0] : [0, 1];
@@ -225,30 +191,26 @@ function otherSide(side: Side): Side {
 
 function checkRemote(remote: Options["remote"]): Options["remote"] {
   checkSource(remote);
-  if (remote.kubeconfig ?? remote.kubeconfigPath ?? remote.context) return remote;
+  if (SOURCE_KEYS.some((key) => remote[key])) return remote;
   throw new KubewrightError(
     "INVALID_OPTION",
     "remote names no cluster. Give it a kubeconfig, a kubeconfigPath or a context.",
   );
 }
 
-function ciliumOf([own, remote]: Clusters, options: Options, side: Side): Cilium {
+function ciliumOf({ clusters: [own, remote], options }: Job<Options>, side: Side): Cilium {
   const [cluster, { namespace, release }] =
     side === 1 && remote ? [remote, options.remote] : [own, options];
   return new Cilium(cluster, { namespace, release });
 }
 
-function statusOf(clusters: Clusters, options: Options, side: Side): Promise<MeshStatus> {
-  return ciliumOf(clusters, options, side).mesh.status({ timeoutMs: options.timeoutMs });
+function findEnds(run: Run, job: Job<Options>): Promise<[End, End]> {
+  return Promise.all([findEnd(run, job, 0), findEnd(run, job, 1)]);
 }
 
-function findEnds(clusters: Clusters, options: Options): Promise<[End, End]> {
-  return Promise.all([findEnd(clusters, options, 0), findEnd(clusters, options, 1)]);
-}
-
-async function findEnd(clusters: Clusters, options: Options, side: Side): Promise<End> {
-  const release = releaseOf(side === 0 ? options : options.remote);
-  const { cluster } = await statusOf(clusters, options, side);
+async function findEnd(run: Run, job: Job<Options>, side: Side): Promise<End> {
+  const release = releaseOf(side === 0 ? job.options : job.options.remote);
+  const { cluster } = await ciliumOf(job, side).mesh.status({ signal: run.signal });
   if (cluster) return { ...release, clusterName: cluster.name };
   throw new KubewrightError(
     "RELEASE_NOT_FOUND",
@@ -258,13 +220,10 @@ async function findEnd(clusters: Clusters, options: Options, side: Side): Promis
 }
 
 /** The names under which one cluster lists the other, which may have changed its name since. */
-async function peerEntries(job: MeshJob, side: Side): Promise<string[]> {
-  const { clusters, options, target, outputs } = job;
+async function peerEntries(run: Run, job: Job<Options, Link>, side: Side): Promise<string[]> {
   const other = otherSide(side);
-  const names = [
-    target.ends[other].clusterName,
-    (outputs.clusterNames as string[] | undefined)?.[other],
-  ];
-  const { peers } = await statusOf(clusters, options, side);
+  const lastNames = job.outputs.clusterNames as string[] | undefined;
+  const names = [job.target.ends[other].clusterName, lastNames?.[other]];
+  const { peers } = await ciliumOf(job, side).mesh.status({ signal: run.signal });
   return peers.map(({ name }) => name).filter((name) => names.includes(name));
 }

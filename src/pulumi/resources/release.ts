@@ -1,19 +1,18 @@
-import { formatOwner, type Plan } from "../../apply/internal.js";
+import { formatOwner, type Plan, type Run } from "../../apply/internal.js";
 import { isRecord, type ObjectRef, withDeadline } from "../../core/internal.js";
 import {
   type Chart,
   type ChartCredentials,
-  Helm,
   layerToObject,
   loadChart,
+  readRelease,
   readValues,
   type RepositoryChart,
   type UrlChart,
   type ValuesOptions,
 } from "../../helm/internal.js";
 import { formatRef } from "../../manifest/internal.js";
-import type { ResourceOptions } from "../inputs/options.js";
-import { type Form, type Forms, PLAIN, SECRET_CONTENT } from "../inputs/wire.js";
+import { type Form, type Forms, PLAIN, SECRET_CONTENT, WRITE_FORMS } from "../inputs/wire.js";
 import type { Job, NamespacedName } from "../provider/adapter.js";
 
 /** A path from the program's folder, a URL, or a chart in a repository. */
@@ -24,12 +23,14 @@ export type PlainChartSource =
       readonly credentials?: ChartCredentials;
     });
 
+type ReleaseJob = Job<unknown, NamespacedName>;
+
 interface ReleaseInputs extends ValuesOptions {
   readonly chart?: PlainChartSource;
 }
 
 /** Each is listed, so that a new way to give values cannot end up unencrypted. */
-export const VALUES_FORMS: Required<Forms<ValuesOptions>> = {
+const VALUES_FORMS: Required<Forms<ValuesOptions>> = {
   valuesFiles: PLAIN,
   values: SECRET_CONTENT,
   setJsonValues: SECRET_CONTENT,
@@ -40,7 +41,29 @@ export const VALUES_FORMS: Required<Forms<ValuesOptions>> = {
 };
 
 /** Readable, so that a preview shows a change of version. A secret if it may hold a login. */
-export const CHART: Form = { isSecret: mayHoldLogin };
+const CHART: Form = { isSecret: mayHoldLogin };
+
+export const RELEASE_FORMS = { ...WRITE_FORMS, ...VALUES_FORMS, chart: CHART };
+
+/** What the adapters of a Helm release and of Cilium have in common. */
+export const RELEASE_ADAPTER = {
+  // A remote chart is not fetched: its server may be part of the same program.
+  checks: (options: ReleaseInputs): Record<string, () => unknown> => ({
+    chart: () => readLocalChart(options),
+    values: () => suppliedValues(options),
+  }),
+  async readFiles(options: ReleaseInputs): Promise<unknown> {
+    const chart = await readLocalChart(options);
+    if (!chart && !options.valuesFiles && !options.setFileValues) return undefined;
+    return { chart: chart && contentOf(chart), values: await suppliedValues(options) };
+  },
+  claimsRefs: (target: NamespacedName): ObjectRef[] => [releaseClaimsRef(target)],
+  async exists(run: Run, { target }: ReleaseJob): Promise<boolean> {
+    const release = await readRelease(run, target);
+    return release !== undefined && release.status !== "uninstalled";
+  },
+  nameIfForeign: ({ target }: ReleaseJob): string => formatOwner({ type: "release", ...target }),
+};
 
 function mayHoldLogin(chart: unknown): boolean {
   if (typeof chart === "string") return /\/\/[^/]*@|\?/.test(chart);
@@ -53,31 +76,10 @@ export function releaseClaimsRef({ name, namespace }: NamespacedName): ObjectRef
   return { apiVersion: "v1", kind: "Secret", name: `kubewright-pulumi-${name}`, namespace };
 }
 
-export async function releaseExists(job: Job<ResourceOptions>): Promise<boolean> {
-  const { clusters, target, options } = job;
-  const release = await new Helm(clusters[0]).get({ ...target, timeoutMs: options.timeoutMs });
-  return release !== undefined && release.status !== "uninstalled";
-}
-
-export function releaseName({ target }: Job<ResourceOptions>): string {
-  return formatOwner({ type: "release", ...target });
-}
-
 /** Names the first object that the plan would lose. */
 export function lossIn({ changes }: Plan): string | undefined {
   const lost = changes.find(({ action }) => action === "delete" || action === "replace");
   return lost && `${lost.action} ${formatRef(lost.ref)}`;
-}
-
-/** A remote chart is not fetched: its server may be part of the same program. */
-export function releaseChecks(options: ReleaseInputs): Record<string, () => unknown> {
-  return { chart: () => readLocalChart(options), values: () => suppliedValues(options) };
-}
-
-export async function readReleaseFiles(options: ReleaseInputs): Promise<unknown> {
-  const chart = await readLocalChart(options);
-  if (!chart && !options.valuesFiles && !options.setFileValues) return undefined;
-  return { chart: chart && contentOf(chart), values: await suppliedValues(options) };
 }
 
 export async function readLocalChart({ chart }: ReleaseInputs): Promise<Chart | undefined> {
