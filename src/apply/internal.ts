@@ -1,19 +1,18 @@
 // All that the layers above use of this one.
 
 export {
-  isDoomed,
   judgeMembers,
+  keepWhatIsNeeded,
   type LeftoverTest,
   type Member,
   memberIdentity,
   type Removal,
-  spareContainers,
   type Survivor,
   toMember,
+  willBeDeleted,
 } from "./delete/judge.js";
 export { type Pruner, writeMakingRoom } from "./delete/make-room.js";
-export { planRemovals, recallAll, removeAll } from "./delete/remove-all.js";
-export { allOrFail, throwIfAny } from "./failures.js";
+export { cancelDeletions, planRemovals, removeAll } from "./delete/remove-all.js";
 export { repeatsListKey } from "./fields/keyed-lists.js";
 export { entriesHolding } from "./fields/managed-fields.js";
 export { podSpecPath } from "./fields/shape.js";
@@ -53,7 +52,8 @@ export {
   sameOwner,
   withMarks,
 } from "./ownership.js";
-export { type FieldPatch, patchOf, sendPatch } from "./patch.js";
+export { allOrFail, throwIfAny } from "./parallel.js";
+export { type FieldPatch, patchFields, patchOf, sendPatch } from "./patch.js";
 export type { Plan, PlannedChange } from "./plan.js";
 export {
   defaultNamespace,
@@ -67,19 +67,11 @@ export { formatTarget, isTerminating, type Submission, type Target } from "./pre
 export { lacksCluster, type Preview, previewAll, previewOffline, toPlan } from "./preview.js";
 export { type Paint, painter, type Style } from "./report/paint.js";
 export { checkRules } from "./rule-check.js";
-export {
-  patchFields,
-  type Run,
-  type Unreported,
-  withNewDeadline,
-  withRun,
-  withStep,
-} from "./run.js";
+export { type Run, type Step, type Unreported, withNewDeadline, withRun, withStep } from "./run.js";
 export { OwnedSet } from "./set/owned-set.js";
 export { findSet } from "./set/owner.js";
 export { readSet, setStep } from "./set/set-step.js";
 export { type Settings, settingsFrom } from "./settings.js";
-export type { Step } from "./step.js";
 export type { PlainWaitCondition } from "./wait/condition.js";
 export { podTrouble } from "./wait/pods.js";
 export { readinessOf, runsToCompletion } from "./wait/readiness.js";

@@ -12,7 +12,7 @@ import {
 } from "../core/internal.js";
 import { fieldAt, foldStringData, formatRef, refOf } from "../manifest/internal.js";
 import type { Fence, Run } from "./run.js";
-import { outlastWebhook, pauseAfter, Stall } from "./stall.js";
+import { retryWhileWebhookIsDown, pauseAfter, Stall } from "./stall.js";
 
 const HOLDER = "kubewright.dev/lock-holder";
 const RENEWED = "kubewright.dev/lock-renewed";
@@ -51,7 +51,7 @@ const MAX_FRUITLESS_ATTEMPTS = 10;
 export const RECORD_WRITE = { urgent: true, metadataOnly: true, type: "strategic" } as const;
 
 /** A patch of the object that carries the lock. It holds maps and text, but no lists. */
-export interface RecordPatch {
+interface RecordPatch {
   readonly metadata?: { readonly labels?: object; readonly annotations?: object };
   readonly [field: string]: unknown;
 }
@@ -127,7 +127,7 @@ export function isSameVersion(a: KubeObject | undefined, b: KubeObject | undefin
 }
 
 /** What to store while taking a lock. */
-export interface LeaseRequest {
+interface LeaseRequest {
   /** Stored by the same write that takes the lock. */
   readonly content: KubeObject;
   /** The record as it was read. Without it, the record is created. */
@@ -374,7 +374,10 @@ export class Lease {
         cluster.create(object, { ...RECORD_WRITE, signal: delayed }),
       );
     try {
-      this.#confirm(await outlastWebhook(cluster, { ref: this.#ref, signal }, create), sentAt);
+      this.#confirm(
+        await retryWhileWebhookIsDown(cluster, { ref: this.#ref, signal }, create),
+        sentAt,
+      );
     } catch (error) {
       if (!hasCode(error, "ALREADY_EXISTS", "SERVER_ERROR", "UNREACHABLE")) throw error;
       // The request may have landed although its answer did not.
@@ -421,7 +424,7 @@ export class Lease {
     while (true) {
       const pin = this.#record?.metadata.resourceVersion;
       try {
-        return await outlastWebhook(this.#run.cluster, { ref: this.#ref, signal }, () =>
+        return await retryWhileWebhookIsDown(this.#run.cluster, { ref: this.#ref, signal }, () =>
           write.send(pin),
         );
       } catch (error) {

@@ -53,15 +53,15 @@ export function isBorrowed(live: KubeObject): boolean {
 }
 
 /** On what terms `owner` may write an object. */
-export type Claim =
+export type OwnershipTerms =
   | { readonly refusal: string }
   | { readonly borrowed: boolean; readonly handover?: "borrowed" | "adopted" };
 
-export function judgeClaim(
+export function judgeOwnership(
   live: KubeObject | undefined,
   owner: Owner | undefined,
   { adopt, fieldManager }: Settings,
-): Claim {
+): OwnershipTerms {
   const owned = { borrowed: false };
   const adopted = { borrowed: false, handover: "adopted" } as const;
   if (!live) return owned;
@@ -78,8 +78,8 @@ export function judgeClaim(
   return adopt ? adopted : { borrowed: true, handover: "borrowed" };
 }
 
-export function isBorrowing(claim: Claim): boolean {
-  return "borrowed" in claim && claim.borrowed;
+export function isBorrowing(terms: OwnershipTerms): boolean {
+  return "borrowed" in terms && terms.borrowed;
 }
 
 /** Where a set leaves its marks. An exported manifest carries them, and they then mean nothing. */

@@ -1,6 +1,17 @@
-import type { Change, KubeObject, ObjectRef } from "../core/internal.js";
+import type { PatchOptions } from "../cluster.js";
+import type { CallOptions, Change, KubeObject, ObjectRef } from "../core/internal.js";
 import { fieldAt, formatFieldPath, refOf, withField } from "../manifest/internal.js";
-import { patchFields, type Run } from "./run.js";
+import type { Run } from "./run.js";
+
+/** Changes single fields of an object, outside an apply, and through the run's fence. */
+export function patchFields(
+  { cluster, fence }: Run,
+  ref: ObjectRef,
+  patch: object,
+  options: Omit<PatchOptions, keyof CallOptions> = {},
+): Promise<KubeObject> {
+  return fence((signal) => cluster.patch(ref, patch, { ...options, signal }));
+}
 
 /** A merge patch that has not been sent yet, so that a plan and a write can share it. */
 export interface FieldPatch {

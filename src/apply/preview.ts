@@ -1,9 +1,8 @@
 import { ApiError } from "../client/internal.js";
 import { changesAnything, hasCode, type ObjectRef, printable } from "../core/internal.js";
 import { formatRef, identityOf } from "../manifest/internal.js";
-import { allOrFail } from "./failures.js";
 import { NAMESPACE } from "./order.js";
-import { paced } from "./pace.js";
+import { allOrFail, paced } from "./parallel.js";
 import type { Plan, PlannedChange, Unchecked } from "./plan.js";
 import { prepareOffline } from "./prepare/prepare.js";
 import { explainFailure, isTerminating, type Submission, type Target } from "./prepare/target.js";

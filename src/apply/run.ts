@@ -1,4 +1,4 @@
-import type { Cluster, PatchOptions } from "../cluster.js";
+import type { Cluster } from "../cluster.js";
 import {
   type CallOptions,
   type CallResult,
@@ -6,13 +6,13 @@ import {
   type Change,
   changesAnything,
   type Emit,
-  type KubeObject,
   KubewrightError,
   type ObjectRef,
   withDeadline,
 } from "../core/internal.js";
 import { formatRef } from "../manifest/internal.js";
 import type { PlanOptions } from "./options.js";
+import type { Plan } from "./plan.js";
 import { CallSecrets } from "./secrets.js";
 import { type Settings, settingsFrom } from "./settings.js";
 import { Waiter } from "./wait/waiter.js";
@@ -45,7 +45,7 @@ export interface Run {
   /** The values to mask in events, errors and the result. */
   readonly secrets: CallSecrets;
   /** Masks a result or a plan, and adds `hasChanges` and `warnings`. */
-  readonly report: <T extends Partial<CallResult>>(result: T) => T & Omit<CallResult, "changes">;
+  readonly report: <T extends Unreported<CallResult>>(result: T) => T & CallResult;
 }
 
 type SharedByCall = Pick<Run, "signal" | "fence" | "confirmLock" | "recorded" | "secrets">;
@@ -96,7 +96,7 @@ export async function withStep<T>(
     cluster.emit({ type: "change", change });
   };
   const report: Run["report"] = (result) => {
-    const hasChanges = result.hasChanges === true || changesAnything(result.changes ?? []);
+    const hasChanges = result.hasChanges === true || changesAnything(result.changes);
     return parent.secrets.maskReport({ ...result, hasChanges, warnings: [...warnings] });
   };
   const waiter = new Waiter(cluster, {
@@ -122,16 +122,6 @@ export function withNewDeadline<T>(
   );
 }
 
-/** Changes single fields of an object, outside an apply, and through the run's fence. */
-export function patchFields(
-  { cluster, fence }: Run,
-  ref: ObjectRef,
-  patch: object,
-  options: Omit<PatchOptions, keyof CallOptions> = {},
-): Promise<KubeObject> {
-  return fence((signal) => cluster.patch(ref, patch, { ...options, signal }));
-}
-
 function sourceFor(call: number, { type, name, namespace }: Omit<CallSource, "call">): CallSource {
   return { call, ...(type && { type }), ...(name && { name }), ...(namespace && { namespace }) };
 }
@@ -139,4 +129,16 @@ function sourceFor(call: number, { type, name, namespace }: Omit<CallSource, "ca
 /** The server's warnings do not say which object they are about. */
 function formatWarning({ message, ref }: { message: string; ref?: ObjectRef }): string {
   return ref && !message.includes(formatRef(ref)) ? `${formatRef(ref)}: ${message}` : message;
+}
+
+/** One thing that a cluster holds and that can be taken away again: a set, a release or Cilium. */
+export interface Step<
+  Applied extends CallResult = CallResult,
+  Planned extends Plan = Plan,
+  Destroyed extends CallResult = CallResult,
+> {
+  plan(run: Run): Promise<Planned>;
+  apply(run: Run): Promise<Applied>;
+  planDestroy(run: Run): Promise<Plan>;
+  destroy(run: Run): Promise<Destroyed>;
 }

@@ -54,7 +54,7 @@ export class Stall {
 }
 
 /** Repeats a request until the webhook that has to admit it is up. */
-export async function outlastWebhook<T>(
+export async function retryWhileWebhookIsDown<T>(
   cluster: Cluster,
   { ref, signal }: { ref: ObjectRef; signal: AbortSignal },
   send: () => Promise<T>,

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { expect, it } from "vitest";
-import { paced } from "../../src/apply/pace.js";
+import { paced } from "../../src/apply/parallel.js";
 import type { Run } from "../../src/apply/run.js";
 import { connect } from "../../src/cluster.js";
 

@@ -1,6 +1,6 @@
 import { hasCode, type KubeObject, type ObjectRef } from "../../core/internal.js";
 import { listAt, numberAt, textAt, valueAt } from "../../manifest/internal.js";
-import { allOrFail } from "../failures.js";
+import { allOrFail } from "../parallel.js";
 import { readLive } from "../prepare/read-live.js";
 import { isTerminating } from "../prepare/target.js";
 import type { Run } from "../run.js";

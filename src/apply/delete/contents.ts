@@ -9,10 +9,10 @@ import {
   refOf,
   textAt,
 } from "../../manifest/internal.js";
-import { allOrFail } from "../failures.js";
 import { reasonToKeep } from "../keep/guards.js";
 import { Lineage, listMetadata } from "../keep/lineage.js";
 import { CRD, NAMESPACE } from "../order.js";
+import { allOrFail } from "../parallel.js";
 import type { Contents } from "../plan.js";
 import { definedKind } from "../prepare/kinds.js";
 import type { Run } from "../run.js";

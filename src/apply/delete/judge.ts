@@ -8,12 +8,12 @@ import {
   identityOf,
   refOf,
 } from "../../manifest/internal.js";
-import { allOrFail } from "../failures.js";
 import { judgeRemoval, reasonToKeep, type Verdict } from "../keep/guards.js";
 import { keptDependants } from "../keep/lineage.js";
 import { CLAIM, claimsToRetain, STATEFUL_SET, VOLUME } from "../keep/volumes.js";
 import { CRD, NAMESPACE } from "../order.js";
 import type { Owner } from "../ownership.js";
+import { allOrFail } from "../parallel.js";
 import { definedKind } from "../prepare/kinds.js";
 import { readLive } from "../prepare/read-live.js";
 import type { Run } from "../run.js";
@@ -76,7 +76,7 @@ interface JudgeOptions {
   readonly isLeftover?: LeftoverTest;
 }
 
-export function isDoomed({ verdict }: Removal): boolean {
+export function willBeDeleted({ verdict }: Removal): boolean {
   return verdict.action === "delete";
 }
 
@@ -102,10 +102,10 @@ export async function judgeMembers(
     const verdict = judgeRemoval(live, { owner, uid: member.uid }, run.settings);
     removals.set(key, { member, owner, ref, live, verdict, isLeftover });
   }
-  const doomed = [...removals.values()].filter(isDoomed).map(({ live }) => live);
+  const going = [...removals.values()].filter(willBeDeleted).map(({ live }) => live);
   const [dependants = [], ...claims] = await allOrFail([
-    keptDependants(run, doomed),
-    ...doomed.map((one) => claimsToRetain(run, one)),
+    keptDependants(run, going),
+    ...going.map((one) => claimsToRetain(run, one)),
   ]);
   for (const live of claims.flat()) {
     const ref = refOf(live);
@@ -116,7 +116,7 @@ export async function judgeMembers(
     removals.set(key, { member: toMember(ref), owner: undefined, ref, live, verdict });
   }
   const kept = dependants.map((live) => ({ ref: refOf(live), live }));
-  return spareContainers([...removals.values()], [...survivors, ...kept]);
+  return keepWhatIsNeeded([...removals.values()], [...survivors, ...kept]);
 }
 
 type Found = Pick<Removal, "member" | "ref" | "live">;
@@ -175,19 +175,19 @@ async function locate(
  * Keeps whatever an object that stays cannot do without: its Namespace, its CRD, its owners, and a
  * claim's volume.
  */
-export function spareContainers(
+export function keepWhatIsNeeded(
   removals: readonly Removal[],
   survivors: readonly Survivor[],
 ): Removal[] {
-  if (!removals.some(isDoomed)) return [...removals];
-  const staying = [...survivors, ...removals.filter((removal) => !isDoomed(removal))];
+  if (!removals.some(willBeDeleted)) return [...removals];
+  const staying = [...survivors, ...removals.filter((removal) => !willBeDeleted(removal))];
   // Reversed, since a Map keeps the last entry and the reason should name the first.
   const needs = new Map(
     staying.toReversed().flatMap((one) => needsOf(one).map((need) => [need, one.ref])),
   );
   const spared = removals.map((removal): Removal => {
     const dependant =
-      isDoomed(removal) &&
+      willBeDeleted(removal) &&
       providedBy(removal)
         .map((n) => needs.get(n))
         .find(Boolean);
@@ -201,7 +201,7 @@ export function spareContainers(
   // An object that was just kept may need further objects.
   return spared.every((one, i) => one === removals[i])
     ? spared
-    : spareContainers(spared, survivors);
+    : keepWhatIsNeeded(spared, survivors);
 }
 
 function needsOf({ ref, live }: Survivor): string[] {

@@ -12,7 +12,7 @@ import { runsPods } from "../order.js";
 import type { Target } from "../prepare/target.js";
 import type { Run } from "../run.js";
 import { type Room, writeAll, type Written } from "../write/write-all.js";
-import { isDoomed, type Member, memberIdentity, type Removal } from "./judge.js";
+import { willBeDeleted, type Member, memberIdentity, type Removal } from "./judge.js";
 import { parseQuotaRefusal } from "./quota.js";
 import { type Block, BlockerSearch } from "./blockers.js";
 
@@ -118,9 +118,11 @@ class EarlyPrune implements Room {
     this.#remaining = this.#remaining.filter((member) => !members.includes(member));
     const removals = await this.#pruner.judge(members);
     // What has to stay is reported by the prune that follows the wait.
-    if (!removals.some(isDoomed)) return;
+    if (!removals.some(willBeDeleted)) return;
     const changes = await this.#pruner.remove(
-      removals.filter((removal) => isDoomed(removal) || !byIdentity.has(identityOf(removal.ref))),
+      removals.filter(
+        (removal) => willBeDeleted(removal) || !byIdentity.has(identityOf(removal.ref)),
+      ),
     );
     this.pruned.push(...changes);
     for (const { action, ref } of changes) {

@@ -1,7 +1,6 @@
 import type { Cluster } from "../../cluster.js";
 import { type Change, hasCode, type KubeObject } from "../../core/internal.js";
 import { formatRef, groupKind } from "../../manifest/internal.js";
-import { allOrFail } from "../failures.js";
 import { HANDOVER_MANAGER } from "../fields/takeover.js";
 import { judgeRemoval } from "../keep/guards.js";
 import {
@@ -13,13 +12,14 @@ import {
 } from "../keep/volumes.js";
 import { inDeleteOrder, NAMESPACE } from "../order.js";
 import { releaseMarks } from "../ownership.js";
-import { paced } from "../pace.js";
+import { allOrFail, paced } from "../parallel.js";
+import { patchFields } from "../patch.js";
 import type { PlannedChange } from "../plan.js";
 import { explainFailure, isTerminating, type Target } from "../prepare/target.js";
-import { patchFields, type Run } from "../run.js";
-import { outlastWebhook } from "../stall.js";
+import type { Run } from "../run.js";
+import { retryWhileWebhookIsDown } from "../stall.js";
 import { contentsOf, reasonToKeepNamespace } from "./contents.js";
-import { findMembers, isDoomed, type Removal, spareContainers } from "./judge.js";
+import { findMembers, keepWhatIsNeeded, type Removal, willBeDeleted } from "./judge.js";
 import { randomUUID } from "node:crypto";
 
 const RECALLED = "kubewright.dev/recalled";
@@ -30,9 +30,9 @@ export async function planRemovals(
   removals: readonly Removal[],
 ): Promise<PlannedChange[]> {
   const settled = await settleStages(run, removals, (removal) => Promise.resolve(removal));
-  const going = settled.filter(isDoomed).map(({ live }) => live);
+  const going = settled.filter(willBeDeleted).map(({ live }) => live);
   const describe = async (removal: Removal): Promise<PlannedChange> => {
-    const contents = isDoomed(removal) && (await contentsOf(run, removal, going));
+    const contents = willBeDeleted(removal) && (await contentsOf(run, removal, going));
     return { ...changeOf(removal), ...(contents && { contents }) };
   };
   return allOrFail(settled.map(describe));
@@ -47,12 +47,11 @@ export async function removeAll(
   run: Run,
   removals: readonly Removal[],
   onSettled: (removal: Removal) => void = () => undefined,
-  { confirmLock = run.confirmLock } = {},
 ): Promise<Change[]> {
   if (removals.length === 0) return [];
   run.cluster.emit({ type: "start", operation: "delete", total: removals.length });
   const settle = async (judged: Removal): Promise<Removal> => {
-    const removal = await remove({ ...run, confirmLock }, judged).catch((error: unknown) => {
+    const removal = await remove(run, judged).catch((error: unknown) => {
       throw explainFailure(error, { ref: judged.ref, manifest: judged.live }, "delete");
     });
     onSettled(removal);
@@ -71,7 +70,9 @@ function changeOf({ ref, verdict }: Removal): Change {
 function stagesOf(removals: readonly Removal[]): Removal[][] {
   const last = removals.find(
     (one) =>
-      isDoomed(one) && groupKind(one.ref) === NAMESPACE && one.ref.name === one.owner?.namespace,
+      willBeDeleted(one) &&
+      groupKind(one.ref) === NAMESPACE &&
+      one.ref.name === one.owner?.namespace,
   );
   const stages = inDeleteOrder(removals.filter((removal) => removal !== last));
   return last ? [...stages, [last]] : stages;
@@ -86,11 +87,11 @@ async function settleStages(
   let settled: Removal[] = [];
   for (const stage of stagesOf(removals)) {
     // An object of an earlier stage may have been kept after all, and then its namespace stays too.
-    const due = spareContainers(
+    const due = keepWhatIsNeeded(
       stage,
-      settled.filter((removal) => !isDoomed(removal)),
+      settled.filter((removal) => !willBeDeleted(removal)),
     );
-    const going = [...settled, ...due].filter(isDoomed).map(({ live }) => live);
+    const going = [...settled, ...due].filter(willBeDeleted).map(({ live }) => live);
     const lookAndSettle = async (removal: Removal): Promise<Removal> => {
       const reason = await findReasonToKeep(run, removal, going);
       return settle(reason ? { ...removal, verdict: { action: "keep", reason } } : removal);
@@ -107,7 +108,7 @@ async function findReasonToKeep(
   going: readonly KubeObject[],
 ): Promise<string | undefined> {
   const { ref, live } = removal;
-  if (!isDoomed(removal)) return undefined;
+  if (!willBeDeleted(removal)) return undefined;
   switch (groupKind(ref)) {
     case NAMESPACE:
       if (isTerminating(live) || run.settings.allowDelete.includes(NAMESPACE)) return undefined;
@@ -125,7 +126,9 @@ async function findReasonToKeep(
 async function remove(run: Run, removal: Removal): Promise<Removal> {
   try {
     const { ref } = removal;
-    await outlastWebhook(run.cluster, { ref, signal: run.signal }, () => carryOut(run, removal));
+    await retryWhileWebhookIsDown(run.cluster, { ref, signal: run.signal }, () =>
+      carryOut(run, removal),
+    );
     return removal;
   } catch (error) {
     if (!hasCode(error, "CONFLICT", "NOT_FOUND", "UNKNOWN_KIND")) throw error;
@@ -166,7 +169,7 @@ async function carryOut(run: Run, { ref, live, owner, verdict }: Removal): Promi
  * Cancels deletions that an interrupted run may still have in flight. Each is pinned to one
  * resourceVersion, so it is enough to change the object, which an apply might not do.
  */
-export async function recallAll(run: Run, targets: readonly Target[]): Promise<void> {
+export async function cancelDeletions(run: Run, targets: readonly Target[]): Promise<void> {
   await allOrFail(targets.map((target) => cancelDeletion(run, target)));
 }
 

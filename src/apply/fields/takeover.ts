@@ -2,7 +2,7 @@ import { isRecord, type KubeObject, type ManagedFieldsEntry } from "../../core/i
 import { fieldAt, LAST_APPLIED, lastAppliedOf, withField } from "../../manifest/internal.js";
 import {
   annotationPath,
-  type Claim,
+  type OwnershipTerms,
   isBorrowing,
   markPathsOf,
   OWNER_ANNOTATIONS,
@@ -45,7 +45,7 @@ const KUBECTL_MANAGERS = new Set([KUBECTL, "kubectl-create", "before-first-apply
 /** An object, and the terms on which we are about to write it. */
 export interface Succession {
   readonly live: KubeObject;
-  readonly claim: Claim;
+  readonly claim: OwnershipTerms;
   readonly settings: Settings;
 }
 
@@ -68,7 +68,7 @@ export function kubectlManifest({ live, claim, settings }: Succession): KubeObje
   return isOfThisObject && !isCopy ? (applied as KubeObject) : undefined;
 }
 
-function isAdopting(claim: Claim): boolean {
+function isAdopting(claim: OwnershipTerms): boolean {
   return "handover" in claim && claim.handover === "adopted";
 }
 

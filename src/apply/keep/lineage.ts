@@ -1,6 +1,6 @@
 import { hasCode, type KindRef, type KubeObject, type ObjectRef } from "../../core/internal.js";
 import { groupOf, identityOf, refOf } from "../../manifest/internal.js";
-import { allOrFail } from "../failures.js";
+import { allOrFail } from "../parallel.js";
 import { isTerminating } from "../prepare/target.js";
 import type { Run } from "../run.js";
 import { markToKeep } from "./guards.js";

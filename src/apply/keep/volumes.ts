@@ -1,9 +1,10 @@
 import { hasCode, type KubeObject } from "../../core/internal.js";
 import { fieldAt, formatRef, groupKind, refOf } from "../../manifest/internal.js";
-import { allOrFail } from "../failures.js";
 import { HANDOVER_MANAGER } from "../fields/takeover.js";
 import { ownerOf } from "../ownership.js";
-import { patchFields, type Run } from "../run.js";
+import { allOrFail } from "../parallel.js";
+import { patchFields } from "../patch.js";
+import type { Run } from "../run.js";
 import { reasonToKeep } from "./guards.js";
 import { Lineage, listMetadata } from "./lineage.js";
 

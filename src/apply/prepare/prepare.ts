@@ -11,11 +11,11 @@ import {
   refOf,
   sourceOf,
 } from "../../manifest/internal.js";
-import { allOrFail, throwIfAny } from "../failures.js";
 import { repeatPaths, withJoinedRepeats } from "../fields/keyed-lists.js";
 import { writesAsHelm } from "../fields/takeover.js";
 import { NAMESPACE } from "../order.js";
-import { judgeClaim } from "../ownership.js";
+import { judgeOwnership } from "../ownership.js";
+import { allOrFail, throwIfAny } from "../parallel.js";
 import type { Run } from "../run.js";
 import type { Settings } from "../settings.js";
 import {
@@ -190,7 +190,7 @@ function forgetDoomed(targets: readonly Target[]): Target[] {
 export function ownershipRefusal(target: Target, settings: Settings): KubewrightError | undefined {
   // Its owner has let go of it, and what we write will be a new object.
   if (isTerminating(target.live)) return undefined;
-  const claim = judgeClaim(target.live, target.owner, settings);
+  const claim = judgeOwnership(target.live, target.owner, settings);
   if (!("refusal" in claim)) return undefined;
   return new KubewrightError(
     "OWNED_BY_OTHER",

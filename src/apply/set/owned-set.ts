@@ -2,7 +2,7 @@ import { type Change, hasCode, type KubeObject, KubewrightError } from "../../co
 import { groupKind, identityOf, ManifestError, sourceOf } from "../../manifest/internal.js";
 import {
   findMembers,
-  isDoomed,
+  willBeDeleted,
   judgeMembers,
   type Member,
   type Removal,
@@ -10,7 +10,7 @@ import {
   toMember,
 } from "../delete/judge.js";
 import { writeMakingRoom } from "../delete/make-room.js";
-import { planRemovals, recallAll, removeAll } from "../delete/remove-all.js";
+import { planRemovals, cancelDeletions, removeAll } from "../delete/remove-all.js";
 import { type Lease, retryWhenUnlocked, withLease } from "../lease.js";
 import { NAMESPACE } from "../order.js";
 import { formatOwner, type Owner } from "../ownership.js";
@@ -63,7 +63,7 @@ export class OwnedSet {
       const targets = await prepare(run, submissions);
       const returning = targets.filter(({ ref }) => inventory.isLeaving(ref));
       await this.#checkAndAdd(inventory, targets);
-      await recallAll(run, returning);
+      await cancelDeletions(run, returning);
       // The inventory cannot be stored until its namespace exists.
       const missing = targets.find(
         (target) => this.#isOwnNamespace(target) && (!target.live || isTerminating(target.live)),
@@ -247,7 +247,7 @@ async function removeMembers(
   { run, lease, inventory }: Locked,
   removals: readonly Removal[],
 ): Promise<Change[]> {
-  const going = removals.filter(isDoomed);
+  const going = removals.filter(willBeDeleted);
   for (const { member } of going) inventory.put({ ...member, leaving: true });
   if (going.length > 0) await lease.update(inventory.toRecord());
   // What is kept stays on record if this run fails, or the next would delete its namespace.

@@ -3,7 +3,7 @@ import { fieldAt, type FieldPath, formatFieldPath } from "../../manifest/interna
 import { differingPaths, maskPair } from "../fields/diff.js";
 import { holdingsOf, holdOn } from "../fields/managed-fields.js";
 import { withoutStatedCount } from "../fields/replicas.js";
-import { judgeClaim } from "../ownership.js";
+import { judgeOwnership } from "../ownership.js";
 import type { PlannedChange } from "../plan.js";
 import type { Settings } from "../settings.js";
 import { desiredAnew, planUpdate, predictUpdate } from "./desired.js";
@@ -52,7 +52,7 @@ function compare(
   if (paths.length === 0 && !replaced) return { action: "unchanged", ref };
 
   const masked = maskPair(before, after, settings.sensitiveFields(ref));
-  const claim = judgeClaim(live, owner, settings);
+  const claim = judgeOwnership(live, owner, settings);
   return {
     action: replaced ? "replace" : "update",
     ref,

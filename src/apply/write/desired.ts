@@ -38,7 +38,7 @@ import {
   writesAsHelm,
   yieldingManagers,
 } from "../fields/takeover.js";
-import { isBorrowing, judgeClaim, withMarks } from "../ownership.js";
+import { isBorrowing, judgeOwnership, withMarks } from "../ownership.js";
 import type { Target } from "../prepare/target.js";
 import type { Settings } from "../settings.js";
 
@@ -74,7 +74,7 @@ export function desiredInPlace(target: Target, settings: Settings, update: Updat
 
 export function planUpdate(target: Target, live: KubeObject, settings: Settings): Update {
   const { fieldManager } = settings;
-  const succession = { live, claim: judgeClaim(live, target.owner, settings), settings };
+  const succession = { live, claim: judgeOwnership(live, target.owner, settings), settings };
   const lastManifests = lastManifestsOf(target, succession);
   const last = (): KubeObject | undefined => lastManifests.owner()[0] ?? lastManifests.kubectl()[0];
   const stated = statedBy(target, settings, live);
@@ -177,7 +177,9 @@ function finish(
   let result = path && isBlank(fieldAt(object, path)) ? withField(object, path, undefined) : object;
   // A release stores its manifest, and so its count.
   if (!writesAsHelm(settings)) result = withStatedCount(result, stated, scaled);
-  return owner ? withMarks(result, owner, isBorrowing(judgeClaim(live, owner, settings))) : result;
+  return owner
+    ? withMarks(result, owner, isBorrowing(judgeOwnership(live, owner, settings)))
+    : result;
 }
 
 /** Claiming these as empty would fight the controller that fills them, at every apply. */

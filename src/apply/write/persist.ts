@@ -2,7 +2,7 @@ import { ApiError, type ApiResource } from "../../client/internal.js";
 import { hasCode, type KubewrightError, printable } from "../../core/internal.js";
 import { groupKind, identityOf, sourceOf } from "../../manifest/internal.js";
 import { NAMESPACE } from "../order.js";
-import { isBorrowing, judgeClaim, ownerOf, sameOwner } from "../ownership.js";
+import { isBorrowing, judgeOwnership, ownerOf, sameOwner } from "../ownership.js";
 import { defaultNamespace, kindKey, scopedRef } from "../prepare/kinds.js";
 import { reread } from "../prepare/prepare.js";
 import {
@@ -160,7 +160,7 @@ function explain(error: unknown, { settings }: Run, target: Target, stall: Stall
   if (hasCode(error, "OWNED_BY_OTHER")) return error;
   if (!hasCode(error, "TIMEOUT") || !stall.reason) {
     const failure = explainFailure(error, target, "apply");
-    const isBorrowed = isBorrowing(judgeClaim(target.live, target.owner, settings));
+    const isBorrowed = isBorrowing(judgeOwnership(target.live, target.owner, settings));
     if (!isBorrowed || !hasCode(failure, "FIELD_CONFLICT")) return failure;
     const advice = "The set only borrows this object. To take it over, pass adopt: true.";
     return failure.amend({ message: `${failure.message}\n${advice}` });

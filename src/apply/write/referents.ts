@@ -1,7 +1,7 @@
 import { hasCode, type KubeObject, KubewrightError, type ObjectRef } from "../../core/internal.js";
 import { formatRef, sourceOf, textAt } from "../../manifest/internal.js";
-import { allOrFail } from "../failures.js";
 import { Lineage } from "../keep/lineage.js";
+import { allOrFail } from "../parallel.js";
 import { explainFailure, formatTarget, type Target } from "../prepare/target.js";
 import type { Run } from "../run.js";
 import { Stall } from "../stall.js";

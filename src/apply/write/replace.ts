@@ -12,7 +12,6 @@ import {
   textAt,
   valueAt,
 } from "../../manifest/internal.js";
-import { allOrFail } from "../failures.js";
 import { isCustom } from "../fields/shape.js";
 import { reasonToKeep } from "../keep/guards.js";
 import { Lineage, listMetadata } from "../keep/lineage.js";
@@ -25,7 +24,8 @@ import {
   VOLUME,
 } from "../keep/volumes.js";
 import { isWorkload } from "../order.js";
-import { judgeClaim } from "../ownership.js";
+import { judgeOwnership } from "../ownership.js";
+import { allOrFail } from "../parallel.js";
 import { isTerminating, type Target } from "../prepare/target.js";
 import type { Run } from "../run.js";
 import { isSelected } from "../wait/pods.js";
@@ -33,7 +33,7 @@ import type { Requests } from "./write-object.js";
 
 /** A replacement deletes, so whatever prune would keep is not replaced either. */
 export function mayReplace({ settings }: Run, { owner }: Target, live: KubeObject): boolean {
-  const claim = judgeClaim(live, owner, settings);
+  const claim = judgeOwnership(live, owner, settings);
   const owned = "borrowed" in claim && !claim.borrowed;
   return settings.replace && owned && reasonToKeep(live, settings) === undefined;
 }

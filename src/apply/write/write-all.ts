@@ -7,7 +7,6 @@ import {
   openScope,
 } from "../../core/internal.js";
 import { groupKind, identityOf, sourceOf } from "../../manifest/internal.js";
-import { throwIfAny } from "../failures.js";
 import type { ObjectWait } from "../options.js";
 import {
   accountOfToken,
@@ -18,7 +17,7 @@ import {
   NAMESPACE,
   runsPods,
 } from "../order.js";
-import { paced } from "../pace.js";
+import { paced, throwIfAny } from "../parallel.js";
 import { definedKind } from "../prepare/kinds.js";
 import { isTerminating, type Target } from "../prepare/target.js";
 import type { Run } from "../run.js";

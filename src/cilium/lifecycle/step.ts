@@ -85,11 +85,11 @@ export function editCilium(
 }
 
 /** Runs `task` as one step of a call, whose events name Cilium's release, and reports its result. */
-function withCilium<T extends Partial<CallResult>>(
+function withCilium<T extends Unreported<CallResult>>(
   call: Run,
   options: CiliumOptions,
   task: (run: Run, site: Site) => Promise<T>,
-): Promise<T & Omit<CallResult, "changes">> {
+): Promise<T & CallResult> {
   const { name, namespace } = releaseOf(options);
   return withStep(call, { options, subject: { type: "cilium", name, namespace } }, async (run) =>
     run.report(await task(run, { cluster: run.cluster, namespace, release: name })),

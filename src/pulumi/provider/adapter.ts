@@ -1,4 +1,4 @@
-import { type Run, withRun } from "../../apply/internal.js";
+import { type Run, type Unreported, withRun } from "../../apply/internal.js";
 import {
   type AnyTable,
   type CallResult,
@@ -89,7 +89,7 @@ export interface Adapter<
 
 /** The half of a `Step` that needs the resource's content. */
 interface ResourceStep<Applied> {
-  plan(run: Run): Promise<Pick<CallResult, "changes"> & Partial<CallResult>>;
+  plan(run: Run): Promise<Pick<CallResult, "changes"> & Unreported<CallResult>>;
   apply(run: Run): Promise<Applied>;
 }
 

@@ -1,11 +1,11 @@
-import { type Run, type Step, withStep } from "../../../apply/internal.js";
+import { type Run, type Step, type Unreported, withStep } from "../../../apply/internal.js";
 import type { CallResult } from "../../../core/internal.js";
 import { readChart } from "../../chart/load.js";
 import { readValues } from "../../values/supplied.js";
-import { deployRelease } from "./deploy.js";
 import { type Propose, warnOnce } from "../draft/draft.js";
-import { History } from "../history/history.js";
 import { chooseValues } from "../draft/values.js";
+import { History } from "../history/history.js";
+import { releaseOwner } from "../history/owner.js";
 import type {
   GetReleaseOptions,
   InstallOptions,
@@ -13,8 +13,6 @@ import type {
   ReleaseRef,
   UninstallOptions,
 } from "../options.js";
-import { releaseOwner } from "../history/owner.js";
-import { planRelease } from "./plan.js";
 import type {
   Release,
   ReleasePlan,
@@ -22,6 +20,8 @@ import type {
   UninstallPlan,
   UninstallResult,
 } from "../results.js";
+import { deployRelease } from "./deploy.js";
+import { planRelease } from "./plan.js";
 import { planUninstall, uninstall } from "./uninstall.js";
 
 /** A Helm release. */
@@ -55,11 +55,11 @@ export function releaseRemoval(options: UninstallOptions): RemovalStep {
 }
 
 /** Runs `task` as one step of a call, whose events name the release, and reports its result. */
-export function withRelease<T extends Partial<CallResult>>(
+export function withRelease<T extends Unreported<CallResult>>(
   call: Run,
   options: ReleaseRef,
   task: (run: Run) => Promise<T>,
-): Promise<T & Omit<CallResult, "changes">> {
+): Promise<T & CallResult> {
   const subject = { type: "release", name: options.name, namespace: options.namespace } as const;
   return withStep(call, { options, subject }, async (run) => run.report(await task(run)));
 }

@@ -7,7 +7,7 @@ import {
   type Removal,
   removeAll,
   type Run,
-  spareContainers,
+  keepWhatIsNeeded,
   type Unreported,
 } from "../../../apply/internal.js";
 import { fieldAt } from "../../../manifest/internal.js";
@@ -109,7 +109,7 @@ function removeRelease(
     await giveBack(run, history, removals);
     await runner.run(run, "post");
     const staying = changes.filter(({ action }) => action === "skip");
-    const last = await removeAll(run, spareContainers(ownNamespace, staying));
+    const last = await removeAll(run, keepWhatIsNeeded(ownNamespace, staying));
     if (last.some(({ action }) => action === "delete")) {
       lease.abandon();
     } else {
@@ -157,6 +157,6 @@ function removalJudge(
       removal.verdict.action === "delete" && kept.has(memberIdentity(removal.member))
         ? { ...removal, verdict }
         : removal;
-    return spareContainers(judged.map(keepAnnotated), []);
+    return keepWhatIsNeeded(judged.map(keepAnnotated), []);
   };
 }

@@ -1,5 +1,5 @@
 import {
-  isDoomed,
+  willBeDeleted,
   judgeMembers,
   type LeftoverTest,
   type Member,
@@ -11,7 +11,7 @@ import {
   removeAll,
   type Run,
   sameOwner,
-  spareContainers,
+  keepWhatIsNeeded,
   type Survivor,
   type Target,
 } from "../../../apply/internal.js";
@@ -106,10 +106,10 @@ export async function judgeHeld(
     return isOlder ? "it was there before the revision that is being undone" : undefined;
   };
   const spared = judged.map((removal): Removal => {
-    const reason = isDoomed(removal) ? reasonToSpare(removal) : undefined;
+    const reason = willBeDeleted(removal) ? reasonToSpare(removal) : undefined;
     return reason ? { ...removal, verdict: { action: "keep", reason } } : removal;
   });
-  return spareContainers(spared, survivors);
+  return keepWhatIsNeeded(spared, survivors);
 }
 
 /** Recognises the release's records and old hooks, which are no reason to keep a namespace. */

@@ -1,13 +1,13 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import {
   awaitAll,
-  isDoomed,
+  willBeDeleted,
   isLocked,
   kindKey,
   type Member,
   previewAll,
   type Pruner,
-  recallAll,
+  cancelDeletions,
   repeatsListKey,
   type Run,
   type Target,
@@ -141,7 +141,7 @@ async function writeRevision(
     next,
     async (run, lease) => {
       const untrimmed = await trimHistory(run, history, maxHistory);
-      await recallAll(run, leaving);
+      await cancelDeletions(run, leaving);
       changes.push(...(await writeCrds(run, found)));
       // Hooks may have changed the objects, so those are read again.
       const hasRun = await runner.run(run, "pre");
@@ -241,7 +241,7 @@ async function checkRepair(
     await awaitAll(call, found.objects);
     return changes;
   };
-  const needsLock = hasChanges || removals.some(isDoomed) || isLocked(latest.secret);
+  const needsLock = hasChanges || removals.some(willBeDeleted) || isLocked(latest.secret);
   return async () => {
     const changes = await (needsLock
       ? lockLatest(call, history, latest, repair)
