@@ -10,7 +10,7 @@ import type { Run } from "./run.js";
 import type { Settings } from "./settings.js";
 import { pauseAfter } from "./stall.js";
 import { describePlannedChange } from "./write/describe.js";
-import { desiredAnew, planUpdate, predictUpdate } from "./write/desired.js";
+import { desiredForCreate, planUpdate, predictUpdate } from "./write/desired.js";
 import { conflictsIn, writeObject } from "./write/write-object.js";
 
 /** One line of a plan. */
@@ -189,7 +189,7 @@ function estimate(given: Target, why: WhyUnchecked, settings: Settings): Preview
   const { ref, live } = target;
   const object = live
     ? predictUpdate(planUpdate(target, live, settings), settings)
-    : desiredAnew(target, settings);
+    : desiredForCreate(target, settings);
   const change = describePlannedChange({ target, object, replaced: false }, settings);
   return { change, unchecked: { ref, ...why } };
 }

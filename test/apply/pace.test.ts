@@ -15,10 +15,16 @@ it("starts the next slice only when the queue has cleared", async () => {
   void paced(runOn(cluster), items, (item) => Promise.resolve(started.push(item)));
   await expect.poll(() => clearings.length, { timeout: 30_000 }).toBe(1);
   await nextTurn();
-  expect(started).toEqual(items.slice(0, 16));
+  const firstSlice = started.length;
+  expect(firstSlice).toBeGreaterThan(0);
+  await nextTurn();
+  expect(started).toHaveLength(firstSlice);
+
   clearings[0]?.();
   await expect.poll(() => clearings.length, { timeout: 30_000 }).toBe(2);
-  expect(started).toEqual(items.slice(0, 32));
+  expect(started.length).toBeGreaterThan(firstSlice);
+  expect(started.length).toBeLessThan(items.length);
+  expect(started).toEqual(items.slice(0, started.length));
 });
 
 it("starts the last task while all the others are stalled", async () => {

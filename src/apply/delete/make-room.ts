@@ -11,7 +11,7 @@ import { formatRef, identityOf, refOf } from "../../manifest/internal.js";
 import { runsPods } from "../order.js";
 import type { Target } from "../prepare/target.js";
 import type { Run } from "../run.js";
-import { type Room, writeAll, type Written } from "../write/write-all.js";
+import { type RoomMaker, writeAll, type Written } from "../write/write-all.js";
 import { willBeDeleted, type Member, memberIdentity, type Removal } from "./judge.js";
 import { parseQuotaRefusal } from "./quota.js";
 import { type Block, BlockerSearch } from "./blockers.js";
@@ -49,7 +49,7 @@ export async function writeMakingRoom(
 }
 
 /** A dropped workload may still be serving, so it is pruned early only if it provably blocks another. */
-class EarlyPrune implements Room {
+class EarlyPrune implements RoomMaker {
   readonly pruned: Change[] = [];
   readonly #run: Run;
   readonly #pruner: Pruner;
@@ -83,7 +83,7 @@ class EarlyPrune implements Room {
     return cleared;
   }
 
-  async attend(waiting: ReadonlySet<ObjectRef>, signal: AbortSignal): Promise<void> {
+  async unblockRollouts(waiting: ReadonlySet<ObjectRef>, signal: AbortSignal): Promise<void> {
     let earlier = new Set<string | undefined>();
     while (this.#remaining.length > 0) {
       await sleep(LOOK_INTERVAL_MS, signal).catch(() => undefined);

@@ -12,16 +12,11 @@ import {
 } from "../../manifest/internal.js";
 
 /** Where two values differ: key by key in maps, and item by item in lists of equal length. */
-export function differingPaths(before: unknown, after: unknown): FieldPath[] {
-  const paths: FieldPath[] = [];
-  const visit = (a: unknown, b: unknown, path: FieldPath): void => {
-    if (isDeepStrictEqual(a, b)) return;
-    const steps = stepsInto(a, b);
-    if (steps.length === 0) paths.push(path);
-    for (const step of steps) visit(fieldAt(a, [step]), fieldAt(b, [step]), [...path, step]);
-  };
-  visit(before, after, []);
-  return paths;
+export function differingPaths(a: unknown, b: unknown, path: FieldPath = []): FieldPath[] {
+  if (isDeepStrictEqual(a, b)) return [];
+  const steps = stepsInto(a, b);
+  if (steps.length === 0) return [path];
+  return steps.flatMap((at) => differingPaths(fieldAt(a, [at]), fieldAt(b, [at]), [...path, at]));
 }
 
 function stepsInto(a: unknown = {}, b: unknown = {}): (string | number)[] {
@@ -32,11 +27,10 @@ function stepsInto(a: unknown = {}, b: unknown = {}): (string | number)[] {
 /** Shorter values, such as a port or "true", turn up in annotations by chance. */
 const SHORTEST_RECOGNISED_COPY = 4;
 
-/** The values in the fields that the user marked. */
-export function markedValues(object: KubeObject, patterns: readonly FieldPattern[]): string[] {
-  return markedPaths(object, patterns)
-    .flatMap((path) => leavesOf(fieldAt(object, path)))
-    .map(String);
+/** A Secret's values, and those in the fields that `patterns` marks as sensitive. */
+export function sensitiveValues(object: KubeObject, patterns: readonly FieldPattern[]): string[] {
+  const marked = markedPaths(object, patterns).flatMap((path) => leavesOf(fieldAt(object, path)));
+  return [...secretValues(object), ...marked.map(String)];
 }
 
 function leavesOf(value: unknown): unknown[] {
@@ -72,7 +66,7 @@ function sensitivePaths(forms: KubeObject[], patterns: readonly FieldPattern[]):
   const paths = forms.flatMap((form) => [...markedPaths(form, patterns), ...secretFields(form)]);
   if (paths.length === 0) return paths;
   const values = forms
-    .flatMap((form) => [...secretValues(form), ...markedValues(form, patterns)])
+    .flatMap((form) => sensitiveValues(form, patterns))
     .filter((value) => value.length >= SHORTEST_RECOGNISED_COPY);
   // kubectl and kapp store whole manifests, with values that may be older than any we know.
   const mayHoldCopy = (text: string): boolean =>

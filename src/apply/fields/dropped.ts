@@ -3,10 +3,10 @@ import { isRecord, type KubeObject, type ManagedFieldsEntry } from "../../core/i
 import { fieldAt, type FieldPath, groupKind, listAt, withField } from "../../manifest/internal.js";
 import {
   childAt,
-  childSet,
   entriesOf,
   type FieldSet,
   fieldsOf,
+  heldPart,
   holdingsOf,
   holdOn,
   isLeaf,
@@ -17,7 +17,7 @@ import {
   withHoldings,
   withoutHoldOn,
 } from "./managed-fields.js";
-import { blankFields, counterpart, isBlank, podSpecPath } from "./shape.js";
+import { blankFields, counterpart, isBlank, liveFields, podSpecPath } from "./shape.js";
 
 /**
  * The object with the fields as ours alone, so that an apply which leaves them out removes them.
@@ -57,7 +57,7 @@ function dropped(
   name: string,
 ): FieldSet | undefined {
   if (last === undefined || live === undefined) return undefined;
-  // What stands in a blank was put there by someone else.
+  // If we sent a blank, any value there was written by someone else.
   if (isBlank(last)) return next === undefined && isBlank(live) ? {} : undefined;
   const keys = childKeys(last, known);
   // What others added to a probe is not valid without the rest.
@@ -83,20 +83,7 @@ export function lastSent(live: KubeObject, fieldManager: string): unknown {
   return isLeaf(ours) ? undefined : heldPart(live, ours);
 }
 
-function heldPart(value: unknown, held: FieldSet): unknown {
-  if (isLeaf(held)) return value;
-  const part = (step: string | number, child: unknown): unknown[] => {
-    const below = childSet(held, step, child);
-    return below ? [heldPart(child, below)] : [];
-  };
-  if (Array.isArray(value)) return value.flatMap((item, index) => part(index, item));
-  if (!isRecord(value)) return value;
-  return Object.fromEntries(
-    Object.entries(value).flatMap(([key, child]) => part(key, child).map((v) => [key, v])),
-  );
-}
-
-/** Fields that the server derived from one that now changes. Unheld, they would pin its old value. */
+/** Defaults that the server derived from a field that now changes. No apply removes them. */
 export function outdatedDefaults(
   desired: KubeObject,
   live: KubeObject,
@@ -136,10 +123,8 @@ function outdatedAccount(desired: KubeObject, live: KubeObject, manager: string)
   const pod = podSpecPath(live);
   // A pod's account cannot change, and admission fills it in.
   if (!pod || live.kind === "Pod") return [];
-  const [name, alias] = [
-    [...pod, "serviceAccountName"],
-    [...pod, "serviceAccount"],
-  ];
+  const name = [...pod, "serviceAccountName"];
+  const alias = [...pod, "serviceAccount"];
   const account = fieldAt(live, name);
   if (!account || fieldAt(desired, name)) return [];
   const { ours, others } = holdingsOf(live, manager);
@@ -151,10 +136,8 @@ function outdatedAccount(desired: KubeObject, live: KubeObject, manager: string)
 /** A NetworkPolicy that states no `policyTypes` gets them by whether it has egress rules. */
 function outdatedPolicyTypes(desired: KubeObject, live: KubeObject, manager: string): FieldPath[] {
   if (groupKind(live) !== "NetworkPolicy.networking.k8s.io") return [];
-  const [types, egress] = [
-    ["spec", "policyTypes"],
-    ["spec", "egress"],
-  ];
+  const types = ["spec", "policyTypes"];
+  const egress = ["spec", "egress"];
   const { others } = holdingsOf(live, manager);
   const isTheirs = [types, egress].some((path) => holdOn(others, live, path) !== "none");
   const hasRules = (policy: KubeObject): boolean => !isBlank(fieldAt(policy, egress) ?? []);
@@ -171,10 +154,9 @@ export function emptiedPaths(
   live: KubeObject,
   fieldManager: string,
 ): FieldPath[] {
-  return blankFields(desired).flatMap((path) => {
-    const inLive = counterpart(desired, live, path);
-    const value = inLive && fieldAt(live, inLive);
-    if (!inLive || !fieldAt(desired, path) || isBlank(value)) return [];
+  return liveFields(desired, live, blankFields(desired)).flatMap(({ inManifest, inLive }) => {
+    const value = fieldAt(live, inLive);
+    if (!fieldAt(desired, inManifest) || isBlank(value)) return [];
     if (!isRecord(value) && !Array.isArray(value)) return [];
     const steps = Array.isArray(value) ? [...value.keys()] : Object.keys(value);
     const { ours, others } = holdingsOf(live, fieldManager);
@@ -188,15 +170,15 @@ export function emptiedPaths(
 export function emptyingPatch(live: KubeObject, paths: readonly FieldPath[]): object {
   return paths.reduce((patch: object, path) => {
     const value = fieldAt(live, path);
-    const listAt = path.findIndex((step) => typeof step === "number");
-    if (listAt < 0) {
+    const listIndex = path.findIndex((step) => typeof step === "number");
+    if (listIndex < 0) {
       const nulls = Object.keys(value ?? {}).map((key) => [key, null]);
       return withField(patch, path, Array.isArray(value) ? [] : Object.fromEntries(nulls));
     }
     // A merge patch replaces a list whole.
-    const list = path.slice(0, listAt);
+    const list = path.slice(0, listIndex);
     const items = fieldAt(patch, list) ?? fieldAt(live, list);
     const empty = Array.isArray(value) ? [] : {};
-    return withField(patch, list, withField(items, path.slice(listAt), empty));
+    return withField(patch, list, withField(items, path.slice(listIndex), empty));
   }, {});
 }

@@ -23,7 +23,7 @@ const BY_NAME: KeyedList = {
   join: (items, _, second) => items.toSpliced(second, 1),
 };
 
-/** The kubelet lets the last win, but `$(NAME)` reads the value that stands before it. */
+/** The last variable of a name wins, but `$(NAME)` reads the one that comes before it. */
 const ENV: KeyedList = {
   keyOf: ({ name }) => name,
   join(items, first, second) {
@@ -85,8 +85,7 @@ export function repeatPaths(manifest: KubeObject): FieldPath[] {
 
 /** The manifest with only the first item of each key. */
 export function withoutRepeats(manifest: KubeObject): KubeObject {
-  return listsWithRepeats(manifest).reduce((rest, { path, items, list }) => {
-    const keys = items.map(list.keyOf);
+  return listsWithRepeats(manifest).reduce((rest, { path, items, keys }) => {
     const firsts = items.filter((_, index) => keys.indexOf(keys[index]) === index);
     return withField(rest, path, firsts);
   }, manifest);
@@ -94,9 +93,8 @@ export function withoutRepeats(manifest: KubeObject): KubeObject {
 
 /** The result of applying `withoutRepeats(manifest)`, with those lists whole again. */
 export function withRepeatsOf(manifest: KubeObject, applied: KubeObject): KubeObject {
-  return listsWithRepeats(manifest).reduce((rest, { path, items, list }) => {
+  return listsWithRepeats(manifest).reduce((rest, { path, items, keys, list }) => {
     const place = counterpart(manifest, applied, path) ?? path;
-    const keys = items.map(list.keyOf);
     const others = itemsAt(applied, place).filter((item) => !keys.includes(list.keyOf(item)));
     return withField(rest, place, [...items, ...others]);
   }, applied);
@@ -113,10 +111,12 @@ export function withoutEmptyProtocols(manifest: KubeObject): KubeObject {
 
 function listsWithRepeats(
   manifest: KubeObject,
-): { path: FieldPath; items: Item[]; list: KeyedList }[] {
-  return keyedLists(manifest)
-    .map(([path, list]) => ({ path, list, items: itemsAt(manifest, path) }))
-    .filter(({ items, list }) => new Set(items.map(list.keyOf)).size < items.length);
+): { path: FieldPath; items: Item[]; keys: unknown[]; list: KeyedList }[] {
+  return keyedLists(manifest).flatMap(([path, list]) => {
+    const items = itemsAt(manifest, path);
+    const keys = items.map(list.keyOf);
+    return new Set(keys).size < keys.length ? { path, items, keys, list } : [];
+  });
 }
 
 function itemsAt(object: KubeObject, path: FieldPath): Item[] {

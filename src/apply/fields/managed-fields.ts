@@ -43,7 +43,7 @@ export function union(a: FieldSet, b: FieldSet): FieldSet {
   for (const [key, left] of Object.entries(a)) {
     const right = b[key];
     if (!left || !right) continue;
-    // A leaf holds the node itself, which must be spelt out once it has children.
+    // A leaf implies the node itself. With children, that takes an explicit ".".
     merged[key] = { ...(isLeaf(left) !== isLeaf(right) && { ".": {} }), ...union(left, right) };
   }
   return merged;
@@ -81,7 +81,7 @@ export function setAt(known: FieldSet | undefined, value: unknown, path: FieldPa
   const [step, ...rest] = path;
   if (step === undefined || (known && isLeaf(known))) return {};
   const child = fieldAt(value, [step]);
-  const key = keyOf(known, step, child);
+  const key = typeof step === "string" ? `f:${step}` : itemKey(known, child);
   return key === undefined ? {} : { [key]: setAt(known?.[key], child, rest) };
 }
 
@@ -99,14 +99,6 @@ function isItem(key: string, item: unknown): boolean {
   );
 }
 
-export function keyOf(
-  set: FieldSet | undefined,
-  step: string | number,
-  child: unknown,
-): string | undefined {
-  return typeof step === "string" ? `f:${step}` : itemKey(set, child);
-}
-
 /** The field or list item of `value` that a key of a set names. */
 export function childAt(value: unknown, key: string): unknown {
   if (key.startsWith("f:")) return fieldAt(value, [key.slice(2)]);
@@ -119,14 +111,16 @@ export function childSet(
   step: string | number,
   child: unknown,
 ): FieldSet | undefined {
-  const key = keyOf(set, step, child);
+  const key = typeof step === "string" ? `f:${step}` : itemKey(set, child);
   return key === undefined ? undefined : set?.[key];
 }
 
 /** `"atomic"`: as part of a larger value, such as a selector, that is only ever owned whole. */
-export type Hold = "none" | "direct" | "atomic";
-
-export function holdOn(fields: FieldSet, object: KubeObject, path: FieldPath): Hold {
+export function holdOn(
+  fields: FieldSet,
+  object: KubeObject,
+  path: FieldPath,
+): "none" | "direct" | "atomic" {
   let set: FieldSet | undefined = fields;
   let value: unknown = object;
   for (const step of path) {
@@ -151,23 +145,38 @@ export function entriesHolding(object: KubeObject, path: FieldPath): ManagedFiel
   return entriesOf(object).filter((entry) => holdOn(fieldsOf([entry]), object, path) === "direct");
 }
 
-/** The object as the server leaves it when the holder of `dropped` lets go, before defaults. */
+/** The object without the fields of `dropped` that `kept` does not hold, before defaults. */
 export function withoutFields(object: KubeObject, dropped: FieldSet, kept: FieldSet): KubeObject {
-  // Nobody holds a name or a UID, and they must outlive the labels beside them.
+  // Nobody holds the name or the UID, so metadata must stay even if all its labels go.
   return prune(object, dropped, { "f:metadata": {}, ...kept }) as KubeObject;
 }
 
 function prune(value: unknown, dropped: FieldSet, kept: FieldSet): unknown {
-  const survivors = (step: string | number, child: unknown): unknown[] => {
+  return flatMapChildren(value, (step, child) => {
     const droppedBelow = childSet(dropped, step, child);
     if (!droppedBelow) return [child];
     const keptBelow = childSet(kept, step, child);
     return keptBelow ? [prune(child, droppedBelow, keptBelow)] : [];
-  };
-  if (Array.isArray(value)) return value.flatMap((item, index) => survivors(index, item));
+  });
+}
+
+/** The part of the value that `held` holds. */
+export function heldPart(value: unknown, held: FieldSet): unknown {
+  if (isLeaf(held)) return value;
+  return flatMapChildren(value, (step, child) => {
+    const below = childSet(held, step, child);
+    return below ? [heldPart(child, below)] : [];
+  });
+}
+
+function flatMapChildren(
+  value: unknown,
+  map: (step: string | number, child: unknown) => unknown[],
+): unknown {
+  if (Array.isArray(value)) return value.flatMap((item, index) => map(index, item));
   if (!isRecord(value)) return value;
   return Object.fromEntries(
-    Object.entries(value).flatMap(([key, child]) => survivors(key, child).map((v) => [key, v])),
+    Object.entries(value).flatMap(([key, child]) => map(key, child).map((v) => [key, v])),
   );
 }
 
@@ -178,20 +187,24 @@ export interface Holdings {
 }
 
 export function holdingsOf(live: KubeObject, fieldManager: string): Holdings {
-  const ours = fieldsOf(entriesOf(live).filter((entry) => isApplyBy(entry, fieldManager)));
+  const ours = fieldsOf(ownEntries(live, fieldManager));
   const others = fieldsOf(otherEntries(live, fieldManager));
-  return { ours: speltOut(ours, others), others: speltOut(others, ours) };
+  return { ours: withExplicitMaps(ours, others), others: withExplicitMaps(others, ours) };
 }
 
-/** A leaf is a value that is held whole, unless another holds a part of it. Then it is a bare map. */
-function speltOut(set: FieldSet, beside: FieldSet): FieldSet {
+/** Writes a leaf as "." where `beside` holds its children, so that it is not taken as atomic. */
+function withExplicitMaps(set: FieldSet, beside: FieldSet): FieldSet {
   const result: Record<string, FieldSet | undefined> = { ...set };
   for (const [key, other] of Object.entries(beside)) {
     const child = set[key];
     if (!child || !other || isLeaf(other)) continue;
-    result[key] = isLeaf(child) ? { ".": {} } : speltOut(child, other);
+    result[key] = isLeaf(child) ? { ".": {} } : withExplicitMaps(child, other);
   }
   return result;
+}
+
+export function ownEntries(live: KubeObject, fieldManager: string): ManagedFieldsEntry[] {
+  return entriesOf(live).filter((entry) => isApplyBy(entry, fieldManager));
 }
 
 export function otherEntries(live: KubeObject, fieldManager: string): ManagedFieldsEntry[] {
@@ -212,7 +225,7 @@ export function withHoldings(
 ): KubeObject {
   const entry: ManagedFieldsEntry = {
     apiVersion: live.apiVersion,
-    ...entriesOf(live).find((each) => isApplyBy(each, fieldManager)),
+    ...ownEntries(live, fieldManager)[0],
     manager: fieldManager,
     operation: "Apply",
     fieldsType: "FieldsV1",

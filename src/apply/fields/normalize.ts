@@ -1,16 +1,24 @@
 // Rewrites a manifest so that a server-side apply treats it as a client-side one would.
 import type { KubeObject } from "../../core/internal.js";
-import { isBuiltInGroup } from "../../discovery/internal.js";
 import {
   fieldAt,
   type FieldPath,
+  foldStringData,
   groupKind,
-  groupOf,
   isSecret,
   withField,
 } from "../../manifest/internal.js";
 import { annotationPath, SET_MARK_PATHS } from "../ownership.js";
-import { blankFields, counterpart, isTextMap, podSpecPath, withoutPaths } from "./shape.js";
+import { withJoinedRepeats, withoutEmptyProtocols } from "./keyed-lists.js";
+import { withoutStatedCount } from "./replicas.js";
+import {
+  blankFields,
+  counterpart,
+  isCustom,
+  isTextMap,
+  podSpecPath,
+  withoutPaths,
+} from "./shape.js";
 
 const METADATA = [
   "uid",
@@ -29,6 +37,15 @@ const SERVER_PATHS: readonly FieldPath[] = [
   ...COUNTERS.map(annotationPath),
   ...SET_MARK_PATHS,
 ];
+
+/** The manifest with its fields where the server stores them, and without the server's own. */
+export function normalize(manifest: KubeObject, asHelm: boolean): KubeObject {
+  const plain = withoutEmptyProtocols(withoutStatedCount(withoutServerMetadata(manifest)));
+  // Users can fix a repeated key in their own manifest, but not in someone else's chart.
+  const own = asHelm ? withJoinedRepeats(plain) : plain;
+  // The server never removes a key that arrived as `stringData` (kubernetes#108008).
+  return isSecret(own) ? foldStringData(own) : withAccountName(own);
+}
 
 /** An exported manifest without what was true only of the object that it was read from. */
 export function withoutServerMetadata(manifest: KubeObject): KubeObject {
@@ -55,14 +72,15 @@ function generatedSelector(job: KubeObject): FieldPath[] {
 export function resolveNulls(
   manifest: KubeObject,
   live: KubeObject | undefined,
-  as: "kubectl" | "helm",
+  asHelm: boolean,
 ): KubeObject {
   const resolve = (path: FieldPath): null | "" | undefined => {
-    const place = live && counterpart(manifest, live, storedPath(manifest, path));
+    const isStringData = isSecret(manifest) && path[0] === "stringData";
+    const place = live && counterpart(manifest, live, isStringData ? path.with(0, "data") : path);
     const stored = place && fieldAt(live, place);
     if (stored === null) return null;
     if (!isText(manifest, path)) return undefined;
-    if (as === "helm") return !live || stored === "" ? "" : undefined;
+    if (asHelm) return !live || stored === "" ? "" : undefined;
     return path.length === 3 && path[1] === "annotations" && !stored ? "" : undefined;
   };
   return nullPaths(manifest).reduce((rest, path) => withField(rest, path, resolve(path)), manifest);
@@ -74,7 +92,7 @@ export function mayStoreNull(manifest: KubeObject): boolean {
 }
 
 function isTyped(manifest: KubeObject, path: FieldPath): boolean {
-  return path[0] === "metadata" || isBuiltInGroup(groupOf(manifest.apiVersion));
+  return path[0] === "metadata" || !isCustom(manifest);
 }
 
 function isText(manifest: KubeObject, path: FieldPath): boolean {
@@ -84,16 +102,12 @@ function isText(manifest: KubeObject, path: FieldPath): boolean {
   return isTyped(manifest, path) && isTextMap(map) && !isLabelSelector;
 }
 
-function storedPath(manifest: KubeObject, path: FieldPath): FieldPath {
-  return isSecret(manifest) && path[0] === "stringData" ? path.with(0, "data") : path;
-}
-
 function nullPaths(manifest: KubeObject): FieldPath[] {
   return blankFields(manifest).filter((path) => fieldAt(manifest, path) === null);
 }
 
 /** Where the two differ, the server prefers the live `serviceAccountName` to a new alias of it. */
-export function withAccountName(manifest: KubeObject): KubeObject {
+function withAccountName(manifest: KubeObject): KubeObject {
   const pod = podSpecPath(manifest);
   const alias = pod && fieldAt(manifest, [...pod, "serviceAccount"]);
   if (!pod || !alias || fieldAt(manifest, [...pod, "serviceAccountName"])) return manifest;

@@ -1,9 +1,8 @@
 import { isRecord, type KubeObject } from "../../core/internal.js";
-import { isBuiltInGroup } from "../../discovery/internal.js";
-import { fieldAt, type FieldPath, groupOf } from "../../manifest/internal.js";
+import { fieldAt, type FieldPath } from "../../manifest/internal.js";
 import { childSet, type FieldSet, type Holdings, isLeaf, itemKey } from "./managed-fields.js";
 import { sameQuantity } from "./quantity.js";
-import { isTextMap } from "./shape.js";
+import { isCustom, isTextMap } from "./shape.js";
 
 interface Place {
   readonly path: FieldPath;
@@ -25,10 +24,9 @@ const QUANTITY_FIELDS =
  * schema, so it infers list keys from `managedFields`, and keeps what may be a default.
  */
 export function predictApply(live: KubeObject, manifest: KubeObject, held: Holdings): KubeObject {
-  const builtIn = isBuiltInGroup(groupOf(live.apiVersion));
   const { status, ...withoutStatus } = manifest;
   const sent = held.ours["f:status"] ? manifest : withoutStatus;
-  return merge(live, sent, { path: [], builtIn, ...held }) as KubeObject;
+  return merge(live, sent, { path: [], builtIn: !isCustom(live), ...held }) as KubeObject;
 }
 
 function below(place: Place, step: string | number, child: unknown): Place {
@@ -46,9 +44,9 @@ function merge(live: unknown, sent: unknown, place: Place): unknown {
   if (isRecord(live) && isRecord(sent)) return mergeMap(live, sent, place);
   if (Array.isArray(live) && Array.isArray(sent)) return mergeList(live, sent, place);
   if (!place.builtIn) return sent;
-  // Some zero values are stored, such as `runAsUser: 0`. One that we hold and cannot see is not.
-  // An empty list is never stored, and if it has keys, nobody holds it either.
-  const mayBeStored = isNewlySent(place) && !Array.isArray(sent);
+  // Some zero values are stored, such as `runAsUser: 0`, but not one that we sent before and `live`
+  // lacks. An empty list is never stored.
+  const mayBeStored = place.ours === undefined && !place.inWhole && !Array.isArray(sent);
   if (live === undefined && isEmpty(sent) && !mayBeStored) return undefined;
   return isQuantity(place.path) && sameQuantity(live, sent) ? live : sent;
 }
@@ -107,8 +105,4 @@ function unsent(live: unknown, place: Place): unknown {
 
 function isEmpty(value: unknown): boolean {
   return typeof value === "object" ? Object.keys(value ?? {}).length === 0 : !value;
-}
-
-function isNewlySent({ ours, inWhole }: Place): boolean {
-  return ours === undefined && !inWhole;
 }

@@ -22,13 +22,7 @@ import {
   withoutHoldOn,
   writtenFields,
 } from "./managed-fields.js";
-import { blankFields, counterpart, isBlank } from "./shape.js";
-
-/** One field, by its path in the manifest and in the live object. */
-export interface Field {
-  readonly inManifest: FieldPath;
-  readonly inLive: FieldPath;
-}
+import { blankFields, counterpart, type Field, isBlank, liveFields } from "./shape.js";
 
 /** The fields that the manifest leaves blank, and that another manager has filled. */
 export function filledFields(
@@ -37,12 +31,9 @@ export function filledFields(
   fieldManager: string,
   lastManifest: () => KubeObject | undefined,
 ): Field[] {
-  const candidates = blankFields(manifest).flatMap((inManifest) => {
-    const inLive = counterpart(manifest, live, inManifest);
-    const value = inLive && fieldAt(live, inLive);
-    if (!inLive || value === undefined || isBlank(value) || inLive[0] === "status") return [];
-    return { inManifest, inLive };
-  });
+  const candidates = liveFields(manifest, live, blankFields(manifest)).filter(
+    ({ inLive }) => !isBlank(fieldAt(live, inLive)) && inLive[0] !== "status",
+  );
   if (candidates.length === 0) return [];
   const { ours } = holdingsOf(live, fieldManager);
   const others = writtenFields(live, otherEntries(live, fieldManager));
@@ -56,7 +47,7 @@ export function filledFields(
     const theirs = holdOn(others, live, inLive);
     // A value that is held whole passes to whoever last changed any part of it.
     if (holdOn(known, live, inLive) === "atomic") return wasBlank(inManifest) ?? theirs !== "none";
-    // An empty map or list that is merged key by key takes nothing from anyone.
+    // Applying an empty map or list that is merged key by key changes nothing.
     return theirs === "direct" && holdsWhole(known, live, inLive);
   });
 }
@@ -73,28 +64,24 @@ export function addedKeys(manifest: KubeObject, live: KubeObject, fieldManager: 
 }
 
 /**
- * The `managedFields` for an object that took the place of `old`, and got the values of `fields`
- * from it. While those are ours alone, the next apply resets them.
+ * The `managedFields` for the replacement of `old`. Gives the preserved fields back to their old
+ * holders, since the next apply would reset those that only we hold.
  */
-export function holdersInPlace(
+export function holdersAfterReplace(
   created: KubeObject,
   old: KubeObject,
   fields: readonly Field[],
   fieldManager: string,
 ): ManagedFieldsEntry[] {
   const known = fieldsOf(entriesOf(old));
-  const heldBy = (entry: ManagedFieldsEntry): FieldSet[] =>
-    fields
-      .filter(({ inLive }) => holdOn(writtenFields(old, [entry]), old, inLive) !== "none")
-      .map(({ inLive }) => setAt(known, old, inLive));
+  const setsWhere = (test: (path: FieldPath) => boolean): FieldSet[] =>
+    fields.filter(({ inLive }) => test(inLive)).map(({ inLive }) => setAt(known, old, inLive));
   const holders = otherEntries(old, fieldManager).flatMap((entry) => {
-    const sets = heldBy(entry);
+    const sets = setsWhere((path) => holdOn(writtenFields(old, [entry]), old, path) !== "none");
     return sets.length > 0 ? { ...entry, fieldsV1: sets.reduce(union) } : [];
   });
   const { ours } = holdingsOf(old, fieldManager);
-  const notOurs = fields
-    .filter(({ inLive }) => holdOn(ours, old, inLive) === "none")
-    .map(({ inLive }) => setAt(known, old, inLive));
+  const notOurs = setsWhere((path) => holdOn(ours, old, path) === "none");
   return [...withoutHoldOn(entriesOf(created), notOurs.reduce(union, {})), ...holders];
 }
 

@@ -8,7 +8,7 @@ const REPLICAS: FieldPath = ["spec", "replicas"];
 /** The count that the manifest last stated, for callers that store no manifest. */
 const STATED_COUNT = annotationPath("kubewright.dev/replicas");
 
-/** Whoever writes through `/scale` and is not a person at kubectl. */
+/** Any manager but kubectl that writes through `/scale`. */
 export function isAutoscaler({ manager = "", subresource }: ManagedFieldsEntry): boolean {
   return subresource === "scale" && !/^kubectl(-|\.|$)/.test(manager);
 }
@@ -39,7 +39,7 @@ export function wasScaledUnseen(manifest: KubeObject, live: KubeObject): boolean
   );
 }
 
-/** The count, if it is no manifest's and no manager's. An apply leaves it, and so must a replacement. */
+/** The count, if no manifest or manager sets it. Applies and replacements preserve it. */
 export function unheldCountPath(manifest: KubeObject, live: KubeObject): FieldPath | undefined {
   const isUnheld =
     fieldAt(live, REPLICAS) !== undefined && entriesHolding(live, REPLICAS).length === 0;

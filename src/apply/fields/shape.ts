@@ -16,7 +16,7 @@ const POD_SPEC_PATHS: readonly FieldPath[] = [
 
 /** Where a built-in kind has the spec of its pods. */
 export function podSpecPath(object: KubeObject): FieldPath | undefined {
-  if (!isBuiltInGroup(groupOf(object.apiVersion))) return undefined;
+  if (isCustom(object)) return undefined;
   if (object.kind === "Pod") return ["spec"];
   return POD_SPEC_PATHS.find((path) => isRecord(fieldAt(object, path)));
 }
@@ -32,7 +32,7 @@ export function isTextMap(name: string | number | undefined): boolean {
 /** A line break in base64, which scaffolding puts where a `caBundle` is to be injected. */
 const PLACEHOLDER = "Cg==";
 
-/** `null`, `""`, `[]`, `{}` or that placeholder. Zero and `false` say something. */
+/** `null`, `""`, `[]`, `{}` or that placeholder. Zero and `false` are not blank. */
 export function isBlank(value: unknown): boolean {
   if (typeof value === "object") return Object.keys(value ?? {}).length === 0;
   return value === "" || value === PLACEHOLDER;
@@ -56,6 +56,20 @@ export function blankFields(manifest: KubeObject): FieldPath[] {
   const searched = isCrd ? withField(manifest, ["spec", "versions"], undefined) : manifest;
   for (const key of Object.keys(searched)) visit(key, searched[key]);
   return paths;
+}
+
+/** One field, by its path in the manifest and in the live object. */
+export interface Field {
+  readonly inManifest: FieldPath;
+  readonly inLive: FieldPath;
+}
+
+/** Those of the manifest's fields that have a value in the live object. */
+export function liveFields(manifest: KubeObject, live: KubeObject, paths: FieldPath[]): Field[] {
+  return paths.flatMap((inManifest) => {
+    const inLive = counterpart(manifest, live, inManifest);
+    return inLive && fieldAt(live, inLive) !== undefined ? { inManifest, inLive } : [];
+  });
 }
 
 /** `root` without the fields, and without a map that held nothing else. */

@@ -22,6 +22,7 @@ import {
   isApplyBy,
   isLeaf,
   otherEntries,
+  ownEntries,
   setOf,
   union,
   withHoldings,
@@ -42,21 +43,21 @@ const KUBECTL = "kubectl-client-side-apply";
 /** Client-side kubectl takes over from these only the fields that it changes. */
 const KUBECTL_MANAGERS = new Set([KUBECTL, "kubectl-create", "before-first-apply"]);
 
-/** An object, and the terms on which we are about to write it. */
-export interface Succession {
+/** A live object that we are about to write, and whether we own, borrow or adopt it. */
+export interface Takeover {
   readonly live: KubeObject;
   readonly claim: OwnershipTerms;
   readonly settings: Settings;
 }
 
 /** The manifest that client-side kubectl applied, if this write takes the object from kubectl. */
-export function kubectlManifest({ live, claim, settings }: Succession): KubeObject | undefined {
+export function kubectlManifest({ live, claim, settings }: Takeover): KubeObject | undefined {
   if (live.metadata.annotations?.[LAST_APPLIED] === undefined) return undefined;
-  // Once the object is ours, whoever uses kubectl on it is one more writer, such as a hook.
+  // Once the object is ours, kubectl is just another manager, as when a hook runs it.
   const isFirstWrite =
     !isBorrowing(claim) &&
     !ownerOf(live, settings.fieldManager) &&
-    !entriesOf(live).some((entry) => isApplyBy(entry, settings.fieldManager));
+    ownEntries(live, settings.fieldManager).length === 0;
   if (!isFirstWrite && !isAdopting(claim)) return undefined;
   const applied = lastAppliedOf(live);
   const isOfThisObject =
@@ -72,27 +73,27 @@ function isAdopting(claim: OwnershipTerms): boolean {
   return "handover" in claim && claim.handover === "adopted";
 }
 
-/** An operator that copies annotations to its children writes the marks of owners too. */
+/** Whether the entry is the object's controller's, which may copy its parent's annotations. */
 function isController(live: KubeObject, entry: ManagedFieldsEntry): boolean {
   const index = live.metadata.ownerReferences?.findIndex((owner) => owner.controller) ?? -1;
   const path = ["metadata", "ownerReferences", index];
   return index >= 0 && holdOn(fieldsOf([entry]), live, path) !== "none";
 }
 
-/** Which manifest says what a predecessor's entry leaves to us. `"whole"`: the entry is one. */
-type Legacy = "whole" | "kubectl" | "owner";
+/** What we take over from an entry: all of it, or what kubectl's or the owner's manifest states. */
+type Inheritance = "whole" | "kubectl" | "owner";
 
-export type LastManifests = Record<Exclude<Legacy, "whole">, () => readonly KubeObject[]>;
+export type LastManifests = Record<Exclude<Inheritance, "whole">, () => readonly KubeObject[]>;
 
 /** The managers that applied the object before us. Controllers are never among them. */
-function predecessorsOf(succession: Succession): Map<ManagedFieldsEntry, Legacy> {
-  const { live, claim, settings } = succession;
-  const isFromKubectl = kubectlManifest(succession) !== undefined;
+function predecessorsOf(takeover: Takeover): Map<ManagedFieldsEntry, Inheritance> {
+  const { live, claim, settings } = takeover;
+  const isFromKubectl = kubectlManifest(takeover) !== undefined;
   const wrote = (entry: ManagedFieldsEntry, annotation: string): boolean =>
     live.metadata.annotations?.[annotation] !== undefined &&
     holdOn(fieldsOf([entry]), live, annotationPath(annotation)) === "direct" &&
     !isController(live, entry);
-  const legacyOf = (entry: ManagedFieldsEntry): Legacy | undefined => {
+  const inheritanceOf = (entry: ManagedFieldsEntry): Inheritance | undefined => {
     const { manager = "", operation, subresource } = entry;
     if (subresource) return undefined;
     if (isApplyBy(entry, settings.fieldManager)) {
@@ -109,46 +110,45 @@ function predecessorsOf(succession: Succession): Map<ManagedFieldsEntry, Legacy>
   };
   return new Map(
     entriesOf(live).flatMap((entry) => {
-      const legacy = legacyOf(entry);
-      return legacy ? [[entry, legacy] as const] : [];
+      const inheritance = inheritanceOf(entry);
+      return inheritance ? [[entry, inheritance] as const] : [];
     }),
   );
 }
 
 /** The managers whose value gives way to the manifest's with no conflict. */
-export function yieldingManagers(succession: Succession): ManagedFieldsEntry[] {
-  const predecessors = predecessorsOf(succession);
-  const names = isBorrowing(succession.claim) ? [LENDER_MANAGER] : [LENDER_MANAGER, KUBECTL];
-  return entriesOf(succession.live).filter(
+export function yieldingManagers(takeover: Takeover): ManagedFieldsEntry[] {
+  const predecessors = predecessorsOf(takeover);
+  const names = isBorrowing(takeover.claim) ? [LENDER_MANAGER] : [LENDER_MANAGER, KUBECTL];
+  return entriesOf(takeover.live).filter(
     (entry) => predecessors.has(entry) || names.includes(entry.manager ?? ""),
   );
 }
 
 /**
- * The object with the fields of our predecessors' last manifest in our own entry. While they hold a
- * field, dropping it does nothing. What else they wrote under the same name stays.
+ * Moves the fields of our predecessors' last manifest to our own entry, since a field that they
+ * still hold could not be dropped. They keep whatever else they wrote.
  */
-export function afterTakeover(succession: Succession, lastManifests: LastManifests): KubeObject {
-  const { live, settings } = succession;
-  const predecessors = predecessorsOf(succession);
+export function afterTakeover(takeover: Takeover, lastManifests: LastManifests): KubeObject {
+  const { live, settings } = takeover;
+  const predecessors = predecessorsOf(takeover);
   if (predecessors.size === 0) return live;
-  const own = entriesOf(live).filter((entry) => isApplyBy(entry, settings.fieldManager));
-  let ours = writtenFields(live, own);
+  let ours = writtenFields(live, ownEntries(live, settings.fieldManager));
   const others = otherEntries(live, settings.fieldManager).flatMap((entry) => {
-    const legacy = predecessors.get(entry);
-    if (!legacy) return entry;
+    const inheritance = predecessors.get(entry);
+    if (!inheritance) return entry;
     const fields = writtenFields(live, [entry]);
-    const known = legacy === "whole" ? [] : lastManifests[legacy]();
-    // The helm program writes nothing but manifests.
-    if (legacy === "whole" || (known.length === 0 && entry.manager === "helm")) {
+    const known = inheritance === "whole" ? [] : lastManifests[inheritance]();
+    // All that the helm program holds came from a manifest.
+    if (inheritance === "whole" || (known.length === 0 && entry.manager === "helm")) {
       ours = union(ours, fields);
       return [];
     }
     let fieldsV1: FieldSet | undefined = fields;
     for (const manifest of known.length > 0 ? known : [{}]) {
-      const sent = withMarksOf(live, manifest, legacy);
+      const sent = withMarksOf(live, manifest, inheritance);
       ours = union(ours, statedPart(fields, sent, live) ?? {});
-      fieldsV1 &&= ownWork(fieldsV1, sent, live);
+      fieldsV1 &&= unstatedPart(fieldsV1, sent, live);
     }
     return fieldsV1 ? { ...entry, fieldsV1 } : [];
   });
@@ -156,8 +156,8 @@ export function afterTakeover(succession: Succession, lastManifests: LastManifes
 }
 
 /** The last manifest as its tool sent it, with the annotations that the tool adds. */
-function withMarksOf(live: KubeObject, last: unknown, legacy: Legacy): unknown {
-  const paths = legacy === "kubectl" ? [annotationPath(LAST_APPLIED)] : markPathsOf(live);
+function withMarksOf(live: KubeObject, last: unknown, inheritance: Inheritance): unknown {
+  const paths = inheritance === "kubectl" ? [annotationPath(LAST_APPLIED)] : markPathsOf(live);
   return paths.reduce((marked, path) => withField(marked, path, fieldAt(live, path)), last);
 }
 
@@ -178,14 +178,19 @@ function statedPart(set: FieldSet, manifest: unknown, live: unknown): FieldSet |
  * would conflict with a later manifest. So it keeps only what cannot be a default, and the rest
  * stays in the object with no holder, as defaults do after a server-side apply.
  */
-function ownWork(set: FieldSet, manifest: unknown, live: unknown, name = ""): FieldSet | undefined {
+function unstatedPart(
+  set: FieldSet,
+  manifest: unknown,
+  live: unknown,
+  name = "",
+): FieldSet | undefined {
   return setOf(
     Object.entries(set).map(([key, child = {}]) => {
       const [stated, value] = [childAt(manifest, key), childAt(live, key)];
       if (value === undefined) return [key, undefined];
       const isEntry = !key.startsWith("f:") || (isTextMap(name) && isLeaf(child));
       if (isEntry && (stated ?? undefined) === undefined && !isBlank(value)) return [key, child];
-      if (!isLeaf(child)) return [key, ownWork(child, stated, value, key.slice(2))];
+      if (!isLeaf(child)) return [key, unstatedPart(child, stated, value, key.slice(2))];
       const isFilled = stated === undefined ? isEntry : isBlank(stated) && !isBlank(value);
       return [key, isFilled && stated !== null ? child : undefined];
     }),
@@ -193,10 +198,10 @@ function ownWork(set: FieldSet, manifest: unknown, live: unknown, name = ""): Fi
 }
 
 /**
- * The object with what our manager applied before a set borrowed it in an entry of its own. The
- * set's first apply would otherwise remove all that it does not state.
+ * When a set borrows an object, moves what our manager applied earlier to an entry of its own. The
+ * set's first apply would otherwise remove every field that it does not state.
  */
-export function afterLending({ live, claim, settings }: Succession, sent: KubeObject): KubeObject {
+export function afterLending({ live, claim, settings }: Takeover, sent: KubeObject): KubeObject {
   if (!("handover" in claim) || claim.handover !== "borrowed") return live;
   const { ours } = holdingsOf(live, settings.fieldManager);
   const stated = statedPart(ours, sent, live) ?? {};
@@ -215,7 +220,7 @@ export function afterLending({ live, claim, settings }: Succession, sent: KubeOb
   return withHoldings(live, settings.fieldManager, stated, [lender, ...rest]);
 }
 
-/** Whether the handover sets fields aside for a lender, which a dry run would show as removed. */
+/** Whether `afterLending` has moved fields, which a dry run would wrongly show as removed. */
 export function hasLent(live: KubeObject, handedOver: KubeObject): boolean {
   const before = entriesOf(live);
   return entriesOf(handedOver).some((e) => e.manager === LENDER_MANAGER && !before.includes(e));

@@ -1,7 +1,7 @@
 // Whether a kind is namespaced, and which CRD or APIService serves it.
 import type { KindRef, KubeObject, ObjectRef } from "../../core/internal.js";
-import { isBuiltInGroup } from "../../discovery/internal.js";
-import { groupKind, groupOf, listAt, refOf, valueAt } from "../../manifest/internal.js";
+import { groupKind, listAt, refOf, textAt, valueAt } from "../../manifest/internal.js";
+import { isCustom } from "../fields/shape.js";
 import { API_SERVICE, CRD } from "../order.js";
 import type { Run } from "../run.js";
 
@@ -27,9 +27,9 @@ export function scopedRef(
 const CLUSTER_SCOPED_BUILT_IN =
   /^(Namespace|Node|PersistentVolume|CustomResourceDefinition|APIService|CSIDriver|CSINode|VolumeAttachment|CertificateSigningRequest|FlowSchema|IPAddress|ServiceCIDR|ResourceSlice|Cluster\w+|\w+Class|\w+Configuration|\w+AdmissionPolicy(Binding)?)$/;
 
-/** For a plan with no cluster to ask. */
-export function looksNamespaced({ apiVersion, kind }: KindRef): boolean {
-  return !(isBuiltInGroup(groupOf(apiVersion)) && CLUSTER_SCOPED_BUILT_IN.test(kind));
+/** A guess from the name, for a plan with no cluster to ask. */
+export function looksNamespaced(ref: KindRef): boolean {
+  return isCustom(ref) || !CLUSTER_SCOPED_BUILT_IN.test(ref.kind);
 }
 
 /** A CRD or an APIService, as far as the kinds that it serves are concerned. */
@@ -39,30 +39,16 @@ export interface Provider {
   readonly definition?: { readonly namespaced: boolean; readonly apiVersions: readonly string[] };
 }
 
-interface ProviderSpec {
-  group?: string;
-  version?: string;
-  scope?: string;
-  names?: { kind?: string };
-  versions?: unknown;
-}
-
-function specOf(object: KubeObject): ProviderSpec {
-  return object.spec ?? {};
-}
-
 /** The kind that a CRD defines, in the spelling of `groupKind`. */
 export function definedKind(crd: KubeObject): string {
-  const { names, group = "" } = specOf(crd);
-  return `${names?.kind ?? ""}.${group}`;
+  return `${textAt(crd, "spec", "names", "kind") ?? ""}.${textAt(crd, "spec", "group") ?? ""}`;
 }
 
 /** The API versions in which a CRD serves its kind. */
 export function servedVersions(crd: KubeObject): string[] {
-  const { group = "" } = specOf(crd);
   return listAt(crd, "spec", "versions")
     .filter((entry) => valueAt(entry, "served") === true)
-    .map((entry) => `${group}/${String(valueAt(entry, "name"))}`);
+    .map((entry) => `${textAt(crd, "spec", "group") ?? ""}/${String(valueAt(entry, "name"))}`);
 }
 
 /** Finds which of the objects, if any, brings a kind to the cluster. */
@@ -72,18 +58,14 @@ export function indexProviders(
   const providers = new Map<string, Provider>();
   for (const object of objects) {
     const ref = { apiVersion: object.apiVersion, kind: object.kind, name: object.metadata.name };
+    const spec = (key: string): string => textAt(object, "spec", key) ?? "";
     const type = groupKind(object);
-    if (type !== API_SERVICE && type !== CRD) continue;
-    const { group = "", version = "", scope, versions } = specOf(object);
-    if (type === API_SERVICE) providers.set(`${group}/${version}`, { ref });
+    if (type === API_SERVICE) providers.set(`${spec("group")}/${spec("version")}`, { ref });
     // A malformed CRD is left for the server to explain.
-    else if (Array.isArray(versions)) {
-      const definition = {
-        namespaced: scope === "Namespaced",
-        apiVersions: servedVersions(object),
-      };
-      providers.set(definedKind(object), { ref, definition });
-    }
+    if (type !== CRD || !Array.isArray(valueAt(object, "spec", "versions"))) continue;
+    const namespaced = spec("scope") === "Namespaced";
+    const definition = { namespaced, apiVersions: servedVersions(object) };
+    providers.set(definedKind(object), { ref, definition });
   }
   return (kind) => providers.get(groupKind(kind)) ?? providers.get(kind.apiVersion);
 }

@@ -1,10 +1,8 @@
 import type { ApiResource } from "../../client/internal.js";
-import { hasCode, type KindRef, KubewrightError } from "../../core/internal.js";
-import { isBuiltInGroup } from "../../discovery/internal.js";
+import { hasCode, type KindRef, type KubeObject, KubewrightError } from "../../core/internal.js";
 import {
   formatFieldPath,
   groupKind,
-  groupOf,
   identityOf,
   ManifestError,
   type ManifestProblem,
@@ -12,6 +10,7 @@ import {
   sourceOf,
 } from "../../manifest/internal.js";
 import { repeatPaths, withJoinedRepeats } from "../fields/keyed-lists.js";
+import { isCustom } from "../fields/shape.js";
 import { writesAsHelm } from "../fields/takeover.js";
 import { NAMESPACE } from "../order.js";
 import { judgeOwnership } from "../ownership.js";
@@ -36,7 +35,7 @@ import {
 } from "./target.js";
 
 /** How the cluster serves a kind: as asked, in another version only, or not at all. */
-interface Service {
+interface KindLookup {
   readonly resource: ApiResource | undefined;
   readonly obstacle?: KubewrightError;
 }
@@ -46,44 +45,34 @@ interface Service {
  * that cannot exist, objects given twice, and objects that belong to someone else.
  */
 export async function prepare(run: Run, submissions: readonly Submission[]): Promise<Target[]> {
-  const providerOf = indexProviders(submissions.map(({ manifest }) => manifest));
-  run.secrets.learn(submissions.map(({ manifest }) => manifest));
-  const services = await lookUpKinds(run, submissions);
+  const manifests = submissions.map(({ manifest }) => manifest);
+  const providerOf = indexProviders(manifests);
+  run.secrets.learn(manifests);
+  const kinds = await lookUpKinds(run, manifests);
   const fallback = await defaultNamespace(run);
   const placed = submissions.map((submission) => {
     const { manifest } = submission;
-    const { resource, obstacle } = services.get(kindKey(manifest)) ?? {};
+    const { resource, obstacle } = kinds.get(kindKey(manifest)) ?? {};
     const provider = providerOf(manifest);
     const namespaced = resource?.namespaced ?? provider?.definition?.namespaced;
     const scopeKnown = namespaced !== undefined;
-    const ref = scopedRef(
-      manifest,
-      namespaced ?? true,
-      scopeKnown ? fallback : run.settings.namespace,
-    );
-    const target: Target = {
-      ...submission,
-      ref,
-      scopeKnown,
-      live: undefined,
-      obstacle,
-      provider: provider?.ref,
-    };
+    const namespace = scopeKnown ? fallback : run.settings.namespace;
+    const ref = scopedRef(manifest, namespaced ?? true, namespace);
+    const place = { ref, scopeKnown, obstacle, provider: provider?.ref };
+    const target: Target = { ...submission, ...place, live: undefined };
     return { target, provider, readAs: resource && { ...ref, apiVersion: resource.apiVersion } };
   });
-  throwIfAny(placed.flatMap(({ target, provider }) => hopelessKind(target, provider) ?? []));
+  throwIfAny(placed.flatMap(({ target, provider }) => unservableKindError(target, provider) ?? []));
   rejectDuplicates(placed.map(({ target }) => target));
 
-  const read = readLive(
-    run,
-    placed.flatMap(({ readAs }) => readAs ?? []),
-  );
+  const readable = placed.flatMap(({ readAs }) => readAs ?? []);
+  const read = readLive(run, readable);
   const targets = await allOrFail(
     placed.map(async ({ target, readAs }): Promise<Target> => {
       try {
         return await withLive(run, target, readAs && (await read(readAs)));
       } catch (error) {
-        // The input may hold the cure: a CRD that was removed, or a conversion webhook's backend.
+        // The input may bring what is missing: a CRD, or the backend of a conversion webhook.
         if (!hasCode(error, "UNKNOWN_KIND", "WEBHOOK_UNAVAILABLE")) {
           throw explainFailure(error, target, "read");
         }
@@ -91,13 +80,13 @@ export async function prepare(run: Run, submissions: readonly Submission[]): Pro
       }
     }),
   );
-  const surviving = forgetDoomed(targets);
+  const surviving = markDoomedAsAbsent(targets);
   if (writesAsHelm(run.settings)) rejectNewRepeats(surviving);
   throwIfAny(surviving.flatMap((target) => ownershipRefusal(target, run.settings) ?? []));
   return surviving;
 }
 
-/** The same for a cluster that does not exist yet. */
+/** Like `prepare`, for a cluster that does not exist yet. */
 export function prepareOffline(settings: Settings, submissions: readonly Submission[]): Target[] {
   const providerOf = indexProviders(submissions.map(({ manifest }) => manifest));
   const targets = submissions.map((submission): Target => {
@@ -110,28 +99,26 @@ export function prepareOffline(settings: Settings, submissions: readonly Submiss
   return targets;
 }
 
-async function lookUpKinds(
-  { cluster: { discovery }, signal }: Run,
-  submissions: readonly Submission[],
-): Promise<Map<string, Service>> {
-  const lookUp = async (kind: KindRef): Promise<Service> => {
+async function lookUpKinds(run: Run, manifests: KubeObject[]): Promise<Map<string, KindLookup>> {
+  const { cluster, signal } = run;
+  const lookUp = async (kind: KindRef): Promise<KindLookup> => {
     try {
-      return { resource: await discovery.resolve(kind, { signal }) };
+      return { resource: await cluster.discovery.resolve(kind, { signal }) };
     } catch (obstacle) {
       if (!hasCode(obstacle, "UNKNOWN_KIND", "GROUP_UNAVAILABLE")) throw obstacle;
-      const { resources } = await discovery.resources({ signal });
+      const { resources } = await cluster.discovery.resources({ signal });
       const resource = resources.find((other) => groupKind(other) === groupKind(kind));
       return { resource, obstacle };
     }
   };
-  const kinds = new Map(submissions.map(({ manifest }) => [kindKey(manifest), refOf(manifest)]));
+  const kinds = new Map(manifests.map((manifest) => [kindKey(manifest), refOf(manifest)]));
   return new Map(
     await Promise.all([...kinds].map(async ([key, kind]) => [key, await lookUp(kind)] as const)),
   );
 }
 
 /** The error for a kind that neither this call nor an operator will bring. */
-function hopelessKind(target: Target, provider: Provider | undefined): unknown {
+function unservableKindError(target: Target, provider: Provider | undefined): unknown {
   const { obstacle, ref } = target;
   if (!obstacle) return undefined;
   const apiVersions = provider?.definition?.apiVersions;
@@ -139,12 +126,11 @@ function hopelessKind(target: Target, provider: Provider | undefined): unknown {
     const message = `The CRD in the input serves ${ref.kind} as ${apiVersions.join(", ") || "no version"}, not as ${ref.apiVersion}.`;
     return explainFailure(new KubewrightError("UNKNOWN_KIND", message), target, "apply");
   }
-  const mayBeRegistered =
-    obstacle.code === "UNKNOWN_KIND" && !isBuiltInGroup(groupOf(ref.apiVersion));
+  const mayBeRegistered = obstacle.code === "UNKNOWN_KIND" && isCustom(ref);
   return provider || mayBeRegistered ? undefined : explainFailure(obstacle, target, "apply");
 }
 
-/** Parsing cannot see that a default or a stray namespace makes two objects one. */
+/** Two manifests can turn out to be one object once their namespaces are resolved. */
 function rejectDuplicates(targets: readonly Target[]): void {
   const seen = new Map<string, Target>();
   const problems: ManifestProblem[] = [];
@@ -159,7 +145,7 @@ function rejectDuplicates(targets: readonly Target[]): void {
   if (problems.length > 0) throw new ManifestError(problems);
 }
 
-/** Only an object that exists can be given two list items of one key. */
+/** A list with a repeated key can be patched into an object, but no apply can create one. */
 function rejectNewRepeats(targets: readonly Target[]): void {
   const problems = targets.flatMap(({ manifest, ref, live }) =>
     (live ? [] : repeatPaths(withJoinedRepeats(manifest))).map((path) => ({
@@ -173,8 +159,8 @@ function rejectNewRepeats(targets: readonly Target[]): void {
   if (problems.length > 0) throw new ManifestError(problems);
 }
 
-/** What lives in a terminating namespace or CRD of the input will be gone when its turn comes. */
-function forgetDoomed(targets: readonly Target[]): Target[] {
+/** An object in a terminating Namespace or CRD of the input will be gone before its write. */
+function markDoomedAsAbsent(targets: readonly Target[]): Target[] {
   const dying = new Set(targets.filter((t) => isTerminating(t.live)).map((t) => identityOf(t.ref)));
   return targets.map((target) => {
     const { ref, provider } = target;
@@ -188,7 +174,7 @@ function forgetDoomed(targets: readonly Target[]): Target[] {
 }
 
 export function ownershipRefusal(target: Target, settings: Settings): KubewrightError | undefined {
-  // Its owner has let go of it, and what we write will be a new object.
+  // It is being deleted, so what we write will be a new object.
   if (isTerminating(target.live)) return undefined;
   const claim = judgeOwnership(target.live, target.owner, settings);
   if (!("refusal" in claim)) return undefined;

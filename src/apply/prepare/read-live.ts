@@ -1,10 +1,10 @@
 import { hasCode, type KubeObject, type ObjectRef } from "../../core/internal.js";
-import { collectionOf, fieldAt, formatRef } from "../../manifest/internal.js";
+import { collectionOf, fieldAt, formatRef, textAt } from "../../manifest/internal.js";
 import { wasScaledUnseen } from "../fields/replicas.js";
 import type { Run } from "../run.js";
 import type { Target } from "./target.js";
 
-/** Fewer gets than this share a round trip, and fetch nothing that was not asked for. */
+/** Below this, parallel gets are as fast as a list, and fetch only what is wanted. */
 const FEWEST_WORTH_A_LIST = 32;
 const PAGE_SIZE = 500;
 /** A list is given up once it has passed this many objects for each one wanted. */
@@ -15,18 +15,19 @@ export function readLive(
   run: Run,
   refs: readonly ObjectRef[],
 ): (ref: ObjectRef) => Promise<KubeObject | undefined> {
-  const groups = new Map<string, { sample: ObjectRef; names: Set<string> }>();
+  const wanted = new Map<string, Set<string>>();
   for (const ref of refs) {
-    const group = groups.get(collectionOf(ref)) ?? { sample: ref, names: new Set() };
-    groups.set(collectionOf(ref), group);
-    group.names.add(ref.name);
+    wanted.set(
+      collectionOf(ref),
+      (wanted.get(collectionOf(ref)) ?? new Set<string>()).add(ref.name),
+    );
   }
   const scans = new Map<string, Promise<Scan>>();
   return async (ref) => {
     const key = collectionOf(ref);
-    const group = groups.get(key);
-    if (group && group.names.size >= FEWEST_WORTH_A_LIST) {
-      const pending = scans.get(key) ?? scan(run, group.sample, group.names);
+    const names = wanted.get(key);
+    if (names && names.size >= FEWEST_WORTH_A_LIST) {
+      const pending = scans.get(key) ?? scan(run, ref, names);
       scans.set(key, pending);
       const { found, complete } = await pending;
       if (complete || found.has(ref.name)) return found.get(ref.name);
@@ -35,7 +36,7 @@ export function readLive(
   };
 }
 
-/** The target with its live object, and with what that object does not tell of itself. */
+/** Adds the live object, and looks for an autoscaler if its managed fields cannot show one. */
 export async function withLive(
   run: Run,
   target: Target,
@@ -52,8 +53,8 @@ async function hasAutoscaler({ cluster, signal }: Run, ref: ObjectRef): Promise<
   const query = { apiVersion: "autoscaling/v2", kind: "HorizontalPodAutoscaler", namespace };
   try {
     return (await cluster.list(query, { signal })).some((autoscaler) => {
-      const aim = fieldAt(autoscaler, ["spec", "scaleTargetRef"]);
-      return fieldAt(aim, ["kind"]) === kind && fieldAt(aim, ["name"]) === name;
+      const scaled = fieldAt(autoscaler, ["spec", "scaleTargetRef"]);
+      return textAt(scaled, "kind") === kind && textAt(scaled, "name") === name;
     });
   } catch (error) {
     if (!hasCode(error, "FORBIDDEN")) throw error;

@@ -29,14 +29,14 @@ export interface Submission {
   readonly lastManifests?: () => readonly KubeObject[];
 }
 
-/** A submission with all that could be learnt about it before the first write. */
+/** An object to write: its submission, and what is known of it before the first write. */
 export interface Target extends Submission {
   /** With the namespace that the object will have. */
   readonly ref: ObjectRef;
   /** False while nothing says whether the kind is namespaced, so that `ref` is a guess. */
   readonly scopeKnown: boolean;
   readonly live: KubeObject | undefined;
-  /** Whether an autoscaler aims at the object. Asked only where `live` does not tell. */
+  /** Whether an autoscaler scales the object. Looked up only if `live` does not show it. */
   readonly hasAutoscaler?: boolean;
   /** Why the object cannot be written yet: its kind is not served, or cannot be read. */
   readonly obstacle?: KubewrightError;
@@ -81,7 +81,7 @@ export function explainFailure(
 ): unknown {
   if (!(error instanceof KubewrightError)) return error;
   const { manifest, ref } = target;
-  // Every queued request fails like this at once, and listing them would bury the cause.
+  // All queued requests fail like this at once. Naming each would hide the real cause.
   if (error.code === "ABORTED" || error.code === "TIMEOUT") return error;
   const causes = error instanceof ApiError ? error.causes.filter((cause) => cause.field) : [];
   const places = causes.map(({ field = "" }) => placeOf(manifest, field));
@@ -107,7 +107,7 @@ function placeOf(manifest: KubeObject, field: string): SourceLocation | undefine
       [path] = matchFields(manifest, pattern.slice(0, length));
     }
   } catch {
-    // A webhook may call anything a field, and the object's own line is still of use.
+    // A webhook may name a field that is no path. Falls back to the object's own line.
   }
   return sourceOf(manifest, path);
 }

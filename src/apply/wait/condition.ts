@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import {
+  asGiven,
   isRecord,
   type Json,
   KIND_REF,
@@ -71,7 +72,7 @@ export type WaitCondition =
 
 export type StateCondition = Exclude<WaitCondition, { deleted: true }>;
 type FieldCondition = Extract<WaitCondition, { field: string }>;
-export type Check = (object: KubeObject) => Readiness;
+type Check = (object: KubeObject) => Readiness;
 
 /** The keys that go with each form. */
 const FORMS: Record<string, readonly string[]> = {
@@ -81,13 +82,11 @@ const FORMS: Record<string, readonly string[]> = {
   deleted: [],
 };
 
-const asGiven: Parser<unknown> = (value) => value;
-
-/** Which of these go together is for `checkWaitCondition` to say. */
+/** Accepts any of the keys. `checkWaitCondition` checks the combination. */
 export const CONDITION_KEYS: Table<Record<string, unknown>> = Object.fromEntries(
   Object.entries(FORMS)
     .flat(2)
-    .map((key) => [key, asGiven]),
+    .map((key) => [key, asGiven()]),
 );
 
 export const waitCondition: Parser<WaitCondition> = (value, name) => {
@@ -97,14 +96,10 @@ export const waitCondition: Parser<WaitCondition> = (value, name) => {
 };
 
 export const objectWait: Parser<PlainWaitCondition & { ref: ObjectRef }> = (value, name) => {
-  const { ref, ...condition } = shape<Record<string, unknown>>({ ...CONDITION_KEYS, ref: asGiven })(
-    value,
-    name,
-  );
-  return {
-    ...(waitCondition(condition, name) as PlainWaitCondition),
-    ref: objectRef(ref, `${name}.ref`),
-  };
+  const keys = shape<Record<string, unknown>>({ ...CONDITION_KEYS, ref: asGiven() });
+  const { ref, ...rest } = keys(value, name);
+  const condition = waitCondition(rest, name) as PlainWaitCondition;
+  return { ...condition, ref: objectRef(ref, `${name}.ref`) };
 };
 
 /** Throws `INVALID_OPTION` unless this is exactly one well-formed condition. */
@@ -125,21 +120,15 @@ export function checkWaitCondition(condition: WaitCondition): void {
   }
   if (form === "deleted" && given[form] !== true) refuse("can only have deleted: true");
   if (isGiven("equals") && isGiven("matches")) refuse("takes equals or matches, not both");
-  if (!isDeletion(condition)) compileCondition(condition);
+  if (!hasForm(condition, "deleted")) compileCondition(condition);
 }
 
 function refuse(problem: string): never {
   throw new KubewrightError("INVALID_OPTION", `A wait condition ${problem}.`);
 }
 
-export function isDeletion(
-  condition: WaitCondition,
-): condition is Extract<WaitCondition, { deleted: true }> {
-  return has(condition, "deleted");
-}
-
 /** Unlike `in`, does not count a key that was spread in with the value `undefined`. */
-function has<Key extends string>(
+export function hasForm<Key extends string>(
   condition: WaitCondition,
   key: Key,
 ): condition is Extract<WaitCondition, Record<Key, unknown>> {
@@ -147,8 +136,8 @@ function has<Key extends string>(
 }
 
 export function compileCondition(condition: StateCondition, isSensitive = false): Check {
-  if (has(condition, "predicate")) return predicateCheck(condition.predicate);
-  if (has(condition, "field")) return fieldCheck(condition, isSensitive);
+  if (hasForm(condition, "predicate")) return predicateCheck(condition.predicate);
+  if (hasForm(condition, "field")) return fieldCheck(condition, isSensitive);
   return conditionCheck(condition.condition, condition.status ?? "True");
 }
 
@@ -236,7 +225,12 @@ export interface ReadinessRule {
 
 const stateCondition: Parser<StateCondition> = (value, name) => {
   const condition = waitCondition(value, name);
-  if (isDeletion(condition)) refuseRule("A readiness rule cannot wait for deletion. Use waitFor.");
+  if (hasForm(condition, "deleted")) {
+    throw new KubewrightError(
+      "INVALID_OPTION",
+      "A readiness rule cannot wait for deletion. Use waitFor.",
+    );
+  }
   return condition;
 };
 
@@ -249,24 +243,17 @@ const readinessRule = shape<ReadinessRule>({
 export const readinessRules: Parser<readonly ReadinessRule[]> = (value, name) => {
   const rules = listOf(readinessRule)(value, name);
   const repeated = rules.map(groupKind).find((kind, index, kinds) => kinds.indexOf(kind) < index);
-  if (repeated) refuseRule(`There are two readiness rules for ${repeated}. Keep one.`);
+  if (repeated) {
+    throw new KubewrightError(
+      "INVALID_OPTION",
+      `There are two readiness rules for ${repeated}. Keep one.`,
+    );
+  }
   return rules;
 };
 
-/** With `isSensitive`, its reasons quote no value. */
-export type RuleCheck = (isSensitive: boolean) => Check;
-
-/** The check of each kind that has a rule, by group and kind. */
-export function compileRules(rules: readonly ReadinessRule[]): Map<string, RuleCheck> {
-  const checks = new Map<string, RuleCheck>();
-  for (const rule of rules) {
-    const [open, discreet] = [checkOf(rule, false), checkOf(rule, true)];
-    checks.set(groupKind(rule), (isSensitive) => (isSensitive ? discreet : open));
-  }
-  return checks;
-}
-
-function checkOf(rule: ReadinessRule, isSensitive: boolean): Check {
+/** With `isSensitive`, the reasons quote no value. */
+export function compileRule(rule: ReadinessRule, isSensitive = false): Check {
   const isReady = compileCondition(rule.ready, isSensitive);
   const hasFailed = rule.failed && compileCondition(rule.failed, isSensitive);
   return (object) => {
@@ -276,8 +263,4 @@ function checkOf(rule: ReadinessRule, isSensitive: boolean): Check {
     const detail = readiness.state === "ready" ? "" : `, and ${readiness.reason}`;
     return failed(`its readiness rule counts it as failed${detail}`);
   };
-}
-
-function refuseRule(message: string): never {
-  throw new KubewrightError("INVALID_OPTION", message);
 }

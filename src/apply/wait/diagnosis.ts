@@ -25,7 +25,7 @@ export class Diagnostician {
   /** One line for each finding. Never fails: what cannot be read in time is left out. */
   async explain(object: KubeObject): Promise<string[]> {
     if (this.#running.size >= MOST_AT_ONCE) {
-      // The errors that say more should be the first to arrive.
+      // Lets the errors that have a diagnosis be thrown first.
       await Promise.all(this.#running);
       return [];
     }
@@ -45,9 +45,10 @@ export class Diagnostician {
     if (!hasPodTemplate(workload)) return [];
     const labelSelector = selectorOf([workload]);
     const pods = await this.#firstPage("Pod", workload, { labelSelector }, signal);
+    const createdAt = (pod: KubeObject): string => pod.metadata.creationTimestamp ?? "";
     const stuck = pods
       .filter((pod) => isPodOf(workload, pod) && !isSettled(pod))
-      .sort((a, b) => startOf(b).localeCompare(startOf(a)))
+      .sort((a, b) => createdAt(b).localeCompare(createdAt(a)))
       .map((pod) => ({ pod, trouble: podTrouble(pod) }))
       .sort((a, b) => Number(!a.trouble) - Number(!b.trouble));
     const lines = await Promise.all(
@@ -92,7 +93,7 @@ export class Diagnostician {
         if (page.length > 0) return page;
       }
     } catch {
-      // The failure that is being explained matters more than this one.
+      // Ignores the error, so that the failure being explained is the one reported.
     }
     return [];
   }
@@ -106,10 +107,6 @@ function isSettled(pod: KubeObject): boolean {
 function describeIdle(pod: KubeObject): string {
   if (pod.metadata.deletionTimestamp) return "it is still terminating";
   return `it is ${textAt(pod, "status", "phase") ?? "Pending"} and not ready`;
-}
-
-function startOf(pod: KubeObject): string {
-  return pod.metadata.creationTimestamp ?? "";
 }
 
 function timeOf(event: KubeObject): string {

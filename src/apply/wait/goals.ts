@@ -1,13 +1,13 @@
 import { hasCode, type KubeObject, messageOf } from "../../core/internal.js";
 import type { Discovery, ResourcesOptions } from "../../discovery/internal.js";
-import { listAt, textAt, valueAt } from "../../manifest/internal.js";
+import { listAt, textAt } from "../../manifest/internal.js";
 import { servedVersions } from "../prepare/kinds.js";
 import { compileCondition, type StateCondition } from "./condition.js";
-import type { Probation } from "./min-ready.js";
-import { hasInvalidImage, hasPodTemplate, isPodOf, podTrouble } from "./pods.js";
+import { MinReadyCheck } from "./min-ready.js";
+import { hasInvalidImage, hasPodTemplate, isPodOf, podSpecOf, podTrouble } from "./pods.js";
 import { type ReadinessContext, readinessOf, runsToCompletion } from "./readiness.js";
+import type { RelatedObjects } from "./related.js";
 import { excerpt, failed, pending, type Readiness, READY, trueCondition } from "./status.js";
-import type { Surroundings } from "./surroundings.js";
 
 /** What one wait is for. */
 export interface Goal {
@@ -20,30 +20,27 @@ export interface Goal {
 }
 
 export function rolloutGoal(
-  surroundings: Surroundings,
-  probation: Probation,
+  related: RelatedObjects,
+  minReadyMs: number,
   context: ReadinessContext,
 ): Goal {
+  const minReady = new MinReadyCheck(related, minReadyMs);
   return {
     phrase: "to be ready",
     async judge(object, isSlow) {
-      const readiness = readinessOf(object, {
-        ...context,
-        ...(await surroundings.contextOf(object)),
-      });
-      const verdict = await probation.judge(object, readiness);
+      const readiness = readinessOf(object, { ...context, ...(await related.contextOf(object)) });
+      const verdict = await minReady.judge(object, readiness);
       if (readiness.state !== "pending" || !isSlow || !hasPodTemplate(object)) return verdict;
-      const pods = surroundings.pendingPods(object.metadata.namespace ?? "");
+      const pods = related.pendingPods(object.metadata.namespace ?? "");
       return withPods(readiness.reason, object, pods);
     },
   };
 }
 
-/** A workload's status says nothing of why its pods do not start. */
+/** Adds why the workload's pods do not start, which its own status does not say. */
 function withPods(progress: string, workload: KubeObject, pods: readonly KubeObject[]): Readiness {
   const own = pods.filter((pod) => isPodOf(workload, pod));
-  const template = valueAt(workload, "spec", "template", "spec");
-  if (own.some((pod) => hasInvalidImage(pod, template))) {
+  if (own.some((pod) => hasInvalidImage(pod, podSpecOf(workload)))) {
     return failed(
       `its pod template has an invalid image name (InvalidImageName), with ${progress}`,
     );
@@ -56,7 +53,7 @@ function withPods(progress: string, workload: KubeObject, pods: readonly KubeObj
   return pending(progress);
 }
 
-export function conditionGoal(condition: StateCondition, isSensitive: boolean): Goal {
+export function conditionGoal(condition: StateCondition, isSensitive = false): Goal {
   const check = compileCondition(condition, isSensitive);
   const type = textAt(condition, "condition");
   return {
@@ -105,10 +102,10 @@ function whyNotGone(object: KubeObject): string {
   return [held, ...obstacles.map(excerpt)].join("; ");
 }
 
-/** Discovery spaces its refreshes, so these outlast the usual lag. Later looks are a second apart. */
+/** Discovery spaces its refreshes, so this many cover the usual lag. Then it is once a second. */
 const QUICK_LOOKS = 4;
 /** An APIService for the same group can hide a kind for good. */
-const LONGEST_LAG_MS = 5000;
+const DISCOVERY_LAG_MS = 5000;
 
 /** A CRD is established before discovery lists its kind, and until then clients call it unknown. */
 export function definitionGoal(
@@ -116,21 +113,21 @@ export function definitionGoal(
   signal: AbortSignal,
   applied: KubeObject | undefined,
 ): Goal {
-  let patienceEnds: number | undefined;
+  let givesUpAt: number | undefined;
   return {
     phrase: "to be ready",
     async judge(definition, isSlow) {
       const readiness = readinessOf(definition);
       if (readiness.state !== "ready") return readiness;
-      patienceEnds ??= performance.now() + LONGEST_LAG_MS;
+      givesUpAt ??= performance.now() + DISCOVERY_LAG_MS;
 
       for (let look = 1; ; look++) {
         // The cache may know a new CRD's kind from a predecessor that was deleted.
         const fresh = look > 1 || isSlow || definition !== applied;
-        const options = { signal, fresh, timeoutMs: LONGEST_LAG_MS };
+        const options = { signal, fresh, timeoutMs: DISCOVERY_LAG_MS };
         const reason = await whyUnlisted(discovery, definition, options);
         if (reason === undefined) return READY;
-        if (performance.now() >= patienceEnds) return { state: "ready", warning: reason };
+        if (performance.now() >= givesUpAt) return { state: "ready", warning: reason };
         if (isSlow || look === QUICK_LOOKS) return pending(reason);
       }
     },

@@ -45,8 +45,8 @@ export function podTrouble(pod: KubeObject): string | undefined {
 }
 
 /**
- * Whether the kubelet refuses the name of an image that `podSpec` asks for. A pod left over from
- * an older revision does not count, unless the current one repeats its mistake.
+ * Whether the kubelet refuses the name of an image that `podSpec` asks for. A pod of an older
+ * revision counts only if it has the same image.
  */
 export function hasInvalidImage(pod: KubeObject, podSpec: unknown): boolean {
   return containerStatuses(pod).some((status) => {
@@ -74,7 +74,7 @@ export function runningContainers(podSpec: unknown): unknown[] {
   return [...sidecars, ...listAt(podSpec, "containers")];
 }
 
-/** Whether the pod has neither ended nor been told to. */
+/** Whether the pod has not ended and is not being deleted. */
 export function isActive(pod: KubeObject): boolean {
   const phase = textAt(pod, "status", "phase");
   return !pod.metadata.deletionTimestamp && phase !== "Succeeded" && phase !== "Failed";
@@ -86,12 +86,12 @@ export function restartsOf(pod: KubeObject): number {
 }
 
 /** Stays the same for as long as the pod stays Ready with no restart. Undefined if it is not Ready. */
-export function readySpellOf(pod: KubeObject): string | undefined {
+export function readyPeriodOf(pod: KubeObject): string | undefined {
   const ready = trueCondition(pod, "Ready");
   return ready && [pod.metadata.uid, ready.time, restartsOf(pod)].join();
 }
 
-/** When that spell began, on the cluster's clocks. */
+/** When the pod last became Ready, on the cluster's clocks. */
 export function readySince(pod: KubeObject): number {
   const times = [
     pod.metadata.creationTimestamp,
@@ -162,17 +162,13 @@ export function isPodOf(workload: KubeObject, pod: KubeObject): boolean {
 
 function imageOf(podSpec: unknown, name: string | undefined): string | undefined {
   const containers = [...listAt(podSpec, "initContainers"), ...listAt(podSpec, "containers")];
-  return textAt(
-    containers.find((container) => textAt(container, "name") === name),
-    "image",
-  );
+  const container = containers.find((each) => textAt(each, "name") === name);
+  return textAt(container, "image");
 }
 
 function containerStatuses(pod: KubeObject): unknown[] {
-  return [
-    ...listAt(pod, "status", "initContainerStatuses"),
-    ...listAt(pod, "status", "containerStatuses"),
-  ];
+  const lists = ["initContainerStatuses", "containerStatuses"];
+  return lists.flatMap((list) => listAt(pod, "status", list));
 }
 
 function containerTrouble(status: unknown): string | undefined {

@@ -35,12 +35,12 @@ export interface ReadinessContext {
 type Rule = (object: KubeObject, context: ReadinessContext) => Readiness;
 
 const BUILT_IN_RULES = new Map<string, Rule>([
-  ["Deployment.apps", (object, { applied }) => deploymentReadiness(object, applied)],
+  ["Deployment.apps", deploymentReadiness],
   ["StatefulSet.apps", statefulSetReadiness],
   ["DaemonSet.apps", daemonSetReadiness],
   ["ReplicaSet.apps", replicaSetReadiness],
   ["ReplicationController", replicaSetReadiness],
-  ["Job.batch", (object, { untilComplete }) => jobReadiness(object, untilComplete)],
+  ["Job.batch", jobReadiness],
   ["Pod", (object, { untilComplete }) => podReadiness(object, untilComplete)],
   ["PersistentVolumeClaim", claimReadiness],
   ["Service", serviceReadiness],
@@ -61,7 +61,7 @@ export function runsToCompletion(kind: KindRef): boolean {
 export function readinessOf(object: KubeObject, context: ReadinessContext = {}): Readiness {
   const rule = BUILT_IN_RULES.get(groupKind(object)) ?? (isCustom(object) ? customReadiness : null);
   if (!object.metadata.deletionTimestamp) return rule?.(object, context) ?? READY;
-  // A Pod that is going may yet succeed, but its being ready no longer counts.
+  // A terminating Pod or Job may have finished, but merely being ready no longer counts.
   const outcome = runsToCompletion(object) ? rule?.(object, { untilComplete: true }) : undefined;
   return outcome && outcome.state !== "pending" ? outcome : failed("it is being deleted");
 }
@@ -104,7 +104,7 @@ function apiServiceReadiness(service: KubeObject): Readiness {
 
 function customReadiness(object: KubeObject, context: ReadinessContext): Readiness {
   if (isStatic(object)) return READY;
-  const readiness = conventional(object, context);
+  const readiness = kstatusReadiness(object, context);
   if (readiness.state === "ready") return readiness;
   if (isSuspended(object)) return { state: "ready", warning: SUSPENDED };
   const remedy = `If its controller does not report readiness this way, give ${printable(object.kind)} a rule in readinessRules.`;
@@ -132,7 +132,10 @@ function isSuspended(object: KubeObject): boolean {
 }
 
 /** The kstatus conventions, which most operators follow. */
-function conventional(object: KubeObject, { applied, expectsReady }: ReadinessContext): Readiness {
+function kstatusReadiness(
+  object: KubeObject,
+  { applied, expectsReady }: ReadinessContext,
+): Readiness {
   if (isOutdated(object)) return UNOBSERVED;
   const stalled = trueCondition(object, "Stalled");
   const reconciling = trueCondition(object, "Reconciling");
@@ -147,7 +150,7 @@ function conventional(object: KubeObject, { applied, expectsReady }: ReadinessCo
   return expectsReady ? pending("it has no Ready condition") : READY;
 }
 
-/** With no generation to go by, a failure that the write found there may be what it mends. */
+/** Whether the failure was there before the write, and no generation says that it is current. */
 function mayPredate(stalled: Condition, applied: KubeObject | undefined): boolean {
   if (!applied || stalled.observedGeneration !== undefined) return false;
   if (numberAt(applied, "status", "observedGeneration") !== undefined) return false;
@@ -155,7 +158,7 @@ function mayPredate(stalled: Condition, applied: KubeObject | undefined): boolea
   return !!earlier && earlier.time === stalled.time && earlier.message === stalled.message;
 }
 
-export function deploymentReadiness(deployment: KubeObject, applied?: KubeObject): Readiness {
+function deploymentReadiness(deployment: KubeObject, { applied }: ReadinessContext): Readiness {
   if (!isObserved(deployment)) return UNOBSERVED;
   const wanted = wantedReplicas(deployment);
   const updated = counter(deployment, "updatedReplicas");
@@ -180,7 +183,7 @@ export function deploymentReadiness(deployment: KubeObject, applied?: KubeObject
     : pending(progress);
 }
 
-/** The controller can mark a new generation as observed and leave the last one's verdict behind. */
+/** The controller may observe a new generation and still show the last one's missed deadline. */
 function missedDeadline(deployment: KubeObject, applied: KubeObject | undefined): boolean {
   const verdict = conditionOf(deployment, "Progressing");
   if (verdict?.reason !== "ProgressDeadlineExceeded") return false;
@@ -188,36 +191,36 @@ function missedDeadline(deployment: KubeObject, applied: KubeObject | undefined)
   return earlier?.reason !== verdict.reason || earlier.time !== verdict.time;
 }
 
-export function statefulSetReadiness(set: KubeObject): Readiness {
+function statefulSetReadiness(set: KubeObject): Readiness {
   if (!isObserved(set)) return UNOBSERVED;
   const wanted = wantedReplicas(set);
   const partition = numberAt(set, "spec", "updateStrategy", "rollingUpdate", "partition") ?? 0;
   const toUpdate = updatesOnDelete(set) ? 0 : wanted - partition;
-  return unless(
+  return readyUnless(
     shortfall(counter(set, "updatedReplicas"), toUpdate, "updated") ??
       shortfall(counter(set, "availableReplicas"), wanted, "available") ??
       surplus(set),
   );
 }
 
-export function daemonSetReadiness(set: KubeObject): Readiness {
+function daemonSetReadiness(set: KubeObject): Readiness {
   if (!isObserved(set)) return UNOBSERVED;
   const wanted = counter(set, "desiredNumberScheduled");
   const toUpdate = updatesOnDelete(set) ? 0 : wanted;
-  return unless(
+  return readyUnless(
     shortfall(counter(set, "updatedNumberScheduled"), toUpdate, "updated") ??
       shortfall(counter(set, "numberAvailable"), wanted, "available"),
   );
 }
 
-export function replicaSetReadiness(set: KubeObject): Readiness {
+function replicaSetReadiness(set: KubeObject): Readiness {
   if (!isObserved(set)) return UNOBSERVED;
   const missing =
     shortfall(counter(set, "availableReplicas"), wantedReplicas(set), "available") ?? surplus(set);
-  return unless(missing && withReplicaFailure(set, missing));
+  return readyUnless(missing && withReplicaFailure(set, missing));
 }
 
-export function jobReadiness(job: KubeObject, untilComplete = false): Readiness {
+function jobReadiness(job: KubeObject, { untilComplete }: ReadinessContext): Readiness {
   if (trueCondition(job, "Complete")) return READY;
   const failure = trueCondition(job, "Failed");
   if (failure) return failed(withDetail("it has failed", failure.reason, failure.message));
@@ -241,7 +244,7 @@ export function wantedPods(workload: KubeObject): number {
   return Math.min(parallelism, completions - counter(workload, "succeeded"));
 }
 
-/** These controllers always record the generation, so a status without one is not theirs yet. */
+/** These controllers always set `observedGeneration`, so without it they have not run yet. */
 function isObserved(workload: KubeObject): boolean {
   return counter(workload, "observedGeneration") > 0 && !isOutdated(workload);
 }
@@ -273,6 +276,6 @@ function withReplicaFailure(workload: KubeObject, progress: string): string {
   return withDetail(progress, failure?.reason, failure?.message);
 }
 
-function unless(missing: string | undefined): Readiness {
+function readyUnless(missing: string | undefined): Readiness {
   return missing ? pending(missing) : READY;
 }

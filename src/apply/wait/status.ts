@@ -1,7 +1,7 @@
 import { clip, type KubeObject } from "../../core/internal.js";
 import { listAt, numberAt, textAt } from "../../manifest/internal.js";
 
-/** How far an object has come. `failed` is kept for what no amount of waiting will mend. */
+/** How far an object has come. `failed` means that more waiting cannot help. */
 export type Readiness =
   | { readonly state: "ready"; readonly warning?: string }
   | {

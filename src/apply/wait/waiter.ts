@@ -1,7 +1,6 @@
 import type { ApiResource } from "../../client/internal.js";
 import type { Cluster } from "../../cluster.js";
 import {
-  abortError,
   bulletList,
   type Emit,
   hasCode,
@@ -16,21 +15,13 @@ import {
 import { formatRef, groupKind, groupOf, identityOf } from "../../manifest/internal.js";
 import { isCustom } from "../fields/shape.js";
 import { CRD } from "../order.js";
-import {
-  checkWaitCondition,
-  compileRules,
-  isDeletion,
-  type ReadinessRule,
-  type RuleCheck,
-  type WaitCondition,
-} from "./condition.js";
+import { compileRule, hasForm, type ReadinessRule, type WaitCondition } from "./condition.js";
 import { Diagnostician } from "./diagnosis.js";
-import { Feeds, fetchNews, type StreamItem, Trail, type TrailStart } from "./feed.js";
 import { conditionGoal, definitionGoal, deletionGoal, type Goal, rolloutGoal } from "./goals.js";
-import { PodLists, Probation } from "./min-ready.js";
 import { hasReadiness, runsToCompletion } from "./readiness.js";
+import { RelatedObjects } from "./related.js";
 import { excerpt, failed, pending, type Readiness, READY } from "./status.js";
-import { Surroundings } from "./surroundings.js";
+import { SharedWatches, StateStream, type StreamItem, type StreamStart } from "./watches.js";
 
 interface WaitOptions {
   readonly signal: AbortSignal;
@@ -48,13 +39,10 @@ interface WaiterOptions {
 /** The waits of one call. They share their watches, which stay open until `close`. */
 export class Waiter {
   readonly #cluster: Cluster;
-  readonly #rules: ReadonlyMap<string, RuleCheck>;
-  readonly #minReadyMs: number;
-  readonly #isSensitive: (ref: ObjectRef) => boolean;
+  readonly #options: WaiterOptions;
   readonly #scope = openScope([]);
-  readonly #feeds: Feeds;
-  readonly #surroundings: Surroundings;
-  readonly #podLists: PodLists;
+  readonly #watches: SharedWatches;
+  readonly #related: RelatedObjects;
   readonly #diagnostician: Diagnostician;
   /** Objects written after their watch opened, which it may not have seen yet. */
   readonly #written = new Set<string>();
@@ -62,23 +50,17 @@ export class Waiter {
   readonly #otherVersions = new WeakMap<KubewrightError, Promise<ApiResource | undefined>>();
 
   constructor(cluster: Cluster, options: WaiterOptions = {}) {
-    const { rules = [], minReadyMs = 0, isSensitive = () => false } = options;
     this.#cluster = cluster;
-    this.#rules = compileRules(rules);
-    this.#minReadyMs = minReadyMs;
-    this.#isSensitive = isSensitive;
-    this.#feeds = new Feeds(cluster, this.#scope.signal);
-    this.#surroundings = new Surroundings(cluster, this.#scope.signal);
-    this.#podLists = new PodLists(cluster, this.#scope.signal);
+    this.#options = options;
+    this.#watches = new SharedWatches(cluster, this.#scope.signal);
+    this.#related = new RelatedObjects(cluster, this.#scope.signal);
     this.#diagnostician = new Diagnostician(cluster, this.#scope.signal);
   }
 
   /** Opens the watch first if the object could finish and vanish before its wait begins. */
   async beforeWrite(ref: ObjectRef, signal: AbortSignal): Promise<void> {
-    if (runsToCompletion(ref)) {
-      await this.#race(() => this.#feeds.open(ref).opened, signal);
-    }
-    if (this.#feeds.has(ref)) this.#written.add(identityOf(ref));
+    if (runsToCompletion(ref)) await this.#race(() => this.#watches.open(ref).opened, signal);
+    if (this.#watches.has(ref)) this.#written.add(identityOf(ref));
   }
 
   /** Waits until the object is ready. With `untilComplete`, a Pod must succeed. */
@@ -88,18 +70,16 @@ export class Waiter {
   ): Promise<KubeObject> {
     const { signal, applied, untilComplete } = options;
     const kind = groupKind(ref);
-    const rule = this.#rules.get(kind)?.(this.#isSensitive(ref));
+    const { rules = [], minReadyMs = 0, isSensitive } = this.#options;
+    const rule = rules.find((each) => groupKind(each) === kind);
     if (applied && !rule && !hasReadiness(ref)) return applied;
-    if (applied && kind === CRD) this.#surroundings.noteDefinition(applied);
+    if (applied && kind === CRD) this.#related.noteDefinition(applied);
 
     const builtIn =
       kind === CRD
         ? definitionGoal(this.#cluster.discovery, this.#scope.signal, applied)
-        : rolloutGoal(this.#surroundings, new Probation(this.#podLists, this.#minReadyMs), {
-            applied,
-            untilComplete,
-          });
-    const goal = rule ? { phrase: builtIn.phrase, judge: rule } : builtIn;
+        : rolloutGoal(this.#related, minReadyMs, { applied, untilComplete });
+    const goal = rule ? { ...builtIn, judge: compileRule(rule, isSensitive?.(ref)) } : builtIn;
     // A CRD is mostly established one round trip later, and listing them all can take megabytes.
     const readFirst = !applied || kind === CRD;
     const isWatched = runsToCompletion(ref) && this.#written.has(identityOf(ref));
@@ -113,9 +93,8 @@ export class Waiter {
     condition: WaitCondition,
     { signal, applied }: WaitOptions,
   ): Promise<KubeObject | undefined> {
-    checkWaitCondition(condition);
-    if (!isDeletion(condition)) {
-      const goal = conditionGoal(condition, this.#isSensitive(ref));
+    if (!hasForm(condition, "deleted")) {
+      const goal = conditionGoal(condition, this.#options.isSensitive?.(ref));
       return this.#wait(ref, goal, { applied, readFirst: !applied }, signal);
     }
     if (applied) this.#written.add(identityOf(ref));
@@ -147,15 +126,11 @@ export class Waiter {
   async #wait(
     ref: ObjectRef,
     goal: Goal,
-    start: TrailStart,
+    start: StreamStart,
     signal: AbortSignal,
   ): Promise<KubeObject | undefined> {
-    const source = {
-      openFeed: () => this.#feeds.open(ref),
-      read: () => fetchNews(this.#cluster, ref, this.#scope.signal),
-    };
-    const trail = new Trail(ref.name, source, start);
-    const wait = new Wait(ref, goal, trail, (event) => this.#cluster.emit(event));
+    const states = new StateStream(ref, this.#watches, start);
+    const wait = new Wait(ref, goal, states, (event) => this.#cluster.emit(event));
     let timeout: KubewrightError | undefined;
     let isReached = false;
     try {
@@ -177,7 +152,7 @@ export class Waiter {
   async #race<T>(work: () => Promise<T>, signal: AbortSignal): Promise<T> {
     const scope = openScope([signal, this.#scope.signal]);
     try {
-      if (scope.signal.aborted) throw abortError(scope.signal);
+      scope.signal.throwIfAborted();
       return await untilAborted(work(), scope.signal);
     } finally {
       scope.detach();
@@ -185,22 +160,20 @@ export class Waiter {
   }
 
   #otherVersion(ref: ObjectRef, error: KubewrightError): Promise<ApiResource | undefined> {
+    const kind = { group: groupOf(ref.apiVersion), kind: ref.kind };
     const answer =
       this.#otherVersions.get(error) ??
-      this.#cluster.discovery.resolveAnyVersion(
-        { group: groupOf(ref.apiVersion), kind: ref.kind },
-        { signal: this.#scope.signal },
-      );
+      this.#cluster.discovery.resolveAnyVersion(kind, { signal: this.#scope.signal });
     this.#otherVersions.set(error, answer);
     return answer;
   }
 }
 
-/** One wait: holds each state of an object against a goal, and reports how that goes. */
-export class Wait {
+/** One wait: checks each state of an object against a goal, and emits its progress. */
+class Wait {
   readonly #ref: ObjectRef;
   readonly #goal: Goal;
-  readonly #trail: Trail;
+  readonly #states: StateStream;
   readonly #emit: Emit;
   readonly #startedAt = performance.now();
   #reason = "its state could not be read in time";
@@ -208,31 +181,34 @@ export class Wait {
   #announced: string | undefined;
   #hasAnswer = false;
   #isSlow = false;
-  #isBlind = false;
+  #isUnreadable = false;
   #hasEnded = false;
   /** The last state seen. */
   object: KubeObject | undefined;
 
-  constructor(ref: ObjectRef, goal: Goal, trail: Trail, emit: Emit) {
+  constructor(ref: ObjectRef, goal: Goal, states: StateStream, emit: Emit) {
     this.#ref = ref;
     this.#goal = goal;
-    this.#trail = trail;
+    this.#states = states;
     this.#emit = emit;
   }
 
   /** Whether the goal was reached. False means that it never will be. */
   async run(): Promise<boolean> {
-    for (let step; (step = await this.#trail.next());) {
-      const readiness = await this.#judge(step);
+    for (let item; (item = await this.#states.next());) {
+      const readiness = await this.#judge(item);
       if (!readiness || this.#hasEnded) continue;
       if (readiness.state === "ready") {
-        if (readiness.warning) this.#warn(readiness.warning);
+        if (readiness.warning) {
+          const message = `Not waiting for ${formatRef(this.#ref)}: ${readiness.warning}.`;
+          this.#emit({ type: "warning", message, ref: this.#ref });
+        }
         return true;
       }
       this.#reason = readiness.reason;
       if (readiness.state === "failed") return false;
       this.#remedy = readiness.remedy;
-      if (readiness.recheckInMs !== undefined) this.#trail.quietIn(readiness.recheckInMs);
+      if (readiness.recheckInMs !== undefined) this.#states.quietIn(readiness.recheckInMs);
       this.#announce(readiness.hint ? `${readiness.reason}; ${readiness.hint}` : readiness.reason);
     }
     return false;
@@ -240,7 +216,7 @@ export class Wait {
 
   end(outcome: "done" | "failed"): void {
     this.#hasEnded = true;
-    this.#trail.close();
+    this.#states.close();
     if (this.#announced === undefined) return;
     const elapsedMs = Math.round(performance.now() - this.#startedAt);
     this.#emit({ type: "waited", ref: this.#ref, outcome, elapsedMs });
@@ -260,23 +236,23 @@ export class Wait {
     return new KubewrightError(timeout ? "TIMEOUT" : "WAIT_FAILED", message, { ref: this.#ref });
   }
 
-  async #judge(step: StreamItem): Promise<Readiness | undefined> {
+  async #judge(item: StreamItem): Promise<Readiness | undefined> {
     const { object: last } = this;
-    if (step.type === "quiet") {
+    if (item.type === "quiet") {
       this.#isSlow = true;
-      return last && !this.#isBlind ? this.#goal.judge(last, true) : undefined;
+      return last && !this.#isUnreadable ? this.#goal.judge(last, true) : undefined;
     }
-    this.#isBlind = step.type === "error";
-    if (step.type === "error") return this.#tolerate(step.error);
+    this.#isUnreadable = item.type === "error";
+    if (item.type === "error") return this.#tolerate(item.error);
     this.#hasAnswer = true;
 
-    if (step.type === "absent" || (step.type === "deleted" && !last)) return this.#judgeAbsence();
-    const { object } = step;
+    if (item.type === "absent" || (item.type === "deleted" && !last)) return this.#judgeAbsence();
+    const { object } = item;
     if (last && object.metadata.uid !== last.metadata.uid) return this.#judgeAbsence();
     this.object = object;
     const readiness = await this.#goal.judge(object, this.#isSlow);
-    if (step.type === "present") return readiness;
-    // A Job may complete and go in one step, so its last state still counts.
+    if (item.type === "present") return readiness;
+    // A Job may complete and be deleted in one event, so its last state still counts.
     const isFinal = runsToCompletion(object) && readiness.state !== "pending";
     return isFinal ? readiness : this.#judgeAbsence();
   }
@@ -286,7 +262,7 @@ export class Wait {
     return this.object ? failed("it was deleted") : pending("it does not exist");
   }
 
-  /** Waits through what may pass, and throws the rest. */
+  /** Keeps waiting after a temporary error, and throws any other. */
   #tolerate(error: unknown): Readiness {
     const mayPass = hasCode(error, "UNKNOWN_KIND")
       ? isCustom(this.#ref) && !this.#goal.isDeletion
@@ -301,10 +277,5 @@ export class Wait {
     if (reason === this.#announced) return;
     this.#announced = reason;
     this.#emit({ type: "waiting", ref: this.#ref, reason });
-  }
-
-  #warn(warning: string): void {
-    const message = `Not waiting for ${formatRef(this.#ref)}: ${warning}.`;
-    this.#emit({ type: "warning", message, ref: this.#ref });
   }
 }

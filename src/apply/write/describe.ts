@@ -6,8 +6,17 @@ import { withoutStatedCount } from "../fields/replicas.js";
 import { judgeOwnership } from "../ownership.js";
 import type { PlannedChange } from "../plan.js";
 import type { Settings } from "../settings.js";
-import { desiredAnew, planUpdate, predictUpdate } from "./desired.js";
-import type { Outcome } from "./write-object.js";
+import { desiredForCreate, planUpdate, predictUpdate } from "./desired.js";
+import type { Target } from "../prepare/target.js";
+
+/** A target with the object as the server now has it, or would. */
+export interface Outcome {
+  readonly target: Target;
+  readonly object: KubeObject;
+  readonly replaced: boolean;
+  /** The live object with the holders that its fields had just before the apply. */
+  readonly handedOver?: KubeObject;
+}
 
 /** What a write did, judged by content: a resourceVersion can rise when nothing has changed. */
 export function describeChange(outcome: Outcome, settings: Settings): Change {
@@ -15,16 +24,14 @@ export function describeChange(outcome: Outcome, settings: Settings): Change {
   return change;
 }
 
-/** The same with the whole object, for a plan. */
+/** Like `describeChange`, with the whole object before and after, for a plan. */
 export function describePlannedChange(outcome: Outcome, settings: Settings): PlannedChange {
   const change = compare(outcome, settings);
   if (change.action !== "create") return change;
   const { target } = outcome;
-  const manifest = withoutStatedCount(desiredAnew(target, settings));
-  return {
-    ...change,
-    after: maskPair(undefined, manifest, settings.sensitiveFields(target.ref)).after,
-  };
+  const manifest = withoutStatedCount(desiredForCreate(target, settings));
+  const { after } = maskPair(undefined, manifest, settings.sensitiveFields(target.ref));
+  return { ...change, after };
 }
 
 function compare(

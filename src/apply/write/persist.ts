@@ -14,33 +14,30 @@ import {
 } from "../prepare/target.js";
 import type { Run } from "../run.js";
 import { pauseAfter, Stall } from "../stall.js";
-import { type Outcome, writeObject } from "./write-object.js";
+import type { Outcome } from "./describe.js";
+import { writeObject } from "./write-object.js";
 
 /** What one object's write knows of the others in its call. */
 export interface Batch {
   readonly run: Run;
-  /** Ends the waits, but no write under way, as soon as another object has failed. */
-  readonly patience: AbortSignal;
+  /** Aborts when another object fails. It ends waits, but not a write under way. */
+  readonly waitSignal: AbortSignal;
   readonly kinds: KindWaits;
   /** By `identityOf`. */
   readonly targets: ReadonlyMap<string, Target>;
 }
 
-/** Admission reads these through caches, or waits on a controller, just after they are made. */
+/** Refusals that pass once the caches and controllers of admission have seen a new object. */
 const LAGGING_ADMISSION =
   /error looking up service account|status unknown for quota|no PriorityClass with name|RuntimeClass .* not found/;
-const LONGEST_LAG_MS = 5000;
+const RETRY_WINDOW_MS = 5000;
 
 /**
- * Writes one object, outlasting the obstacles that pass by themselves. It calls `letOthersPass`
- * when the cure may be in a later stage, which must then not wait for this object.
+ * Writes one object, and retries while the obstacle is temporary. Calls `park` if it waits for an
+ * object of a later stage, so that the later stages can go ahead.
  */
-export async function persist(
-  batch: Batch,
-  initial: Target,
-  letOthersPass: () => void,
-): Promise<Outcome> {
-  const { run, patience } = batch;
+export async function persist(batch: Batch, initial: Target, park: () => void): Promise<Outcome> {
+  const { run, waitSignal } = batch;
   const stall = new Stall(run.cluster, initial.ref);
   let target = initial;
   let refusal: KubewrightError | undefined;
@@ -49,14 +46,18 @@ export async function persist(
       const isSchemaNew = run.cluster.discovery.redefinitions.isRecent(target.ref);
       let isOurCreation = false;
       try {
-        if (target.obstacle) target = await onceServed(batch, target, stall, letOthersPass);
+        if (target.obstacle) target = await awaitKind(batch, target, stall, park);
         else if (stale) {
           const current = await reread(run, target);
-          isOurCreation = isOwnWork(run, target, current);
+          isOurCreation = isOwnCreation(run, target, current);
           if (!isOurCreation) target = current;
         }
-        // An owner deletes what it created, so it must not take a newcomer for its own.
-        const outcome = await writeAnew(batch, target, !isOurCreation && !!target.owner);
+        // Fails if someone else has just created the object. A later prune would delete theirs.
+        const outcome = await writeUnlessTerminating(
+          batch,
+          target,
+          !isOurCreation && !!target.owner,
+        );
         stall.end("done");
         return outcome;
       } catch (error) {
@@ -64,34 +65,34 @@ export async function persist(
           target = { ...target, obstacle: error };
           continue;
         }
-        const reason = passingObstacle(error, target, stall, isSchemaNew);
+        const reason = reasonToRetry(error, target, stall, isSchemaNew);
         if (reason === undefined) throw error;
         refusal = hasCode(error, "INVALID_OBJECT") ? error : undefined;
-        if (awaitsWebhookInBatch(error, target, batch)) letOthersPass();
-        await stall.pause(reason, patience);
+        if (awaitsWebhookInBatch(error, target, batch)) park();
+        await stall.pause(reason, waitSignal);
       }
     }
   } catch (error) {
     stall.end("failed");
-    // A refusal stands if the deadline or another failure ends the hope of a newer schema.
+    // If the wait for a new schema was cut short, reports the server's refusal instead.
     const isCutShort =
       hasCode(error, "TIMEOUT") || (hasCode(error, "ABORTED") && !run.signal.aborted);
     throw explain(isCutShort && refusal ? refusal : error, run, target, stall);
   }
 }
 
-async function onceServed(
+async function awaitKind(
   { run, kinds, targets }: Batch,
   target: Target,
   stall: Stall,
-  letOthersPass: () => void,
+  park: () => void,
 ): Promise<Target> {
   const { ref, manifest, provider } = target;
   // A CRD is written before its resources, but an APIService or an operator comes up after them.
   const definedByInput = provider?.kind === "CustomResourceDefinition";
   if (!definedByInput && target.obstacle?.code !== "WEBHOOK_UNAVAILABLE") {
     stall.announce(`${ref.apiVersion} ${ref.kind} is not served yet`);
-    letOthersPass();
+    park();
   }
   const { namespaced } = await kinds.served(target);
   const placed = {
@@ -104,33 +105,33 @@ async function onceServed(
   return newKind ? placed : reread(run, placed);
 }
 
-/** An object that has appeared with our marks is the work of an attempt whose answer was lost. */
-function isOwnWork({ settings }: Run, { live, owner }: Target, current: Target): boolean {
+/** Whether an earlier attempt created the object, and only its reply was lost. */
+function isOwnCreation({ settings }: Run, { live, owner }: Target, current: Target): boolean {
   if (live || !owner || !current.live) return false;
   return sameOwner(ownerOf(current.live, settings.fieldManager), owner);
 }
 
-/** The server accepts a write to an object that is being deleted, and then deletes it. */
-async function writeAnew(
-  { run, patience }: Batch,
+/** Waits for a terminating object to go, since the server would accept the write and lose it. */
+async function writeUnlessTerminating(
+  { run, waitSignal }: Batch,
   target: Target,
   onlyIfAbsent: boolean,
 ): Promise<Outcome> {
   const { ref } = target;
-  let dying = target.live;
-  if (!isTerminating(dying)) {
-    await run.waiter.beforeWrite(ref, patience);
+  let terminating = target.live;
+  if (!isTerminating(terminating)) {
+    await run.waiter.beforeWrite(ref, waitSignal);
     const outcome = await writeObject(run, target, { dryRun: false, onlyIfAbsent });
     if (!isTerminating(outcome.object)) return outcome;
-    dying = outcome.object;
+    terminating = outcome.object;
   }
-  await run.waiter.gone(ref, { uid: dying?.metadata.uid, signal: patience });
-  await run.waiter.beforeWrite(ref, patience);
+  await run.waiter.gone(ref, { uid: terminating?.metadata.uid, signal: waitSignal });
+  await run.waiter.beforeWrite(ref, waitSignal);
   return writeObject(run, await reread(run, target), { dryRun: false, onlyIfAbsent });
 }
 
 /** What the object waits for, if trying again may succeed. */
-function passingObstacle(
+function reasonToRetry(
   error: unknown,
   target: Target,
   stall: Stall,
@@ -142,13 +143,13 @@ function passingObstacle(
   if (error.code === "INVALID_OBJECT" && isSchemaNew) return reason;
   const lagging =
     (error.code === "CONFLICT" && !isOutdatedCopy(target)) ||
-    // The object has appeared since it was read, and its owner is yet to be judged.
+    // The object has appeared since it was read. The retry checks who owns it.
     (error.code === "FIELD_CONFLICT" && !target.live) ||
     (error.code === "FORBIDDEN" && LAGGING_ADMISSION.test(reason));
-  return lagging && stall.elapsedMs < LONGEST_LAG_MS ? reason : undefined;
+  return lagging && stall.elapsedMs < RETRY_WINDOW_MS ? reason : undefined;
 }
 
-/** Other webhooks hold up the stage, so that no workload starts ahead of its configuration. */
+/** Whether the webhook's Service is in this input. Only then may later stages go ahead. */
 function awaitsWebhookInBatch(error: unknown, { ref, live }: Target, { targets }: Batch): boolean {
   if (!hasCode(error, "WEBHOOK_UNAVAILABLE")) return false;
   if (groupKind(ref) === NAMESPACE && !live) return false;
@@ -172,7 +173,7 @@ function explain(error: unknown, { settings }: Run, target: Target, stall: Stall
   });
 }
 
-/** By this attempt a sound CRD is served, so it is worth asking what is wrong with this one. */
+/** A valid CRD is served by this attempt. If not, its conditions say what is wrong. */
 const ATTEMPT_THAT_CHECKS_PROVIDER = 7;
 
 /** Waits for kinds to be served, once for all the objects of each. */
@@ -185,7 +186,7 @@ export class KindWaits {
     this.#run = run;
   }
 
-  /** No workload of this call is still rolling out, so no operator is still to start. */
+  /** Starts `kindGraceMs`. Called once the call's workloads, such as operators, are ready. */
   startGrace(): void {
     this.#graceEnds = performance.now() + this.#run.settings.kindGraceMs;
   }

@@ -7,7 +7,7 @@ import type { Run } from "../run.js";
 import { Stall } from "../stall.js";
 
 /** A controller makes a new namespace's default account within this time. */
-const LONGEST_LAG_MS = 5000;
+const ACCOUNT_LAG_MS = 5000;
 const ACCOUNT_UID = "kubernetes.io/service-account.uid";
 
 type OwnerReference = NonNullable<KubeObject["metadata"]["ownerReferences"]>[number];
@@ -24,7 +24,7 @@ export async function requireAccount(
   let account: KubeObject | undefined;
   try {
     while (!(account = await cluster.get(ref, { signal }))) {
-      if (stall.elapsedMs >= LONGEST_LAG_MS) {
+      if (stall.elapsedMs >= ACCOUNT_LAG_MS) {
         throw new KubewrightError("NOT_FOUND", `${reason}, so Kubernetes would delete its token.`);
       }
       await stall.pause(reason, signal);
@@ -40,7 +40,7 @@ export async function requireAccount(
   const uid = secret.manifest.metadata.annotations?.[ACCOUNT_UID];
   if (account && uid && uid !== account.metadata.uid) {
     const cause = `it is the token of an earlier ${formatRef(ref)}`;
-    throw doomed(secret, cause, `its data and the annotation ${ACCOUNT_UID}`);
+    throw wouldBeDeleted(secret, cause, `its data and the annotation ${ACCOUNT_UID}`);
   }
 }
 
@@ -55,12 +55,16 @@ export async function requireOwners(run: Run, targets: readonly Target[]): Promi
       ),
     );
     if (gone.includes(false)) return;
-    throw doomed(target, "no owner with the UID that it names exists", "metadata.ownerReferences");
+    throw wouldBeDeleted(
+      target,
+      "no owner with the UID that it names exists",
+      "metadata.ownerReferences",
+    );
   };
   await allOrFail(targets.filter((target) => newOwnersOf(target).length > 0).map(check));
 }
 
-/** None if the object has an owner already. The server refuses references that are not whole. */
+/** None if the live object has an owner, or if the server will refuse a reference anyway. */
 function newOwnersOf({ manifest, live }: Target): readonly OwnerReference[] {
   const owners: unknown = manifest.metadata.ownerReferences;
   if (!Array.isArray(owners) || live?.metadata.ownerReferences?.length) return [];
@@ -69,7 +73,7 @@ function newOwnersOf({ manifest, live }: Target): readonly OwnerReference[] {
   return owners.every(isWhole) ? owners : [];
 }
 
-function doomed(target: Target, cause: string, fields: string): KubewrightError {
+function wouldBeDeleted(target: Target, cause: string, fields: string): KubewrightError {
   const message = `Kubernetes would delete ${formatTarget(target)} at once: ${cause}. Remove ${fields} from the manifest.`;
   const source = sourceOf(target.manifest);
   return new KubewrightError("NOT_FOUND", message, { ref: target.ref, source });

@@ -29,7 +29,6 @@ import { allOrFail } from "../parallel.js";
 import { isTerminating, type Target } from "../prepare/target.js";
 import type { Run } from "../run.js";
 import { isSelected } from "../wait/pods.js";
-import type { Requests } from "./write-object.js";
 
 /** A replacement deletes, so whatever prune would keep is not replaced either. */
 export function mayReplace({ settings }: Run, { owner }: Target, live: KubeObject): boolean {
@@ -38,48 +37,35 @@ export function mayReplace({ settings }: Run, { owner }: Target, live: KubeObjec
   return settings.replace && owned && reasonToKeep(live, settings) === undefined;
 }
 
-export async function replace(
-  requests: Requests,
+/** Deletes an object that is being replaced, but no claim with it. A dry run only checks that. */
+export async function deleteForReplace(
+  { run, target, dryRun }: { run: Run; target: Target; dryRun: boolean },
   live: KubeObject,
-  desired: KubeObject,
-): Promise<KubeObject> {
-  const { run, target } = requests;
-  // The name is checked last, so "already exists" means that validation and admission passed.
-  await requests.tryCreate(desired).catch((error: unknown) => {
-    if (!hasCode(error, "ALREADY_EXISTS") && !collidesOnlyWith(live, desired, error)) throw error;
-  });
-  const propagation = await choosePropagation(run, live, desired);
-  if (requests.dryRun) return desired;
+  successor: KubeObject,
+): Promise<void> {
+  const propagation = await choosePropagation(run, live, successor);
+  if (dryRun) return;
   const { uid } = live.metadata;
   if (propagation === "Background") await retainClaims(sparingClaims(run), live);
   await run.fence((signal) => run.cluster.delete(target.ref, { uid, propagation, signal }));
-  try {
-    await run.waiter.gone(target.ref, { uid, signal: run.signal });
-    return await requests.apply(desired);
-  } catch (error) {
-    run.record({ action: "delete", ref: target.ref });
-    throw error;
-  }
 }
 
-/** A Service's fixed address or node port is taken for as long as the old Service has it. */
-function collidesOnlyWith(live: KubeObject, desired: KubeObject, error: unknown): boolean {
+/** Whether a create was refused only for a name, address or node port that `live` still has. */
+export function collidesOnlyWith(live: KubeObject, desired: KubeObject, error: unknown): boolean {
+  if (hasCode(error, "ALREADY_EXISTS")) return true;
   if (!(error instanceof ApiError) || error.causes.length === 0) return false;
-  const held = matchFields(live, parseFieldPattern("spec.ports[*].nodePort")).map((path) =>
-    fieldAt(live, path),
-  );
+  const valuesAt = (service: KubeObject, field: string): unknown[] =>
+    matchFields(service, parseFieldPattern(field)).map((path) => fieldAt(service, path));
+  const held = valuesAt(live, "spec.ports[*].nodePort");
+  const hasSameIp = valueAt(live, "spec", "clusterIP") === valueAt(desired, "spec", "clusterIP");
   return error.causes.every(({ field = "", message }) => {
     if (!message.includes("already allocated")) return false;
-    const clusterIp = ["spec", "clusterIP"];
-    if (field.startsWith("spec.clusterIP"))
-      return fieldAt(live, clusterIp) === fieldAt(desired, clusterIp);
-    return matchFields(desired, parseFieldPattern(field)).every((path) =>
-      held.includes(fieldAt(desired, path)),
-    );
+    if (field.startsWith("spec.clusterIP")) return hasSameIp;
+    return valuesAt(desired, field).every((port) => held.includes(port));
   });
 }
 
-/** A policy counts only if it says that the field is fixed: it may forbid changes for other reasons. */
+/** A policy must say that the field is immutable, since it may refuse for other reasons. */
 const IMMUTABLE =
   /(?<![-\w])immutable(?![-\w])|may not change once set|updates to \w+ are forbidden/i;
 
@@ -104,7 +90,7 @@ const QUOTED = /"(?:[^"\\]|\\.)*"/g;
 /** Whether a new object would pass where this update did not. A mere typo must never count. */
 export function isImmutableRefusal(error: unknown): error is ApiError {
   if (!(error instanceof ApiError)) return false;
-  // A name or a value may hold the very words that are looked for.
+  // Ignores quoted names and values, which may contain these words.
   const says = (reason: string, patterns: readonly RegExp[]): boolean =>
     patterns.some((pattern) => pattern.test(reason.replace(QUOTED, "")));
   if (error.code === "ADMISSION_DENIED") {
@@ -117,13 +103,13 @@ export function isImmutableRefusal(error: unknown): error is ApiError {
   );
 }
 
-/** `allowDelete` lets a claim be replaced or pruned. It does not give it up with another object. */
-export function sparingClaims(run: Run): Run {
+/** Clears `allowDelete`: it allows deleting a claim itself, not losing it with its owner. */
+function sparingClaims(run: Run): Run {
   return { ...run, settings: { ...run.settings, allowDelete: [] } };
 }
 
 /** How to delete an object that is being replaced, so that no stored data goes with it. */
-export async function choosePropagation(
+async function choosePropagation(
   run: Run,
   live: KubeObject,
   successor: KubeObject,
@@ -131,7 +117,7 @@ export async function choosePropagation(
   const kind = groupKind(live);
   if (kind === VOLUME) {
     const reason = await reasonToKeepVolume(run, live, []);
-    if (reason) throw refusal(`${reason}, and would be lost to it`);
+    if (reason) throw notReplaceable(`${reason}, and would be lost to it`);
   }
   if (kind === STATEFUL_SET) {
     if (listAt(live, "spec", "volumeClaimTemplates").length > 0) {
@@ -149,7 +135,7 @@ export async function choosePropagation(
   if (!claims[0]) return "Background";
   if (!isWorkload(live)) return "Orphan";
   // Its pods have to go, and nothing would own them if they were orphaned with the claim.
-  throw refusal(`it owns ${formatRef(refOf(claims[0]))}, which would be deleted with it`);
+  throw notReplaceable(`it owns ${formatRef(refOf(claims[0]))}, which would be deleted with it`);
 }
 
 /** A StatefulSet neither rolls nor repairs a pod that has other labels, claims or DNS names. */
@@ -181,14 +167,14 @@ async function dependentClaims(run: Run, owner: KubeObject): Promise<KubeObject[
       !isTerminating(claim) && claim.metadata.ownerReferences?.some(({ kind }) => kind !== "Pod"),
   );
   const [withOwnerGone, asItIs] = [new Lineage(run, [owner]), new Lineage(run, [])];
-  // A claim whose own owner is being replaced beside this one has no root either way.
+  // Skips a claim that is already losing its owner to another replacement.
   const isDependent = async (claim: KubeObject): Promise<boolean> =>
     (await withOwnerGone.rootsOf(claim)).length === 0 && (await asItIs.rootsOf(claim)).length > 0;
   const verdicts = await allOrFail(lasting.map(isDependent));
   return lasting.filter((_, index) => verdicts[index]);
 }
 
-function refusal(reason: string): KubewrightError {
+function notReplaceable(reason: string): KubewrightError {
   const message = `it cannot be replaced, since ${reason}. Undo the change, or delete that claim first.`;
   return new KubewrightError("INVALID_OBJECT", message);
 }

@@ -5,6 +5,7 @@ import {
   KubewrightError,
   type ObjectRef,
   openScope,
+  type Scope,
 } from "../../core/internal.js";
 import { groupKind, identityOf, sourceOf } from "../../manifest/internal.js";
 import type { ObjectWait } from "../options.js";
@@ -21,10 +22,9 @@ import { paced, throwIfAny } from "../parallel.js";
 import { definedKind } from "../prepare/kinds.js";
 import { isTerminating, type Target } from "../prepare/target.js";
 import type { Run } from "../run.js";
-import { describeChange } from "./describe.js";
+import { describeChange, type Outcome } from "./describe.js";
 import { type Batch, KindWaits, persist } from "./persist.js";
 import { requireAccount, requireOwners } from "./referents.js";
-import type { Outcome } from "./write-object.js";
 
 /** One object after its write. */
 export interface Written {
@@ -32,66 +32,65 @@ export interface Written {
   readonly object: KubeObject;
 }
 
-/** Frees what a workload lacks, where its owner is about to drop whatever holds it. */
-export interface Room {
+/** Prunes a dropped workload early if it holds what a new one needs, such as quota. */
+export interface RoomMaker {
   /** Says whether it has removed the cause of a write's refusal. */
   clearRefusal(target: Target, error: unknown): Promise<boolean>;
-  /** Looks after the workloads that are in the set at each moment, until the signal aborts. */
-  attend(waiting: ReadonlySet<ObjectRef>, signal: AbortSignal): Promise<void>;
+  /** Keeps freeing what the workloads in `waiting` need, until the signal aborts. */
+  unblockRollouts(waiting: ReadonlySet<ObjectRef>, signal: AbortSignal): Promise<void>;
 }
 
 /** Writes the targets stage by stage, and waits as the settings ask. Results are in input order. */
 export async function writeAll(
   run: Run,
   targets: readonly Target[],
-  room?: Room,
+  room?: RoomMaker,
 ): Promise<Written[]> {
   await requireOwners(run, targets);
-  const written = await new StagedWrite(run, targets, room).finish();
-  await awaitConditions(run, written);
-  return written;
+  return new StagedWrite(run, targets, room).write();
 }
 
-/** The same waits for targets that a dry run has shown to need no write. */
+/** Waits as `writeAll` does, for targets that a dry run has shown to need no write. */
 export async function awaitAll(run: Run, targets: readonly Target[]): Promise<void> {
-  const asFound = ({ ref, live }: Target): Written | undefined =>
-    live && { change: { action: "unchanged", ref }, object: live };
-  await awaitConditions(run, await new StagedWrite(run, targets).finishWith(asFound));
+  await new StagedWrite(run, targets).awaitUnchanged();
 }
 
 class StagedWrite {
   readonly #run: Run;
   readonly #targets: readonly Target[];
   readonly #batch: Batch;
-  readonly #room: Room | undefined;
-  readonly #stopWaiting: () => void;
+  readonly #room: RoomMaker | undefined;
+  readonly #waits: Scope;
   readonly #failures: unknown[] = [];
   /** A write that fails resolves to undefined, and leaves its error in `#failures`. */
   readonly #writes = new Map<Target, Promise<Written | undefined>>();
+  /** The objects that later stages do not wait for. */
   readonly #parked = new Set<Target>();
 
-  constructor(run: Run, targets: readonly Target[], room?: Room) {
-    const patience = openScope([run.signal]);
+  constructor(run: Run, targets: readonly Target[], room?: RoomMaker) {
     this.#run = run;
     this.#targets = targets;
     this.#room = room;
-    this.#stopWaiting = () => patience.close();
+    this.#waits = openScope([run.signal]);
     this.#batch = {
       run,
-      patience: patience.signal,
-      kinds: new KindWaits({ ...run, signal: patience.signal }),
+      waitSignal: this.#waits.signal,
+      kinds: new KindWaits({ ...run, signal: this.#waits.signal }),
       targets: new Map(targets.map((target) => [identityOf(target.ref), target])),
     };
   }
 
-  async finish(): Promise<Written[]> {
+  async write(): Promise<Written[]> {
     await this.#writeStages(aheadOfTerminatingNamespaces(this.#targets));
     await this.#writeStages(this.#targets.filter((target) => !this.#writes.has(target)));
     return this.#settle();
   }
 
-  finishWith(known: (target: Target) => Written | undefined): Promise<Written[]> {
-    for (const target of this.#targets) this.#writes.set(target, Promise.resolve(known(target)));
+  awaitUnchanged(): Promise<Written[]> {
+    for (const target of this.#targets) {
+      const change = { action: "unchanged", ref: target.ref } as const;
+      this.#writes.set(target, Promise.resolve(target.live && { change, object: target.live }));
+    }
     return this.#settle();
   }
 
@@ -105,11 +104,13 @@ class StagedWrite {
   async #settle(): Promise<Written[]> {
     const rollouts = this.#followRollouts();
     const written = await Promise.all(this.#targets.map(async (t) => this.#writes.get(t)));
-    if (!this.#run.settings.waitForRollout) this.#stopWaiting();
+    if (!this.#run.settings.waitForRollout) this.#waits.close();
     await rollouts;
-    this.#stopWaiting();
+    this.#waits.close();
     throwIfAny(this.#failures);
-    return written.filter((result) => result !== undefined);
+    const results = written.filter((result) => result !== undefined);
+    await awaitConditions(this.#run, results);
+    return results;
   }
 
   /** Resolves when later stages may go ahead. */
@@ -152,18 +153,18 @@ class StagedWrite {
   }
 
   async #awaitAccount(secret: Target, ref: ObjectRef, park: () => void): Promise<void> {
-    const { targets, patience } = this.#batch;
+    const { targets, waitSignal } = this.#batch;
     const account = targets.get(identityOf(ref));
     if (account && this.#parked.has(account)) {
       park();
       await this.#writes.get(account);
-      patience.throwIfAborted();
+      waitSignal.throwIfAborted();
     }
-    if (!secret.live) await requireAccount(this.#run, secret, ref, patience);
+    if (!secret.live) await requireAccount(this.#run, secret, ref, waitSignal);
   }
 
   /**
-   * Waits begin only once every stage is out: a claim may need the pod that binds it. Even with
+   * Waits begin only after the last stage, since a claim may need the pod that binds it. Even with
    * `waitForRollout` off, workloads are followed while a parked object may need one of them.
    */
   async #followRollouts(): Promise<void> {
@@ -171,8 +172,8 @@ class StagedWrite {
     const waiting = new Set<ObjectRef>();
     const follow = async (target: Target): Promise<void> => {
       const written = await this.#writes.get(target);
-      if (!written || this.#batch.patience.aborted) return;
-      const options = { applied: written.object, signal: this.#batch.patience };
+      if (!written || this.#waits.signal.aborted) return;
+      const options = { applied: written.object, signal: this.#waits.signal };
       const { ref } = written.change;
       if (runsPods(ref)) waiting.add(ref);
       await this.#run.waiter.rollout(ref, options).catch((error: unknown) => {
@@ -183,20 +184,22 @@ class StagedWrite {
     if (!waitForRollout && this.#parked.size === 0) return;
     const workloads = this.#targets.filter((target) => isWorkload(target.ref));
     const others = waitForRollout ? this.#targets.filter((target) => !isWorkload(target.ref)) : [];
-    const rolling = openScope([this.#batch.patience]);
+    const rolling = openScope([this.#waits.signal]);
     await Promise.all([
       Promise.all([
         Promise.all(workloads.map(follow)).then(() => this.#batch.kinds.startGrace()),
         ...others.map(follow),
       ]).finally(() => rolling.close()),
-      this.#room?.attend(waiting, rolling.signal).catch((error: unknown) => this.#fail(error)),
+      this.#room
+        ?.unblockRollouts(waiting, rolling.signal)
+        .catch((error: unknown) => this.#fail(error)),
     ]);
   }
 
   #fail(error: unknown): void {
     const causedByEarlierFailure = this.#failures.length > 0 && hasCode(error, "ABORTED");
     if (!causedByEarlierFailure) this.#failures.push(error);
-    this.#stopWaiting();
+    this.#waits.close();
   }
 }
 

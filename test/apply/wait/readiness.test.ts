@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { compileRules, readinessRules } from "../../../src/apply/wait/condition.js";
+import { compileRule, readinessRules } from "../../../src/apply/wait/condition.js";
 import { readinessOf } from "../../../src/apply/wait/readiness.js";
 
 const make =
@@ -153,7 +153,7 @@ describe("readiness rules", () => {
     [{ phase: "Broken" }, "failed"],
     [{ phase: "Broken", observedGeneration: 1 }, "pending"],
   ])("count %j as %s", (status, state) => {
-    const check = compileRules([rule]).get("Widget.example.com")(false);
+    const check = compileRule(rule, false);
     expect(check(widget({}, status)).state).toBe(state);
   });
 

@@ -1,12 +1,22 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Cluster } from "../../cluster.js";
-import { hasCode, type KubeObject, type ObjectRef } from "../../core/internal.js";
+import { hasCode, type KubeObject, type ObjectRef, sleep } from "../../core/internal.js";
 import { groupKind, groupOf, listAt, refOf, textAt } from "../../manifest/internal.js";
 import { isCustom } from "../fields/shape.js";
+import { definedKind } from "../prepare/kinds.js";
+import { isPodOf, selectorOf } from "./pods.js";
 import type { ClaimBinding, ReadinessContext } from "./readiness.js";
 import { conditionOf } from "./status.js";
 
 const READY_COLUMN = /conditions\[\?\(\s*@\.type\s*==\s*\\?["']Ready\\?["']\s*\)\]/;
 const POD_REFRESH_MS = 3000;
+/** Between two lists of pods in one namespace, so that those who ask meanwhile share the second. */
+const POD_LIST_SPACING_MS = 250;
+
+interface PodBatch {
+  readonly workloads: KubeObject[];
+  readonly pods: Promise<KubeObject[]>;
+}
 
 interface PodSnapshot {
   pods: readonly KubeObject[];
@@ -15,13 +25,17 @@ interface PodSnapshot {
 }
 
 /** The other objects that readiness depends on, read once for all the waits of a call. */
-export class Surroundings {
+export class RelatedObjects {
   readonly #cluster: Cluster;
   readonly #signal: AbortSignal;
   /** By group and kind: the versions whose printer columns show a Ready condition. */
   readonly #readyVersions = new Map<string, Promise<readonly string[]>>();
   readonly #bindings = new Map<string, Promise<ClaimBinding | undefined>>();
   readonly #pendingPods = new Map<string, PodSnapshot>();
+  /** By namespace: the batch whose request has not been sent yet. */
+  readonly #openBatches = new Map<string, PodBatch>();
+  /** By namespace: resolves when the next batch may be sent. */
+  readonly #turns = new Map<string, Promise<unknown>>();
 
   constructor(cluster: Cluster, signal: AbortSignal) {
     this.#cluster = cluster;
@@ -30,9 +44,7 @@ export class Surroundings {
 
   /** Saves reading a CRD that the call has just written. */
   noteDefinition(definition: KubeObject): void {
-    const kind = textAt(definition, "spec", "names", "kind") ?? "";
-    const group = textAt(definition, "spec", "group") ?? "";
-    this.#readyVersions.set(`${kind}.${group}`, Promise.resolve(readyVersions(definition)));
+    this.#readyVersions.set(definedKind(definition), Promise.resolve(readyVersions(definition)));
   }
 
   async contextOf(object: KubeObject): Promise<ReadinessContext> {
@@ -57,14 +69,31 @@ export class Surroundings {
     return snapshot.pods;
   }
 
+  /** Reads a workload's pods anew, in one request with the others of its namespace that ask now. */
+  async podsOf(workload: KubeObject): Promise<KubeObject[]> {
+    const namespace = workload.metadata.namespace ?? "";
+    const batch = this.#openBatches.get(namespace) ?? this.#openBatch(namespace);
+    batch.workloads.push(workload);
+    return (await batch.pods).filter((pod) => isPodOf(workload, pod));
+  }
+
+  #openBatch(namespace: string): PodBatch {
+    const workloads: KubeObject[] = [];
+    const pods = (this.#turns.get(namespace) ?? nextTurn()).then(() => {
+      this.#openBatches.delete(namespace);
+      return this.#list("Pod", { namespace, labelSelector: selectorOf(workloads) });
+    });
+    const rest = (): unknown => sleep(POD_LIST_SPACING_MS, this.#signal).catch(() => undefined);
+    this.#turns.set(namespace, pods.then(rest, rest));
+    const batch = { workloads, pods };
+    this.#openBatches.set(namespace, batch);
+    return batch;
+  }
+
   async #refresh(namespace: string, snapshot: PodSnapshot): Promise<void> {
     snapshot.staleAt = Infinity;
-    const query = { apiVersion: "v1", kind: "Pod", namespace };
     try {
-      snapshot.pods = await this.#cluster.list(
-        { ...query, fieldSelector: "status.phase=Pending" },
-        { signal: this.#signal },
-      );
+      snapshot.pods = await this.#list("Pod", { namespace, fieldSelector: "status.phase=Pending" });
     } catch (error) {
       // Pods only add detail, so a wait goes on without them.
       snapshot.pods = [];
@@ -77,16 +106,13 @@ export class Surroundings {
     const { apiVersion, kind } = object;
     const options = { signal: this.#signal };
     const { plural } = await this.#cluster.discovery.resolve({ apiVersion, kind }, options);
-    const definition = await this.#read({
-      apiVersion: "apiextensions.k8s.io/v1",
-      kind: "CustomResourceDefinition",
-      name: `${plural}.${groupOf(apiVersion)}`,
-    });
+    const crd = { apiVersion: "apiextensions.k8s.io/v1", kind: "CustomResourceDefinition" };
+    const definition = await this.#read({ ...crd, name: `${plural}.${groupOf(apiVersion)}` });
     if (definition === "unreadable") return this.#inferVersions(object);
     return definition ? readyVersions(definition) : [];
   }
 
-  /** Rights in a namespace do not reach a CRD, but a Table describes each column by its path. */
+  /** For users who may not read CRDs: a Table's column descriptions show the same paths. */
   async #inferVersions(object: KubeObject): Promise<readonly string[]> {
     try {
       const table = await this.#cluster.table(refOf(object), { signal: this.#signal });
@@ -107,27 +133,27 @@ export class Surroundings {
     return found["volumeBindingMode"] === "WaitForFirstConsumer" ? "first-consumer" : "immediate";
   }
 
-  /** Rights in a namespace do not reach a class, but an Event tells of a claim that awaits a pod. */
+  /** For users who may not read StorageClasses: an Event shows that a claim awaits a pod. */
   async #inferBinding({ metadata }: KubeObject): Promise<ClaimBinding | undefined> {
-    const fieldSelector = `involvedObject.uid=${metadata.uid ?? ""},reason=WaitForFirstConsumer`;
-    const query = { apiVersion: "v1", kind: "Event", namespace: metadata.namespace, fieldSelector };
-    try {
-      const events = await this.#cluster.list(query, { signal: this.#signal });
-      return events.length > 0 ? "first-consumer" : undefined;
-    } catch (error) {
-      if (hasCode(error, "FORBIDDEN")) return "unreadable";
-      throw error;
-    }
+    const { uid = "", namespace } = metadata;
+    const fieldSelector = `involvedObject.uid=${uid},reason=WaitForFirstConsumer`;
+    const events = await this.#list("Event", { namespace, fieldSelector }).catch(ifForbidden);
+    if (events === "unreadable") return events;
+    return events.length > 0 ? "first-consumer" : undefined;
   }
 
-  async #read(ref: ObjectRef): Promise<KubeObject | "unreadable" | undefined> {
-    try {
-      return await this.#cluster.get(ref, { signal: this.#signal });
-    } catch (error) {
-      if (hasCode(error, "FORBIDDEN")) return "unreadable";
-      throw error;
-    }
+  #read(ref: ObjectRef): Promise<KubeObject | "unreadable" | undefined> {
+    return this.#cluster.get(ref, { signal: this.#signal }).catch(ifForbidden);
   }
+
+  #list(kind: string, where: Record<string, string | undefined>): Promise<KubeObject[]> {
+    return this.#cluster.list({ apiVersion: "v1", kind, ...where }, { signal: this.#signal });
+  }
+}
+
+function ifForbidden(error: unknown): "unreadable" {
+  if (hasCode(error, "FORBIDDEN")) return "unreadable";
+  throw error;
 }
 
 function readyVersions(definition: KubeObject): string[] {
@@ -140,7 +166,7 @@ function readyVersions(definition: KubeObject): string[] {
     .map((version) => textAt(version, "name") ?? "");
 }
 
-/** Keeps an answer for good, but neither a failure nor "not there yet". */
+/** Caches a result, unless it is a failure or undefined. */
 function share<T>(cache: Map<string, Promise<T>>, key: string, load: () => Promise<T>): Promise<T> {
   let answer = cache.get(key);
   if (!answer) {

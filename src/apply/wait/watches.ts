@@ -10,7 +10,7 @@ import {
 import { collectionOf } from "../../manifest/internal.js";
 
 /** What has been learnt about one object. */
-export type News =
+type Observation =
   | { readonly type: "present" | "deleted"; readonly object: KubeObject }
   /** The server said so to a request that began after the subscription. */
   | { readonly type: "absent" }
@@ -18,18 +18,18 @@ export type News =
   | { readonly type: "unlisted" }
   | { readonly type: "error"; readonly error: unknown };
 
-type Listener = (news: News) => void;
+type Listener = (seen: Observation) => void;
 
 const RETRY_MS = 500;
 const POLL_MS = 250;
 /** Keeps polling under 100 requests a second, however many objects are wanted. */
 const POLL_MS_PER_OBJECT = 10;
 
-export async function fetchNews(
+async function readObject(
   cluster: Cluster,
   ref: ObjectRef,
   signal: AbortSignal,
-): Promise<News> {
+): Promise<Observation> {
   try {
     const object = await cluster.get(ref, { signal });
     return object ? { type: "present", object } : { type: "absent" };
@@ -42,13 +42,13 @@ export async function fetchNews(
  * One watch on a kind in a namespace, shared by the waits on its objects. If only one name is
  * wanted by the time it opens, it watches that name alone.
  */
-export class Feed {
+class SharedWatch {
   readonly #cluster: Cluster;
   readonly #scope: KindRef & { readonly namespace?: string };
   readonly #signal: AbortSignal;
   readonly #listeners = new Map<string, Set<Listener>>();
   /** Deleted objects stay, since a Job can finish and vanish before its wait begins. */
-  readonly #latest = new Map<string, News>();
+  readonly #latest = new Map<string, Observation>();
   #onlyName: string | undefined;
   #state: "new" | "listing" | "synced" | "polling" | "ended" = "new";
   #markOpen: () => void = () => undefined;
@@ -63,12 +63,12 @@ export class Feed {
     void this.#run();
   }
 
-  /** How long a list under way is left to answer, since asking for each object would slow it. */
+  /** How long to let a running list finish, since reading each object meanwhile would slow it. */
   get headStartMs(): number {
     return this.#state === "listing" ? POLL_MS_PER_OBJECT * this.#listeners.size : 0;
   }
 
-  /** Makes this feed cover the name, if it still can. */
+  /** Makes this watch cover the name, if it still can. */
   admit(name: string): boolean {
     if (this.#state === "new" && this.#onlyName !== name) this.#onlyName = undefined;
     return this.#state !== "ended" && (this.#onlyName ?? name) === name;
@@ -98,7 +98,8 @@ export class Feed {
         this.#latest.clear();
         this.#markOpen();
         if (hasCode(error, "FORBIDDEN")) await this.#poll();
-        else for (const name of this.#listeners.keys()) this.#tell(name, { type: "error", error });
+        else
+          for (const name of this.#listeners.keys()) this.#notify(name, { type: "error", error });
       }
     } while ((await this.#pause(RETRY_MS)) && this.#listeners.size > 0);
     this.#state = "ended";
@@ -118,13 +119,13 @@ export class Feed {
         this.#state = "synced";
         this.#markOpen();
         for (const name of this.#listeners.keys()) {
-          if (this.#latest.get(name)?.type !== "present") this.#tell(name, { type: "unlisted" });
+          if (this.#latest.get(name)?.type !== "present") this.#notify(name, { type: "unlisted" });
         }
       } else {
         const { object } = event;
-        const news: News = { type: event.type === "deleted" ? "deleted" : "present", object };
-        this.#latest.set(object.metadata.name, news);
-        this.#tell(object.metadata.name, news);
+        const seen = { type: event.type === "deleted" ? "deleted" : "present", object } as const;
+        this.#latest.set(object.metadata.name, seen);
+        this.#notify(object.metadata.name, seen);
       }
     }
   }
@@ -136,18 +137,18 @@ export class Feed {
       await Promise.all(
         Array.from(this.#listeners, async ([name, listeners]) => {
           const asking = [...listeners];
-          const news = await fetchNews(this.#cluster, { ...this.#scope, name }, this.#signal);
-          for (const listener of asking) listener(news);
+          const seen = await readObject(this.#cluster, { ...this.#scope, name }, this.#signal);
+          for (const listener of asking) listener(seen);
         }),
       );
     } while (await this.#pause(POLL_MS + POLL_MS_PER_OBJECT * this.#listeners.size));
   }
 
-  #tell(name: string, news: News): void {
-    for (const listener of this.#listeners.get(name) ?? []) listener(news);
+  #notify(name: string, seen: Observation): void {
+    for (const listener of this.#listeners.get(name) ?? []) listener(seen);
   }
 
-  /** False once the feed has been closed. */
+  /** False once the watch has been closed. */
   #pause(ms: number): Promise<boolean> {
     return sleep(ms, this.#signal).then(
       () => true,
@@ -156,11 +157,11 @@ export class Feed {
   }
 }
 
-/** The feeds of one call: for each kind and namespace, at most a narrow one and a wide one. */
-export class Feeds {
+/** The watches of one call: for each kind and namespace, at most a narrow one and a wide one. */
+export class SharedWatches {
   readonly #cluster: Cluster;
   readonly #signal: AbortSignal;
-  readonly #feeds = new Map<string, Feed[]>();
+  readonly #watches = new Map<string, SharedWatch[]>();
 
   constructor(cluster: Cluster, signal: AbortSignal) {
     this.#cluster = cluster;
@@ -168,85 +169,85 @@ export class Feeds {
   }
 
   has(ref: ObjectRef): boolean {
-    return this.#feeds.has(collectionOf(ref));
+    return this.#watches.has(collectionOf(ref));
   }
 
-  open(ref: ObjectRef): Feed {
-    const feeds = this.#feeds.get(collectionOf(ref)) ?? [];
-    let feed = feeds.find((candidate) => candidate.admit(ref.name));
-    if (!feed) {
-      feed = new Feed(this.#cluster, ref, this.#signal, feeds.length === 0);
-      this.#feeds.set(collectionOf(ref), [...feeds, feed]);
+  /** Asks the server directly. */
+  read(ref: ObjectRef): Promise<Observation> {
+    return readObject(this.#cluster, ref, this.#signal);
+  }
+
+  open(ref: ObjectRef): SharedWatch {
+    const watches = this.#watches.get(collectionOf(ref)) ?? [];
+    let watch = watches.find((candidate) => candidate.admit(ref.name));
+    if (!watch) {
+      watch = new SharedWatch(this.#cluster, ref, this.#signal, watches.length === 0);
+      this.#watches.set(collectionOf(ref), [...watches, watch]);
     }
-    return feed;
+    return watch;
   }
 }
 
 /** `quiet` says that nothing has happened for a while. */
-export type StreamItem = Exclude<News, { type: "unlisted" }> | { readonly type: "quiet" };
+export type StreamItem = Exclude<Observation, { type: "unlisted" }> | { readonly type: "quiet" };
 
-export interface TrailSource {
-  readonly openFeed: () => Feed;
-  readonly read: () => Promise<News>;
-}
-
-export interface TrailStart {
+export interface StreamStart {
   /** The first state. Nothing older is passed on. */
   readonly applied?: KubeObject;
   /** Asks the server directly before it relies on a watch. */
   readonly readFirst: boolean;
   /** The object is known to be older than the watch, so not being listed means being absent. */
   readonly trustsLists?: boolean;
-  /** The watch was open before the write, so it may yet tell of states that a read would miss. */
+  /** The watch was open before the write, so it may report states that a read would miss. */
   readonly isWatched?: boolean;
 }
 
 const QUIET_MS = 1000;
-/** How many quiet spells a watch gets to show an object before the server is asked. */
-const PATIENCE = 2;
+/** How many times `QUIET_MS` a watch has to show an object before the server is asked. */
+const TICKS_BEFORE_READ = 2;
 /** Long enough for a watch that has gone silent to be noticed and resumed. */
-const PATIENCE_IF_WATCHED = 45;
+const TICKS_IF_WATCHED = 45;
 
 /**
- * The states of one object, in order. A shared watch can lag behind the write that a wait is about,
- * so this drops what is older than it has seen, and checks before it calls an object absent. It
- * makes no request until a step is asked for that it does not have.
+ * The states of one object, in order. A shared watch can lag behind the write, so this drops older
+ * states, and asks the server before it reports the object as absent. It makes no request until
+ * `next` has nothing to give.
  */
-export class Trail {
-  readonly #name: string;
-  readonly #source: TrailSource;
+export class StateStream {
+  readonly #ref: ObjectRef;
+  readonly #watches: SharedWatches;
   readonly #trustsLists: boolean;
-  readonly #patience: number;
-  readonly #steps: StreamItem[] = [];
+  readonly #ticksBeforeRead: number;
+  readonly #items: StreamItem[] = [];
   #mustRead: boolean;
   #newest: KubeObject | undefined;
-  #unconfirmedSpells: number | undefined = 0;
-  /** Reads under way. */
-  #confirmations = 0;
+  /** Undefined once anything is known of the object. */
+  #silentTicks: number | undefined = 0;
+  #pendingReads = 0;
   #wake: (() => void) | undefined;
   #timer: NodeJS.Timeout | undefined;
   #alarm: NodeJS.Timeout | undefined;
   #unsubscribe: (() => void) | undefined;
   #closed = false;
 
-  constructor(name: string, source: TrailSource, start: TrailStart) {
-    this.#name = name;
-    this.#source = source;
+  constructor(ref: ObjectRef, watches: SharedWatches, start: StreamStart) {
+    this.#ref = ref;
+    this.#watches = watches;
     this.#mustRead = start.readFirst;
     this.#trustsLists = start.trustsLists ?? false;
-    this.#patience = start.isWatched ? PATIENCE_IF_WATCHED : PATIENCE;
+    this.#ticksBeforeRead = start.isWatched ? TICKS_IF_WATCHED : TICKS_BEFORE_READ;
     this.#newest = start.applied;
-    if (start.applied) this.#steps.push({ type: "present", object: start.applied });
+    if (start.applied) this.#items.push({ type: "present", object: start.applied });
   }
 
   /** Undefined once closed. */
   async next(): Promise<StreamItem | undefined> {
     while (!this.#closed) {
-      const step = this.#steps.shift();
-      if (step) return step;
+      const item = this.#items.shift();
+      if (item) return item;
       if (this.#mustRead) {
         this.#mustRead = false;
-        this.#hear(await this.#source.read());
+        this.#receive(await this.#watches.read(this.#ref));
       } else if (this.#unsubscribe) {
         await new Promise<void>((resolve) => (this.#wake = resolve));
       } else {
@@ -256,7 +257,7 @@ export class Trail {
     return undefined;
   }
 
-  /** Asks for a `quiet` step after this long, if that is sooner than the next would come. */
+  /** Asks for a `quiet` item after this long, if that is sooner than the next would come. */
   quietIn(ms: number): void {
     clearTimeout(this.#alarm);
     if (ms < QUIET_MS)
@@ -273,53 +274,53 @@ export class Trail {
 
   #subscribe(): void {
     let isReplay = true;
-    this.#unconfirmedSpells = 0;
-    const feed = this.#source.openFeed();
-    this.#unsubscribe = feed.subscribe(this.#name, (news) => {
+    this.#silentTicks = 0;
+    const watch = this.#watches.open(this.#ref);
+    this.#unsubscribe = watch.subscribe(this.#ref.name, (seen) => {
       // Missing from a watch that was open already: most likely its event is on the way.
-      if (!(isReplay && news.type === "unlisted") || this.#trustsLists) this.#hear(news);
+      if (!(isReplay && seen.type === "unlisted") || this.#trustsLists) this.#receive(seen);
     });
     isReplay = false;
     const since = performance.now();
     this.#timer = setInterval(() => {
-      const isAsking = this.#confirmations > 0 || performance.now() - since < feed.headStartMs;
+      const isAsking = this.#pendingReads > 0 || performance.now() - since < watch.headStartMs;
       if (
         !isAsking &&
-        this.#unconfirmedSpells !== undefined &&
-        ++this.#unconfirmedSpells % this.#patience === 0
+        this.#silentTicks !== undefined &&
+        ++this.#silentTicks % this.#ticksBeforeRead === 0
       ) {
         this.#confirm();
       }
-      if (this.#steps.length === 0) this.#push({ type: "quiet" });
+      if (this.#items.length === 0) this.#push({ type: "quiet" });
     }, QUIET_MS);
   }
 
-  #hear(news: News): void {
-    if (news.type === "unlisted") {
-      if (this.#trustsLists || !this.#newest) this.#hear({ type: "absent" });
+  #receive(seen: Observation): void {
+    if (seen.type === "unlisted") {
+      if (this.#trustsLists || !this.#newest) this.#receive({ type: "absent" });
       else this.#confirm();
       return;
     }
-    if ("object" in news) {
-      if (this.#newest && isOlder(news.object, this.#newest)) return;
-      if (news.type === "present") this.#newest = news.object;
+    if ("object" in seen) {
+      if (this.#newest && isOlder(seen.object, this.#newest)) return;
+      if (seen.type === "present") this.#newest = seen.object;
     }
-    this.#unconfirmedSpells = undefined;
-    this.#push(news);
+    this.#silentTicks = undefined;
+    this.#push(seen);
   }
 
   #confirm(): void {
     const known = this.#newest;
-    this.#confirmations++;
-    void this.#source.read().then((news) => {
-      this.#confirmations--;
-      // The watch is the better witness if it has spoken since. It also reports its own errors.
-      if (this.#newest === known && news.type !== "error") this.#hear(news);
+    this.#pendingReads++;
+    void this.#watches.read(this.#ref).then((seen) => {
+      this.#pendingReads--;
+      // Drops the read if the watch has reported since. Errors are left to the watch too.
+      if (this.#newest === known && seen.type !== "error") this.#receive(seen);
     });
   }
 
-  #push(step: StreamItem): void {
-    this.#steps.push(step);
+  #push(item: StreamItem): void {
+    this.#items.push(item);
     this.#wake?.();
   }
 }
