@@ -72,6 +72,7 @@ export { OwnedSet } from "./set/owned-set.js";
 export { findSet } from "./set/owner.js";
 export { readSet, setStep } from "./set/set-step.js";
 export { type Settings, settingsFrom } from "./settings.js";
+export { Stall } from "./stall.js";
 export type { PlainWaitCondition } from "./wait/condition.js";
 export { podTrouble } from "./wait/pods.js";
 export { readinessOf, runsToCompletion } from "./wait/readiness.js";

@@ -2,9 +2,8 @@ import { withRun } from "../apply/internal.js";
 import { type Cluster, clusterOf } from "../cluster.js";
 import { parseOptions } from "../core/internal.js";
 import { History, type UninstallPlan, type UninstallResult } from "../helm/internal.js";
-import { Installation } from "./installation.js";
 import { prepareValues } from "./lifecycle/proposal.js";
-import { releaseOwner, standingIn } from "./lifecycle/standing.js";
+import { type Installation, releaseOwner, currentIn } from "./lifecycle/current.js";
 import { ciliumRemoval, ciliumStep } from "./lifecycle/step.js";
 import { Config } from "./operations/config.js";
 import { Hubble } from "./operations/hubble.js";
@@ -56,7 +55,7 @@ export class Cilium {
   constructor(cluster: Cluster, options: CiliumOptions = {}) {
     const parsed = parseOptions("new Cilium", options, CILIUM_OPTIONS, { hints: CILIUM_HINTS });
     const { name: release, namespace } = releaseOf(parsed);
-    this.#installation = new Installation(clusterOf("new Cilium", cluster), namespace, release);
+    this.#installation = { cluster: clusterOf("new Cilium", cluster), namespace, release };
     this.#release = { namespace, release };
     this.hubble = new Hubble(this.#installation);
     this.config = new Config(this.#installation);
@@ -144,13 +143,13 @@ export class Cilium {
 
   async #explain(call: string, given: CiliumValuesOptions): Promise<ExplainedValues> {
     const options = parseOptions(call, given, CILIUM_VALUES_OPTIONS, BESIDE_INSTALL);
-    const site = this.#installation;
-    return withRun(site.cluster, options, async (run) => {
+    const installation = this.#installation;
+    return withRun(installation.cluster, options, async (run) => {
       const [history, valuesFor] = await Promise.all([
-        History.readLasting(run.cluster, releaseOwner(site), run.signal),
+        History.readLasting(run.cluster, releaseOwner(installation), run.signal),
         prepareValues(run, options),
       ]);
-      return (await valuesFor(standingIn(history))).explained;
+      return (await valuesFor(currentIn(history))).explained;
     });
   }
 }

@@ -21,7 +21,7 @@ export type CloudCommand = (
   },
 ) => Promise<string> | string;
 
-interface Inquiry {
+interface CloudQuery {
   readonly facts: ClusterFacts;
   readonly stated: Values;
   readonly run: CloudCommand | undefined;
@@ -38,15 +38,15 @@ const REMEDIES = {
 
 /** The facts that only a cloud's own program knows. Each answer holds at least its fact. */
 export const CLOUD_READERS: {
-  readonly [Name in FactName]?: (inquiry: Inquiry) => Promise<ClusterFacts>;
+  readonly [Name in FactName]?: (query: CloudQuery) => Promise<ClusterFacts>;
 } = {
-  gkePodCidr: async (inquiry) => ({ gkePodCidr: await readPodCidr(inquiry) }),
-  azureSubscriptionId: async (inquiry) => ({ azureSubscriptionId: await readAccount(inquiry) }),
+  gkePodCidr: async (query) => ({ gkePodCidr: await readPodCidr(query) }),
+  azureSubscriptionId: async (query) => ({ azureSubscriptionId: await readAccount(query) }),
   aksCluster: readAksCluster,
 };
 
-async function readPodCidr(inquiry: Inquiry): Promise<string> {
-  const { contextName = "", clusterName = "" } = inquiry.facts;
+async function readPodCidr(query: CloudQuery): Promise<string> {
+  const { contextName = "", clusterName = "" } = query.facts;
   const [, project, zone, name] =
     [clusterName, contextName]
       .map((text) => /^gke_([^_]+)_([a-z][^_]*)_([a-z][^_]*)$/.exec(text))
@@ -57,18 +57,18 @@ async function readPodCidr(inquiry: Inquiry): Promise<string> {
   const args = ["container", "clusters", "describe", name, "--zone", zone];
   // gcloud's default project may have another cluster of the same name.
   const env = { CLOUDSDK_CORE_PROJECT: project };
-  const output = await ask(inquiry, "gcloud", [...args, "--format", "value(clusterIpv4Cidr)"], env);
+  const output = await ask(query, "gcloud", [...args, "--format", "value(clusterIpv4Cidr)"], env);
   const [cidr, address = ""] = /^(.*)\/\d{1,2}$/.exec(output.trim()) ?? [];
   if (cidr && isIPv4(address)) return cidr;
   throw failure("gcloud", "gcloud did not print the cluster's pod range.");
 }
 
-async function readAccount(inquiry: Inquiry): Promise<string> {
-  return (await askAz(inquiry, ["account", "show"]))("id");
+async function readAccount(query: CloudQuery): Promise<string> {
+  return (await askAz(query, ["account", "show"]))("id");
 }
 
-async function readAksCluster(inquiry: Inquiry): Promise<ClusterFacts> {
-  const { facts, stated } = inquiry;
+async function readAksCluster(query: CloudQuery): Promise<ClusterFacts> {
+  const { facts, stated } = query;
   const group = wordAt(stated, "azure.resourceGroup");
   if (!group) {
     throw failure("az", "azure.resourceGroup is required, to ask az about this AKS cluster.");
@@ -76,22 +76,22 @@ async function readAksCluster(inquiry: Inquiry): Promise<ClusterFacts> {
   const subscription =
     wordAt(stated, "azure.subscriptionID") ??
     facts.azureSubscriptionId ??
-    (await readAccount(inquiry));
+    (await readAccount(query));
   const flags = { subscription, "resource-group": group, name: facts.clusterName ?? "" };
   const args = Object.entries(flags).flatMap(([flag, value]) => {
-    // az would read the one as a flag, and the other as the name of a file to include.
+    // az reads a leading - as a flag, and a leading @ as a file to include.
     if (/^[^-@]/.test(value)) return [`--${flag}`, value];
     throw failure("az", `"${printable(value)}" cannot be given to az as --${flag}.`);
   });
-  const field = await askAz(inquiry, ["aks", "show", ...args]);
+  const field = await askAz(query, ["aks", "show", ...args]);
   const networkPlugin = field("networkProfile.networkPlugin");
   const aksCluster = { networkPlugin, nodeResourceGroup: field("nodeResourceGroup") };
   return { azureSubscriptionId: subscription, aksCluster };
 }
 
-/** Gives the way to read a field of the answer. */
-async function askAz(inquiry: Inquiry, args: string[]): Promise<(dotted: string) => string> {
-  const output = await ask(inquiry, "az", [...args, "--output", "json", "--only-show-errors"]);
+/** Returns a function that reads a required field of the answer. */
+async function askAz(query: CloudQuery, args: string[]): Promise<(dotted: string) => string> {
+  const output = await ask(query, "az", [...args, "--output", "json", "--only-show-errors"]);
   const command = `az ${args.slice(0, 2).join(" ")}`;
   let answer: unknown;
   try {
@@ -107,7 +107,7 @@ async function askAz(inquiry: Inquiry, args: string[]): Promise<(dotted: string)
 }
 
 async function ask(
-  { run = runForReal, signal }: Inquiry,
+  { run = runInstalledProgram, signal }: CloudQuery,
   program: "gcloud" | "az",
   args: readonly string[],
   env: Record<string, string> = {},
@@ -120,7 +120,7 @@ async function ask(
   }
 }
 
-const runForReal: CloudCommand = async (program, args, { signal, env }) => {
+const runInstalledProgram: CloudCommand = async (program, args, { signal, env }) => {
   const options = { signal, timeoutMs: PROGRAM_TIMEOUT_MS, env: { ...process.env, ...env } };
   const result = await runProgram(program, args, options);
   if (result.state === "succeeded") return result.stdout;

@@ -6,7 +6,7 @@ import type { ExplainedValues } from "../results.js";
 import { withInternalBalancer } from "../values/balancer.js";
 import { chooseValues } from "../values/choose.js";
 import type { FactName } from "../values/facts.js";
-import type { Memory } from "../values/memory.js";
+import type { ValueOrigins } from "../values/origins.js";
 import { readStated } from "../values/stated.js";
 import { droppedLeaves } from "../values/tree.js";
 import { CLOUD_READERS } from "./cloud.js";
@@ -20,11 +20,11 @@ export interface Decision {
   readonly faults: readonly string[];
 }
 
-interface Evidence {
+interface DecisionInput {
   /** Undefined if there is no cluster to ask. */
   readonly gathered: GatheredFacts | undefined;
   readonly stated: Layer;
-  readonly memory: Memory | undefined;
+  readonly origins: ValueOrigins | undefined;
 }
 
 /** The kubeconfig's names are hints: a configuration need not have any. */
@@ -39,42 +39,42 @@ export async function computeValues(options?: CiliumValuesOptions): Promise<Expl
   const parsed = parseOptions("computeValues", options, CILIUM_VALUES_OPTIONS, BESIDE_INSTALL);
   return withDeadline(parsed, async (signal) => {
     const stated = await readStated(parsed, signal);
-    const evidence = { gathered: undefined, stated, memory: undefined };
-    return (await decide(evidence, parsed, signal)).explained;
+    const input = { gathered: undefined, stated, origins: undefined };
+    return (await decide(input, parsed, signal)).explained;
   });
 }
 
 /** Chooses the values, asking the cloud for each fact that the choice turns out to need. */
 export async function decide(
-  { gathered, stated: statedLayer, memory }: Evidence,
+  { gathered, stated: statedLayer, origins }: DecisionInput,
   { flavor, datapathMode, cloudCommand: run, facts: given = {} }: CiliumValuesOptions,
   signal: AbortSignal,
 ): Promise<Decision> {
   const stated = layerToObject(statedLayer);
   let facts = gathered?.facts ?? given;
   for (;;) {
-    const choice = chooseValues({ facts, stated, flavor, datapathMode, memory });
-    for (const gap of choice.gaps) checkNotRefused(gap, gathered);
-    const readCloud = choice.gaps.map((gap) => CLOUD_READERS[gap]).find(Boolean);
+    const choice = chooseValues({ facts, stated, flavor, datapathMode, origins });
+    for (const fact of choice.missingFacts) checkNotRefused(fact, gathered);
+    const readCloud = choice.missingFacts.map((fact) => CLOUD_READERS[fact]).find(Boolean);
     if (readCloud && (gathered || run)) {
       facts = { ...facts, ...(await readCloud({ facts, stated, run, signal })) };
       continue;
     }
     const merged = overlay(layerFromObject(choice.values), statedLayer);
-    const layer = withInternalBalancer(merged, choice.flavor[0], memory?.config ?? {}, stated);
+    const layer = withInternalBalancer(merged, choice.flavor[0], origins?.config ?? {}, stated);
     const values = layerToObject(layer);
     const added = droppedLeaves(values, layerToObject(merged)).map(
       ({ path }) => [formatFieldPath(path), "it keeps the mesh off the internet"] as const,
     );
     const reasons = { ...choice.reasons, ...Object.fromEntries(added) };
-    const unknown = choice.gaps.filter((gap) => !OPTIONAL_FACTS.includes(gap));
-    const doubt = `The values may differ on the real cluster: they depend on the facts ${unknown.join(", ")}, which were not stated.`;
+    const unknown = choice.missingFacts.filter((fact) => !OPTIONAL_FACTS.includes(fact));
+    const warning = `The values may differ on the real cluster: they depend on the facts ${unknown.join(", ")}, which were not stated.`;
     const explained = {
       values,
       flavor: choice.flavor[0],
       datapathMode: choice.mode[0],
       reasons: { flavor: choice.flavor[1], datapathMode: choice.mode[1], values: reasons },
-      warnings: [...choice.faults, ...choice.warnings, ...(unknown.length > 0 ? [doubt] : [])],
+      warnings: [...choice.faults, ...choice.warnings, ...(unknown.length > 0 ? [warning] : [])],
     };
     return { explained, layer, faults: choice.faults };
   }

@@ -1,17 +1,16 @@
 import type { Run } from "../../apply/internal.js";
 import { bulletList, KubewrightError, printable } from "../../core/internal.js";
 import { compareVersions, parseVersion } from "../../helm/internal.js";
-import { listAt, textAt } from "../../manifest/internal.js";
 import type { CiliumRevisionOptions } from "../options.js";
 import { chainingOf, ipamOf, modeOf, routingOf } from "../values/mode.js";
-import { settingAt, type Values, wordAt } from "../values/tree.js";
+import { settingAt, type Values } from "../values/tree.js";
 import type { AgentSettings } from "../workloads/config-map.js";
 import { findKubeProxy } from "../workloads/park.js";
-import { isFalse, isTrue, namesApiServer, replacesKubeProxy, type Setup } from "./setup.js";
-import { protectionRisks, type Transition } from "./switching.js";
+import { protectionRisks, type Transition } from "./protections.js";
+import { hasApiAddress, isFalse, isTrue, replacesKubeProxy } from "./setup.js";
 
 /** A release before or after a change. */
-interface State {
+interface VersionedValues {
   readonly version: string;
   readonly config: Values;
 }
@@ -41,7 +40,11 @@ const POOL_KEYS = ["ipv4-cidr", "ipv4-mask-size", "ipv6-cidr", "ipv6-mask-size"]
 );
 
 /** Refuses what could break a running network, unless the options allow it. */
-export function checkSafety(before: State, after: State, options: CiliumRevisionOptions): void {
+export function checkSafety(
+  before: VersionedValues,
+  after: VersionedValues,
+  options: CiliumRevisionOptions,
+): void {
   const moves = DATAPATH.map(([name, read]): Move => [
     name,
     read(before.config),
@@ -54,8 +57,8 @@ export function checkSafety(before: State, after: State, options: CiliumRevision
 }
 
 /**
- * The same for what only the settings show, such as an override or a default that takes over, and
- * for protections. Every route to `cilium-config` comes through here.
+ * Refuses the loss of a protection, and risks that show only in the agents' settings, such as an
+ * override or a new default. Every write to `cilium-config` is checked here.
  */
 export async function checkTransition(
   run: Run,
@@ -90,35 +93,27 @@ export function settingRisks(before: AgentSettings, after: AgentSettings): strin
   return datapathRisks([...settings, ...shrunk, ...families]);
 }
 
-/** It asks the cluster only if the agents stop doing without kube-proxy. */
+/** Asks the cluster only if the agents are about to need kube-proxy again. */
 async function serviceRisks(run: Run, { before, after, stated }: Transition): Promise<string[]> {
   const stops = replacesKubeProxy(before.settings) && !replacesKubeProxy(after.settings);
   const losesAddress =
-    replacesKubeProxy(after.settings) && hasAddress(before) && !hasAddress(after);
+    replacesKubeProxy(after.settings) && hasApiAddress(before) && !hasApiAddress(after);
   if (!stops && !losesAddress) return [];
   const kubeProxy = await findKubeProxy(run.cluster, run.signal);
-  // With no DaemonSet, it may still run as static pods or within K3s. The caller knows.
+  // With no DaemonSet, it may still run as static pods or within K3s, so a stated value is trusted.
   const isStated = [
     stops ? "kubeProxyReplacement" : "k8sServiceHost",
     "extraConfig.kube-proxy-replacement",
   ].some((path) => settingAt(stated, path) !== undefined);
   if (kubeProxy === "running" || (kubeProxy === "absent" && isStated)) return [];
-  const deed = stops
+  const effect = stops
     ? "stops replacing kube-proxy, so nothing would serve Services"
     : "takes the API server's address from the agents, so they could not reach it";
   const remedy =
     kubeProxy === "parked"
       ? "kube-proxy is parked. Call kubeProxy.restore first"
-      : "there is no kube-proxy DaemonSet. State the values that the release has";
-  return [`It ${deed}: ${remedy} or, if the change is meant, pass allowDatapathChange.`];
-}
-
-function hasAddress({ settings, values }: Setup): boolean {
-  return (
-    namesApiServer(settings) ||
-    ["k8sServiceHost", "k8sServiceHostRef.name"].some((path) => wordAt(values, path)) ||
-    listAt(values, "extraEnv").some((each) => textAt(each, "name") === "KUBERNETES_SERVICE_HOST")
-  );
+      : "there is no kube-proxy DaemonSet. VersionedValues the values that the release has";
+  return [`It ${effect}: ${remedy} or, if the change is meant, pass allowDatapathChange.`];
 }
 
 export function refuse(risks: readonly string[]): void {
@@ -153,7 +148,7 @@ function datapathRisks(candidates: readonly Move[]): string[] {
     .map(([name, from, to]) => `${name} from ${from} to ${to}`);
   if (moves.length === 0) return [];
   return [
-    `It changes ${moves.join(", and ")}, which cuts off pods until they are recreated. State ` +
+    `It changes ${moves.join(", and ")}, which cuts off pods until they are recreated. VersionedValues ` +
       "the values that the release has or, if the change is meant, pass allowDatapathChange.",
   ];
 }

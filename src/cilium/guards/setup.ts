@@ -1,11 +1,11 @@
 import type { KubeObject } from "../../core/internal.js";
 import { listAt, textAt } from "../../manifest/internal.js";
-import type { Values } from "../values/tree.js";
+import { type Values, wordAt } from "../values/tree.js";
 import { type AgentSettings, settingsOf } from "../workloads/config-map.js";
 
 /** What the agents run with, or will. */
 export interface Setup {
-  /** Those of `cilium-config`, beneath the agents' flags and variables. */
+  /** The keys of `cilium-config`, overridden by the agents' flags and variables. */
   readonly settings: AgentSettings;
   /** The release's own values, without the chart's defaults. */
   readonly values: Values;
@@ -49,7 +49,7 @@ export function settingsAfter(
   return { ...rendered, ...Object.fromEntries([...others, ...filled]) };
 }
 
-/** As the agent reads a switch. */
+/** Accepts the same spellings as the agent. */
 export function isTrue(value: string | undefined): boolean {
   return /^(true|t|1)$/i.test(value ?? "");
 }
@@ -63,9 +63,11 @@ export function replacesKubeProxy(settings: AgentSettings): boolean {
   return mode === "strict" || isTrue(mode);
 }
 
-/** Whether the settings lead the agents to the API server past its Service, which kube-proxy serves. */
-export function namesApiServer(settings: AgentSettings): boolean {
-  return ["k8s-api-server-urls", "k8s-api-server", "k8s-kubeconfig-path"].some(
-    (key) => settings[key],
+/** Whether the agents reach the API server without its Service, which kube-proxy serves. */
+export function hasApiAddress({ settings, values }: Setup): boolean {
+  return (
+    ["k8s-api-server-urls", "k8s-api-server", "k8s-kubeconfig-path"].some((key) => settings[key]) ||
+    ["k8sServiceHost", "k8sServiceHostRef.name"].some((path) => wordAt(values, path)) ||
+    listAt(values, "extraEnv").some((each) => textAt(each, "name") === "KUBERNETES_SERVICE_HOST")
   );
 }

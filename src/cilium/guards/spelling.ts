@@ -11,16 +11,16 @@ import { type Leaf, leavesOf, type ValuePath, type Values } from "../values/tree
 import { PROTECTIONS } from "./protections.js";
 
 /** What a chart's templates read. They read many keys that values.yaml shows only in comments. */
-interface Reads {
+interface TemplateReads {
   /** By the dotted path of their map. */
   readonly keys: ReadonlyMap<string, ReadonlySet<string>>;
   /** The maps that are copied whole, whose keys are the user's own. */
   readonly copied: ReadonlySet<string>;
   /** Keys that are read through a variable, so that their map is not known. */
-  readonly loose: ReadonlySet<string>;
+  readonly indirect: ReadonlySet<string>;
 }
 
-interface Stray extends Leaf {
+interface UnknownKey extends Leaf {
   /** The key that was probably meant. */
   readonly meant: string | undefined;
 }
@@ -29,14 +29,14 @@ const ACTION = /\{\{[^]*?\}\}/g;
 const REFERENCE =
   /(toYaml |toJson |with |range (?:[$\w, ]+:= *)?)?\$?\.Values((?:\.\w+)*)(?: "(\w+)"|( *\| *to(?:Yaml|Json)))?/g;
 /** A short word is near too many others to be suggested for a map that may not have it. */
-const SHORTEST_LOOSE_SUGGESTION = 8;
+const SHORTEST_INDIRECT_SUGGESTION = 8;
 /** For a key that lacks an ending, as `policyEnforcement` lacks `Mode`. */
 const SHORTEST_STEM = 7;
 const LONGEST_ENDING = 4;
 /** The words in the keys of protections, and in what people write for them. */
 const PROTECTIVE =
   /crypt|wireguard|ipsec|ztunnel|strict.?mode|firewall|enforce|policy.?mode|network.?polic|default.?deny|lockdown|verification|authenticat|auth.?mode|redact|tls/i;
-/** Protections' maps are read through a variable only below this depth, as for their images. */
+/** Down to this depth, the templates read a protection's map by its path, and never indirectly. */
 const DEEPEST_PLAIN_MAP = 2;
 
 /**
@@ -44,13 +44,13 @@ const DEEPEST_PLAIN_MAP = 2;
  * are about a protection. For the others it gives warnings.
  */
 export function checkSpelling(stated: Values, chart: Chart): string[] {
-  let reads: Reads | undefined;
-  const strays = straysIn(stated, [], chart.values, () => (reads ??= scan(chart)));
+  let reads: TemplateReads | undefined;
+  const unknown = unknownKeysIn(stated, [], chart.values, () => (reads ??= scan(chart)));
   const subject = `The chart cilium ${chart.metadata.version} has no`;
-  const refused = [...strays, ...misspeltSettings(stated)].flatMap((stray) => {
-    const name = formatFieldPath(stray.path);
-    if (stray.meant) return `${name}. Did you mean ${stray.meant}?`;
-    return isAboutProtection(stray) ? `${name}. ${protectionHint(stray.path, chart.values)}` : [];
+  const refused = [...unknown, ...misspeltSettings(stated)].flatMap((key) => {
+    const name = formatFieldPath(key.path);
+    if (key.meant) return `${name}. Did you mean ${key.meant}?`;
+    return isAboutProtection(key) ? `${name}. ${protectionHint(key.path, chart.values)}` : [];
   });
   if (refused.length > 0) {
     throw new KubewrightError(
@@ -58,12 +58,12 @@ export function checkSpelling(stated: Values, chart: Chart): string[] {
       `${printable(subject)} such values, and would ignore them. Correct or remove them:\n${bulletList(refused.map(printable))}`,
     );
   }
-  return strays.map(({ path }) =>
+  return unknown.map(({ path }) =>
     printable(`${subject} value "${formatFieldPath(path)}", so it has no effect.`),
   );
 }
 
-/** An older chart's values.yaml has many options that are off or blank, and ask for nothing. */
+/** Off or blank values do not count: a copy of an older chart's values.yaml has many of them. */
 function isAboutProtection({ path, value }: Leaf): boolean {
   return leavesOf({ [path.join(".")]: value }).some((leaf) => {
     const dotted = leaf.path.join(".");
@@ -88,21 +88,21 @@ function protectionHint(path: ValuePath, defaults: Values): string {
 }
 
 /** The templates are scanned only for a key that the defaults lack. */
-function straysIn(
+function unknownKeysIn(
   stated: Values,
   above: ValuePath,
   defaults: unknown,
-  reads: () => Reads,
-): Stray[] {
+  reads: () => TemplateReads,
+): UnknownKey[] {
   const listed = isRecord(defaults) ? Object.keys(defaults) : [];
   if (isRecord(defaults) && listed.length === 0) return [];
-  return Object.entries(stated).flatMap(([key, value]): Stray[] => {
+  return Object.entries(stated).flatMap(([key, value]): UnknownKey[] => {
     const path = [...above, key];
     // A null is how a misspelt value that is stored gets removed.
     if (value === null) return [];
-    if (path.join(".") === "global") return straysInGlobal(value, listed);
+    if (path.join(".") === "global") return unknownKeysInGlobal(value, listed);
     if (!listed.includes(key)) {
-      const { keys, copied, loose } = reads();
+      const { keys, copied, indirect } = reads();
       if (above.some((_, i) => copied.has(above.slice(0, i + 1).join(".")))) return [];
       const siblings = [...listed, ...(keys.get(above.join(".")) ?? [])];
       if (siblings.length === 0) return [];
@@ -111,29 +111,29 @@ function straysIn(
         if (key === (above.at(-1) ?? "cilium"))
           return [{ path, value, meant: "its keys, one level up" }];
         if (above.length === 0) return [{ path, value, meant: nearest(key, siblings) }];
-        // Nearly every map has such a switch, so to read one says nothing about this map.
-        const mayBeRead = loose.has(key) && key !== "enabled";
+        // Nearly every map has `enabled`, so an indirect read of it may be of any other map.
+        const mayBeRead = indirect.has(key) && key !== "enabled";
         const isPlain = above.length <= DEEPEST_PLAIN_MAP && PROTECTIVE.test(path.join("."));
         if (mayBeRead && !isPlain) return [];
-        const long = [...loose].filter(
-          (word) => word !== key && word.length >= SHORTEST_LOOSE_SUGGESTION,
+        const long = [...indirect].filter(
+          (word) => word !== key && word.length >= SHORTEST_INDIRECT_SUGGESTION,
         );
         return [{ path, value, meant: nearest(key, siblings) ?? nearest(key, long) }];
       }
     }
-    return isRecord(value) ? straysIn(value, path, fieldAt(defaults, [key]), reads) : [];
+    return isRecord(value) ? unknownKeysIn(value, path, fieldAt(defaults, [key]), reads) : [];
   });
 }
 
 /** Charts before 1.9 had their protections under `global`, which is otherwise the user's own. */
-function straysInGlobal(global: unknown, listed: readonly string[]): Stray[] {
+function unknownKeysInGlobal(global: unknown, listed: readonly string[]): UnknownKey[] {
   return Object.entries(isRecord(global) ? global : {})
     .filter(([key, value]) => listed.includes(key) && isAboutProtection({ path: [key], value }))
     .map(([key, value]) => ({ path: ["global", key], value, meant: `${key}, outside global` }));
 }
 
 /** The agents ignore a setting that they do not know. */
-function misspeltSettings({ extraConfig }: Values): Stray[] {
+function misspeltSettings({ extraConfig }: Values): UnknownKey[] {
   const known = PROTECTIONS.flatMap(({ keys }) => keys);
   // So many keys begin with "enable-" that only the rest tells them apart.
   const stem = (key: string): string => key.replace(/^enable[-_]/i, "+");
@@ -160,7 +160,7 @@ function nearest(key: string, known: readonly string[]): string | undefined {
   );
 }
 
-function scan({ templates }: Chart): Reads {
+function scan({ templates }: Chart): TemplateReads {
   const keys = new Map<string, Set<string>>();
   const copied = new Set<string>();
   const actions = templates.flatMap(({ data }) => data.toString().match(ACTION) ?? []).join("\n");
@@ -172,9 +172,9 @@ function scan({ templates }: Chart): Reads {
       keys.set(parent, (keys.get(parent) ?? new Set<string>()).add(key));
     }
   }
-  const loose = actions
+  const indirect = actions
     .replace(REFERENCE, " ")
     .replace(/"[^"\n]*"/g, "")
     .match(/(?<=\.)[a-z]\w*/g);
-  return { keys, copied, loose: new Set(loose) };
+  return { keys, copied, indirect: new Set(indirect) };
 }

@@ -3,8 +3,8 @@ import type { Run } from "../../apply/internal.js";
 import type { KubeObject } from "../../core/internal.js";
 import { matchFields, refOf } from "../../manifest/internal.js";
 import { checkTransition, refuse, settingRisks } from "../guards/checks.js";
+import { checkFulfilled, keysLeftOn } from "../guards/protections.js";
 import { settingsAfter, settingsIn, setupOf } from "../guards/setup.js";
-import { checkFulfilled, keysLeftOn } from "../guards/switching.js";
 import type { CiliumRevisionOptions } from "../options.js";
 import type { Values } from "../values/tree.js";
 import { type AgentSettings, settingsOf, withoutKeys } from "../workloads/config-map.js";
@@ -29,7 +29,7 @@ interface Next {
  */
 export async function judgeConfigChange(
   run: Run,
-  { history, standing, stated, chart }: CiliumProposal,
+  { history, current, stated, chart }: CiliumProposal,
   live: KubeObject | undefined,
   next: Next,
   options: CiliumRevisionOptions,
@@ -38,21 +38,21 @@ export async function judgeConfigChange(
   const manifests = history.standing
     .map((revision) => settingsIn(revision.objects()))
     .filter((settings) => settings !== undefined);
-  const isRemoved = standing?.revision.record.info.status === "uninstalling";
-  const current = live ? settingsOf(live) : isRemoved ? undefined : manifests.at(-1);
-  if (!rendered || !current) {
+  const isRemoved = current?.revision.record.info.status === "uninstalling";
+  const before = live ? settingsOf(live) : isRemoved ? undefined : manifests.at(-1);
+  if (!rendered || !before) {
     if (rendered) checkFulfilled(setupOf(rendered, next.values), stated);
     return { removals: [], isRepair: false };
   }
 
   // A takeover may drop any key that the chart does not render.
-  const owned = standing && run.settings.takeOverFrom.length === 0 ? manifests : [current];
-  const settings = { ...settingsAfter(current, owned, rendered), ...ignoredIn(run, live) };
+  const owned = current && run.settings.takeOverFrom.length === 0 ? manifests : [before];
+  const settings = { ...settingsAfter(before, owned, rendered), ...ignoredIn(run, live) };
   const transition = {
-    before: setupOf(current, standing?.config ?? {}),
+    before: setupOf(before, current?.config ?? {}),
     after: setupOf(settings, next.values),
     stated,
-    isNewVersion: standing?.version !== chart.metadata.version,
+    isNewVersion: current?.version !== chart.metadata.version,
   };
   const removals = keysLeftOn(transition).filter((key) => !rendered[key] && settings[key]);
   const remaining = withoutKeys(settings, removals);
@@ -66,7 +66,7 @@ export async function judgeConfigChange(
   }
 
   const isRepair =
-    isDeepStrictEqual(manifests.at(-1), rendered) && !isDeepStrictEqual(current, remaining);
+    isDeepStrictEqual(manifests.at(-1), rendered) && !isDeepStrictEqual(before, remaining);
   return { removals, isRepair };
 }
 

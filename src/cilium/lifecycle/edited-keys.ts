@@ -5,18 +5,18 @@ import { settingsIn } from "../guards/setup.js";
 import { configRef } from "../workloads/components.js";
 import { readSettings } from "../workloads/config-map.js";
 import type { CiliumProposal } from "./proposal.js";
-import type { Site } from "./standing.js";
+import type { Installation } from "./current.js";
 
 /**
  * The rules that leave alone those of the chart's settings which somebody has edited, as
  * `cilium config set` does, and for which the proposal has no new value.
  */
 export async function editedKeyRules(
-  site: Site,
+  installation: Installation,
   { cluster, signal }: Run,
   { history, chart, layer, stated }: CiliumProposal,
 ): Promise<FieldRule[]> {
-  const live = (await readSettings(site, signal)) ?? {};
+  const live = (await readSettings(installation, signal)) ?? {};
   const manifests = history.standing.map((revision) => settingsIn(revision.objects()) ?? {});
   const last = manifests.at(-1) ?? {};
   const edited = Object.keys(live).filter(
@@ -27,7 +27,7 @@ export async function editedKeyRules(
   );
   if (edited.length === 0) return [];
 
-  const { release: name, namespace } = site;
+  const { release: name, namespace } = installation;
   const release = { name, namespace, revision: history.nextNumber, isUpgrade: true };
   // The rendering that counts follows, and gives the warnings.
   const trial = { certificateKeys: throwawayKeys, onWarning: () => undefined };

@@ -5,17 +5,17 @@ import {
   type ChartSource,
   DEFAULT_MAX_HISTORY,
   type History,
-  type Propose,
   type Layer,
   layerFromObject,
   layerToObject,
+  type Propose,
   readChart,
   reuseValues,
 } from "../../helm/internal.js";
 import { gatherFacts } from "../detect/cluster-facts.js";
 import { decide, type Decision } from "../detect/decide.js";
+import { withoutOverruled } from "../guards/protections.js";
 import { checkSpelling } from "../guards/spelling.js";
-import { withoutOverruled } from "../guards/switching.js";
 import type {
   CiliumInputs,
   CiliumInstallOptions,
@@ -27,23 +27,23 @@ import { withInternalBalancer } from "../values/balancer.js";
 import type { Flavor } from "../values/flavor.js";
 import {
   type Labels,
-  recall,
-  rememberDefaults,
-  rememberEdit,
-  rememberInstall,
-} from "../values/memory.js";
+  labelsForEdit,
+  labelsForInstall,
+  originsOf,
+  withDefaultsDigest,
+} from "../values/origins.js";
 import { readStated } from "../values/stated.js";
 import type { Values } from "../values/tree.js";
 import { editedKeyRules } from "./edited-keys.js";
 import type { RestartTiming } from "./stale-pods.js";
-import { required, type Site, type Standing, standingIn } from "./standing.js";
+import { type Installation, required, type CurrentRevision, currentIn } from "./current.js";
 import { storedChartFor, withoutRemoved } from "./stored-chart.js";
 import { checkChart, DEFAULT_VERSION, locateChart } from "./version.js";
 
 /** The next revision of Cilium's release, before it is rendered. */
 export interface CiliumProposal {
   readonly history: History;
-  readonly standing: Standing | undefined;
+  readonly current: CurrentRevision | undefined;
   readonly chart: Chart;
   readonly layer: Layer;
   readonly labels: Labels;
@@ -70,7 +70,7 @@ export interface EditOptions extends CiliumRevisionOptions {
   readonly isRestartOwed?: boolean;
 }
 
-type ValuesFor = (standing: Standing | undefined) => Promise<Decision & { stated: Values }>;
+type ValuesFor = (current: CurrentRevision | undefined) => Promise<Decision & { stated: Values }>;
 type ChartFor = (history: History, values: Values) => Promise<{ chart: Chart; isStored: boolean }>;
 
 /** Reads the cluster's facts and the caller's values, from which an install chooses its own. */
@@ -85,10 +85,10 @@ export async function prepareValues(
     readStated(options, signal),
   ]);
   const stated = layerToObject(given);
-  return async (standing) => {
-    const memory =
-      standing && recall({ ...standing, config: withoutOverruled(standing.config, stated) });
-    const decision = await decide({ gathered, stated: given, memory }, options, signal);
+  return async (current) => {
+    const origins =
+      current && originsOf({ ...current, config: withoutOverruled(current.config, stated) });
+    const decision = await decide({ gathered, stated: given, origins }, options, signal);
     warn(run, decision.explained.warnings);
     return { ...decision, stated };
   };
@@ -96,7 +96,7 @@ export async function prepareValues(
 
 export async function proposeInstall(
   run: Run,
-  site: Site,
+  installation: Installation,
   options: CiliumInstallOptions,
 ): Promise<Propose<CiliumProposal>> {
   const isOffline = await lacksCluster(run);
@@ -106,22 +106,22 @@ export async function proposeInstall(
   ]);
   const restartTiming = options.restart === false ? "later" : "now";
   return async (history) => {
-    const standing = standingIn(history);
-    const { explained, layer, stated, faults } = await valuesFor(standing);
-    if (standing && !options.adopt) refuseOtherChart(standing, site);
+    const current = currentIn(history);
+    const { explained, layer, stated, faults } = await valuesFor(current);
+    if (current && !options.adopt) refuseOtherChart(current, installation);
     if (faults.length > 0) throw new KubewrightError("INVALID_VALUES", faults.join("\n"));
     const { flavor, values } = explained;
     const { chart, isStored } = await chartFor(history, values);
     warn(run, checkSpelling(stated, chart));
-    const marks = rememberInstall(standing, values, stated, flavor);
-    const labels = isStored ? marks : rememberDefaults(marks, chart.values);
-    return { history, standing, chart, layer, labels, stated, restartTiming, flavor, isOffline };
+    const marks = labelsForInstall(current, values, stated, flavor);
+    const labels = isStored ? marks : withDefaultsDigest(marks, chart.values);
+    return { history, current, chart, layer, labels, stated, restartTiming, flavor, isOffline };
   };
 }
 
 export async function proposeUpgrade(
   run: Run,
-  site: Site,
+  installation: Installation,
   options: CiliumUpgradeOptions,
 ): Promise<Propose<CiliumProposal>> {
   const [given, chartFor] = await Promise.all([
@@ -131,41 +131,41 @@ export async function proposeUpgrade(
   const stated = layerToObject(given);
   const restartTiming = options.restart === false ? "later" : "now";
   return async (history) => {
-    const standing = required(standingIn(history), site);
-    if (!options.adopt) refuseOtherChart(standing, site);
-    const { config } = standing;
+    const current = required(currentIn(history), installation);
+    if (!options.adopt) refuseOtherChart(current, installation);
+    const { config } = current;
     const merged = reuseValues(layerFromObject(withoutOverruled(config, stated)), given);
-    const { flavor = "unknown" } = recall(standing);
+    const { flavor = "unknown" } = originsOf(current);
     const layer = withInternalBalancer(merged, flavor, config, stated);
     const values = layerToObject(layer);
     const { chart, isStored } = await chartFor(history, values);
     warn(run, checkSpelling(stated, chart));
-    const marks = rememberEdit(standing, values, stated);
-    const labels = isStored ? marks : rememberDefaults(marks, chart.values);
-    return { history, standing, chart, layer, labels, stated, restartTiming };
+    const marks = labelsForEdit(current, values, stated);
+    const labels = isStored ? marks : withDefaultsDigest(marks, chart.values);
+    return { history, current, chart, layer, labels, stated, restartTiming };
   };
 }
 
 /** An upgrade with the stored chart. What it sets survives an `install` that does not state it. */
 export function proposeEdit(
   run: Run,
-  site: Site,
+  installation: Installation,
   { stated = {}, isRestartOwed, restart, force }: EditOptions,
-  edit: (current: Standing) => Promise<Values>,
+  edit: (current: CurrentRevision) => Promise<Values>,
 ): Propose<CiliumProposal> {
   const restartTiming: RestartTiming = restart === false ? "manual" : "now";
   return async (history) => {
-    const standing = required(standingIn(history), site);
-    const layer = layerFromObject(await edit(standing));
+    const current = required(currentIn(history), installation);
+    const layer = layerFromObject(await edit(current));
     const values = layerToObject(layer);
-    const labels = rememberEdit(standing, values);
-    const stored = standing.revision.chart();
-    const chart = { ...stored, values: withoutRemoved(stored.values, standing.config, values) };
+    const labels = labelsForEdit(current, values);
+    const stored = current.revision.chart();
+    const chart = { ...stored, values: withoutRemoved(stored.values, current.config, values) };
     warn(run, checkSpelling(stated, chart));
-    const proposal = { history, standing, chart, layer, labels, stated, restartTiming };
+    const proposal = { history, current, chart, layer, labels, stated, restartTiming };
     // An install may have asked for a longer history than the default.
     const maxHistory = Math.max(DEFAULT_MAX_HISTORY, history.entries.length);
-    const ignoreFields = force ? [] : await editedKeyRules(site, run, proposal);
+    const ignoreFields = force ? [] : await editedKeyRules(installation, run, proposal);
     return { ...proposal, isRestartOwed, options: { maxHistory, ignoreFields } };
   };
 }
@@ -183,17 +183,20 @@ async function prepareChart(run: Run, options: CiliumInputs): Promise<ChartFor> 
     return () => Promise.resolve(loaded);
   }
   return async (history, values) => {
-    const standing = standingIn(history);
-    if (!standing || options.chart !== undefined) {
-      return load({ ...located.repository, version: standing?.version ?? DEFAULT_VERSION });
+    const current = currentIn(history);
+    if (!current || options.chart !== undefined) {
+      return load({ ...located.repository, version: current?.version ?? DEFAULT_VERSION });
     }
-    const chart = await storedChartFor(run, { history, standing }, values);
+    const chart = await storedChartFor(run, { history, current }, values);
     return { chart: checkChart(chart, options), isStored: true };
   };
 }
 
 /** A chart that wraps Cilium's keeps its values under another key, where they would be ignored. */
-function refuseOtherChart({ revision }: Standing, { release, namespace }: Site): void {
+function refuseOtherChart(
+  { revision }: CurrentRevision,
+  { release, namespace }: Installation,
+): void {
   const { name } = revision.summary().chart;
   if (name === "cilium") return;
   throw new KubewrightError(

@@ -10,7 +10,7 @@ import {
   throwawayKeys,
 } from "../../helm/internal.js";
 import { formatRef, isSecret, refOf, sourceOf, textAt } from "../../manifest/internal.js";
-import { isInMesh } from "../values/memory.js";
+import { isInMesh } from "../values/origins.js";
 import { wordAt } from "../values/tree.js";
 import { endingAuthority, isReusable } from "./certificates.js";
 

@@ -20,15 +20,24 @@ import { checkSafety } from "../guards/checks.js";
 import type { CiliumRevisionOptions } from "../options.js";
 import { settingAt, type Values, wordAt } from "../values/tree.js";
 import { configRef } from "../workloads/components.js";
-import { isRestartDue, keyRemovalPatch, restartDuePatch } from "../workloads/config-map.js";
+import {
+  isRestartDue,
+  keyRemovalPatch,
+  restart,
+  restartDuePatch,
+} from "../workloads/config-map.js";
 import { AWS_NODE } from "../workloads/park.js";
-import { restart } from "../workloads/restart.js";
 import { awsNodePatch, awsNodeStep, mendAwsNode } from "./aws-node.js";
 import { judgeConfigChange } from "./config-change.js";
 import type { CiliumProposal } from "./proposal.js";
 import { withSteadyCertificates } from "./renewal.js";
 import { heldBack, leftBehind, withStamps } from "./stale-pods.js";
-import { readStanding, type Site, type Standing, standingOf } from "./standing.js";
+import {
+  type Installation,
+  readCurrent,
+  type CurrentRevision,
+  describeRevision,
+} from "./current.js";
 
 /** One attempt at a revision of Cilium: what Helm is to deploy, and the restarts that follow. */
 export class Rollout implements Proposal {
@@ -40,12 +49,12 @@ export class Rollout implements Proposal {
   readonly transforms: readonly Transform[];
   readonly options: Proposal["options"];
   readonly #run: Run;
-  readonly #site: Site;
+  readonly #installation: Installation;
   readonly #proposal: CiliumProposal;
   readonly #given: CiliumRevisionOptions;
   readonly #config: Values;
   /** What the cluster may be running: a failed revision may have written all or nothing. */
-  readonly #running: readonly Standing[];
+  readonly #running: readonly CurrentRevision[];
   readonly #waitsAfterHooks: boolean;
   /** `cilium-config` before the revision. It is read while the chart renders. */
   readonly #liveConfig: Promise<KubeObject | undefined>;
@@ -53,17 +62,22 @@ export class Rollout implements Proposal {
   #marksRestartDue = false;
 
   /** Throws UNSAFE_CHANGE. */
-  constructor(run: Run, site: Site, proposal: CiliumProposal, given: CiliumRevisionOptions) {
-    const { history, standing, chart, layer, labels, isOffline } = proposal;
+  constructor(
+    run: Run,
+    installation: Installation,
+    proposal: CiliumProposal,
+    given: CiliumRevisionOptions,
+  ) {
+    const { history, current, chart, layer, labels, isOffline } = proposal;
     const config = layerToObject(layer);
     const { version } = chart.metadata;
     this.#run = run;
-    this.#site = site;
+    this.#installation = installation;
     this.#proposal = proposal;
     this.#given = given;
     this.#config = config;
-    const deployed = history.deployed === standing?.revision ? undefined : history.deployed;
-    this.#running = [standing, deployed && standingOf(deployed)].filter((each) => !!each);
+    const deployed = history.deployed === current?.revision ? undefined : history.deployed;
+    this.#running = [current, deployed && describeRevision(deployed)].filter((each) => !!each);
     for (const before of this.#running) checkSafety(before, { version, config }, given);
     this.#waitsAfterHooks = run.settings.waitForRollout && needsHookToStart(version, config);
     if (given.rollbackOnFailure && this.#waitsAfterHooks) {
@@ -77,8 +91,8 @@ export class Rollout implements Proposal {
 
     this.chart = chart;
     this.values = layer;
-    this.transforms = standing ? upgradeTransforms(run, standing, proposal) : [];
-    const withdrawn = Object.keys(standing?.labels ?? {}).map((key) => [key, null] as const);
+    this.transforms = current ? upgradeTransforms(run, current, proposal) : [];
+    const withdrawn = Object.keys(current?.labels ?? {}).map((key) => [key, null] as const);
     this.options = {
       ...proposal.options,
       ...(this.#waitsAfterHooks && { waitForRollout: false }),
@@ -86,8 +100,8 @@ export class Rollout implements Proposal {
       labels: { ...Object.fromEntries(withdrawn), ...labels },
     };
     this.#liveConfig =
-      !isOffline && (standing ?? given.adopt)
-        ? run.cluster.get(configRef(site.namespace), { signal: run.signal })
+      !isOffline && (current ?? given.adopt)
+        ? run.cluster.get(configRef(installation.namespace), { signal: run.signal })
         : Promise.resolve(undefined);
     // `review` throws its error, unless the attempt has failed before then.
     this.#liveConfig.catch(() => undefined);
@@ -120,8 +134,8 @@ export class Rollout implements Proposal {
     // The error lists what the call did before it failed, so this change is only announced.
     const record = (change: Change): void => this.#run.cluster.emit({ type: "change", change });
     await mendAwsNode({ ...this.#run, record }, async ({ signal }) => {
-      const standing = await readStanding(this.#site, signal);
-      return standing && awsNodeStep(this.#proposal.flavor, this.#config, standing.config);
+      const current = await readCurrent(this.#installation, signal);
+      return current && awsNodeStep(this.#proposal.flavor, this.#config, current.config);
     });
   }
 
@@ -165,7 +179,7 @@ export function isOfAwsNode({ ref }: Change): boolean {
 /** Keeps the certificates that are in use, and rolls the pods whose configuration changes. */
 function upgradeTransforms(
   { cluster }: Run,
-  { revision }: Standing,
+  { revision }: CurrentRevision,
   { history, restartTiming }: CiliumProposal,
 ): Transform[] {
   const keepCertificates: Transform = async (documents, request) => {

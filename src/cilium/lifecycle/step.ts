@@ -30,7 +30,7 @@ import {
   proposeUpgrade,
 } from "./proposal.js";
 import { isOfAwsNode, Rollout } from "./rollout.js";
-import type { Site, Standing } from "./standing.js";
+import type { Installation, CurrentRevision } from "./current.js";
 import { planUninstallCilium, uninstallCilium } from "./uninstall.js";
 
 type Next = Promise<Propose<CiliumProposal>>;
@@ -46,12 +46,12 @@ export function ciliumStep(
   return {
     ...ciliumRemoval(options),
     plan: (call) =>
-      withCilium(call, options, (run, site) =>
-        plan(run, site, options, propose(run, site, options)),
+      withCilium(call, options, (run, installation) =>
+        plan(run, installation, options, propose(run, installation, options)),
       ),
     apply: (call) =>
-      withCilium(call, options, (run, site) =>
-        deploy(run, site, options, propose(run, site, options)),
+      withCilium(call, options, (run, installation) =>
+        deploy(run, installation, options, propose(run, installation, options)),
       ),
   };
 }
@@ -70,16 +70,16 @@ export function ciliumRemoval(options: CiliumOptions & CiliumUninstallOptions): 
  */
 export function editCilium(
   call: Run,
-  { namespace, release }: Site,
+  { namespace, release }: Installation,
   options: EditOptions,
-  edit: (current: Standing) => Promise<Values>,
+  edit: (current: CurrentRevision) => Promise<Values>,
 ): Promise<CallResult> {
   return withCilium<Unreported<CallResult>>(
     call,
     { ...options, namespace, release },
-    (run, site) => {
-      const next = Promise.resolve(proposeEdit(run, site, options, edit));
-      return (options.dryRun ? plan : deploy)(run, site, options, next);
+    (run, installation) => {
+      const next = Promise.resolve(proposeEdit(run, installation, options, edit));
+      return (options.dryRun ? plan : deploy)(run, installation, options, next);
     },
   );
 }
@@ -88,7 +88,7 @@ export function editCilium(
 function withCilium<T extends Unreported<CallResult>>(
   call: Run,
   options: CiliumOptions,
-  task: (run: Run, site: Site) => Promise<T>,
+  task: (run: Run, installation: Installation) => Promise<T>,
 ): Promise<T & CallResult> {
   const { name, namespace } = releaseOf(options);
   return withStep(call, { options, subject: { type: "cilium", name, namespace } }, async (run) =>
@@ -98,7 +98,7 @@ function withCilium<T extends Unreported<CallResult>>(
 
 async function deploy(
   run: Run,
-  site: Site,
+  installation: Installation,
   options: CiliumRevisionOptions,
   next: Next,
 ): Promise<Unreported<CiliumResult>> {
@@ -110,9 +110,9 @@ async function deploy(
   };
   const { result, proposal: rollout } = await deployRelease(
     { ...run, record },
-    { ...options, name: site.release, namespace: site.namespace },
+    { ...options, name: installation.release, namespace: installation.namespace },
     next.then((propose) => async (history) => {
-      attempt = new Rollout(run, site, await propose(history), options);
+      attempt = new Rollout(run, installation, await propose(history), options);
       return attempt;
     }),
   ).catch(async (error: unknown) => {
@@ -126,15 +126,16 @@ async function deploy(
 
 async function plan(
   run: Run,
-  site: Site,
+  installation: Installation,
   options: CiliumRevisionOptions & PreviewOptions,
   next: Next,
 ): Promise<Unreported<CiliumPlan>> {
   const { plan: planned, proposal: rollout } = await planRelease(
     run,
-    { ...options, name: site.release, namespace: site.namespace },
+    { ...options, name: installation.release, namespace: installation.namespace },
     next.then(
-      (propose) => async (history) => new Rollout(run, site, await propose(history), options),
+      (propose) => async (history) =>
+        new Rollout(run, installation, await propose(history), options),
     ),
   );
   const restarted = await rollout.restartPods(planned.changes, { dryRun: true });

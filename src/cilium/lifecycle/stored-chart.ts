@@ -3,9 +3,9 @@ import type { Run } from "../../apply/internal.js";
 import { bulletList, hasCode, isRecord, KubewrightError, printable } from "../../core/internal.js";
 import type { Chart, History } from "../../helm/internal.js";
 import { fieldAt, formatFieldPath, withField } from "../../manifest/internal.js";
-import { hasOwnDefaults } from "../values/memory.js";
+import { hasOwnDefaults } from "../values/origins.js";
 import { droppedLeaves, leavesOf, type ValuePath, type Values } from "../values/tree.js";
-import type { Standing } from "./standing.js";
+import type { CurrentRevision } from "./current.js";
 
 /*
  * `helm upgrade --reuse-values` copies the previous revision's values into the defaults of the
@@ -21,14 +21,14 @@ interface Past {
 /** The stored chart, with its own defaults again for the values that `next` drops. */
 export async function storedChartFor(
   { signal }: Run,
-  { history, standing }: { history: History; standing: Standing },
+  { history, current }: { history: History; current: CurrentRevision },
   next: Values,
 ): Promise<Chart> {
-  const chart = standing.revision.chart();
-  const dropped = droppedLeaves(standing.config, next);
-  if (dropped.length === 0 || hasOwnDefaults(standing, chart.values)) return chart;
+  const chart = current.revision.chart();
+  const dropped = droppedLeaves(current.config, next);
+  if (dropped.length === 0 || hasOwnDefaults(current, chart.values)) return chart;
 
-  const latest = standing.revision.record.version;
+  const latest = current.revision.record.version;
   const pasts = await readPasts(history, latest, signal);
   const values = dropped.reduce((all, { path }) => withOwnDefault(all, path, pasts), chart.values);
   const doubtful = dropped.filter(({ path, value }) => holds(values, path, value));

@@ -1,3 +1,4 @@
+import { sendPatch } from "../../apply/internal.js";
 import {
   boolean,
   CALL_OPTIONS,
@@ -11,17 +12,20 @@ import {
 import { fieldAt, formatRef, withField } from "../../manifest/internal.js";
 import { checkTransition } from "../guards/checks.js";
 import { setupOf } from "../guards/setup.js";
-import type { Installation } from "../installation.js";
+import type { Installation } from "../lifecycle/current.js";
 import { CILIUM_CALL_HINTS } from "../options.js";
+import type { Values } from "../values/tree.js";
 import { configRef } from "../workloads/components.js";
 import {
   isRestartDue,
-  removeKeys,
-  setRestartDue,
+  keyRemovalPatch,
+  readersOfConfig,
+  restart,
+  restartDuePatch,
   settingsOf,
   withoutKeys,
 } from "../workloads/config-map.js";
-import { readersOfConfig, restart } from "../workloads/restart.js";
+import { readInstalled } from "./installed.js";
 import {
   BESIDE_OPERATION,
   operate,
@@ -76,16 +80,12 @@ export class Config {
     );
     const entries = checkEntries(isRecord(first) ? Object.entries(first) : [[first, second]]);
     return operate(this.#installation, options, async (operation) => {
-      await operation.edit(
-        (config) =>
-          entries.reduce(
-            (all, [key, value]) => withField(all, ["extraConfig", key], value),
-            config,
-          ),
-        { restart: options.restart, stated: { extraConfig: Object.fromEntries(entries) } },
-      );
+      await operation.edit((config) => withOverrides(config, entries), {
+        restart: options.restart,
+        stated: { extraConfig: Object.fromEntries(entries) },
+      });
       if (options.restart === false) return;
-      await operation.settle(readersOfConfig(this.#installation.namespace));
+      await operation.waitForRollout(readersOfConfig(this.#installation.namespace));
     });
   }
 
@@ -104,30 +104,26 @@ export class Config {
       const { signal } = run;
       const [live, stored] = await Promise.all([
         this.#read({ signal }),
-        this.#installation.read(signal),
+        readInstalled(operation.installation, signal),
       ]);
       const [settings, values = {}] = [settingsOf(live), stored?.config];
       const stated = { extraConfig: Object.fromEntries(names.map((key) => [key, null])) };
-      const [before, after] = [
-        setupOf(settings, values),
-        setupOf(withoutKeys(settings, names), values),
-      ];
+      const before = setupOf(settings, values);
+      const after = setupOf(withoutKeys(settings, names), values);
       await checkTransition(run, { before, after, stated }, parsed);
 
       const isPresent = names.some((key) => Object.hasOwn(settings, key));
       const restarts = parsed.restart !== false;
       const hasOverride = names.some((key) => fieldAt(values, ["extraConfig", key]) !== undefined);
       const isUnfinished = /^(failed|pending-)/.test(stored?.status ?? "");
-      // Any other upgrade would only bring back the keys that were deleted earlier.
+      // Otherwise no revision is made, since it would bring back the keys that were deleted earlier.
       const edits = hasOverride || isUnfinished;
       if (edits) {
-        await operation.edit(
-          (config) =>
-            names.reduce((all, key) => withField(all, ["extraConfig", key], undefined), config),
-          { stated, restart: false, isRestartOwed: restarts },
-        );
+        const removals = names.map((key) => [key, undefined] as const);
+        const intent = { stated, restart: false, isRestartOwed: restarts };
+        await operation.edit((config) => withOverrides(config, removals), intent);
       } else if (isPresent && restarts && !dryRun) {
-        await setRestartDue(run, live, true);
+        await sendPatch(run, restartDuePatch(live, true));
       }
       if (isPresent || edits) await this.#removeFromConfigMap(operation, names);
       if (restarts && (isPresent || edits || isRestartDue(live))) await this.#restart(operation);
@@ -137,9 +133,7 @@ export class Config {
   /** Rolls the operator and the agents, so that they read the settings again. */
   async restart(options: OperationOptions = {}): Promise<OperationResult> {
     const parsed = parseOptions("config.restart", options, OPERATION_OPTIONS, BESIDE_OPERATION);
-    return operate(this.#installation, parsed, async (operation) => {
-      await this.#restart(operation);
-    });
+    return operate(this.#installation, parsed, (operation) => this.#restart(operation));
   }
 
   async #read({ signal, timeoutMs }: CallOptions): Promise<KubeObject> {
@@ -156,20 +150,26 @@ export class Config {
     changes.push(
       ...(await restart(run, readersOfConfig(this.#installation.namespace), { dryRun })),
     );
-    if (!dryRun && isRestartDue(live)) await setRestartDue(run, live, false);
+    if (!dryRun && isRestartDue(live)) await sendPatch(run, restartDuePatch(live, false));
   }
 
   async #removeFromConfigMap(operation: Operation, keys: readonly string[]): Promise<void> {
     const { run, dryRun } = operation;
     const live = await this.#read({ signal: run.signal });
     const left = keys.filter((key) => Object.hasOwn(settingsOf(live), key));
-    operation.changes.push(...(await removeKeys(run, live, left, { dryRun })));
-    if (left.length === 0) return;
+    const patch = keyRemovalPatch(live, left);
+    if (!patch) return;
+    if (!dryRun) await sendPatch(run, patch);
+    operation.changes.push(patch.change);
     operation.warn(
       `If the chart renders ${left.join(", ")}, its value returns at the next change to the release. Use config.set for a lasting one.`,
       configRef(this.#installation.namespace),
     );
   }
+}
+
+function withOverrides(config: Values, entries: readonly (readonly [string, unknown])[]): Values {
+  return entries.reduce((all, [key, value]) => withField(all, ["extraConfig", key], value), config);
 }
 
 function checkKey(key: unknown): string {

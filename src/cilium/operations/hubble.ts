@@ -6,8 +6,7 @@ import {
   type Table,
 } from "../../core/internal.js";
 import { layerFromObject, layerToObject, overlay, VALUES_OPTIONS } from "../../helm/internal.js";
-import { fieldAt, withField } from "../../manifest/internal.js";
-import type { Installation } from "../installation.js";
+import type { Installation } from "../lifecycle/current.js";
 import { workloadRef } from "../workloads/components.js";
 import {
   BESIDE_OPERATION,
@@ -16,6 +15,7 @@ import {
   RECONFIGURE_OPTIONS,
   type ReconfigureOptions,
 } from "./operation.js";
+import { mapAt, settingAt, type Values, withSettings } from "../values/tree.js";
 
 /** Options of `Hubble.enable`. */
 export interface HubbleOptions extends ReconfigureOptions {
@@ -52,10 +52,12 @@ export class Hubble {
     return operate(this.#installation, parsed, async (operation) => {
       const hubble = layerToObject(layerFromObject(parsed.values));
       await operation.edit(
-        (config) => ({ ...config, hubble: enabled(config["hubble"] ?? {}, parsed) }),
+        (config) => ({ ...config, hubble: enabled(mapAt(config, "hubble"), parsed) }),
         { stated: parsed.values && { hubble } },
       );
-      await operation.settle(PARTS.map((part) => workloadRef(part, this.#installation.namespace)));
+      await operation.waitForRollout(
+        PARTS.map((part) => workloadRef(part, this.#installation.namespace)),
+      );
     });
   }
 
@@ -64,31 +66,29 @@ export class Hubble {
     const parsed = parseOptions("hubble.disable", options, RECONFIGURE_OPTIONS, BESIDE_OPERATION);
     return operate(this.#installation, parsed, async (operation) => {
       await operation.edit((config) =>
-        PARTS.reduce(
-          (result, part) => withField(result, ["hubble", part, "enabled"], false),
-          config,
-        ),
+        withSettings(config, { "hubble.relay.enabled": false, "hubble.ui.enabled": false }),
       );
-      await operation.settle();
+      await operation.waitForRollout();
     });
   }
 }
 
-function refuseContradictions({ relay, ui, values }: HubbleOptions): void {
+function refuseContradictions({ relay, ui, values = {} }: HubbleOptions): void {
   const switches = { enabled: true, "relay.enabled": relay, "ui.enabled": ui };
   for (const [path, meant] of Object.entries(switches)) {
-    const given = fieldAt(values, path.split("."));
+    const given = settingAt(values, path);
     if (meant === undefined || given !== !meant) continue;
     const message = `hubble.enable would set ${path} to ${meant}, but its values say ${given}. Leave one out.`;
     throw new KubewrightError("INVALID_OPTION", message);
   }
 }
 
-function enabled(stored: unknown, { relay, ui, values = {} }: HubbleOptions): unknown {
-  let hubble = layerToObject(overlay(layerFromObject(stored), layerFromObject(values)));
-  // The chart's default is on, and it refuses a relay without it.
-  if (hubble["enabled"] === false) hubble = { ...hubble, enabled: true };
-  const isRelayOn = relay ?? fieldAt(values, ["relay", "enabled"]) ?? true;
-  hubble = withField(hubble, ["relay", "enabled"], isRelayOn);
-  return ui === undefined ? hubble : withField(hubble, ["ui", "enabled"], ui);
+function enabled(stored: Values, { relay, ui, values = {} }: HubbleOptions): Values {
+  const hubble = layerToObject(overlay(layerFromObject(stored), layerFromObject(values)));
+  return withSettings(hubble, {
+    // The chart's default is on, and it refuses a relay without it.
+    ...(hubble["enabled"] === false && { enabled: true }),
+    "relay.enabled": relay ?? settingAt(values, "relay.enabled") ?? true,
+    ...(ui !== undefined && { "ui.enabled": ui }),
+  });
 }

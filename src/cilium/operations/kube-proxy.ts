@@ -1,4 +1,4 @@
-import { isOutdated } from "../../apply/internal.js";
+import { isOutdated, sendPatch } from "../../apply/internal.js";
 import {
   boolean,
   CALL_HINTS,
@@ -13,13 +13,13 @@ import {
   parseOptions,
   type Table,
 } from "../../core/internal.js";
-import { formatRef, listAt, numberAt, textAt } from "../../manifest/internal.js";
+import { formatRef, listAt, numberAt } from "../../manifest/internal.js";
 import { refuse } from "../guards/checks.js";
-import { namesApiServer, replacesKubeProxy, setupOf } from "../guards/setup.js";
-import type { Installation } from "../installation.js";
+import { hasApiAddress, replacesKubeProxy, setupOf } from "../guards/setup.js";
+import type { Installation } from "../lifecycle/current.js";
 import { workloadRef } from "../workloads/components.js";
 import { readSettings } from "../workloads/config-map.js";
-import { isParked, KUBE_PROXY, park, type Parking, restore } from "../workloads/park.js";
+import { isParked, KUBE_PROXY, type Parking, parkingPatch } from "../workloads/park.js";
 import {
   operate,
   type Operation,
@@ -70,46 +70,46 @@ export class KubeProxy {
    */
   async park(options: KubeProxyOptions = {}): Promise<OperationResult> {
     const parsed = parseOptions("kubeProxy.park", options, KUBE_PROXY_OPTIONS, BESIDE_PARKING);
-    const parking = parkingOf(parsed);
-    const { ref } = parking;
-    return operate(this.#installation, parsed, async (operation) => {
-      const { run, dryRun } = operation;
-      const { signal } = run;
-      const live = await run.cluster.get(ref, { signal });
-      if (live && !isParked(live, parking) && !parsed.allowDatapathChange) {
-        await awaitReplacement(operation, ref);
-      }
-      const change = await park(run, parking, { dryRun });
-      operation.changes.push(change ?? { action: "skip", ref, reason: "it does not exist" });
-      if (!change || dryRun || !run.settings.waitForRollout) return;
-      await run.waiter.until(ref, { predicate: hasNoPods }, { signal });
-    });
+    return this.#setParked(true, parsed);
   }
 
   /** Removes that selector, and waits for the pods to be ready. */
   async restore(options: KubeProxyOptions = {}): Promise<OperationResult> {
     const parsed = parseOptions("kubeProxy.restore", options, KUBE_PROXY_OPTIONS, BESIDE_PARKING);
-    const parking = parkingOf(parsed);
-    const { ref } = parking;
-    return operate(this.#installation, parsed, async (operation) => {
-      const change = await restore(operation.run, parking, { dryRun: operation.dryRun });
-      operation.changes.push(change ?? { action: "skip", ref, reason: "it does not exist" });
-      if (change) await operation.settle([ref]);
-    });
+    return this.#setParked(false, parsed);
   }
 
   /** Whether the DaemonSet exists and has the selector. */
   async isParked(options: KubeProxyRef & CallOptions = {}): Promise<boolean> {
     const table: Table<KubeProxyRef & CallOptions> = { ...KUBE_PROXY_REF, ...CALL_OPTIONS };
-    const { signal, timeoutMs, ...named } = parseOptions(
-      "kubeProxy.isParked",
-      options,
-      table,
-      BESIDE_PARKING,
-    );
-    const parking = parkingOf(named);
+    const parsed = parseOptions("kubeProxy.isParked", options, table, BESIDE_PARKING);
+    const { signal, timeoutMs } = parsed;
+    const parking = parkingOf(parsed);
     const daemonSet = await this.#installation.cluster.get(parking.ref, { signal, timeoutMs });
     return daemonSet !== undefined && isParked(daemonSet, parking);
+  }
+
+  #setParked(
+    parked: boolean,
+    { name, namespace, ...options }: KubeProxyOptions,
+  ): Promise<OperationResult> {
+    const parking = parkingOf({ name, namespace });
+    const { ref } = parking;
+    return operate(this.#installation, options, async (operation) => {
+      const { run, dryRun, changes } = operation;
+      const { signal } = run;
+      const live = await run.cluster.get(ref, { signal });
+      if (!live) return void changes.push({ action: "skip", ref, reason: "it does not exist" });
+      if (parked && !isParked(live, parking) && !options.allowDatapathChange) {
+        await awaitReplacement(operation, ref);
+      }
+      const patch = parkingPatch(live, parking, parked);
+      if (patch && !dryRun) await sendPatch(run, patch);
+      changes.push(patch?.change ?? { action: "unchanged", ref });
+      if (!parked) return operation.waitForRollout([ref]);
+      if (dryRun || !run.settings.waitForRollout) return;
+      await run.waiter.until(ref, { predicate: hasNoPods }, { signal });
+    });
   }
 }
 
@@ -122,15 +122,12 @@ async function awaitReplacement(operation: Operation, kubeProxy: ObjectRef): Pro
     run.cluster.get(agentRef, { signal: run.signal }),
   ]);
   const [container] = listAt(agents, "spec", "template", "spec", "containers");
-  const extraEnv = listAt(container, "env");
-  const { settings } = setupOf(stored, { extraEnv, extraArgs: listAt(container, "args") });
-  const hasAddress =
-    namesApiServer(settings) ||
-    extraEnv.some((each) => textAt(each, "name") === "KUBERNETES_SERVICE_HOST");
+  const flags = { extraEnv: listAt(container, "env"), extraArgs: listAt(container, "args") };
+  const setup = setupOf(stored, flags);
   const problem = [
     !agents && `there is no ${formatRef(agentRef)}`,
-    !replacesKubeProxy(settings) && "Cilium does not replace kube-proxy",
-    !hasAddress && "Cilium's agents reach the API server through it",
+    !replacesKubeProxy(setup.settings) && "Cilium does not replace kube-proxy",
+    !hasApiAddress(setup) && "Cilium's agents reach the API server through it",
   ].find(Boolean);
   if (problem) {
     refuse([
@@ -139,7 +136,7 @@ async function awaitReplacement(operation: Operation, kubeProxy: ObjectRef): Pro
         "allowDatapathChange.",
     ]);
   }
-  await operation.settle([agentRef]);
+  await operation.waitForRollout([agentRef]);
 }
 
 function parkingOf(given: KubeProxyRef): Parking {

@@ -1,17 +1,27 @@
-import { ROLLOUT_OPTIONS, type RolloutOptions, type Run, withRun } from "../../apply/internal.js";
+import {
+  ROLLOUT_OPTIONS,
+  type RolloutOptions,
+  type Run,
+  withRun,
+  withStep,
+} from "../../apply/internal.js";
 import {
   boolean,
-  type CallReport,
+  type CallResult,
   type Change,
   didYouMean,
-  KubewrightError,
+  type Emit,
   type ObjectRef,
   type OtherKeys,
   type Table,
 } from "../../core/internal.js";
 import { identityOf } from "../../manifest/internal.js";
-import type { Edit, EditIntent, Installation } from "../installation.js";
+import { withoutOverruled } from "../guards/protections.js";
+import type { EditOptions } from "../lifecycle/proposal.js";
+import type { Installation, CurrentRevision } from "../lifecycle/current.js";
+import { editCilium } from "../lifecycle/step.js";
 import { CILIUM_CALL_HINTS } from "../options.js";
+import type { Values } from "../values/tree.js";
 
 /** Options of every operation that changes a running Cilium. */
 export interface OperationOptions extends RolloutOptions {
@@ -52,57 +62,65 @@ export const BESIDE_OPERATION: OtherKeys = {
 };
 
 /** What an operation did, or with `dryRun` would do. */
-export interface OperationResult extends CallReport {
+export interface OperationResult extends CallResult {
   /** What became of each object. Secret values are masked. */
   readonly changes: readonly Change[];
 }
 
+/** Maps a copy of the stored values to the new ones. It runs again if another call came first. */
+export type Edit = (config: Values, current: CurrentRevision) => Values | Promise<Values>;
+
+type EditIntent = Pick<EditOptions, "stated" | "restart" | "isRestartOwed">;
+
 const AWAITED_KINDS = new Set(["DaemonSet", "Deployment", "Service"]);
 
-/** The steps of one operation on one cluster. */
+/** The part of a call that is about one cluster's Cilium. */
 export class Operation {
-  readonly run: Run;
   readonly installation: Installation;
-  readonly options: ReconfigureOptions;
   readonly dryRun: boolean;
   readonly changes: Change[] = [];
+  readonly #options: ReconfigureOptions;
+  #makesRevision = false;
 
-  constructor(installation: Installation, run: Run, options: ReconfigureOptions) {
-    this.installation = installation.within(run);
-    this.run = run;
-    this.options = options;
+  constructor(
+    readonly run: Run,
+    installation: Installation,
+    options: ReconfigureOptions,
+  ) {
+    this.installation = { ...installation, cluster: run.cluster };
     this.dryRun = options.dryRun ?? false;
+    this.#options = options;
   }
 
   /**
-   * Changes the release's values and leaves the wait to `settle`. Helm would wait before its hooks,
-   * and in older charts a hook makes the certificates without which the pods never start.
+   * Changes the release's values, with the stored chart, and does not wait. Helm would wait before
+   * its hooks, and in older charts a hook makes the certificates that the pods need to start.
    */
-  async edit(change: Edit, intent: EditIntent = {}): Promise<readonly Change[]> {
-    const { force, allowDatapathChange, recoverPending } = this.options;
-    const { changes } = await this.installation.edit(change, {
-      signal: this.run.signal,
-      force,
-      allowDatapathChange,
-      recoverPending,
-      dryRun: this.dryRun,
-      waitForRollout: false,
-      ...intent,
-    });
+  async edit(edit: Edit, intent: EditIntent = {}): Promise<void> {
+    const { force, allowDatapathChange, recoverPending, dryRun } = this.#options;
+    const options = { force, allowDatapathChange, recoverPending, dryRun, waitForRollout: false };
+    const { changes, hasChanges } = await editCilium(
+      this.run,
+      this.installation,
+      { ...options, ...intent },
+      async (current) =>
+        edit(structuredClone(withoutOverruled(current.config, intent.stated ?? {})), current),
+    );
     this.changes.push(...changes);
-    return changes;
+    this.#makesRevision ||= hasChanges;
   }
 
   /**
    * Waits for what has changed, and for those of `subjects` that exist, which an earlier call may
-   * have left half rolled out. A fault elsewhere in the release is no bar.
+   * have left half rolled out. It ignores the rest of the release.
    */
-  async settle(subjects: readonly ObjectRef[] = []): Promise<void> {
+  async waitForRollout(subjects: readonly ObjectRef[] = []): Promise<void> {
     const { cluster, waiter, signal, settings } = this.run;
     if (this.dryRun || !settings.waitForRollout) return;
     const written = this.changes
-      .filter((change) => isWrite(change) && AWAITED_KINDS.has(change.ref.kind))
-      .map(({ ref }) => ref);
+      .filter(({ action }) => ["create", "update", "replace"].includes(action))
+      .map(({ ref }) => ref)
+      .filter(({ kind }) => AWAITED_KINDS.has(kind));
     const found = await Promise.all(subjects.map((ref) => cluster.get(ref, { signal })));
     const present = subjects.filter((_, index) => found[index]);
     const refs = new Map([...present, ...written].map((ref) => [identityOf(ref), ref]));
@@ -112,28 +130,47 @@ export class Operation {
   warn(message: string, ref?: ObjectRef): void {
     this.run.cluster.emit({ type: "warning", message, ...(ref && { ref }) });
   }
+
+  result(): OperationResult {
+    return this.run.report({ changes: this.changes, hasChanges: this.#makesRevision });
+  }
 }
 
-function isWrite({ action }: Change): boolean {
-  return action === "create" || action === "update" || action === "replace";
-}
-
-/** Runs the steps under one deadline. An error carries the changes of the steps before it. */
-export async function operate(
+/** Runs one public call that changes a single cluster. */
+export function operate(
   installation: Installation,
   options: ReconfigureOptions,
-  steps: (operation: Operation) => Promise<void>,
+  task: (operation: Operation) => Promise<void>,
 ): Promise<OperationResult> {
-  let changes: readonly Change[] = [];
-  try {
-    return await withRun(installation.cluster, options, async (run) => {
-      const operation = new Operation(installation, run, options);
-      changes = operation.changes;
-      await steps(operation);
-      return run.report({ changes });
-    });
-  } catch (error) {
-    if (!(error instanceof KubewrightError) || options.dryRun) throw error;
-    throw error.amend({ changes: [...new Set([...changes, ...error.changes])] });
-  }
+  return withCall(installation, options, async (operation) => {
+    await task(operation);
+    return operation.result();
+  });
+}
+
+/** Runs one public call, under its deadline. */
+export function withCall<T>(
+  installation: Installation,
+  options: ReconfigureOptions,
+  task: (operation: Operation) => Promise<T>,
+): Promise<T> {
+  return withRun(installation.cluster, options, (run) =>
+    withOperation(run, installation, options, task),
+  );
+}
+
+/** Runs one step of a call. In a mesh, the installation may be on another cluster than the call. */
+export function withOperation<T>(
+  call: Run,
+  installation: Installation,
+  options: ReconfigureOptions,
+  task: (operation: Operation) => Promise<T>,
+): Promise<T> {
+  const { cluster, release: name, namespace } = installation;
+  const emit: Emit = (event) => cluster.emit(call.secrets.maskReport(event));
+  return withStep(
+    { ...call, cluster: cluster.forCaller({ emit }) },
+    { options, subject: { type: "cilium", name, namespace } },
+    (run) => task(new Operation(run, installation, options)),
+  );
 }

@@ -1,4 +1,4 @@
-import type { Cluster } from "../../cluster.js";
+import { type Run, Stall } from "../../apply/internal.js";
 import {
   bulletList,
   hasCode,
@@ -23,34 +23,30 @@ interface Poll<T> {
 
 /** Reads until nothing is in the way. A timeout lists what last was. */
 export async function pollUntilClear<T>(
-  cluster: Cluster,
-  signal: AbortSignal,
+  { cluster, signal }: Run,
   { subject, ref, read, obstacles: obstaclesIn }: Poll<T>,
 ): Promise<T> {
-  const startedAt = performance.now();
+  const stall = new Stall(cluster, ref);
   let obstacles: readonly string[] = [];
-  let outcome: "done" | "failed" = "failed";
   try {
     for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(pause * 1.5, LONGEST_PAUSE_MS)) {
-      const [earlier] = obstacles;
       try {
         const state = await read();
-        const found = obstaclesIn(state);
-        if (found.length === 0) {
-          outcome = "done";
+        obstacles = obstaclesIn(state);
+        if (obstacles.length === 0) {
+          stall.end("done");
           return state;
         }
-        obstacles = found;
       } catch (error) {
         // A cluster that has never answered is more likely misconfigured than restarting.
-        if (!earlier || !hasCode(error, "UNREACHABLE", "SERVER_ERROR")) throw error;
+        if (!stall.reason || !hasCode(error, "UNREACHABLE", "SERVER_ERROR")) throw error;
         obstacles = [error.message];
       }
-      const [reason] = obstacles;
-      if (reason && reason !== earlier) cluster.emit({ type: "waiting", ref, reason });
+      stall.announce(obstacles[0] ?? "");
       await sleep(pause, signal);
     }
   } catch (error) {
+    stall.end("failed");
     if (!hasCode(error, "TIMEOUT") || obstacles.length === 0) throw error;
     const message = [
       `${error.message.replace(/\.$/, "")} waiting for ${subject} to be ready:`,
@@ -58,8 +54,5 @@ export async function pollUntilClear<T>(
       "Remove the cause, or raise timeoutMs.",
     ].join("\n");
     throw new KubewrightError("TIMEOUT", message, { ref });
-  } finally {
-    const elapsedMs = Math.round(performance.now() - startedAt);
-    if (obstacles.length > 0) cluster.emit({ type: "waited", ref, outcome, elapsedMs });
   }
 }

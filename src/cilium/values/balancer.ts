@@ -1,8 +1,7 @@
-import { isRecord } from "../../core/internal.js";
 import { type Layer, layerFromObject, layerToObject, overlay } from "../../helm/internal.js";
 import { withField } from "../../manifest/internal.js";
 import type { Flavor } from "./flavor.js";
-import { pathOf, settingAt, type Values } from "./tree.js";
+import { mapAt, pathOf, settingAt, type Values } from "./tree.js";
 
 type Annotations = Readonly<Record<string, string>>;
 
@@ -75,7 +74,7 @@ export function withInternalBalancer(
   const losesAnnotations = exposureOf(before) === "internal" && !exposureOf(values);
   if (!hasMeshBalancer(values) || (hasMeshBalancer(before) && !losesAnnotations)) return next;
   const given = { ...allAnnotations(values), ...allAnnotations(stated) };
-  const keys = switchesOf(flavor).filter((key) => key in given);
+  const keys = annotationKeysOf(flavor).filter((key) => key in given);
   const isPublic = keys.some((key) => given[key] === null || isPublicWord(given[key]));
   if (isPublic || (!INTERNAL_BY_FLAVOR[flavor] && keys.some((key) => given[key]))) return next;
   const missing = Object.entries(internalAnnotations(flavor)).filter(([key]) => !given[key]);
@@ -92,17 +91,17 @@ export function internalAnnotations(flavor: Flavor): Annotations {
   };
 }
 
-/** Where a cloud has two annotations, a stored one must not hide that the other now says public. */
+/** EKS and GKE have two annotations each. If the call makes one public, drops the stored other. */
 export function withoutOverruledAnnotations(stored: Values, stated: Values): Values {
   const given = allAnnotations(stated);
-  return [switchesOf("EKS"), switchesOf("GKE")]
+  return [annotationKeysOf("EKS"), annotationKeysOf("GKE")]
     .filter((keys) => keys.some((key) => isPublicWord(given[key])))
     .flat()
     .filter((key) => !(key in meshAnnotations(stated)) && key in meshAnnotations(stored))
     .reduce((all, key) => withField(all, [...MESH_ANNOTATIONS, key], undefined), stored);
 }
 
-function switchesOf(flavor: Flavor): string[] {
+function annotationKeysOf(flavor: Flavor): string[] {
   const keys = Object.keys(INTERNAL_BY_FLAVOR[flavor] ?? INTERNAL_ANYWHERE);
   return flavor === "GKE" ? [...keys, GKE_OLD_TYPE] : keys;
 }
@@ -114,9 +113,4 @@ function isPublicWord(value: unknown): boolean {
 /** The Service also gets the annotations that all of the mesh's objects do. */
 function allAnnotations(values: Values): Values {
   return { ...mapAt(values, "clustermesh.annotations"), ...meshAnnotations(values) };
-}
-
-function mapAt(values: Values, dotted: string): Values {
-  const map = settingAt(values, dotted);
-  return isRecord(map) ? map : {};
 }

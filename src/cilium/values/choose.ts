@@ -1,42 +1,37 @@
 import { createHash } from "node:crypto";
 import { isRecord, KubewrightError, printable } from "../../core/internal.js";
 import { formatFieldPath, withField } from "../../manifest/internal.js";
-import type { ApiAddress, Ask, ClusterFacts, FactName } from "./facts.js";
-import {
-  detectFlavor,
-  type Finding,
-  type Flavor,
-  FLAVOR_SETTINGS,
-  type Settings,
-} from "./flavor.js";
-import type { Memory } from "./memory.js";
+import type { ApiAddress, ClusterFacts, FactName, ReadFact } from "./facts.js";
+import { type Conclusion, detectFlavor, type Flavor, FLAVOR_SETTINGS } from "./flavor.js";
 import { type DatapathMode, MODE_SETTINGS, modeOf, requestedMode, usualMode } from "./mode.js";
+import type { ValueOrigins } from "./origins.js";
 import {
   type Leaf,
   leavesOf,
   overlaps,
   pathOf,
   settingAt,
+  type Settings,
   type ValuePath,
   type Values,
   wordAt,
 } from "./tree.js";
 
 /** All that the values depend on. */
-export interface Situation {
+export interface ChoiceInput {
   readonly facts: ClusterFacts;
   /** The caller's values. */
   readonly stated: Values;
   readonly flavor?: Flavor;
   readonly datapathMode?: DatapathMode;
   /** Undefined for a new release. */
-  readonly memory?: Memory;
+  readonly origins?: ValueOrigins;
 }
 
 export interface Choice {
-  readonly flavor: Finding<Flavor>;
-  readonly mode: Finding<DatapathMode>;
-  /** What is to lie beneath the caller's values. */
+  readonly flavor: Conclusion<Flavor>;
+  readonly mode: Conclusion<DatapathMode>;
+  /** The chosen values, which the caller's override. */
   readonly values: Values;
   /** By field path, for these values and the caller's. */
   readonly reasons: Record<string, string>;
@@ -44,75 +39,91 @@ export interface Choice {
   /** Why Cilium cannot work with these values. */
   readonly faults: readonly string[];
   /** The facts that the choice depends on but lacks. With any, it is a guess. */
-  readonly gaps: readonly FactName[];
+  readonly missingFacts: readonly FactName[];
 }
 
 /** The values that cilium-cli would add to the caller's, or that the release must keep. */
-export function chooseValues(situation: Situation): Choice {
-  const draft = new Draft(situation.facts, situation.stated, situation.memory);
-  const flavor = chooseFlavor(draft, situation);
-  const mode = chooseMode(draft, situation, flavor[0]);
-  const id = settingAt(situation.stated, "cluster.id");
+export function chooseValues(input: ChoiceInput): Choice {
+  const builder = new ValuesBuilder(input.facts, input.stated, input.origins);
+  const flavor = chooseFlavor(builder, input);
+  const mode = chooseMode(builder, input, flavor[0]);
+  const id = settingAt(input.stated, "cluster.id");
 
-  draft.set({ "operator.replicas": 1 }, "two replicas would need two nodes");
-  draft.set(FLAVOR_SETTINGS[flavor[0]], `the flavor is ${flavor[0]}`);
-  draft.set(MODE_SETTINGS[mode[0]], `the datapath mode is ${mode[0]}`);
-  if (draft.isOpen("cluster.name")) {
-    const name = deriveName(draft.ask("clusterName") ?? "", flavor[0], id);
-    draft.set({ "cluster.name": name }, "it follows from the kubeconfig's name for the cluster");
+  builder.set({ "operator.replicas": 1 }, "two replicas would need two nodes");
+  builder.set(FLAVOR_SETTINGS[flavor[0]], `the flavor is ${flavor[0]}`);
+  builder.set(MODE_SETTINGS[mode[0]], `the datapath mode is ${mode[0]}`);
+  if (builder.isOpen("cluster.name")) {
+    const name = deriveName(builder.readFact("clusterName") ?? "", flavor[0], id);
+    builder.set({ "cluster.name": name }, "it follows from the kubeconfig's name for the cluster");
   }
-  if (flavor[0] === "GKE" && draft.isOpen("ipv4NativeRoutingCIDR")) {
-    draft.set({ ipv4NativeRoutingCIDR: draft.ask("gkePodCidr") }, "it is the cluster's pod range");
+  if (flavor[0] === "GKE" && builder.isOpen("ipv4NativeRoutingCIDR")) {
+    builder.set(
+      { ipv4NativeRoutingCIDR: builder.readFact("gkePodCidr") },
+      "it is the cluster's pod range",
+    );
   }
-  if (mode[0] === "azure") addAzureIdentity(draft, situation, flavor[0]);
+  if (mode[0] === "azure") addAzureIdentity(builder, input, flavor[0]);
   // K3s has kube-proxy built in, where no DaemonSet shows it.
-  if (flavor[0] !== "K3s") replaceKubeProxy(draft, situation, flavor[0]);
+  if (flavor[0] !== "K3s") replaceKubeProxy(builder, input, flavor[0]);
 
-  const { warnings, faults, gaps } = draft;
+  const { warnings, faults, missingFacts } = builder;
   return {
     flavor,
     mode,
-    values: draft.values(),
-    reasons: draft.reasons(),
+    values: builder.values(),
+    reasons: builder.reasons(),
     warnings,
     faults,
-    gaps: [...gaps],
+    missingFacts: [...missingFacts],
   };
 }
 
-function chooseFlavor(draft: Draft, { flavor, memory }: Situation): Finding<Flavor> {
-  const recorded = memory?.flavor;
-  if (!flavor) return recorded ? [recorded, "the release has it"] : detectFlavor(draft.ask);
+function chooseFlavor(
+  builder: ValuesBuilder,
+  { flavor, origins }: ChoiceInput,
+): Conclusion<Flavor> {
+  const recorded = origins?.flavor;
+  if (!flavor) return recorded ? [recorded, "the release has it"] : detectFlavor(builder.readFact);
   if (flavor !== recorded) {
     const [before, after] = [FLAVOR_SETTINGS[recorded ?? flavor], FLAVOR_SETTINGS[flavor]];
-    draft.reopen(...Object.keys({ ...before, ...after }));
+    builder.reopen(...Object.keys({ ...before, ...after }));
   }
   return [flavor, "you stated it"];
 }
 
-function chooseMode(draft: Draft, situation: Situation, flavor: Flavor): Finding<DatapathMode> {
-  const { datapathMode, stated, memory } = situation;
-  const requested: Finding<DatapathMode> | undefined = datapathMode
+function chooseMode(
+  builder: ValuesBuilder,
+  input: ChoiceInput,
+  flavor: Flavor,
+): Conclusion<DatapathMode> {
+  const { datapathMode, stated, origins } = input;
+  const requested: Conclusion<DatapathMode> | undefined = datapathMode
     ? [datapathMode, "you stated it"]
-    : requestedMode(stated, memory?.config);
-  if (!memory) return requested ?? usualMode(flavor, draft.ask);
+    : requestedMode(stated, origins?.config);
+  if (!origins) return requested ?? usualMode(flavor, builder.readFact);
 
-  const installed = modeOf(memory.config);
-  // Native routing that the caller's own values asked for cannot outlast them.
-  const isWithdrawn = installed === "native" && draft.isOpen("routingMode");
-  const isMoved = flavor !== (memory.flavor ?? flavor);
-  const mode: Finding<DatapathMode> =
+  const installed = modeOf(origins.config);
+  // If the caller's values chose native routing, it ends when they no longer state it.
+  const isWithdrawn = installed === "native" && builder.isOpen("routingMode");
+  const isMoved = flavor !== (origins.flavor ?? flavor);
+  const mode: Conclusion<DatapathMode> =
     requested ??
-    (isWithdrawn || isMoved ? usualMode(flavor, draft.ask) : [installed, "the release has it"]);
+    (isWithdrawn || isMoved
+      ? usualMode(flavor, builder.readFact)
+      : [installed, "the release has it"]);
   if (mode[0] !== installed) {
     const paths = Object.keys({ ...MODE_SETTINGS[installed], ...MODE_SETTINGS[mode[0]] });
-    draft.reopen(...paths, ...(installed === "azure" ? ["azure"] : []));
+    builder.reopen(...paths, ...(installed === "azure" ? ["azure"] : []));
   }
   return mode;
 }
 
-function addAzureIdentity(draft: Draft, { stated, facts }: Situation, flavor: Flavor): void {
-  const lacks = (key: string): boolean => !draft.has(`azure.${key}`);
+function addAzureIdentity(
+  builder: ValuesBuilder,
+  { stated, facts }: ChoiceInput,
+  flavor: Flavor,
+): void {
+  const lacks = (key: string): boolean => !builder.has(`azure.${key}`);
   const { aksCluster } = facts;
   const credentials = lacks("userAssignedIdentityID")
     ? ["tenantID", "clientID", "clientSecret"]
@@ -130,19 +141,19 @@ function addAzureIdentity(draft: Draft, { stated, facts }: Situation, flavor: Fl
     );
   }
   if (flavor === "AKS" && lacks("subscriptionID")) {
-    draft.reopen("azure.subscriptionID");
-    draft.set({ "azure.subscriptionID": draft.ask("azureSubscriptionId") }, "az uses it");
+    builder.reopen("azure.subscriptionID");
+    builder.set({ "azure.subscriptionID": builder.readFact("azureSubscriptionId") }, "az uses it");
   }
   if (flavor === "AKS" && lacks("resourceGroup")) {
-    draft.reopen("azure.resourceGroup");
-    draft.set(
-      { "azure.resourceGroup": draft.ask("aksCluster")?.nodeResourceGroup },
+    builder.reopen("azure.resourceGroup");
+    builder.set(
+      { "azure.resourceGroup": builder.readFact("aksCluster")?.nodeResourceGroup },
       "it holds the nodes",
     );
   }
   const group = wordAt(stated, "azure.resourceGroup");
   if (group && aksCluster && group !== aksCluster.nodeResourceGroup) {
-    draft.faults.push(
+    builder.faults.push(
       printable(
         `The operator will look for the nodes in the resource group ${group}, but they are in ` +
           `${aksCluster.nodeResourceGroup}. Set azure.resourceGroup to that, and datapathMode to azure.`,
@@ -151,29 +162,34 @@ function addAzureIdentity(draft: Draft, { stated, facts }: Situation, flavor: Fl
   }
 }
 
-function replaceKubeProxy(draft: Draft, { stated }: Situation, flavor: Flavor): void {
+function replaceKubeProxy(builder: ValuesBuilder, { stated }: ChoiceInput, flavor: Flavor): void {
   const addressKeys = ["k8sServiceHost", "k8sServicePort"];
-  if (String(stated.kubeProxyReplacement) === "true" && !draft.has("k8sServiceHost")) {
-    draft.reopen(...addressKeys.filter((key) => !draft.has(key)));
+  if (String(stated.kubeProxyReplacement) === "true" && !builder.has("k8sServiceHost")) {
+    builder.reopen(...addressKeys.filter((key) => !builder.has(key)));
   }
-  const needsAddress = !draft.has("k8sServiceHostRef") && addressKeys.some((k) => draft.isOpen(k));
-  if (!needsAddress && !draft.isOpen("kubeProxyReplacement")) return;
-  if (draft.ask("kubeProxy") !== false) return;
+  const needsAddress =
+    !builder.has("k8sServiceHostRef") && addressKeys.some((k) => builder.isOpen(k));
+  if (!needsAddress && !builder.isOpen("kubeProxyReplacement")) return;
+  if (builder.readFact("kubeProxy") !== false) return;
 
-  const needsHost = needsAddress && draft.isOpen("k8sServiceHost");
-  const found = findApiAddress(flavor, draft.ask, needsHost ? draft.warn : () => undefined);
+  const needsHost = needsAddress && builder.isOpen("k8sServiceHost");
+  const found = findApiAddress(
+    flavor,
+    builder.readFact,
+    needsHost ? builder.warn : () => undefined,
+  );
   if (found) {
     const [{ host, port }, reason] = found;
-    draft.set({ kubeProxyReplacement: true }, "the cluster has no kube-proxy");
-    if (needsAddress) draft.set({ k8sServiceHost: host, k8sServicePort: port }, reason);
+    builder.set({ kubeProxyReplacement: true }, "the cluster has no kube-proxy");
+    if (needsAddress) builder.set({ k8sServiceHost: host, k8sServicePort: port }, reason);
     return;
   }
   // GKE runs kube-proxy as static pods, so there the lack of a DaemonSet says nothing.
   if (flavor === "GKE") return;
-  if (draft.has("k8sServiceHostRef") || addressKeys.every((key) => draft.has(key))) {
-    draft.set({ kubeProxyReplacement: true }, "the cluster has no kube-proxy");
+  if (builder.has("k8sServiceHostRef") || addressKeys.every((key) => builder.has(key))) {
+    builder.set({ kubeProxyReplacement: true }, "the cluster has no kube-proxy");
   } else {
-    draft.warn(
+    builder.warn(
       "The cluster has no kube-proxy DaemonSet, and the API server's host and port could not be " +
         "worked out. If Cilium is to replace kube-proxy, set kubeProxyReplacement, " +
         "k8sServiceHost and k8sServicePort.",
@@ -184,30 +200,30 @@ function replaceKubeProxy(draft: Draft, { stated }: Situation, flavor: Flavor): 
 type Chosen = Leaf & { readonly reason: string };
 
 /**
- * Values that are being chosen beneath the caller's. On a new release every path is open to
+ * Collects the values that we add to the caller's. On a new release every path is open to
  * choice. On an existing one, only those that the caller stated last time, or that are reopened.
  */
-export class Draft {
+class ValuesBuilder {
   readonly warnings: string[] = [];
   readonly faults: string[] = [];
   /** The facts that were asked for and not known, in that order. */
-  readonly gaps = new Set<FactName>();
+  readonly missingFacts = new Set<FactName>();
   readonly #facts: ClusterFacts;
   readonly #stated: readonly Leaf[];
-  /** Undefined when all are. */
+  /** The paths that may be set. Undefined if all may. */
   readonly #open: ValuePath[] | undefined;
   #chosen: Chosen[];
 
-  constructor(facts: ClusterFacts, stated: Values, memory: Memory | undefined) {
+  constructor(facts: ClusterFacts, stated: Values, origins: ValueOrigins | undefined) {
     this.#facts = facts;
-    // An empty map merges with what lies beneath it, and so states nothing.
+    // An empty map overrides nothing, so it does not count as stated.
     this.#stated = leavesOf(stated).filter(({ value }) => !isRecord(value));
-    this.#open = memory?.stated.map(({ path }) => path);
-    this.#chosen = (memory?.kept ?? []).map((leaf) => ({ ...leaf, reason: "the release has it" }));
+    this.#open = origins?.stated.map(({ path }) => path);
+    this.#chosen = (origins?.kept ?? []).map((leaf) => ({ ...leaf, reason: "the release has it" }));
   }
 
-  readonly ask: Ask = (name) => {
-    if (this.#facts[name] === undefined) this.gaps.add(name);
+  readonly readFact: ReadFact = (name) => {
+    if (this.#facts[name] === undefined) this.missingFacts.add(name);
     return this.#facts[name];
   };
 
@@ -245,19 +261,19 @@ export class Draft {
     }
   }
 
-  /** What is to lie beneath the caller's values. */
+  /** The chosen values, which the caller's override. */
   values(): Values {
-    return this.#standing().reduce((all, { path, value }) => withField(all, path, value), {});
+    return this.#inEffect().reduce((all, { path, value }) => withField(all, path, value), {});
   }
 
   reasons(): Record<string, string> {
     const stated = this.#stated.map((leaf) => ({ ...leaf, reason: "you stated it" }));
     return Object.fromEntries(
-      [...this.#standing(), ...stated].map(({ path, reason }) => [formatFieldPath(path), reason]),
+      [...this.#inEffect(), ...stated].map(({ path, reason }) => [formatFieldPath(path), reason]),
     );
   }
 
-  #standing(): Chosen[] {
+  #inEffect(): Chosen[] {
     return this.#chosen.filter(({ path }) => !this.#isStated(path));
   }
 
@@ -300,23 +316,23 @@ const HOST_AND_PORT = /^\w+:\/\/(?:[^/@]*@)?(?:\[([^\]]+)\]|([^/:]+)):(\d+)\/?$/
 const ENDPOINT_REASON = "the EndpointSlice default/kubernetes says so";
 
 /** Where agents find the API server when no kube-proxy serves its Service address. */
-export function findApiAddress(
+function findApiAddress(
   flavor: Flavor,
-  ask: Ask,
+  readFact: ReadFact,
   warn: (message: string) => void,
-): Finding<ApiAddress> | undefined {
+): Conclusion<ApiAddress> | undefined {
   // kind's kubeconfig names a port that is published on the host, outside the nodes' network.
   if (flavor === "kind") {
-    const endpoint = ask("apiEndpoint");
+    const endpoint = readFact("apiEndpoint");
     return endpoint ? [endpoint, ENDPOINT_REASON] : undefined;
   }
-  const [, bracketed, plain, port] = HOST_AND_PORT.exec(ask("server") ?? "") ?? [];
+  const [, bracketed, plain, port] = HOST_AND_PORT.exec(readFact("server") ?? "") ?? [];
   const host = bracketed ?? plain;
   if (host === undefined) return undefined;
-  const direct: Finding<ApiAddress> = [{ host, port: Number(port) }, "the server's URL says so"];
-  if (!isLoopback(host) || ask("nodes")?.length === 1) return direct;
+  const direct: Conclusion<ApiAddress> = [{ host, port: Number(port) }, "the server's URL says so"];
+  if (!isLoopback(host) || readFact("nodes")?.length === 1) return direct;
 
-  const endpoint = ask("apiEndpoint");
+  const endpoint = readFact("apiEndpoint");
   const problem = `The kubeconfig reaches the API server at ${printable(host)}, a loopback address`;
   const remedy = "Set k8sServiceHost and k8sServicePort to an address that every node can reach.";
   if (endpoint && !isLoopback(endpoint.host)) {

@@ -47,7 +47,7 @@ const apiAddress = shape<ApiAddress>({
   port: required(numberWhere((n) => Number.isInteger(n) && n > 0 && n < 65_536, "a port number")),
 });
 
-// Nothing depends on a node's name, so it cannot mislead.
+// A node's name is accepted and ignored.
 const node = shape<NonNullable<ClusterFacts["nodes"]>[number]>(
   { labels: mapOf(string) },
   { siblings: { name: string } },
@@ -71,5 +71,5 @@ export const clusterFacts: Parser<ClusterFacts> = shape<ClusterFacts>({
 
 export type FactName = keyof ClusterFacts;
 
-/** Reads a fact, and notes that the answer depends on it. */
-export type Ask = <Name extends FactName>(name: Name) => ClusterFacts[Name];
+/** Reads a fact, and notes it as missing if it is not known. */
+export type ReadFact = <Name extends FactName>(name: Name) => ClusterFacts[Name];

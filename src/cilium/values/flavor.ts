@@ -1,4 +1,5 @@
-import type { Ask } from "./facts.js";
+import type { ReadFact } from "./facts.js";
+import type { Settings } from "./tree.js";
 
 /** The kind of cluster, which decides the values that Cilium needs. */
 export type Flavor =
@@ -12,8 +13,6 @@ export type Flavor =
   | "EKS"
   | "AKS"
   | "unknown";
-
-export type Settings = Readonly<Record<string, unknown>>;
 
 /** What each flavor needs in any datapath mode, by dotted path. */
 export const FLAVOR_SETTINGS: Readonly<Record<Flavor, Settings>> = {
@@ -62,22 +61,22 @@ export function isFlavor(word: unknown): word is Flavor {
 }
 
 /** A conclusion, and the reason as a clause: "a node has GKE's labels". */
-export type Finding<T> = readonly [conclusion: T, reason: string];
+export type Conclusion<T> = readonly [conclusion: T, reason: string];
 
-export function detectFlavor(ask: Ask): Finding<Flavor> {
-  const [context = "", cluster = ""] = [ask("contextName"), ask("clusterName")];
+export function detectFlavor(readFact: ReadFact): Conclusion<Flavor> {
+  const [context = "", cluster = ""] = [readFact("contextName"), readFact("clusterName")];
   const named = flavorByName(context, cluster);
   if (named) return [named, "the kubeconfig's names say so"];
 
-  const host = hostOf(ask("server") ?? "");
+  const host = hostOf(readFact("server") ?? "");
   const [hosted] = HOSTED.find(([, domain]) => domain.test(host)) ?? [];
   if (hosted) return [hosted, "the server's address says so"];
 
-  for (const { labels = {} } of ask("nodes") ?? []) {
+  for (const { labels = {} } of readFact("nodes") ?? []) {
     const labelled = flavorByLabels(labels);
     if (labelled) return [labelled, "a node's labels say so"];
   }
-  if (ask("apiGroups")?.includes("route.openshift.io")) {
+  if (readFact("apiGroups")?.includes("route.openshift.io")) {
     return ["OpenShift", "the cluster serves route.openshift.io"];
   }
   // cilium-cli lets every other sign overrule this one.

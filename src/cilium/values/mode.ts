@@ -1,6 +1,6 @@
-import type { Ask } from "./facts.js";
-import type { Finding, Flavor, Settings } from "./flavor.js";
-import { settingAt, type Values, wordAt } from "./tree.js";
+import type { ReadFact } from "./facts.js";
+import type { Conclusion, Flavor } from "./flavor.js";
+import { settingAt, type Settings, type Values, wordAt } from "./tree.js";
 
 /** How pods get their addresses and reach each other, as with `--datapath-mode`. */
 export type DatapathMode = "tunnel" | "native" | "aws-eni" | "gke" | "azure" | "aks-byocni";
@@ -51,21 +51,24 @@ export function chainsToAws(values: Values): boolean {
 }
 
 /** The mode that the caller's values ask for, if any. */
-export function requestedMode(stated: Values, stored?: Values): Finding<DatapathMode> | undefined {
+export function requestedMode(
+  stated: Values,
+  stored?: Values,
+): Conclusion<DatapathMode> | undefined {
   const azureMode = azureModeOf(stated);
   if (azureMode) return [azureMode, "your values turn it on"];
   const routingMode = statedRouting(stated);
   if (routingMode !== "native" && routingMode !== "tunnel") return undefined;
-  // To spell out what a release does already is not to ask for another mode.
+  // Stating the routing that the release already has keeps its mode.
   const mode = stored && routingOf(stored) === routingMode ? modeOf(stored) : routingMode;
   return [mode, `your routingMode is ${routingMode}`];
 }
 
-export function usualMode(flavor: Flavor, ask: Ask): Finding<DatapathMode> {
+export function usualMode(flavor: Flavor, readFact: ReadFact): Conclusion<DatapathMode> {
   if (flavor === "EKS") return ["aws-eni", "it is the usual mode on EKS"];
   if (flavor === "GKE") return ["gke", "it is the usual mode on GKE"];
   if (flavor !== "AKS") return ["tunnel", "it works on any network"];
-  const plugin = ask("aksCluster")?.networkPlugin ?? "none";
+  const plugin = readFact("aksCluster")?.networkPlugin ?? "none";
   return [plugin === "none" ? "aks-byocni" : "azure", `the AKS network plugin is ${plugin}`];
 }
 

@@ -1,8 +1,11 @@
 import { isRecord } from "../../core/internal.js";
-import { fieldAt } from "../../manifest/internal.js";
+import { fieldAt, withField } from "../../manifest/internal.js";
 
 /** A chart's values as plain data. */
 export type Values = Record<string, unknown>;
+
+/** Values by dotted path. */
+export type Settings = Readonly<Record<string, unknown>>;
 
 export type ValuePath = readonly string[];
 
@@ -40,6 +43,20 @@ export function settingAt(values: Values, dotted: string): unknown {
 export function wordAt(values: Values, dotted: string): string | undefined {
   const value = settingAt(values, dotted);
   return typeof value === "string" && value !== "" ? value : undefined;
+}
+
+/** Empty for anything but a map. */
+export function mapAt(values: Values, dotted: string): Values {
+  const map = settingAt(values, dotted);
+  return isRecord(map) ? map : {};
+}
+
+/** A copy with these settings. An undefined one is removed. */
+export function withSettings(values: Values, settings: Settings): Values {
+  return Object.entries(settings).reduce(
+    (all, [dotted, value]) => withField(all, pathOf(dotted), value),
+    values,
+  );
 }
 
 /** Whether the paths are the same, or one lies within the other. */

@@ -1,8 +1,8 @@
 import { type FieldPatch, patchOf, type Run, sendPatch } from "../../apply/internal.js";
 import type { Cluster } from "../../cluster.js";
-import { type Change, isRecord, type KubeObject } from "../../core/internal.js";
-import { fieldAt, refOf } from "../../manifest/internal.js";
-import { configRef } from "./components.js";
+import { type Change, isRecord, type KubeObject, type ObjectRef } from "../../core/internal.js";
+import { fieldAt, formatRef, refOf, textAt } from "../../manifest/internal.js";
+import { configRef, workloadRef } from "./components.js";
 
 /** The keys of `cilium-config`. */
 export type AgentSettings = Readonly<Record<string, string>>;
@@ -14,6 +14,8 @@ type Scalar = string | number | boolean | null;
  * call is interrupted in between, this tells the next one to restart them.
  */
 const RESTART_DUE = "kubewright.dev/restart-due";
+const STAMP = ["spec", "template", "metadata", "annotations", "kubewright.dev/restarted-at"];
+/** Upgrades leave other managers' fields alone, so a later one does not undo a restart. */
 const FIELD_MANAGER = "kubewright-restart";
 
 export function settingsOf(configMap: object): AgentSettings {
@@ -55,21 +57,40 @@ export function keyRemovalPatch(
   return paths.length > 0 ? patchOf(configMap, paths, undefined, FIELD_MANAGER) : undefined;
 }
 
-export async function setRestartDue(
-  run: Run,
-  configMap: KubeObject,
-  isDue: boolean,
-): Promise<void> {
-  await sendPatch(run, restartDuePatch(configMap, isDue));
+/** The operator is first, since agents wait for the CRDs that it registers for new features. */
+export function readersOfConfig(namespace: string): ObjectRef[] {
+  return [workloadRef("operator", namespace), workloadRef("agent", namespace)];
 }
 
-export async function removeKeys(
+/**
+ * Rolls the workloads, each at the pace of its own update strategy, and waits unless
+ * the run's `waitForRollout` is off. A workload that does not exist is left out.
+ */
+export async function restart(
   run: Run,
-  configMap: KubeObject,
-  keys: readonly string[],
+  refs: readonly ObjectRef[],
   { dryRun }: { dryRun: boolean },
 ): Promise<Change[]> {
-  const patch = keyRemovalPatch(configMap, keys);
-  if (patch && !dryRun) await sendPatch(run, patch);
-  return patch ? [patch.change] : [];
+  const { cluster, signal } = run;
+  const found = await Promise.all(refs.map((ref) => cluster.get(ref, { signal })));
+  const now = new Date().toISOString();
+  const patches = found.flatMap((live) => (live ? patchOf(live, [STAMP], now, FIELD_MANAGER) : []));
+  const changes = patches.map(({ change }) => change);
+  if (dryRun) return changes;
+
+  // All are written before any is awaited, so that a stuck one does not hold up the others.
+  const rolling: KubeObject[] = [];
+  for (const patch of patches) {
+    const workload = await sendPatch(run, patch);
+    rolling.push(workload);
+    if (textAt(workload, "spec", "updateStrategy", "type") !== "OnDelete") continue;
+    const message = `${formatRef(patch.ref)} has the update strategy OnDelete, so its pods keep their settings until you delete them.`;
+    cluster.emit({ type: "warning", message, ref: patch.ref });
+  }
+  if (run.settings.waitForRollout) {
+    await Promise.all(
+      rolling.map((applied) => run.waiter.rollout(refOf(applied), { signal, applied })),
+    );
+  }
+  return changes;
 }

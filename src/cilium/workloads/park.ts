@@ -1,6 +1,6 @@
-import { type FieldPatch, patchOf, type Run, sendPatch } from "../../apply/internal.js";
+import { type FieldPatch, patchOf } from "../../apply/internal.js";
 import type { Cluster } from "../../cluster.js";
-import type { Change, KubeObject, ObjectRef } from "../../core/internal.js";
+import type { KubeObject, ObjectRef } from "../../core/internal.js";
 import { textAt } from "../../manifest/internal.js";
 
 /** A DaemonSet, and a node label that no node has. Selecting on it stops the pods. */
@@ -24,10 +24,6 @@ export const KUBE_PROXY: Parking = {
 const FIELD_MANAGER = "kubewright-park";
 const SELECTOR = ["spec", "template", "spec", "nodeSelector"];
 
-interface ParkOptions {
-  readonly dryRun?: boolean;
-}
-
 export function isParked(daemonSet: KubeObject, { label }: Parking): boolean {
   return textAt(daemonSet, ...SELECTOR, label) !== undefined;
 }
@@ -44,25 +40,7 @@ export async function findKubeProxy(
   return all.some((set) => isParked(set, KUBE_PROXY)) ? "parked" : "absent";
 }
 
-/** Stops the DaemonSet's pods, without waiting. Undefined if there is no such DaemonSet. */
-export function park(
-  run: Run,
-  parking: Parking,
-  options: ParkOptions = {},
-): Promise<Change | undefined> {
-  return select(run, parking, true, options);
-}
-
-/** Undoes `park`, without waiting. Undefined if there is no such DaemonSet. */
-export function restore(
-  run: Run,
-  parking: Parking,
-  options: ParkOptions = {},
-): Promise<Change | undefined> {
-  return select(run, parking, false, options);
-}
-
-/** Undefined if the DaemonSet is in that state already. */
+/** Stops the DaemonSet's pods, or lets them run again. Undefined if it is in that state already. */
 export function parkingPatch(
   daemonSet: KubeObject,
   { label }: Parking,
@@ -73,17 +51,4 @@ export function parkingPatch(
   if (textAt(daemonSet, ...path) === after) return undefined;
   // An apply would replace the whole selector, which the server treats as one value.
   return patchOf(daemonSet, [path], after, FIELD_MANAGER);
-}
-
-async function select(
-  run: Run,
-  parking: Parking,
-  parked: boolean,
-  { dryRun }: ParkOptions,
-): Promise<Change | undefined> {
-  const live = await run.cluster.get(parking.ref, { signal: run.signal });
-  if (!live) return undefined;
-  const patch = parkingPatch(live, parking, parked);
-  if (patch && !dryRun) await sendPatch(run, patch);
-  return patch?.change ?? { action: "unchanged", ref: parking.ref };
 }

@@ -2,7 +2,7 @@ import { X509Certificate } from "node:crypto";
 import { describe, expect, it } from "vitest";
 import {
   type Candidate,
-  doubtsAbout,
+  warningsAbout,
   problemsOf,
 } from "../../../src/cilium/operations/mesh/checks.js";
 import { parseEndpoints, resolveEndpoint } from "../../../src/cilium/operations/mesh/endpoint.js";
@@ -168,10 +168,10 @@ describe("the checks", () => {
   it("doubt a shared pod range and different routing", () => {
     const pool = { ipam: "cluster-pool", "cluster-pool-ipv4-cidr": "10.0.0.0/8" };
     const native = { settings: { ...pool, "routing-mode": "native" } };
-    expect(doubtsAbout([candidate("a", 1), candidate("b", 2)])).toEqual([]);
-    expect(doubtsAbout([candidate("a", 1, { settings: pool }), candidate("b", 2, native)])).toEqual(
-      [expect.stringContaining("vxlan and native"), expect.stringContaining("10.0.0.0/8")],
-    );
+    expect(warningsAbout([candidate("a", 1), candidate("b", 2)])).toEqual([]);
+    expect(
+      warningsAbout([candidate("a", 1, { settings: pool }), candidate("b", 2, native)]),
+    ).toEqual([expect.stringContaining("vxlan and native"), expect.stringContaining("10.0.0.0/8")]);
   });
 });
 

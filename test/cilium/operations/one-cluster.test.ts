@@ -1,7 +1,8 @@
 import { describe, expect, it, vi } from "vitest";
+import { sendPatch } from "../../../src/apply/patch.js";
 import { withRun } from "../../../src/apply/run.js";
 import { Cilium, formatStatus } from "../../../src/cilium/index.js";
-import { AWS_NODE, park, restore } from "../../../src/cilium/workloads/park.js";
+import { AWS_NODE, parkingPatch } from "../../../src/cilium/workloads/park.js";
 import { connect } from "../../../src/cluster.js";
 import { statusReply } from "../../../tools/local-cluster/faults.js";
 import { crdVersion, widgetCrd } from "../../apply/write/objects.js";
@@ -62,11 +63,15 @@ describe("parking", () => {
   it("parks aws-node with cilium-cli's selector, and leaves no trace in its spec", async () => {
     await local.api.create(daemonSet("aws-node"));
     const original = await specOf("aws-node");
-    await withRun(site.cluster, {}, (run) => park(run, AWS_NODE));
+    const setParked = async (parked: boolean) => {
+      const patch = parkingPatch((await site.cluster.get(AWS_NODE.ref))!, AWS_NODE, parked);
+      await withRun(site.cluster, {}, (run) => sendPatch(run, patch!));
+    };
+    await setParked(true);
     expect(await specOf("aws-node")).toMatchObject({
       template: { spec: { nodeSelector: { "io.cilium/aws-node-enabled": "true" } } },
     });
-    await withRun(site.cluster, {}, (run) => restore(run, AWS_NODE));
+    await setParked(false);
     expect(await specOf("aws-node")).toEqual(original);
   });
 });

@@ -4,7 +4,7 @@ import { expect, it } from "vitest";
 import { type CiliumValuesOptions, computeValues } from "../../../src/cilium/index.js";
 import { awsNodeStep } from "../../../src/cilium/lifecycle/aws-node.js";
 import { chooseValues } from "../../../src/cilium/values/choose.js";
-import { recall } from "../../../src/cilium/values/memory.js";
+import { originsOf } from "../../../src/cilium/values/origins.js";
 import { renderChart } from "../../../src/helm/index.js";
 import { describeWithCorpus } from "../../support/corpus.js";
 
@@ -101,8 +101,8 @@ describeWithCorpus("the values that cilium-cli would choose", ({ cases: folder, 
 
   // The tests of the lifecycle show the same of upgrade, on a cluster.
   differ("upgrade-overwrites-stored-api-host", "the stored address is kept", (one) => {
-    const memory = recall({ config: one.cluster.storedValues, labels: {} });
-    const { values } = chooseValues({ facts: optionsFor(one).facts!, stated: {}, memory });
+    const origins = originsOf({ config: one.cluster.storedValues, labels: {} });
+    const { values } = chooseValues({ facts: optionsFor(one).facts!, stated: {}, origins });
     expect(values).toMatchObject({
       cluster: { name: "east" },
       k8sServiceHost: "lb.example.com",

@@ -2,14 +2,16 @@ import type { X509Certificate } from "node:crypto";
 import type { Link, Member } from "./member.js";
 import { bundleTrusts, type Credentials, isSameCa, NO_CLIENT_CERTIFICATE } from "./trust.js";
 import { usesApiServer } from "./values.js";
+import type { Installation } from "../../lifecycle/current.js";
 
 /** A cluster that is about to be joined. */
 export interface Candidate extends Member, Credentials {
-  /** Tells it from the others in messages, which its name may not. */
+  readonly installation: Installation;
+  /** Identifies it in messages, since two clusters may have the same name. */
   readonly label: string;
 }
 
-/** Why the clusters cannot be in one mesh, whoever is whose peer. */
+/** Why the clusters cannot be in one mesh, in any mode. */
 export function problemsOf(candidates: readonly Candidate[], recoverPending = false): string[] {
   const own = candidates.flatMap((each) =>
     ownProblems(each, recoverPending).map((p) => `${each.label}: ${p}`),
@@ -70,25 +72,25 @@ export function distrustfulPairs(links: readonly Link<Candidate>[]): [Candidate,
 }
 
 /** What is likely to keep traffic from flowing, but cannot be told for sure from here. */
-export function doubtsAbout(candidates: readonly Candidate[]): string[] {
-  const doubts = candidates
+export function warningsAbout(candidates: readonly Candidate[]): string[] {
+  const warnings = candidates
     .filter(({ hasClientCertificate }) => !hasClientCertificate)
     .map(({ label }) => `In ${label}, ${NO_CLIENT_CERTIFICATE}.`);
   for (const [a, b] of pairsOf(candidates)) {
     const both = `${a.name} and ${b.name}`;
     if (transportOf(a) !== transportOf(b)) {
-      doubts.push(
+      warnings.push(
         `The clusters ${both} route differently: ${transportOf(a)} and ${transportOf(b)}.`,
       );
     }
     const pool = podPoolOf(a);
     if (pool && pool === podPoolOf(b)) {
-      doubts.push(
+      warnings.push(
         `The clusters ${both} both take pod addresses from ${pool}, and a mesh needs them to differ. See ipam.operator.clusterPoolIPv4PodCIDRList.`,
       );
     }
   }
-  return doubts;
+  return warnings;
 }
 
 function transportOf({ settings }: Member): string {

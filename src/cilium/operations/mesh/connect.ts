@@ -1,30 +1,39 @@
-import type { Installation } from "../../installation.js";
+import type { Installation } from "../../lifecycle/current.js";
+import { type Operation, withOperation } from "../operation.js";
 import {
   type Candidate,
   distrustfulPairs,
-  doubtsAbout,
+  warningsAbout,
   problemsOf,
   untrustedCa,
 } from "./checks.js";
 import { parseEndpoints, type Problem, readEndpoint, resolveEndpoint } from "./endpoint.js";
-import { type Link, linksOf, type Member, readIdleMember, readMember } from "./member.js";
+import { type Link, linksOf, readIdleMember, readMember } from "./member.js";
 import type { MeshConnectOptions, MeshDisconnectOptions, MeshResult } from "./options.js";
-import { Checklist, placeOf, rewire, type Rewiring } from "./rewire.js";
+import { Checklist, editPeers, type PeerEdit } from "./edit-peers.js";
 import { hasForeignBundle, readCredentials, withTrusted } from "./trust.js";
 import { type PeerEntry, usesApiServer, withoutPeers, withPeers } from "./values.js";
 
+/** `local` is the operation on the cluster that the call was made on. */
 export async function connectClusters(
-  local: Installation,
-  remotes: readonly Installation[],
+  local: Operation,
+  clusters: readonly Installation[],
   options: MeshConnectOptions,
-  signal: AbortSignal,
 ): Promise<MeshResult> {
-  const { mode } = options;
+  const { run } = local;
+  const { signal } = run;
   const stated = parseEndpoints(options.endpoints);
   const checklist = new Checklist(signal);
-  const candidates = await readCandidates([local, ...remotes], checklist, signal);
+  const candidates = await readEach(clusters, checklist, async (installation) => {
+    const [member, credentials] = await Promise.all([
+      withOperation(run, installation, options, readIdleMember),
+      readCredentials(installation, signal),
+    ]);
+    return member ? { ...member, ...credentials, installation } : notInstalled(installation);
+  });
   // Without this cluster nothing can be joined, but the others' problems are still worth listing.
-  const links = linksOf(candidates, candidates[0]?.installation === local ? mode : "mesh");
+  const hasLocal = candidates[0]?.installation === clusters[0];
+  const links = linksOf(candidates, hasLocal ? options.mode : "mesh");
 
   checklist.add(...problemsOf(candidates, options.recoverPending));
   if (!options.allowMismatchingCa) {
@@ -35,74 +44,65 @@ export async function connectClusters(
     }
   }
   for (const name of stated.keys()) {
-    if (candidates.length <= remotes.length || candidates.some((c) => c.name === name)) continue;
+    if (candidates.length < clusters.length || candidates.some((c) => c.name === name)) continue;
     checklist.add(`endpoints names ${name}, which is none of these clusters`);
   }
-  const entries = await findEntries(links, checklist, async ({ name, installation }) => {
-    const endpoint = stated.get(name) ?? (await readEndpoint(installation, signal));
-    return "addresses" in endpoint ? resolveEndpoint(endpoint, options, signal) : endpoint;
+  // Only a cluster that is somebody's peer needs an address.
+  const peers = [...new Set(links.flatMap(({ to }) => to))];
+  const serving = peers.filter(({ installed }) => usesApiServer(installed.config));
+  const entries = await checklist.each<Candidate, PeerEntry>(serving, async (peer) => {
+    const given = stated.get(peer.name) ?? (await readEndpoint(peer.installation, signal));
+    const found = "addresses" in given ? await resolveEndpoint(given, options, signal) : given;
+    if ("ips" in found) return found;
+    return { problem: `${found.problem}. Wait with mesh.status, or pass endpoints` };
   });
   checklist.throwIfFailed();
 
-  const doubts = [...doubtsAbout(candidates), ...trustLeftToUser(links)];
-  for (const message of doubts) local.cluster.emit({ type: "warning", message });
+  const warnings = [...warningsAbout(candidates), ...trustLeftToUser(links)];
+  for (const message of warnings) local.warn(message);
   const now = new Date();
-  const rewirings = links.map((link) => rewiringOf(link, entries, now));
-  const result = await rewire(rewirings, checklist, options, signal);
-  return { ...result, warnings: [...doubts, ...result.warnings] };
+  const edits = links.map((link) => connectionOf(link, entries, now));
+  const result = await editPeers(run, edits, checklist, options);
+  return { ...result, warnings: [...warnings, ...result.warnings] };
 }
 
-async function readCandidates(
-  installations: readonly Installation[],
+/** Reads the clusters side by side, and labels them for messages by their place in the call. */
+async function readEach<C, T extends { readonly name: string }>(
+  clusters: readonly C[],
   checklist: Checklist,
-  signal: AbortSignal,
-): Promise<Candidate[]> {
-  const places = installations.map((installation, i) => ({ installation, label: placeOf(i) }));
-  const found = await checklist.each(places, ({ installation }) =>
-    Promise.all([readIdleMember(installation, signal), readCredentials(installation, signal)]),
-  );
-  return [...found].flatMap(([{ installation, label }, [member, credentials]]) => {
-    if (member) return { ...member, ...credentials, label: `${label} (${member.name})` };
-    checklist.addNotInstalled(label, installation);
-    return [];
-  });
+  read: (cluster: C) => Promise<T | Problem>,
+): Promise<(T & { label: string })[]> {
+  const places = clusters.map((cluster, index) => ({
+    cluster,
+    label: index === 0 ? "this cluster" : `remote ${index}`,
+  }));
+  const found = await checklist.each(places, ({ cluster }) => read(cluster));
+  return [...found].map(([{ label }, each]) => ({ ...each, label: `${label} (${each.name})` }));
 }
 
-/** Only a cluster that is somebody's peer needs an address. */
-async function findEntries(
-  links: readonly Link<Candidate>[],
-  checklist: Checklist,
-  find: (peer: Candidate) => Promise<PeerEntry | Problem>,
-): Promise<Map<string, PeerEntry>> {
-  const peers = [...new Set(links.flatMap(({ to }) => to))];
-  const serving = peers.filter(({ installed }) => usesApiServer(installed.config));
-  const entries = new Map<string, PeerEntry>();
-  for (const [{ name, label }, found] of await checklist.each(serving, find)) {
-    if ("ips" in found) entries.set(name, found);
-    else checklist.add(`${label}: ${found.problem}. Wait with mesh.status, or pass endpoints`);
-  }
-  return entries;
+function notInstalled({ release, namespace }: Installation): Problem {
+  return { problem: `it has no release ${release} in ${namespace}. Install Cilium there` };
 }
 
-function rewiringOf(
+function connectionOf(
   { from, to }: Link<Candidate>,
-  entries: ReadonlyMap<string, PeerEntry>,
+  entries: ReadonlyMap<Candidate, PeerEntry>,
   now: Date,
-): Rewiring {
-  const peers = new Map([...entries].filter(([name]) => to.some((peer) => peer.name === name)));
-  const strangers = to.flatMap((peer) => untrustedCa(from, peer) ?? []);
+): PeerEdit {
+  const linked = [...entries].filter(([peer]) => to.includes(peer));
+  const peers = new Map(linked.map(([{ name }, entry]) => [name, entry]));
+  const untrusted = to.flatMap((peer) => untrustedCa(from, peer) ?? []);
   return {
-    label: from.label,
-    member: from,
+    ...from,
     edit(config, { version }) {
       const joined = withPeers(config, version, peers);
-      if (!from.ca || strangers.length === 0 || hasForeignBundle(config)) return joined;
-      return withTrusted(joined, [from.ca, ...strangers], now);
+      if (!from.ca || untrusted.length === 0 || hasForeignBundle(config)) return joined;
+      return withTrusted(joined, [from.ca, ...untrusted], now);
     },
   };
 }
 
-/** A bundle that something else fills, or on a remote that `unicast` leaves alone. */
+/** Warns of CA bundles that the call does not write: another tool's, or a remote's with `unicast`. */
 function trustLeftToUser(links: readonly Link<Candidate>[]): string[] {
   const isWritten = (cluster: Candidate): boolean =>
     links.some(({ from }) => from === cluster) && !hasForeignBundle(cluster.installed.config);
@@ -120,33 +120,29 @@ function trustLeftToUser(links: readonly Link<Candidate>[]): string[] {
 
 /** A string is the name of a cluster that cannot be asked, and is only removed from the others. */
 export async function disconnectClusters(
+  { run }: Operation,
   clusters: readonly (Installation | string)[],
   options: MeshDisconnectOptions,
-  signal: AbortSignal,
 ): Promise<MeshResult> {
-  const checklist = new Checklist(signal);
-  const places = clusters.map((cluster, index) => ({ cluster, label: placeOf(index) }));
-  const found = await checklist.each(places, async ({ cluster }) =>
-    typeof cluster === "string" ? undefined : readMember(cluster, signal),
-  );
-  const parties = [...found].flatMap(
-    ([{ cluster, label }, member]): { name: string; label: string; member?: Member }[] => {
-      if (member) return [{ name: member.name, label: `${label} (${member.name})`, member }];
-      if (typeof cluster === "string") return [{ name: cluster, label }];
-      checklist.addNotInstalled(label, cluster);
-      return [];
-    },
-  );
-  if (parties.length < clusters.length) {
+  const checklist = new Checklist(run.signal);
+  const read = async (
+    cluster: Installation | string,
+  ): Promise<{ name: string; installation?: Installation } | Problem> => {
+    if (typeof cluster === "string") return { name: cluster };
+    const member = await readMember(cluster, run.signal);
+    return member ? { name: member.name, installation: cluster } : notInstalled(cluster);
+  };
+  const found = await readEach(clusters, checklist, read);
+  if (found.length < clusters.length) {
     checklist.add("To part from a remote that is gone, pass its cluster.name in its place");
   }
   checklist.throwIfFailed();
 
-  const rewirings = linksOf(parties, options.mode).flatMap(
-    ({ from: { label, member }, to }): Rewiring[] => {
-      const names = to.map(({ name }) => name);
-      return member ? [{ label, member, edit: (config) => withoutPeers(config, names) }] : [];
-    },
-  );
-  return rewire(rewirings, checklist, options, signal);
+  const edits = linksOf(found, options.mode).flatMap(({ from, to }): PeerEdit[] => {
+    const { installation } = from;
+    const names = to.map(({ name }) => name);
+    if (!installation) return [];
+    return [{ ...from, installation, edit: (config) => withoutPeers(config, names) }];
+  });
+  return editPeers(run, edits, checklist, options);
 }

@@ -3,7 +3,7 @@ import { isIP } from "node:net";
 import { trueCondition } from "../../../apply/internal.js";
 import { invalidOption, type KubeObject, messageOf, untilAborted } from "../../../core/internal.js";
 import { formatRef, listAt, numberAt, textAt } from "../../../manifest/internal.js";
-import type { Installation } from "../../installation.js";
+import type { Installation } from "../../lifecycle/current.js";
 import { meshServiceRef } from "../../workloads/components.js";
 import type { MeshConnectOptions, MeshStatus } from "./options.js";
 import type { PeerEntry } from "./values.js";

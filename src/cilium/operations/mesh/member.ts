@@ -1,14 +1,14 @@
-import { isLocked, whenUnlocked, withRun } from "../../../apply/internal.js";
+import { isLocked, whenUnlocked } from "../../../apply/internal.js";
 import { recordRef } from "../../../helm/internal.js";
 import { fieldAt, textAt } from "../../../manifest/internal.js";
-import type { Installation, Installed } from "../../installation.js";
-import { releaseOwner } from "../../lifecycle/standing.js";
+import { type Installed, readInstalled } from "../installed.js";
+import type { Operation } from "../operation.js";
+import { type Installation, releaseOwner } from "../../lifecycle/current.js";
 import { readSettings } from "../../workloads/config-map.js";
 import type { MeshMode } from "./options.js";
 
 /** A cluster that has Cilium, as the mesh knows it. */
 export interface Member {
-  readonly installation: Installation;
   readonly installed: Installed;
   /** What the agents run with, which a chart's default or an override may have decided. */
   readonly settings: Readonly<Record<string, string>>;
@@ -29,14 +29,13 @@ export async function readMember(
   signal: AbortSignal,
 ): Promise<Member | undefined> {
   const [installed, settings = {}] = await Promise.all([
-    installation.read(signal),
+    readInstalled(installation, signal),
     readSettings(installation, signal),
   ]);
   if (!installed) return undefined;
   // Without its ConfigMap, a release is still a member, and still lists its peers.
   const { config } = installed;
   return {
-    installation,
     installed,
     settings,
     name: settings["cluster-name"] || (textAt(config, "cluster", "name") ?? "default"),
@@ -45,19 +44,18 @@ export async function readMember(
   };
 }
 
-/** Waits for any run of ours that is writing the release. What helm left pending stays so. */
-export async function readIdleMember(
-  installation: Installation,
-  signal: AbortSignal,
-): Promise<Member | undefined> {
-  const { cluster } = installation;
+/** Waits for any call of ours that is writing the release, but not for one that helm left pending. */
+export async function readIdleMember({
+  run,
+  installation,
+}: Operation): Promise<Member | undefined> {
+  const { cluster, signal } = run;
   let member = await readMember(installation, signal);
   let awaited: number | undefined;
   while (member?.installed.status.startsWith("pending-") && member.installed.revision !== awaited) {
     awaited = member.installed.revision;
     const ref = recordRef(releaseOwner(installation), awaited);
-    const record = await cluster.get(ref, { signal });
-    const idle = await withRun(cluster, { signal }, (run) => whenUnlocked(run, record));
+    const idle = await whenUnlocked(run, await cluster.get(ref, { signal }));
     member = await readMember(installation, signal);
     // A lock that is still there has expired: its run was killed, and the next one takes over.
     if (idle && isLocked(idle) && member?.installed.revision === awaited) {

@@ -8,18 +8,21 @@ import {
   withDeadline,
 } from "../../../core/internal.js";
 import { formatRef, listAt, textAt } from "../../../manifest/internal.js";
-import type { Installation } from "../../installation.js";
+import type { Installation } from "../../lifecycle/current.js";
 import { CILIUM_CALL_HINTS } from "../../options.js";
 import { meshServiceRef, workloadRef } from "../../workloads/components.js";
 import {
   BESIDE_OPERATION,
+  type Edit,
   operate,
   type OperationResult,
   RECONFIGURE_OPTIONS,
   type ReconfigureOptions,
+  withCall,
 } from "../operation.js";
+import { flavorOf } from "../installed.js";
 import { pollUntilClear } from "../poll.js";
-import { absentComponent, optionalInto, readComponent } from "../status/read.js";
+import { absentComponent, warningIfForbidden, readComponent } from "../status/read.js";
 import { connectClusters, disconnectClusters } from "./connect.js";
 import { readEndpoint } from "./endpoint.js";
 import { linksOf, type Member, readMember } from "./member.js";
@@ -42,11 +45,11 @@ import { NO_CLIENT_CERTIFICATE, readCa, readCredentials } from "./trust.js";
 import {
   peersOf,
   usesApiServer,
-  usesPeers,
   withMeshDisabled,
   withMeshEnabled,
   WITHOUT_INTERNAL_BALANCER,
 } from "./values.js";
+import { isInMesh } from "../../values/origins.js";
 
 /** The `Cilium` of another cluster, which has its own credentials, namespace and release name. */
 export interface MeshRemote {
@@ -71,10 +74,10 @@ export class Mesh {
     const parsed = parseOptions("mesh.enable", options, MESH_ENABLE_OPTIONS, BESIDE_OPERATION);
     const { namespace } = this.#installation;
     return operate(this.#installation, parsed, async (operation) => {
-      await operation.edit((config, { flavor }) => withMeshEnabled(config, flavor, parsed), {
-        stated: parsed.publicAddress ? WITHOUT_INTERNAL_BALANCER : {},
-      });
-      await operation.settle([workloadRef("mesh", namespace), meshServiceRef(namespace)]);
+      const edit: Edit = async (config, current) =>
+        withMeshEnabled(config, await flavorOf(operation.run, current), parsed);
+      await operation.edit(edit, { stated: parsed.publicAddress ? WITHOUT_INTERNAL_BALANCER : {} });
+      await operation.waitForRollout([workloadRef("mesh", namespace), meshServiceRef(namespace)]);
     });
   }
 
@@ -92,7 +95,7 @@ export class Mesh {
           `These clusters may still have this one as a peer: ${peers.join(", ")}. Call mesh.disconnect on them.`,
         );
       }
-      await operation.settle();
+      await operation.waitForRollout();
     });
   }
 
@@ -105,10 +108,10 @@ export class Mesh {
     options: MeshConnectOptions = {},
   ): Promise<MeshResult> {
     const parsed = parseOptions("mesh.connect", options, MESH_CONNECT_OPTIONS, BESIDE_OPERATION);
-    return withDeadline(parsed, (signal) => {
-      const others = listOf(remotes).map((remote) => Mesh.#installationOf(remote));
-      return connectClusters(this.#installation, others, parsed, signal);
-    });
+    const clusters = [this.#installation, ...listOf(remotes).map(Mesh.#installationOf)];
+    return withCall(this.#installation, parsed, (local) =>
+      connectClusters(local, clusters, parsed),
+    );
   }
 
   /** Undoes `connect` in the same mode. Give the name of a remote that can no longer be reached. */
@@ -117,12 +120,12 @@ export class Mesh {
     options: MeshDisconnectOptions = {},
   ): Promise<MeshResult> {
     const parsed = parseOptions("mesh.disconnect", options, MESH_DISCONNECT_OPTIONS, BESIDE_LINK);
-    return withDeadline(parsed, (signal) => {
-      const others = listOf(remotes).map((remote) =>
-        typeof remote === "string" ? remote : Mesh.#installationOf(remote),
-      );
-      return disconnectClusters([this.#installation, ...others], parsed, signal);
-    });
+    const others = listOf(remotes).map((remote) =>
+      typeof remote === "string" ? remote : Mesh.#installationOf(remote),
+    );
+    return withCall(this.#installation, parsed, (local) =>
+      disconnectClusters(local, [this.#installation, ...others], parsed),
+    );
   }
 
   /** Whether each cluster has the peers that `connect` would give it. Addresses are not compared. */
@@ -131,11 +134,9 @@ export class Mesh {
     options: MeshLinkOptions = {},
   ): Promise<boolean> {
     const parsed = parseOptions("mesh.isConnected", options, MESH_LINK_OPTIONS, BESIDE_LINK);
+    const clusters = [this.#installation, ...listOf(remotes).map(Mesh.#installationOf)];
     return withDeadline(parsed, async (signal) => {
-      const others = listOf(remotes).map((remote) => Mesh.#installationOf(remote));
-      const members = await Promise.all(
-        [this.#installation, ...others].map((installation) => readMember(installation, signal)),
-      );
+      const members = await Promise.all(clusters.map((each) => readMember(each, signal)));
       if (!members.every((member) => member !== undefined)) return false;
       return linksOf(members, parsed.mode).every(({ from, to }) => {
         const peers = peersOf(from.installed.config).filter(({ enabled }) => enabled);
@@ -146,14 +147,13 @@ export class Mesh {
 
   /** This cluster's side of the mesh. With no mesh or no Cilium, `enabled` is false. */
   async status(options: MeshStatusOptions = {}): Promise<MeshStatus> {
-    const { cluster, namespace } = this.#installation;
     const parsed = parseOptions("mesh.status", options, MESH_STATUS_OPTIONS, BESIDE_READ);
-    return withDeadline(parsed, (signal) => {
-      const read = (): Promise<MeshStatus> => readMeshStatus(this.#installation, signal);
+    return withCall(this.#installation, parsed, ({ run, installation }) => {
+      const read = (): Promise<MeshStatus> => readMeshStatus(installation, run.signal);
       if (!parsed.wait) return read();
-      return pollUntilClear(cluster, signal, {
+      return pollUntilClear(run, {
         subject: "the mesh",
-        ref: workloadRef("mesh", namespace),
+        ref: workloadRef("mesh", installation.namespace),
         read,
         obstacles: ({ enabled, errors }) => (enabled ? errors : ["it is not enabled"]),
       });
@@ -185,7 +185,7 @@ type ServerStatus = Pick<MeshStatus, "endpoint" | "kvStoreMesh" | "errors" | "wa
 
 const NO_SERVER: ServerStatus = { kvStoreMesh: false, errors: [], warnings: [] };
 
-export async function readMeshStatus(
+async function readMeshStatus(
   installation: Installation,
   signal: AbortSignal,
 ): Promise<MeshStatus> {
@@ -193,8 +193,8 @@ export async function readMeshStatus(
   if (!member) return { enabled: false, ready: false, peers: [], ...NO_SERVER };
   const { name, id, maxClusters, installed } = member;
   const { config } = installed;
-  const enabled = usesApiServer(config) || usesPeers(config);
-  const server = usesApiServer(config) ? await readServer(member, signal) : NO_SERVER;
+  const enabled = isInMesh(config);
+  const server = usesApiServer(config) ? await readServer(installation, member, signal) : NO_SERVER;
   return {
     enabled,
     ready: enabled && server.errors.length === 0,
@@ -209,14 +209,17 @@ function servesPeers({ settings }: Member): boolean {
   return (settings["identity-allocation-mode"] ?? "crd") === "crd";
 }
 
-async function readServer(member: Member, signal: AbortSignal): Promise<ServerStatus> {
-  const { installation } = member;
+async function readServer(
+  installation: Installation,
+  member: Member,
+  signal: AbortSignal,
+): Promise<ServerStatus> {
   const ref = workloadRef("mesh", installation.namespace);
   const warnings: string[] = [];
   const [deployment, component = absentComponent(ref, true), endpoint, credentials] =
     await Promise.all([
       installation.cluster.get(ref, { signal }),
-      readComponent(installation, "mesh", signal, optionalInto(warnings)),
+      readComponent(installation, "mesh", signal, warningIfForbidden(warnings)),
       servesPeers(member) ? readEndpoint(installation, signal) : undefined,
       readCredentials(installation, signal),
     ]);

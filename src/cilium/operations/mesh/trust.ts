@@ -1,7 +1,7 @@
 import type { X509Certificate } from "node:crypto";
 import { KubewrightError, type ObjectRef } from "../../../core/internal.js";
 import { fieldAt, formatRef, textAt, withField } from "../../../manifest/internal.js";
-import type { Installation } from "../../installation.js";
+import type { Installation } from "../../lifecycle/current.js";
 import { certificateIn, parseCertificate } from "../../lifecycle/certificates.js";
 import type { Values } from "../../values/tree.js";
 import type { CiliumCa } from "./options.js";

@@ -1,6 +1,6 @@
 import { isRecord, KubewrightError } from "../../../core/internal.js";
 import { parseVersion } from "../../../helm/internal.js";
-import { fieldAt, listAt, numberAt, textAt, withField } from "../../../manifest/internal.js";
+import { listAt, numberAt, textAt, withField } from "../../../manifest/internal.js";
 import { refuse } from "../../guards/checks.js";
 import {
   AWS_SCHEME,
@@ -10,10 +10,11 @@ import {
   INTERNAL_ANYWHERE,
   INTERNAL_BY_FLAVOR,
   internalAnnotations,
+  MESH_SERVICE,
   meshAnnotations,
 } from "../../values/balancer.js";
 import type { Flavor } from "../../values/flavor.js";
-import type { Values } from "../../values/tree.js";
+import { mapAt, pathOf, settingAt, type Values, withSettings } from "../../values/tree.js";
 import type { MeshEnableOptions, MeshPeer } from "./options.js";
 
 /** Where a peer is reached, in the chart's words. */
@@ -22,19 +23,18 @@ export interface PeerEntry {
   readonly port: number;
 }
 
-const USE_API_SERVER = ["clustermesh", "useAPIServer"];
-const USE_PEERS = ["clustermesh", "config", "enabled"];
-const PEERS = ["clustermesh", "config", "clusters"];
-const SERVICE = ["clustermesh", "apiserver", "service"];
-const CERTIFICATES = ["clustermesh", "apiserver", "tls", "auto"];
-const KV_STORE_MESH = ["clustermesh", "apiserver", "kvstoremesh", "enabled"];
+const USE_API_SERVER = "clustermesh.useAPIServer";
+const USE_PEERS = "clustermesh.config.enabled";
+const PEERS = "clustermesh.config.clusters";
+const CERTIFICATES = "clustermesh.apiserver.tls.auto";
+const KV_STORE_MESH = "clustermesh.apiserver.kvstoremesh.enabled";
 
 const RENEWED_BY_CRON_JOB = { enabled: true, method: "cronJob", schedule: "0 0 1 */4 *" };
 
-/** What a call says when it asks for a public address. */
+/** The values that a call with `publicAddress` counts as stating. */
 export const WITHOUT_INTERNAL_BALANCER: Values = withField<Values>(
   {},
-  [...SERVICE, "annotations"],
+  pathOf(`${MESH_SERVICE}.annotations`),
   Object.fromEntries(Object.keys(INTERNAL_ANYWHERE).map((key) => [key, null])),
 );
 
@@ -43,18 +43,20 @@ export function withMeshEnabled(
   flavor: Flavor,
   options: MeshEnableOptions,
 ): Values {
-  let result = withField(withField(config, USE_API_SERVER, true), USE_PEERS, true);
-  result = withField(result, SERVICE, serviceFor(config, flavor, options));
-  const certificates = tableAt(config, CERTIFICATES);
-  if (certificates["method"] === undefined && certificates["enabled"] !== false) {
-    result = withField(result, CERTIFICATES, { ...RENEWED_BY_CRON_JOB, ...certificates });
-  }
   const { kvStoreMesh } = options;
-  return kvStoreMesh === undefined ? result : withField(result, KV_STORE_MESH, kvStoreMesh);
+  const certificates = mapAt(config, CERTIFICATES);
+  const needsMethod = certificates["method"] === undefined && certificates["enabled"] !== false;
+  return withSettings(config, {
+    [USE_API_SERVER]: true,
+    [USE_PEERS]: true,
+    [MESH_SERVICE]: serviceFor(config, flavor, options),
+    ...(needsMethod && { [CERTIFICATES]: { ...RENEWED_BY_CRON_JOB, ...certificates } }),
+    ...(kvStoreMesh !== undefined && { [KV_STORE_MESH]: kvStoreMesh }),
+  });
 }
 
 function serviceFor(config: Values, flavor: Flavor, options: MeshEnableOptions): Values {
-  const stored = tableAt(config, SERVICE);
+  const stored = mapAt(config, MESH_SERVICE);
   const usual = INTERNAL_BY_FLAVOR[flavor] && "LoadBalancer";
   const type = options.serviceType ?? (textAt(stored, "type") || usual);
   if (!type) {
@@ -102,19 +104,15 @@ function annotationsFor(
 }
 
 export function withMeshDisabled(config: Values): Values {
-  return withField(
-    withField(withField(config, USE_API_SERVER, false), USE_PEERS, false),
-    PEERS,
-    [],
-  );
+  return withSettings(config, { [USE_API_SERVER]: false, [USE_PEERS]: false, [PEERS]: [] });
 }
 
 export function usesApiServer(config: Values): boolean {
-  return fieldAt(config, USE_API_SERVER) === true;
+  return settingAt(config, USE_API_SERVER) === true;
 }
 
-export function usesPeers(config: Values): boolean {
-  return fieldAt(config, USE_PEERS) === true;
+function usesPeers(config: Values): boolean {
+  return settingAt(config, USE_PEERS) === true;
 }
 
 export function peersOf(config: Values): MeshPeer[] {
@@ -141,23 +139,23 @@ export function withPeers(
 ): Values {
   const stored = entriesOf(config);
   const entries = new Map<string, object>([...stored, ...peers]);
-  const asMap = stored.size > 0 ? isRecord(fieldAt(config, PEERS)) : prefersMap(chartVersion);
-  return withEntries(withField(config, USE_PEERS, true), entries, asMap);
+  const asMap = stored.size > 0 ? isRecord(settingAt(config, PEERS)) : prefersMap(chartVersion);
+  return withEntries(withSettings(config, { [USE_PEERS]: true }), entries, asMap);
 }
 
 export function withoutPeers(config: Values, names: readonly string[]): Values {
   const stored = [...entriesOf(config)];
   const kept = stored.filter(([name]) => !names.includes(name));
   if (kept.length === stored.length) return config;
-  return withEntries(config, new Map(kept), isRecord(fieldAt(config, PEERS)));
+  return withEntries(config, new Map(kept), isRecord(settingAt(config, PEERS)));
 }
 
 /** The chart takes a list of named entries or, in later versions, a map. */
 function entriesOf(config: Values): Map<string, Values> {
-  const stored = fieldAt(config, PEERS);
+  const stored = settingAt(config, PEERS);
   const pairs: [string, unknown][] = isRecord(stored)
     ? Object.entries(stored)
-    : listAt(config, ...PEERS).map((entry) => [textAt(entry, "name") ?? "", entry]);
+    : listAt(config, ...pathOf(PEERS)).map((entry) => [textAt(entry, "name") ?? "", entry]);
   return new Map(pairs.filter((pair): pair is [string, Values] => isRecord(pair[1])));
 }
 
@@ -165,15 +163,10 @@ function withEntries(config: Values, entries: ReadonlyMap<string, object>, asMap
   const shaped = asMap
     ? Object.fromEntries(entries)
     : [...entries].map(([name, entry]) => ({ name, ...entry }));
-  return withField(config, PEERS, shaped);
+  return withSettings(config, { [PEERS]: shaped });
 }
 
 function prefersMap(chartVersion: string): boolean {
   const version = parseVersion(chartVersion);
   return version !== undefined && (version.major > 1n || version.minor >= 20n);
-}
-
-function tableAt(root: Values, path: readonly string[]): Values {
-  const value = fieldAt(root, path);
-  return isRecord(value) ? value : {};
 }

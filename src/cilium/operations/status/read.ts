@@ -7,10 +7,11 @@ import {
   type Json,
   type KubeObject,
   type ObjectRef,
-  withDeadline,
 } from "../../../core/internal.js";
 import { fieldAt, formatRef, listAt, numberAt, textAt } from "../../../manifest/internal.js";
-import type { Installation, Installed } from "../../installation.js";
+import type { Installation } from "../../lifecycle/current.js";
+import { type Installed, readInstalled } from "../installed.js";
+import { withCall } from "../operation.js";
 import {
   COMPONENT_NAMES,
   type ComponentName,
@@ -19,21 +20,19 @@ import {
 } from "../../workloads/components.js";
 import { pollUntilClear } from "../poll.js";
 import type { CiliumStatus, ComponentStatus, PodCounts, StatusOptions } from "./status.js";
+import type { Values } from "../../values/tree.js";
 
 /** Gives nothing for a read that is forbidden, and notes that as a warning. */
-type Optional = <T>(subject: string, read: Promise<T>) => Promise<T | undefined>;
+type ReadIfAllowed = <T>(subject: string, read: Promise<T>) => Promise<T | undefined>;
 
-export function readStatus(
-  installation: Installation,
-  options: StatusOptions,
-): Promise<CiliumStatus> {
-  const { cluster, namespace } = installation;
-  return withDeadline(options, async (signal) => {
+export function readStatus(given: Installation, options: StatusOptions): Promise<CiliumStatus> {
+  return withCall(given, options, async ({ run, installation }) => {
+    const { cluster, signal } = run;
     const read = (): Promise<CiliumStatus> => readOnce(installation, signal);
     const status = options.wait
-      ? await pollUntilClear(cluster, signal, {
+      ? await pollUntilClear(run, {
           subject: "Cilium",
-          ref: workloadRef("agent", namespace),
+          ref: workloadRef("agent", installation.namespace),
           read,
           obstacles: (latest) => obstaclesIn(latest, options),
         })
@@ -41,7 +40,10 @@ export function readStatus(
     if (!status.installed) return status;
     // This reads every pod of the cluster, so a wait does it only once.
     const warnings = [...status.warnings];
-    const managedPods = await optionalInto(warnings)("all pods", countManagedPods(cluster, signal));
+    const managedPods = await warningIfForbidden(warnings)(
+      "all pods",
+      countManagedPods(cluster, signal),
+    );
     return { ...status, ...(managedPods && { managedPods }), warnings };
   });
 }
@@ -57,15 +59,17 @@ function obstaclesIn(status: CiliumStatus, { ignoreWarnings }: StatusOptions): s
 async function readOnce(installation: Installation, signal: AbortSignal): Promise<CiliumStatus> {
   const { cluster, namespace } = installation;
   const warnings: string[] = [];
-  const optional = optionalInto(warnings);
-  const reading = installation.read(signal);
+  const ifAllowed = warningIfForbidden(warnings);
+  const reading = readInstalled(installation, signal);
   const [release, configMap, found] = await Promise.all([
-    optional("the release", reading),
+    ifAllowed("the release", reading),
     cluster.get(configRef(namespace), { signal }),
-    Promise.all(COMPONENT_NAMES.map((name) => readComponent(installation, name, signal, optional))),
+    Promise.all(
+      COMPONENT_NAMES.map((name) => readComponent(installation, name, signal, ifAllowed)),
+    ),
   ]);
   const hasAgents = found[COMPONENT_NAMES.indexOf("agent")] !== undefined;
-  // With no agents to go by, a release that may not be read is not a release that is absent.
+  // Without agents, a forbidden read of the release throws here: it must not count as absent.
   const installed = hasAgents || (await reading) !== undefined;
   const components = Object.fromEntries(
     COMPONENT_NAMES.map((name, index) => [
@@ -84,10 +88,10 @@ async function readOnce(installation: Installation, signal: AbortSignal): Promis
     const findings = release.status === "failed" ? warnings : errors;
     findings.push(`revision ${release.revision} of the release is ${release.status}`);
   }
-  const isSound = Object.values(components).every(({ state }) => state !== "error");
+  const isHealthy = Object.values(components).every(({ state }) => state !== "error");
   return {
     installed,
-    ready: installed && isSound && errors.length === 0,
+    ready: installed && isHealthy && errors.length === 0,
     ...(release && {
       version: release.version,
       release: { name: installation.release, revision: release.revision, status: release.status },
@@ -104,17 +108,17 @@ export async function readComponent(
   { cluster, namespace }: Installation,
   name: ComponentName,
   signal: AbortSignal,
-  optional: Optional,
+  ifAllowed: ReadIfAllowed,
 ): Promise<ComponentStatus | undefined> {
   const ref = workloadRef(name, namespace);
   const workload = await cluster.get(ref, { signal });
   if (!workload) return undefined;
   const query = { apiVersion: "v1", kind: "Pod", namespace, labelSelector: selectorOf(workload) };
-  const pods = await optional(`the pods in ${namespace}`, cluster.list(query, { signal }));
+  const pods = await ifAllowed(`the pods in ${namespace}`, cluster.list(query, { signal }));
   return judgeComponent(ref, workload, pods ?? []);
 }
 
-export function optionalInto(warnings: string[]): Optional {
+export function warningIfForbidden(warnings: string[]): ReadIfAllowed {
   return (subject, read) =>
     read.catch((error: unknown) => {
       if (!hasCode(error, "FORBIDDEN")) throw error;
@@ -177,8 +181,8 @@ function needsEndpoint(pod: KubeObject): boolean {
   return isLive && fieldAt(pod, ["spec", "hostNetwork"]) !== true;
 }
 
-/** A pod that its node turned out stays Failed until it is collected, long after it was replaced. */
-const TURNED_OUT = new Set([
+/** An evicted pod stays Failed long after it was replaced, so it is not counted as an error. */
+const EVICTION_REASONS = new Set([
   "Evicted",
   "NodeAffinity",
   "NodeLost",
@@ -206,7 +210,7 @@ export function judgeComponent(
   const readiness = readinessOf(workload);
   const errors = readiness.state === "ready" ? [] : [readiness.reason];
   const warnings: string[] = [];
-  // With the OnDelete strategy, a rollout is as done as it will ever be by itself.
+  // With the OnDelete strategy, a rollout counts as ready although pods are out of date.
   if (readiness.state === "ready" && counts.updated < counts.desired) {
     warnings.push(`${counts.updated} of ${count(counts.desired, "pod")} updated`);
   }
@@ -249,7 +253,7 @@ function judgePod(pod: KubeObject): { isError: boolean; text: string } | undefin
     case "Pending":
       return { isError: false, text: trouble ?? "it is Pending" };
     case "Failed":
-      if (TURNED_OUT.has(textAt(pod, "status", "reason") ?? "")) return undefined;
+      if (EVICTION_REASONS.has(textAt(pod, "status", "reason") ?? "")) return undefined;
       return { isError: true, text: trouble ?? "it has failed" };
     case "Running":
       if (trueCondition(pod, "Ready")) return undefined;
@@ -278,11 +282,7 @@ const SECRET_NAME = /(secret|password|token|(access|api|private)[-_]?key)$/i;
 const REFERENCE_NAME = /^(existing|use)secret$/i;
 
 /** Stored values as JSON, with `***` for private keys and credentials. */
-export function maskValues(values: Record<string, unknown>): Record<string, Json> {
-  return maskTable(values, []);
-}
-
-function maskTable(table: Record<string, unknown>, path: readonly string[]): Record<string, Json> {
+export function maskValues(table: Values, path: readonly string[] = []): Record<string, Json> {
   // An environment variable says what it holds in the field beside its value.
   const nameOf = (key: string): string =>
     key === "value" && typeof table["name"] === "string" ? table["name"] : key;
@@ -293,7 +293,7 @@ function maskTable(table: Record<string, unknown>, path: readonly string[]): Rec
 
 function mask(value: unknown, path: readonly string[]): Json {
   if (Array.isArray(value)) return value.map((item) => mask(item, path));
-  if (isRecord(value)) return maskTable(value, path);
+  if (isRecord(value)) return maskValues(value, path);
   if (value === null || value === "" || typeof value === "boolean") return value;
   if (isSecretPath(path) || (typeof value === "string" && holdsPrivateKey(value))) return "***";
   return typeof value === "bigint" ? String(value) : (value as Json);

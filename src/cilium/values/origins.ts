@@ -42,25 +42,25 @@ const MARKED_IN_FORMAT_1 = [
 export type Labels = Readonly<Record<string, string>>;
 
 /** What a release's record holds of its values. */
-export interface Stored {
+export interface StoredValues {
   readonly config: Values;
   readonly labels: Labels;
   /** Whether another tool wrote the record. Helm carries our labels to it. */
   readonly isForeign?: boolean;
 }
 
-/** A release's values, by what a declarative install does with them. */
-export interface Memory {
+/** A release's values, split by who chose them. */
+export interface ValueOrigins {
   readonly config: Values;
   /** Undefined if another tool installed the release. */
   readonly flavor: Flavor | undefined;
-  /** These stay unless the caller states them. */
+  /** Detected, or set by an operation or another tool. They stay unless the caller overrides them. */
   readonly kept: readonly Leaf[];
-  /** The caller stated these, so they stay only while that goes on. */
+  /** The caller's own. An install that no longer states them drops them. */
   readonly stated: readonly Leaf[];
 }
 
-export function recall(stored: Stored): Memory {
+export function originsOf(stored: StoredValues): ValueOrigins {
   const { config, labels } = stored;
   const marks = marksIn(stored);
   // Peers know a cluster by its number as well as its name.
@@ -76,8 +76,8 @@ export function recall(stored: Stored): Memory {
 }
 
 /** The labels for a revision that `install` gives the values `config`, in part by `stated`. */
-export function rememberInstall(
-  stored: Stored | undefined,
+export function labelsForInstall(
+  stored: StoredValues | undefined,
   config: Values,
   stated: Values,
   flavor: Flavor,
@@ -85,12 +85,12 @@ export function rememberInstall(
   const labels = labelsFor(flavor, leavesOf(stated), stored?.labels);
   if (stored?.labels[FORMAT] !== "1" || !isSame(stored.config, config)) return labels;
   // A new format alone is no reason for a revision.
-  const next = recall({ config: stored.config, labels });
-  return isDeepStrictEqual(recall(stored), next) ? stored.labels : labels;
+  const next = originsOf({ config: stored.config, labels });
+  return isDeepStrictEqual(originsOf(stored), next) ? stored.labels : labels;
 }
 
 /** The labels for a revision that turns the stored values into `config`, in part by `stated`. */
-export function rememberEdit(stored: Stored, config: Values, stated: Values = {}): Labels {
+export function labelsForEdit(stored: StoredValues, config: Values, stated: Values = {}): Labels {
   const marks = marksIn(stored);
   if (isSame(stored.config, config)) return stored.labels;
   const stillStated = leavesOf(config).filter((leaf) => marks.has(markOf(leaf)));
@@ -98,16 +98,16 @@ export function rememberEdit(stored: Stored, config: Values, stated: Values = {}
 }
 
 /** The labels for a revision whose chart comes from its source, and has these defaults. */
-export function rememberDefaults(labels: Labels, defaults: Values): Labels {
+export function withDefaultsDigest(labels: Labels, defaults: Values): Labels {
   return labels[FORMAT] === CURRENT_FORMAT ? { ...labels, [DEFAULTS]: digestOf(defaults) } : labels;
 }
 
 /** Whether the defaults of the stored chart are known to be as its source had them. */
-export function hasOwnDefaults({ labels }: Stored, defaults: Values): boolean {
+export function hasOwnDefaults({ labels }: StoredValues, defaults: Values): boolean {
   return labels[DEFAULTS] === digestOf(defaults);
 }
 
-/** Others' labels are carried. */
+/** Keeps the labels that are not ours. */
 function labelsFor(
   flavor: string | undefined,
   stated: readonly Leaf[],
@@ -124,7 +124,7 @@ function labelsFor(
   return { ...labels, [FORMAT]: CURRENT_FORMAT, ...(flavor && { [FLAVOR]: flavor }) };
 }
 
-function marksIn({ config, labels, isForeign }: Stored): Set<string> {
+function marksIn({ config, labels, isForeign }: StoredValues): Set<string> {
   const { [FORMAT]: format = CURRENT_FORMAT } = labels;
   const marking = Object.entries(labels).filter(([key]) => key.startsWith(STATED));
   if (format === CURRENT_FORMAT) {

@@ -1,13 +1,13 @@
 import { describe, expect, it } from "vitest";
 import { checkSafety } from "../../../src/cilium/guards/checks.js";
 import { locateChart } from "../../../src/cilium/lifecycle/version.js";
-import { chooseValues, type Situation } from "../../../src/cilium/values/choose.js";
+import { chooseValues, type ChoiceInput } from "../../../src/cilium/values/choose.js";
 import {
-  recall,
-  rememberEdit,
-  rememberInstall,
-  type Stored,
-} from "../../../src/cilium/values/memory.js";
+  originsOf,
+  labelsForEdit,
+  labelsForInstall,
+  type StoredValues,
+} from "../../../src/cilium/values/origins.js";
 import type { Values } from "../../../src/cilium/values/tree.js";
 import { layerFromObject, layerToObject, overlay } from "../../../src/helm/values/layer.js";
 import { withField } from "../../../src/manifest/field-path.js";
@@ -31,15 +31,24 @@ const ELSEWHERE = {
   gkePodCidr: "",
 };
 
-function install(stored: Stored | undefined, stated: Values = {}, more: Partial<Situation> = {}) {
-  const choice = chooseValues({ facts: HERE, stated, memory: stored && recall(stored), ...more });
+function install(
+  stored: StoredValues | undefined,
+  stated: Values = {},
+  more: Partial<ChoiceInput> = {},
+) {
+  const choice = chooseValues({
+    facts: HERE,
+    stated,
+    origins: stored && originsOf(stored),
+    ...more,
+  });
   const config = layerToObject(overlay(layerFromObject(choice.values), layerFromObject(stated)));
-  return { config, labels: rememberInstall(stored, config, stated, choice.flavor[0]) };
+  return { config, labels: labelsForInstall(stored, config, stated, choice.flavor[0]) };
 }
 
-function edit(stored: Stored, path: string, value: unknown): Stored {
+function edit(stored: StoredValues, path: string, value: unknown): StoredValues {
   const config = withField(stored.config, path.split("."), value);
-  return { config, labels: rememberEdit(stored, config) };
+  return { config, labels: labelsForEdit(stored, config) };
 }
 
 describe("the labels of a release", () => {
@@ -47,7 +56,7 @@ describe("the labels of a release", () => {
   const stated = { hubble: { ui: hubble.ui }, clustermesh, debug };
 
   it.for([firstFormat, secondFormat])("are read in format %$", (stored) => {
-    const { flavor, kept, stated } = recall(stored);
+    const { flavor, kept, stated } = originsOf(stored);
     expect([flavor, ...[kept, stated].map((all) => all.map(({ path }) => path.join(".")))]).toEqual(
       [
         "kind",
@@ -59,20 +68,20 @@ describe("the labels of a release", () => {
 
   it("are written in the second", () => {
     const stored = { config: {}, labels: { team: "network" } };
-    expect(rememberInstall(stored, secondFormat.config, stated, "kind")).toEqual(
+    expect(labelsForInstall(stored, secondFormat.config, stated, "kind")).toEqual(
       secondFormat.labels,
     );
   });
 
   it("stay in the first while nothing changes", () => {
-    expect(rememberInstall(firstFormat, firstFormat.config, stated, "kind")).toEqual(
+    expect(labelsForInstall(firstFormat, firstFormat.config, stated, "kind")).toEqual(
       firstFormat.labels,
     );
   });
 
   it("are refused in a later format", () => {
     const labels = { "cilium.kubewright.dev/format": "3" };
-    expect(() => recall({ config: {}, labels })).toThrow("a newer kubewright");
+    expect(() => originsOf({ config: {}, labels })).toThrow("a newer kubewright");
   });
 });
 

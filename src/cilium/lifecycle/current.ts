@@ -3,31 +3,34 @@ import type { Cluster } from "../../cluster.js";
 import { KubewrightError } from "../../core/internal.js";
 import { History, type Revision } from "../../helm/internal.js";
 import { listAt, textAt } from "../../manifest/internal.js";
-import type { Stored } from "../values/memory.js";
+import type { StoredValues } from "../values/origins.js";
 
 /** The server names the manager of our records after the client. */
 const RECORD_MANAGER = "kubewright";
 
 /** Where a release is, or is to be. */
-export interface Site {
+export interface Installation {
   readonly cluster: Cluster;
   readonly namespace: string;
   readonly release: string;
 }
 
 /** The revision that the next one builds on. */
-export interface Standing extends Stored {
+export interface CurrentRevision extends StoredValues {
   readonly revision: Revision;
   /** The chart's. */
   readonly version: string;
 }
 
 /** The release as it is now. Undefined if there is none. */
-export async function readStanding(site: Site, signal: AbortSignal): Promise<Standing | undefined> {
-  return standingIn(await History.read(site.cluster, releaseOwner(site), signal));
+export async function readCurrent(
+  installation: Installation,
+  signal: AbortSignal,
+): Promise<CurrentRevision | undefined> {
+  return currentIn(await History.read(installation.cluster, releaseOwner(installation), signal));
 }
 
-export function releaseOwner({ release: name, namespace }: Site): Owner {
+export function releaseOwner({ release: name, namespace }: Installation): Owner {
   return { type: "release", name, namespace };
 }
 
@@ -35,12 +38,12 @@ export function releaseOwner({ release: name, namespace }: Site): Owner {
  * The newest revision counts even if it failed. Its objects were most likely written, and only the
  * wait ran out, so to build on the one before would be a rollback that nobody asked for.
  */
-export function standingIn(history: History): Standing | undefined {
+export function currentIn(history: History): CurrentRevision | undefined {
   const revision = history.standing.at(-1);
-  return revision && standingOf(revision);
+  return revision && describeRevision(revision);
 }
 
-export function standingOf(revision: Revision): Standing {
+export function describeRevision(revision: Revision): CurrentRevision {
   const { chart, values, labels } = revision.release();
   const managers = listAt(revision.secret, "metadata", "managedFields").map((entry) =>
     textAt(entry, "manager"),
@@ -49,8 +52,11 @@ export function standingOf(revision: Revision): Standing {
   return { revision, version: chart.version, config: values, labels, isForeign };
 }
 
-export function required(standing: Standing | undefined, { namespace, release }: Site): Standing {
-  if (standing) return standing;
+export function required(
+  current: CurrentRevision | undefined,
+  { namespace, release }: Installation,
+): CurrentRevision {
+  if (current) return current;
   throw new KubewrightError(
     "RELEASE_NOT_FOUND",
     `There is no release ${release} in the namespace ${namespace}. Install Cilium first, or give ` +
