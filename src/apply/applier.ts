@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { type Cluster, clusterOf } from "../cluster.js";
 import {
   CALL_HINTS,
@@ -35,7 +36,10 @@ import { withRun } from "./run.js";
 import { decodeInventory, type Inventory, INVENTORY_LABEL } from "./set/inventory.js";
 import { readSet, setStep } from "./set/set-step.js";
 import { CONDITION_KEYS, waitCondition, type WaitCondition } from "./wait/condition.js";
-import { isDeepStrictEqual } from "node:util";
+
+const PLAN_HINTS = { ...WRITE_HINTS, dryRun: "A plan never writes." };
+const DELETE_HINTS = { ...WRITE_HINTS, dryRun: "Call planDelete to see what would go." };
+const BESIDE_WAIT = { hints: { ...CALL_HINTS, namespace: "Put namespace in the reference." } };
 
 /** What `apply` or `delete` did. */
 export interface ApplyResult extends CallResult {
@@ -56,13 +60,16 @@ export class Applier {
    * With a `set`, it then deletes the members that the manifests no longer hold.
    */
   async apply(manifests: ManifestInput, options: ApplyOptions = {}): Promise<ApplyResult> {
-    options = parseApply(options);
+    const otherKeys = { siblings: PREVIEW_OPTIONS, hints: WRITE_HINTS };
+    options = requireSet(parseOptions("Applier.apply", options, APPLY_OPTIONS, otherKeys));
     return withRun(this.#cluster, options, (run) => setStep(manifests, options).apply(run));
   }
 
   /** Says what `apply` would do with the same arguments, and writes nothing. */
   async plan(manifests: ManifestInput, options: PlanOptions = {}): Promise<Plan> {
-    options = parsePlan(options);
+    options = requireSet(
+      parseOptions("Applier.plan", options, PLAN_OPTIONS, { hints: PLAN_HINTS }),
+    );
     return withRun(this.#cluster, options, (run) => setStep(manifests, options).plan(run));
   }
 
@@ -93,9 +100,8 @@ export class Applier {
   /** Waits until the object exists and is ready, and gives its state at that moment. */
   async waitForRollout(ref: ObjectRef, options: RolloutOptions = {}): Promise<KubeObject> {
     ref = objectRef(ref, "ref");
-    return withRun(this.#cluster, parseRollout(options), ({ waiter, signal }) =>
-      waiter.rollout(ref, { signal }),
-    );
+    options = parseOptions("Applier.waitForRollout", options, ROLLOUT_OPTIONS, BESIDE_WAIT);
+    return withRun(this.#cluster, options, ({ waiter, signal }) => waiter.rollout(ref, { signal }));
   }
 
   /** Waits for a condition, a field's value, a predicate or, giving undefined, for deletion. */
@@ -105,15 +111,28 @@ export class Applier {
     options: CallOptions = {},
   ): Promise<KubeObject | undefined> {
     ref = objectRef(ref, "ref");
-    const { condition, call } = parseWait(until, options);
-    return withRun(this.#cluster, call, ({ waiter, signal }) =>
-      waiter.until(ref, condition, { signal }),
+    // The deadline may stand beside the condition, or follow it.
+    const call = "Applier.waitFor";
+    const { signal, timeoutMs, ...rest } = join(
+      call,
+      parseOptions<CallOptions>(call, options, CALL_OPTIONS, BESIDE_WAIT),
+      parseOptions<CallOptions>(call, until, { ...CONDITION_KEYS, ...CALL_OPTIONS }, BESIDE_WAIT),
+    );
+    const condition = waitCondition(rest, "until");
+    return withRun(this.#cluster, { signal, timeoutMs }, (run) =>
+      run.waiter.until(ref, condition, { signal: run.signal }),
     );
   }
 
   /** Reads a set's inventory. The result is undefined if there is no such set. */
   async getSet(options: SetRef & CallOptions): Promise<Inventory | undefined> {
-    options = parseGetSet(options);
+    const otherKeys = { siblings: PLAN_OPTIONS, hints: CALL_HINTS };
+    options = parseOptions<typeof options>(
+      "Applier.getSet",
+      options,
+      { ...SET_REF, ...CALL_OPTIONS },
+      otherKeys,
+    );
     return withRun(this.#cluster, options, (run) => readSet(run, options));
   }
 
@@ -121,7 +140,14 @@ export class Applier {
   async listSets(
     options: { readonly namespace?: string } & CallOptions = {},
   ): Promise<Inventory[]> {
-    const { namespace, ...call } = parseListSets(options);
+    const table = { ...CALL_OPTIONS, namespace: namespaceName };
+    const hints = { ...CALL_HINTS, set: "Call getSet to read one set." };
+    const { namespace, ...call } = parseOptions<typeof options>(
+      "Applier.listSets",
+      options,
+      table,
+      { hints },
+    );
     const query = {
       apiVersion: "v1",
       kind: "ConfigMap",
@@ -143,16 +169,6 @@ function namesSet(what: SetRef | ManifestInput): what is SetRef {
   return isRecord(what) && "set" in what && !("kind" in what);
 }
 
-function parseApply(given: unknown): ApplyOptions {
-  const otherKeys = { siblings: PREVIEW_OPTIONS, hints: WRITE_HINTS };
-  return requireSet(parseOptions<ApplyOptions>("Applier.apply", given, APPLY_OPTIONS, otherKeys));
-}
-
-function parsePlan(given: unknown): PlanOptions {
-  const otherKeys = { hints: { ...WRITE_HINTS, dryRun: "A plan never writes." } };
-  return requireSet(parseOptions<PlanOptions>("Applier.plan", given, PLAN_OPTIONS, otherKeys));
-}
-
 function requireSet<T extends ApplyOptions>(options: T): T {
   const { set, setNamespace, prune } = options;
   if (set !== undefined || (!prune && setNamespace === undefined)) return options;
@@ -168,9 +184,7 @@ function parseDelete(
   what: SetRef | ManifestInput,
   given: unknown,
 ): { manifests: ManifestInput; parsed: Partial<SetRef> & DeleteOptions } {
-  const dryRun =
-    call === "Applier.delete" ? "Call planDelete to see what would go." : "A plan never writes.";
-  const hints = { ...WRITE_HINTS, dryRun };
+  const hints = call === "Applier.delete" ? DELETE_HINTS : PLAN_HINTS;
   if (!namesSet(what)) {
     const wholeSet = "To delete a set, pass { set } in place of the manifests.";
     const parsed = parseOptions<DeleteOptions>(call, given, DELETE_OPTIONS, {
@@ -198,36 +212,4 @@ function join<A extends object, B extends object>(call: string, one: A, other: B
     throw new KubewrightError("INVALID_OPTION", `${call} got two values for ${key}. Pass one.`);
   }
   return { ...one, ...other };
-}
-
-function parseGetSet(given: unknown): SetRef & CallOptions {
-  const table = { ...SET_REF, ...CALL_OPTIONS };
-  const otherKeys = { siblings: PLAN_OPTIONS, hints: CALL_HINTS };
-  return parseOptions<SetRef & CallOptions>("Applier.getSet", given, table, otherKeys);
-}
-
-function parseListSets(given: unknown): { namespace?: string } & CallOptions {
-  const table = { ...CALL_OPTIONS, namespace: namespaceName };
-  const hints = { ...CALL_HINTS, set: "Call getSet to read one set." };
-  return parseOptions<{ namespace?: string } & CallOptions>("Applier.listSets", given, table, {
-    hints,
-  });
-}
-
-const WAIT_HINTS = { ...CALL_HINTS, namespace: "Put namespace in the reference." };
-
-function parseRollout(given: unknown): RolloutOptions {
-  const otherKeys = { hints: WAIT_HINTS };
-  return parseOptions<RolloutOptions>("Applier.waitForRollout", given, ROLLOUT_OPTIONS, otherKeys);
-}
-
-/** The deadline may stand beside the condition, or follow it. */
-function parseWait(until: unknown, more: unknown): { condition: WaitCondition; call: CallOptions } {
-  const [call, otherKeys] = ["Applier.waitFor", { hints: WAIT_HINTS }];
-  const { signal, timeoutMs, ...condition } = join(
-    call,
-    parseOptions<CallOptions>(call, more, CALL_OPTIONS, otherKeys),
-    parseOptions<CallOptions>(call, until, { ...CONDITION_KEYS, ...CALL_OPTIONS }, otherKeys),
-  );
-  return { condition: waitCondition(condition, "until"), call: { signal, timeoutMs } };
 }

@@ -17,7 +17,7 @@ export { repeatsListKey } from "./fields/keyed-lists.js";
 export { entriesHolding } from "./fields/managed-fields.js";
 export { podSpecPath } from "./fields/shape.js";
 export { HANDOVER_MANAGER } from "./fields/takeover.js";
-export { reasonToKeep } from "./keep/guards.js";
+export { reasonToKeep } from "./keep.js";
 export {
   isLocked,
   isSameVersion,
@@ -68,8 +68,8 @@ export { lacksCluster, type Preview, previewAll, previewOffline, toPlan } from "
 export { type Paint, painter, type Style } from "./report/paint.js";
 export { checkRules } from "./rule-check.js";
 export { type Run, type Step, type Unreported, withNewDeadline, withRun, withStep } from "./run.js";
+export { findSet } from "./set/inventory.js";
 export { OwnedSet } from "./set/owned-set.js";
-export { findSet } from "./set/owner.js";
 export { readSet, setStep } from "./set/set-step.js";
 export { type Settings, settingsFrom } from "./settings.js";
 export { Stall } from "./stall.js";

@@ -1,4 +1,4 @@
-import { hasCode, type KubeObject, KubewrightError, printable } from "../core/internal.js";
+import { ignoring, type KubeObject, KubewrightError, printable } from "../core/internal.js";
 import type { FieldPath } from "../manifest/internal.js";
 import { entriesHolding } from "./fields/managed-fields.js";
 import type { Run } from "./run.js";
@@ -145,13 +145,8 @@ export async function ownerInContext(
   const namespace = (await cluster.connection(signal)).namespace ?? "default";
   const owner = { type, name, namespace };
   if (namespace === "default" || (await search.existsIn(namespace))) return owner;
-  try {
-    if (!(await search.isLeftInDefault(namespace))) return owner;
-  } catch (error) {
-    // A user who may not read `default` cannot have made a record there.
-    if (hasCode(error, "FORBIDDEN")) return owner;
-    throw error;
-  }
+  // A user who may not read `default` cannot have made a record there.
+  if (!(await search.isLeftInDefault(namespace).catch(ignoring("FORBIDDEN")))) return owner;
   const { option } = search;
   throw new KubewrightError(
     "INVALID_OPTION",

@@ -37,13 +37,9 @@ export function checkRules({ cluster, settings }: Run, objects: readonly KubeObj
       cluster.emit({ type: "warning", message: `The rule ${name} matches ${subject}.` });
     });
   }
-  settings.readinessRules.forEach(({ kind }, index) => {
-    refuseMisspelt(
-      `readinessRules[${index}]`,
-      kind,
-      objects.map((object) => object.kind),
-    );
-  });
+  for (const [index, { kind }] of settings.readinessRules.entries()) {
+    refuseMisspelt(`readinessRules[${index}]`, kind, kindsOf(objects));
+  }
 }
 
 /** Gives `{ path }` if that path matches no field, and `{}` if the rule matches no object. */
@@ -54,19 +50,10 @@ function checkFieldRule(
 ): { path?: string } | undefined {
   const scope: Exclude<FieldRule, string> = typeof rule === "string" ? { paths: [rule] } : rule;
   const { kind, name, namespace, paths } = scope;
-  if (kind !== undefined)
-    refuseMisspelt(
-      option,
-      kind,
-      objects.map((object) => object.kind),
-    );
+  refuseMisspelt(option, kind, kindsOf(objects));
   const ofKind = objects.filter((object) => kind === undefined || object.kind === kind);
-  if (name !== undefined)
-    refuseMisspelt(
-      option,
-      name,
-      ofKind.map(({ metadata }) => metadata.name),
-    );
+  const names = ofKind.map(({ metadata }) => metadata.name);
+  refuseMisspelt(option, name, names);
   const chosen = ofKind
     .filter(({ metadata }) => name === undefined || metadata.name === name)
     .filter(({ metadata }) => !namespace || !metadata.namespace || metadata.namespace === namespace)
@@ -90,6 +77,10 @@ function withBothSpellings(secret: KubeObject): KubeObject {
   return { ...folded, stringData: folded.data };
 }
 
+function kindsOf(objects: readonly KubeObject[]): string[] {
+  return objects.map(({ kind }) => kind);
+}
+
 function reaches(objects: readonly KubeObject[], pattern: FieldPattern): boolean {
   return objects.some((object) => matchFields(object, pattern).length > 0);
 }
@@ -100,8 +91,8 @@ function keysAt(objects: readonly KubeObject[], pattern: FieldPattern): string[]
     .flatMap((value) => (isRecord(value) ? Object.keys(value) : []));
 }
 
-function refuseMisspelt(option: string, word: string, present: readonly string[]): void {
-  if (word.length < SHORTEST_MISSPELT || present.includes(word)) return;
+function refuseMisspelt(option: string, word: string | undefined, present: string[]): void {
+  if (!word || word.length < SHORTEST_MISSPELT || present.includes(word)) return;
   const meant = nearSpellings(word, present).find((other) => !areSiblings(word, other));
   if (meant === undefined) return;
   throw new KubewrightError(

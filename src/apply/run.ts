@@ -83,7 +83,8 @@ export async function withStep<T>(
   task: (run: Run) => Promise<T>,
 ): Promise<T> {
   const settings = settingsFrom(options);
-  const source = subject ? sourceFor(parent.source.call, subject) : parent.source;
+  const { namespace, ...named } = subject ?? parent.source;
+  const source = { call: parent.source.call, ...named, ...(namespace && { namespace }) };
   const warnings = new Set<string>();
   const cluster = parent.cluster.forCaller({
     emit(event) {
@@ -120,10 +121,6 @@ export function withNewDeadline<T>(
   return withDeadline(options, (signal) =>
     task({ ...run, signal, fence: (write) => write(signal) }),
   );
-}
-
-function sourceFor(call: number, { type, name, namespace }: Omit<CallSource, "call">): CallSource {
-  return { call, ...(type && { type }), ...(name && { name }), ...(namespace && { namespace }) };
 }
 
 /** The server's warnings do not say which object they are about. */

@@ -25,13 +25,6 @@ export interface Settings {
   readonly allowUnreachable: boolean;
 }
 
-/** By the spelling of `groupKind`. */
-export const PROTECTED_KINDS: ReadonlyMap<string, ProtectedKind> = new Map([
-  ["Namespace", "Namespace"],
-  ["CustomResourceDefinition.apiextensions.k8s.io", "CustomResourceDefinition"],
-  ["PersistentVolumeClaim", "PersistentVolumeClaim"],
-]);
-
 export function settingsFrom(options: PlanOptions): Settings {
   const { namespace, fieldManager = "kubewright", allowDelete = [], waitFor = [] } = options;
   const { kindGraceMs = 15_000, minReadyMs = 5000, compare = "server" } = options;

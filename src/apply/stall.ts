@@ -3,12 +3,12 @@ import type { Cluster } from "../cluster.js";
 import { backoff, hasCode, type ObjectRef, printable, sleep } from "../core/internal.js";
 import { formatRef } from "../manifest/internal.js";
 
-/** The pause is shorter than a request's backoff, since most obstacles pass in milliseconds. Attempts count from 1. */
+/** Shorter than a request's backoff, since most obstacles pass at once. Attempts count from 1. */
 export function pauseAfter(attempt: number, signal: AbortSignal): Promise<void> {
   return sleep(backoff(attempt, 18, 1000), signal);
 }
 
-/** One object's time spent waiting to be written, reported as events. */
+/** One object's time spent waiting, reported as events. */
 export class Stall {
   readonly #cluster: Cluster;
   readonly #ref: ObjectRef;
@@ -16,7 +16,9 @@ export class Stall {
   #reason: string | undefined;
   #attempts = 0;
 
-  constructor(cluster: Cluster, ref: ObjectRef) {
+  /** The wait counts from `since`, or else from its first announcement. */
+  constructor(cluster: Cluster, ref: ObjectRef, since?: number) {
+    this.#since = since;
     this.#cluster = cluster;
     this.#ref = ref;
   }
@@ -43,13 +45,9 @@ export class Stall {
   }
 
   end(outcome: "done" | "failed"): void {
-    if (this.#since === undefined) return;
-    this.#cluster.emit({
-      type: "waited",
-      ref: this.#ref,
-      outcome,
-      elapsedMs: Math.round(this.elapsedMs),
-    });
+    if (this.#reason === undefined) return;
+    const elapsedMs = Math.round(this.elapsedMs);
+    this.#cluster.emit({ type: "waited", ref: this.#ref, outcome, elapsedMs });
   }
 }
 

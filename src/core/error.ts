@@ -110,6 +110,13 @@ export function hasCode(error: unknown, ...codes: ErrorCode[]): error is Kubewri
   return error instanceof KubewrightError && codes.includes(error.code);
 }
 
+/** For `catch`: gives undefined for an error with one of these codes, and throws any other. */
+export function ignoring(...codes: ErrorCode[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasCode(error, ...codes)) throw error;
+  };
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

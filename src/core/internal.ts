@@ -21,13 +21,14 @@ export {
   untilAborted,
   withDeadline,
 } from "./deadline.js";
-export { type ErrorCode, hasCode, KubewrightError, messageOf } from "./error.js";
+export { type ErrorCode, hasCode, ignoring, KubewrightError, messageOf } from "./error.js";
 export { type CallSource, type ClusterEvent, type Emit, EVENT_TYPES } from "./events.js";
 export {
   isRecord,
   type KindRef,
   type KubeObject,
   type ManagedFieldsEntry,
+  type ObjectMeta,
   type ObjectRef,
   type SourceLocation,
 } from "./object.js";

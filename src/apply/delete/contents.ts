@@ -1,5 +1,11 @@
 import type { ApiResource } from "../../client/internal.js";
-import { hasCode, type KubeObject, type ObjectRef, printable } from "../../core/internal.js";
+import {
+  hasCode,
+  ignoring,
+  type KubeObject,
+  type ObjectRef,
+  printable,
+} from "../../core/internal.js";
 import { isBuiltInGroup } from "../../discovery/internal.js";
 import {
   formatRef,
@@ -9,8 +15,7 @@ import {
   refOf,
   textAt,
 } from "../../manifest/internal.js";
-import { reasonToKeep } from "../keep/guards.js";
-import { Lineage, listMetadata } from "../keep/lineage.js";
+import { Lineage, listMetadata, reasonToKeep } from "../keep.js";
 import { CRD, NAMESPACE } from "../order.js";
 import { allOrFail } from "../parallel.js";
 import type { Contents } from "../plan.js";
@@ -101,9 +106,7 @@ async function listInstances(run: Run, crd: KubeObject): Promise<Listing> {
   const kind = textAt(crd, "spec", "names", "kind") ?? "";
   const resource = await run.cluster.discovery
     .resolveAnyVersion({ group, kind }, { signal: run.signal })
-    .catch((error: unknown) => {
-      if (!hasCode(error, "GROUP_UNAVAILABLE")) throw error;
-    });
+    .catch(ignoring("GROUP_UNAVAILABLE"));
   // A CRD that serves no version may still have objects in storage.
   const objects = resource ? await listKind(run, resource, undefined) : undefined;
   return { objects: objects ?? [], unlisted: objects ? [] : [printable(definedKind(crd))] };
@@ -117,7 +120,10 @@ async function listNamespace(
 ): Promise<Listing> {
   const { cluster, signal } = run;
   const { resources, unavailable } = await cluster.discovery.resources({ fresh: true, signal });
-  const kinds = deletableKinds(resources).filter((kind) => !ignoredKinds.includes(groupKind(kind)));
+  const deletable = resources.filter((one) => one.namespaced && one.verbs.includes("delete"));
+  // Reversed, since a Map keeps the last entry and the preferred version comes first.
+  const kinds = new Map(deletable.toReversed().map((one) => [groupKind(one), one]));
+  for (const kind of ignoredKinds) kinds.delete(kind);
   const unlisted: string[] = [];
   const noteUnlisted = async (apiVersion: string, what: string): Promise<void> => {
     // Discovery goes on listing an API for a moment after its APIService has been deleted.
@@ -130,20 +136,9 @@ async function listNamespace(
     if (!objects) await noteUnlisted(resource.apiVersion, groupKind(resource));
     return objects ?? [];
   };
-  const objects = (await allOrFail(kinds.map(list))).flat();
+  const objects = (await allOrFail([...kinds.values()].map(list))).flat();
   await allOrFail(unavailable.map((apiVersion) => noteUnlisted(apiVersion, apiVersion)));
   return { objects, unlisted };
-}
-
-/** One version of each kind that would go with a Namespace. */
-function deletableKinds(resources: readonly ApiResource[]): ApiResource[] {
-  const kinds = new Map<string, ApiResource>();
-  for (const resource of resources) {
-    const kind = groupKind(resource);
-    if (!resource.namespaced || !resource.verbs.includes("delete")) continue;
-    if (!kinds.has(kind)) kinds.set(kind, resource);
-  }
-  return [...kinds.values()];
 }
 
 /** Undefined if the kind cannot be listed and a retry would not help. */
@@ -163,9 +158,8 @@ async function listKind(
     return await listMetadata({ ...run, cluster }, resource, namespace);
   } catch (error) {
     if (hasCode(error, "UNKNOWN_KIND")) return [];
-    if (hasCode(error, "FORBIDDEN", "GROUP_UNAVAILABLE")) return undefined;
     // A custom kind fails for as long as its conversion webhook is down.
-    if (hasCode(error, "WEBHOOK_UNAVAILABLE")) return undefined;
+    if (hasCode(error, "FORBIDDEN", "GROUP_UNAVAILABLE", "WEBHOOK_UNAVAILABLE")) return undefined;
     throw error;
   }
 }

@@ -8,9 +8,16 @@ import {
   identityOf,
   refOf,
 } from "../../manifest/internal.js";
-import { judgeRemoval, reasonToKeep, type Verdict } from "../keep/guards.js";
-import { keptDependants } from "../keep/lineage.js";
-import { CLAIM, claimsToRetain, STATEFUL_SET, VOLUME } from "../keep/volumes.js";
+import {
+  CLAIM,
+  claimsToRetain,
+  judgeRemoval,
+  keptDependants,
+  reasonToKeep,
+  STATEFUL_SET,
+  type Verdict,
+  VOLUME,
+} from "../keep.js";
 import { CRD, NAMESPACE } from "../order.js";
 import type { Owner } from "../ownership.js";
 import { allOrFail } from "../parallel.js";

@@ -1,3 +1,4 @@
+import { type Block, BlockerSearch, parseQuotaRefusal } from "./blockers.js";
 import {
   bulletList,
   type Change,
@@ -13,8 +14,6 @@ import type { Target } from "../prepare/target.js";
 import type { Run } from "../run.js";
 import { type RoomMaker, writeAll, type Written } from "../write/write-all.js";
 import { willBeDeleted, type Member, memberIdentity, type Removal } from "./judge.js";
-import { parseQuotaRefusal } from "./quota.js";
-import { type Block, BlockerSearch } from "./blockers.js";
 
 const LOOK_INTERVAL_MS = 1000;
 /** A pod has 30 s to stop by default, and its quota is freed only then. */

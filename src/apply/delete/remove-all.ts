@@ -2,14 +2,14 @@ import type { Cluster } from "../../cluster.js";
 import { type Change, hasCode, type KubeObject } from "../../core/internal.js";
 import { formatRef, groupKind } from "../../manifest/internal.js";
 import { HANDOVER_MANAGER } from "../fields/takeover.js";
-import { judgeRemoval } from "../keep/guards.js";
 import {
   CLAIM,
+  judgeRemoval,
   reasonToKeepClaim,
   reasonToKeepVolume,
   retainClaims,
   VOLUME,
-} from "../keep/volumes.js";
+} from "../keep.js";
 import { inDeleteOrder, NAMESPACE } from "../order.js";
 import { releaseMarks } from "../ownership.js";
 import { allOrFail, paced } from "../parallel.js";

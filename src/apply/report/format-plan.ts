@@ -1,3 +1,4 @@
+import { type DiffLine, diffYaml, marked, yamlLines } from "./yaml-diff.js";
 import {
   boolean,
   clip,
@@ -12,7 +13,6 @@ import {
 import { fieldAt, formatRef, identityOf } from "../../manifest/internal.js";
 import type { Contents, FieldConflict, Plan, PlannedChange, Unchecked } from "../plan.js";
 import { type Paint, painter, type Style } from "./paint.js";
-import { type DiffLine, diffYaml, marked, yamlLines } from "./yaml-diff.js";
 
 /** Options for {@link formatPlan}. */
 export interface FormatPlanOptions {

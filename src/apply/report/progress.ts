@@ -240,11 +240,7 @@ class LiveArea {
     // A terminal that does not know its size says 0.
     const room = Math.max(1, Math.min(MAX_ROWS, (this.#stream.rows || 24) - 2));
     const shown = size > room ? room - 1 : size;
-    const rows: string[] = [];
-    for (const wait of this.#waits.values()) {
-      if (rows.length === shown) break;
-      rows.push(this.#row(wait));
-    }
+    const rows = [...this.#waits.values()].slice(0, shown).map((wait) => this.#row(wait));
     if (size > shown) {
       rows.push(this.#paint("dim", `${"…".padStart(LABEL_WIDTH)} and ${size - shown} more`));
     }

@@ -1,16 +1,22 @@
-import { type Change, hasCode, type KubeObject, KubewrightError } from "../../core/internal.js";
+import {
+  type Change,
+  hasCode,
+  ignoring,
+  type KubeObject,
+  KubewrightError,
+} from "../../core/internal.js";
 import { groupKind, identityOf, ManifestError, sourceOf } from "../../manifest/internal.js";
 import {
   findMembers,
-  willBeDeleted,
   judgeMembers,
   type Member,
   type Removal,
   type Survivor,
   toMember,
+  willBeDeleted,
 } from "../delete/judge.js";
 import { writeMakingRoom } from "../delete/make-room.js";
-import { planRemovals, cancelDeletions, removeAll } from "../delete/remove-all.js";
+import { cancelDeletions, planRemovals, removeAll } from "../delete/remove-all.js";
 import { type Lease, retryWhenUnlocked, withLease } from "../lease.js";
 import { NAMESPACE } from "../order.js";
 import { formatOwner, type Owner } from "../ownership.js";
@@ -21,8 +27,13 @@ import { isTerminating, type Submission, type Target } from "../prepare/target.j
 import { type Preview, previewAll } from "../preview.js";
 import type { Run } from "../run.js";
 import { writeAll, type Written } from "../write/write-all.js";
-import { encodeInventory, inventoryRef, WorkingInventory } from "./inventory.js";
-import { refuseOtherContext } from "./owner.js";
+import {
+  decodeInventory,
+  encodeInventory,
+  inventoryRef,
+  refuseOtherContext,
+  WorkingInventory,
+} from "./inventory.js";
 
 /** A set while one run has its lock. */
 interface Locked {
@@ -81,7 +92,7 @@ export class OwnedSet {
   async planDelete(): Promise<PlannedChange[]> {
     const record = await this.#read();
     if (!record) return this.#warnOfAbsence("would be");
-    const { members } = new WorkingInventory(this.#set, record);
+    const { members } = decodeInventory(record);
     return planRemovals(this.#run, await judgeMembers(this.#run, members, { owner: this.#set }));
   }
 
@@ -156,32 +167,19 @@ export class OwnedSet {
       refuseOtherContext(this.#set, inventory.members, targets, namespace);
     }
     inventory.expect(targets, { namespace, replace: this.#run.settings.replace });
-    await this.#learnDroppedSecrets(inventory);
-  }
-
-  /** Their values may show in the changes of other objects, which come before the prune. */
-  async #learnDroppedSecrets(inventory: WorkingInventory): Promise<void> {
+    // Dropped Secrets are read now, so that their values are masked in the changes before the prune.
     const secrets = inventory.dropped.filter(
       ({ group, kind }) => group === "" && kind === "Secret",
     );
-    try {
-      await findMembers(this.#run, secrets);
-    } catch (error) {
-      // If the Secret is to be pruned, the prune reports this.
-      if (!hasCode(error, "FORBIDDEN")) throw error;
-    }
+    await findMembers(this.#run, secrets).catch(ignoring("FORBIDDEN"));
   }
 
   /** A plan goes on, since the namespace may come before the apply does. */
   async #warnIfNamespaceMissing(): Promise<void> {
     const { cluster, signal } = this.#run;
     const ref = { apiVersion: "v1", kind: NAMESPACE, name: this.#set.namespace };
-    try {
-      if (await cluster.get(ref, { signal })) return;
-    } catch (error) {
-      if (hasCode(error, "FORBIDDEN")) return;
-      throw error;
-    }
+    const isMissing = cluster.get(ref, { signal }).then((namespace) => !namespace);
+    if (!(await isMissing.catch(ignoring("FORBIDDEN")))) return;
     const message = `The ${formatOwner(this.#set)} cannot be applied until its namespace exists.`;
     cluster.emit({ type: "warning", message, ref });
   }

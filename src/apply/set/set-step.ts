@@ -1,4 +1,10 @@
-import { type Change, hasCode, type KubeObject, KubewrightError } from "../../core/internal.js";
+import {
+  type CallResult,
+  type Change,
+  hasCode,
+  type KubeObject,
+  KubewrightError,
+} from "../../core/internal.js";
 import { isBuiltInGroup } from "../../discovery/internal.js";
 import {
   formatRef,
@@ -12,17 +18,15 @@ import { planRemovals, removeAll } from "../delete/remove-all.js";
 import type { ApplyOptions, PlanOptions, SetRef } from "../options.js";
 import type { Owner } from "../ownership.js";
 import { allOrFail, throwIfAny } from "../parallel.js";
-import type { PlannedChange } from "../plan.js";
 import { defaultNamespace, scopedRef } from "../prepare/kinds.js";
 import { prepare } from "../prepare/prepare.js";
 import { explainFailure, type Submission } from "../prepare/target.js";
 import { lacksCluster, type Preview, previewAll, previewOffline, toPlan } from "../preview.js";
 import { checkRules } from "../rule-check.js";
-import { type Run, type Step, withStep } from "../run.js";
+import { type Run, type Step, type Unreported, withStep } from "../run.js";
 import { writeAll } from "../write/write-all.js";
-import { decodeInventory, type Inventory, inventoryRef } from "./inventory.js";
+import { decodeInventory, findSet, type Inventory, inventoryRef } from "./inventory.js";
 import { OwnedSet } from "./owned-set.js";
-import { findSet } from "./owner.js";
 
 /**
  * The step for manifests. With a `set`, destroying deletes that set and does not read the manifests.
@@ -31,21 +35,28 @@ import { findSet } from "./owner.js";
 export function setStep(manifests: ManifestInput, options: PlanOptions): Step {
   const { set: name, setNamespace: namespace = options.namespace } = options;
   const subject = name === undefined ? undefined : ({ type: "set", name, namespace } as const);
-  const within = <T>(parent: Run, task: (run: Run) => Promise<T>): Promise<T> =>
-    withStep(parent, { options, subject }, task);
+  const within = <T extends Unreported<CallResult>>(
+    parent: Run,
+    task: (run: Run) => Promise<T>,
+  ): Promise<T & CallResult> =>
+    withStep(parent, { options, subject }, async (run) => run.report(await task(run)));
   return {
-    plan: (parent) =>
-      within(parent, async (run) => run.report(toPlan(await preview(run, manifests, options)))),
-    apply: (parent) =>
-      within(parent, async (run) => run.report({ changes: await apply(run, manifests, options) })),
+    plan: (parent) => within(parent, async (run) => toPlan(await preview(run, manifests, options))),
+    apply: (parent) => within(parent, (run) => apply(run, manifests, options)),
     planDestroy: (parent) =>
-      within(parent, async (run) =>
-        run.report({ changes: await planDestroy(run, manifests, options), unchecked: [] }),
-      ),
+      within(parent, async (run) => {
+        const set = await setOf(run, options);
+        const changes = set
+          ? await new OwnedSet(run, set).planDelete()
+          : await planRemovals(run, await judgeManifests(run, manifests));
+        return { changes, unchecked: [] };
+      }),
     destroy: (parent) =>
-      within(parent, async (run) =>
-        run.report({ changes: await destroy(run, manifests, options) }),
-      ),
+      within(parent, async (run) => {
+        const set = await setOf(run, options);
+        if (set) return { changes: await new OwnedSet(run, set).delete() };
+        return { changes: await removeAll(run, await judgeManifests(run, manifests)) };
+      }),
   };
 }
 
@@ -56,33 +67,18 @@ export async function readSet(run: Run, set: SetRef): Promise<Inventory | undefi
   return record && decodeInventory(record);
 }
 
-async function apply(run: Run, manifests: ManifestInput, options: ApplyOptions): Promise<Change[]> {
+async function apply(
+  run: Run,
+  manifests: ManifestInput,
+  options: ApplyOptions,
+): Promise<{ changes: Change[] }> {
   const objects = readInput(run, manifests, options);
   const set = await setOf(run, options, objects);
   const submissions = submit(objects, set);
   run.cluster.emit({ type: "start", operation: "apply", total: submissions.length });
-  if (set) return new OwnedSet(run, set).apply(submissions, prunes(options));
-  return (await writeAll(run, await prepare(run, submissions))).map(({ change }) => change);
-}
-
-async function destroy(
-  run: Run,
-  manifests: ManifestInput,
-  options: ApplyOptions,
-): Promise<Change[]> {
-  const set = await setOf(run, options);
-  if (set) return new OwnedSet(run, set).delete();
-  return removeAll(run, await judgeManifests(run, readInput(run, manifests, options)));
-}
-
-async function planDestroy(
-  run: Run,
-  manifests: ManifestInput,
-  options: ApplyOptions,
-): Promise<PlannedChange[]> {
-  const set = await setOf(run, options);
-  if (set) return new OwnedSet(run, set).planDelete();
-  return planRemovals(run, await judgeManifests(run, readInput(run, manifests, options)));
+  if (set) return { changes: await new OwnedSet(run, set).apply(submissions, prunes(options)) };
+  const written = await writeAll(run, await prepare(run, submissions));
+  return { changes: written.map(({ change }) => change) };
 }
 
 async function preview(
@@ -136,7 +132,8 @@ function prunes({ set, prune = true }: ApplyOptions): boolean {
 }
 
 /** Decides which of the objects that the manifests name may go. Fails if any has an owner. */
-async function judgeManifests(run: Run, manifests: readonly KubeObject[]): Promise<Removal[]> {
+async function judgeManifests(run: Run, input: ManifestInput): Promise<Removal[]> {
+  const manifests = readInput(run, input, {});
   await allOrFail(manifests.map((manifest) => refuseTypo(run, manifest)));
   const namespace = await defaultNamespace(run);
   const members = manifests.map((manifest) => toMember(scopedRef(manifest, true, namespace)));

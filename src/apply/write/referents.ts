@@ -1,6 +1,6 @@
 import { hasCode, type KubeObject, KubewrightError, type ObjectRef } from "../../core/internal.js";
 import { formatRef, sourceOf, textAt } from "../../manifest/internal.js";
-import { Lineage } from "../keep/lineage.js";
+import { Lineage } from "../keep.js";
 import { allOrFail } from "../parallel.js";
 import { explainFailure, formatTarget, type Target } from "../prepare/target.js";
 import type { Run } from "../run.js";

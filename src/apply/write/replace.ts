@@ -13,16 +13,17 @@ import {
   valueAt,
 } from "../../manifest/internal.js";
 import { isCustom } from "../fields/shape.js";
-import { reasonToKeep } from "../keep/guards.js";
-import { Lineage, listMetadata } from "../keep/lineage.js";
 import {
   CLAIM,
   claimsToRetain,
+  Lineage,
+  listMetadata,
+  reasonToKeep,
   reasonToKeepVolume,
   retainClaims,
   STATEFUL_SET,
   VOLUME,
-} from "../keep/volumes.js";
+} from "../keep.js";
 import { isWorkload } from "../order.js";
 import { judgeOwnership } from "../ownership.js";
 import { allOrFail } from "../parallel.js";

@@ -89,7 +89,7 @@ export interface Adapter<
 
 /** The half of a `Step` that needs the resource's content. */
 interface ResourceStep<Applied> {
-  plan(run: Run): Promise<Pick<CallResult, "changes"> & Unreported<CallResult>>;
+  plan(run: Run): Promise<Unreported<CallResult>>;
   apply(run: Run): Promise<Applied>;
 }
 
