@@ -60,17 +60,6 @@ import {
 import { Discovery } from "./discovery/internal.js";
 import { isSecret, redact, refOf, secretValues } from "./manifest/internal.js";
 
-export type {
-  ConnectOptions,
-  DeleteObjectOptions,
-  GetOptions,
-  ListQuery,
-  PatchOptions,
-  ServerVersion,
-  WatchEvent,
-  WatchQuery,
-};
-
 /**
  * Names a cluster, which need not exist yet: nothing is read or dialled before the first call.
  * With no options, the cluster is the one that kubectl would use.
@@ -105,7 +94,7 @@ interface Shared {
 }
 
 /**
- * How one call of a higher layer follows its own requests.
+ * Routes the events of a higher layer's requests to the call that made them.
  * @internal
  */
 interface Caller {
@@ -301,7 +290,7 @@ export class Cluster {
     return this.#client.calls.run({ signal }, (own) => this.#client.connection(own));
   }
 
-  /** A caller has parsed its own options, and passes typed ones. */
+  /** Skips the check for a higher layer, which has parsed its options already. */
   #options<T>(call: string, given: T, table: Table<T>): T {
     return this.#caller ? given : parseOptions(`Cluster.${call}`, given, table, { hints: HINTS });
   }
@@ -336,7 +325,7 @@ export class Cluster {
     return this.discovery.route(kind, signal, (resource) => this.#ask(build(resource), signal));
   }
 
-  /** A policy may quote the Secret as it was, which the request does not hold. */
+  /** Sends a write. If a policy denies it, masks the live Secret's values too, which it may quote. */
   async #write<T>(target: ResolvedRef, request: JsonRequest<T>, signal: AbortSignal): Promise<T> {
     try {
       return await this.#ask(request, signal);

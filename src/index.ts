@@ -45,19 +45,13 @@ export type {
   KubeconfigSource,
   ServerConfig,
 } from "./client/config/options.js";
+export type { ConnectOptions } from "./client/options.js";
+export type { ListQuery } from "./client/resources/list.js";
+export type { DeleteObjectOptions, GetOptions, PatchOptions } from "./client/resources/objects.js";
 export type { ApiResource } from "./client/resources/paths.js";
-export {
-  Cluster,
-  connect,
-  type ConnectOptions,
-  type DeleteObjectOptions,
-  type GetOptions,
-  type ListQuery,
-  type PatchOptions,
-  type ServerVersion,
-  type WatchEvent,
-  type WatchQuery,
-} from "./cluster.js";
+export type { WatchEvent, WatchQuery } from "./client/resources/watch.js";
+export type { ServerVersion } from "./client/server.js";
+export { Cluster, connect } from "./cluster.js";
 export type { CallReport, CallResult, Change, FieldChange, Json } from "./core/change.js";
 export type { CallOptions } from "./core/deadline.js";
 export { type ErrorCode, type ErrorDetails, KubewrightError } from "./core/error.js";
@@ -73,6 +67,10 @@ export type {
 } from "./core/object.js";
 export { Discovery, type ResourcesOptions, type ServedResources } from "./discovery/discovery.js";
 export { ManifestError, type ManifestProblem } from "./manifest/error.js";
-export type { Manifest, ManifestInput } from "./manifest/input.js";
-export { parseManifests, type ParseOptions } from "./manifest/input.js";
+export {
+  type Manifest,
+  type ManifestInput,
+  parseManifests,
+  type ParseOptions,
+} from "./manifest/input.js";
 export { readManifests, type ReadOptions } from "./manifest/read.js";

@@ -1,4 +1,4 @@
-import type { PatchOptions } from "../cluster.js";
+import type { PatchOptions } from "../client/internal.js";
 import type { CallOptions, Change, KubeObject, ObjectRef } from "../core/internal.js";
 import { fieldAt, formatFieldPath, refOf, withField } from "../manifest/internal.js";
 import type { Run } from "./run.js";

@@ -64,7 +64,7 @@ export class ApiError extends KubewrightError {
   }
 }
 
-/** Whether the answer was `status` for the plain reason, and not a webhook's choice of number. */
+/** Whether the API server answered with one of these statuses. A webhook's denial does not count. */
 export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
   return (
     error instanceof ApiError && error.code === "SERVER_ERROR" && statuses.includes(error.status)

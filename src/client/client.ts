@@ -1,7 +1,14 @@
-import { type Emit, SharedTask } from "../core/internal.js";
+import {
+  type CallOptions,
+  type Emit,
+  KubewrightError,
+  openScope,
+  type Scope,
+  SharedTask,
+  timeoutOf,
+} from "../core/internal.js";
 import { stringifyJson } from "../manifest/internal.js";
 import { toApiError } from "./api-error.js";
-import { Calls } from "./calls.js";
 import type { Connection } from "./config/connection.js";
 import { loadConnection } from "./config/load.js";
 import { Limiter } from "./limiter.js";
@@ -50,7 +57,7 @@ export class Client {
     return (this.#link ?? (await this.#loading.join(signal))).connection;
   }
 
-  /** With `cached`, the server may answer that it still holds, and then it is returned. */
+  /** Returns `cached` if the server answers that it has not changed. */
   send<T>(request: JsonRequest<T>, signal: AbortSignal, cached?: Answer<T>): Promise<Answer<T>> {
     const silenceMs = Math.min(
       this.tuning.requestTimeoutMs,
@@ -94,7 +101,7 @@ export class Client {
     this.forgetConfiguration();
   }
 
-  /** One attempt, as far as the head of a successful answer. */
+  /** Makes one attempt. Resolves when the headers of a successful answer arrive. */
   async #open(
     request: ApiRequest,
     extraHeaders: Readonly<Record<string, string>>,
@@ -131,7 +138,7 @@ export class Client {
     try {
       return await new Attempts(this.#traffic, request, signal).run(send);
     } catch (error) {
-      // The file may yet be rewritten, with another address or other credentials.
+      // A cluster that is still being made may get another address or other credentials.
       if (!this.#traffic.health.reached) this.forgetConfiguration();
       throw error;
     }
@@ -142,5 +149,54 @@ export class Client {
     for (const message of readWarnings(header, request)) {
       emit({ type: "warning", message, ...(ref && { ref }) });
     }
+  }
+}
+
+type CallScope = Pick<Scope, "signal" | "detach">;
+
+/** The calls that are running on one cluster. Each ends by its own options, or with the cluster. */
+export class Calls {
+  readonly #lifetime = openScope([]);
+  /** Calls with the same signal and no timeout share one scope, because signals are slow to create. */
+  readonly #shared = new Map<AbortSignal, { scope: Scope; calls: number }>();
+
+  async run<T>(options: CallOptions, task: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    const scope = this.open(options.signal, timeoutOf(options));
+    try {
+      return await task(scope.signal);
+    } finally {
+      scope.detach();
+    }
+  }
+
+  open(parent: AbortSignal | undefined, timeoutMs: number): CallScope {
+    const scope =
+      parent && timeoutMs === Infinity
+        ? this.#share(parent)
+        : openScope([this.#lifetime.signal, parent], timeoutMs);
+    if (scope.signal.aborted) scope.detach();
+    scope.signal.throwIfAborted();
+    return scope;
+  }
+
+  /** Ends every call, and refuses later ones. */
+  close(): void {
+    const message = "The cluster was closed. Call connect() for a new one.";
+    this.#lifetime.close(new KubewrightError("CLOSED", message));
+  }
+
+  #share(parent: AbortSignal): CallScope {
+    const entry = this.#shared.get(parent) ?? {
+      scope: openScope([this.#lifetime.signal, parent]),
+      calls: 0,
+    };
+    this.#shared.set(parent, entry);
+    entry.calls++;
+    const detach = (): void => {
+      if (--entry.calls > 0) return;
+      this.#shared.delete(parent);
+      entry.scope.detach();
+    };
+    return { signal: entry.scope.signal, detach };
   }
 }

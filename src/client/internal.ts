@@ -41,7 +41,6 @@ export {
   type WatchSource,
 } from "./resources/watch.js";
 export { type ServerVersion, VERSION_REQUEST, waitUntilReachable } from "./server.js";
-export { ConnectionError } from "./transport/channel.js";
 export {
   bodyOf,
   describeUrl,
@@ -52,3 +51,4 @@ export {
   type Reply,
   ServerDownError,
 } from "./transport/download.js";
+export { ConnectionError } from "./transport/exchange.js";

@@ -23,7 +23,7 @@ export class Limiter {
     this.#limit = ceiling;
   }
 
-  /** Whether the only way left to slow down is to send nothing for a while. */
+  /** Whether the limit is down to one request, and cannot shrink further. */
   get atFloor(): boolean {
     return this.#limit < 2;
   }
@@ -60,7 +60,7 @@ export class Limiter {
     this.#admitWaiters();
   }
 
-  /** Requests that left before the last halving say nothing about the new limit. */
+  /** Halves the limit. Ignores requests that were sent before the last halving. */
   shrink(sentAt: number): void {
     if (sentAt <= this.#shrunkAt) return;
     this.#shrunkAt = performance.now();

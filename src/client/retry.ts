@@ -10,7 +10,7 @@ import {
 import { ApiError, hasStatus } from "./api-error.js";
 import type { Limiter } from "./limiter.js";
 import type { ApiRequest } from "./request.js";
-import { ConnectionError } from "./transport/channel.js";
+import { ConnectionError } from "./transport/exchange.js";
 
 /** A cluster that has never answered is more likely misconfigured than restarting. */
 const FIRST_CONTACT_TIMEOUT_MS = 1_000;
@@ -87,8 +87,8 @@ export class Attempts {
     this.#lastFailure = error;
     emit({ type: "retry", reason: error.message, attempt, delayMs });
 
-    // Keeping its place spares a failing server the rest of the queue. A throttled request gives
-    // it up while others may still get through, and queues again under the lower limit.
+    // A request keeps its place while it waits, so that the queue does not flood a failing server.
+    // After a 429 it gives the place up, and queues again under the lower limit.
     const isThrottled = hasStatus(error, 429);
     if (isThrottled) this.#limiter?.shrink(sentAt);
     if (isThrottled && !this.#limiter?.atFloor) this.#leavePlace();
@@ -110,15 +110,15 @@ export class Attempts {
   }
 }
 
-/** A 500 that we do not know may well be permanent, so it gets a few seconds and no more. */
+/** An unknown 500 may be permanent, so it is retried for only a few seconds. */
 const MOST_ATTEMPTS_ON_500 = 7;
 
-/** All that bears on whether a failed request is sent again. */
+/** The facts that decide whether a failed request is sent again. */
 interface RetryState {
   /** The attempt that failed, counted from 1. */
   readonly attempt: number;
   readonly repeatable: boolean;
-  /** Whether the trouble has lasted for less time than we are ready to wait. */
+  /** Whether the outage is still shorter than its timeout. */
   readonly hasTimeLeft: boolean;
   /** Whether the attempt before this one had its credentials refused. */
   readonly renewed: boolean;
@@ -154,13 +154,13 @@ function isOutage(error: unknown): boolean {
 
 const RESTART_MS = 5_000;
 
-/** What all requests together have learned of whether the server is there. */
+/** Whether the server is up, as all requests together have found it. */
 export class Health {
-  /** Whether the API server has ever answered us as a user whom it knows. */
+  /** Whether the API server has ever accepted our credentials. */
   reached = false;
   /** When the present run of failures began. */
   downSince = Infinity;
-  /** When the server first answered after being unreachable. Infinity while it has yet to. */
+  /** When the server first answered after being unreachable. Infinity while it is still down. */
   #backAt = -Infinity;
 
   get restarting(): boolean {

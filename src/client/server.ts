@@ -29,7 +29,7 @@ export const VERSION_REQUEST: JsonRequest<ServerVersion> = {
   expects: (body): body is ServerVersion => isRecord(body) && typeof body.gitVersion === "string",
 };
 
-/** What a cluster that is still being made may answer, on its way up. */
+/** Failures that are normal for a cluster that is still being made. */
 const NOT_YET: readonly ErrorCode[] = [
   "KUBECONFIG_NOT_FOUND",
   "CONTEXT_NOT_FOUND",
@@ -41,7 +41,7 @@ const NOT_YET: readonly ErrorCode[] = [
   "FORBIDDEN",
   "SERVER_ERROR",
 ];
-/** A file may be caught half written, but one that stays broken will not mend by waiting. */
+/** An invalid kubeconfig is read a few more times, in case it was half written. */
 const MOST_BROKEN_READS = 3;
 
 const PROBE = {
@@ -70,7 +70,7 @@ export async function waitUntilReachable(client: Client, signal: AbortSignal): P
   });
 }
 
-/** Anyone may read /readyz, so it takes /api to show that the credentials work. */
+/** Reads /api to check the credentials, because anyone may read /readyz. */
 async function probe(client: Client, signal: AbortSignal): Promise<void> {
   await client.send({ ...PROBE, path: "/api", expects: isRecord }, signal);
   try {

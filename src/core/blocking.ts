@@ -1,9 +1,9 @@
 import { channel, subscribe, unsubscribe } from "node:diagnostics_channel";
 import { untilAborted } from "./deadline.js";
 
-// A thread has one event loop, whichever client or copy of this library blocks it.
+// The channel is shared by all clients and copies of this library, since they share the event loop.
 const NAME = "kubewright:blocking";
-/** Work is not held up for longer by a server that does not answer. */
+/** The longest that a slow server may delay the blocking work. */
 const LONGEST_PREPARATION_MS = 3000;
 
 /** Calls `prepare` before work blocks the event loop for long. Returns the way to stop. */
@@ -15,7 +15,7 @@ export function onBlocking(prepare: () => Promise<unknown>): () => void {
   return () => void unsubscribe(NAME, listener);
 }
 
-/** Call right before work that may block the event loop for seconds, so that locks outlast it. */
+/** Call right before work that may block the event loop for seconds. It renews the held locks. */
 export async function prepareToBlock(signal?: AbortSignal): Promise<void> {
   const preparations: Promise<unknown>[] = [];
   channel(NAME).publish(preparations);

@@ -16,13 +16,13 @@ export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** A signal for one piece of work, whose reason is always a `KubewrightError`. */
 export interface Scope {
   readonly signal: AbortSignal;
-  /** Cancels whatever still runs under `signal`, and lets go of the timer and the parents. */
+  /** Aborts `signal`, clears the timer and stops following the parents. */
   close(reason?: KubewrightError): void;
-  /** Lets go of the timer and the parents, for work that has left nothing running. */
+  /** Clears the timer and stops following the parents, without aborting `signal`. */
   detach(): void;
 }
 
-/** Scopes' signals. Whoever opened the scope has set the deadline for all that runs under it. */
+/** The signals of scopes. A call under one needs no default timeout, since the scope has its own. */
 const scoped = new WeakSet<AbortSignal>();
 type AbortHandler = (error: KubewrightError) => void;
 /**

@@ -82,8 +82,8 @@ export class KubewrightError extends Error {
   }
 
   /**
-   * A copy of the same class that says more. One error can reach many callers, through a shared
-   * request or signal, so none of them may edit it.
+   * A copy of the error with more details. Errors are never edited, because several callers can get
+   * the same one through a shared request or signal.
    * @internal
    */
   amend(details: Omit<ErrorDetails, "cause"> & { code?: ErrorCode; message?: string }): this {

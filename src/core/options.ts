@@ -19,9 +19,9 @@ export type AnyTable = Readonly<Record<string, Parser<unknown>>>;
 
 /** What becomes of the keys that a table lacks. Any other key is refused. */
 export interface OtherKeys {
-  /** Keys of sibling calls that cannot mislead in this one. They are checked, and then dropped. */
+  /** Options of related calls that are harmless in this one. They are checked, and then dropped. */
   readonly siblings?: AnyTable;
-  /** Advice for a key that spelling alone does not lead from, such as a flag of helm. */
+  /** Advice for a wrong key that is no misspelling, such as a flag of helm. */
   readonly hints?: Readonly<Record<string, string>>;
 }
 
@@ -205,7 +205,7 @@ export const CALL_OPTIONS: Table<CallOptions> = {
   timeoutMs: numberWhere((ms) => ms > 0, "above 0"),
 };
 
-/** For every call on a cluster: which cluster it is, is settled by `connect`. */
+/** Hints for options that belong to `connect`, and are passed to a call by mistake. */
 export const CALL_HINTS: Readonly<Record<string, string>> = {
   context: "Pass context to connect.",
   kubeContext: "Pass context to connect.",

@@ -38,7 +38,7 @@ export class Catalog {
     return this.#named(kind).find((resource) => groupOf(resource.apiVersion) === group);
   }
 
-  /** A catalog in which newer word of some versions replaces the older. */
+  /** A copy of the catalog with these versions replaced. */
   updatedWith(versions: readonly GroupVersion[]): Catalog {
     const byName = new Map([...this.#versions, ...versions].map((each) => [each.apiVersion, each]));
     return new Catalog([...byName.values()]);

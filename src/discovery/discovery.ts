@@ -17,8 +17,6 @@ import { groupKind, groupOf } from "../manifest/internal.js";
 import { Catalog } from "./catalog.js";
 import { DiscoveryReader, type GroupVersion } from "./reader.js";
 
-export type { ApiResource };
-
 /** Every kind that a cluster serves. */
 export interface ServedResources {
   /** One entry for each version of each kind. Within a group, the preferred version is first. */
@@ -46,7 +44,7 @@ interface Snapshot {
   /** Which refresh it came from, counted as they begin. */
   readonly number: number;
   catalog: Catalog;
-  /** Second opinions on groups, shared by the callers who missed in this snapshot. */
+  /** Requests to a group's own endpoints, shared by the callers who found no kind in this snapshot. */
   readonly groupChecks: Map<string, SharedTask<GroupAnswer>>;
 }
 
@@ -110,7 +108,7 @@ export class Discovery {
   async resources(options: ResourcesOptions = {}): Promise<ServedResources> {
     options = parseOptions("Discovery.resources", options, RESOURCES_OPTIONS);
     return this.#client.calls.run(options, async (signal) => {
-      // A failure is never cached, and that goes for one group's too.
+      // Asks again if a group was unavailable, because failures are never cached.
       const fresh = options.fresh ?? Boolean(this.#snapshot?.catalog.unavailable.length);
       const after = fresh ? this.#refreshesBegun : this.#invalidThrough;
       const { resources, unavailable } = (await this.#snapshotAfter(after, signal)).catalog;
@@ -195,7 +193,7 @@ export class Discovery {
   }
 
   async #read(signal: AbortSignal): Promise<Snapshot> {
-    // Even no pause lets everyone who asks in the same tick share this refresh.
+    // Always awaits, so that all who ask in the same tick share this refresh.
     const pauseMs = this.#lastBegunAt + REFRESH_INTERVAL_MS - performance.now();
     await (pauseMs > 0 ? sleep(pauseMs, signal) : Promise.resolve());
     const number = ++this.#refreshesBegun;

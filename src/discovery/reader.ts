@@ -79,7 +79,7 @@ export class DiscoveryReader {
   }
 }
 
-/** The API server's own two ways to say 404. Any other page is a gateway's, and proves nothing. */
+/** Whether a 404 came from the API server. A gateway's 404 does not prove that the group is absent. */
 function isNotServed(error: unknown): boolean {
   if (!hasStatus(error, 404)) return false;
   return error.reason === "NotFound" || error.serverMessage === "404 page not found";
@@ -173,7 +173,7 @@ function readAggregated({ items }: AggregatedDocument): GroupVersion[] {
 }
 
 /** The API versions that an index names, each group's preferred one first. */
-export function readIndex(document: IndexDocument): readonly string[] {
+function readIndex(document: IndexDocument): readonly string[] {
   if (document.kind === "APIVersions") return document.versions;
   const groups = document.kind === "APIGroup" ? [document] : document.groups;
   const versions = groups.flatMap(({ preferredVersion, versions }) =>

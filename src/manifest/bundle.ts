@@ -1,14 +1,16 @@
 import { isRecord, type KubeObject, type ObjectRef } from "../core/internal.js";
 import {
   contentFlaws,
+  ENCRYPTED,
   flaw,
   type Flaw,
+  hasSopsMetadata,
   identityFlaws,
+  isEncrypted,
   isKustomization,
   KUSTOMIZE_ADVICE,
   wrongType,
 } from "./check.js";
-import { ENCRYPTED, hasSopsMetadata, isEncrypted } from "./encryption.js";
 import { ManifestError, type ManifestProblem } from "./error.js";
 import { fieldAt, type FieldPath } from "./field-path.js";
 import { formatSource, identityOf, type Origin, originOf, refOf, setOrigin } from "./object.js";
@@ -24,7 +26,7 @@ interface Place {
   readonly repeats?: readonly YamlWarning[];
 }
 
-/** A second one of these in an object or a list hides the objects that came before it. */
+/** If one of these keys is repeated, two objects have run together and the first would be lost. */
 const IDENTITY_KEYS = ["apiVersion", "kind", "metadata"];
 
 /** Gathers objects from any number of inputs, and every problem with them. */

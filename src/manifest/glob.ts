@@ -66,7 +66,7 @@ export async function matchGlob(
     const before = matches.length;
     await walk(start, steps, []);
     if (matches.length > before || glob.set.length === 1) continue;
-    // `{web,db}/*.yaml` names both folders, and the matches of one must not cover for the other.
+    // `{web,db}/*.yaml` names both folders, so a missing one is an error even if the other matches.
     const name = join(start, ...plainStart(steps));
     await lstat(resolve(cwd, name)).catch((error: unknown) => matches.push({ name, error }));
   }
@@ -80,7 +80,7 @@ function plainStart([first, ...rest]: readonly Segment[]): string[] {
   return typeof first === "string" ? [first, ...plainStart(rest)] : [];
 }
 
-/** A plain name needs no right to list the folder. */
+/** Looks a plain name up directly, which works without permission to list the folder. */
 async function entriesFor(segment: string | RegExp, folder: string): Promise<string[]> {
   if (typeof segment === "string" && (await isEntry(join(folder, segment)))) return [segment];
   return (await listFolder(folder)).map(({ name }) => name).filter((entry) => fits(entry, segment));
@@ -95,7 +95,7 @@ function fits(entry: string, segment: string | RegExp): boolean {
   );
 }
 
-/** True of a link that leads nowhere, too. */
+/** Whether the path exists. A broken link counts. */
 export async function isEntry(path: string): Promise<boolean> {
   try {
     await lstat(path);

@@ -1,8 +1,7 @@
 // All that the layers above use of this one.
 
 export { itemsOfList } from "./bundle.js";
-export { identityFlaws } from "./check.js";
-export { ENCRYPTED, hasSopsMetadata, isEncrypted } from "./encryption.js";
+export { ENCRYPTED, hasSopsMetadata, identityFlaws, isEncrypted } from "./check.js";
 export { ManifestError, type ManifestProblem } from "./error.js";
 export {
   fieldAt,
@@ -36,7 +35,6 @@ export {
   sourceOf,
 } from "./object.js";
 export { readManifests } from "./read.js";
-export { SecretIndex, SHORTEST_RECOGNISED, type Sighting } from "./secret-index.js";
 export {
   foldStringData,
   isSecret,
@@ -45,7 +43,10 @@ export {
   REDACTED,
   replacePlaces,
   secretFields,
+  SecretIndex,
   secretValues,
+  SHORTEST_RECOGNISED,
+  type Sighting,
 } from "./secrets.js";
 export { readTextFile, textOfFile } from "./text-file.js";
 export { resolvePlainScalar } from "./yaml-scalars.js";

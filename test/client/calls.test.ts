@@ -1,6 +1,6 @@
 import { getEventListeners } from "node:events";
 import { expect, it } from "vitest";
-import { Calls } from "../../src/client/calls.js";
+import { Calls } from "../../src/client/client.js";
 import { sleep } from "../../src/core/deadline.js";
 
 const hang = (signal: AbortSignal) => sleep(60_000, signal);

@@ -1,6 +1,8 @@
+import type { CredentialCache } from "./credentials.js";
+
 import { inspect } from "node:util";
 
-/** Where a cluster is, and how to be let in. All that the transport needs from a configuration. */
+/** A cluster's address, TLS settings and credentials: all that the transport needs. */
 export interface Connection {
   /** The URL as it was written, with `https://` before a bare host. It may carry a path prefix. */
   readonly server: string;
@@ -17,8 +19,8 @@ export interface Connection {
   readonly proxy?: URL;
   /** Impersonation, sent with every request. Names are in lower case. */
   readonly headers: Readonly<Record<string, string | string[]>>;
-  readonly credentials: CredentialSource;
-  /** What the user should hear about this configuration, once, as warning events. */
+  readonly credentials: CredentialCache;
+  /** Emitted as warning events, once. */
   readonly warnings?: readonly string[];
 }
 
@@ -27,15 +29,6 @@ export interface Credentials {
   readonly authorization?: string;
   /** PEM. A change needs new connections. */
   readonly clientCertificate?: { readonly cert: string; readonly key: string };
-}
-
-export interface CredentialSource {
-  /** Cheap while the credentials are valid. Concurrent callers share one renewal. */
-  current(signal: AbortSignal): Promise<Credentials>;
-  /** Reports a 401, so that `current` renews these credentials unless it already has. */
-  reject(credentials: Credentials): void;
-  /** Ends a plugin that is still running. */
-  close(): void;
 }
 
 /** Makes a value that holds secrets show as `label` when it is logged or serialised. */

@@ -7,16 +7,17 @@ import {
   SharedTask,
   untilAborted,
 } from "../../core/internal.js";
-import { authenticatorIssuer, providerIssuer } from "./auth-providers.js";
-import { conceal, type Connection, type Credentials, type CredentialSource } from "./connection.js";
+import { conceal, type Connection, type Credentials } from "./connection.js";
 import { type Endpoint, readServer } from "./endpoint.js";
 import { execIssuer } from "./exec-plugin.js";
 import type { Host } from "./find.js";
 import {
+  authenticatorIssuer,
   credentialsFailed,
   hasAuthorization,
   hasCertificate,
   type Issuer,
+  providerIssuer,
   storedIssuer,
 } from "./issuer.js";
 import type { ResolvedContext } from "./kubeconfig.js";
@@ -98,7 +99,7 @@ function askingAgain(first: ResolvedContext, environment: Environment, askAgain:
   };
 }
 
-/** kubectl leaves a kubeconfig's credentials out of plain HTTP too, but without a word. */
+/** Like kubectl, sends no credentials over plain HTTP. Unlike kubectl, warns of it. */
 function withhold(
   resolved: ResolvedContext,
   server: string,
@@ -114,7 +115,7 @@ function withhold(
 }
 
 /** One connection's credentials, kept until they expire or are refused. A failure is not kept. */
-class CredentialCache implements CredentialSource {
+export class CredentialCache {
   readonly #issue: Issuer;
   readonly #lifetime = new AbortController();
   #held: { readonly credentials: Credentials; readonly expiresAt: number } | undefined;
@@ -125,6 +126,7 @@ class CredentialCache implements CredentialSource {
     this.#issue = issue;
   }
 
+  /** Concurrent callers share one renewal. */
   async current(signal: AbortSignal): Promise<Credentials> {
     if (signal.aborted) throw abortError(signal);
     this.#lifetime.signal.throwIfAborted();
@@ -132,12 +134,14 @@ class CredentialCache implements CredentialSource {
     return this.#renewal.join(signal);
   }
 
+  /** Reports a 401, so that `current` renews these credentials unless it already has. */
   reject(credentials: Credentials): void {
     if (credentials !== this.#held?.credentials) return;
     this.#held = undefined;
     this.#wasRejected = true;
   }
 
+  /** Ends a plugin that is still running. */
   close(): void {
     this.#lifetime.abort(new KubewrightError("CLOSED", "The connection was closed."));
   }

@@ -14,8 +14,6 @@ import {
   contextOfClientNode,
   contextOfServerConfig,
   isClientNodeConfig,
-} from "./config-objects.js";
-import {
   type Kubeconfig,
   mergeKubeconfigs,
   parseKubeconfig,
@@ -44,7 +42,7 @@ export function thisHost(): Host {
   };
 }
 
-/** Follows the options to one cluster and user. Only options with no source look around. */
+/** Finds the cluster and user that the options name. Only without a source does it try the defaults. */
 export async function resolveContext(
   options: ConnectionOptions,
   host: Host,

@@ -167,7 +167,7 @@ export const CONNECTION_OPTIONS: Table<ConnectionOptions> = {
 
 const SOURCES = ["kubeconfig", "kubeconfigPath"] as const;
 
-/** Refuses the slips that would otherwise end at whichever cluster happens to be current. */
+/** Refuses empty options, which would otherwise select whichever cluster is current. */
 export function checkOptions(options: ConnectionOptions): void {
   const given = SOURCES.filter((key) => options[key] !== undefined);
   if (given.length > 1) throw refusal("Pass either kubeconfig or kubeconfigPath, not both.");

@@ -184,7 +184,7 @@ export function outlivesDeletion({ metadata }: KubeObject): boolean {
   return !isDue || Boolean(metadata.finalizers?.length);
 }
 
-/** Returns only if the server has said that this very object does not exist. */
+/** Rethrows the error, unless it says that this very object does not exist. */
 export function throwUnlessAbsent(error: unknown, { resource, ref }: ResolvedRef): void {
   if (!(error instanceof ApiError && hasCode(error, "NOT_FOUND"))) throw error;
   const kinds = [resource.plural, resource.kind.toLowerCase()];

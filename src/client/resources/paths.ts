@@ -21,7 +21,10 @@ export function collectionPath(resource: ApiResource, namespace: string | undefi
   return `${groupVersionPath(resource.apiVersion)}${scope}/${resource.plural}`;
 }
 
-/** Encodes one step of a path. What would lead elsewhere, such as to a collection, is refused. */
+/**
+ * Encodes one segment of a URL path. Refuses a value that would address something else, such as
+ * `..`.
+ */
 export function segment(role: string, value: unknown): string {
   if (typeof value === "string" && !/^\.{0,2}$|[/%\p{Cs}]/u.test(value)) {
     return encodeURIComponent(value);

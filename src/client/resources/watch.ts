@@ -41,7 +41,7 @@ export interface WatchSource {
 }
 
 const POLL_INTERVAL_MS = 1_000;
-/** A stream that ends sooner counts as a failure, so that reconnecting never becomes a storm. */
+/** A stream that ends sooner counts as a failure, so that reconnecting backs off. */
 const SHORTEST_HEALTHY_STREAM_MS = 900;
 const METHOD_NOT_ALLOWED = 405;
 const TRANSIENT = [
@@ -72,7 +72,8 @@ export class Watch {
 
   async *events(): AsyncGenerator<WatchEvent> {
     const { signal, emit } = this.#source;
-    // Only a watch that has once worked outlasts an outage: until then, the caller should hear.
+    // The first list is outside the retry loop, so that the caller hears of a wrong query or
+    // cluster.
     yield* this.#list();
     for (let failures = 0; ;) {
       const startedAt = performance.now();
@@ -117,7 +118,7 @@ export class Watch {
         this.#mustPoll = true;
         return;
       }
-      // Our version may have expired, or lie in the future of a restored etcd. A list mends both.
+      // Lists again, because our resourceVersion may have expired, or be ahead of a restored etcd.
       if (hasCode(error, "SERVER_ERROR")) this.#resourceVersion = undefined;
       throw error;
     }
@@ -166,7 +167,7 @@ function selectByName({ name, ...query }: WatchQuery): ListQuery {
   return { ...query, fieldSelector: [byName, query.fieldSelector].filter(Boolean).join(",") };
 }
 
-/** The events that a stream would have carried between two listings, in short. */
+/** The fewest events that turn one listing into the other. */
 function* changesBetween(
   before: ReadonlyMap<string, KubeObject>,
   after: ReadonlyMap<string, KubeObject>,

@@ -13,7 +13,7 @@ import {
 import { abortError, KubewrightError, openScope, untilAborted } from "../../core/internal.js";
 import type { Connection, Credentials } from "../config/connection.js";
 import { addressOf } from "../config/proxy.js";
-import { ConnectionError } from "./channel.js";
+import { ConnectionError } from "./exchange.js";
 
 export interface Destination {
   readonly server: URL;
@@ -33,7 +33,7 @@ export async function dial(destination: Destination, signal: AbortSignal): Promi
   const scope = openScope([signal], connectTimeoutMs);
   const layers: Socket[] = [];
   const establish = async (socket: Socket, event: string): Promise<Socket> => {
-    // Whoever uses the socket hears of its errors by other means.
+    // Prevents an unhandled error event. The socket's user listens for errors itself.
     layers.push(socket.on("error", () => undefined));
     await once(socket, event, { signal: scope.signal });
     return socket;

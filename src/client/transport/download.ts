@@ -13,9 +13,8 @@ import {
 } from "../../core/internal.js";
 import { MIB } from "../../manifest/internal.js";
 import { chooseProxy, loginHeader } from "../config/proxy.js";
-import { ConnectionError } from "./channel.js";
 import { dial } from "./dial.js";
-import { Exchange } from "./exchange.js";
+import { ConnectionError, Exchange } from "./exchange.js";
 
 export interface Download {
   readonly url: URL;
@@ -44,7 +43,7 @@ const SILENCE_MS = 30_000;
 const REDIRECTS = [301, 302, 303, 307, 308];
 const TRANSIENT_STATUSES = [408, 429, 500, 502, 503, 504];
 
-/** The server gave no answer, or said that it cannot serve now. That tells nothing of the chart. */
+/** The server gave no answer, or is overloaded or failing. The chart may well exist. */
 export class ServerDownError extends KubewrightError {
   constructor(url: URL, reason: string) {
     super("CHART_DOWNLOAD_FAILED", downloadFailed(url, reason).message);
@@ -68,7 +67,7 @@ export async function download(request: Download): Promise<Reply> {
   throw downloadFailed(request.url, `it redirects over ${MAX_REDIRECTS} times. Check the address`);
 }
 
-/** An address that a server gave. One that drops TLS is refused. */
+/** Resolves a link or redirect that a server gave. Refuses one that leads from HTTPS to HTTP. */
 export function linkFrom(base: URL, link: string): URL {
   const url = URL.canParse(link, base.href) ? new URL(link, base) : undefined;
   if (url && (url.protocol === "https:" || url.protocol === base.protocol)) return url;

@@ -6,7 +6,7 @@ import {
   type Channel,
   type Receiver,
   type WireRequest,
-} from "./channel.js";
+} from "./exchange.js";
 
 export class Http1Channel implements Channel {
   readonly #socket: Socket;

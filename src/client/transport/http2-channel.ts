@@ -6,7 +6,7 @@ import {
   type Channel,
   type Receiver,
   type WireRequest,
-} from "./channel.js";
+} from "./exchange.js";
 
 /** With the default of 64 KiB, a distant server would send one window per round trip. */
 const STREAM_WINDOW_BYTES = 16 * 2 ** 20;
@@ -104,7 +104,7 @@ export class Http2Channel implements Channel {
     if (this.#streams === 0) this.#destroy(undefined);
   }
 
-  /** Any byte is a sign of life. A connection that gives none, even when pinged, is dead. */
+  /** Closes the connection if no byte arrives for several beats, even after a ping. */
   #beat(): void {
     const { bytesRead } = this.#socket;
     this.#quietBeats = bytesRead === this.#bytesRead ? this.#quietBeats + 1 : 0;

@@ -7,7 +7,7 @@ const MAX_FILE_BYTES = 32 * MIB;
 const MAX_FILES = 20_000;
 const MAX_SUBCHART_DEPTH = 20;
 
-/** What is left for one chart and all that it holds, so that nested archives cannot multiply it. */
+/** The bytes and files that a chart may still use. Nested archives share them. */
 export class ChartLimits {
   #bytes = MAX_CHART_BYTES;
   #files = MAX_FILES;

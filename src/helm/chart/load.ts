@@ -11,8 +11,7 @@ import {
   printable,
   withDeadline,
 } from "../../core/internal.js";
-import { readArchive } from "./archive.js";
-import { assembleChart } from "./assemble.js";
+import { assembleChart, readArchive } from "./assemble.js";
 import { type Chart, invalidChart, missingDependencies } from "./chart.js";
 import { readFolder } from "./folder.js";
 import { ChartLimits, MAX_CHART_BYTES } from "./limits.js";
@@ -73,7 +72,7 @@ async function loadArchive(archive: Buffer, where: string): Promise<Chart> {
   return checkComplete(await assembleChart(files, { where, isFolder: false }, limits), where);
 }
 
-/** The dependencies of subcharts are checked by a render, which knows those that are on. */
+/** Checks the chart's own dependencies. Those of subcharts are checked at render, if enabled. */
 function checkComplete(chart: Chart, where: string): Chart {
   const present = new Set(chart.subcharts.map(({ metadata }) => metadata.name));
   const wanted = new Set(chart.metadata.dependencies?.map(({ name }) => name));

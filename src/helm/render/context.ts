@@ -3,10 +3,8 @@ import type { ChartFile, ChartMetadata } from "../chart/chart.js";
 import { compileGlob, LONGEST_GLOB } from "../chart/glob.js";
 import { decodeText, encodeText } from "../template/bytes.js";
 import { func, TemplateError } from "../template/function.js";
-import { STANDARD } from "../template/functions/formats/yaml-dialects.js";
-import { writeYaml } from "../template/functions/formats/yaml-writer.js";
+import { STANDARD, writeYaml } from "../template/functions/formats/yaml-writer.js";
 import { type Budget, checkItems, LimitError } from "../template/limits.js";
-import { fromPlain } from "../template/plain.js";
 import {
   Bytes,
   type Dict,
@@ -18,7 +16,7 @@ import {
   withType,
 } from "../template/value.js";
 import type { ChartInstance } from "../values/dependencies.js";
-import { type Layer, valueAt } from "../values/layer.js";
+import { type Layer, layerFromJson, valueAt } from "../values/layer.js";
 import { type Capabilities, capabilitiesValue } from "./capabilities.js";
 
 /** What `.Release` says. */
@@ -109,7 +107,7 @@ function asValues(dict: Dict): Dict {
 
 /** `.Chart`, which has every field under its name in Go. */
 function chartValue(metadata: ChartMetadata, isRoot: boolean): Value {
-  const chart = fromPlain({
+  const chart = layerFromJson({
     APIVersion: metadata.apiVersion,
     AppVersion: metadata.appVersion ?? "",
     Condition: metadata.condition ?? "",
@@ -140,9 +138,9 @@ function chartValue(metadata: ChartMetadata, isRoot: boolean): Value {
     Tags: metadata.tags ?? "",
     Type: metadata.type ?? "",
     Version: metadata.version,
-  }) as Dict;
+  });
   const annotations = metadata.annotations
-    ? withType(fromPlain(metadata.annotations) as Dict, {
+    ? withType(layerFromJson(metadata.annotations), {
         name: "map[string]string",
         element: "string",
       })

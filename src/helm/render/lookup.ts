@@ -20,36 +20,36 @@ interface Query {
   readonly name: string;
 }
 
-interface LookupPlace {
+interface LookupOptions {
   readonly chart: Chart;
   readonly cluster?: Cluster;
   readonly likelyLookups?: () => readonly ObjectRef[];
   readonly onLookup?: (objects: readonly KubeObject[]) => void;
 }
 
-/** With no objects and no error, the answer is what was guessed. */
+/** The result of one lookup. If it is empty, the guess that the object is absent was right. */
 interface Answer {
   readonly objects: readonly KubeObject[];
   readonly error?: KubewrightError;
 }
 
 const MAX_LOOKUPS = 1000;
-const MOST_FORESEEN = 32;
+const MAX_PREFETCHED = 32;
 
 /** Answers that were fetched before any template asked. */
-type Foreseen = ReadonlyMap<string, Answer>;
+type Prefetched = ReadonlyMap<string, Answer>;
 
 /** Reads the objects that the chart is likely to look up, which spares a pass on wrong guesses. */
 export async function foresee(
-  { chart, cluster, likelyLookups }: LookupPlace,
+  { chart, cluster, likelyLookups }: LookupOptions,
   signal: AbortSignal,
-): Promise<Foreseen> {
+): Promise<Prefetched> {
   if (!cluster || !likelyLookups || !mayLookUp(chart)) return new Map();
   const read = async ({ namespace = "", ...ref }: ObjectRef): Promise<[string, Answer]> => {
     const query = { ...ref, namespace };
     return [keyOf(query), await ask(cluster, query, signal)];
   };
-  const answers = await Promise.all(likelyLookups().slice(0, MOST_FORESEEN).map(read));
+  const answers = await Promise.all(likelyLookups().slice(0, MAX_PREFETCHED).map(read));
   return new Map(answers.filter(([, { error }]) => !error));
 }
 
@@ -62,13 +62,12 @@ function keyOf({ apiVersion, kind, namespace, name }: Query): string {
 }
 
 /**
- * Runs `pass` with a `lookup` function until its result stands on true answers. A template cannot
- * wait, so a pass guesses that what it has not seen is absent. Its guesses are then checked all at
- * once, and it runs again only if one was wrong.
+ * Runs `pass` with a `lookup` function. A template cannot wait for a request, so each new lookup
+ * first returns nothing. All are then read at once, and `pass` runs again if any found something.
  */
 export async function withLookups<T>(
-  { cluster, onLookup }: LookupPlace,
-  foreseen: Foreseen,
+  { cluster, onLookup }: LookupOptions,
+  prefetched: Prefetched,
   signal: AbortSignal,
   pass: (lookup: TemplateFunction) => Promise<T>,
 ): Promise<T> {
@@ -85,7 +84,7 @@ export async function withLookups<T>(
       name: decodeText(name),
     };
     const key = keyOf(query);
-    const answer = answers.get(key) ?? foreseen.get(key);
+    const answer = answers.get(key) ?? prefetched.get(key);
     if (!answer) {
       guesses.set(key, query);
       if (answers.size + guesses.size > MAX_LOOKUPS) throw tooMany();
@@ -119,7 +118,7 @@ export async function withLookups<T>(
   }
 }
 
-/** A failure is kept as an answer, since the pass that asked may have followed a wrong guess. */
+/** Returns a failure instead of throwing it, because the next pass may not make this lookup. */
 async function ask(cluster: Cluster, query: Query, signal: AbortSignal): Promise<Answer> {
   const { apiVersion, kind, name } = query;
   const namespace = query.namespace || undefined;

@@ -84,7 +84,7 @@ const RENDER_OPTIONS: Table<RenderOptions> = {
   onWarning: callback(),
 };
 
-/** An install's options may serve a render, but for those that would promise another result. */
+/** A render accepts an install's options, except those that would change the install's output. */
 const OTHER_KEYS: OtherKeys = {
   siblings: without(RELEASE_PLAN_OPTIONS, "reuseValues", "skipHooks", "skipCrds"),
   hints: {

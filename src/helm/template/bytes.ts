@@ -15,6 +15,10 @@ export function isAscii(text: string): boolean {
   return !NOT_ASCII.test(text);
 }
 
+export function isDigit(character: string | undefined): boolean {
+  return character !== undefined && character >= "0" && character <= "9";
+}
+
 /** Ordinary text to a byte string. */
 export function encodeText(text: string): string {
   return isAscii(text) ? text : Buffer.from(text).toString("latin1");

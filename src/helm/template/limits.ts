@@ -103,7 +103,7 @@ export class Budget {
     this.#stepsAtPause = this.#steps;
     const before = getHeapStatistics().used_heap_size;
     await nextTurn();
-    // What others took meanwhile is not this render's.
+    // Does not count the memory that other code allocated during the pause.
     this.#heapBaseline += Math.max(0, getHeapStatistics().used_heap_size - before);
   }
 

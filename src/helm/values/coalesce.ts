@@ -63,7 +63,8 @@ function withoutNulls(defaults: Dict): Dict {
 function fillChart(values: Dict, chart: Defaults, nulls: Nulls): void {
   const own = new Map(chart.values);
   for (const { name } of chart.subcharts) {
-    // A subchart's section keeps its nulls, which have yet to meet that subchart's defaults.
+    // Keeps the nulls in a subchart's section, since they must remove that subchart's defaults
+    // later.
     const key = encodeText(name);
     const [section, defaults] = [values.get(key), own.get(key)];
     if (isDict(section) && isDict(defaults)) {
@@ -130,7 +131,8 @@ function passGlobals(parent: Dict, child: Dict): void {
   for (const [key, value] of inherited) {
     const own = globals.get(key);
     if (isDict(value) && (own === undefined || isDict(own))) {
-      // Helm copies one level only, so what a subchart adds further down reaches its relatives.
+      // Helm copies one level only, so the parent and siblings see what a subchart adds further
+      // down.
       const merged: Dict = new Map(value);
       if (own) fill(merged, own, "keep");
       globals.set(key, merged);

@@ -4,7 +4,7 @@ import { decodeText, encodeText } from "../template/bytes.js";
 import { type Dict, int64, Integer, isDict, isList, type Value } from "../template/value.js";
 
 /**
- * Values from one party, in the template engine's form: nulls are kept, and an integer is not a
+ * Values from one source, in the template engine's form: nulls are kept, and an integer is not a
  * float. No function of this module changes a layer or shares a part of one.
  */
 export type Layer = Dict;

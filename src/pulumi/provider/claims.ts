@@ -1,5 +1,6 @@
 import { patchFields, withRun } from "../../apply/internal.js";
-import type { Cluster, PatchOptions } from "../../cluster.js";
+import type { PatchOptions } from "../../client/internal.js";
+import type { Cluster } from "../../cluster.js";
 import {
   type CallOptions,
   hasCode,

@@ -1,6 +1,7 @@
 import { X509Certificate } from "node:crypto";
 import { Cilium } from "../../../src/cilium/index.js";
-import { connect, type ConnectOptions } from "../../../src/cluster.js";
+import type { ConnectOptions } from "../../../src/client/options.js";
+import { connect } from "../../../src/cluster.js";
 import type { TestCluster } from "../../support/cluster.js";
 import { onTestFinished } from "vitest";
 

@@ -5,7 +5,7 @@ import { inspect } from "node:util";
 import { gzipSync } from "node:zlib";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { loadChart } from "../../../src/helm/chart/load.js";
-import { readIndex } from "../../../src/helm/chart/remote/repository.js";
+import { readIndexSection } from "../../../src/helm/chart/remote/repository.js";
 import { renderChart } from "../../../src/helm/render/render-chart.js";
 import { createCertificateAuthority } from "../../../tools/local-cluster/certificates.js";
 import { helm } from "../../support/programs.js";
@@ -73,7 +73,7 @@ describe("a repository", () => {
     "entries: {web: [{version: 1.0.0}]}",
     '{"entries":{"web":[{"version":"1.0.0"}]}}',
   ])("reads one chart's entries from the index %j", (text) => {
-    expect(readIndex(text, "web")).toEqual({ entries: [{ version: "1.0.0" }] });
+    expect(readIndexSection(text, "web")).toEqual({ entries: [{ version: "1.0.0" }] });
   });
 
   it("outlasts a passing failure, and takes a compressed index", async () => {

@@ -2,7 +2,7 @@ import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { encodeText } from "../../../src/helm/template/bytes.js";
 import { parseTemplate, runTemplates } from "../../../src/helm/template/engine.js";
 import { func, Library, Need } from "../../../src/helm/template/function.js";
-import { fromPlain } from "../../../src/helm/template/plain.js";
+import { fromPlain } from "./plain.js";
 import { render, renderNearLimit } from "./ours.js";
 
 /** Renders the last of the files. */

@@ -3,7 +3,7 @@ import { parseTemplate, runTemplates } from "../../../src/helm/template/engine.j
 import { func } from "../../../src/helm/template/function.js";
 import { createHelmFunctions } from "../../../src/helm/template/functions/index.js";
 import { Budget, MAX_STEPS } from "../../../src/helm/template/limits.js";
-import { fromPlain } from "../../../src/helm/template/plain.js";
+import { fromPlain } from "./plain.js";
 
 /** The bytes that our engine renders for a template, with `data` as the dot. */
 export async function render(template: string, data: unknown = {}) {

@@ -38,7 +38,7 @@ export class ChartCache {
     return readFile(join(this.#folder, name)).catch(() => undefined);
   }
 
-  /** A rename is atomic, so that another process sees the whole file or none. */
+  /** Writes and then renames, so that another process never sees half a file. */
   private async write(name: string, data: Buffer | string): Promise<void> {
     const draft = join(this.#folder, `${randomUUID()}.tmp`);
     try {

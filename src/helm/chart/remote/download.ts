@@ -1,8 +1,15 @@
-import { ServerDownError } from "../../../client/internal.js";
-import type { RepositoryChart, UrlChart } from "../source.js";
+import { describeUrl, downloadFailed, ServerDownError } from "../../../client/internal.js";
+import { KubewrightError, printable } from "../../../core/internal.js";
+import {
+  type ChartDownloadOptions,
+  isAddress,
+  type RepositoryChart,
+  type UrlChart,
+} from "../source.js";
 import { ChartCache, checkDigest, isDigest } from "./cache.js";
-import { locate } from "./locate.js";
-import type { Offer } from "./repository.js";
+import { findInRegistry } from "./registry.js";
+import { archiveAt, findInRepository, type Offer } from "./repository.js";
+import { ChartServer } from "./server.js";
 import { isPinned } from "./versions.js";
 
 /**
@@ -43,4 +50,95 @@ export async function withArchive<T>(
     await cache?.store(archive, [...new Set([wanted, offer.version])].flatMap(pinsFor));
   }
   return opened;
+}
+
+/** Where a chart is. No request is sent before `find`. */
+interface Location {
+  /** For messages. */
+  readonly where: string;
+  /** With a version, it tells this chart from every other. It may hold a secret. */
+  readonly identity: string;
+  /** A version, a range or a manifest's digest. */
+  readonly wanted?: string | undefined;
+  find(): Promise<Offer>;
+}
+
+const OCI_PATH = /^\/([a-z\d][a-z\d._-]*(?:\/[a-z\d][a-z\d._-]*)*)(?::([\w.+-]+))?(?:@(.*))?$/;
+
+export function locate(source: RepositoryChart | UrlChart, signal: AbortSignal): Location {
+  if ("url" in source) {
+    const url = new URL(source.url);
+    if (url.protocol === "oci:") return inRegistry(url, undefined, source, signal);
+    const find = (): Promise<Offer> =>
+      Promise.resolve(archiveAt(new ChartServer(url, source, signal), url));
+    return { where: describeUrl(url), identity: url.href, find };
+  }
+  const url = new URL(source.repository);
+  const { name, version: wanted } = source;
+  url.pathname = url.pathname.replace(/\/+$/, "");
+  if (url.protocol === "oci:") {
+    if (wanted !== undefined && /[:@]/.test(name)) {
+      throw invalid("The chart has a version, and a tag or a digest in its name. Give only one.");
+    }
+    url.pathname += `/${name}`;
+    return inRegistry(url, wanted, source, signal);
+  }
+  const followOci = (address: string, version: string): Promise<Offer> => {
+    if (!isAddress(address))
+      throw downloadFailed(url, "its index has a broken link. Tell its owner");
+    const target = new URL(address);
+    // The login is for the repository, and not for a registry elsewhere that its index points to.
+    const isSameOrigin = originOfRegistry(target, source) === url.origin;
+    const options = isSameOrigin ? source : { ...source, credentials: undefined };
+    return inRegistry(target, version, options, signal).find();
+  };
+  return {
+    where: `${describeUrl(url).replace(/\/$/, "")}/${printable(name)}`,
+    identity: `${url.origin}${url.pathname}${url.search} ${name}`,
+    wanted,
+    find: () => findInRepository(new ChartServer(url, source, signal), name, wanted, followOci),
+  };
+}
+
+function inRegistry(
+  url: URL,
+  wanted: string | undefined,
+  options: ChartDownloadOptions,
+  signal: AbortSignal,
+): Location {
+  const [, path, tag, pinned] = OCI_PATH.exec(url.pathname) ?? [];
+  const isByDigest = wanted?.startsWith("sha256:");
+  const [version, manifestDigest] = isByDigest ? [tag, wanted] : [tag ?? wanted, pinned];
+  const address = originOfRegistry(url, options);
+  if (
+    !path ||
+    !URL.canParse(address) ||
+    (manifestDigest !== undefined && !isDigest(manifestDigest))
+  ) {
+    throw invalid(
+      `${describeUrl(url)} is not the address of a chart. Write oci://host/path/name in lower ` +
+        "case, with an optional :tag or @sha256:digest.",
+    );
+  }
+  const baseUrl = Object.assign(new URL(address), {
+    username: url.username,
+    password: url.password,
+  });
+  return {
+    where: `oci://${url.host}/${path}`,
+    identity: `oci ${baseUrl.origin}/${path}`,
+    wanted: manifestDigest ?? version,
+    find: () =>
+      findInRegistry(new ChartServer(baseUrl, options, signal), { path, version, manifestDigest }),
+  };
+}
+
+function originOfRegistry(url: URL, { plainHttp }: ChartDownloadOptions): string {
+  // Docker Hub's registry is not at the name that people use for it.
+  const host = url.host === "docker.io" ? "registry-1.docker.io" : url.host;
+  return `${plainHttp ? "http" : "https"}://${host}`;
+}
+
+function invalid(message: string): KubewrightError {
+  return new KubewrightError("INVALID_OPTION", message);
 }

@@ -11,7 +11,7 @@ import { MAX_CHART_BYTES } from "../limits.js";
 import { isToken } from "../source.js";
 import { checkDigest, isDigest } from "./cache.js";
 import type { Offer } from "./repository.js";
-import type { Request, Session } from "./session.js";
+import type { Request, ChartServer } from "./server.js";
 import { chooseVersion, isPinned, shortlist, type Versioned } from "./versions.js";
 
 /** A chart in an OCI registry. */
@@ -34,14 +34,18 @@ const MAX_TAG_PAGES = 100;
 const STRICT_VERSION = /^(0|[1-9]\d*)(\.(0|[1-9]\d*)){2}([-+]|$)/;
 const TAG = /^\w[\w.+-]{0,127}$/;
 
-/** Finds a chart in the registry at the session's address. */
-export async function findInRegistry(session: Session, chart: RegistryReference): Promise<Offer> {
-  const registry = new Registry(session, chart.path);
-  const where = `oci://${session.baseUrl.host}/${chart.path}`;
+/** Finds a chart in the registry at the server's address. */
+export async function findInRegistry(
+  server: ChartServer,
+  chart: RegistryReference,
+): Promise<Offer> {
+  const registry = new Registry(server, chart.path);
+  const where = `oci://${server.baseUrl.host}/${chart.path}`;
   const fromTags = async (): Promise<string> => {
     const versions: Versioned[] = [];
     for await (const tags of registry.tagPages()) {
-      // Other tags, such as a commit's number, would pass for very new versions.
+      // Ranges skip tags that are not strict versions: a build number would look like a new
+      // version.
       const page = tags
         .map((tag) => tag.replaceAll("_", "+"))
         .map((version) => ({ version, isOnlyByName: !STRICT_VERSION.test(version) }));
@@ -88,13 +92,13 @@ class Registry {
   #authorization: string | undefined;
 
   constructor(
-    private readonly session: Session,
+    private readonly server: ChartServer,
     private readonly path: string,
   ) {}
 
   async get(link: string, options: Partial<Request> = {}): Promise<Reply> {
-    const { session } = this;
-    const { origin } = session.baseUrl;
+    const { server } = this;
+    const { origin } = server.baseUrl;
     const request: Request = {
       url: linkFrom(new URL(`${origin}/v2/${this.path}/`), link),
       maxBytes: MAX_DOCUMENT_BYTES,
@@ -102,10 +106,10 @@ class Registry {
       authorize: (url) => Promise.resolve(url.origin === origin ? this.#authorization : undefined),
       ...options,
     };
-    const reply = await session.get(request);
+    const reply = await server.get(request);
     if (reply.status !== 401 || reply.url.origin !== origin) return reply;
     this.#authorization = await this.answer(reply);
-    return this.#authorization === undefined ? reply : session.get(request);
+    return this.#authorization === undefined ? reply : server.get(request);
   }
 
   async *tagPages(): AsyncGenerator<string[]> {
@@ -123,9 +127,9 @@ class Registry {
     }
   }
 
-  /** The Authorization header that a refusal asks for. */
+  /** Answers the challenge of a 401 with an Authorization header. */
   private async answer({ url, headers }: Reply): Promise<string | undefined> {
-    const login = await this.session.loginFor(url);
+    const login = await this.server.loginFor(url);
     const challenge = headers["www-authenticate"] ?? "";
     if (!/^bearer /i.test(challenge) || login?.startsWith("Bearer ")) return login;
 
@@ -138,7 +142,7 @@ class Registry {
     if (service !== undefined) realm.searchParams.set("service", service);
     realm.searchParams.set("scope", parameter("scope") ?? `repository:${this.path}:pull`);
     const grant = jsonOf(
-      await this.session.get({
+      await this.server.get({
         url: realm,
         maxBytes: MAX_DOCUMENT_BYTES,
         authorize: ({ origin }) => Promise.resolve(origin === realm.origin ? login : undefined),

@@ -2,7 +2,7 @@ import { bodyOf, describeUrl, downloadFailed, linkFrom } from "../../../client/i
 import { isRecord, KubewrightError, nearSpellings, printable } from "../../../core/internal.js";
 import { fieldAt, MIB, parseYaml } from "../../../manifest/internal.js";
 import { MAX_CHART_BYTES } from "../limits.js";
-import type { Session } from "./session.js";
+import type { ChartServer } from "./server.js";
 import { chooseVersion } from "./versions.js";
 
 /** An archive that a server offers. */
@@ -15,21 +15,21 @@ export interface Offer {
 
 const MAX_INDEX_BYTES = 256 * MIB;
 
-/** Finds a chart in the HTTP repository at the session's address. */
+/** Finds a chart in the HTTP repository at the server's address. */
 export async function findInRepository(
-  session: Session,
+  server: ChartServer,
   name: string,
   wanted: string | undefined,
   followOci: (address: string, version: string) => Promise<Offer>,
 ): Promise<Offer> {
-  const repository = `The repository ${describeUrl(session.baseUrl)}`;
-  const url = new URL(session.baseUrl);
+  const repository = `The repository ${describeUrl(server.baseUrl)}`;
+  const url = new URL(server.baseUrl);
   url.pathname = `${url.pathname.replace(/\/$/, "")}/index.yaml`;
-  const reply = await session.get({ url, compress: true, maxBytes: MAX_INDEX_BYTES });
+  const reply = await server.get({ url, compress: true, maxBytes: MAX_INDEX_BYTES });
   if (reply.status === 404) {
     throw new KubewrightError("CHART_NOT_FOUND", `${repository} has no index.yaml. Check its URL.`);
   }
-  const listing = readIndex(new TextDecoder().decode(bodyOf(reply)), name);
+  const listing = readIndexSection(new TextDecoder().decode(bodyOf(reply)), name);
   if (!listing) {
     throw downloadFailed(url, "it is not an index of charts. Check the repository's URL");
   }
@@ -45,20 +45,20 @@ export async function findInRepository(
       ? [{ version: String(version), link: urls[0], digest }]
       : [],
   );
-  const what = `The chart ${printable(name)} in ${describeUrl(session.baseUrl)}`;
+  const what = `The chart ${printable(name)} in ${describeUrl(server.baseUrl)}`;
   const { version, link, digest } = chooseVersion(entries, wanted, what);
   if (link.startsWith("oci://")) return followOci(link, version);
   const archive = linkFrom(url, link);
   // A repository's query, such as a signature, holds for the files beside its index too.
   if (!URL.canParse(link) && archive.origin === url.origin) archive.search ||= url.search;
   const hex = /^(?:sha256:)?([\da-f]{64})$/i.exec(String(digest))?.[1]?.toLowerCase();
-  return { ...archiveAt(session, archive), version, digest: hex && `sha256:${hex}` };
+  return { ...archiveAt(server, archive), version, digest: hex && `sha256:${hex}` };
 }
 
-export function archiveAt(session: Session, url: URL): Offer {
+export function archiveAt(server: ChartServer, url: URL): Offer {
   return {
     async download() {
-      const reply = await session.get({ url, maxBytes: MAX_CHART_BYTES });
+      const reply = await server.get({ url, maxBytes: MAX_CHART_BYTES });
       if (reply.status !== 404) return bodyOf(reply);
       const message = `There is no chart at ${describeUrl(url)}. Check the address.`;
       throw new KubewrightError("CHART_NOT_FOUND", message);
@@ -67,14 +67,14 @@ export function archiveAt(session: Session, url: URL): Offer {
 }
 
 /** What an index says of one chart: its entries if it has any, or else the charts that it has. */
-export type Listing =
+type IndexSection =
   { readonly entries: readonly Record<string, unknown>[] } | { readonly names: readonly string[] };
 
 /**
  * Undefined if the text is not an index. One can hold tens of megabytes on other charts, so where
  * it is laid out as Helm writes it, only the lines of this chart are parsed.
  */
-export function readIndex(text: string, name: string): Listing | undefined {
+export function readIndexSection(text: string, name: string): IndexSection | undefined {
   const sections = sectionsOf(text);
   const section = sections.get(name);
   if (sections.size > 0 && section === undefined) return { names: [...sections.keys()] };

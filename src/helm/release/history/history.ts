@@ -5,12 +5,12 @@ import {
   type Owner,
   type Run,
 } from "../../../apply/internal.js";
-import { ApiError } from "../../../client/internal.js";
-import type { Cluster, ListQuery } from "../../../cluster.js";
+import { ApiError, type ListQuery } from "../../../client/internal.js";
+import type { Cluster } from "../../../cluster.js";
 import { hasCode, type KubeObject } from "../../../core/internal.js";
 import { refOf } from "../../../manifest/internal.js";
-import { givenLabels, type Labels, recordRef } from "./record.js";
 import type { ReleaseStatus } from "../results.js";
+import { givenLabels, type Labels, recordRef } from "./record.js";
 import { Revision, secretsOfHook } from "./revision.js";
 
 /** A revision as its Secret's labels describe it. The record itself can be a megabyte. */

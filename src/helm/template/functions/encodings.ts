@@ -72,22 +72,6 @@ function bytesOrMessage(name: string, decoded: Buffer | { faultAt: number }): st
     : decoded.toString("latin1");
 }
 
-export const encodingFunctions: FunctionTable = {
-  b64enc: func(["string"], (bytes) => {
-    checkBytes((bytes.length * 4) / 3);
-    return toBuffer(bytes).toString("base64");
-  }),
-  b64dec: func(["string"], (text) => bytesOrMessage("base64", decodeBase64(text))),
-  b32enc: func(["string"], (bytes, budget) => {
-    budget.spend(bytes.length);
-    return encodeBase32(bytes);
-  }),
-  b32dec: func(["string"], (text, budget) => {
-    budget.spend(text.length);
-    return bytesOrMessage("base32", decodeBase32(text));
-  }),
-};
-
 function digest(algorithm: string): TemplateFunction {
   return func(["string"], (bytes) => createHash(algorithm).update(bytes, "latin1").digest("hex"));
 }
@@ -104,7 +88,20 @@ function adler32(bytes: string): string {
   return String(high * 2 ** 16 + low);
 }
 
-export const hashFunctions: FunctionTable = {
+export const encodingFunctions: FunctionTable = {
+  b64enc: func(["string"], (bytes) => {
+    checkBytes((bytes.length * 4) / 3);
+    return toBuffer(bytes).toString("base64");
+  }),
+  b64dec: func(["string"], (text) => bytesOrMessage("base64", decodeBase64(text))),
+  b32enc: func(["string"], (bytes, budget) => {
+    budget.spend(bytes.length);
+    return encodeBase32(bytes);
+  }),
+  b32dec: func(["string"], (text, budget) => {
+    budget.spend(text.length);
+    return bytesOrMessage("base32", decodeBase32(text));
+  }),
   sha1sum: digest("sha1"),
   sha256sum: digest("sha256"),
   sha512sum: digest("sha512"),

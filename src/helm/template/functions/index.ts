@@ -5,13 +5,13 @@ import { createCertificateFunctions } from "./crypto/certificates.js";
 import type { KeySupply } from "./crypto/keys.js";
 import { passwordFunctions } from "./crypto/passwords.js";
 import { dictFunctions } from "./dicts.js";
-import { encodingFunctions, hashFunctions } from "./encodings.js";
+import { encodingFunctions } from "./encodings.js";
 import { formatFunctions } from "./formats/index.js";
 import { letterCaseFunctions } from "./letter-case.js";
 import { listFunctions } from "./lists.js";
 import { pathFunctions } from "./paths.js";
 import { randomFunctions } from "./random.js";
-import { defaultFunctions, reflectionFunctions } from "./reflection.js";
+import { reflectionFunctions } from "./reflection.js";
 import { regexFunctions } from "./regex.js";
 import { stringFunctions } from "./strings.js";
 import { timeFunctions } from "./time/index.js";
@@ -27,11 +27,9 @@ export function createHelmFunctions(certificateKeys?: KeySupply): FunctionTable 
     arithmeticFunctions,
     createCertificateFunctions(certificateKeys),
     conversionFunctions,
-    defaultFunctions,
     dictFunctions,
     encodingFunctions,
     formatFunctions,
-    hashFunctions,
     letterCaseFunctions,
     listFunctions,
     passwordFunctions,

@@ -76,9 +76,6 @@ export const reflectionFunctions: FunctionTable = {
   deepEqual: func(["any", "any"], deepEqual),
   deepCopy,
   mustDeepCopy: deepCopy,
-};
-
-export const defaultFunctions: FunctionTable = {
   default: func(["any", "...any"], (fallback, [given]) => (isTrue(given) ? given : fallback)),
   empty: func(["any"], (value) => !isTrue(value)),
   coalesce: func(["...any"], (values) => values.find(isTrue) ?? null),

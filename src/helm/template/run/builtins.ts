@@ -1,6 +1,5 @@
 import { codePointOf, decodeText, replaceEach, splitRunes } from "../bytes.js";
-import { sprintf } from "../format-printf.js";
-import { formatOutput, formatWith, sprint } from "../format.js";
+import { formatOutput, formatWith, sprint, sprintf } from "../format.js";
 import { func, type FunctionTable, TemplateError, type TemplateFunction } from "../function.js";
 import { hex, isPrintable, percentEncode } from "../go-quote.js";
 import type { Budget } from "../limits.js";

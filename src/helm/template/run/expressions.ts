@@ -1,14 +1,27 @@
+import { count } from "../../../core/internal.js";
 import { decodeText } from "../bytes.js";
-import { func, TemplateError, type TemplateFunction } from "../function.js";
-import type { Command, Operand, Pipeline } from "../syntax/tree.js";
-import { goTypeOf, isDict, isTrue, Struct, typeOf, type Value, zeroElement } from "../value.js";
-import { type Argument, call, type CallSite } from "./call.js";
+import { func, type ParameterType, TemplateError, type TemplateFunction } from "../function.js";
+import { type Budget, checkBytes, checkItems } from "../limits.js";
+import type { Command, Literal, Operand, Pipeline } from "../syntax/tree.js";
+import {
+  elementTypeOf,
+  goTypeOf,
+  isDict,
+  isList,
+  isTrue,
+  nilDict,
+  nilList,
+  Struct,
+  typeOf,
+  type Value,
+  zeroElement,
+} from "../value.js";
 import type { Evaluate, Frame, Scope } from "./frame.js";
 
 /** One command of a pipeline. */
 type Stage = (frame: Frame, dot: Value, piped?: Value) => Value;
 
-/** Go finds many mistakes only if it comes to run them, so a chart may hold them unharmed. */
+/** Defers an error until the code runs. Go does too, so charts may have such errors in unused code. */
 function failing(message: string, line: number): (frame: Frame) => never {
   return (frame) => {
     frame.line = line;
@@ -167,4 +180,115 @@ function methodOf(value: Value, name: string): TemplateFunction | undefined {
   const { methods } = type;
   if (methods && Object.hasOwn(methods, name)) return methods[name];
   return name === "String" && type.string ? func([], type.string) : undefined;
+}
+
+interface Argument {
+  readonly evaluate: Evaluate;
+  readonly literal: Literal | undefined;
+}
+
+interface CallSite {
+  readonly name: string;
+  readonly line: number;
+  readonly operands: readonly Argument[];
+  /** Whether the stage before it in a pipeline supplies one more argument. */
+  readonly isPiped: boolean;
+}
+
+const BYTES_PER_ITEM = 8;
+const GO_NAMES: Partial<Record<ParameterType, string>> = {
+  map: "map[string]interface {}",
+  list: "[]interface {}",
+};
+
+/** Evaluates and checks the arguments, runs the function, and charges for it. */
+export function call(
+  callee: TemplateFunction,
+  site: CallSite,
+  frame: Frame,
+  dot: Value,
+  piped: Value,
+): Value {
+  const { fixed, variadic } = callee;
+  const { budget } = frame.runtime;
+  budget.advance(1);
+  const given = site.operands.length + (site.isPiped ? 1 : 0);
+  const received: unknown[] = [];
+  const rest: unknown[] = [];
+  if (given < fixed.length || (given > fixed.length && !variadic)) {
+    frame.line = site.line;
+    throw new TemplateError(
+      `${site.name} takes ${variadic ? "at least " : ""}${count(fixed.length, "argument")}, not ${given}`,
+    );
+  }
+  for (let index = 0; index < given; index++) {
+    const operand = site.operands[index];
+    const type = fixed[index] ?? variadic ?? "any";
+    const value = operand ? operand.evaluate(frame, dot) : piped;
+    if (typeof value === "string") budget.spendBytes(value.length);
+    const argument = type === "any" ? (value ?? null) : convert(value, operand?.literal, type);
+    if (argument === undefined) {
+      frame.line = site.line;
+      const found = value === undefined || value === null ? "nil" : typeOf(value);
+      throw new TemplateError(
+        `argument ${index + 1} of ${site.name} must be ${GO_NAMES[type] ?? type}, not ${found}`,
+      );
+    }
+    (index < fixed.length ? received : rest).push(argument);
+  }
+  if (variadic) received.push(rest);
+  received.push(budget);
+  frame.line = site.line;
+  try {
+    return charged(callee.run(...received), budget);
+  } catch (error) {
+    throw error instanceof TemplateError
+      ? new TemplateError(`${site.name}: ${error.message}`)
+      : error;
+  }
+}
+
+function charged(result: Value, budget: Budget): Value {
+  if (typeof result === "string") {
+    checkBytes(result.length);
+    budget.spendBytes(result.length);
+  } else if (isList(result)) {
+    checkItems(result.length);
+    budget.spendBytes(result.length * BYTES_PER_ITEM);
+  } else if (isDict(result)) {
+    checkItems(result.size);
+  }
+  return result;
+}
+
+/** What the function receives, or `undefined` if Go would refuse the argument. */
+function convert(
+  value: Value,
+  literal: Literal | undefined,
+  type: Exclude<ParameterType, "any">,
+): unknown {
+  // A missing key is a nil *interface*, which Go will not turn into a nil map or slice.
+  const isUntypedNil = value === undefined || literal?.value === null;
+  switch (type) {
+    case "string":
+      return typeof value === "string" ? value : undefined;
+    case "bool":
+      return typeof value === "boolean" ? value : undefined;
+    case "float64":
+      return typeof value === "number" ? value : literal?.float;
+    case "int": {
+      const integer = typeof value === "bigint" ? value : literal?.integer;
+      return integer === undefined ? undefined : Number(integer);
+    }
+    case "uint32": {
+      const integer = literal?.integer ?? -1n;
+      return integer < 0n ? undefined : Number(BigInt.asUintN(32, integer));
+    }
+    case "map":
+      if (isUntypedNil) return nilDict();
+      return isDict(value) && elementTypeOf(value) === "interface {}" ? value : undefined;
+    case "list":
+      if (isUntypedNil) return nilList();
+      return isList(value) && elementTypeOf(value) === "interface {}" ? value : undefined;
+  }
 }

@@ -1,4 +1,4 @@
-import { decodeText } from "../bytes.js";
+import { decodeText, isDigit } from "../bytes.js";
 import { ParseError } from "./tree.js";
 
 export interface Token {
@@ -33,10 +33,6 @@ const NUMBER = /[+-]?(?:0[xX][\da-fA-F_]*(?:\.[\da-fA-F_]*)?|[\d_]*(?:\.[\d_]*)?
 
 function isSpace(character: string | undefined): boolean {
   return character === " " || character === "\n" || character === "\t" || character === "\r";
-}
-
-function isDigit(character: string | undefined): boolean {
-  return character !== undefined && character >= "0" && character <= "9";
 }
 
 /** Reads tokens one at a time. It applies trim markers and drops comments. */

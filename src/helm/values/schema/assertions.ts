@@ -1,5 +1,6 @@
 import { isIPv4, isIPv6 } from "node:net";
 import { count, isRecord } from "../../../core/internal.js";
+import { toDecimal } from "../../template/functions/decimal.js";
 import type { Schema } from "./document.js";
 
 /** What the keywords that look at one value need from the validator. */
@@ -19,7 +20,7 @@ const TYPE_NAMES: ReadonlyMap<unknown, string> = new Map([
   ["object", "a map"],
 ]);
 
-/** What is wrong with the type of `value`. Nothing else is worth saying then. */
+/** What is wrong with the type of `value`. If anything is, other faults are not reported. */
 export function typeFault(type: unknown, value: unknown): string | undefined {
   const actual = typeOf(value);
   if (type === undefined || type === actual) return undefined;
@@ -99,17 +100,12 @@ function numberFaults(schema: Schema, value: number | bigint): string[] {
 /** In decimal, where 0.3 is a multiple of 0.1. */
 function isMultiple(value: number | bigint, unit: number): boolean {
   if (unit === Infinity) return false;
-  const [a, b] = [toDecimal(value), toDecimal(unit)];
+  const a = typeof value === "bigint" ? { digits: value, exponent: 0 } : toDecimal(value);
+  const b = toDecimal(unit);
   const least = Math.min(a.exponent, b.exponent);
   const scaled = ({ digits, exponent }: typeof a): bigint =>
     digits * 10n ** BigInt(exponent - least);
   return scaled(a) % scaled(b) === 0n;
-}
-
-function toDecimal(number: number | bigint): { digits: bigint; exponent: number } {
-  const [mantissa = "", exponent = "0"] = String(number).split("e");
-  const [whole = "", fraction = ""] = mantissa.split(".");
-  return { digits: BigInt(whole + fraction), exponent: Number(exponent) - fraction.length };
 }
 
 function typeOf(value: unknown): string {

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { beforeAll, describe, expect, it } from "vitest";
 import { Budget } from "../../../../src/helm/template/limits.js";
-import { fromPlain } from "../../../../src/helm/template/plain.js";
+import { fromPlain } from "../plain.js";
 import type { Dict, Value } from "../../../../src/helm/template/value.js";
 import { helmOutputsFor } from "../oracle.js";
 import { call, functions, loadLibraries } from "../ours.js";

@@ -20,7 +20,7 @@ export const throwawayKeys: KeySupply = { take: () => generateKeyPairSync("ed255
  */
 export class RsaSupply implements KeySupply {
   readonly #keys: KeyObject[] = [];
-  /** An attempt is known by its budget. */
+  /** How many keys each attempt has taken. Each attempt has its own budget, which serves as the key. */
   readonly #taken = new WeakMap<Budget, number>();
 
   constructor(
@@ -38,7 +38,7 @@ export class RsaSupply implements KeySupply {
     return key;
   }
 
-  /** Batches grow, since each one costs an attempt. */
+  /** Makes more keys each time, because every wait restarts the render. */
   async #addBatch(): Promise<void> {
     const length = Math.min(this.#keys.length || this.firstBatch, LARGEST_BATCH);
     const batch = Array.from({ length }, () => generateRsaKey(this.bits));
@@ -76,7 +76,7 @@ export function readKey(pem: string, budget: Budget): KeyObject {
   }
   const bits = key.asymmetricKeyDetails?.modulusLength ?? 2048;
   if (bits > LARGEST_RSA_KEY) throw new TemplateError(`the key has over ${LARGEST_RSA_KEY} bits`);
-  // Pays for the signature too.
+  // Also charges the budget for signing with the key.
   budget.spend(Math.ceil(10_000 * (bits / 2048) ** 3));
   return key;
 }

@@ -1,10 +1,19 @@
-import { func, TemplateError, type FunctionTable } from "../../function.js";
+import { func, type FunctionTable, TemplateError } from "../../function.js";
 import type { Budget } from "../../limits.js";
 import { integerOf, typeOf, type Value } from "../../value.js";
 import { clampedDecimal } from "../conversions.js";
-import { SECOND, unixSeconds, type Time } from "./calendar.js";
-import { formatDuration, HOUR, MINUTE, parseDuration } from "./duration.js";
-import { parseTime } from "./parse.js";
+import {
+  formatDuration,
+  HOUR,
+  LOCAL,
+  MINUTE,
+  namedZone,
+  parseDuration,
+  SECOND,
+  type Time,
+  unixSeconds,
+} from "./calendar.js";
+import { parseTime } from "./layout.js";
 import {
   addTo,
   between,
@@ -14,7 +23,6 @@ import {
   TimeValue,
   ZERO_TIME,
 } from "./values.js";
-import { LOCAL, namedZone } from "./zone.js";
 
 const HTML_DATE = "2006-01-02";
 

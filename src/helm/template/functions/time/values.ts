@@ -1,19 +1,22 @@
-import { func, TemplateError, type FunctionTable, type TemplateFunction } from "../../function.js";
+import { func, type FunctionTable, TemplateError, type TemplateFunction } from "../../function.js";
 import type { Budget } from "../../limits.js";
 import { MAX_INT64, MIN_INT64 } from "../../number-text.js";
 import { int64, Integer, integerOf, Struct, typeOf, type Value } from "../../value.js";
 import {
   floorDivide,
+  formatDuration,
   fromWallClock,
+  HOUR,
+  LOCAL,
+  MINUTE,
   MONTHS,
   SECOND,
+  type Time,
+  UTC,
   wallClock,
   WEEKDAYS,
-  type Time,
 } from "./calendar.js";
-import { formatDuration, HOUR, MINUTE } from "./duration.js";
 import { formatTime, RFC_3339 } from "./layout.js";
-import { LOCAL, UTC } from "./zone.js";
 
 /** Midnight on 1 January of the year 1, which is what a failed `toDate` gives. */
 export const ZERO_TIME: Time = { nanoseconds: -62_135_596_800n * SECOND, zone: UTC };

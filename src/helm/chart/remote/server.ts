@@ -13,7 +13,7 @@ export type Request = Pick<Download, "url" | "accept" | "compress" | "maxBytes">
   Partial<Pick<Download, "authorize">>;
 
 /** The requests for one chart. It decides which of them carry the user's credentials. */
-export class Session {
+export class ChartServer {
   #login: Promise<string | undefined> | undefined;
 
   /** `baseUrl` is the address that the user gave. */

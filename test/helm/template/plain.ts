@@ -1,6 +1,6 @@
-import { encodeText } from "./bytes.js";
-import { checkDepth } from "./limits.js";
-import { int64, type Value } from "./value.js";
+import { encodeText } from "../../../src/helm/template/bytes.js";
+import { checkDepth } from "../../../src/helm/template/limits.js";
+import { int64, type Value } from "../../../src/helm/template/value.js";
 
 /** Plain data as a fresh template value. A `number` is a `float64`, and a `bigint` an `int64`. */
 export function fromPlain(data: unknown, depth = 0): Value {
