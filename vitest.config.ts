@@ -1,22 +1,37 @@
 import { availableParallelism } from "node:os";
 import { fileURLToPath } from "node:url";
-import { defineConfig } from "vitest/config";
+import { defineConfig, type TestProjectInlineConfiguration } from "vitest/config";
+import { SlowestFirst, tiers } from "./test/support/tiers.js";
 
 const source = fileURLToPath(new URL("src", import.meta.url));
 
+function project(name: keyof typeof tiers, globalSetup: string[]): TestProjectInlineConfiguration {
+  return {
+    resolve: {
+      alias: [
+        { find: /^kubewright$/, replacement: `${source}/index.ts` },
+        { find: /^kubewright\/(\w+)$/, replacement: `${source}/$1/index.ts` },
+      ],
+    },
+    test: {
+      name,
+      include: tiers[name],
+      globalSetup,
+      setupFiles: ["test/support/file-setup.ts"],
+      // A worker loads the source once, and keeps its shared control plane from file to file.
+      isolate: false,
+      testTimeout: 120_000,
+      hookTimeout: 120_000,
+    },
+  };
+}
+
 export default defineConfig({
-  resolve: {
-    alias: [
-      { find: /^kubewright$/, replacement: `${source}/index.ts` },
-      { find: /^kubewright\/(\w+)$/, replacement: `${source}/$1/index.ts` },
-    ],
-  },
   test: {
-    include: ["test/**/*.test.ts"],
+    projects: [project("unit", []), project("integration", ["test/support/download-setup.ts"])],
     globalSetup: ["test/support/global-setup.ts"],
     // Most tests wait on a server, so one worker for each core would leave the cores idle.
-    maxWorkers: Math.min(8, availableParallelism() + 1),
-    testTimeout: 120_000,
-    hookTimeout: 120_000,
+    maxWorkers: Math.min(8, availableParallelism() + 2),
+    sequence: { sequencer: SlowestFirst },
   },
 });

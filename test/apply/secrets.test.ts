@@ -2,11 +2,11 @@ import { afterAll, describe, expect, it, vi } from "vitest";
 import { formatPlan } from "kubewright";
 import { Helm } from "kubewright/helm";
 import { chartOf, failureOf } from "../helm/release/support.js";
-import { useCluster } from "../support/cluster.js";
+import { useSharedCluster } from "../support/cluster.js";
 import { createWebhook } from "../support/webhook.js";
 import { client, configMap } from "./set/support.js";
 
-const local = useCluster({ controllers: false });
+const local = useSharedCluster();
 
 const [OLD, NEW] = ["old pass/word&1", "new pass/word&2"];
 const base64 = (text: string) => Buffer.from(text).toString("base64");

@@ -11,12 +11,12 @@ import {
 } from "kubewright/pulumi";
 import { describe, expect, it, vi } from "vitest";
 import { statusReply } from "../../tools/local-cluster/faults.js";
-import { useCluster } from "../support/cluster.js";
+import { useSharedCluster } from "../support/cluster.js";
 import { tempFile, tempFolder } from "../support/temp.js";
 import { configMap, configMapRef, namesIn } from "./harness/objects.js";
 import { register, toWire, useHost } from "./harness/stack.js";
 
-const local = useCluster({ controllers: false });
+const local = useSharedCluster();
 const engine = useHost();
 
 const CONFIG_MAPS = `{{- range .Values.names }}

@@ -23,12 +23,31 @@ export interface TestCluster extends LocalCluster {
   readonly helm3: Runner;
 }
 
+let namespaceCount = 0;
+let shared: Promise<LocalCluster> | undefined;
+
 /**
  * Runs a local cluster for the enclosing file or `describe`. The result is filled in before the
  * first test, so read its members inside tests and hooks, and do not destructure it outside them.
  */
 export function useCluster(options: LocalClusterOptions = {}): TestCluster {
-  let namespaceCount = 0;
+  let started: LocalCluster | undefined;
+  afterAll(() => started?.stop());
+  return useStarted(options, async () => (started = await startLocalCluster(options)));
+}
+
+/**
+ * Like `useCluster({ controllers: false })`, but the worker's later files get the same cluster. It
+ * is for files that keep to their own namespaces, give CRDs and other cluster-scoped objects names
+ * that no other file uses, and leave the server, its nodes and its discovery as they are.
+ */
+export function useSharedCluster(): TestCluster {
+  const options = { controllers: false };
+  // Nothing stops it: its programs end with the worker.
+  return useStarted(options, () => (shared ??= startLocalCluster(options)));
+}
+
+function useStarted(options: LocalClusterOptions, start: () => Promise<LocalCluster>): TestCluster {
   const bound =
     (run: Runner): Runner =>
     (args, runOptions) =>
@@ -66,11 +85,9 @@ export function useCluster(options: LocalClusterOptions = {}): TestCluster {
     helm3: bound(helm3),
   } as TestCluster;
 
-  let started: LocalCluster | undefined;
   beforeAll(async () => {
-    started = await startLocalCluster(options);
-    Object.assign(cluster, started);
+    Object.assign(cluster, await start());
   });
-  afterAll(() => Promise.all([...proxies.map((each) => each.stop()), started?.stop()]));
+  afterAll(() => Promise.all(proxies.map((each) => each.stop())));
   return cluster;
 }

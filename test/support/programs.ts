@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
+import { expect } from "vitest";
 import { findProgram, type Program } from "../../tools/local-cluster/programs.js";
 import { tempFolder } from "./temp.js";
 
@@ -27,10 +28,12 @@ export type Runner = (args: readonly string[], options?: RunOptions) => Promise<
 
 function runnerOf(program: Program): Runner {
   let found: Promise<string> | undefined;
-  let home: string | undefined;
+  const homes = new Map<string | undefined, string>();
   return async (args, { kubeconfigPath, input, cwd, env, allowFailure } = {}) => {
     const path = await (found ??= findProgram(program));
-    home ??= tempFolder();
+    const { testPath } = expect.getState();
+    const home = homes.get(testPath) ?? tempFolder();
+    homes.set(testPath, home);
     const child = spawn(path, args, {
       cwd,
       env: {
@@ -38,6 +41,9 @@ function runnerOf(program: Program): Runner {
         HOME: home,
         TMPDIR: home,
         KUBECONFIG: kubeconfigPath ?? join(home, "no-kubeconfig"),
+        // Go's defaults spend a fifth of so short a run on collecting garbage.
+        GOGC: "300",
+        GOMAXPROCS: "1",
         ...env,
       },
     });

@@ -46,7 +46,8 @@ async function bundle(project: string, format: "cjs" | "esm"): Promise<string> {
 
 const cluster = await startLocalCluster();
 try {
-  const pack = ["pack", "--ignore-scripts", "--silent", "--pack-destination", scratch];
+  // Packing runs `prepare`, which builds dist/.
+  const pack = ["pack", "--silent", "--pack-destination", scratch];
   const tarball = join(
     scratch,
     execFileSync("npm", pack, { cwd: CHECKOUT, encoding: "utf8" }).trim(),

@@ -1,7 +1,7 @@
 import { Applier, connect, formatPlan, type Plan } from "kubewright";
 import { describe, expect, it } from "vitest";
 import { freePort } from "../../../tools/local-cluster/loopback.js";
-import { useCluster } from "../../support/cluster.js";
+import { useSharedCluster } from "../../support/cluster.js";
 import { tempFolder } from "../../support/temp.js";
 import {
   client,
@@ -18,7 +18,7 @@ import {
   writes,
 } from "../set/support.js";
 
-const local = useCluster({ controllers: false });
+const local = useSharedCluster();
 
 const causes = ({ unchecked }: Plan) => unchecked.map(({ ref, cause }) => `${ref.name}: ${cause}`);
 const fieldsOf = ({ changes }: Plan) => changes.flatMap((c) => ("fields" in c ? c.fields : []));

@@ -6,7 +6,7 @@ import { isDeepStrictEqual } from "node:util";
 import { build } from "esbuild";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { gatewayPage, type ProxiedRequest } from "../../../tools/local-cluster/faults.js";
-import { useCluster } from "../../support/cluster.js";
+import { useSharedCluster } from "../../support/cluster.js";
 import { tempFolder } from "../../support/temp.js";
 import { createWebhook } from "../../support/webhook.js";
 import {
@@ -24,7 +24,7 @@ import {
   writes,
 } from "./support.js";
 
-const local = useCluster({ controllers: false });
+const local = useSharedCluster();
 
 /** Holds back all of a run's requests from the first that matches, as a frozen network would. */
 function freezeAt(

@@ -6,7 +6,7 @@ import type { Change } from "kubewright";
 import { describe, expect, it } from "vitest";
 import { encodeInventory } from "../../../src/apply/set/inventory.js";
 import type { RawObject } from "../../../tools/local-cluster/raw-client.js";
-import { useCluster } from "../../support/cluster.js";
+import { useSharedCluster } from "../../support/cluster.js";
 import {
   annotationsOf,
   client,
@@ -24,7 +24,7 @@ import {
   writes,
 } from "./support.js";
 
-const local = useCluster({ controllers: false });
+const local = useSharedCluster();
 
 const HELM_MARKS = { "meta.helm.sh/release-name": "db", "meta.helm.sh/release-namespace": "data" };
 

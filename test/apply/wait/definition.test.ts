@@ -1,11 +1,11 @@
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { refOf } from "../../../src/manifest/object.js";
 import { statusReply, type FaultRule } from "../../../tools/local-cluster/faults.js";
-import { useCluster } from "../../support/cluster.js";
+import { useSharedCluster } from "../../support/cluster.js";
 import { applierFor, crdVersion, failureOf, widgetCrd } from "../write/objects.js";
 import { eventually } from "./support.js";
 
-const local = useCluster({ controllers: false });
+const local = useSharedCluster();
 
 /** Discovery as it is between a CRD's being established and its being listed. */
 const without =

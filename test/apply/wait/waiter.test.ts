@@ -4,11 +4,11 @@ import { describe, expect, it, vi } from "vitest";
 import { refOf } from "../../../src/manifest/object.js";
 import { startFaultProxy } from "../../../tools/local-cluster/fault-proxy.js";
 import { tooManyRequests } from "../../../tools/local-cluster/faults.js";
-import { useCluster } from "../../support/cluster.js";
+import { useSharedCluster } from "../../support/cluster.js";
 import { claim, eventually, image, session, settled, workload } from "./support.js";
 
 // With no controllers, the tests write each status themselves.
-const local = useCluster({ controllers: false });
+const local = useSharedCluster();
 
 async function begin(context, waiterOptions?) {
   return {

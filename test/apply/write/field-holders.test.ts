@@ -2,7 +2,7 @@ import { beforeAll, describe, expect, it } from "vitest";
 import { Applier, connect } from "kubewright";
 import { Helm } from "kubewright/helm";
 import { chartOf, useHelm } from "../../helm/release/support.js";
-import { useCluster } from "../../support/cluster.js";
+import { useSharedCluster } from "../../support/cluster.js";
 import {
   actionsOf,
   configMap,
@@ -15,7 +15,7 @@ import {
   widgetCrd,
 } from "./objects.js";
 
-const local = useCluster({ controllers: false });
+const local = useSharedCluster();
 const made = useHelm(local);
 
 const GROUP = "holders.example.com";

@@ -2,7 +2,7 @@ import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { KubewrightError } from "kubewright";
 import { Helm } from "kubewright/helm";
 import { chartOf } from "../../helm/release/support.js";
-import { useCluster } from "../../support/cluster.js";
+import { useSharedCluster } from "../../support/cluster.js";
 import {
   actionsOf,
   applierFor,
@@ -13,7 +13,7 @@ import {
   widgetCrd,
 } from "./objects.js";
 
-const local = useCluster({ controllers: false });
+const local = useSharedCluster();
 const size = { type: "integer" };
 
 /** A CRD that is about to gain a field. The clock stands still, so that no stall uses up patience. */

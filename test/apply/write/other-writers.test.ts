@@ -1,6 +1,6 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { describe, expect, it, vi } from "vitest";
-import { useCluster } from "../../support/cluster.js";
+import { useSharedCluster } from "../../support/cluster.js";
 import { tempFolder } from "../../support/temp.js";
 import { createWebhook } from "../../support/webhook.js";
 import {
@@ -17,7 +17,7 @@ import {
   widgetCrd,
 } from "./objects.js";
 
-const local = useCluster({ controllers: false });
+const local = useSharedCluster();
 
 /** A namespace and an applier that plans before each apply, and checks that the two agree. */
 async function setUp() {

@@ -2,7 +2,7 @@ import { inspect } from "node:util";
 import { describe, expect, it } from "vitest";
 import { readManifests } from "kubewright";
 import { statusReply, tooManyRequests } from "../../../tools/local-cluster/faults.js";
-import { useCluster } from "../../support/cluster.js";
+import { useSharedCluster } from "../../support/cluster.js";
 import { tempFile } from "../../support/temp.js";
 import {
   actionsOf,
@@ -17,7 +17,7 @@ import {
   widgetCrd,
 } from "./objects.js";
 
-const local = useCluster({ controllers: false });
+const local = useSharedCluster();
 const noWait = { waitForRollout: false };
 const secret = (fields) => ({
   apiVersion: "v1",

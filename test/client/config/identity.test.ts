@@ -1,8 +1,8 @@
 import { beforeEach, expect, it } from "vitest";
 import { connect } from "../../../src/cluster.js";
-import { useCluster } from "../../support/cluster.js";
+import { useSharedCluster } from "../../support/cluster.js";
 
-const local = useCluster({ controllers: false });
+const local = useSharedCluster();
 // SelfSubjectReview is how these tests ask who they are.
 beforeEach((context) => local.skipBefore(28, context));
 

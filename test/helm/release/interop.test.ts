@@ -1,8 +1,8 @@
 import { describe, expect, it } from "vitest";
-import { useCluster } from "../../support/cluster.js";
+import { useSharedCluster } from "../../support/cluster.js";
 import { chartOf, configMap, failureOf, outline, useHelm } from "./support.js";
 
-const local = useCluster({ controllers: false });
+const local = useSharedCluster();
 const ours = useHelm(local);
 
 /** Each step changes one field in each object, adds one, and drops those of the step before. */

@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { beforeAll, describe, expect, it } from "vitest";
+import { beforeAll, describe, expect, it, vi } from "vitest";
 import { createHelmFunctions } from "../../../../src/helm/template/functions/index.js";
 import { helmFailures, helmOutputs } from "../oracle.js";
 import { render } from "../ours.js";
@@ -18,7 +18,7 @@ function toTemplate(line: string) {
   return `{{ $r := ${source} }}{{ printf "%T %v" $r $r }} {{ toJson $r }}`;
 }
 
-process.env.TZ = "America/New_York";
+vi.stubEnv("TZ", "America/New_York");
 
 describe.each(files)("$name", ({ lines }) => {
   const passing = lines.filter((line) => !line.startsWith("! "));

@@ -1,0 +1,47 @@
+import { existsSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { globSync } from "tinyglobby";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
+
+const checkout = fileURLToPath(new URL("../..", import.meta.url));
+/** The only way to a control plane, helm or kubectl. */
+const DOWNLOADER = "tools/local-cluster/programs.ts";
+
+function importsOf(file: string): string[] {
+  const text = readFileSync(join(checkout, file), "utf8");
+  return [...text.matchAll(/^import (?!type )[^"]*"(\.[^"]*)\.js"/gm)]
+    .map(([, path]) => join(dirname(file), `${path}.ts`))
+    .filter((path) => !path.startsWith("src/") && existsSync(join(checkout, path)));
+}
+
+function needsPrograms(file: string): boolean {
+  const reached = new Set([file]);
+  for (const each of reached) for (const path of importsOf(each)) reached.add(path);
+  return reached.has(DOWNLOADER);
+}
+
+/** The campaign's other files fill whole processes with the largest inputs, which is slow. */
+const isUnit = (file: string): boolean =>
+  !file.startsWith("test/campaign/") && !needsPrograms(file);
+
+const files = globSync("test/**/*.test.ts", { cwd: checkout });
+
+/** A test file's imports decide its tier, so there is no list to keep up. */
+export const tiers = {
+  unit: files.filter(isUnit),
+  integration: files.filter((file) => !isUnit(file)),
+};
+
+const SLOW =
+  /\/test\/(cilium\/(lifecycle|operations)|helm\/release|apply\/(set|delete)|campaign)\//;
+
+/** A slow file that started last would leave the other workers idle. */
+export class SlowestFirst extends BaseSequencer {
+  override async sort(specifications: TestSpecification[]): Promise<TestSpecification[]> {
+    // A tier stays together, since a worker is replaced when the tier changes.
+    const rank = ({ project, moduleId }: TestSpecification): number =>
+      project.name === "unit" ? 2 : SLOW.test(moduleId) ? 0 : 1;
+    return (await super.sort(specifications)).sort((a, b) => rank(a) - rank(b));
+  }
+}
