@@ -2,7 +2,7 @@ import { ignoring, isRecord, type KubeObject, type ObjectRef } from "../../core/
 import { groupOf, listAt, numberAt, textAt, valueAt } from "../../manifest/internal.js";
 import { amountOf } from "../fields/quantity.js";
 import { allOrFail } from "../parallel.js";
-import { readLive } from "../prepare/read-live.js";
+import { readLive } from "../prepare/prepare.js";
 import { isTerminating } from "../prepare/target.js";
 import type { Run } from "../run.js";
 import { isActive, isPodOf, isSelected, podTrouble, runningContainers } from "../wait/pods.js";

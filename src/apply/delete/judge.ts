@@ -22,7 +22,7 @@ import { CRD, NAMESPACE } from "../order.js";
 import type { Owner } from "../ownership.js";
 import { allOrFail } from "../parallel.js";
 import { definedKind } from "../prepare/kinds.js";
-import { readLive } from "../prepare/read-live.js";
+import { readLive } from "../prepare/prepare.js";
 import type { Run } from "../run.js";
 
 /** An object on record, whichever version of its API is served by now. */

@@ -93,10 +93,8 @@ export function outdatedDefaults(
     ...outdatedAccount(desired, live, fieldManager),
     ...outdatedPolicyTypes(desired, live, fieldManager),
   ];
-  const sets = [
-    ...paths.map((path) => setAt(undefined, live, path)),
-    ...outdatedVolumeSources(desired, live),
-  ];
+  const sets = paths.map((path) => setAt(undefined, live, path));
+  sets.push(...outdatedVolumeSources(desired, live));
   return sets.length > 0 ? sets.reduce(union) : undefined;
 }
 

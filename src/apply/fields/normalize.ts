@@ -10,7 +10,7 @@ import {
 } from "../../manifest/internal.js";
 import { annotationPath, SET_MARK_PATHS } from "../ownership.js";
 import { withJoinedRepeats, withoutEmptyProtocols } from "./keyed-lists.js";
-import { withoutStatedCount } from "./replicas.js";
+import { withoutStatedCount } from "./preserved.js";
 import {
   blankFields,
   counterpart,

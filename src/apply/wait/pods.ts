@@ -1,37 +1,13 @@
 import { count, isRecord, type KubeObject } from "../../core/internal.js";
 import { groupKind, listAt, numberAt, textAt, valueAt } from "../../manifest/internal.js";
 import { isWorkload } from "../order.js";
-import {
-  conditionOf,
-  failed,
-  isOutdated,
-  pending,
-  type Readiness,
-  READY,
-  trueCondition,
-  UNOBSERVED,
-  withDetail,
-} from "./status.js";
+import { conditionOf, trueCondition, withDetail } from "./status.js";
 
 const ORDINARY_WAITS = new Set(["ContainerCreating", "PodInitializing"]);
 /** With other reasons the message is the container's own output, which may hold secrets. */
 const RUNTIME_FAILURES = new Set(["StartError", "ContainerCannotRun"]);
 /** Keeps a request's address short enough for any proxy. */
 const MOST_SELECTOR_VALUES = 20;
-
-export function podReadiness(pod: KubeObject, untilComplete = false): Readiness {
-  const phase = textAt(pod, "status", "phase") ?? "Pending";
-  if (phase === "Succeeded") return READY;
-  const trouble = podTrouble(pod);
-  if (phase === "Failed") return failed(trouble ?? "it has failed");
-  if (trouble && hasInvalidImage(pod, pod["spec"])) return failed(trouble);
-  if (isOutdated(pod)) return UNOBSERVED;
-  if (!untilComplete && trueCondition(pod, "Ready")) return READY;
-  if (phase !== "Running") return pending(trouble ?? `it is ${phase}`);
-  return pending(
-    trouble ?? (untilComplete ? "it is still running" : "it is running but not ready"),
-  );
-}
 
 /** What is wrong with a pod, if it is more than merely not ready yet. */
 export function podTrouble(pod: KubeObject): string | undefined {

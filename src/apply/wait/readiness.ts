@@ -2,7 +2,7 @@ import { count, type KindRef, type KubeObject, printable } from "../../core/inte
 import { groupKind, groupOf, listAt, numberAt, textAt, valueAt } from "../../manifest/internal.js";
 import { isCustom } from "../fields/shape.js";
 import { CRD } from "../order.js";
-import { podReadiness } from "./pods.js";
+import { hasInvalidImage, podTrouble } from "./pods.js";
 import {
   type Condition,
   conditionOf,
@@ -41,7 +41,7 @@ const BUILT_IN_RULES = new Map<string, Rule>([
   ["ReplicaSet.apps", replicaSetReadiness],
   ["ReplicationController", replicaSetReadiness],
   ["Job.batch", jobReadiness],
-  ["Pod", (object, { untilComplete }) => podReadiness(object, untilComplete)],
+  ["Pod", podReadiness],
   ["PersistentVolumeClaim", claimReadiness],
   ["Service", serviceReadiness],
   [CRD, definitionReadiness],
@@ -64,6 +64,20 @@ export function readinessOf(object: KubeObject, context: ReadinessContext = {}):
   // A terminating Pod or Job may have finished, but merely being ready no longer counts.
   const outcome = runsToCompletion(object) ? rule?.(object, { untilComplete: true }) : undefined;
   return outcome && outcome.state !== "pending" ? outcome : failed("it is being deleted");
+}
+
+function podReadiness(pod: KubeObject, { untilComplete }: ReadinessContext): Readiness {
+  const phase = textAt(pod, "status", "phase") ?? "Pending";
+  if (phase === "Succeeded") return READY;
+  const trouble = podTrouble(pod);
+  if (phase === "Failed") return failed(trouble ?? "it has failed");
+  if (trouble && hasInvalidImage(pod, pod["spec"])) return failed(trouble);
+  if (isOutdated(pod)) return UNOBSERVED;
+  if (!untilComplete && trueCondition(pod, "Ready")) return READY;
+  if (phase !== "Running") return pending(trouble ?? `it is ${phase}`);
+  return pending(
+    trouble ?? (untilComplete ? "it is still running" : "it is running but not ready"),
+  );
 }
 
 function claimReadiness(claim: KubeObject, { binding }: ReadinessContext): Readiness {

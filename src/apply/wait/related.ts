@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Cluster } from "../../cluster.js";
-import { hasCode, type KubeObject, type ObjectRef, sleep } from "../../core/internal.js";
+import { hasCode, ignoring, type KubeObject, type ObjectRef, sleep } from "../../core/internal.js";
 import { groupKind, groupOf, listAt, refOf, textAt } from "../../manifest/internal.js";
 import { isCustom } from "../fields/shape.js";
 import { definedKind } from "../prepare/kinds.js";
@@ -114,16 +114,12 @@ export class RelatedObjects {
 
   /** For users who may not read CRDs: a Table's column descriptions show the same paths. */
   async #inferVersions(object: KubeObject): Promise<readonly string[]> {
-    try {
-      const table = await this.#cluster.table(refOf(object), { signal: this.#signal });
-      const showsReady = listAt(table, "columnDefinitions").some((column) =>
-        READY_COLUMN.test(textAt(column, "description") ?? ""),
-      );
-      return showsReady ? object.apiVersion.split("/").slice(1) : [];
-    } catch (error) {
-      if (hasCode(error, "FORBIDDEN", "NOT_FOUND")) return [];
-      throw error;
-    }
+    const reading = this.#cluster.table(refOf(object), { signal: this.#signal });
+    const table = await reading.catch(ignoring("FORBIDDEN", "NOT_FOUND"));
+    const showsReady = listAt(table, "columnDefinitions").some((column) =>
+      READY_COLUMN.test(textAt(column, "description") ?? ""),
+    );
+    return showsReady ? object.apiVersion.split("/").slice(1) : [];
   }
 
   async #readBinding(name: string, claim: KubeObject): Promise<ClaimBinding | undefined> {

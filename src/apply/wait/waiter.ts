@@ -2,7 +2,6 @@ import type { ApiResource } from "../../client/internal.js";
 import type { Cluster } from "../../cluster.js";
 import {
   bulletList,
-  type Emit,
   hasCode,
   type KubeObject,
   KubewrightError,
@@ -15,6 +14,7 @@ import {
 import { formatRef, groupKind, groupOf, identityOf } from "../../manifest/internal.js";
 import { isCustom } from "../fields/shape.js";
 import { CRD } from "../order.js";
+import { Stall } from "../stall.js";
 import { compileRule, hasForm, type ReadinessRule, type WaitCondition } from "./condition.js";
 import { Diagnostician } from "./diagnosis.js";
 import { conditionGoal, definitionGoal, deletionGoal, type Goal, rolloutGoal } from "./goals.js";
@@ -130,7 +130,7 @@ export class Waiter {
     signal: AbortSignal,
   ): Promise<KubeObject | undefined> {
     const states = new StateStream(ref, this.#watches, start);
-    const wait = new Wait(ref, goal, states, (event) => this.#cluster.emit(event));
+    const wait = new Wait(ref, goal, states, this.#cluster);
     let timeout: KubewrightError | undefined;
     let isReached = false;
     try {
@@ -174,11 +174,10 @@ class Wait {
   readonly #ref: ObjectRef;
   readonly #goal: Goal;
   readonly #states: StateStream;
-  readonly #emit: Emit;
-  readonly #startedAt = performance.now();
+  readonly #cluster: Cluster;
+  readonly #stall: Stall;
   #reason = "its state could not be read in time";
   #remedy: string | undefined;
-  #announced: string | undefined;
   #hasAnswer = false;
   #isSlow = false;
   #isUnreadable = false;
@@ -186,11 +185,12 @@ class Wait {
   /** The last state seen. */
   object: KubeObject | undefined;
 
-  constructor(ref: ObjectRef, goal: Goal, states: StateStream, emit: Emit) {
+  constructor(ref: ObjectRef, goal: Goal, states: StateStream, cluster: Cluster) {
     this.#ref = ref;
     this.#goal = goal;
     this.#states = states;
-    this.#emit = emit;
+    this.#cluster = cluster;
+    this.#stall = new Stall(cluster, ref, performance.now());
   }
 
   /** Whether the goal was reached. False means that it never will be. */
@@ -201,7 +201,7 @@ class Wait {
       if (readiness.state === "ready") {
         if (readiness.warning) {
           const message = `Not waiting for ${formatRef(this.#ref)}: ${readiness.warning}.`;
-          this.#emit({ type: "warning", message, ref: this.#ref });
+          this.#cluster.emit({ type: "warning", message, ref: this.#ref });
         }
         return true;
       }
@@ -209,7 +209,8 @@ class Wait {
       if (readiness.state === "failed") return false;
       this.#remedy = readiness.remedy;
       if (readiness.recheckInMs !== undefined) this.#states.quietIn(readiness.recheckInMs);
-      this.#announce(readiness.hint ? `${readiness.reason}; ${readiness.hint}` : readiness.reason);
+      const { reason, hint } = readiness;
+      this.#stall.announce(hint ? `${reason}; ${hint}` : reason);
     }
     return false;
   }
@@ -217,9 +218,7 @@ class Wait {
   end(outcome: "done" | "failed"): void {
     this.#hasEnded = true;
     this.#states.close();
-    if (this.#announced === undefined) return;
-    const elapsedMs = Math.round(performance.now() - this.#startedAt);
-    this.#emit({ type: "waited", ref: this.#ref, outcome, elapsedMs });
+    this.#stall.end(outcome);
   }
 
   /** The error for a wait that has failed or, given the deadline's error, run out of time. */
@@ -271,11 +270,5 @@ class Wait {
         (this.#hasAnswer && hasCode(error, "UNREACHABLE", "SERVER_ERROR", "TIMEOUT"));
     if (!mayPass) throw error;
     return pending(excerpt(messageOf(error)));
-  }
-
-  #announce(reason: string): void {
-    if (reason === this.#announced) return;
-    this.#announced = reason;
-    this.#emit({ type: "waiting", ref: this.#ref, reason });
   }
 }

@@ -2,12 +2,12 @@ import type { Change, FieldChange, Json, KubeObject } from "../../core/internal.
 import { fieldAt, type FieldPath, formatFieldPath } from "../../manifest/internal.js";
 import { differingPaths, maskPair } from "../fields/diff.js";
 import { holdingsOf, holdOn } from "../fields/managed-fields.js";
-import { withoutStatedCount } from "../fields/replicas.js";
+import { withoutStatedCount } from "../fields/preserved.js";
 import { judgeOwnership } from "../ownership.js";
 import type { PlannedChange } from "../plan.js";
+import type { Target } from "../prepare/target.js";
 import type { Settings } from "../settings.js";
 import { desiredForCreate, planUpdate, predictUpdate } from "./desired.js";
-import type { Target } from "../prepare/target.js";
 
 /** A target with the object as the server now has it, or would. */
 export interface Outcome {

@@ -12,17 +12,15 @@ import { normalize, resolveNulls } from "../fields/normalize.js";
 import { predictApply } from "../fields/predict.js";
 import {
   addedKeys,
-  filledFields,
-  leaveIgnoredFields,
-  valueThatChangesNothing,
-} from "../fields/preserved.js";
-import {
   autoscaledPath,
+  filledFields,
   isAutoscaler,
   isCountChanged,
+  leaveIgnoredFields,
   unheldCountPath,
+  valueThatChangesNothing,
   withStatedCount,
-} from "../fields/replicas.js";
+} from "../fields/preserved.js";
 import { type Field, isBlank, liveFields, withoutPaths } from "../fields/shape.js";
 import {
   afterLending,

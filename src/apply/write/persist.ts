@@ -1,5 +1,5 @@
 import { ApiError, type ApiResource } from "../../client/internal.js";
-import { hasCode, type KubewrightError, printable } from "../../core/internal.js";
+import { hasCode, type KubewrightError, printable, retry } from "../../core/internal.js";
 import { groupKind, identityOf, sourceOf } from "../../manifest/internal.js";
 import { NAMESPACE } from "../order.js";
 import { isBorrowing, judgeOwnership, ownerOf, sameOwner } from "../ownership.js";
@@ -13,7 +13,7 @@ import {
   type Target,
 } from "../prepare/target.js";
 import type { Run } from "../run.js";
-import { pauseAfter, Stall } from "../stall.js";
+import { Stall } from "../stall.js";
 import type { Outcome } from "./describe.js";
 import { writeObject } from "./write-object.js";
 
@@ -53,11 +53,8 @@ export async function persist(batch: Batch, initial: Target, park: () => void): 
           if (!isOurCreation) target = current;
         }
         // Fails if someone else has just created the object. A later prune would delete theirs.
-        const outcome = await writeUnlessTerminating(
-          batch,
-          target,
-          !isOurCreation && !!target.owner,
-        );
+        const onlyIfAbsent = !isOurCreation && !!target.owner;
+        const outcome = await writeUnlessTerminating(batch, target, onlyIfAbsent);
         stall.end("done");
         return outcome;
       } catch (error) {
@@ -174,7 +171,7 @@ function explain(error: unknown, { settings }: Run, target: Target, stall: Stall
 }
 
 /** A valid CRD is served by this attempt. If not, its conditions say what is wrong. */
-const ATTEMPT_THAT_CHECKS_PROVIDER = 7;
+const PROVIDER_CHECK_ATTEMPT = 7;
 
 /** Waits for kinds to be served, once for all the objects of each. */
 export class KindWaits {
@@ -198,23 +195,25 @@ export class KindWaits {
     return wait;
   }
 
-  async #poll({ ref, provider }: Target): Promise<ApiResource> {
+  #poll({ ref, provider }: Target): Promise<ApiResource> {
     const { cluster, signal, waiter } = this.#run;
-    for (let attempt = 1; ; attempt++) {
-      const lastChance = !provider && performance.now() >= this.#graceEnds;
-      try {
-        return await cluster.discovery.resolve(ref, { signal });
-      } catch (error) {
-        if (!hasCode(error, "UNKNOWN_KIND", "GROUP_UNAVAILABLE")) throw error;
-        if (lastChance) {
-          const advice = "If an operator registers this kind late, raise kindGraceMs.";
-          throw error.amend({ message: `${error.message} ${advice}` });
+    let isLastChance = false;
+    const resolve = (): Promise<ApiResource> => {
+      isLastChance = !provider && performance.now() >= this.#graceEnds;
+      return cluster.discovery.resolve(ref, { signal });
+    };
+    return retry(resolve, {
+      signal,
+      firstDelayMs: 18,
+      async shouldRetry(error, { attempt }) {
+        if (!hasCode(error, "UNKNOWN_KIND", "GROUP_UNAVAILABLE")) return false;
+        const advice = "If an operator registers this kind late, raise kindGraceMs.";
+        if (isLastChance) throw error.amend({ message: `${error.message} ${advice}` });
+        if (provider && attempt === PROVIDER_CHECK_ATTEMPT) {
+          await waiter.rollout(provider, { signal });
         }
-      }
-      if (provider && attempt === ATTEMPT_THAT_CHECKS_PROVIDER) {
-        await waiter.rollout(provider, { signal });
-      }
-      await pauseAfter(attempt, signal);
-    }
+        return true;
+      },
+    });
   }
 }

@@ -1,5 +1,5 @@
 import { ApiError } from "../../client/internal.js";
-import { hasCode, type KubeObject, KubewrightError } from "../../core/internal.js";
+import { hasCode, ignoring, type KubeObject, KubewrightError } from "../../core/internal.js";
 import {
   fieldAt,
   formatRef,
@@ -155,13 +155,9 @@ function canAdoptPods(successor: KubeObject, set: KubeObject): boolean {
 
 /** The claims that the garbage collector would take with the object. Undefined if that is unknown. */
 async function dependentClaims(run: Run, owner: KubeObject): Promise<KubeObject[] | undefined> {
-  let claims: KubeObject[];
-  try {
-    claims = await listMetadata(run, { apiVersion: "v1", kind: CLAIM }, owner.metadata.namespace);
-  } catch (error) {
-    if (hasCode(error, "FORBIDDEN")) return undefined;
-    throw error;
-  }
+  const listing = listMetadata(run, { apiVersion: "v1", kind: CLAIM }, owner.metadata.namespace);
+  const claims = await listing.catch(ignoring("FORBIDDEN"));
+  if (!claims) return undefined;
   // A pod's own claim is an ephemeral volume.
   const lasting = claims.filter(
     (claim) =>

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { ApiError } from "../../client/internal.js";
 import {
   hasCode,
+  ignoring,
   isRecord,
   type KubeObject,
   type ManagedFieldsEntry,
@@ -117,10 +118,8 @@ async function create(requests: Requests, { onlyIfAbsent }: WriteMode): Promise<
   // Helm creates a custom resource with the nulls that its schema allows. A dry run shows which.
   if (writesAsHelm(run.settings) && mayStoreNull(target.manifest)) {
     const placed = withField(target.manifest, ["metadata", "namespace"], target.ref.namespace);
-    stored = await requests.tryCreate(withoutServerMetadata(placed)).catch((error: unknown) => {
-      if (!hasCode(error, "INVALID_OBJECT", "ALREADY_EXISTS")) throw error;
-      return undefined;
-    });
+    const creation = requests.tryCreate(withoutServerMetadata(placed));
+    stored = await creation.catch(ignoring("INVALID_OBJECT", "ALREADY_EXISTS"));
   }
   const desired = desiredForCreate(target, run.settings, stored);
   return requests.apply(onlyIfAbsent ? withField(desired, VERSION, NO_LIVE_VERSION) : desired);
@@ -265,9 +264,7 @@ async function preview(requests: Requests, plan: Update): Promise<KubeObject> {
   const isEmptying = isCustom(live) && emptiedPaths(desired, handedOver, fieldManager).length > 0;
   if (handedOver === live && !isEmptying) return previewApply(requests, plan);
   // The new fields may be invalid only because a dropped field is still there.
-  const applied = await previewApply(requests, plan).catch((error: unknown) => {
-    if (!hasCode(error, "INVALID_OBJECT")) throw error;
-  });
+  const applied = await previewApply(requests, plan).catch(ignoring("INVALID_OBJECT"));
   if (!applied || isEmptying || hasLent(live, handedOver)) {
     return writeWhole(requests, live, predictUpdate(plan, settings));
   }
