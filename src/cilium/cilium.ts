@@ -2,19 +2,19 @@ import { withRun } from "../apply/internal.js";
 import { type Cluster, clusterOf } from "../cluster.js";
 import { parseOptions } from "../core/internal.js";
 import { History, type UninstallPlan, type UninstallResult } from "../helm/internal.js";
+import { currentIn, type Installation, releaseOwner } from "./lifecycle/current.js";
 import { prepareValues } from "./lifecycle/proposal.js";
-import { type Installation, releaseOwner, currentIn } from "./lifecycle/current.js";
 import { ciliumRemoval, ciliumStep } from "./lifecycle/step.js";
 import { Config } from "./operations/config.js";
 import { Hubble } from "./operations/hubble.js";
 import { KubeProxy } from "./operations/kube-proxy.js";
 import { Mesh } from "./operations/mesh/mesh.js";
-import { readStatus } from "./operations/status/read.js";
 import {
   type CiliumStatus,
+  readStatus,
   STATUS_OPTIONS,
   type StatusOptions,
-} from "./operations/status/status.js";
+} from "./operations/status.js";
 import {
   BESIDE_INSTALL,
   BESIDE_UNINSTALL,

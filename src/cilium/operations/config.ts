@@ -181,16 +181,15 @@ function checkKey(key: unknown): string {
 }
 
 function checkEntries(given: readonly (readonly [unknown, unknown])[]): [string, string][] {
-  if (given.length > 0) return given.map(([key, value]) => checkEntry(checkKey(key), value));
-  const message =
-    "config.set was given no entry. Pass a key and a value, or a plain object of them.";
-  throw new KubewrightError("INVALID_OPTION", message);
-}
-
-function checkEntry(key: string, value: unknown): [string, string] {
-  if (typeof value === "string") return [key, value];
-  throw new KubewrightError(
-    "INVALID_OPTION",
-    `The value of ${key} must be a string, such as "true" or "30", but its type is ${typeof value}.`,
-  );
+  if (given.length === 0) {
+    const message =
+      "config.set was given no entry. Pass a key and a value, or a plain object of them.";
+    throw new KubewrightError("INVALID_OPTION", message);
+  }
+  return given.map(([name, value]) => {
+    const key = checkKey(name);
+    if (typeof value === "string") return [key, value];
+    const message = `The value of ${key} must be a string, such as "true" or "30", but its type is ${typeof value}.`;
+    throw new KubewrightError("INVALID_OPTION", message);
+  });
 }

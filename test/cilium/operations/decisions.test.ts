@@ -2,11 +2,12 @@ import { X509Certificate } from "node:crypto";
 import { describe, expect, it } from "vitest";
 import {
   type Candidate,
-  warningsAbout,
   problemsOf,
+  warningsAbout,
 } from "../../../src/cilium/operations/mesh/checks.js";
-import { parseEndpoints, resolveEndpoint } from "../../../src/cilium/operations/mesh/endpoint.js";
+import { resolveEndpoint } from "../../../src/cilium/operations/mesh/endpoint.js";
 import { linksOf } from "../../../src/cilium/operations/mesh/member.js";
+import { MESH_CONNECT_OPTIONS } from "../../../src/cilium/operations/mesh/options.js";
 import { bundleTrusts, withTrusted } from "../../../src/cilium/operations/mesh/trust.js";
 import {
   peersOf,
@@ -14,7 +15,7 @@ import {
   withoutPeers,
   withPeers,
 } from "../../../src/cilium/operations/mesh/values.js";
-import { judgeComponent, maskValues } from "../../../src/cilium/operations/status/read.js";
+import { judgeComponent, maskValues } from "../../../src/cilium/operations/status.js";
 import { createCertificateAuthority } from "../../../tools/local-cluster/certificates.js";
 
 const newCa = async () => new X509Certificate((await createCertificateAuthority()).cert);
@@ -115,7 +116,9 @@ describe("endpoints", () => {
     [["192.0.2.1:0"]],
     [["192.0.2.1:1", "192.0.2.2:2"]],
   ])("refuses %j", (west) =>
-    expect(() => parseEndpoints({ west })).toThrow(/endpoints\.west must be/),
+    expect(() => MESH_CONNECT_OPTIONS.endpoints({ west }, "endpoints")).toThrow(
+      /endpoints\.west must be/,
+    ),
   );
 
   it("are resolved by the system by default", async () => {

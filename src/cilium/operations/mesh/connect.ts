@@ -1,18 +1,34 @@
+import type { Run } from "../../../apply/internal.js";
+import { bulletList, KubewrightError, printable } from "../../../core/internal.js";
 import type { Installation } from "../../lifecycle/current.js";
-import { type Operation, withOperation } from "../operation.js";
+import { workloadRef } from "../../workloads/components.js";
+import {
+  type Edit,
+  type Operation,
+  type OperationResult,
+  type ReconfigureOptions,
+  withOperation,
+} from "../operation.js";
 import {
   type Candidate,
   distrustfulPairs,
-  warningsAbout,
   problemsOf,
   untrustedCa,
+  warningsAbout,
 } from "./checks.js";
-import { parseEndpoints, type Problem, readEndpoint, resolveEndpoint } from "./endpoint.js";
+import { parseEntry, type Problem, readEndpoint, resolveEndpoint } from "./endpoint.js";
 import { type Link, linksOf, readIdleMember, readMember } from "./member.js";
 import type { MeshConnectOptions, MeshDisconnectOptions, MeshResult } from "./options.js";
-import { Checklist, editPeers, type PeerEdit } from "./edit-peers.js";
 import { hasForeignBundle, readCredentials, withTrusted } from "./trust.js";
 import { type PeerEntry, usesApiServer, withoutPeers, withPeers } from "./values.js";
+
+/** The change to one cluster's values. */
+interface PeerEdit {
+  readonly name: string;
+  readonly label: string;
+  readonly installation: Installation;
+  readonly edit: Edit;
+}
 
 /** `local` is the operation on the cluster that the call was made on. */
 export async function connectClusters(
@@ -22,7 +38,9 @@ export async function connectClusters(
 ): Promise<MeshResult> {
   const { run } = local;
   const { signal } = run;
-  const stated = parseEndpoints(options.endpoints);
+  const stated = new Map(
+    Object.entries(options.endpoints ?? {}).map(([name, texts]) => [name, parseEntry(name, texts)]),
+  );
   const checklist = new Checklist(signal);
   const candidates = await readEach(clusters, checklist, async (installation) => {
     const [member, credentials] = await Promise.all([
@@ -64,6 +82,35 @@ export async function connectClusters(
   const edits = links.map((link) => connectionOf(link, entries, now));
   const result = await editPeers(run, edits, checklist, options);
   return { ...result, warnings: [...warnings, ...result.warnings] };
+}
+
+/** A string is the name of a cluster that cannot be asked, and is only removed from the others. */
+export async function disconnectClusters(
+  { run }: Operation,
+  clusters: readonly (Installation | string)[],
+  options: MeshDisconnectOptions,
+): Promise<MeshResult> {
+  const checklist = new Checklist(run.signal);
+  const read = async (
+    cluster: Installation | string,
+  ): Promise<{ name: string; installation?: Installation } | Problem> => {
+    if (typeof cluster === "string") return { name: cluster };
+    const member = await readMember(cluster, run.signal);
+    return member ? { name: member.name, installation: cluster } : notInstalled(cluster);
+  };
+  const found = await readEach(clusters, checklist, read);
+  if (found.length < clusters.length) {
+    checklist.add("To part from a remote that is gone, pass its cluster.name in its place");
+  }
+  checklist.throwIfFailed();
+
+  const edits = linksOf(found, options.mode).flatMap(({ from, to }): PeerEdit[] => {
+    const { installation } = from;
+    const names = to.map(({ name }) => name);
+    if (!installation) return [];
+    return [{ ...from, installation, edit: (config) => withoutPeers(config, names) }];
+  });
+  return editPeers(run, edits, checklist, options);
 }
 
 /** Reads the clusters side by side, and labels them for messages by their place in the call. */
@@ -118,31 +165,101 @@ function trustLeftToUser(links: readonly Link<Candidate>[]): string[] {
     );
 }
 
-/** A string is the name of a cluster that cannot be asked, and is only removed from the others. */
-export async function disconnectClusters(
-  { run }: Operation,
-  clusters: readonly (Installation | string)[],
-  options: MeshDisconnectOptions,
+/**
+ * Plans the change on every cluster, writes one after the other, and only then waits: a cluster's
+ * pods may need its peers to know of it.
+ */
+async function editPeers(
+  run: Run,
+  edits: readonly PeerEdit[],
+  checklist: Checklist,
+  options: ReconfigureOptions,
 ): Promise<MeshResult> {
-  const checklist = new Checklist(run.signal);
-  const read = async (
-    cluster: Installation | string,
-  ): Promise<{ name: string; installation?: Installation } | Problem> => {
-    if (typeof cluster === "string") return { name: cluster };
-    const member = await readMember(cluster, run.signal);
-    return member ? { name: member.name, installation: cluster } : notInstalled(cluster);
-  };
-  const found = await readEach(clusters, checklist, read);
-  if (found.length < clusters.length) {
-    checklist.add("To part from a remote that is gone, pass its cluster.name in its place");
-  }
-  checklist.throwIfFailed();
+  const write = ({ installation, edit }: PeerEdit, dryRun: boolean): Promise<OperationResult> =>
+    withOperation(run, installation, { ...options, dryRun }, async (operation) => {
+      await operation.edit(edit);
+      return operation.result();
+    });
 
-  const edits = linksOf(found, options.mode).flatMap(({ from, to }): PeerEdit[] => {
-    const { installation } = from;
-    const names = to.map(({ name }) => name);
-    if (!installation) return [];
-    return [{ ...from, installation, edit: (config) => withoutPeers(config, names) }];
-  });
-  return editPeers(run, edits, checklist, options);
+  const planned = await checklist.each(edits, (edit) => write(edit, true));
+  checklist.throwIfFailed();
+  if (options.dryRun) return resultOf(planned);
+
+  const written = new Map<PeerEdit, OperationResult>();
+  const fail = (error: unknown, { label }: PeerEdit): never => {
+    if (!(error instanceof KubewrightError)) throw error;
+    const done = [...written.keys()].map(({ name }) => name).join(", ") || "none";
+    throw error.amend({
+      message: `On ${printable(label)}: ${error.message}\nClusters that have their new peers: ${printable(done)}. Make the same call again to finish.`,
+    });
+  };
+  for (const edit of edits) {
+    written.set(edit, await write(edit, false).catch((error: unknown) => fail(error, edit)));
+  }
+  await Promise.all(
+    [...written].map(([edit, { changes }]) =>
+      withOperation(run, edit.installation, options, (operation) => {
+        operation.changes.push(...changes);
+        return operation.waitForRollout([workloadRef("mesh", edit.installation.namespace)]);
+      }).catch((error: unknown) => fail(error, edit)),
+    ),
+  );
+  return resultOf(written);
+}
+
+function resultOf(results: ReadonlyMap<PeerEdit, OperationResult>): MeshResult {
+  const clusters = [...results].map(([{ name }, { changes }]) => ({ name, changes }));
+  const warnings = [...results].flatMap(([{ name }, result]) =>
+    result.warnings.map((message) => `On ${printable(name)}: ${message}`),
+  );
+  const hasChanges = [...results.values()].some((result) => result.hasChanges);
+  return { changes: clusters.flatMap(({ changes }) => changes), hasChanges, clusters, warnings };
+}
+
+/** Gathers what is wrong with several clusters, so that one error can list it all. */
+class Checklist {
+  readonly #signal: AbortSignal;
+  readonly #problems: string[] = [];
+  #cause: KubewrightError | undefined;
+
+  constructor(signal: AbortSignal) {
+    this.#signal = signal;
+  }
+
+  add(...problems: readonly string[]): void {
+    this.#problems.push(...problems);
+  }
+
+  /** Runs a check side by side on each item. Its problems are listed in the items' order. */
+  async each<T extends { readonly label: string }, R extends object>(
+    items: readonly T[],
+    check: (item: T) => Promise<R | Problem>,
+  ): Promise<Map<T, R>> {
+    const checks = items.map((item) => [item, check(item)] as const);
+    await Promise.allSettled(checks.map(([, outcome]) => outcome));
+    this.#signal.throwIfAborted();
+    const results = new Map<T, R>();
+    for (const [item, outcome] of checks) {
+      const result = await outcome.catch((error: unknown) => {
+        if (!(error instanceof KubewrightError)) throw error;
+        this.#cause ??= error;
+        return { problem: error.message };
+      });
+      if ("problem" in result) this.add(`${item.label}: ${result.problem}`);
+      else results.set(item, result);
+    }
+    return results;
+  }
+
+  throwIfFailed(): void {
+    if (this.#problems.length === 0) return;
+    const lines = this.#problems.map((problem) =>
+      `${problem.replace(/\.$/, "")}.`.split("\n").map(printable).join("\n"),
+    );
+    throw new KubewrightError(
+      "MESH_CHECK_FAILED",
+      `No cluster was changed, because the mesh's checks failed:\n${bulletList(lines)}`,
+      { cause: this.#cause },
+    );
+  }
 }

@@ -87,14 +87,6 @@ async function systemResolver(host: string): Promise<string[]> {
   return (await lookup(host, { all: true })).map(({ address }) => address);
 }
 
-export function parseEndpoints(
-  given: MeshConnectOptions["endpoints"] = {},
-): Map<string, PeerEntry> {
-  return new Map(
-    Object.entries(given).map(([name, texts]) => [name, parseEntry(`endpoints.${name}`, texts)]),
-  );
-}
-
 export function parseEntry(option: string, texts: readonly string[]): PeerEntry {
   const parts = texts.map((text) => {
     const [, v6, v4, port] = /^(?:\[(.+)\]|([\d.]+)):(\d{1,5})$/.exec(text) ?? [];

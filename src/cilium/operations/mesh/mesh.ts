@@ -10,7 +10,9 @@ import {
 import { formatRef, listAt, textAt } from "../../../manifest/internal.js";
 import type { Installation } from "../../lifecycle/current.js";
 import { CILIUM_CALL_HINTS } from "../../options.js";
+import { isInMesh } from "../../values/origins.js";
 import { meshServiceRef, workloadRef } from "../../workloads/components.js";
+import { flavorOf } from "../installed.js";
 import {
   BESIDE_OPERATION,
   type Edit,
@@ -20,9 +22,8 @@ import {
   type ReconfigureOptions,
   withCall,
 } from "../operation.js";
-import { flavorOf } from "../installed.js";
 import { pollUntilClear } from "../poll.js";
-import { absentComponent, warningIfForbidden, readComponent } from "../status/read.js";
+import { absentComponent, readComponent, warningIfForbidden } from "../status.js";
 import { connectClusters, disconnectClusters } from "./connect.js";
 import { readEndpoint } from "./endpoint.js";
 import { linksOf, type Member, readMember } from "./member.js";
@@ -49,7 +50,6 @@ import {
   withMeshEnabled,
   WITHOUT_INTERNAL_BALANCER,
 } from "./values.js";
-import { isInMesh } from "../../values/origins.js";
 
 /** The `Cilium` of another cluster, which has its own credentials, namespace and release name. */
 export interface MeshRemote {

@@ -13,12 +13,8 @@ const CLIENT_SECRETS = ["remote-cert", "client-cert", "client-certs"].map(
 );
 const BUNDLE = ["tls", "caBundle"];
 /** The mesh's API server reads the bundle only when it starts. This is cilium-cli's annotation. */
-const RESTART = [
-  "clustermesh",
-  "apiserver",
-  "podAnnotations",
-  "cilium.io/caBundleChangeRestartedAt",
-];
+const RESTARTED_AT = "cilium.io/caBundleChangeRestartedAt";
+const POD_ANNOTATIONS = ["clustermesh", "apiserver", "podAnnotations"];
 
 export const NO_CLIENT_CERTIFICATE = `the Secret ${CLIENT_SECRETS[0] ?? ""} has not been issued yet, and the mesh does not work until it is`;
 
@@ -87,7 +83,11 @@ export function withTrusted(config: Values, cas: readonly X509Certificate[], now
     (textAt(config, ...BUNDLE, "content") ?? "").trim(),
   );
   const enabled = withField(config, [...BUNDLE, "enabled"], true);
-  return withField(withField(enabled, [...BUNDLE, "content"], content), RESTART, now.toISOString());
+  return withField(
+    withField(enabled, [...BUNDLE, "content"], content),
+    [...POD_ANNOTATIONS, RESTARTED_AT],
+    now.toISOString(),
+  );
 }
 
 function holds(bundle: string, ca: X509Certificate): boolean {

@@ -1,7 +1,7 @@
-import { type Paint, painter, type Style } from "../../../apply/internal.js";
-import { boolean, parseOptions, printable, type Table } from "../../../core/internal.js";
-import { formatRef } from "../../../manifest/internal.js";
-import { COMPONENT_NAMES, type ComponentName } from "../../workloads/components.js";
+import { type Paint, painter, type Style } from "../../apply/internal.js";
+import { boolean, parseOptions, printable, type Table } from "../../core/internal.js";
+import { formatRef } from "../../manifest/internal.js";
+import { COMPONENT_NAMES, type ComponentName } from "../workloads/components.js";
 import type { CiliumStatus, ComponentStatus } from "./status.js";
 
 /** Options for {@link formatStatus}. */
