@@ -15,8 +15,7 @@ export { releaseOwner } from "./release/history/owner.js";
 export { recordRef } from "./release/history/record.js";
 export { Revision } from "./release/history/revision.js";
 export { DEFAULT_MAX_HISTORY } from "./release/history/trim.js";
-export { deployRelease } from "./release/operations/deploy.js";
-export { planRelease } from "./release/operations/plan.js";
+export { deployRelease, planRelease } from "./release/operations/deploy.js";
 export {
   readRelease,
   releaseRemoval,

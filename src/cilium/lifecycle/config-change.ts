@@ -35,7 +35,7 @@ export async function judgeConfigChange(
   options: CiliumRevisionOptions,
 ): Promise<ConfigChange> {
   const rendered = settingsIn(next.objects);
-  const manifests = history.standing
+  const manifests = history.active
     .map((revision) => settingsIn(revision.objects()))
     .filter((settings) => settings !== undefined);
   const isRemoved = current?.revision.record.info.status === "uninstalling";

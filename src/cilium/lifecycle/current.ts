@@ -39,7 +39,7 @@ export function releaseOwner({ release: name, namespace }: Installation): Owner 
  * wait ran out, so to build on the one before would be a rollback that nobody asked for.
  */
 export function currentIn(history: History): CurrentRevision | undefined {
-  const revision = history.standing.at(-1);
+  const revision = history.active.at(-1);
   return revision && describeRevision(revision);
 }
 

@@ -17,7 +17,7 @@ export async function editedKeyRules(
   { history, chart, layer, stated }: CiliumProposal,
 ): Promise<FieldRule[]> {
   const live = (await readSettings(installation, signal)) ?? {};
-  const manifests = history.standing.map((revision) => settingsIn(revision.objects()) ?? {});
+  const manifests = history.active.map((revision) => settingsIn(revision.objects()) ?? {});
   const last = manifests.at(-1) ?? {};
   const edited = Object.keys(live).filter(
     (key) =>

@@ -14,7 +14,7 @@ const HOOK_EVENTS = [
   "test",
 ] as const;
 
-export type HookEvent = (typeof HOOK_EVENTS)[number];
+type HookEvent = (typeof HOOK_EVENTS)[number];
 
 /** A document with a `helm.sh/hook` annotation, with all that a release record says of it. */
 export interface RenderedHook {

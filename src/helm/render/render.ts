@@ -124,7 +124,7 @@ export async function render(request: RenderRequest): Promise<Rendering> {
 }
 
 /** The chart as Helm records it, with its dependencies resolved and their defaults merged in. */
-export function recordedChart(chart: Chart, root: ChartInstance): Chart {
+function recordedChart(chart: Chart, root: ChartInstance): Chart {
   if (!chart.metadata.dependencies) return chart;
   return { ...chart, metadata: root.metadata, values: layerToObject(root.values) };
 }

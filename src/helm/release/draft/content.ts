@@ -12,12 +12,16 @@ import {
 } from "../generated/keep.js";
 import { type ChartRequest, outputOf } from "../generated/probe.js";
 import { watchGenerators } from "../generated/stand-ins.js";
-import { factsOf, hasSameInputs, hasSameOutput } from "../history/compare.js";
 import type { History } from "../history/history.js";
-import type { Generation } from "../history/ledger.js";
 import { objectsIn } from "../history/manifest.js";
-import { givenLabels, type Labels } from "../history/record.js";
-import type { Output, Revision } from "../history/revision.js";
+import { type Generation, givenLabels, type Labels } from "../history/record.js";
+import {
+  factsOf,
+  hasSameInputs,
+  hasSameOutput,
+  type Output,
+  type Revision,
+} from "../history/revision.js";
 import { fromRendering, type Hook, objectsOfHook } from "../hooks/hooks.js";
 
 interface Content {
@@ -64,7 +68,7 @@ export async function nextContent(
     render({ ...request, release, adaptFunctions });
   const fresh = await renderAs(facts);
   const mayKeep = generated === "keep";
-  const source = history.standing.findLast((one) => hasSameInputs(one, { ...fresh, config }));
+  const source = history.active.findLast((one) => hasSameInputs(one, { ...fresh, config }));
   const isInForce =
     source !== undefined &&
     source === history.deployed &&
@@ -89,7 +93,7 @@ export async function nextContent(
   }
 
   // Helm's retries are upgrades, whose install hooks never ran.
-  const attempts = mayKeep && !history.isInstalled ? history.standing : [];
+  const attempts = mayKeep && !history.isInstalled ? history.active : [];
   const attempt = attempts.findLast((one) => !factsOf(one).isUpgrade) ?? attempts.at(-1);
   const kept = difference === "other" ? undefined : source;
   const made = outputOf(fresh);

@@ -1,22 +1,28 @@
-import { checkRules, type FieldPatch, indexProviders, type Run } from "../../../apply/internal.js";
+import {
+  checkRules,
+  entriesHolding,
+  type FieldPatch,
+  indexProviders,
+  type Run,
+} from "../../../apply/internal.js";
 import type { Cluster } from "../../../cluster.js";
 import type { KubeObject, ObjectRef } from "../../../core/internal.js";
 import { fieldAt, identityFlaws, identityOf, refOf } from "../../../manifest/internal.js";
 import type { Chart } from "../../chart/chart.js";
 import { chartToRecord } from "../../chart/record.js";
 import { crdsOf, type Transform } from "../../render/render.js";
+import { reuseValues } from "../../values/coalesce.js";
 import { resolveDependencies } from "../../values/dependencies.js";
 import { type Layer, layerToObject } from "../../values/layer.js";
 import type { ValuesOptions } from "../../values/supplied.js";
 import type { History } from "../history/history.js";
-import { type Hook, soundObjectsOf } from "../hooks/hooks.js";
-import { ledgerOf, type ValuesOrigin } from "../history/ledger.js";
 import { distinctObjects } from "../history/manifest.js";
-import { type GeneratedPolicy, nextContent } from "./content.js";
-import type { ReleasePlanOptions } from "../options.js";
-import type { Labels, ReleaseRecord } from "../history/record.js";
-import { digestOfSubcharts } from "../history/compare.js";
+import { type Labels, ledgerOf, type ReleaseRecord, type ValuesOrigin } from "../history/record.js";
+import { digestOfSubcharts, type Revision } from "../history/revision.js";
+import { type Hook, soundObjectsOf } from "../hooks/hooks.js";
+import type { InstallOptions, ReleasePlanOptions } from "../options.js";
 import type { ReleaseOperation } from "../results.js";
+import { type GeneratedPolicy, nextContent } from "./content.js";
 
 /** What a release is to become. With the operation `none`, the record is the deployed one. */
 export interface Draft {
@@ -172,4 +178,34 @@ function mergeLabels({ latest }: History, given: DeployOptions["labels"]): Label
   return Object.fromEntries(
     entries.filter((entry): entry is [string, string] => entry[1] !== null),
   );
+}
+
+/** The manager that the server names after our user agent. */
+const RECORD_WRITER = "kubewright";
+
+/**
+ * The values of the next revision. A call that gives none drops those that were stated through us,
+ * and keeps another tool's, as `helm upgrade` does.
+ */
+export function chooseValues(
+  current: Revision | undefined,
+  supplied: Layer,
+  options: Pick<InstallOptions, "values" | "reuseValues">,
+): { values: Layer; origin: ValuesOrigin } {
+  const stored = current?.config() ?? new Map<string, never>();
+  const origin = current && stored.size > 0 ? originOfValues(current) : "stated";
+  if (options.reuseValues) return { values: reuseValues(stored, supplied), origin };
+  const isStated = supplied.size > 0 || options.values !== undefined;
+  if (isStated || origin === "stated") return { values: supplied, origin: "stated" };
+  return { values: stored, origin };
+}
+
+/** Whether the stored values were stated through us, or kept from another tool. */
+export function originOfValues({ record, secret }: Revision): ValuesOrigin {
+  if (record.kubewright?.values) return record.kubewright.values;
+  // Version 0.1 left no mark, and helm drops ours from a record that it rewrites.
+  const isOurs = [["type"], ["data", "release"]].every((path) =>
+    entriesHolding(secret, path).some(({ manager }) => manager === RECORD_WRITER),
+  );
+  return isOurs && !record.info.description?.startsWith("Rollback") ? "stated" : "kept";
 }

@@ -9,14 +9,13 @@ import { isDict, isList, type Value } from "../../template/value.js";
 import { valueAt } from "../../values/layer.js";
 import type { Output } from "../history/revision.js";
 import { fromRendering } from "../hooks/hooks.js";
-import { type Document, documentsOf, patternsOf } from "./documents.js";
-import type { Pattern } from "./pattern.js";
+import { type Document, documentsOf, type Pattern, patternsOf } from "./documents.js";
 import { type Variant, withRecipes, withStandIns } from "./stand-ins.js";
 
 export type ChartRequest = Omit<RenderRequest, "release">;
 
 /** What a chart renders when its lookups find none of the release's own objects. */
-export interface BlindView {
+interface BlindView {
   readonly patterns: readonly Pattern<Document>[];
   /** The own objects that it would have found, each with its live form. */
   readonly sought: ReadonlyMap<KubeObject, Value>;

@@ -76,7 +76,7 @@ export function watchGenerators(
  * are only compared, and never reach a cluster. Stored digests depend on them.
  */
 export function withStandIns(functions: FunctionTable, variant: Variant): FunctionTable {
-  // An attempt at a render is known by its budget.
+  // Each attempt at a render has its own budget, which therefore identifies it.
   const attempts = new WeakMap<Budget, Map<string, number>>();
   return standingIn(functions, variant, (call, budget) => {
     const draws = attempts.get(budget) ?? new Map<string, number>();

@@ -32,7 +32,7 @@ export class History {
     /** Oldest first. */
     readonly entries: readonly Entry[],
     /** Those whose objects may exist: the one that is deployed, and all attempts since. */
-    readonly standing: readonly Revision[],
+    readonly active: readonly Revision[],
   ) {
     this.#cluster = cluster;
   }
@@ -47,17 +47,17 @@ export class History {
       readEntries(cluster, owner, signal),
       cluster.list(queryFor(owner, "status=deployed"), { signal }),
     ]);
-    const standing = await Promise.all(
-      standingOf(entries).map(async (entry) => {
+    const active = await Promise.all(
+      activeOf(entries).map(async (entry) => {
         const secret =
           deployed.find((other) => isSameVersion(other, entry.secret)) ??
           (await cluster.get(refOf(entry.secret), { signal }));
         return secret && Revision.decode(secret);
       }),
     );
-    const found = standing.filter((revision) => revision !== undefined);
+    const found = active.filter((revision) => revision !== undefined);
     // Another run has deleted a record since the listing, so the whole listing is out of date.
-    if (found.length < standing.length) return History.read(cluster, owner, signal);
+    if (found.length < active.length) return History.read(cluster, owner, signal);
     return new History(cluster, owner, entries, found);
   }
 
@@ -85,7 +85,7 @@ export class History {
 
   /** The revision to build on: the deployed one, or else the last attempt. */
   get current(): Revision | undefined {
-    return this.deployed ?? this.standing.at(-1);
+    return this.deployed ?? this.active.at(-1);
   }
 
   /** Until an install has succeeded, the next run is an install too, so that its hooks run. */
@@ -97,12 +97,12 @@ export class History {
 
   /** An uninstall that did not finish leaves objects to prune, but nothing to build on. */
   get #sinceUninstall(): Revision[] {
-    const last = this.standing.findLastIndex(({ record }) => record.info.status === "uninstalling");
-    return this.standing.slice(last + 1);
+    const last = this.active.findLastIndex(({ record }) => record.info.status === "uninstalling");
+    return this.active.slice(last + 1);
   }
 
   async load(number: number | undefined, signal: AbortSignal): Promise<Revision | undefined> {
-    const known = this.standing.find(({ record }) => record.version === number);
+    const known = this.active.find(({ record }) => record.version === number);
     const entry = this.entries.find((candidate) => candidate.number === number);
     if (known || !entry) return known;
     const secret = await this.#cluster.get(refOf(entry.secret), { signal });
@@ -111,8 +111,8 @@ export class History {
 }
 
 /** Has the call mask the values of the Secrets that the release has stored, hooks included. */
-export function learnStored({ secrets }: Run, { standing }: History): void {
-  for (const revision of standing) {
+export function learnStored({ secrets }: Run, { active }: History): void {
+  for (const revision of active) {
     secrets.learn(revision.secrets());
     secrets.learn((revision.record.hooks ?? []).flatMap(secretsOfHook));
   }
@@ -140,7 +140,7 @@ async function isNamespaceTerminating(
   }
 }
 
-function standingOf(entries: readonly Entry[]): Entry[] {
+function activeOf(entries: readonly Entry[]): Entry[] {
   const lastWith = (status: ReleaseStatus): number =>
     entries.findLastIndex((entry) => entry.status === status);
   return entries.slice(Math.max(lastWith("uninstalled") + 1, lastWith("deployed")));

@@ -1,11 +1,14 @@
+import { isDeepStrictEqual } from "node:util";
 import {
-  removeAll,
+  formatOwner,
+  formatTarget,
   type Owner,
   ownerOf,
   ownershipRefusal,
   prepare,
   reasonToKeep,
   type Removal,
+  removeAll,
   type Run,
   runsToCompletion,
   sameOwner,
@@ -14,12 +17,14 @@ import {
   toMember,
   writeAll,
 } from "../../../apply/internal.js";
-import { type KubeObject, KubewrightError, printable } from "../../../core/internal.js";
-import { identityOf } from "../../../manifest/internal.js";
+import { hasCode, type KubeObject, KubewrightError, printable } from "../../../core/internal.js";
+import { fieldAt, foldStringData, identityOf, sourceOf } from "../../../manifest/internal.js";
 import { STOPS, withSettings } from "../call.js";
-import { type DeletePolicy, type DueHook, hasPolicy } from "./hooks.js";
+import { type History, readLatestRevisions } from "../history/history.js";
 import type { HookRecord, ReleaseRecord } from "../history/record.js";
+import type { Revision } from "../history/revision.js";
 import type { HookRun } from "../results.js";
+import { type DeletePolicy, type DueHook, hasPolicy } from "./hooks.js";
 
 /** Hooks have no owner annotations, so only this tells them from other people's objects. */
 export function isHookObject(live: KubeObject | undefined): boolean {
@@ -156,4 +161,61 @@ function explain(error: unknown, { event, record }: DueHook): unknown {
   const message = `${hook} failed. ${error.message}\nTo go on without any hook, pass skipHooks: true.`;
   const { ref, source } = error;
   return new KubewrightError("HOOK_FAILED", message, { cause: error, ref, source });
+}
+
+/**
+ * Refuses to replace the hook of another release where that would lose its data or cut its work
+ * short. Hooks carry no marks, so only the records in their namespace can tell whose they are.
+ */
+export async function refuseOthersHooks(
+  run: Run,
+  { owner, active }: History,
+  targets: readonly Target[],
+): Promise<void> {
+  if (run.settings.adopt) return;
+  const doubtful = targets.filter(
+    (target) => wouldLoseWork(target) && !active.some((own) => hasHook(own, target)),
+  );
+  const refusals: KubewrightError[] = [];
+  for (const target of doubtful) {
+    const { ref, manifest } = target;
+    const holder = (await releasesIn(run, ref.namespace)).find(
+      (other) => other.record.info.status !== "uninstalled" && hasHook(other, target),
+    )?.record;
+    if (!holder || (holder.name === owner.name && holder.namespace === owner.namespace)) continue;
+    const release = formatOwner({
+      type: "release",
+      name: holder.name,
+      namespace: holder.namespace,
+    });
+    const message = `${formatTarget(target)} is a hook of the ${release}, and running this one would delete it. Give it another name, or pass adopt: true to replace it.`;
+    refusals.push(
+      new KubewrightError("OWNED_BY_OTHER", message, { ref, source: sourceOf(manifest) }),
+    );
+  }
+  throwIfAny(refusals);
+}
+
+function wouldLoseWork({ ref, manifest, live }: Target): boolean {
+  if (!live || !isHookObject(live)) return false;
+  if (!runsToCompletion(ref))
+    return !isDeepStrictEqual(live.data ?? {}, foldStringData(manifest).data ?? {});
+  const phase = fieldAt(live, ["status", "phase"]);
+  return Boolean(fieldAt(live, ["status", "active"])) || phase === "Pending" || phase === "Running";
+}
+
+function hasHook({ record }: Revision, { ref }: Target): boolean {
+  return (record.hooks ?? []).some(({ kind, name }) => kind === ref.kind && name === ref.name);
+}
+
+async function releasesIn(
+  { cluster, signal }: Run,
+  namespace: string | undefined,
+): Promise<Revision[]> {
+  if (namespace === undefined) return [];
+  return readLatestRevisions(cluster, namespace, signal).catch((error: unknown) => {
+    // Helm needs no right to the Secrets of a hook's namespace.
+    if (hasCode(error, "FORBIDDEN")) return [];
+    throw error;
+  });
 }

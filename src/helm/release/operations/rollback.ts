@@ -1,19 +1,17 @@
 import { formatOwner, type Run, type Unreported } from "../../../apply/internal.js";
 import { KubewrightError } from "../../../core/internal.js";
 import { asHelm } from "../call.js";
-import { checkDraft } from "../write/write.js";
-import { releaseOwner } from "../history/owner.js";
-import { type Draft, nextRecord } from "../draft/draft.js";
-import type { Failure } from "../write/failure.js";
+import { type Draft, nextRecord, originOfValues } from "../draft/draft.js";
 import { History } from "../history/history.js";
-import { originOfValues } from "../draft/values.js";
-import { ledgerOf, type Rollback } from "../history/ledger.js";
 import { inTurn, movedOn, refuseLatelyPending } from "../history/lock.js";
 import { distinctObjects } from "../history/manifest.js";
-import type { RollbackOptions } from "../options.js";
-import { givenLabels, type ReleaseRecord } from "../history/record.js";
-import type { ReleaseResult } from "../results.js";
+import { releaseOwner } from "../history/owner.js";
+import { givenLabels, ledgerOf, type ReleaseRecord, type Rollback } from "../history/record.js";
 import type { Revision } from "../history/revision.js";
+import type { RollbackOptions } from "../options.js";
+import type { ReleaseResult } from "../results.js";
+import type { Failure } from "../write/undo.js";
+import { checkDraft } from "../write/write.js";
 
 /** How Helm and version 0.1 describe a rollback that failed. Neither names its target. */
 const FAILED_ROLLBACK = /^(The rollback|Rollback ".*?") failed/;
@@ -45,7 +43,7 @@ async function draftRollback(
   wanted: number | undefined,
 ): Promise<Draft> {
   const named = wanted !== undefined;
-  const latest = history.standing.at(-1);
+  const latest = history.active.at(-1);
   const begun = latest && rollbackIn(latest.record);
   if (latest && begun && (wanted ?? begun.to) === begun.to) {
     // The latest revision has the target's content, and the target may have been trimmed.
@@ -66,8 +64,8 @@ function rollbackIn({ info, kubewright }: ReleaseRecord): Rollback | undefined {
 }
 
 /** The last revision before the latest that was once deployed. */
-function defaultTarget({ entries, standing }: History): number | undefined {
-  if (FAILED_ROLLBACK.test(standing.at(-1)?.record.info.description ?? "")) return undefined;
+function defaultTarget({ entries, active }: History): number | undefined {
+  if (FAILED_ROLLBACK.test(active.at(-1)?.record.info.description ?? "")) return undefined;
   return entries.slice(0, -1).findLast(({ status }) => /^(deployed|superseded)$/.test(status))
     ?.number;
 }

@@ -2,8 +2,7 @@ import { type Run, type Step, type Unreported, withStep } from "../../../apply/i
 import type { CallResult } from "../../../core/internal.js";
 import { readChart } from "../../chart/load.js";
 import { readValues } from "../../values/supplied.js";
-import { type Propose, warnOnce } from "../draft/draft.js";
-import { chooseValues } from "../draft/values.js";
+import { chooseValues, type Propose, warnOnce } from "../draft/draft.js";
 import { History } from "../history/history.js";
 import { releaseOwner } from "../history/owner.js";
 import type {
@@ -20,8 +19,7 @@ import type {
   UninstallPlan,
   UninstallResult,
 } from "../results.js";
-import { deployRelease } from "./deploy.js";
-import { planRelease } from "./plan.js";
+import { deployRelease, planRelease } from "./deploy.js";
 import { planUninstall, uninstall } from "./uninstall.js";
 
 /** A Helm release. */

@@ -1,13 +1,13 @@
 import {
   allOrFail,
   formatOwner,
+  keepWhatIsNeeded,
   memberIdentity,
   type Owner,
   planRemovals,
   type Removal,
   removeAll,
   type Run,
-  keepWhatIsNeeded,
   type Unreported,
 } from "../../../apply/internal.js";
 import { fieldAt } from "../../../manifest/internal.js";
@@ -22,10 +22,9 @@ import { type DueHook, dueHooks, plannedSuffix } from "../hooks/hooks.js";
 import { HookRunner, prepareHook } from "../hooks/runner.js";
 import type { UninstallOptions } from "../options.js";
 import type { HookRun, UninstallPlan, UninstallResult } from "../results.js";
-import { giveBack } from "../write/adoption.js";
-import type { Failure } from "../write/failure.js";
 import { judgeHeld } from "../write/prune.js";
 import { isOwnNamespace } from "../write/survey.js";
+import { type Failure, giveBack } from "../write/undo.js";
 
 const RESOURCE_POLICY = "helm.sh/resource-policy";
 
@@ -92,7 +91,7 @@ function removeRelease(
 ): Promise<Unreported<UninstallResult> | undefined> {
   const { owner } = history;
   // A release that helm uninstalled with --keep-history has nothing left but its records.
-  const record = history.standing.at(-1)?.record;
+  const record = history.active.at(-1)?.record;
   const runner = new HookRunner(owner, skipHooks ? [] : deleteHooksOf(history));
   const judge = removalJudge(history, undoing);
   return lockLatest(call, history, latest, async (run, lease) => {
@@ -126,8 +125,8 @@ function goesLast({ ref, verdict }: Removal, owner: Owner): boolean {
 }
 
 /** A repeated uninstall skips pre-delete hooks that succeeded, since what they need may be gone. */
-function deleteHooksOf({ standing }: History, suffix?: () => string): DueHook[] {
-  const { hooks, info } = standing.at(-1)?.record ?? {};
+function deleteHooksOf({ active }: History, suffix?: () => string): DueHook[] {
+  const { hooks, info } = active.at(-1)?.record ?? {};
   const due = dueHooks(hooks?.map((record) => ({ record })) ?? [], "delete", suffix);
   const before = due.filter(({ event }) => event === "pre-delete");
   const isDone =
@@ -141,9 +140,9 @@ function removalJudge(
   history: History,
   undoing: Failure | undefined,
 ): (run: Run) => Promise<Removal[]> {
-  const { standing, owner } = history;
-  const manifests = standing.map((revision) => revision.objects());
-  const strays = standing.flatMap(({ record }) => record.kubewright?.strays ?? []);
+  const { active, owner } = history;
+  const manifests = active.map((revision) => revision.objects());
+  const strays = active.flatMap(({ record }) => record.kubewright?.strays ?? []);
   const members = [...membersOf(manifests.flat(), owner.namespace), ...strays];
   // Here Helm reads the policy from the manifest, and keeps the object whatever its value.
   const annotated = (manifests.at(-1) ?? []).filter(

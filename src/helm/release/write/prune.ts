@@ -1,6 +1,6 @@
 import {
-  willBeDeleted,
   judgeMembers,
+  keepWhatIsNeeded,
   type LeftoverTest,
   type Member,
   memberIdentity,
@@ -11,9 +11,9 @@ import {
   removeAll,
   type Run,
   sameOwner,
-  keepWhatIsNeeded,
   type Survivor,
   type Target,
+  willBeDeleted,
 } from "../../../apply/internal.js";
 import type { KubeObject } from "../../../core/internal.js";
 import { fieldAt, groupKind } from "../../../manifest/internal.js";
@@ -23,13 +23,12 @@ import { type History, readRevisions } from "../history/history.js";
 import { membersOf } from "../history/manifest.js";
 import { recordRef } from "../history/record.js";
 import { isHookObject } from "../hooks/runner.js";
-import { giveBack, pendingAdoptions } from "./adoption.js";
-import type { Failure } from "./failure.js";
 import type { Survey } from "./survey.js";
+import { type Failure, giveBack, pendingAdoptions } from "./undo.js";
 
-/** What the standing revisions hold or have yet to prune, and the draft does not hold. */
-export function findDropped({ standing, owner }: History, draft: Draft): Member[] {
-  const held = standing.flatMap((revision) => [
+/** What the active revisions hold or have yet to prune, and the draft does not hold. */
+export function findDropped({ active, owner }: History, draft: Draft): Member[] {
+  const held = active.flatMap((revision) => [
     ...membersOf(revision.objects(draft.record.manifest), owner.namespace),
     ...(revision.record.kubewright?.strays ?? []),
   ]);
@@ -43,10 +42,10 @@ export function except(members: readonly Member[], others: readonly Member[]): M
 }
 
 /** The targets that an interrupted run may have been deleting, so that those deletions are cancelled. */
-export function findLeaving({ standing, owner }: History, targets: readonly Target[]): Target[] {
+export function findLeaving({ active, owner }: History, targets: readonly Target[]): Target[] {
   const identitiesOf = (objects: readonly KubeObject[]): string[] =>
     membersOf(objects, owner.namespace).map(memberIdentity);
-  const keptByEach = standing
+  const keptByEach = active
     .filter(({ record }) => record.info.status !== "deployed")
     .map((revision) => (revision.record.info.status === "uninstalling" ? [] : revision.objects()))
     .map((objects) => new Set(identitiesOf(objects)));

@@ -30,8 +30,7 @@ import type { History } from "../history/history.js";
 import { membersOf, objectsIn } from "../history/manifest.js";
 import { type Revision, secretsOfHook } from "../history/revision.js";
 import type { DueHook } from "../hooks/hooks.js";
-import { isHookObject, prepareHook } from "../hooks/runner.js";
-import { refuseOthersHooks } from "../hooks/shared.js";
+import { isHookObject, prepareHook, refuseOthersHooks } from "../hooks/runner.js";
 import type { InstallOptions } from "../options.js";
 import type { HookRun } from "../results.js";
 
@@ -168,10 +167,10 @@ type Lookup = (object: KubeObject) => KubeObject | undefined;
  * Nothing is parsed before the first question.
  */
 function lastManifestsOf(
-  { deployed, standing, owner }: History,
+  { deployed, active, owner }: History,
   draft: Draft,
 ): (object: KubeObject) => KubeObject[] {
-  const attempts = standing.filter((revision) => revision !== deployed).reverse();
+  const attempts = active.filter((revision) => revision !== deployed).reverse();
   const lookups = [...(deployed ? [deployed] : []), ...attempts].map((revision): Lookup => {
     let lookup: Lookup | undefined;
     return (object) => (lookup ??= indexRevision(revision, draft, owner.namespace))(object);

@@ -1,18 +1,18 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import {
   awaitAll,
-  willBeDeleted,
+  cancelDeletions,
   isLocked,
   kindKey,
   type Member,
   previewAll,
   type Pruner,
-  cancelDeletions,
   repeatsListKey,
   type Run,
   type Target,
   toPlan,
   type Unreported,
+  willBeDeleted,
   writeAll,
   writeMakingRoom,
 } from "../../../apply/internal.js";
@@ -20,13 +20,14 @@ import type { Change, KubeObject } from "../../../core/internal.js";
 import { withSettings } from "../call.js";
 import type { Draft } from "../draft/draft.js";
 import type { Entry, History } from "../history/history.js";
-import { type Adoption, ledgerOf } from "../history/ledger.js";
 import { lockLatest, lockNext } from "../history/lock.js";
 import { hideUnserved } from "../history/manifest.js";
 import { withContextMark } from "../history/owner.js";
 import {
+  type Adoption,
   encodeRecord,
   encodeRewrite,
+  ledgerOf,
   type ReleaseRecord,
   type Rewrite,
   withInfo,
@@ -36,8 +37,6 @@ import { type DueHook, dueHooks } from "../hooks/hooks.js";
 import { HookRunner } from "../hooks/runner.js";
 import type { RevisionOptions } from "../options.js";
 import type { HookRun, ReleaseResult } from "../results.js";
-import { adoptionsWith } from "./adoption.js";
-import { describeFailure, type Failure, failureOf } from "./failure.js";
 import { except, findDropped, findLeaving, judgeDropped, prunerOf } from "./prune.js";
 import {
   describeExistingCrds,
@@ -46,6 +45,7 @@ import {
   type Survey,
   type SurveyOptions,
 } from "./survey.js";
+import { adoptionsWith, describeFailure, type Failure, failureOf } from "./undo.js";
 
 interface DraftOptions extends RevisionOptions, SurveyOptions {
   /** The failed revision, if this one is to undo it. */
@@ -192,9 +192,9 @@ async function surveyAndPack(
  * Tells Helm 4 how to write the next revision. A release that is written client-side stays so, as
  * it does under Helm 4, since its chart may hold what a server-side apply refuses.
  */
-function applyMethodFor({ standing }: History, { objects }: Draft): "ssa" | "csa" {
+function applyMethodFor({ active }: History, { objects }: Draft): "ssa" | "csa" {
   if (objects.some(repeatsListKey)) return "csa";
-  const latest = standing.at(-1)?.record;
+  const latest = active.at(-1)?.record;
   return latest && latest.apply_method !== "ssa" ? "csa" : "ssa";
 }
 
