@@ -2,7 +2,8 @@ import { isDeepStrictEqual } from "node:util";
 import { hasCode, type KubeObject } from "../../../core/internal.js";
 import type { Chart } from "../../chart/chart.js";
 import type { ReleaseFacts } from "../../render/context.js";
-import { render, type Rendering, type RenderRequest } from "../../render/render.js";
+import { render, type Rendering } from "../../render/render.js";
+import type { FunctionTable } from "../../template/function.js";
 import { differenceFrom } from "../generated/difference.js";
 import {
   describeGeneration,
@@ -60,10 +61,8 @@ export async function nextContent(
   { facts, config, labels, generated }: Wanted,
 ): Promise<Repeat | NewRevision> {
   const used = new Set<string>();
-  const adaptFunctions: RenderRequest["adaptFunctions"] =
-    generated === "transformed"
-      ? undefined
-      : (all) => watchGenerators(all, (name) => used.add(name));
+  const watch = (all: FunctionTable): FunctionTable => watchGenerators(all, (name) => used.add(name));
+  const adaptFunctions = generated === "transformed" ? undefined : watch;
   const renderAs = (release: ReleaseFacts): Promise<Rendering> =>
     render({ ...request, release, adaptFunctions });
   const fresh = await renderAs(facts);

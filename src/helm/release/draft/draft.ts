@@ -26,6 +26,8 @@ import { type GeneratedPolicy, nextContent } from "./content.js";
 
 /** What a release is to become. With the operation `none`, the record is the deployed one. */
 export interface Draft {
+  /** What it builds on. */
+  readonly history: History;
   readonly operation: ReleaseOperation;
   readonly record: ReleaseRecord;
   readonly labels: Labels;
@@ -64,13 +66,15 @@ export async function draftRevision(
   run: Run,
   history: History,
   proposal: Proposal,
-  options: DeployOptions & { readonly cluster: Cluster | undefined },
+  options: DeployOptions,
+  { isOffline = false } = {},
 ): Promise<Draft> {
   const { name, namespace } = history.owner;
   const { chart, values, origin, generated, transforms } = proposal;
   const onWarning = warnOnce(run.cluster, (message) => !!proposal.isExpectedWarning?.(message));
   const crds = options.skipCrds ? [] : crdsOf(resolveDependencies(chart, values), onWarning);
-  const apiVersions = apiVersionsWith(crds, options);
+  // Helm writes `crds/` before it renders. We write nothing yet, so the chart is told of them.
+  const apiVersions = crds.flatMap(apiVersionsOf).concat(options.apiVersions ?? []);
   // Charts look up their own Secrets, to keep the passwords and keys that they once generated.
   const likelyLookups = (): ObjectRef[] =>
     history.current?.secrets().map((own) => ({ namespace, ...refOf(own) })) ?? [];
@@ -79,6 +83,7 @@ export async function draftRevision(
   const onLookup = (found: readonly KubeObject[]): void => secrets.learn(found);
   const request = {
     ...options,
+    cluster: isOffline ? undefined : run.cluster,
     chart,
     values,
     transforms,
@@ -96,7 +101,7 @@ export async function draftRevision(
   const objects = distinctObjects(next.objects, namespace, onWarning);
   // A subchart that is used twice brings its CRDs twice.
   const files = distinctObjects(crds, namespace, onWarning);
-  const content = { objects, crds: crdsBeside(objects, files), hooks: next.hooks, labels };
+  const content = { history, objects, crds: crdsBeside(objects, files), hooks: next.hooks, labels };
   checkRules(run, [...content.crds, ...objects, ...next.hooks.flatMap(soundObjectsOf)]);
   if ("repeats" in next) return { ...content, operation: "none", record: next.repeats.record };
 
@@ -151,11 +156,6 @@ export function warnOnce(
     if (!warned.has(message) && !isExpected?.(message)) cluster.emit({ type: "warning", message });
     warned.add(message);
   };
-}
-
-/** Helm writes `crds/` before it renders. We write nothing yet, so the chart is told of them. */
-function apiVersionsWith(crds: readonly KubeObject[], options: DeployOptions): string[] {
-  return crds.flatMap(apiVersionsOf).concat(options.apiVersions ?? []);
 }
 
 function apiVersionsOf(crd: KubeObject): string[] {

@@ -79,6 +79,7 @@ export function movedOn(owner: Owner): KubewrightError {
 }
 
 interface NextRecord {
+  readonly history: History;
   readonly record: ReleaseRecord;
   readonly secret: KubeObject;
   /** The record to store if the work fails. */
@@ -91,8 +92,7 @@ interface NextRecord {
  */
 export function lockNext<T>(
   call: Run,
-  history: History,
-  { record, secret, failedRecord }: NextRecord,
+  { history, record, secret, failedRecord }: NextRecord,
   work: LockedWork<T>,
 ): Promise<T | undefined> {
   const { latest, owner } = history;
@@ -110,7 +110,7 @@ export function lockNext<T>(
     const [last, before] = (await readEntries(run.cluster, owner, run.signal)).reverse();
     const isAlone =
       last?.number === history.nextNumber && isSameVersion(before?.secret, latest?.secret);
-    hasBegun = isAlone && (!latest || (await endDeadRun(call, history, latest)));
+    hasBegun = isAlone && (await endDeadRun(call, history));
     if (hasBegun) return work(run, lease);
     await lease.destroy();
     return undefined;
@@ -118,31 +118,24 @@ export function lockNext<T>(
 }
 
 /** Does `work` under the lock of the latest revision, for a run that makes no new one. */
-export function lockLatest<T>(
-  call: Run,
-  history: History,
-  latest: Entry,
-  work: LockedWork<T>,
-): Promise<T | undefined> {
-  return lockEntry(call, history, latest, async (run, lease) => {
+export function lockLatest<T>(call: Run, history: History, work: LockedWork<T>): Promise<T | undefined> {
+  return takeLatest(call, history, async (run, lease) => {
     const entries = await readEntries(run.cluster, history.owner, run.signal);
-    return entries.at(-1)?.number === latest.number ? work(run, lease) : undefined;
+    return entries.at(-1)?.number === history.latest?.number ? work(run, lease) : undefined;
   });
 }
 
 /** Takes and releases a dead run's lock, so that it cannot write if it wakes. False if that fails. */
-async function endDeadRun(run: Run, history: History, entry: Entry): Promise<boolean> {
-  if (!isPending(entry) && !isLocked(entry.secret)) return true;
-  return (await lockEntry(run, history, entry, () => Promise.resolve(true))) ?? false;
+async function endDeadRun(run: Run, history: History): Promise<boolean> {
+  const { latest } = history;
+  if (!latest || (!isPending(latest) && !isLocked(latest.secret))) return true;
+  return (await takeLatest(run, history, () => Promise.resolve(true))) ?? false;
 }
 
 /** The write that takes the lock also marks a pending revision as failed. */
-async function lockEntry<T>(
-  run: Run,
-  history: History,
-  entry: Entry,
-  work: LockedWork<T>,
-): Promise<T | undefined> {
+async function takeLatest<T>(run: Run, history: History, work: LockedWork<T>): Promise<T | undefined> {
+  const entry = history.latest;
+  if (!entry) return undefined;
   const { apiVersion, kind, ...place } = refOf(entry.secret);
   const pending = isPending(entry) ? await history.load(entry.number, run.signal) : undefined;
   const rewrite = pending && (await encodeRewrite(withInfo(pending.record, INTERRUPTED)));

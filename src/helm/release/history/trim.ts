@@ -1,3 +1,4 @@
+import type { RevisionOptions } from "../options.js";
 import { allOrFail, patchFields, RECORD_WRITE, type Run } from "../../../apply/internal.js";
 import { ApiError } from "../../../client/internal.js";
 import { hasCode } from "../../../core/internal.js";
@@ -14,12 +15,12 @@ export const DEFAULT_MAX_HISTORY = 10;
 export async function trimHistory(
   run: Run,
   history: History,
-  maxHistory: number,
+  options: RevisionOptions,
 ): Promise<Entry[]> {
   const { entries } = history;
   const rollbackTarget = rollbackTargetOf(history);
   const spare = entries.filter(({ number }) => number !== rollbackTarget);
-  const surplus = spare.slice(0, Math.max(0, entries.length + 1 - maxHistory));
+  const surplus = spare.slice(0, surplusOf(entries, options));
   await deleteRecords(run, surplus);
   return entries.filter((entry) => !surplus.includes(entry));
 }
@@ -32,14 +33,20 @@ export async function retire(
   run: Run,
   history: History,
   earlier: readonly Entry[],
-  maxHistory: number,
+  options: RevisionOptions,
 ): Promise<void> {
-  const surplus = earlier.slice(0, Math.max(0, earlier.length + 1 - maxHistory));
+  const surplus = earlier.slice(0, surplusOf(earlier, options));
   const replaced = earlier.slice(surplus.length).filter(({ status }) => status === "deployed");
   await allOrFail([
     deleteRecords(run, surplus),
     ...replaced.map((entry) => supersede(run, history, entry)),
   ]);
+}
+
+/** How many of the records must go, if one more is to be kept. */
+function surplusOf(entries: readonly Entry[], options: RevisionOptions): number {
+  const { maxHistory = DEFAULT_MAX_HISTORY } = options;
+  return maxHistory === 0 ? 0 : Math.max(0, entries.length + 1 - maxHistory);
 }
 
 /** A rollback that fails in helm leaves no revision deployed, but only superseded ones. */

@@ -18,7 +18,6 @@ import {
   type DeployOptions,
   type Draft,
   draftRevision,
-  type Proposal,
   type Propose,
 } from "../draft/draft.js";
 import { History, learnStored } from "../history/history.js";
@@ -35,19 +34,19 @@ import {
   type SurveyOptions,
 } from "../write/survey.js";
 import type { Failure } from "../write/undo.js";
-import { checkDraft, neededFor } from "../write/write.js";
+import { checkDraft } from "../write/write.js";
 import { rollback } from "./rollback.js";
 import { uninstall } from "./uninstall.js";
 
 /**
- * Installs or upgrades a release, for Helm and for Cilium, and gives the proposal that it deployed.
- * `next` is a promise, so that the chart can load while the history is read.
+ * Installs or upgrades a release, for Helm and for Cilium. `next` is a promise, so that the chart
+ * can load while the history is read.
  */
-export async function deployRelease<P extends Proposal>(
+export async function deployRelease(
   call: Run,
   given: DeployOptions,
-  next: Promise<Propose<P>>,
-): Promise<{ result: Unreported<ReleaseResult>; proposal: P }> {
+  next: Promise<Propose>,
+): Promise<Unreported<ReleaseResult>> {
   const { cluster, signal } = call;
   const [first, propose] = await Promise.all([
     releaseOwner(call, given).then((owner) => History.readLasting(cluster, owner, signal)),
@@ -63,23 +62,19 @@ export async function deployRelease<P extends Proposal>(
     const onFailure = (found: Failure): void => void (failure = found);
     try {
       return await asHelm(call, history.owner, options, async (run) => {
-        const draft = await draftRevision(run, history, proposal, {
-          ...options,
-          cluster: run.cluster,
-        });
+const draft = await draftRevision(run, history, proposal, options);
         const patches = (await proposal.review?.(run, draft.objects)) ?? [];
-        const write = await checkDraft(run, history, draft, { ...options, onFailure });
+        const write = await checkDraft(run, draft, { ...options, onFailure });
         for (const patch of patches) {
           await sendPatch(run, patch);
           if (patch.change) patched.push(patch.change);
         }
         const done = await write();
-        return done && { result: { ...done, changes: [...patched, ...done.changes] }, proposal };
+        return done && { ...done, changes: [...patched, ...done.changes] };
       });
     } catch (error) {
-      if (!options.rollbackOnFailure || !failure || !(error instanceof KubewrightError))
-        throw error;
-      if (STOPS.includes(error.code)) throw error;
+      const hasFailed = error instanceof KubewrightError && !STOPS.includes(error.code);
+      if (!options.rollbackOnFailure || !failure || !hasFailed) throw error;
       throw error.amend({ message: `${error.message}\n${await undo(call, options, failure)}` });
     }
   });
@@ -107,41 +102,34 @@ async function undo(call: Run, options: DeployOptions, failure: Failure): Promis
   }
 }
 
-interface Work {
-  readonly draft: Draft;
-  readonly hooks: readonly DueHook[];
-}
-
 interface Outlook {
   readonly previews: readonly Preview[];
   readonly hooks: readonly HookRun[];
 }
 
 /** Says what `deployRelease` would do with the same arguments. */
-export async function planRelease<P extends Proposal>(
+export async function planRelease(
   call: Run,
   given: DeployOptions,
-  next: Promise<Propose<P>>,
-): Promise<{ plan: Unreported<ReleasePlan>; proposal: P }> {
+  next: Promise<Propose>,
+): Promise<Unreported<ReleasePlan>> {
   const read = async (): Promise<[History, boolean]> => {
     const owner = await plannedOwner(call, given);
-    if (await lacksCluster(call)) return [History.empty(call.cluster, owner), false];
-    return [await History.readLasting(call.cluster, owner, call.signal), true];
+    if (await lacksCluster(call)) return [History.empty(call.cluster, owner), true];
+    return [await History.readLasting(call.cluster, owner, call.signal), false];
   };
-  const [[history, isLive], propose] = await Promise.all([read(), next]);
+  const [[history, isOffline], propose] = await Promise.all([read(), next]);
   learnStored(call, history);
   const proposal = await propose(history);
   const options = { ...given, ...proposal.options };
   if (!options.recoverPending) refusePending(history);
   return asHelm(call, history.owner, options, async (run) => {
-    const cluster = isLive ? run.cluster : undefined;
-    const draft = await draftRevision(run, history, proposal, { ...options, cluster });
+    const draft = await draftRevision(run, history, proposal, options, { isOffline });
     const patches = (await proposal.review?.(run, draft.objects)) ?? [];
     const { operation, record, labels } = draft;
     const due = options.skipHooks ? [] : dueHooks(draft.hooks, operation, plannedSuffix);
-    const look = isLive ? lookAtCluster : lookOffline;
     const [{ previews, hooks }] = await Promise.all([
-      look(run, history, { draft, hooks: due }, neededFor(history, options)),
+      (isOffline ? lookOffline : lookAtCluster)(run, draft, due, options),
       // A record that is too large fails the plan, as it would the install.
       operation === "none" ? undefined : encodeRecord(record, labels),
     ]);
@@ -150,21 +138,21 @@ export async function planRelease<P extends Proposal>(
     const hasChanges = objects.hasChanges || operation !== "none";
     const hookChanges = describeHooks(run, history, draft.hooks, due, hooks);
     const revision = record.version;
-    return { plan: { ...objects, hasChanges, operation, revision, hooks, hookChanges }, proposal };
+    return { ...objects, hasChanges, operation, revision, hooks, hookChanges };
   });
 }
 
 async function lookAtCluster(
   run: Run,
-  history: History,
-  work: Work,
+  draft: Draft,
+  hooks: DueHook[],
   options: SurveyOptions,
 ): Promise<Outlook> {
-  const found = await survey(run, history, work, options);
+  const found = await survey(run, draft, hooks, options);
   const [previews, existing, removals] = await Promise.all([
     previewAll(run, [...found.ownNamespace, ...found.crds, ...found.objects]),
     describeExistingCrds(run, found),
-    judgeDropped(run, history, findDropped(history, work.draft), found),
+    judgeDropped(run, found, { dropped: findDropped(draft) }),
   ]);
   const all = [
     ...previews.toSpliced(found.ownNamespace.length, 0, ...existing.map((change) => ({ change }))),
@@ -173,18 +161,11 @@ async function lookAtCluster(
   return { previews: all, hooks: found.hooks };
 }
 
-function lookOffline(
-  { settings }: Run,
-  history: History,
-  { draft, hooks }: Work,
-  options: SurveyOptions,
-): Outlook {
+function lookOffline(run: Run, draft: Draft, hooks: DueHook[], options: SurveyOptions): Outlook {
   const runsOf = ({ event, objects }: DueHook): HookRun[] => {
     const submissions = objects.map((manifest) => ({ manifest, owner: undefined }));
-    return prepareOffline(settings, submissions).map(({ ref }) => ({ event, ref }));
+    return prepareOffline(run.settings, submissions).map(({ ref }) => ({ event, ref }));
   };
-  return {
-    previews: previewOffline(settings, submissionsOf(draft, history, options)),
-    hooks: hooks.flatMap(runsOf),
-  };
+  const previews = previewOffline(run.settings, submissionsOf(draft, options));
+  return { previews, hooks: hooks.flatMap(runsOf) };
 }

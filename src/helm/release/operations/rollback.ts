@@ -21,16 +21,14 @@ export async function rollback(
   options: RollbackOptions,
   undoing?: Failure,
 ): Promise<Unreported<ReleaseResult>> {
-  const { name, namespace, revision, skipHooks, maxHistory } = options;
   const owner = await releaseOwner(call, options);
   const first = await History.readLasting(call.cluster, owner, call.signal);
   return asHelm(call, owner, options, (run) =>
     inTurn(run, first, async (history) => {
       if (undoing && history.latest?.number !== undoing.revision) throw movedOn(owner);
       if (!options.recoverPending) refuseLatelyPending(history);
-      const draft = await draftRollback(run, history, revision);
-      const own = { name, namespace, skipHooks, maxHistory, undoing };
-      const write = await checkDraft(run, history, draft, own);
+      const draft = await draftRollback(run, history, options.revision);
+      const write = await checkDraft(run, draft, { ...options, undoing });
       return write();
     }),
   );
@@ -89,6 +87,7 @@ function draftFrom(history: History, source: Revision, rollback: Rollback): Draf
     }),
   });
   return {
+    history,
     operation: "rollback",
     record,
     labels: givenLabels(source.secret),

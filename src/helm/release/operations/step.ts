@@ -26,16 +26,11 @@ import { planUninstall, uninstall } from "./uninstall.js";
 export function releaseStep(
   options: ReleasePlanOptions,
 ): Step<ReleaseResult, ReleasePlan, UninstallResult> {
+  const next = (run: Run): Promise<Propose> => readInputs(run, options);
   return {
     ...releaseRemoval(options),
-    plan: (call) =>
-      withRelease(call, options, async (run) => {
-        return (await planRelease(run, options, readInputs(run, options))).plan;
-      }),
-    apply: (call) =>
-      withRelease(call, options, async (run) => {
-        return (await deployRelease(run, options, readInputs(run, options))).result;
-      }),
+    plan: (call) => withRelease(call, options, (run) => planRelease(run, options, next(run))),
+    apply: (call) => withRelease(call, options, (run) => deployRelease(run, options, next(run))),
   };
 }
 
@@ -57,8 +52,9 @@ export function withRelease<T extends Unreported<CallResult>>(
   call: Run,
   options: ReleaseRef,
   task: (run: Run) => Promise<T>,
+  type: "release" | "cilium" = "release",
 ): Promise<T & CallResult> {
-  const subject = { type: "release", name: options.name, namespace: options.namespace } as const;
+  const subject = { type, name: options.name, namespace: options.namespace };
   return withStep(call, { options, subject }, async (run) => run.report(await task(run)));
 }
 

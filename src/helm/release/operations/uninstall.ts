@@ -12,7 +12,7 @@ import {
 } from "../../../apply/internal.js";
 import { fieldAt } from "../../../manifest/internal.js";
 import { asHelm } from "../call.js";
-import { type Entry, History, learnStored } from "../history/history.js";
+import { History, learnStored } from "../history/history.js";
 import { inTurn, lockLatest, movedOn, refuseLatelyPending } from "../history/lock.js";
 import { membersOf } from "../history/manifest.js";
 import { releaseOwner } from "../history/owner.js";
@@ -40,7 +40,7 @@ export async function uninstall(
       const { latest } = history;
       if (undoing && latest?.number !== undoing.revision) throw movedOn(owner);
       if (!options.recoverPending) refuseLatelyPending(history);
-      if (latest) return removeRelease(run, history, latest, { ...options, undoing });
+      if (latest) return removeRelease(run, history, { ...options, undoing });
       warnOfNoRelease(run, owner, "was");
       return { changes: [], hooks: [] };
     }),
@@ -64,12 +64,7 @@ export async function planUninstall(
       allOrFail(due.map((hook) => planHook(run, owner, hook))),
     ]);
     const changes = await planRemovals(run, removals);
-    return {
-      changes,
-      unchecked: [],
-      hasChanges: history.latest !== undefined,
-      hooks: hooks.flat(),
-    };
+    return { changes, unchecked: [], hasChanges: !!history.latest, hooks: hooks.flat() };
   });
 }
 
@@ -86,7 +81,6 @@ function warnOfNoRelease({ cluster }: Run, owner: Owner, verb: "was" | "would be
 function removeRelease(
   call: Run,
   history: History,
-  latest: Entry,
   { skipHooks, undoing }: { skipHooks?: boolean; undoing: Failure | undefined },
 ): Promise<Unreported<UninstallResult> | undefined> {
   const { owner } = history;
@@ -94,7 +88,7 @@ function removeRelease(
   const record = history.active.at(-1)?.record;
   const runner = new HookRunner(owner, skipHooks ? [] : deleteHooksOf(history));
   const judge = removalJudge(history, undoing);
-  return lockLatest(call, history, latest, async (run, lease) => {
+  return lockLatest(call, history, async (run, lease) => {
     await runner.run(run, "pre");
     const removals = await judge(run);
     if (record) {
@@ -102,7 +96,8 @@ function removeRelease(
       const leaving = withInfo(runner.note(record), { ...info, status: "uninstalling" });
       await lease.update(await encodeRewrite(leaving));
     }
-    const ownNamespace = removals.filter((removal) => goesLast(removal, owner));
+    // The release's own namespace takes the records with it, so it is deleted after all else.
+    const ownNamespace = removals.filter((r) => isOwnNamespace(r.ref, owner) && r.verdict.action === "delete");
     const rest = removals.filter((removal) => !ownNamespace.includes(removal));
     const changes = await removeAll(run, rest);
     await giveBack(run, history, removals);
@@ -117,11 +112,6 @@ function removeRelease(
     }
     return { changes: [...changes, ...last], hasChanges: true, hooks: runner.ran };
   });
-}
-
-/** The release's own namespace takes the records with it, so it is deleted after all else. */
-function goesLast({ ref, verdict }: Removal, owner: Owner): boolean {
-  return isOwnNamespace(ref, owner) && verdict.action === "delete";
 }
 
 /** A repeated uninstall skips pre-delete hooks that succeeded, since what they need may be gone. */

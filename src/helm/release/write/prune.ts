@@ -14,8 +14,9 @@ import {
   type Survivor,
   type Target,
   willBeDeleted,
+  writeMakingRoom,
 } from "../../../apply/internal.js";
-import type { KubeObject } from "../../../core/internal.js";
+import type { Change, KubeObject } from "../../../core/internal.js";
 import { fieldAt, groupKind } from "../../../manifest/internal.js";
 import { readObjects } from "../../render/documents.js";
 import type { Draft } from "../draft/draft.js";
@@ -27,7 +28,8 @@ import type { Survey } from "./survey.js";
 import { type Failure, giveBack, pendingAdoptions } from "./undo.js";
 
 /** What the active revisions hold or have yet to prune, and the draft does not hold. */
-export function findDropped({ active, owner }: History, draft: Draft): Member[] {
+export function findDropped(draft: Draft): Member[] {
+  const { active, owner } = draft.history;
   const held = active.flatMap((revision) => [
     ...membersOf(revision.objects(draft.record.manifest), owner.namespace),
     ...(revision.record.kubewright?.strays ?? []),
@@ -54,37 +56,37 @@ export function findLeaving({ active, owner }: History, targets: readonly Target
   );
 }
 
-export function prunerOf(
+/** Writes the surveyed objects, and deletes the `dropped` ones that may go. */
+export async function writeAndPrune(
   run: Run,
-  history: History,
-  work: { dropped: readonly Member[]; found: Survey; undoing: Failure | undefined },
-): Pruner {
-  return {
-    members: work.dropped,
-    judge: (members) => judgeDropped(run, history, members, work.found, work.undoing),
+  found: Survey,
+  { dropped, undoing, targets = found.objects }: Pruning & { readonly targets?: readonly Target[] },
+): Promise<Change[]> {
+  const pruner: Pruner = {
+    members: dropped,
+    judge: (members) => judgeDropped(run, found, { dropped: members, undoing }),
     async remove(removals) {
       const changes = await removeAll(run, removals);
-      await giveBack(run, history, removals);
+      await giveBack(run, found.history, removals);
       return changes;
     },
   };
+  const { written, pruned } = await writeMakingRoom(run, targets, pruner);
+  const rest = await pruner.remove(await pruner.judge(dropped));
+  return [...written.map(({ change }) => change), ...pruned, ...rest];
 }
 
-export function judgeDropped(
-  run: Run,
-  history: History,
-  dropped: readonly Member[],
-  { ownNamespace, crds, existingCrds, objects }: Survey,
-  undoing?: Failure,
-): Promise<Removal[]> {
-  const survivors = [...ownNamespace, ...crds, ...existingCrds, ...objects].map(
-    ({ ref, live }) => ({
-      ref,
-      live,
-    }),
-  );
+interface Pruning {
+  readonly dropped: readonly Member[];
+  readonly undoing?: Failure | undefined;
+}
+
+export function judgeDropped(run: Run, found: Survey, { dropped, undoing }: Pruning): Promise<Removal[]> {
+  const { history, ownNamespace, crds, existingCrds, objects } = found;
+  const targets = [...ownNamespace, ...crds, ...existingCrds, ...objects];
   const record = { ref: recordRef(history.owner, history.nextNumber) };
-  return judgeHeld(run, history, dropped, { survivors: [...survivors, record], undoing });
+  const survivors = [...targets.map(({ ref, live }) => ({ ref, live })), record];
+  return judgeHeld(run, history, dropped, { survivors, undoing });
 }
 
 /** Decides which objects to delete. Those that a failed revision did not create are kept. */

@@ -38,6 +38,7 @@ export type SurveyOptions = Pick<InstallOptions, "createNamespace" | "upgradeCrd
 
 /** A draft's objects with their live state, in the groups in which it is written. */
 export interface Survey {
+  readonly history: History;
   /** The release's namespace, if it has to be made before the record can be. */
   readonly ownNamespace: readonly Target[];
   readonly crds: readonly Target[];
@@ -51,18 +52,16 @@ export function isOwnNamespace(ref: KindRef & { name: string }, owner: Owner): b
   return groupKind(ref) === NAMESPACE && ref.name === owner.namespace;
 }
 
-export function submissionsOf(
-  draft: Draft,
-  history: History,
-  options: SurveyOptions,
-): Submission[] {
-  const { owner } = history;
-  const lastOf = lastManifestsOf(history, draft);
+export function submissionsOf(draft: Draft, options: SurveyOptions): Submission[] {
+  const { owner, latest } = draft.history;
+  const lastOf = lastManifestsOf(draft);
   const inChart = [...draft.crds, ...draft.objects].some((object) =>
     isOwnNamespace(refOf(object), owner),
   );
   const ownNamespace = { apiVersion: "v1", kind: NAMESPACE, metadata: { name: owner.namespace } };
-  const unowned = options.createNamespace && !inChart ? [ownNamespace, ...draft.crds] : draft.crds;
+  // A namespace that holds records exists, and reading it needs rights that helm does not.
+  const isCreated = options.createNamespace && !latest && !inChart;
+  const unowned = isCreated ? [ownNamespace, ...draft.crds] : draft.crds;
   return [
     ...unowned.map((manifest) => ({ manifest, owner: undefined })),
     ...draft.objects.map((manifest) => ({
@@ -76,17 +75,18 @@ export function submissionsOf(
 /** Makes every check that needs no write. */
 export async function survey(
   run: Run,
-  history: History,
-  { draft, hooks }: { draft: Draft; hooks: readonly DueHook[] },
+  draft: Draft,
+  hooks: readonly DueHook[],
   options: SurveyOptions,
 ): Promise<Survey> {
+  const { history } = draft;
   const { owner } = history;
   // A hook that is not due may still share its password with the rest.
   const ofHooks = draft.hooks.flatMap((hook) => hook.objects ?? secretsOfHook(hook.record));
   run.secrets.learn([...draft.objects, ...ofHooks]);
   // Who owns an object matters only if it is written, which depends on whether it exists.
   const [targets = [], ...hookTargets] = await allOrFail([
-    prepare(withSettings(run, { adopt: true }), submissionsOf(draft, history, options)),
+    prepare(withSettings(run, { adopt: true }), submissionsOf(draft, options)),
     ...hooks.map((hook) => prepareHook(run, owner, hook)),
   ]);
   const exists = ({ live }: Target): boolean => live !== undefined && !isTerminating(live);
@@ -115,7 +115,7 @@ export async function survey(
   const runs = hooks.flatMap(
     ({ event }, index) => hookTargets[index]?.map(({ ref }) => ({ event, ref })) ?? [],
   );
-  return { ownNamespace, crds, existingCrds, objects, hooks: runs };
+  return { history, ownNamespace, crds, existingCrds, objects, hooks: runs };
 }
 
 /** A second history would begin without the release's values, and never prune what it holds. */
@@ -166,26 +166,20 @@ type Lookup = (object: KubeObject) => KubeObject | undefined;
  * Finds an object of the draft in the deployed revision and in the attempts since, last one first.
  * Nothing is parsed before the first question.
  */
-function lastManifestsOf(
-  { deployed, active, owner }: History,
-  draft: Draft,
-): (object: KubeObject) => KubeObject[] {
+function lastManifestsOf(draft: Draft): (object: KubeObject) => KubeObject[] {
+  const { deployed, active } = draft.history;
   const attempts = active.filter((revision) => revision !== deployed).reverse();
   const lookups = [...(deployed ? [deployed] : []), ...attempts].map((revision): Lookup => {
     let lookup: Lookup | undefined;
-    return (object) => (lookup ??= indexRevision(revision, draft, owner.namespace))(object);
+    return (object) => (lookup ??= indexRevision(revision, draft))(object);
   });
   return (object) => lookups.flatMap((lookup) => lookup(object) ?? []);
 }
 
 /** Parses only the documents that differ. Any other object was what it is now. */
-function indexRevision(
-  revision: Revision,
-  { record: { manifest = "" } }: Draft,
-  namespace: string,
-): Lookup {
+function indexRevision(revision: Revision, { record: { manifest = "" }, history }: Draft): Lookup {
   const keyOf = (object: KubeObject): string =>
-    membersOf([object], namespace).map(memberIdentity).join();
+    membersOf([object], history.owner.namespace).map(memberIdentity).join();
   const before = new Map(revision.objects(manifest).map((object) => [keyOf(object), object]));
   const rewritten = new Set(objectsIn(manifest, revision.record.manifest).map(keyOf));
   return (object) => {

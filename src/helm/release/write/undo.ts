@@ -9,7 +9,6 @@ import {
   type Removal,
   type Run,
   sameOwner,
-  type Target,
   withMarks,
 } from "../../../apply/internal.js";
 import { clip, type KubeObject, messageOf } from "../../../core/internal.js";
@@ -34,7 +33,7 @@ export interface Failure {
 
 const LONGEST_REASON = 500;
 
-export function failureOf(history: History, { ownNamespace, objects }: Survey): Failure {
+export function failureOf({ history, ownNamespace, objects }: Survey): Failure {
   const { owner } = history;
   // An object that could not be read may have been there.
   const absent = [...ownNamespace, ...objects].filter(({ live, obstacle }) =>
@@ -65,10 +64,10 @@ export function pendingAdoptions({ active }: History): Map<string | undefined, A
 }
 
 /** The pending adoptions, and those that writing the targets will add. */
-export function adoptionsWith(run: Run, history: History, targets: readonly Target[]): Adoption[] {
+export function adoptionsWith(run: Run, { history, objects }: Survey): Adoption[] {
   const { owner } = history;
   const adoptions = pendingAdoptions(history);
-  for (const { live } of targets) {
+  for (const { live } of objects) {
     const uid = live?.metadata.uid;
     if (!live || !uid || isTerminating(live) || isMarked(run, live, owner)) continue;
     adoptions.set(uid, { uid, marks: marksOf(live, owner) });
