@@ -32,7 +32,7 @@ import {
   type ValuesOptions,
 } from "../helm/internal.js";
 import type { CloudCommand } from "./detect/cloud.js";
-import { checkVersion } from "./lifecycle/version.js";
+import { checkVersion } from "./lifecycle/chart.js";
 import { clusterFacts, type ClusterFacts } from "./values/facts.js";
 import { type Flavor, FLAVOR_SETTINGS } from "./values/flavor.js";
 import { type DatapathMode, MODE_SETTINGS } from "./values/mode.js";

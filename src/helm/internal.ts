@@ -10,17 +10,17 @@ export {
   type UrlChart,
 } from "./chart/source.js";
 export type { Proposal, Propose } from "./release/draft/draft.js";
-export { History } from "./release/history/history.js";
+export { DEFAULT_MAX_HISTORY, History } from "./release/history/history.js";
 export { releaseOwner } from "./release/history/owner.js";
 export { recordRef } from "./release/history/record.js";
 export { Revision } from "./release/history/revision.js";
-export { DEFAULT_MAX_HISTORY } from "./release/history/trim.js";
 export { deployRelease, planRelease } from "./release/operations/deploy.js";
 export {
   readRelease,
   releaseRemoval,
   releaseStep,
   type RemovalStep,
+  withRelease,
 } from "./release/operations/step.js";
 export { planUninstall, uninstall } from "./release/operations/uninstall.js";
 export {

@@ -1,17 +1,24 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Run } from "../../apply/internal.js";
+import type { FieldRule, Run } from "../../apply/internal.js";
 import type { KubeObject } from "../../core/internal.js";
-import { matchFields, refOf } from "../../manifest/internal.js";
+import { render, throwawayKeys } from "../../helm/internal.js";
+import { fieldAt, formatFieldPath, matchFields, refOf } from "../../manifest/internal.js";
 import { checkTransition, refuse, settingRisks } from "../guards/checks.js";
 import { checkFulfilled, keysLeftOn } from "../guards/protections.js";
 import { settingsAfter, settingsIn, setupOf } from "../guards/setup.js";
 import type { CiliumRevisionOptions } from "../options.js";
 import type { Values } from "../values/tree.js";
-import { type AgentSettings, settingsOf, withoutKeys } from "../workloads/config-map.js";
+import { configRef } from "../workloads/components.js";
+import {
+  type AgentSettings,
+  readSettings,
+  settingsOf,
+  withoutKeys,
+} from "../workloads/config-map.js";
 import type { CiliumProposal } from "./proposal.js";
 
 /** What a rendering means for `cilium-config`, beyond what the revision itself writes. */
-export interface ConfigChange {
+interface ConfigChange {
   /** Keys that another tool set, and that the call switches off. */
   readonly removals: readonly string[];
   /** Whether the settings change although the manifest's do not, so that no stamp rolls the pods. */
@@ -80,4 +87,36 @@ function ignoredIn({ settings }: Run, live: KubeObject | undefined): AgentSettin
     paths.some(([top, name = key]) => top === "data" && name === key),
   );
   return Object.fromEntries(entries);
+}
+
+/**
+ * The rules that leave alone those of the chart's settings which somebody has edited, as
+ * `cilium config set` does, and for which the proposal has no new value.
+ */
+export async function editedKeyRules(
+  { cluster, signal }: Run,
+  { history, chart, layer, stated }: CiliumProposal,
+): Promise<FieldRule[]> {
+  const { name, namespace } = history.owner;
+  const live = (await readSettings({ cluster, namespace }, signal)) ?? {};
+  const manifests = history.active.map((revision) => settingsIn(revision.objects()) ?? {});
+  const last = manifests.at(-1) ?? {};
+  const edited = Object.keys(live).filter(
+    (key) =>
+      Object.hasOwn(last, key) &&
+      manifests.every((own) => own[key] !== live[key]) &&
+      fieldAt(stated, ["extraConfig", key]) === undefined,
+  );
+  if (edited.length === 0) return [];
+
+  const release = { name, namespace, revision: history.nextNumber, isUpgrade: true };
+  // The rendering that counts follows, and gives the warnings.
+  const trial = { certificateKeys: throwawayKeys, onWarning: () => undefined };
+  const { objects } = await render({ chart, values: layer, release, cluster, signal, ...trial });
+  const next = settingsIn(objects) ?? {};
+  const paths = edited
+    .filter((key) => next[key] === last[key])
+    .map((key) => formatFieldPath(["data", key]));
+  const { kind, name: configMap } = configRef(namespace);
+  return paths.length > 0 ? [{ kind, name: configMap, paths }] : [];
 }

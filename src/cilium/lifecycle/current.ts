@@ -52,11 +52,11 @@ export function describeRevision(revision: Revision): CurrentRevision {
   return { revision, version: chart.version, config: values, labels, isForeign };
 }
 
-export function required(
-  current: CurrentRevision | undefined,
-  { namespace, release }: Installation,
-): CurrentRevision {
+/** The same, for a call that needs a release. */
+export function requireCurrent(history: History): CurrentRevision {
+  const current = currentIn(history);
   if (current) return current;
+  const { name: release, namespace } = history.owner;
   throw new KubewrightError(
     "RELEASE_NOT_FOUND",
     `There is no release ${release} in the namespace ${namespace}. Install Cilium first, or give ` +

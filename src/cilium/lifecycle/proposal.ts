@@ -34,11 +34,16 @@ import {
 } from "../values/origins.js";
 import { readStated } from "../values/stated.js";
 import type { Values } from "../values/tree.js";
-import { editedKeyRules } from "./edited-keys.js";
+import {
+  checkChart,
+  DEFAULT_VERSION,
+  locateChart,
+  storedChartFor,
+  withoutRemoved,
+} from "./chart.js";
+import { editedKeyRules } from "./config-change.js";
+import { currentIn, type CurrentRevision, requireCurrent } from "./current.js";
 import type { RestartTiming } from "./stale-pods.js";
-import { type Installation, required, type CurrentRevision, currentIn } from "./current.js";
-import { storedChartFor, withoutRemoved } from "./stored-chart.js";
-import { checkChart, DEFAULT_VERSION, locateChart } from "./version.js";
 
 /** The next revision of Cilium's release, before it is rendered. */
 export interface CiliumProposal {
@@ -96,7 +101,6 @@ export async function prepareValues(
 
 export async function proposeInstall(
   run: Run,
-  installation: Installation,
   options: CiliumInstallOptions,
 ): Promise<Propose<CiliumProposal>> {
   const isOffline = await lacksCluster(run);
@@ -108,7 +112,7 @@ export async function proposeInstall(
   return async (history) => {
     const current = currentIn(history);
     const { explained, layer, stated, faults } = await valuesFor(current);
-    if (current && !options.adopt) refuseOtherChart(current, installation);
+    if (current && !options.adopt) refuseOtherChart(current);
     if (faults.length > 0) throw new KubewrightError("INVALID_VALUES", faults.join("\n"));
     const { flavor, values } = explained;
     const { chart, isStored } = await chartFor(history, values);
@@ -121,7 +125,6 @@ export async function proposeInstall(
 
 export async function proposeUpgrade(
   run: Run,
-  installation: Installation,
   options: CiliumUpgradeOptions,
 ): Promise<Propose<CiliumProposal>> {
   const [given, chartFor] = await Promise.all([
@@ -131,8 +134,8 @@ export async function proposeUpgrade(
   const stated = layerToObject(given);
   const restartTiming = options.restart === false ? "later" : "now";
   return async (history) => {
-    const current = required(currentIn(history), installation);
-    if (!options.adopt) refuseOtherChart(current, installation);
+    const current = requireCurrent(history);
+    if (!options.adopt) refuseOtherChart(current);
     const { config } = current;
     const merged = reuseValues(layerFromObject(withoutOverruled(config, stated)), given);
     const { flavor = "unknown" } = originsOf(current);
@@ -149,13 +152,12 @@ export async function proposeUpgrade(
 /** An upgrade with the stored chart. What it sets survives an `install` that does not state it. */
 export function proposeEdit(
   run: Run,
-  installation: Installation,
   { stated = {}, isRestartOwed, restart, force }: EditOptions,
   edit: (current: CurrentRevision) => Promise<Values>,
 ): Propose<CiliumProposal> {
   const restartTiming: RestartTiming = restart === false ? "manual" : "now";
   return async (history) => {
-    const current = required(currentIn(history), installation);
+    const current = requireCurrent(history);
     const layer = layerFromObject(await edit(current));
     const values = layerToObject(layer);
     const labels = labelsForEdit(current, values);
@@ -165,7 +167,7 @@ export function proposeEdit(
     const proposal = { history, current, chart, layer, labels, stated, restartTiming };
     // An install may have asked for a longer history than the default.
     const maxHistory = Math.max(DEFAULT_MAX_HISTORY, history.entries.length);
-    const ignoreFields = force ? [] : await editedKeyRules(installation, run, proposal);
+    const ignoreFields = force ? [] : await editedKeyRules(run, proposal);
     return { ...proposal, isRestartOwed, options: { maxHistory, ignoreFields } };
   };
 }
@@ -193,15 +195,12 @@ async function prepareChart(run: Run, options: CiliumInputs): Promise<ChartFor> 
 }
 
 /** A chart that wraps Cilium's keeps its values under another key, where they would be ignored. */
-function refuseOtherChart(
-  { revision }: CurrentRevision,
-  { release, namespace }: Installation,
-): void {
-  const { name } = revision.summary().chart;
-  if (name === "cilium") return;
+function refuseOtherChart({ revision }: CurrentRevision): void {
+  const { name: release, namespace, chart } = revision.summary();
+  if (chart.name === "cilium") return;
   throw new KubewrightError(
     "OWNED_BY_OTHER",
-    `The release ${release} in ${namespace} is of the chart ${printable(name)}. Cilium's chart would ` +
+    `The release ${release} in ${namespace} is of the chart ${printable(chart.name)}. Cilium's chart would ` +
       "replace its objects and ignore its values. Use Helm for it, name another release, or pass adopt.",
   );
 }

@@ -1,10 +1,4 @@
-import {
-  type PreviewOptions,
-  type Run,
-  type Step,
-  type Unreported,
-  withStep,
-} from "../../apply/internal.js";
+import type { Run, Step, Unreported } from "../../apply/internal.js";
 import type { CallResult } from "../../core/internal.js";
 import {
   deployRelease,
@@ -12,6 +6,7 @@ import {
   type Propose,
   type RemovalStep,
   type UninstallResult,
+  withRelease,
 } from "../../helm/internal.js";
 import {
   type CiliumOptions,
@@ -22,6 +17,7 @@ import {
 } from "../options.js";
 import type { CiliumPlan, CiliumResult } from "../results.js";
 import type { Values } from "../values/tree.js";
+import type { CurrentRevision, Installation } from "./current.js";
 import {
   type CiliumProposal,
   type EditOptions,
@@ -29,11 +25,8 @@ import {
   proposeInstall,
   proposeUpgrade,
 } from "./proposal.js";
-import { isOfAwsNode, Rollout } from "./rollout.js";
-import type { Installation, CurrentRevision } from "./current.js";
+import { isOfAwsNode, type Rollout, rolloutOf } from "./rollout.js";
 import { planUninstallCilium, uninstallCilium } from "./uninstall.js";
-
-type Next = Promise<Propose<CiliumProposal>>;
 
 /** Cilium on one cluster. */
 export function ciliumStep(
@@ -42,25 +35,20 @@ export function ciliumStep(
   const isUpgrade = given.operation === "upgrade";
   // An upgrade builds on a release, so it cannot be planned without the cluster.
   const options = isUpgrade ? { ...given, allowUnreachable: false } : given;
-  const propose = isUpgrade ? proposeUpgrade : proposeInstall;
+  const propose = (run: Run): Next => (isUpgrade ? proposeUpgrade : proposeInstall)(run, options);
   return {
     ...ciliumRemoval(options),
-    plan: (call) =>
-      withCilium(call, options, (run, installation) =>
-        plan(run, installation, options, propose(run, installation, options)),
-      ),
-    apply: (call) =>
-      withCilium(call, options, (run, installation) =>
-        deploy(run, installation, options, propose(run, installation, options)),
-      ),
+    plan: (call) => plan(call, options, propose),
+    apply: (call) => deploy(call, options, propose),
   };
 }
 
-export function ciliumRemoval(options: CiliumOptions & CiliumUninstallOptions): RemovalStep {
-  const release = { ...options, ...releaseOf(options) };
+export function ciliumRemoval(given: CiliumOptions & CiliumUninstallOptions): RemovalStep {
+  const options = { ...given, ...releaseOf(given) };
   return {
-    planDestroy: (call) => withCilium(call, options, (run) => planUninstallCilium(run, release)),
-    destroy: (call) => withCilium(call, options, (run) => uninstallCilium(run, release)),
+    planDestroy: (call) =>
+      withRelease(call, options, (run) => planUninstallCilium(run, options), "cilium"),
+    destroy: (call) => withRelease(call, options, (run) => uninstallCilium(run, options), "cilium"),
   };
 }
 
@@ -74,70 +62,39 @@ export function editCilium(
   options: EditOptions,
   edit: (current: CurrentRevision) => Promise<Values>,
 ): Promise<CallResult> {
-  return withCilium<Unreported<CallResult>>(
-    call,
-    { ...options, namespace, release },
-    (run, installation) => {
-      const next = Promise.resolve(proposeEdit(run, installation, options, edit));
-      return (options.dryRun ? plan : deploy)(run, installation, options, next);
-    },
-  );
+  const propose = (run: Run): Next => Promise.resolve(proposeEdit(run, options, edit));
+  return (options.dryRun ? plan : deploy)(call, { ...options, namespace, release }, propose);
 }
 
-/** Runs `task` as one step of a call, whose events name Cilium's release, and reports its result. */
-function withCilium<T extends Unreported<CallResult>>(
-  call: Run,
-  options: CiliumOptions,
-  task: (run: Run, installation: Installation) => Promise<T>,
-): Promise<T & CallResult> {
-  const { name, namespace } = releaseOf(options);
-  return withStep(call, { options, subject: { type: "cilium", name, namespace } }, async (run) =>
-    run.report(await task(run, { cluster: run.cluster, namespace, release: name })),
-  );
-}
+type Options = CiliumOptions & CiliumRevisionOptions;
+type Next = Promise<Propose<CiliumProposal>>;
 
-async function deploy(
-  run: Run,
-  installation: Installation,
-  options: CiliumRevisionOptions,
-  next: Next,
-): Promise<Unreported<CiliumResult>> {
-  let attempt: Rollout | undefined;
-  let toMend: Rollout | undefined;
-  const record: Run["record"] = (change) => {
-    if (isOfAwsNode(change)) toMend = attempt;
-    run.record(change);
+function deploy(call: Run, given: Options, prepare: (run: Run) => Next): Promise<CiliumResult> {
+  const options = { ...given, ...releaseOf(given) };
+  const task = async (run: Run): Promise<Unreported<CiliumResult>> => {
+    const recordedBefore = run.recorded.length;
+    let last!: Rollout;
+    const next = prepare(run).then((propose): Propose => {
+      return async (history) => (last = rolloutOf(run, await propose(history), options));
+    });
+    const result = await deployRelease(run, options, next).catch(async (error: unknown) => {
+      if (run.recorded.slice(recordedBefore).some(isOfAwsNode)) await last.mend();
+      throw error;
+    });
+    return { ...result, ...(await last.finish(result.changes, { dryRun: false })) };
   };
-  const { result, proposal: rollout } = await deployRelease(
-    { ...run, record },
-    { ...options, name: installation.release, namespace: installation.namespace },
-    next.then((propose) => async (history) => {
-      attempt = new Rollout(run, installation, await propose(history), options);
-      return attempt;
-    }),
-  ).catch(async (error: unknown) => {
-    await toMend?.mendAwsNode();
-    throw error;
-  });
-  await rollout.awaitAfterHooks(result.changes);
-  const restarted = await rollout.restartPods(result.changes, { dryRun: false });
-  return { ...result, ...restarted, version: rollout.chart.metadata.version };
+  return withRelease(call, options, task, "cilium");
 }
 
-async function plan(
-  run: Run,
-  installation: Installation,
-  options: CiliumRevisionOptions & PreviewOptions,
-  next: Next,
-): Promise<Unreported<CiliumPlan>> {
-  const { plan: planned, proposal: rollout } = await planRelease(
-    run,
-    { ...options, name: installation.release, namespace: installation.namespace },
-    next.then(
-      (propose) => async (history) =>
-        new Rollout(run, installation, await propose(history), options),
-    ),
-  );
-  const restarted = await rollout.restartPods(planned.changes, { dryRun: true });
-  return { ...planned, ...restarted, version: rollout.chart.metadata.version };
+function plan(call: Run, given: Options, prepare: (run: Run) => Next): Promise<CiliumPlan> {
+  const options = { ...given, ...releaseOf(given) };
+  const task = async (run: Run): Promise<Unreported<CiliumPlan>> => {
+    let rollout!: Rollout;
+    const next = prepare(run).then((propose): Propose => {
+      return async (history) => (rollout = rolloutOf(run, await propose(history), options));
+    });
+    const planned = await planRelease(run, options, next);
+    return { ...planned, ...(await rollout.finish(planned.changes, { dryRun: true })) };
+  };
+  return withRelease(call, options, task, "cilium");
 }

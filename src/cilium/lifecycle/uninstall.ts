@@ -5,7 +5,7 @@ import {
   sendPatch,
   type Unreported,
 } from "../../apply/internal.js";
-import { type Change, hasCode, type KubeObject } from "../../core/internal.js";
+import { type Change, hasCode, ignoring, type KubeObject } from "../../core/internal.js";
 import {
   planUninstall,
   uninstall,
@@ -117,11 +117,6 @@ async function cleanNode({ metadata }: KubeObject, send: Send): Promise<Change[]
   if (keys.length === 0) return [];
   const paths = keys.map((key) => ["metadata", "annotations", key]);
   const patch = patchOf({ ...NODE, metadata }, paths, undefined, "kubewright");
-  try {
-    await send(patch);
-  } catch (error) {
-    if (hasCode(error, "NOT_FOUND")) return [];
-    throw error;
-  }
-  return [patch.change];
+  const changes = send(patch).then(() => [patch.change]);
+  return (await changes.catch(ignoring("NOT_FOUND"))) ?? [];
 }

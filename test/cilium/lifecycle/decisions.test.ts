@@ -4,9 +4,8 @@ import { settingRisks } from "../../../src/cilium/guards/checks.js";
 import { computeValues } from "../../../src/cilium/index.js";
 import { awsNodeStep } from "../../../src/cilium/lifecycle/aws-node.js";
 import { endingAuthority, isReusable } from "../../../src/cilium/lifecycle/certificates.js";
+import { checkChart, withOwnDefault } from "../../../src/cilium/lifecycle/chart.js";
 import { needsHookToStart } from "../../../src/cilium/lifecycle/rollout.js";
-import { withOwnDefault } from "../../../src/cilium/lifecycle/stored-chart.js";
-import { checkChart } from "../../../src/cilium/lifecycle/version.js";
 import type { Chart } from "../../../src/helm/index.js";
 import { createCertificateAuthority } from "../../../tools/local-cluster/certificates.js";
 

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { checkSafety } from "../../../src/cilium/guards/checks.js";
-import { locateChart } from "../../../src/cilium/lifecycle/version.js";
+import { locateChart } from "../../../src/cilium/lifecycle/chart.js";
 import { chooseValues, type ChoiceInput } from "../../../src/cilium/values/choose.js";
 import {
   originsOf,

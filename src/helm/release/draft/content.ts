@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { hasCode, type KubeObject } from "../../../core/internal.js";
+import { ignoring, type KubeObject } from "../../../core/internal.js";
 import type { Chart } from "../../chart/chart.js";
 import type { ReleaseFacts } from "../../render/context.js";
 import { render, type Rendering } from "../../render/render.js";
@@ -61,7 +61,8 @@ export async function nextContent(
   { facts, config, labels, generated }: Wanted,
 ): Promise<Repeat | NewRevision> {
   const used = new Set<string>();
-  const watch = (all: FunctionTable): FunctionTable => watchGenerators(all, (name) => used.add(name));
+  const watch = (all: FunctionTable): FunctionTable =>
+    watchGenerators(all, (name) => used.add(name));
   const adaptFunctions = generated === "transformed" ? undefined : watch;
   const renderAs = (release: ReleaseFacts): Promise<Rendering> =>
     render({ ...request, release, adaptFunctions });
@@ -85,9 +86,7 @@ export async function nextContent(
   }
   if (isInForce && !mayKeep) {
     // A chart may print its revision, or tell an install from an upgrade.
-    const before = await renderAs(factsOf(source)).catch((error: unknown) => {
-      if (!hasCode(error, "RENDER_FAILED")) throw error;
-    });
+    const before = await renderAs(factsOf(source)).catch(ignoring("RENDER_FAILED"));
     if (before && hasSameOutput(source, before)) return { ...contentOf(before), repeats: source };
   }
 

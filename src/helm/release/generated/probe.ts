@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { hasCode, type KubeObject } from "../../../core/internal.js";
+import { ignoring, type KubeObject } from "../../../core/internal.js";
 import { stringifyJson, textAt } from "../../../manifest/internal.js";
 import type { ReleaseFacts } from "../../render/context.js";
 import { render, type Rendering, type RenderRequest } from "../../render/render.js";
@@ -92,14 +92,10 @@ export class Probe {
     return first && second && patternsOf([outputOf(first), outputOf(second)]);
   }
 
-  async #render(adaptFunctions: Adapter): Promise<Rendering | undefined> {
-    try {
-      return await render({ ...this.#request, adaptFunctions });
-    } catch (error) {
-      // The real render did not take this path. A chart may insist on its own Secret in an upgrade.
-      if (hasCode(error, "RENDER_FAILED", "LIMIT_EXCEEDED", "FORBIDDEN")) return undefined;
-      throw error;
-    }
+  #render(adaptFunctions: Adapter): Promise<Rendering | undefined> {
+    // The real render did not take this path. A chart may insist on its own Secret in an upgrade.
+    const unlessRefused = ignoring("RENDER_FAILED", "LIMIT_EXCEEDED", "FORBIDDEN");
+    return render({ ...this.#request, adaptFunctions }).catch(unlessRefused);
   }
 
   #hiding(own: readonly KubeObject[], sought: Map<KubeObject, Value>): Adapter {

@@ -118,7 +118,11 @@ export function lockNext<T>(
 }
 
 /** Does `work` under the lock of the latest revision, for a run that makes no new one. */
-export function lockLatest<T>(call: Run, history: History, work: LockedWork<T>): Promise<T | undefined> {
+export function lockLatest<T>(
+  call: Run,
+  history: History,
+  work: LockedWork<T>,
+): Promise<T | undefined> {
   return takeLatest(call, history, async (run, lease) => {
     const entries = await readEntries(run.cluster, history.owner, run.signal);
     return entries.at(-1)?.number === history.latest?.number ? work(run, lease) : undefined;
@@ -133,7 +137,11 @@ async function endDeadRun(run: Run, history: History): Promise<boolean> {
 }
 
 /** The write that takes the lock also marks a pending revision as failed. */
-async function takeLatest<T>(run: Run, history: History, work: LockedWork<T>): Promise<T | undefined> {
+async function takeLatest<T>(
+  run: Run,
+  history: History,
+  work: LockedWork<T>,
+): Promise<T | undefined> {
   const entry = history.latest;
   if (!entry) return undefined;
   const { apiVersion, kind, ...place } = refOf(entry.secret);

@@ -14,7 +14,7 @@ import {
   refOf,
   toObjects,
 } from "../../../manifest/internal.js";
-import { joinManifest, splitDocuments } from "../../render/documents.js";
+import { joinManifest, type RenderedDocument, splitDocuments } from "../../render/documents.js";
 
 const HEADING = /^---\n# Source: (.*)\n/;
 
@@ -23,11 +23,7 @@ function documentsOf(manifest: string): string[] {
   return manifest.split(/^(?=---\n# Source: )/m);
 }
 
-/** One document of a manifest, and the template that it comes from. */
-interface Piece {
-  readonly path: string;
-  readonly text: string;
-}
+type Piece = Pick<RenderedDocument, "path" | "text">;
 
 function pieceOf(document: string): Piece {
   const [heading = "", path = "manifest"] = HEADING.exec(document) ?? [];

@@ -6,7 +6,7 @@ import {
   ownerInContext,
   type Run,
 } from "../../../apply/internal.js";
-import { hasCode, type KubeObject } from "../../../core/internal.js";
+import { ignoring, type KubeObject } from "../../../core/internal.js";
 import { type Entry, readEntries } from "./history.js";
 import type { ReleaseRef } from "../options.js";
 
@@ -54,9 +54,8 @@ export async function plannedOwner(run: Run, release: ReleaseRef): Promise<Owner
   if (release.namespace !== undefined || !(await lacksCluster(run))) {
     return releaseOwner(run, release);
   }
-  const namespace = await defaultNamespace(run).catch((error: unknown) => {
-    if (hasCode(error, "KUBECONFIG_NOT_FOUND", "CONTEXT_NOT_FOUND")) return "default";
-    throw error;
-  });
-  return { type: "release", name: release.name, namespace };
+  const found = await defaultNamespace(run).catch(
+    ignoring("KUBECONFIG_NOT_FOUND", "CONTEXT_NOT_FOUND"),
+  );
+  return { type: "release", name: release.name, namespace: found ?? "default" };
 }

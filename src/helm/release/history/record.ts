@@ -184,7 +184,7 @@ const LEDGER_FORMAT = 1;
  * What a later call needs to know of a revision, and Helm's record has no field for. Helm ignores
  * it, and drops it when it supersedes the revision.
  */
-interface Ledger {
+export interface Ledger {
   readonly format: typeof LEDGER_FORMAT;
   /** Objects of earlier revisions that are yet to be pruned, so that those records can be trimmed. */
   readonly strays?: readonly Member[];

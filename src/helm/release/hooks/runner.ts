@@ -17,7 +17,13 @@ import {
   toMember,
   writeAll,
 } from "../../../apply/internal.js";
-import { hasCode, type KubeObject, KubewrightError, printable } from "../../../core/internal.js";
+import {
+  ignoring,
+  type KubeObject,
+  KubewrightError,
+  type ObjectRef,
+  printable,
+} from "../../../core/internal.js";
 import { fieldAt, foldStringData, identityOf, sourceOf } from "../../../manifest/internal.js";
 import { STOPS, withSettings } from "../call.js";
 import { type History, readLatestRevisions } from "../history/history.js";
@@ -179,15 +185,11 @@ export async function refuseOthersHooks(
   const refusals: KubewrightError[] = [];
   for (const target of doubtful) {
     const { ref, manifest } = target;
-    const holder = (await releasesIn(run, ref.namespace)).find(
+    const holder = (await releasesIn(run, ref)).find(
       (other) => other.record.info.status !== "uninstalled" && hasHook(other, target),
     )?.record;
     if (!holder || (holder.name === owner.name && holder.namespace === owner.namespace)) continue;
-    const release = formatOwner({
-      type: "release",
-      name: holder.name,
-      namespace: holder.namespace,
-    });
+    const release = formatOwner({ ...owner, name: holder.name, namespace: holder.namespace });
     const message = `${formatTarget(target)} is a hook of the ${release}, and running this one would delete it. Give it another name, or pass adopt: true to replace it.`;
     refusals.push(
       new KubewrightError("OWNED_BY_OTHER", message, { ref, source: sourceOf(manifest) }),
@@ -208,14 +210,8 @@ function hasHook({ record }: Revision, { ref }: Target): boolean {
   return (record.hooks ?? []).some(({ kind, name }) => kind === ref.kind && name === ref.name);
 }
 
-async function releasesIn(
-  { cluster, signal }: Run,
-  namespace: string | undefined,
-): Promise<Revision[]> {
+/** Empty if they may not be read, since Helm needs no right to the Secrets of a hook's namespace. */
+async function releasesIn({ cluster, signal }: Run, { namespace }: ObjectRef): Promise<Revision[]> {
   if (namespace === undefined) return [];
-  return readLatestRevisions(cluster, namespace, signal).catch((error: unknown) => {
-    // Helm needs no right to the Secrets of a hook's namespace.
-    if (hasCode(error, "FORBIDDEN")) return [];
-    throw error;
-  });
+  return (await readLatestRevisions(cluster, namespace, signal).catch(ignoring("FORBIDDEN"))) ?? [];
 }

@@ -14,12 +14,7 @@ import {
 } from "../../../apply/internal.js";
 import { type Change, KubewrightError } from "../../../core/internal.js";
 import { asHelm, STOPS } from "../call.js";
-import {
-  type DeployOptions,
-  type Draft,
-  draftRevision,
-  type Propose,
-} from "../draft/draft.js";
+import { type DeployOptions, type Draft, draftRevision, type Propose } from "../draft/draft.js";
 import { History, learnStored } from "../history/history.js";
 import { inTurn, refusePending } from "../history/lock.js";
 import { plannedOwner, releaseOwner } from "../history/owner.js";
@@ -62,7 +57,7 @@ export async function deployRelease(
     const onFailure = (found: Failure): void => void (failure = found);
     try {
       return await asHelm(call, history.owner, options, async (run) => {
-const draft = await draftRevision(run, history, proposal, options);
+        const draft = await draftRevision(run, history, proposal, options);
         const patches = (await proposal.review?.(run, draft.objects)) ?? [];
         const write = await checkDraft(run, draft, { ...options, onFailure });
         for (const patch of patches) {

@@ -12,12 +12,11 @@ import {
 } from "../../../apply/internal.js";
 import { fieldAt } from "../../../manifest/internal.js";
 import { asHelm } from "../call.js";
-import { History, learnStored } from "../history/history.js";
+import { deleteRecords, History, learnStored } from "../history/history.js";
 import { inTurn, lockLatest, movedOn, refuseLatelyPending } from "../history/lock.js";
 import { membersOf } from "../history/manifest.js";
 import { releaseOwner } from "../history/owner.js";
 import { encodeRewrite, withInfo } from "../history/record.js";
-import { deleteRecords } from "../history/trim.js";
 import { type DueHook, dueHooks, plannedSuffix } from "../hooks/hooks.js";
 import { HookRunner, prepareHook } from "../hooks/runner.js";
 import type { UninstallOptions } from "../options.js";
@@ -97,7 +96,9 @@ function removeRelease(
       await lease.update(await encodeRewrite(leaving));
     }
     // The release's own namespace takes the records with it, so it is deleted after all else.
-    const ownNamespace = removals.filter((r) => isOwnNamespace(r.ref, owner) && r.verdict.action === "delete");
+    const ownNamespace = removals.filter(
+      (r) => isOwnNamespace(r.ref, owner) && r.verdict.action === "delete",
+    );
     const rest = removals.filter((removal) => !ownNamespace.includes(removal));
     const changes = await removeAll(run, rest);
     await giveBack(run, history, removals);

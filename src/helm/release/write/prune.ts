@@ -81,7 +81,11 @@ interface Pruning {
   readonly undoing?: Failure | undefined;
 }
 
-export function judgeDropped(run: Run, found: Survey, { dropped, undoing }: Pruning): Promise<Removal[]> {
+export function judgeDropped(
+  run: Run,
+  found: Survey,
+  { dropped, undoing }: Pruning,
+): Promise<Removal[]> {
   const { history, ownNamespace, crds, existingCrds, objects } = found;
   const targets = [...ownNamespace, ...crds, ...existingCrds, ...objects];
   const record = { ref: recordRef(history.owner, history.nextNumber) };

@@ -18,7 +18,7 @@ import {
 } from "../../../apply/internal.js";
 import {
   type Change,
-  hasCode,
+  ignoring,
   type KindRef,
   type KubeObject,
   KubewrightError,
@@ -123,10 +123,7 @@ async function refuseOtherDriver({ cluster, signal }: Run, owner: Owner): Promis
   const { name, namespace } = owner;
   const labelSelector = `owner=helm,name=${name},status!=uninstalled`;
   const query = { apiVersion: "v1", kind: "ConfigMap", namespace, labelSelector };
-  const [record] = await cluster.list(query, { signal }).catch((error: unknown) => {
-    if (hasCode(error, "FORBIDDEN")) return [];
-    throw error;
-  });
+  const [record] = (await cluster.list(query, { signal }).catch(ignoring("FORBIDDEN"))) ?? [];
   if (!record) return;
   throw new KubewrightError(
     "UNREADABLE_RECORD",

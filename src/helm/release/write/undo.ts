@@ -13,10 +13,9 @@ import {
 } from "../../../apply/internal.js";
 import { clip, type KubeObject, messageOf } from "../../../core/internal.js";
 import type { Draft } from "../draft/draft.js";
-import type { History } from "../history/history.js";
+import { type History, rollbackTargetOf, unlessOvertaken } from "../history/history.js";
 import { membersOf } from "../history/manifest.js";
 import type { Adoption } from "../history/record.js";
-import { rollbackTargetOf, unlessOvertaken } from "../history/trim.js";
 import type { Survey } from "./survey.js";
 
 /** What is needed to undo a revision that has failed. */

@@ -16,20 +16,19 @@ import {
 import type { Change, KubeObject } from "../../../core/internal.js";
 import { withSettings } from "../call.js";
 import type { Draft } from "../draft/draft.js";
-import type { History } from "../history/history.js";
+import { type History, retire, trimHistory } from "../history/history.js";
 import { lockLatest, lockNext } from "../history/lock.js";
 import { hideUnserved } from "../history/manifest.js";
 import { withContextMark } from "../history/owner.js";
 import {
-  type Ledger,
   encodeRecord,
   encodeRewrite,
+  type Ledger,
   ledgerOf,
   type ReleaseRecord,
   type Rewrite,
   withInfo,
 } from "../history/record.js";
-import { retire, trimHistory } from "../history/trim.js";
 import { type DueHook, dueHooks } from "../hooks/hooks.js";
 import { HookRunner } from "../hooks/runner.js";
 import type { RevisionOptions } from "../options.js";
@@ -178,9 +177,7 @@ async function checkRepair(call: Run, draft: Draft, options: DraftOptions): Prom
   const wasLocked = history.latest && isLocked(history.latest.secret);
   const needsLock = hasChanges || removals.some(willBeDeleted) || wasLocked;
   return async () => {
-    const changes = await (needsLock
-      ? lockLatest(call, history, repair)
-      : awaitUnchanged());
+    const changes = await (needsLock ? lockLatest(call, history, repair) : awaitUnchanged());
     if (!changes) return undefined;
     await retire(call, history, history.entries.slice(0, -1), options);
     return resultOf(draft, changes, []);
