@@ -1,7 +1,6 @@
 import {
   backoff,
   type Emit,
-  hasCode,
   KubewrightError,
   LONGEST_TIMER_MS,
   sleep,
@@ -14,6 +13,8 @@ import { ConnectionError } from "./transport/exchange.js";
 
 /** A cluster that has never answered is more likely misconfigured than restarting. */
 const FIRST_CONTACT_TIMEOUT_MS = 1_000;
+/** An unknown 500 may be permanent, so it is retried for only a few seconds. */
+const MOST_ATTEMPTS_ON_500 = 7;
 
 /** What the requests of one cluster share. */
 export interface Traffic {
@@ -76,13 +77,7 @@ export class Attempts {
     this.#outageSince = isOutage(error)
       ? Math.min(this.#outageSince, Math.max(this.#askedAt, health.downSince))
       : Infinity;
-    const delayMs = retryDelay(error, {
-      attempt,
-      repeatable: this.#request.repeatable,
-      hasTimeLeft: performance.now() - this.#outageSince < this.#outageLimitMs(),
-      renewed: hasCode(this.#lastFailure, "UNAUTHORIZED"),
-      restarting: health.restarting,
-    });
+    const delayMs = this.#delayAfter(error, attempt);
     if (delayMs === undefined) throw error;
     this.#lastFailure = error;
     emit({ type: "retry", reason: error.message, attempt, delayMs });
@@ -94,6 +89,29 @@ export class Attempts {
     if (isThrottled && !this.#limiter?.atFloor) this.#leavePlace();
     await sleep(delayMs, this.#signal);
     if (isThrottled) this.#leavePlace();
+  }
+
+  /** How long to wait before the next attempt, or `undefined` if there is to be none. */
+  #delayAfter(error: KubewrightError, attempt: number): number | undefined {
+    const { repeatable } = this.#request;
+    const hasTimeLeft = performance.now() - this.#outageSince < this.#outageLimitMs();
+    if (error instanceof ConnectionError) {
+      const isSafe = repeatable || error.stage !== "sent";
+      return error.code === "UNREACHABLE" && isSafe && hasTimeLeft ? backoff(attempt) : undefined;
+    }
+    if (!(error instanceof ApiError)) return undefined;
+    // Credentials are renewed once.
+    if (error.code === "UNAUTHORIZED") return this.#lastFailure?.code === error.code ? undefined : 0;
+    // A server that has just restarted forbids everything until it has read its roles.
+    if (error.code === "FORBIDDEN") {
+      return this.#traffic.health.restarting ? backoff(attempt) : undefined;
+    }
+
+    const asked = Math.min((error.retryAfterMs ?? 0) * (1 + Math.random() / 4), LONGEST_TIMER_MS);
+    const delayMs = Math.max(Math.ceil(asked), backoff(attempt));
+    if (hasStatus(error, 429)) return delayMs;
+    if (!repeatable || !hasTimeLeft || !isOutage(error)) return undefined;
+    return hasStatus(error, 500) && attempt >= MOST_ATTEMPTS_ON_500 ? undefined : delayMs;
   }
 
   #outageLimitMs(): number {
@@ -108,40 +126,6 @@ export class Attempts {
     if (this.#holdsPlace) this.#limiter?.release();
     this.#holdsPlace = false;
   }
-}
-
-/** An unknown 500 may be permanent, so it is retried for only a few seconds. */
-const MOST_ATTEMPTS_ON_500 = 7;
-
-/** The facts that decide whether a failed request is sent again. */
-interface RetryState {
-  /** The attempt that failed, counted from 1. */
-  readonly attempt: number;
-  readonly repeatable: boolean;
-  /** Whether the outage is still shorter than its timeout. */
-  readonly hasTimeLeft: boolean;
-  /** Whether the attempt before this one had its credentials refused. */
-  readonly renewed: boolean;
-  /** Whether the server was down a moment ago. It forbids everything until it has read its roles. */
-  readonly restarting: boolean;
-}
-
-/** How long to wait before the next attempt, or `undefined` if there is to be none. */
-function retryDelay(error: unknown, state: RetryState): number | undefined {
-  const { attempt, repeatable, hasTimeLeft, renewed, restarting } = state;
-  if (error instanceof ConnectionError) {
-    const isSafe = repeatable || error.stage !== "sent";
-    return error.code === "UNREACHABLE" && isSafe && hasTimeLeft ? backoff(attempt) : undefined;
-  }
-  if (!(error instanceof ApiError)) return undefined;
-  if (error.code === "UNAUTHORIZED") return renewed ? undefined : 0;
-  if (error.code === "FORBIDDEN") return restarting ? backoff(attempt) : undefined;
-
-  const asked = Math.min((error.retryAfterMs ?? 0) * (1 + Math.random() / 4), LONGEST_TIMER_MS);
-  const delayMs = Math.max(Math.ceil(asked), backoff(attempt));
-  if (hasStatus(error, 429)) return delayMs;
-  if (!repeatable || !hasTimeLeft || !isOutage(error)) return undefined;
-  return hasStatus(error, 500) && attempt >= MOST_ATTEMPTS_ON_500 ? undefined : delayMs;
 }
 
 /** A failure of the server or of the way to it, as opposed to an answer to the request. */

@@ -1,4 +1,4 @@
-import { func, type FunctionTable, TemplateError, withMustForms } from "../function.js";
+import { func, type FunctionTable, type TemplateFunction, TemplateError, withMustForms } from "../function.js";
 import { type Budget, checkDepth, checkItems } from "../limits.js";
 import {
   type Dict,
@@ -88,42 +88,32 @@ export const dictFunctions: FunctionTable = {
     return kept;
   }),
   dig: func(["...any"], dig),
-  ...withMustForms({
-    merge: func(["map", "...map"], (target, sources, budget) =>
-      unnamed(merge(target, sources, { overwrite: false, budget })),
-    ),
-    mergeOverwrite: func(["map", "...map"], (target, sources, budget) =>
-      unnamed(merge(target, sources, { overwrite: true, budget })),
-    ),
-  }),
+  ...withMustForms({ merge: merging(false), mergeOverwrite: merging(true) }),
 };
-
-interface MergeOptions {
-  /** Whether a source wins always, or only over what is empty: nil, `false`, 0, "", `[]`, `{}`. */
-  readonly overwrite: boolean;
-  readonly budget: Budget;
-}
 
 /**
  * Merges into `target` in place. Nothing is copied: a map that the target lacks is shared with its
- * source, so a later merge or `set` changes both. Charts depend on that, knowingly or not.
+ * source, so a later merge or `set` changes both. Charts depend on that. Without `overwrite`, a
+ * source replaces only what is empty: nil, `false`, 0, "", `[]` or `{}`.
  */
-function merge(target: Dict, sources: readonly Dict[], options: MergeOptions): Dict {
-  const result = isNil(target) && !sources.every(isNil) ? (new Map() as Dict) : target;
-  for (const source of sources) mergeInto(result, source, options, 0);
-  return result;
+function merging(overwrite: boolean): TemplateFunction {
+  return func(["map", "...map"], (target, sources, budget) => {
+    const result = isNil(target) && !sources.every(isNil) ? (new Map() as Dict) : target;
+    for (const source of sources) mergeInto(result, source, overwrite, budget);
+    return unnamed(result);
+  });
 }
 
-function mergeInto(target: Dict, source: Dict, options: MergeOptions, depth: number): void {
+function mergeInto(target: Dict, source: Dict, overwrite: boolean, budget: Budget, depth = 0): void {
   checkDepth(depth);
-  options.budget.spend(1 + source.size);
+  budget.spend(1 + source.size);
   for (const [key, incoming] of source) {
     const present = target.get(key);
     if (isDict(present) && isDict(incoming) && !isNil(present)) {
-      mergeInto(present, incoming, options, depth + 1);
+      mergeInto(present, incoming, overwrite, budget, depth + 1);
       if (present.size > 0) continue;
     }
-    if (options.overwrite || (incoming !== null && !isTrue(present))) target.set(key, incoming);
+    if (overwrite || (incoming !== null && !isTrue(present))) target.set(key, incoming);
   }
   checkItems(target.size);
 }
