@@ -57,10 +57,12 @@ export class ApiError extends KubewrightError {
 
   /** @internal */
   override masked(mask: (text: string) => string): this {
-    return Object.assign(super.masked(mask), {
+    const copy = super.masked(mask);
+    Object.assign(copy, {
       serverMessage: mask(this.serverMessage),
       causes: this.causes.map((cause) => ({ ...cause, message: mask(cause.message) })),
     });
+    return copy;
   }
 }
 

@@ -101,7 +101,8 @@ export class Attempts {
     }
     if (!(error instanceof ApiError)) return undefined;
     // Credentials are renewed once.
-    if (error.code === "UNAUTHORIZED") return this.#lastFailure?.code === error.code ? undefined : 0;
+    if (error.code === "UNAUTHORIZED")
+      return this.#lastFailure?.code === error.code ? undefined : 0;
     // A server that has just restarted forbids everything until it has read its roles.
     if (error.code === "FORBIDDEN") {
       return this.#traffic.health.restarting ? backoff(attempt) : undefined;

@@ -1,20 +1,7 @@
 // Downloads a file, such as a chart, from a server that is not the cluster's.
 import type { IncomingHttpHeaders } from "node:http";
-import { rootCertificates } from "node:tls";
-import { promisify } from "node:util";
-import { gunzip } from "node:zlib";
-import {
-  KubewrightError,
-  messageOf,
-  onAbort,
-  printable,
-  retry,
-  withDeadline,
-} from "../../core/internal.js";
-import { MIB } from "../../manifest/internal.js";
-import { chooseProxy, loginHeader } from "../config/proxy.js";
-import { dial } from "./dial.js";
-import { ConnectionError, Exchange } from "./exchange.js";
+import { KubewrightError, messageOf, printable, retry } from "../../core/internal.js";
+import { ConnectionError } from "./exchange.js";
 
 export interface Download {
   readonly url: URL;
@@ -39,7 +26,6 @@ export interface Reply {
 
 const MAX_REDIRECTS = 10;
 const RETRIES = { attempts: 3, firstDelayMs: 250 };
-const SILENCE_MS = 30_000;
 const REDIRECTS = [301, 302, 303, 307, 308];
 const TRANSIENT_STATUSES = [408, 429, 500, 502, 503, 504];
 
@@ -103,81 +89,12 @@ export function downloadFailed(url: URL, reason: string): KubewrightError {
 
 /** Throws a `ServerDownError` if another attempt may succeed. */
 async function getOnce(request: Download, url: URL, authorization?: string): Promise<Reply> {
-  const headers = {
-    accept: request.accept ?? "*/*",
-    "user-agent": "kubewright",
-    ...(request.compress && { "accept-encoding": "gzip" }),
-    ...(authorization !== undefined && { authorization }),
-  };
-  // The end of this scope closes the connection, even if the body is unread.
-  const reply = await withDeadline(
-    { signal: request.signal, timeoutMs: Infinity },
-    async (signal) => {
-      const exchange = await send(url, headers, { ...request, signal });
-      await exchange.head();
-      const body = exchange.status === 200 ? await readBody(exchange, request) : Buffer.alloc(0);
-      return { url, status: exchange.status, headers: exchange.headers, body };
-    },
-  ).catch((error: unknown) => {
+  const { get } = await import("./get.js");
+  const reply = await get(request, url, authorization).catch((error: unknown) => {
     throw asDownloadError(error, url);
   });
   if (TRANSIENT_STATUSES.includes(reply.status)) throw statusError(reply);
   return reply;
-}
-
-/** Sends a GET on a connection of its own, through the proxy that the environment names. */
-async function send(
-  url: URL,
-  headers: Readonly<Record<string, string>>,
-  { certificateAuthority: ca, signal }: Download,
-): Promise<Exchange> {
-  const { Http1Channel } = await import("./http1-channel.js");
-  const proxy = chooseProxy(url, undefined, process.env);
-  // Many proxies tunnel only to port 443, so they are asked to forward plain HTTP instead.
-  const forwarder =
-    url.protocol === "http:" && proxy?.protocol.startsWith("http") ? proxy : undefined;
-  const connection = {
-    proxy: forwarder ? undefined : proxy,
-    certificateAuthority: ca && [...rootCertificates, ca].join("\n"),
-    insecureSkipTlsVerify: false,
-  };
-  const socket = await dial(
-    { server: forwarder ?? url, connection, connectTimeoutMs: SILENCE_MS, http1Only: true },
-    signal,
-  );
-  onAbort(signal, () => socket.destroy());
-  signal.throwIfAborted();
-  const request = {
-    method: "GET",
-    path: (forwarder ? url.origin : "") + url.pathname + url.search,
-    headers: { ...headers, connection: "close", ...(forwarder && loginHeader(forwarder)) },
-  };
-  const options = { server: url, signal, silenceMs: SILENCE_MS };
-  return new Exchange(new Http1Channel(socket, url), request, options);
-}
-
-async function readBody(
-  exchange: Exchange,
-  { url, compress, maxBytes }: Download,
-): Promise<Buffer> {
-  const tooLarge = (): KubewrightError =>
-    new KubewrightError(
-      "LIMIT_EXCEEDED",
-      `${describeUrl(url)} is over ${maxBytes / MIB} MiB, which is the limit. Check the address.`,
-    );
-  if (Number(exchange.headers["content-length"]) > maxBytes) throw tooLarge();
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of exchange.chunks()) {
-    size += chunk.length;
-    if (size > maxBytes) throw tooLarge();
-    chunks.push(chunk);
-  }
-  const body = Buffer.concat(chunks);
-  if (!compress || exchange.headers["content-encoding"] !== "gzip") return body;
-  return promisify(gunzip)(body, { maxOutputLength: maxBytes }).catch((error: unknown) => {
-    throw error instanceof RangeError ? tooLarge() : error;
-  });
 }
 
 /** The transport's errors give advice about a cluster and its kubeconfig, which does not fit here. */

@@ -1,4 +1,10 @@
-import { func, type FunctionTable, type TemplateFunction, TemplateError, withMustForms } from "../function.js";
+import {
+  func,
+  type FunctionTable,
+  type TemplateFunction,
+  TemplateError,
+  withMustForms,
+} from "../function.js";
 import { type Budget, checkDepth, checkItems } from "../limits.js";
 import {
   type Dict,
@@ -104,7 +110,13 @@ function merging(overwrite: boolean): TemplateFunction {
   });
 }
 
-function mergeInto(target: Dict, source: Dict, overwrite: boolean, budget: Budget, depth = 0): void {
+function mergeInto(
+  target: Dict,
+  source: Dict,
+  overwrite: boolean,
+  budget: Budget,
+  depth = 0,
+): void {
   checkDepth(depth);
   budget.spend(1 + source.size);
   for (const [key, incoming] of source) {
