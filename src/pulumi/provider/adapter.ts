@@ -4,13 +4,13 @@ import {
   type CallResult,
   type ErrorCode,
   hasCode,
+  KubewrightError,
   type ObjectRef,
 } from "../../core/internal.js";
 import { formatRef } from "../../manifest/internal.js";
 import type { ClusterOptions, ResourceOptions, ResourceTable } from "../inputs/options.js";
 import type { AnyForms, Forms, Properties, Signature } from "../inputs/wire.js";
 import { type Clusters, warn } from "./session.js";
-import { publicReason } from "./state.js";
 
 /** Names a set or a release. */
 export interface NamespacedName {
@@ -154,4 +154,10 @@ export function findDrift(adapter: Adapter, job: Job, isAlone: boolean): Promise
 
 export async function contextNamespace({ cluster, signal }: Run): Promise<string> {
   return (await cluster.connection(signal)).namespace ?? "default";
+}
+
+/** For what Pulumi stores unencrypted. A message from a server or a chart may quote a secret. */
+export function publicReason(error: Error): string {
+  if (!(error instanceof KubewrightError)) return error.name;
+  return error.ref ? `${error.code} ${formatRef(error.ref)}` : error.code;
 }

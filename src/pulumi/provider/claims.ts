@@ -24,18 +24,14 @@ const LIST_PREFIX = "objects-v1.";
  * target. So only the last resource to be deleted removes the target.
  */
 export class Claims {
-  readonly #cluster: Cluster;
-  readonly #ref: ObjectRef;
-  readonly #call: CallOptions;
-
-  constructor(cluster: Cluster, ref: ObjectRef, call: CallOptions) {
-    this.#cluster = cluster;
-    this.#ref = ref;
-    this.#call = call;
-  }
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly ref: ObjectRef,
+    private readonly call: CallOptions,
+  ) {}
 
   async read(): Promise<Claim[]> {
-    return claimsIn(await this.#cluster.get(this.#ref, this.#call));
+    return claimsIn(await this.cluster.get(this.ref, this.call));
   }
 
   async add(claim: Claim, displaced: readonly Claim[]): Promise<void> {
@@ -48,7 +44,7 @@ export class Claims {
       });
     } catch (error) {
       if (!hasCode(error, "NOT_FOUND")) throw error;
-      const { apiVersion, kind, name, namespace } = this.#ref;
+      const { apiVersion, kind, name, namespace } = this.ref;
       const metadata = { name, namespace, annotations };
       const data = objects === undefined ? undefined : { [LIST_PREFIX + claim.id]: objects };
       // With a manager for each claim, two first claims at once do not erase each other.
@@ -64,7 +60,7 @@ export class Claims {
         metadata: { annotations: { [PREFIX + id]: null } },
         data: { [LIST_PREFIX + id]: null },
       });
-      if (left.length === 0) await this.#cluster.delete(this.#ref, this.#call);
+      if (left.length === 0) await this.cluster.delete(this.ref, this.call);
       return left;
     } catch (error) {
       if (hasCode(error, "NOT_FOUND")) return [];
@@ -75,7 +71,7 @@ export class Claims {
   /** For people: who holds these claims, and where that is written. */
   describe(claims: readonly Claim[]): string {
     const owners = printable(claims.map(({ owner }) => owner).join(", "));
-    return `${owners}, as the annotations of ${formatRef(this.#ref)} record`;
+    return `${owners}, as the annotations of ${formatRef(this.ref)} record`;
   }
 
   /** The claims that `own` replaces. Throws if one is another stack's, unless `adopt` is on. */
@@ -88,7 +84,7 @@ export class Claims {
         "OWNED_BY_OTHER",
         `Another stack manages this already: ${this.describe(foreign)}. Choose another name or ` +
           "namespace, or pass adopt: true to take it over.",
-        { ref: this.#ref },
+        { ref: this.ref },
       );
     }
     // A claim with the same owner comes from a replaced resource, or from a create that was killed.
@@ -96,8 +92,8 @@ export class Claims {
   }
 
   #patch(patch: object, options?: PatchOptions): Promise<Claim[]> {
-    return withRun(this.#cluster, this.#call, async (run) =>
-      claimsIn(await patchFields(run, this.#ref, patch, options)),
+    return withRun(this.cluster, this.call, async (run) =>
+      claimsIn(await patchFields(run, this.ref, patch, options)),
     );
   }
 }
@@ -138,51 +134,47 @@ export function claimsOn(adapter: Adapter, { clusters, target, options }: Job): 
 
 /** One create or update: checks the claims on the target, applies it, and claims it. */
 export class ClaimedApply {
-  readonly #adapter: Adapter;
-  readonly #job: Job;
-  readonly #claim: Claim;
-  /** True for a create, and for an update that starts over on a new cluster. */
-  readonly #isNew: boolean;
   #found: readonly FoundClaims[] = [];
   /** Whether the target was there before this operation. `admit` finds out. */
   existed = true;
 
-  constructor(adapter: Adapter, job: Job, claim: Claim, isNew: boolean) {
-    this.#adapter = adapter;
-    this.#job = job;
-    this.#claim = claim;
-    this.#isNew = isNew;
-  }
+  constructor(
+    private readonly adapter: Adapter,
+    private readonly job: Job,
+    private readonly own: Claim,
+    /** True for a create, and for an update that starts over on a new cluster. */
+    private readonly isNew: boolean,
+  ) {}
 
   /** Refuses what the resource may not take. It writes nothing. */
   async admit(): Promise<void> {
-    const { adopt = false } = this.#job.options;
+    const { adopt = false } = this.job.options;
     // Reads the claims first, so that one counts as stale only if the target was missing after that.
     let reads = await this.#read();
-    this.existed = await inRun(this.#job, (run) => this.#adapter.exists(run, this.#job));
+    this.existed = await inRun(this.job, (run) => this.adapter.exists(run, this.job));
     const isUnclaimed = (): boolean => reads.every(({ found }) => found.length === 0);
     // Another resource may have made the claim and the target between the two reads.
     if (this.existed && isUnclaimed()) reads = await this.#read();
-    if (this.existed && this.#isNew && !adopt && isUnclaimed()) this.#refuseForeign();
+    if (this.existed && this.isNew && !adopt && isUnclaimed()) this.#refuseForeign();
     this.#found = reads.map(({ claims, found }) => {
-      const rest = found.filter(({ id }) => id !== this.#claim.id);
-      const displaced = this.existed ? claims.displacedBy(this.#claim, found, adopt) : rest;
+      const rest = found.filter(({ id }) => id !== this.own.id);
+      const displaced = this.existed ? claims.displacedBy(this.own, found, adopt) : rest;
       return { claims, displaced, others: rest.filter((claim) => !displaced.includes(claim)) };
     });
-    if (!(this.#isNew && adopt)) await this.#refuseHarm();
+    if (!(this.isNew && adopt)) await this.#refuseHarm();
   }
 
   /** Applies, claims the result, and prunes what no resource needs any more. */
   async apply(): Promise<Properties> {
-    const [adapter, job] = [this.#adapter, this.#job];
+    const { adapter, job } = this;
     // A new resource is never alone: another may be creating the same target, and have no claim yet.
-    const isAlone = !this.#isNew && this.#found.every(({ others }) => others.length === 0);
+    const isAlone = !this.isNew && this.#found.every(({ others }) => others.length === 0);
     const results = await this.#claimingEarly(() => applyStep(adapter, job, isAlone));
     await this.claim(adapter.shares?.objectsOf(job.options, results));
     for (const { claims, others } of this.#found) {
-      if (!this.#isNew && others.length > 0) {
+      if (!this.isNew && others.length > 0) {
         const sharers = claims.describe(others);
-        warn(`${this.#claim.owner} overwrites what it shares with ${sharers}. Keep one of them.`);
+        warn(`${this.own.owner} overwrites what it shares with ${sharers}. Keep one of them.`);
       }
       if (isAlone || !this.existed) continue;
       await inRun(job, async (run) => adapter.shares?.pruneUnclaimed(run, job, claims));
@@ -191,7 +183,7 @@ export class ClaimedApply {
   }
 
   async claim(objects?: readonly string[]): Promise<void> {
-    const claim = { ...this.#claim, objects };
+    const claim = { ...this.own, objects };
     // If the target was missing, the early claim has removed the stale ones. Any others are new.
     const adding = this.#found.map(({ claims, displaced }) =>
       claims.add(claim, this.existed ? displaced : []),
@@ -202,7 +194,7 @@ export class ClaimedApply {
   /** For a create that made nothing. */
   async withdraw(): Promise<void> {
     if (this.existed) return;
-    await Promise.all(this.#found.map(({ claims }) => claims.withdraw(this.#claim.id)));
+    await Promise.all(this.#found.map(({ claims }) => claims.withdraw(this.own.id)));
   }
 
   /**
@@ -211,18 +203,18 @@ export class ClaimedApply {
    */
   async #claimingEarly<R>(work: () => Promise<R>): Promise<R> {
     // Not for a rename: if that is killed, its claim would stop the old resource from deleting.
-    if (this.existed && this.#isNew) return work();
+    if (this.existed && this.isNew) return work();
     const attempt = async (): Promise<boolean> => {
       const adding = this.#found.map(({ claims, displaced }) =>
-        claims.add(this.#claim, this.existed ? [] : displaced),
+        claims.add(this.own, this.existed ? [] : displaced),
       );
       // The work may create the claim's namespace. Any other error comes again with the final claim.
       return (await Promise.allSettled(adding)).every(({ status }) => status === "fulfilled");
     };
     let isClaimed = attempt();
     await isClaimed;
-    const namespaces = this.#adapter.claimsRefs(this.#job.target).map(({ namespace }) => namespace);
-    const stop = this.#job.clusters[0].on("change", ({ change: { ref } }) => {
+    const namespaces = this.adapter.claimsRefs(this.job.target).map(({ namespace }) => namespace);
+    const stop = this.job.clusters[0].on("change", ({ change: { ref } }) => {
       if (ref.kind !== "Namespace" || !namespaces.includes(ref.name)) return;
       isClaimed = isClaimed.then((isDone) => isDone || attempt());
     });
@@ -235,12 +227,12 @@ export class ClaimedApply {
   }
 
   #read(): Promise<{ claims: Claims; found: Claim[] }[]> {
-    const all = claimsOn(this.#adapter, this.#job);
+    const all = claimsOn(this.adapter, this.job);
     return Promise.all(all.map(async (claims) => ({ claims, found: await claims.read() })));
   }
 
   #refuseForeign(): void {
-    const name = this.#adapter.nameIfForeign(this.#job);
+    const name = this.adapter.nameIfForeign(this.job);
     if (name === undefined) return;
     throw new KubewrightError(
       "OWNED_BY_OTHER",
@@ -252,7 +244,7 @@ export class ClaimedApply {
   async #refuseHarm(): Promise<void> {
     const shared = this.#found.find(({ others }) => others.length > 0);
     if (!shared) return;
-    const harm = await inRun(this.#job, async (run) => this.#adapter.findHarm?.(run, this.#job));
+    const harm = await inRun(this.job, async (run) => this.adapter.findHarm?.(run, this.job));
     if (!harm) return;
     throw new KubewrightError(
       "OWNED_BY_OTHER",

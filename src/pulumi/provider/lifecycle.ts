@@ -1,39 +1,55 @@
 import { createHash, randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import type { dynamic } from "@pulumi/pulumi";
-import { changesAnything, KubewrightError } from "../../core/internal.js";
+import { changesAnything, KubewrightError, messageOf, parseOptions } from "../../core/internal.js";
 import { stringifyJson } from "../../manifest/internal.js";
 import { CLUSTER_OPTIONS, type ResourceOptions, SOURCE_KEYS } from "../inputs/options.js";
-import { decodeOptions, formOf, isUnknown, type Properties } from "../inputs/wire.js";
-import { type Adapter, findDrift, inRun, type Job } from "./adapter.js";
-import { checkInputs } from "./check.js";
+import {
+  decodeOptions,
+  formOf,
+  isUnknown,
+  type Properties,
+  refuseOtherKeys,
+} from "../inputs/wire.js";
+import { type Adapter, findDrift, inRun, type Job, publicReason } from "./adapter.js";
 import { ClaimedApply, claimsOn } from "./claims.js";
-import { isAnotherCluster, type Loss, Session, warn } from "./session.js";
-import { partialFailure, type State, stateOf, toOutputs } from "./state.js";
+import {
+  checkSource,
+  type ClusterId,
+  isAnotherCluster,
+  type Loss,
+  Session,
+  warn,
+} from "./session.js";
 
 const CONNECTION_KEYS = [...Object.keys(CLUSTER_OPTIONS), "remote"];
 /** A preview only reads the cluster's UID, and goes on without it after this time. */
 const DIFF_CALL = { timeoutMs: 20_000 };
+const FORMAT_VERSION = 1;
 const MOST_DRIFT_LINES = 20;
 const HALF_LOST = "one of the two clusters is lost";
 
+/** What the lifecycle knows of a resource. It is stored as the output `state`. */
+interface State {
+  /** Anything but `ready` makes the next diff ask for an update. */
+  readonly status: "ready" | "drifted" | "failed";
+  readonly clusters: readonly ClusterId[];
+  readonly target: unknown;
+}
+
 /** The dynamic provider of one kind of resource. */
 export class Lifecycle implements dynamic.ResourceProvider {
-  readonly #adapter: Adapter;
-
-  constructor(adapter: Adapter) {
-    this.#adapter = adapter;
-  }
+  constructor(private readonly adapter: Adapter) {}
 
   async check(_olds: Properties, inputs: Properties): Promise<dynamic.CheckResult> {
-    return { inputs, failures: await checkInputs(this.#adapter, inputs) };
+    return { inputs, failures: await checkInputs(this.adapter, inputs) };
   }
 
   async diff(_id: string, olds: Properties, news: Properties): Promise<dynamic.DiffResult> {
     const state = stateOf(olds);
     const options = this.#decode(news);
     const changed = await this.#changedKeys(olds, news);
-    const replaces = this.#adapter
+    const replaces = this.adapter
       .movedBy(options, state.target)
       .filter((key) => !isUnknown(news[key]));
     const sources = changedSources(olds, news);
@@ -54,10 +70,10 @@ export class Lifecycle implements dynamic.ResourceProvider {
       const clusters = await session.identify();
       const start = { clusters: session.clusters, options, target: undefined, outputs: {} };
       const target = await inRun(start, async (run) =>
-        this.#adapter.locate(run, start, claim.owner),
+        this.adapter.locate(run, start, claim.owner),
       );
       const job = { ...start, target };
-      const claimed = new ClaimedApply(this.#adapter, job, claim, true);
+      const claimed = new ClaimedApply(this.adapter, job, claim, true);
       await claimed.admit();
       try {
         const results = await this.#apply(claimed, options);
@@ -70,7 +86,7 @@ export class Lifecycle implements dynamic.ResourceProvider {
           (!claimed.existed && (await this.#exists(job).catch(() => true)));
         await (isOurs ? claimed.claim() : claimed.withdraw()).catch(() => undefined);
         if (!isOurs) throw error;
-        throw partialFailure(this.#adapter, error, { id: claim.id, inputs, clusters, target });
+        throw partialFailure(this.adapter, error, { id: claim.id, inputs, clusters, target });
       }
     });
   }
@@ -87,7 +103,7 @@ export class Lifecycle implements dynamic.ResourceProvider {
     // Whoever edits a field becomes its manager, so it takes force to put it back.
     const { drift } = olds as { drift?: string[] };
     const options = { ...(drift?.length && { force: true }), ...this.#decode(news) };
-    const [moved] = this.#adapter.movedBy(options, state.target);
+    const [moved] = this.adapter.movedBy(options, state.target);
     if (moved) throw new KubewrightError("INVALID_OPTION", `A new ${moved} needs a replacement.`);
     const isReconnected = changed.some((key) => CONNECTION_KEYS.includes(key));
     return this.#inSession(options, async (session) => {
@@ -109,7 +125,7 @@ export class Lifecycle implements dynamic.ResourceProvider {
         const job = { clusters: session.clusters, options, target, outputs: olds };
         target = await this.#retarget(job);
         const claim = { id, owner: String(news.owner) };
-        const claimed = new ClaimedApply(this.#adapter, { ...job, target }, claim, isStartOver);
+        const claimed = new ClaimedApply(this.adapter, { ...job, target }, claim, isStartOver);
         await claimed.admit();
         clusters = current;
         const results = await this.#apply(claimed, options);
@@ -117,7 +133,7 @@ export class Lifecycle implements dynamic.ResourceProvider {
       } catch (error) {
         if (!clusters) throw error;
         const inputs = { ...news, drift };
-        throw partialFailure(this.#adapter, error, { id, inputs, clusters, target });
+        throw partialFailure(this.adapter, error, { id, inputs, clusters, target });
       }
     });
   }
@@ -133,7 +149,7 @@ export class Lifecycle implements dynamic.ResourceProvider {
       if (isLost.every(Boolean)) return undefined;
       // What is left on the other cluster is still to be deleted.
       if (isLost.includes(true)) return state.status === "failed" ? olds : withDrift([HALF_LOST]);
-      const allClaims = claimsOn(this.#adapter, job);
+      const allClaims = claimsOn(this.adapter, job);
       if (!(await this.#exists(job))) {
         // A leftover claim would make another tool's later target of this name look like ours.
         await Promise.allSettled(allClaims.map((each) => each.withdraw(id)));
@@ -144,22 +160,22 @@ export class Lifecycle implements dynamic.ResourceProvider {
       const claims = await Promise.all(allClaims.map((each) => each.read()));
       const isAlone = claims.flat().every((claim) => claim.id === id);
       const target = await this.#retarget(job);
-      return withDrift(await findDrift(this.#adapter, { ...job, target }, isAlone));
+      return withDrift(await findDrift(this.adapter, { ...job, target }, isAlone));
     });
     return props ? { id, props } : {};
   }
 
   delete(id: string, olds: Properties): Promise<void> {
     return this.#withRecorded(olds, async (job, isLost) => {
-      for (const [index, claims] of claimsOn(this.#adapter, job).entries()) {
+      for (const [index, claims] of claimsOn(this.adapter, job).entries()) {
         if (isLost[index]) continue;
         const others = await claims.withdraw(id);
         if (others.length > 0) {
-          await inRun(job, async (run) => this.#adapter.shares?.pruneUnclaimed(run, job, claims));
+          await inRun(job, async (run) => this.adapter.shares?.pruneUnclaimed(run, job, claims));
           warn(`Nothing was deleted that is still in use by ${claims.describe(others)}.`);
           continue;
         }
-        await inRun(job, (run) => this.#adapter.destroy(run, job, index));
+        await inRun(job, (run) => this.adapter.destroy(run, job, index));
       }
     });
   }
@@ -192,7 +208,7 @@ export class Lifecycle implements dynamic.ResourceProvider {
 
   /** A failed state holds no content, so its content always looks changed. */
   #isOptionAlone(changed: readonly string[], { status }: State): boolean {
-    const { forms } = this.#adapter;
+    const { forms } = this.adapter;
     const known = changed.filter(
       (key) => status !== "failed" || !(key === "filesDigest" || formOf(forms, key).isContent),
     );
@@ -219,20 +235,20 @@ export class Lifecycle implements dynamic.ResourceProvider {
     options: ResourceOptions,
     task: (session: Session) => Promise<R>,
   ): Promise<R> {
-    const session = new Session(options, this.#adapter.remote?.(options));
+    const session = new Session(options, this.adapter.remote?.(options));
     try {
       return await task(session);
     } finally {
-      await session.close();
+      await Promise.all(session.clusters.map((cluster) => cluster.close()));
     }
   }
 
   #exists(job: Job): Promise<boolean> {
-    return inRun(job, (run) => this.#adapter.exists(run, job));
+    return inRun(job, (run) => this.adapter.exists(run, job));
   }
 
   #retarget(job: Job): Promise<unknown> {
-    return inRun(job, async (run) => (await this.#adapter.retarget?.(run, job)) ?? job.target);
+    return inRun(job, async (run) => (await this.adapter.retarget?.(run, job)) ?? job.target);
   }
 
   async #apply(claimed: ClaimedApply, options: ResourceOptions): Promise<Properties> {
@@ -242,7 +258,7 @@ export class Lifecycle implements dynamic.ResourceProvider {
   }
 
   async #changedKeys(olds: Properties, news: Properties): Promise<string[]> {
-    const keys = [...Object.keys(this.#adapter.table), "owner"];
+    const keys = [...Object.keys(this.adapter.table), "owner"];
     const changed = differing(keys, olds, news);
     if (keys.some((key) => isUnknown(news[key]))) return changed;
     const filesDiffer = await this.#filesDiffer(this.#decode(news), olds);
@@ -255,13 +271,13 @@ export class Lifecycle implements dynamic.ResourceProvider {
   }
 
   async #digest(options: ResourceOptions): Promise<string | undefined> {
-    const content = await this.#adapter.readFiles?.(options);
+    const content = await this.adapter.readFiles?.(options);
     if (content === undefined) return undefined;
     return createHash("sha256").update(stringifyJson(content)).digest("hex");
   }
 
   #decode(properties: Properties): ResourceOptions {
-    const { forms, table } = this.#adapter;
+    const { forms, table } = this.adapter;
     return decodeOptions(forms, Object.keys(table), properties);
   }
 }
@@ -278,4 +294,70 @@ function differing(
   news: Properties = {},
 ): string[] {
   return keys.filter((key) => !isDeepStrictEqual(olds[key] ?? null, news[key] ?? null));
+}
+
+function stateOf(outputs: Properties): State {
+  const { formatVersion, ...state } = (outputs.state ?? {}) as State & { formatVersion?: unknown };
+  if (formatVersion === FORMAT_VERSION) return state;
+  throw new KubewrightError(
+    "UNREADABLE_RECORD",
+    `The resource's state has format ${String(formatVersion)}, and this kubewright reads ` +
+      `${FORMAT_VERSION}. Upgrade kubewright.`,
+  );
+}
+
+/**
+ * A refresh and a destroy are given only the outputs, so these repeat the inputs. They keep their
+ * names, by which Pulumi knows which are secret.
+ */
+function toOutputs(properties: Properties, state: State): Properties {
+  const outputs = { drift: [], ...properties, state: { formatVersion: FORMAT_VERSION, ...state } };
+  // Pulumi fails the call, after its work is done, if any output holds an `undefined`.
+  return JSON.parse(JSON.stringify(outputs)) as Properties;
+}
+
+/** An error that makes Pulumi record the resource as created but not yet working. */
+function partialFailure(
+  { forms }: Adapter,
+  cause: unknown,
+  { id, inputs, ...place }: Omit<State, "status"> & { id: string; inputs: Properties },
+): Error {
+  // Leaves out manifests and values, since these travel in an HTTP/2 trailer, which is small.
+  const small = Object.entries(inputs).filter(([key]) => !formOf(forms, key).isContent);
+  const properties = toOutputs(Object.fromEntries(small), { status: "failed", ...place });
+  // Pulumi shows only the error's `reasons`, which hold no more than a code.
+  warn(messageOf(cause));
+  const error = cause instanceof KubewrightError ? cause.amend({}) : (cause as Error);
+  return Object.assign(error, { id, properties, reasons: [publicReason(error)] });
+}
+
+/** Everything that is wrong with the inputs, as far as they are known. It asks no cluster. */
+async function checkInputs(adapter: Adapter, inputs: Properties): Promise<dynamic.CheckFailure[]> {
+  const { kind, table, forms } = adapter;
+  const failures: dynamic.CheckFailure[] = [];
+  const run = async (property: string, check: () => unknown): Promise<void> => {
+    try {
+      await check();
+    } catch (error) {
+      failures.push({ property, reason: messageOf(error) });
+    }
+  };
+  // A transformation can add a key after the constructor has seen them.
+  for (const key of Object.keys(inputs)) {
+    if (key === "owner" || key.startsWith("__")) continue;
+    await run(key, () => refuseOtherKeys(adapter, { [key]: true }));
+  }
+  const unknown = new Set(Object.keys(inputs).filter((key) => isUnknown(inputs[key])));
+  for (const [key, parse] of Object.entries(table).filter(([each]) => !unknown.has(each))) {
+    await run(key, () => parseOptions(kind, decodeOptions(forms, [key], inputs), { [key]: parse }));
+  }
+  const invalid = failures.map(({ property }) => property);
+  const valid = Object.keys(table).filter((key) => !invalid.includes(key));
+  const options = decodeOptions(forms, valid, inputs);
+  if (!unknown.has("kubeconfig") && !unknown.has("kubeconfigPath")) {
+    await run("kubeconfig", () => checkSource(options));
+  }
+  const checks = adapter.checks?.(options, new Set([...unknown, ...invalid])) ?? {};
+  for (const [property, check] of Object.entries(checks)) await run(property, check);
+  return failures;
 }

@@ -1,13 +1,7 @@
 import { log } from "@pulumi/pulumi";
-import { CONNECT_OPTIONS } from "../../client/internal.js";
+import { checkOptions, CONNECT_OPTIONS } from "../../client/internal.js";
 import { type Cluster, connect } from "../../cluster.js";
-import {
-  type CallOptions,
-  type ErrorCode,
-  hasCode,
-  KubewrightError,
-  type ObjectRef,
-} from "../../core/internal.js";
+import { type ErrorCode, hasCode, KubewrightError, type ObjectRef } from "../../core/internal.js";
 import { formatRef, identityOf } from "../../manifest/internal.js";
 import { type ClusterOptions, optionsFor, type ResourceOptions } from "../inputs/options.js";
 
@@ -37,12 +31,12 @@ const SIGNS_OF_LOSS: readonly ErrorCode[] = [
 export class Session {
   readonly clusters: Clusters;
   readonly #identifyBy: readonly (ObjectRef | undefined)[];
-  readonly #call: CallOptions;
+  readonly #timeoutMs: number | undefined;
 
   constructor(own: ResourceOptions, remote: ClusterOptions | undefined) {
     this.clusters = remote ? [open(own), open(remote)] : [open(own)];
     this.#identifyBy = [own.identifyBy, remote?.identifyBy];
-    this.#call = { timeoutMs: own.timeoutMs };
+    this.#timeoutMs = own.timeoutMs;
   }
 
   async waitUntilReachable(timeoutMs: number): Promise<void> {
@@ -76,13 +70,9 @@ export class Session {
     );
   }
 
-  async close(): Promise<void> {
-    await Promise.all(this.clusters.map((cluster) => cluster.close()));
-  }
-
   async #uidOf(cluster: Cluster, ref: ObjectRef): Promise<string | undefined> {
     try {
-      return (await cluster.get(ref, this.#call))?.metadata.uid;
+      return (await cluster.get(ref, { timeoutMs: this.#timeoutMs }))?.metadata.uid;
     } catch (error) {
       if (!hasCode(error, "FORBIDDEN")) throw error;
       const remedy =
@@ -125,4 +115,14 @@ function open(options: ClusterOptions): Cluster {
 /** Pulumi shows this among the diagnostics of the run. */
 export function warn(message: string): void {
   void log.warn(message);
+}
+
+/** `connect` refuses this too, but only once a run is under way. */
+export function checkSource(options: ClusterOptions): void {
+  try {
+    checkOptions(options);
+  } catch (error) {
+    if (!(error instanceof KubewrightError)) throw error;
+    throw error.amend({ message: `${error.message} No other cluster is used in its place.` });
+  }
 }

@@ -72,6 +72,8 @@ const INSTALL: Table<CiliumOptions & CiliumInstallOptions> = {
   ...CILIUM_INSTALL_OPTIONS,
 };
 
+const UNINSTALL: Table<CiliumOptions> = { ...CILIUM_OPTIONS, ...CILIUM_UNINSTALL_OPTIONS };
+
 export const ciliumInstallAdapter: Adapter<CiliumResourceOptions, NamespacedName, CiliumResult> = {
   ...RELEASE_ADAPTER,
   kind: "CiliumInstall",
@@ -92,10 +94,7 @@ export const ciliumInstallAdapter: Adapter<CiliumResourceOptions, NamespacedName
     revision,
     restartNeeded,
   }),
-  destroy: (run, { options }) =>
-    ciliumStep(
-      parseFor<CiliumOptions>({ ...CILIUM_OPTIONS, ...CILIUM_UNINSTALL_OPTIONS }, options),
-    ).destroy(run),
+  destroy: (run, { options }) => ciliumStep(parseFor(UNINSTALL, options)).destroy(run),
 };
 
 export function releaseMovedBy(options: CiliumOptions, target: NamespacedName): string[] {

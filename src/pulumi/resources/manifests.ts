@@ -101,16 +101,13 @@ type SetJob = Job<ManifestsOptions, SetTarget>;
 const MANIFESTS: Form = {
   ...SECRET_CONTENT,
   itemwise: true,
-  encode: (value) => (Array.isArray(value) ? value.map(toText) : toText(value)),
-  decode: (wire) => (Array.isArray(wire) ? wire.map(knownText) : knownText(wire)),
+  encode: (value) =>
+    eachItem(value, (item) => (typeof item === "string" ? item : stringifyJson(item))),
+  decode: (wire) => eachItem(wire, (item) => (isUnknown(item) ? "" : item)),
 };
 
-function toText(manifest: unknown): string {
-  return typeof manifest === "string" ? manifest : stringifyJson(manifest);
-}
-
-function knownText(wire: unknown): unknown {
-  return isUnknown(wire) ? "" : wire;
+function eachItem(value: unknown, change: (item: unknown) => unknown): unknown {
+  return Array.isArray(value) ? value.map(change) : change(value);
 }
 
 export const manifestsAdapter: Adapter<ManifestsOptions, SetTarget, ObjectRef[]> = {
@@ -142,15 +139,8 @@ export const manifestsAdapter: Adapter<ManifestsOptions, SetTarget, ObjectRef[]>
 
   readFiles: async ({ files }) => (files === undefined ? undefined : readManifests(files)),
 
-  async locate(run, { options }, owner) {
-    const { name, namespace } = await chooseSet(run, options, owner);
-    const isStated = options.namespace !== undefined;
-    return { name, namespace, objectNamespace: isStated ? undefined : await contextNamespace(run) };
-  },
-  async retarget(run, job) {
-    const isStated = job.options.namespace !== undefined;
-    return { ...job.target, objectNamespace: isStated ? undefined : await lastNamespace(run, job) };
-  },
+  locate: chooseSet,
+  retarget: async (run, job) => ({ ...job.target, objectNamespace: await lastNamespace(run, job) }),
   movedBy: ({ set, setNamespace }, { name, namespace }) => [
     ...((set ?? name) === name ? [] : ["set"]),
     ...((setNamespace ?? namespace) === namespace ? [] : ["setNamespace"]),
@@ -238,8 +228,10 @@ function digestOf(identity: string): string {
   return createHash("sha256").update(identity).digest("base64url").slice(0, 8);
 }
 
-/** Where the last apply put the objects that name no namespace. */
-async function lastNamespace(run: Run, { options, target, outputs }: SetJob): Promise<string> {
+/** Where the last apply put the objects that name no namespace, unless the options name one. */
+async function lastNamespace(run: Run, job: SetJob): Promise<string | undefined> {
+  const { options, target, outputs } = job;
+  if (options.namespace !== undefined) return undefined;
   const recorded = target.objectNamespace ?? (outputs.namespace as string | undefined);
   if (recorded !== undefined) return recorded;
   // Version 0.1 did not record it, but the set's members show it.
@@ -276,19 +268,20 @@ function setClaimsRef({ name, namespace }: NamespacedName): ObjectRef {
 /** The set for a new resource: the one that it names, the one of its old name, or a new one. */
 async function chooseSet(
   run: Run,
-  options: ManifestsOptions,
+  { options }: Job<ManifestsOptions>,
   owner: string,
-): Promise<NamespacedName> {
+): Promise<SetTarget> {
   const { set = setNameFor(owner), namespace, setNamespace } = options;
   const objects = await objectsOf(options);
   const isNamed = options.set !== undefined;
-  const previous = isNamed ? undefined : await findRenamedSet(run, objects, options, owner);
-  if (previous) return previous;
-  const own = await findSet(run, { set, namespace, setNamespace }, objects);
+  const renamed = isNamed ? undefined : await findRenamedSet(run, objects, options, owner);
+  const found = renamed ?? (await findSet(run, { set, namespace, setNamespace }, objects));
   // A resource that was renamed with an alias keeps the set of its first name.
-  const isTaken =
-    !isNamed && (await claimsOn(run, own)).length > 0 && (await readSet(run, setRef(own)));
-  return isTaken ? { ...own, name: `${own.name}-${randomUUID().slice(0, 4)}` } : own;
+  const mayBeTaken = !isNamed && !renamed && (await claimsOn(run, found)).length > 0;
+  const isTaken = mayBeTaken && (await readSet(run, setRef(found)));
+  const name = isTaken ? `${found.name}-${randomUUID().slice(0, 4)}` : found.name;
+  const objectNamespace = namespace === undefined ? await contextNamespace(run) : undefined;
+  return { name, namespace: found.namespace, objectNamespace };
 }
 
 /** Gives the same name each time, so that a create that was killed can carry on. */

@@ -43,7 +43,7 @@ import {
   JSON_TEXT,
 } from "../inputs/wire.js";
 import type { Adapter, Job, NamespacedName } from "../provider/adapter.js";
-import { checkSource } from "../provider/check.js";
+import { checkSource } from "../provider/session.js";
 import { RELEASE_NAME_HINTS, releaseMovedBy } from "./cilium-install.js";
 import { releaseClaimsRef } from "./release.js";
 
@@ -94,6 +94,8 @@ interface Link {
 
 type Options = CiliumMeshConnectionOptions;
 type Side = 0 | 1;
+
+const OTHER_SIDE = [1, 0] as const;
 
 const REMOTE: Form = {
   isSecret: () => true,
@@ -146,7 +148,7 @@ export const meshConnectionAdapter: Adapter<Options, Link, readonly End[]> = {
   claimsRefs: (link) =>
     sidesOf(link).map((side) => {
       const { name, namespace } = link.ends[side];
-      const peer = link.ends[otherSide(side)].clusterName;
+      const peer = link.ends[OTHER_SIDE[side]].clusterName;
       return releaseClaimsRef({ name: `${name}.peer.${peer}`, namespace });
     }),
 
@@ -185,10 +187,6 @@ function sidesOf({ mode }: Link): Side[] {
   return mode === "unicast" ? [0] : [0, 1];
 }
 
-function otherSide(side: Side): Side {
-  return side === 0 ? 1 : 0;
-}
-
 function checkRemote(remote: Options["remote"]): Options["remote"] {
   checkSource(remote);
   if (SOURCE_KEYS.some((key) => remote[key])) return remote;
@@ -221,7 +219,7 @@ async function findEnd(run: Run, job: Job<Options>, side: Side): Promise<End> {
 
 /** The names under which one cluster lists the other, which may have changed its name since. */
 async function peerEntries(run: Run, job: Job<Options, Link>, side: Side): Promise<string[]> {
-  const other = otherSide(side);
+  const other = OTHER_SIDE[side];
   const lastNames = job.outputs.clusterNames as string[] | undefined;
   const names = [job.target.ends[other].clusterName, lastNames?.[other]];
   const { peers } = await ciliumOf(job, side).mesh.status({ signal: run.signal });
