@@ -127,8 +127,20 @@ describeWithCorpus("a mesh of local clusters", ({ charts }) => {
   });
 
   it("joins two clusters, in values that the real helm reads", async () => {
+    const marks = [east, west].map(({ events }) => ({ events, from: events.length }));
     const result = await east.cilium.mesh.connect(west.cilium, { resolveHost });
     results.push(result);
+    expect(result.hasChanges).toBe(true);
+    const sources = marks.map(({ events, from }) =>
+      events.slice(from).flatMap((event) => (event.type === "change" ? [event.source] : [])),
+    );
+    const source = {
+      call: sources[1]![0]!.call,
+      type: "cilium",
+      name: "cilium",
+      namespace: "kube-system",
+    };
+    for (const each of sources.flat()) expect(each).toEqual(source);
     expect(result.clusters.map((each) => written(each).length > 0)).toEqual([false, true]);
     const { endpoint } = await east.cilium.mesh.status();
     expect(await peersOf(east)).toEqual([

@@ -52,7 +52,10 @@ describe("parking", () => {
     expect(await kubeProxy.park({ allowDatapathChange: true })).toEqual(planned);
     expect(await podsOf("k8s-app=kube-proxy")).toEqual([]);
     expect(await kubeProxy.isParked()).toBe(true);
-    expect(written(await kubeProxy.park())).toEqual([]);
+    expect(planned.hasChanges).toBe(true);
+    const repeated = await kubeProxy.park();
+    expect(written(repeated)).toEqual([]);
+    expect(repeated.hasChanges).toBe(false);
 
     expect(written(await kubeProxy.restore())).toEqual(["update DaemonSet kube-proxy"]);
     expect(await specOf("kube-proxy")).toEqual(original);
