@@ -130,6 +130,11 @@ export class Cluster {
     return new Cluster({ events: this.#events, client: this.#client, discovery }, caller);
   }
 
+  /** @internal */
+  nextCallNumber(): number {
+    return ++this.#events.numberedCalls;
+  }
+
   /** Reads one object. `undefined` means that the server says it is absent, and nothing else. */
   async get<T = KubeObject>(ref: ObjectRef, options: GetOptions = {}): Promise<T | undefined> {
     options = this.#options("get", options, CALL_OPTIONS);

@@ -55,24 +55,26 @@ export {
 export { allOrFail, throwIfAny } from "./parallel.js";
 export { type FieldPatch, patchFields, patchOf, sendPatch } from "./patch.js";
 export type { Plan, PlannedChange } from "./plan.js";
-export {
-  defaultNamespace,
-  indexProviders,
-  kindKey,
-  looksNamespaced,
-  scopedRef,
-} from "./prepare/kinds.js";
+export { indexProviders, kindKey, looksNamespaced, scopedRef } from "./prepare/kinds.js";
 export { ownershipRefusal, prepare, prepareOffline } from "./prepare/prepare.js";
 export { formatTarget, isTerminating, type Submission, type Target } from "./prepare/target.js";
 export { lacksCluster, type Preview, previewAll, previewOffline, toPlan } from "./preview.js";
 export { type Paint, painter, type Style } from "./report/paint.js";
 export { checkRules } from "./rule-check.js";
-export { type Run, type Step, type Unreported, withNewDeadline, withRun, withStep } from "./run.js";
+export {
+  defaultNamespace,
+  type Run,
+  type Unreported,
+  withNewDeadline,
+  withRun,
+  withStep,
+} from "./run.js";
 export { findSet } from "./set/inventory.js";
 export { OwnedSet } from "./set/owned-set.js";
 export { readSet, setStep } from "./set/set-step.js";
 export { type Settings, settingsFrom } from "./settings.js";
 export { Stall } from "./stall.js";
+export type { Step } from "./step.js";
 export type { PlainWaitCondition } from "./wait/condition.js";
 export { podTrouble } from "./wait/pods.js";
 export { readinessOf, runsToCompletion } from "./wait/readiness.js";

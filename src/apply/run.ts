@@ -12,7 +12,6 @@ import {
 } from "../core/internal.js";
 import { formatRef } from "../manifest/internal.js";
 import type { PlanOptions } from "./options.js";
-import type { Plan } from "./plan.js";
 import { CallSecrets } from "./secrets.js";
 import { type Settings, settingsFrom } from "./settings.js";
 import { Waiter } from "./wait/waiter.js";
@@ -50,8 +49,6 @@ export interface Run {
 
 type SharedByCall = Pick<Run, "signal" | "fence" | "confirmLock" | "recorded" | "secrets">;
 
-let lastCall = 0;
-
 /** Runs one public call, under its deadline. An error is masked, and lists the changes so far. */
 export async function withRun<T>(
   cluster: Cluster,
@@ -61,7 +58,7 @@ export async function withRun<T>(
   const secrets = new CallSecrets();
   const recorded: Change[] = [];
   const emit: Emit = (event) => cluster.emit(secrets.maskReport(event));
-  const parent = { cluster: cluster.forCaller({ emit }), source: { call: ++lastCall } };
+  const parent = { cluster: cluster.forCaller({ emit }), source: { call: cluster.nextCallNumber() } };
   try {
     return await withDeadline(options, (signal) => {
       const fence: Fence = (write) => write(signal);
@@ -123,19 +120,12 @@ export function withNewDeadline<T>(
   );
 }
 
+/** For namespaced objects that name no namespace. */
+export async function defaultNamespace({ cluster, settings, signal }: Run): Promise<string> {
+  return settings.namespace ?? (await cluster.connection(signal)).namespace ?? "default";
+}
+
 /** The server's warnings do not say which object they are about. */
 function formatWarning({ message, ref }: { message: string; ref?: ObjectRef }): string {
   return ref && !message.includes(formatRef(ref)) ? `${formatRef(ref)}: ${message}` : message;
-}
-
-/** One thing that a cluster holds and that can be taken away again: a set, a release or Cilium. */
-export interface Step<
-  Applied extends CallResult = CallResult,
-  Planned extends Plan = Plan,
-  Destroyed extends CallResult = CallResult,
-> {
-  plan(run: Run): Promise<Planned>;
-  apply(run: Run): Promise<Applied>;
-  planDestroy(run: Run): Promise<Plan>;
-  destroy(run: Run): Promise<Destroyed>;
 }

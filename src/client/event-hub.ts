@@ -6,6 +6,8 @@ type Topic = ClusterEvent["type"] | "all";
 /** Delivers events. A listener's failure is its own: it reaches no call and no other listener. */
 export class EventHub {
   readonly #emitter = new EventEmitter<Record<Topic, Emit>>();
+  /** How many calls have been given a number for their events. */
+  numberedCalls = 0;
 
   readonly emit: Emit = (event) => {
     this.#emitter.emit("all", event);

@@ -3,7 +3,7 @@ import type { ObjectRef } from "./object.js";
 
 /** Which call an event comes from, and what that call works on. */
 export interface CallSource {
-  /** The same on all events of one call, and different for each call of this process. */
+  /** The same on all events of one call, and different for each call on one `Cluster`. */
   readonly call: number;
   /** Absent if the call works on none of these, as a wait or an apply without a set does. */
   readonly type?: "set" | "release" | "cilium";

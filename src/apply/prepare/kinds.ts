@@ -3,15 +3,9 @@ import type { KindRef, KubeObject, ObjectRef } from "../../core/internal.js";
 import { groupKind, listAt, refOf, textAt, valueAt } from "../../manifest/internal.js";
 import { isCustom } from "../fields/shape.js";
 import { API_SERVICE, CRD } from "../order.js";
-import type { Run } from "../run.js";
 
 export function kindKey({ apiVersion, kind }: KindRef): string {
   return `${apiVersion}/${kind}`;
-}
-
-/** For namespaced objects that name no namespace. */
-export async function defaultNamespace({ cluster, settings, signal }: Run): Promise<string> {
-  return settings.namespace ?? (await cluster.connection(signal)).namespace ?? "default";
 }
 
 /** A namespace on a cluster-scoped object is dropped, as the server drops it. */

@@ -27,16 +27,9 @@ import { writesAsHelm } from "../fields/takeover.js";
 import { NAMESPACE } from "../order.js";
 import { judgeOwnership } from "../ownership.js";
 import { allOrFail, throwIfAny } from "../parallel.js";
-import type { Run } from "../run.js";
+import { defaultNamespace, type Run } from "../run.js";
 import type { Settings } from "../settings.js";
-import {
-  defaultNamespace,
-  indexProviders,
-  kindKey,
-  looksNamespaced,
-  type Provider,
-  scopedRef,
-} from "./kinds.js";
+import { indexProviders, kindKey, looksNamespaced, type Provider, scopedRef } from "./kinds.js";
 import {
   explainFailure,
   formatTarget,

@@ -21,11 +21,10 @@ import { type Lease, retryWhenUnlocked, withLease } from "../lease.js";
 import { NAMESPACE } from "../order.js";
 import { formatOwner, type Owner } from "../ownership.js";
 import type { PlannedChange } from "../plan.js";
-import { defaultNamespace } from "../prepare/kinds.js";
 import { prepare } from "../prepare/prepare.js";
 import { isTerminating, type Submission, type Target } from "../prepare/target.js";
 import { type Preview, previewAll } from "../preview.js";
-import type { Run } from "../run.js";
+import { defaultNamespace, type Run } from "../run.js";
 import { writeAll, type Written } from "../write/write-all.js";
 import {
   decodeInventory,

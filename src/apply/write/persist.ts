@@ -3,7 +3,7 @@ import { hasCode, type KubewrightError, printable, retry } from "../../core/inte
 import { groupKind, identityOf, sourceOf } from "../../manifest/internal.js";
 import { NAMESPACE } from "../order.js";
 import { isBorrowing, judgeOwnership, ownerOf, sameOwner } from "../ownership.js";
-import { defaultNamespace, kindKey, scopedRef } from "../prepare/kinds.js";
+import { kindKey, scopedRef } from "../prepare/kinds.js";
 import { reread } from "../prepare/prepare.js";
 import {
   explainFailure,
@@ -12,7 +12,7 @@ import {
   isTerminating,
   type Target,
 } from "../prepare/target.js";
-import type { Run } from "../run.js";
+import { defaultNamespace, type Run } from "../run.js";
 import { Stall } from "../stall.js";
 import type { Outcome } from "./describe.js";
 import { writeObject } from "./write-object.js";
