@@ -9,7 +9,14 @@ import {
   withDeadline,
 } from "../core/internal.js";
 import { fieldAt } from "../manifest/internal.js";
-import { readLatestRevisions, readRevisions } from "./release/history/history.js";
+import { readLatestRevisions, readRevisions, releaseOwner } from "./release/history/history.js";
+import { rollback } from "./release/operations/rollback.js";
+import {
+  readRelease,
+  releaseRemoval,
+  releaseStep,
+  withRelease,
+} from "./release/operations/step.js";
 import {
   GET_OPTIONS,
   type GetReleaseOptions,
@@ -30,7 +37,6 @@ import {
   UNINSTALL_OPTIONS,
   type UninstallOptions,
 } from "./release/options.js";
-import { releaseOwner } from "./release/history/owner.js";
 import type {
   Release,
   ReleasePlan,
@@ -39,13 +45,6 @@ import type {
   UninstallPlan,
   UninstallResult,
 } from "./release/results.js";
-import { rollback } from "./release/operations/rollback.js";
-import {
-  readRelease,
-  releaseRemoval,
-  releaseStep,
-  withRelease,
-} from "./release/operations/step.js";
 
 /** The object that was given to `plan` or `install` may serve the other calls too. */
 const READING: OtherKeys = { siblings: RELEASE_PLAN_OPTIONS, hints: CALL_HINTS };

@@ -10,8 +10,7 @@ export {
   type UrlChart,
 } from "./chart/source.js";
 export type { Proposal, Propose } from "./release/draft/draft.js";
-export { DEFAULT_MAX_HISTORY, History } from "./release/history/history.js";
-export { releaseOwner } from "./release/history/owner.js";
+export { DEFAULT_MAX_HISTORY, History, releaseOwner } from "./release/history/history.js";
 export { recordRef } from "./release/history/record.js";
 export { Revision } from "./release/history/revision.js";
 export { deployRelease, planRelease } from "./release/operations/deploy.js";

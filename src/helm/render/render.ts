@@ -21,14 +21,17 @@ import { checkKubeVersion, findCapabilities } from "./capabilities.js";
 import { buildContexts, type ReleaseFacts } from "./context.js";
 import {
   decodeYaml,
+  isHook,
   joinManifest,
+  kindOf,
   outputName,
-  type RenderedDocument,
+  readHook,
   readObjects,
+  type RenderedDocument,
+  type RenderedHook,
   type RepeatedKey,
   splitDocuments,
 } from "./documents.js";
-import { isHook, kindOf, readHook, type RenderedHook } from "./hooks.js";
 import { compareKinds } from "./kind-order.js";
 import { foresee, withLookups } from "./lookup.js";
 import { chartsOf, type ChartTemplate, runAll, templatesOf } from "./templates.js";

@@ -3,7 +3,7 @@ import { podSpecPath } from "../../../apply/internal.js";
 import { isRecord, type KubeObject, printable } from "../../../core/internal.js";
 import { identityFlaws, stringifyJson, textAt } from "../../../manifest/internal.js";
 import type { ReleaseFacts } from "../../render/context.js";
-import { joinManifest } from "../../render/documents.js";
+import { asOneDocument, joinManifest } from "../../render/documents.js";
 import type { Generation } from "../history/record.js";
 import type { Output, Revision } from "../history/revision.js";
 import { certificatesIn, compareDocuments, hasOtherIngredients } from "./difference.js";
@@ -222,11 +222,9 @@ function replaceText(text: string, replacements: Replacements): string {
   return [...replacements].reduce((now, [fresh, stored]) => now.split(fresh).join(stored), text);
 }
 
-/** JSON is YAML too, and needs no care with quotes. */
 function withContent(document: Document, items: unknown): Document {
   if (!isList(items) || isDeepStrictEqual(items, document.objects)) return document;
-  const content = items.length === 1 ? items[0] : { apiVersion: "v1", kind: "List", items };
-  return new Document(document.path, stringifyJson(content), document.hook);
+  return new Document(document.path, stringifyJson(asOneDocument(items)), document.hook);
 }
 
 function isList(value: unknown): value is readonly unknown[] {

@@ -11,8 +11,7 @@ import {
   setOrigin,
   toObjects,
 } from "../../../manifest/internal.js";
-import { readObjects } from "../../render/documents.js";
-import type { RenderedHook } from "../../render/hooks.js";
+import { readObjects, type RenderedHook } from "../../render/documents.js";
 import type { History } from "../history/history.js";
 import type { HookRecord } from "../history/record.js";
 import type { HookChange, HookRun, ReleaseOperation } from "../results.js";

@@ -15,9 +15,8 @@ import {
 import { type Change, KubewrightError } from "../../../core/internal.js";
 import { asHelm, STOPS } from "../call.js";
 import { type DeployOptions, type Draft, draftRevision, type Propose } from "../draft/draft.js";
-import { History, learnStored } from "../history/history.js";
+import { History, learnStored, plannedOwner, releaseOwner } from "../history/history.js";
 import { inTurn, refusePending } from "../history/lock.js";
-import { plannedOwner, releaseOwner } from "../history/owner.js";
 import { encodeRecord } from "../history/record.js";
 import { describeHooks, type DueHook, dueHooks, plannedSuffix } from "../hooks/hooks.js";
 import type { HookRun, ReleasePlan, ReleaseResult } from "../results.js";

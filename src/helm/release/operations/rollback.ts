@@ -2,10 +2,9 @@ import { formatOwner, type Run, type Unreported } from "../../../apply/internal.
 import { KubewrightError } from "../../../core/internal.js";
 import { asHelm } from "../call.js";
 import { type Draft, nextRecord, originOfValues } from "../draft/draft.js";
-import { History } from "../history/history.js";
+import { History, releaseOwner } from "../history/history.js";
 import { inTurn, movedOn, refuseLatelyPending } from "../history/lock.js";
 import { distinctObjects } from "../history/manifest.js";
-import { releaseOwner } from "../history/owner.js";
 import { givenLabels, ledgerOf, type ReleaseRecord, type Rollback } from "../history/record.js";
 import type { Revision } from "../history/revision.js";
 import type { RollbackOptions } from "../options.js";

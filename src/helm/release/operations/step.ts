@@ -3,8 +3,7 @@ import type { CallResult } from "../../../core/internal.js";
 import { readChart } from "../../chart/load.js";
 import { readValues } from "../../values/supplied.js";
 import { chooseValues, type Propose, warnOnce } from "../draft/draft.js";
-import { History } from "../history/history.js";
-import { releaseOwner } from "../history/owner.js";
+import { History, releaseOwner } from "../history/history.js";
 import type {
   GetReleaseOptions,
   InstallOptions,

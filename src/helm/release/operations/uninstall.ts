@@ -12,10 +12,9 @@ import {
 } from "../../../apply/internal.js";
 import { fieldAt } from "../../../manifest/internal.js";
 import { asHelm } from "../call.js";
-import { deleteRecords, History, learnStored } from "../history/history.js";
+import { deleteRecords, History, learnStored, releaseOwner } from "../history/history.js";
 import { inTurn, lockLatest, movedOn, refuseLatelyPending } from "../history/lock.js";
 import { membersOf } from "../history/manifest.js";
-import { releaseOwner } from "../history/owner.js";
 import { encodeRewrite, withInfo } from "../history/record.js";
 import { type DueHook, dueHooks, plannedSuffix } from "../hooks/hooks.js";
 import { HookRunner, prepareHook } from "../hooks/runner.js";

@@ -16,10 +16,9 @@ import {
 import type { Change, KubeObject } from "../../../core/internal.js";
 import { withSettings } from "../call.js";
 import type { Draft } from "../draft/draft.js";
-import { type History, retire, trimHistory } from "../history/history.js";
+import { type History, retire, trimHistory, withContextMark } from "../history/history.js";
 import { lockLatest, lockNext } from "../history/lock.js";
 import { hideUnserved } from "../history/manifest.js";
-import { withContextMark } from "../history/owner.js";
 import {
   encodeRecord,
   encodeRewrite,
@@ -29,7 +28,7 @@ import {
   type Rewrite,
   withInfo,
 } from "../history/record.js";
-import { type DueHook, dueHooks } from "../hooks/hooks.js";
+import { dueHooks } from "../hooks/hooks.js";
 import { HookRunner } from "../hooks/runner.js";
 import type { RevisionOptions } from "../options.js";
 import type { HookRun, ReleaseResult } from "../results.js";
