@@ -1,4 +1,4 @@
-import { type Run, type Unreported, withRun } from "../../apply/internal.js";
+import { type Run, withRun } from "../../apply/internal.js";
 import {
   type AnyTable,
   type CallResult,
@@ -89,7 +89,7 @@ export interface Adapter<
 
 /** The half of a `Step` that needs the resource's content. */
 interface ResourceStep<Applied> {
-  plan(run: Run): Promise<Unreported<CallResult>>;
+  plan(run: Run): Promise<CallResult>;
   apply(run: Run): Promise<Applied>;
 }
 
@@ -112,8 +112,10 @@ const REFUSALS: readonly ErrorCode[] = [
 ];
 
 /** Runs a task on the resource's own cluster, with the whole of `timeoutMs`. */
-export function inRun<R>({ clusters, options }: Job, task: (run: Run) => Promise<R>): Promise<R> {
-  return withRun(clusters[0], { timeoutMs: options.timeoutMs }, task);
+export function inRun<R>({ clusters, options }: Job, task: (run: Run) => Awaitable<R>): Promise<R> {
+  return withRun(clusters[0], { timeoutMs: options.timeoutMs }, (run) =>
+    Promise.resolve(task(run)),
+  );
 }
 
 export function applyStep(adapter: Adapter, job: Job, isAlone: boolean): Promise<Properties> {

@@ -177,7 +177,7 @@ export class ClaimedApply {
         warn(`${this.own.owner} overwrites what it shares with ${sharers}. Keep one of them.`);
       }
       if (isAlone || !this.existed) continue;
-      await inRun(job, async (run) => adapter.shares?.pruneUnclaimed(run, job, claims));
+      await inRun(job, (run) => adapter.shares?.pruneUnclaimed(run, job, claims));
     }
     return results;
   }
@@ -244,7 +244,7 @@ export class ClaimedApply {
   async #refuseHarm(): Promise<void> {
     const shared = this.#found.find(({ others }) => others.length > 0);
     if (!shared) return;
-    const harm = await inRun(this.job, async (run) => this.adapter.findHarm?.(run, this.job));
+    const harm = await inRun(this.job, (run) => this.adapter.findHarm?.(run, this.job));
     if (!harm) return;
     throw new KubewrightError(
       "OWNED_BY_OTHER",

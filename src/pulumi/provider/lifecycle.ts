@@ -69,9 +69,7 @@ export class Lifecycle implements dynamic.ResourceProvider {
       if (waitForClusterMs > 0) await session.waitUntilReachable(waitForClusterMs);
       const clusters = await session.identify();
       const start = { clusters: session.clusters, options, target: undefined, outputs: {} };
-      const target = await inRun(start, async (run) =>
-        this.adapter.locate(run, start, claim.owner),
-      );
+      const target = await inRun(start, (run) => this.adapter.locate(run, start, claim.owner));
       const job = { ...start, target };
       const claimed = new ClaimedApply(this.adapter, job, claim, true);
       await claimed.admit();
@@ -171,7 +169,7 @@ export class Lifecycle implements dynamic.ResourceProvider {
         if (isLost[index]) continue;
         const others = await claims.withdraw(id);
         if (others.length > 0) {
-          await inRun(job, async (run) => this.adapter.shares?.pruneUnclaimed(run, job, claims));
+          await inRun(job, (run) => this.adapter.shares?.pruneUnclaimed(run, job, claims));
           warn(`Nothing was deleted that is still in use by ${claims.describe(others)}.`);
           continue;
         }

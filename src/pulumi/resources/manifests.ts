@@ -28,6 +28,7 @@ import {
   asGiven,
   didYouMean,
   hasCode,
+  ignoring,
   type KubeObject,
   KubewrightError,
   listOf,
@@ -300,11 +301,9 @@ async function findRenamedSet(
 ): Promise<NamespacedName | undefined> {
   if (!objects[0]) return undefined;
   const first = { namespace: options.namespace, ...refOf(objects[0]) };
-  const live = await run.cluster.get(first, { signal: run.signal }).catch((error: unknown) => {
-    // The input may bring the kind, or what serves it.
-    if (hasCode(error, "UNKNOWN_KIND", "GROUP_UNAVAILABLE", "WEBHOOK_UNAVAILABLE")) return;
-    throw error;
-  });
+  // The input may bring the kind, or what serves it.
+  const unserved = ignoring("UNKNOWN_KIND", "GROUP_UNAVAILABLE", "WEBHOOK_UNAVAILABLE");
+  const live = await run.cluster.get(first, { signal: run.signal }).catch(unserved);
   const set = live && ownerOf(live, settingsFrom(options).fieldManager);
   if (set?.type !== "set") return undefined;
   if ((options.setNamespace ?? set.namespace) !== set.namespace) return undefined;
