@@ -42,8 +42,8 @@ const PROGRESS_OPTIONS: Table<ProgressOptions> = {
 };
 
 /**
- * Prints what the calls on a cluster are doing, until the returned function is called. Each line
- * ends with the set or release that it is about.
+ * Prints what the calls on a cluster are doing, until the returned function is called. Once
+ * calls overlap, each line ends with the set or release that it is about.
  *
  * @example
  * ```ts
@@ -67,7 +67,7 @@ export function reportProgress(cluster: Cluster, options?: ProgressOptions): () 
     const { call = newestCall } = event.source ?? {};
     haveOverlapped ||= call < newestCall;
     newestCall = Math.max(call, newestCall);
-    const tag = tagOf(event.source, haveOverlapped);
+    const tag = haveOverlapped && event.source ? tagOf(event.source) : "";
     const line = describe(event, paint) + (tag && paint("dim", tag));
     if (!area) stream.write(`${line}\n`);
     else if (event.type === "waiting")
@@ -83,11 +83,9 @@ export function reportProgress(cluster: Cluster, options?: ProgressOptions): () 
   };
 }
 
-/** A call with no set or release is known only by its number, which matters once calls overlap. */
-function tagOf(source: CallSource | undefined, haveOverlapped: boolean): string {
-  if (!source?.type) return source && haveOverlapped ? ` [call ${source.call}]` : "";
-  const { type, namespace, name } = source;
-  return printable(` [${type} ${[namespace, name].filter(Boolean).join("/")}]`);
+function tagOf({ call, type, namespace, name }: CallSource): string {
+  const subject = type ? `${type} ${namespace ? `${namespace}/` : ""}${name}` : `call ${call}`;
+  return printable(` [${subject}]`);
 }
 
 /** Two calls may wait for one object. */

@@ -3,7 +3,7 @@ import { getHeapStatistics } from "node:v8";
 
 /**
  * What one render may use: at least ten times what the most demanding chart that we know needs.
- * `docs/templates.md` states both numbers.
+ * `docs/contributing/templates.md` states both numbers.
  */
 export const MAX_STEPS = 250_000_000;
 /** A render may add this much to the heap, or half of what is free if that is more. */

@@ -60,18 +60,20 @@ describe("reportProgress", () => {
     expect(stream.text).toBe("   skipped Deployment shop/web (it is in use)\n");
   });
 
-  it("names each line's set or release, and numbers other calls once they overlap", () => {
+  it("names each line's set, release or call once calls overlap", () => {
     const { stream, emit } = report();
     const sources = [
       { call: 1 },
       { call: 2, type: "set", name: "app", namespace: "shop" },
       { call: 1 },
+      { call: 2, type: "set", name: "app", namespace: "shop" },
     ];
     emit(...sources.map((source) => ({ type: "start", operation: "apply", total: 1, source })));
     expect(screen(stream)).toEqual([
       "  Applying 1 object",
-      "  Applying 1 object [set shop/app]",
+      "  Applying 1 object",
       "  Applying 1 object [call 1]",
+      "  Applying 1 object [set shop/app]",
     ]);
   });
 
