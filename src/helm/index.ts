@@ -35,6 +35,6 @@ export type {
   UninstallPlan,
   UninstallResult,
 } from "./release/results.js";
-export { renderChart, type RenderedChart, type RenderOptions } from "./render/render-chart.js";
-export type { ValuesOptions } from "./values/supplied.js";
+export { renderChart, type RenderedChart, type RenderOptions } from "./render-chart.js";
 export { type SchemaViolation, ValuesSchemaError } from "./values/schema/check.js";
+export type { ValuesOptions } from "./values/supplied.js";

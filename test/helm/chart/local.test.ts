@@ -4,7 +4,7 @@ import { gzipSync } from "node:zlib";
 import { describe, expect, it } from "vitest";
 import { compileGlob } from "../../../src/helm/chart/glob.js";
 import { loadChart } from "../../../src/helm/chart/load.js";
-import { renderChart } from "../../../src/helm/render/render-chart.js";
+import { renderChart } from "../../../src/helm/render-chart.js";
 import { helm } from "../../support/programs.js";
 import { tempFile, tempFolder } from "../../support/temp.js";
 import {

@@ -6,13 +6,13 @@ import { gzipSync } from "node:zlib";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { loadChart } from "../../../src/helm/chart/load.js";
 import { readIndexSection } from "../../../src/helm/chart/remote/repository.js";
-import { renderChart } from "../../../src/helm/render/render-chart.js";
+import { renderChart } from "../../../src/helm/render-chart.js";
 import { createCertificateAuthority } from "../../../tools/local-cluster/certificates.js";
+import { certificateChain } from "../../support/certificate-chain.js";
 import { helm } from "../../support/programs.js";
 import { tempFile, tempFolder } from "../../support/temp.js";
 import { failureOf } from "../render/oracle.js";
 import { entriesOf, pack } from "./archives.js";
-import { certificateChain } from "../../support/certificate-chain.js";
 import {
   archiveOf,
   BASIC,

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { expect } from "vitest";
-import { renderChart } from "../../../src/helm/render/render-chart.js";
+import { renderChart } from "../../../src/helm/render-chart.js";
 import { parseYaml } from "../../../src/manifest/yaml.js";
 import { helm } from "../../support/programs.js";
 import { flagsFor, type Options } from "./oracle.js";

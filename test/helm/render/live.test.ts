@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
 import { connect } from "../../../src/cluster.js";
-import { renderChart } from "../../../src/helm/render/render-chart.js";
+import { renderChart } from "../../../src/helm/render-chart.js";
 import { useCluster } from "../../support/cluster.js";
 import { refusal, underCap } from "../capped.js";
 import { chartFolder, failureOf, ourText, showing } from "./oracle.js";

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { loadChart } from "../../../src/helm/chart/load.js";
-import { type RenderOptions, renderChart } from "../../../src/helm/render/render-chart.js";
+import { renderChart, type RenderOptions } from "../../../src/helm/render-chart.js";
 import { render } from "../../../src/helm/render/render.js";
 import { readValues } from "../../../src/helm/values/supplied.js";
 import { helm, type RunOptions } from "../../support/programs.js";

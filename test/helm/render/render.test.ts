@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { loadChart } from "../../../src/helm/chart/load.js";
 import { chartFromRecord, chartToRecord } from "../../../src/helm/chart/record.js";
-import { renderChart } from "../../../src/helm/render/render-chart.js";
+import { renderChart } from "../../../src/helm/render-chart.js";
 import { sourceOf } from "../../../src/manifest/object.js";
 import { helm } from "../../support/programs.js";
 import {

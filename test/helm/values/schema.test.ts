@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { renderChart } from "../../../src/helm/render/render-chart.js";
+import { renderChart } from "../../../src/helm/render-chart.js";
 import {
   chartFolder,
   expectBothRefuse,

@@ -1,4 +1,4 @@
-import type { Cluster } from "../../cluster.js";
+import type { Cluster } from "../cluster.js";
 import {
   boolean,
   CALL_HINTS,
@@ -17,18 +17,18 @@ import {
   withDeadline,
   without,
   wrongType,
-} from "../../core/internal.js";
-import { readChart } from "../chart/load.js";
-import { CHART_HINTS, chartSource, type ChartSource } from "../chart/source.js";
-import { RELEASE_PLAN_OPTIONS, RELEASE_REF } from "../release/options.js";
+} from "../core/internal.js";
+import { readChart } from "./chart/load.js";
+import { CHART_HINTS, chartSource, type ChartSource } from "./chart/source.js";
+import { RELEASE_PLAN_OPTIONS, RELEASE_REF } from "./release/options.js";
 import {
   readValues,
   VALUES_HINTS,
   VALUES_OPTIONS,
   type ValuesOptions,
-} from "../values/supplied.js";
-import { CAPABILITY_OPTIONS } from "./capabilities.js";
-import { render } from "./render.js";
+} from "./values/supplied.js";
+import { CAPABILITY_OPTIONS } from "./render/capabilities.js";
+import { render } from "./render/render.js";
 
 /** Options of `renderChart`. */
 export interface RenderOptions extends ValuesOptions, CallOptions {
