@@ -197,6 +197,8 @@ type ShownAction = Exclude<PlannedChange["action"], "unchanged"> | "run";
 interface AnyPlan extends Omit<Plan, "warnings"> {
   readonly warnings?: readonly string[];
   readonly hookChanges?: readonly (PlannedChange & { readonly event: string })[];
+  /** An uninstall's plan has only these, since its hooks are the stored ones. */
+  readonly hooks?: readonly { readonly event: string; readonly ref: PlannedChange["ref"] }[];
 }
 
 interface Entry {
@@ -240,6 +242,10 @@ const HOOK_STATES: Partial<Record<PlannedChange["action"], string>> = {
 
 function outlineOf(plan: AnyPlan, context: number): Outline {
   const isWhole = context === Infinity;
+  const hooks =
+    plan.hookChanges ??
+    plan.hooks?.map((hook) => ({ ...hook, action: "unchanged" as const })) ??
+    [];
   let room = LINES_FOR_ALL_CREATES;
 
   function linesOf(change: PlannedChange): DiffLine[] {
@@ -257,7 +263,7 @@ function outlineOf(plan: AnyPlan, context: number): Outline {
   const isUnknown = ({ cause }: Unchecked): boolean => cause === "unknown-kind";
   const others = plan.unchecked.filter((entry) => !isUnknown(entry));
   return {
-    summary: summaryOf(plan),
+    summary: summaryOf(plan, hooks.length),
     warnings: (plan.warnings ?? []).map(printable),
     unknownKinds: byReason(plan.unchecked.filter(isUnknown)),
     entries: ORDER.flatMap((action) => (action === "run" ? hookEntries() : entriesFor(action))),
@@ -276,7 +282,7 @@ function outlineOf(plan: AnyPlan, context: number): Outline {
   }
 
   function hookEntries(): Entry[] {
-    return (plan.hookChanges ?? []).map((change) => ({
+    return hooks.map((change) => ({
       action: "run",
       name: formatRef(change.ref),
       note: `${printable(change.event)} hook, ${HOOK_STATES[change.action] ?? "unchanged"}`,
@@ -299,8 +305,8 @@ function outlineOf(plan: AnyPlan, context: number): Outline {
   }
 }
 
-function summaryOf(plan: AnyPlan): string {
-  const { changes, hasChanges, unchecked, hookChanges = [] } = plan;
+function summaryOf(plan: AnyPlan, hookCount: number): string {
+  const { changes, hasChanges, unchecked } = plan;
   const tally = (action: PlannedChange["action"], label: string): string[] => {
     const amount = changes.filter((change) => change.action === action).length;
     return amount > 0 ? [`${amount} ${label}`] : [];
@@ -311,9 +317,10 @@ function summaryOf(plan: AnyPlan): string {
   // A custom object may be listed both under its Namespace and under its CRD.
   const contents = new Set(changes.flatMap((c) => c.contents?.objects.map(identityOf) ?? []));
   if (contents.size > 0) work.push(`${contents.size} more to go with a Namespace or CRD`);
-  if (hookChanges.length > 0) work.push(`${count(hookChanges.length, "hook")} to run`);
-  if ("revision" in plan && hasChanges && work.length === 0) {
-    work.push("a new revision, with no change to its objects");
+  if (hookCount > 0) work.push(`${count(hookCount, "hook")} to run`);
+  if (hasChanges && work.length === 0) {
+    const what = "revision" in plan ? "a new revision" : "its records to delete";
+    work.push(`${what}, with no change to its objects`);
   }
   const rest = [...tally("unchanged", "unchanged"), ...tally("skip", "skipped")];
   const conflicting = changes.filter((change) => change.conflicts).length;

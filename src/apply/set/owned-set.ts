@@ -41,6 +41,12 @@ interface Locked {
   readonly inventory: WorkingInventory;
 }
 
+/** The inventory's own deletion counts as a change, even if every member stays. */
+interface Deletion<T> {
+  readonly changes: T[];
+  readonly hasChanges: boolean;
+}
+
 /** One call's work on one set. Whenever it may be killed, the inventory lists all that may exist. */
 export class OwnedSet {
   readonly #run: Run;
@@ -88,14 +94,15 @@ export class OwnedSet {
     });
   }
 
-  async planDelete(): Promise<PlannedChange[]> {
+  async planDelete(): Promise<Deletion<PlannedChange>> {
     const record = await this.#read();
     if (!record) return this.#warnOfAbsence("would be");
     const { members } = decodeInventory(record);
-    return planRemovals(this.#run, await judgeMembers(this.#run, members, { owner: this.#set }));
+    const removals = await judgeMembers(this.#run, members, { owner: this.#set });
+    return { changes: await planRemovals(this.#run, removals), hasChanges: true };
   }
 
-  delete(): Promise<Change[]> {
+  delete(): Promise<Deletion<Change>> {
     return this.#whenUnlocked(async (record) => {
       if (!record) return this.#warnOfAbsence("was");
       return this.#withLock(new WorkingInventory(this.#set, record), record, async (locked) => {
@@ -105,7 +112,7 @@ export class OwnedSet {
         const isRecordGone = changes.some((c) => c.action === "delete" && this.#isOwnNamespace(c));
         if (isRecordGone) lease.abandon();
         else await lease.destroy();
-        return changes;
+        return { changes, hasChanges: true };
       });
     });
   }
@@ -183,10 +190,10 @@ export class OwnedSet {
     cluster.emit({ type: "warning", message, ref });
   }
 
-  #warnOfAbsence(verb: "was" | "would be"): [] {
+  #warnOfAbsence(verb: "was" | "would be"): Deletion<never> {
     const message = `There is no ${formatOwner(this.#set)}, so nothing ${verb} deleted.`;
     this.#run.cluster.emit({ type: "warning", message });
-    return [];
+    return { changes: [], hasChanges: false };
   }
 
   #judgeDropped(members: readonly Member[], survivors: readonly Survivor[]): Promise<Removal[]> {

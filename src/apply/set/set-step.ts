@@ -47,15 +47,14 @@ export function setStep(manifests: ManifestInput, options: PlanOptions): Step {
     planDestroy: (parent) =>
       within(parent, async (run) => {
         const set = await setOf(run, options);
-        const changes = set
-          ? await new OwnedSet(run, set).planDelete()
-          : await planRemovals(run, await judgeManifests(run, manifests));
+        if (set) return { ...(await new OwnedSet(run, set).planDelete()), unchecked: [] };
+        const changes = await planRemovals(run, await judgeManifests(run, manifests));
         return { changes, unchecked: [] };
       }),
     destroy: (parent) =>
       within(parent, async (run) => {
         const set = await setOf(run, options);
-        if (set) return { changes: await new OwnedSet(run, set).delete() };
+        if (set) return new OwnedSet(run, set).delete();
         return { changes: await removeAll(run, await judgeManifests(run, manifests)) };
       }),
   };

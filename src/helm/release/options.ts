@@ -225,7 +225,7 @@ export const ROLLBACK_HINTS: Readonly<Record<string, string>> = {
 
 export const UNINSTALL_HINTS: Readonly<Record<string, string>> = {
   ...RELEASE_HINTS,
-  dryRun: "Call planUninstall to see what would be deleted.",
+  dryRun: "Call planUninstall, without this option, to see what would be deleted.",
   wait: "An uninstall always waits until the objects are gone.",
   keepHistory: "An uninstall always deletes the records. Call get first to save one.",
   revision: "An uninstall removes the whole release. Call rollback to return to a revision.",

@@ -464,6 +464,15 @@ describe.concurrent("planning a deletion", () => {
     expect(withoutContents(plan)).toEqual((await applier.delete(options)).changes);
   });
 
+  it("has changes for a set whose members all stay, since the set goes", async () => {
+    const { applier, options } = await scene(local);
+    await applier.apply(configMap("kept", { annotations: KEEP }), options);
+    const plan = await applier.planDelete(options);
+    expect(formatPlan(plan)).toContain("Plan: its records to delete");
+    expect([plan.hasChanges, (await applier.delete(options)).hasChanges]).toEqual([true, true]);
+    expect((await applier.delete(options)).hasChanges).toBe(false);
+  });
+
   it("says what it may not list", async () => {
     const namespace = await local.namespace();
     const user = await userWith(local, { namespace, verbs: ["get"], clusterWide: true });

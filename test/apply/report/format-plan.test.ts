@@ -169,9 +169,9 @@ describe("formatPlan", () => {
   });
 
   it("says when there is nothing to do", () => {
-    expect(formatPlan(planOf([{ action: "unchanged", ref: ref("a") }]))).toBe(
-      "No changes (1 unchanged).",
-    );
+    expect(
+      formatPlan({ ...planOf([{ action: "unchanged", ref: ref("a") }]), hasChanges: false }),
+    ).toBe("No changes (1 unchanged).");
   });
 
   it("adds nothing but colour when asked for colour", () => {

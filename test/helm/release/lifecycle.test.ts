@@ -690,6 +690,7 @@ describe.concurrent("removal", () => {
     expect(writes()).toHaveLength(before);
     expect(JSON.stringify(plan.changes.at(-1)?.contents)).toContain("Widget");
     expect(plan.hooks.map(({ event }) => event)).toEqual(["pre-delete", "post-delete"]);
+    expect(formatPlan(plan)).toMatch(/2 hooks to run[^]*> run \S+ \S+\/pre \(pre-delete hook/);
 
     const result = await helm.uninstall(options);
     expect([outline(plan), plan.hooks]).toEqual([outline(result), result.hooks]);

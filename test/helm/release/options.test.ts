@@ -34,6 +34,7 @@ describe("a release's options", () => {
     ["uninstall", { keepHistory: true }, "always deletes the records"],
     ["uninstall", { dryRun: true }, "Call planUninstall"],
     ["plan", { allowDelete: ["Namespace"] }, "call planUninstall"],
+    ["planUninstall", { dryRun: true }, "without this option"],
     ["planUninstall", { namepsace: "shop" }, "Did you mean namespace?"],
     ["uninstall", { revision: 2 }, "the whole release"],
     ["get", { ns: "shop" }, "Did you mean namespace?"],
