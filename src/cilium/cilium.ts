@@ -2,7 +2,7 @@ import { withRun } from "../apply/internal.js";
 import { type Cluster, clusterOf } from "../cluster.js";
 import { parseOptions } from "../core/internal.js";
 import { History, type UninstallPlan, type UninstallResult } from "../helm/internal.js";
-import { currentIn, type Installation, releaseOwner } from "./lifecycle/current.js";
+import { currentIn, type Installation, toOwner } from "./lifecycle/current.js";
 import { prepareValues } from "./lifecycle/proposal.js";
 import { ciliumRemoval, ciliumStep } from "./lifecycle/step.js";
 import { Config } from "./operations/config.js";
@@ -111,24 +111,14 @@ export class Cilium {
    * succeeds if there is nothing to remove. Cilium's CRDs and its files on the nodes stay.
    */
   async uninstall(options: CiliumUninstallOptions = {}): Promise<UninstallResult> {
-    const parsed = parseOptions(
-      "Cilium.uninstall",
-      options,
-      CILIUM_UNINSTALL_OPTIONS,
-      BESIDE_UNINSTALL,
-    );
+    const parsed = parseUninstall("Cilium.uninstall", options);
     const step = ciliumRemoval({ ...parsed, ...this.#release });
     return withRun(this.#installation.cluster, parsed, (run) => step.destroy(run));
   }
 
   /** Says what `uninstall` would delete, keep and restore, and writes nothing. */
   async planUninstall(options: CiliumUninstallOptions = {}): Promise<UninstallPlan> {
-    const parsed = parseOptions(
-      "Cilium.planUninstall",
-      options,
-      CILIUM_UNINSTALL_OPTIONS,
-      BESIDE_UNINSTALL,
-    );
+    const parsed = parseUninstall("Cilium.planUninstall", options);
     const step = ciliumRemoval({ ...parsed, ...this.#release });
     return withRun(this.#installation.cluster, parsed, (run) => step.planDestroy(run));
   }
@@ -146,10 +136,14 @@ export class Cilium {
     const installation = this.#installation;
     return withRun(installation.cluster, options, async (run) => {
       const [history, valuesFor] = await Promise.all([
-        History.readLasting(run.cluster, releaseOwner(installation), run.signal),
+        History.readLasting(run.cluster, toOwner(installation), run.signal),
         prepareValues(run, options),
       ]);
       return (await valuesFor(currentIn(history))).explained;
     });
   }
+}
+
+function parseUninstall(call: string, options: CiliumUninstallOptions): CiliumUninstallOptions {
+  return parseOptions(call, options, CILIUM_UNINSTALL_OPTIONS, BESIDE_UNINSTALL);
 }

@@ -12,9 +12,9 @@ const MEND_TIMEOUT_MS = 10_000;
 
 /**
  * Two plugins would fight over the nodes' addresses, unless Cilium is chained to Amazon's. `before`
- * is undefined for a first install. Beside a release that may depend on it, aws-node is left alone.
+ * is undefined for a first install. Leaves aws-node alone if the release may depend on it.
  */
-export function awsNodeStep(
+export function awsNodeAction(
   flavor: Flavor | undefined,
   before: Values | undefined,
   after: Values,

@@ -31,8 +31,8 @@ interface Next {
 }
 
 /**
- * Throws UNSAFE_CHANGE or INVALID_VALUES. It goes by the live ConfigMap, which cilium-cli edits past
- * the release.
+ * Throws UNSAFE_CHANGE or INVALID_VALUES. It compares with the live ConfigMap, since cilium-cli
+ * edits that without making a revision.
  */
 export async function judgeConfigChange(
   run: Run,

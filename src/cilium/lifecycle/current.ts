@@ -1,7 +1,7 @@
 import type { Owner } from "../../apply/internal.js";
 import type { Cluster } from "../../cluster.js";
 import { KubewrightError } from "../../core/internal.js";
-import { History, type Revision } from "../../helm/internal.js";
+import type { History, Revision } from "../../helm/internal.js";
 import { listAt, textAt } from "../../manifest/internal.js";
 import type { StoredValues } from "../values/origins.js";
 
@@ -22,15 +22,7 @@ export interface CurrentRevision extends StoredValues {
   readonly version: string;
 }
 
-/** The release as it is now. Undefined if there is none. */
-export async function readCurrent(
-  installation: Installation,
-  signal: AbortSignal,
-): Promise<CurrentRevision | undefined> {
-  return currentIn(await History.read(installation.cluster, releaseOwner(installation), signal));
-}
-
-export function releaseOwner({ release: name, namespace }: Installation): Owner {
+export function toOwner({ release: name, namespace }: Installation): Owner {
   return { type: "release", name, namespace };
 }
 
@@ -52,7 +44,7 @@ export function describeRevision(revision: Revision): CurrentRevision {
   return { revision, version: chart.version, config: values, labels, isForeign };
 }
 
-/** The same, for a call that needs a release. */
+/** Like `currentIn`, but throws RELEASE_NOT_FOUND if there is no release. */
 export function requireCurrent(history: History): CurrentRevision {
   const current = currentIn(history);
   if (current) return current;

@@ -61,7 +61,7 @@ export interface CiliumProposal {
   readonly isOffline?: boolean;
   /** Set by an operation that restarts the agents once it has made further changes. */
   readonly isRestartOwed?: boolean | undefined;
-  /** Those that depend on the history. They override the call's. */
+  /** Options that depend on the history. They override the call's. */
   readonly options?: Pick<CiliumRevisionOptions, "maxHistory" | "ignoreFields">;
 }
 
@@ -99,7 +99,8 @@ export async function prepareValues(
   };
 }
 
-export async function proposeInstall(
+/** Reads what needs no history, and gives the function that proposes the revision from one. */
+export async function prepareInstall(
   run: Run,
   options: CiliumInstallOptions,
 ): Promise<Propose<CiliumProposal>> {
@@ -123,7 +124,7 @@ export async function proposeInstall(
   };
 }
 
-export async function proposeUpgrade(
+export async function prepareUpgrade(
   run: Run,
   options: CiliumUpgradeOptions,
 ): Promise<Propose<CiliumProposal>> {
@@ -172,7 +173,7 @@ export function proposeEdit(
   };
 }
 
-/** Loads a chart that the options pin down at once. The choice of any other needs the history. */
+/** If the options name one exact chart, loads it now. Otherwise the history decides which. */
 async function prepareChart(run: Run, options: CiliumInputs): Promise<ChartFor> {
   const load = async (source: ChartSource): ReturnType<ChartFor> => {
     const onWarning = (message: string): void => warn(run, [message]);

@@ -21,11 +21,11 @@ import {
   restartDuePatch,
 } from "../workloads/config-map.js";
 import { AWS_NODE } from "../workloads/park.js";
-import { awsNodePatch, awsNodeStep, mendAwsNode } from "./aws-node.js";
+import { awsNodeAction, awsNodePatch, mendAwsNode } from "./aws-node.js";
 import { judgeConfigChange } from "./config-change.js";
 import type { CiliumProposal } from "./proposal.js";
 import { withSteadyCertificates } from "./certificates.js";
-import { heldBack, leftBehind, withStamps } from "./stale-pods.js";
+import { notSelfRolling, staleWorkloads, withStamps } from "./stale-pods.js";
 import { currentIn, type CurrentRevision, describeRevision } from "./current.js";
 
 /** One attempt at a revision of Cilium: what Helm is to deploy, and what follows that. */
@@ -36,10 +36,10 @@ export interface Rollout extends Proposal {
     options: { dryRun: boolean },
   ): Promise<Pick<CiliumResult, "changes" | "version" | "restartNeeded">>;
   /** After a failure, restores aws-node if no agents run, or if a rollback brought chaining back. */
-  mend(): Promise<unknown>;
+  mendAwsNode(): Promise<unknown>;
 }
 
-/** Throws UNSAFE_CHANGE. */
+/** Throws UNSAFE_CHANGE for unsafe values or versions. `review` later checks what they render. */
 export function rolloutOf(
   run: Run,
   proposal: CiliumProposal,
@@ -64,14 +64,14 @@ export function rolloutOf(
   }
 
   // Read while the chart renders. `review` throws its error, unless the attempt fails earlier.
-  const isRunning = !isOffline && (current ?? options.adopt);
-  const liveConfig = isRunning
+  const mayBeInstalled = !isOffline && (current ?? options.adopt);
+  const liveConfig = mayBeInstalled
     ? cluster.get(configRef(history.owner.namespace), { signal })
     : undefined;
   liveConfig?.catch(() => undefined);
   let rendered: readonly KubeObject[] = [];
   let marksRestartDue = proposal.isRestartOwed ?? false;
-  const withdrawn = Object.keys(current?.labels ?? {}).map((key) => [key, null] as const);
+  const oldLabelsRemoved = Object.keys(current?.labels ?? {}).map((key) => [key, null] as const);
 
   return {
     chart,
@@ -84,7 +84,7 @@ export function rolloutOf(
       ...proposal.options,
       ...(waitsAfterHooks && { waitForRollout: false }),
       sensitiveFields: [...(options.sensitiveFields ?? []), ...bundleRules(config)],
-      labels: { ...Object.fromEntries(withdrawn), ...proposal.labels },
+      labels: { ...Object.fromEntries(oldLabelsRemoved), ...proposal.labels },
     },
     isExpectedWarning: (message) => isAboutOverride(message, config),
 
@@ -96,7 +96,7 @@ export function rolloutOf(
       marksRestartDue ||= change.isRepair && restartTiming !== "manual";
       const before = history.isInstalled ? running.at(-1)?.config : undefined;
       return [
-        isOffline ? undefined : await awsNodePatch(run, awsNodeStep(flavor, before, config)),
+        isOffline ? undefined : await awsNodePatch(run, awsNodeAction(flavor, before, config)),
         live && marksRestartDue ? restartDuePatch(live, true) : undefined,
         live && keyRemovalPatch(live, change.removals),
       ].filter((patch) => patch !== undefined);
@@ -110,14 +110,14 @@ export function rolloutOf(
         await Promise.all(own.map(({ ref }) => run.waiter.rollout(ref, { signal })));
       }
       const live = await liveConfig;
-      const stale = leftBehind(made, isRestartDue(live));
+      const stale = staleWorkloads(made, isRestartDue(live));
       if (restartTiming !== "now")
         return { changes: made, version, restartNeeded: stale.length > 0 };
       const changes = [...made, ...(await restart(run, stale, { dryRun }))];
       if (live && !dryRun && (isRestartDue(live) || marksRestartDue)) {
         await sendPatch(run, restartDuePatch(live, false));
       }
-      const waiting = heldBack(changes, rendered);
+      const waiting = notSelfRolling(changes, rendered);
       for (const ref of dryRun ? [] : waiting) {
         const message = `The pods of ${formatRef(ref)} keep their old settings until you restart them.`;
         cluster.emit({ type: "warning", message, ref });
@@ -125,12 +125,12 @@ export function rolloutOf(
       return { changes, version, restartNeeded: waiting.length > 0 };
     },
 
-    mend() {
-      // The error lists what the call did before it failed, so this change is only announced.
+    mendAwsNode() {
+      // This is an event only: the error's `changes` end where the call failed.
       const record = (change: Change): void => cluster.emit({ type: "change", change });
       return mendAwsNode({ ...run, record }, async (late) => {
         const left = currentIn(await History.read(cluster, history.owner, late.signal));
-        return left && awsNodeStep(flavor, config, left.config);
+        return left && awsNodeAction(flavor, config, left.config);
       });
     },
   };

@@ -54,10 +54,10 @@ export function withStamps(
 }
 
 /**
- * The workloads whose pods do not run with what `changes` did to their ConfigMap, or with what an
- * earlier call did to `cilium-config`, if a restart `isDue` from that.
+ * The workloads whose ConfigMap has changed and whose pods were not replaced. `isDue` means that an
+ * earlier call changed `cilium-config` and did not get to restart them.
  */
-export function leftBehind(changes: readonly Change[], isDue: boolean): ObjectRef[] {
+export function staleWorkloads(changes: readonly Change[], isDue: boolean): ObjectRef[] {
   return READERS.flatMap((reader) => {
     const isEdited =
       (isDue && reader.configMap === "cilium-config") ||
@@ -73,7 +73,10 @@ export function leftBehind(changes: readonly Change[], isDue: boolean): ObjectRe
 }
 
 /** The DaemonSets that `changes` give a new pod template, but that replace no pod by themselves. */
-export function heldBack(changes: readonly Change[], objects: readonly KubeObject[]): ObjectRef[] {
+export function notSelfRolling(
+  changes: readonly Change[],
+  objects: readonly KubeObject[],
+): ObjectRef[] {
   const manual = objects
     .filter((object) => textAt(object, "spec", "updateStrategy", "type") === "OnDelete")
     .map(refOf);

@@ -21,9 +21,9 @@ import type { CurrentRevision, Installation } from "./current.js";
 import {
   type CiliumProposal,
   type EditOptions,
+  prepareInstall,
+  prepareUpgrade,
   proposeEdit,
-  proposeInstall,
-  proposeUpgrade,
 } from "./proposal.js";
 import { isOfAwsNode, type Rollout, rolloutOf } from "./rollout.js";
 import { planUninstallCilium, uninstallCilium } from "./uninstall.js";
@@ -34,12 +34,12 @@ export function ciliumStep(
 ): Step<CiliumResult, CiliumPlan, UninstallResult> {
   const isUpgrade = given.operation === "upgrade";
   // An upgrade builds on a release, so it cannot be planned without the cluster.
-  const options = isUpgrade ? { ...given, allowUnreachable: false } : given;
-  const propose = (run: Run): Next => (isUpgrade ? proposeUpgrade : proposeInstall)(run, options);
+  const options = { ...given, ...releaseOf(given), ...(isUpgrade && { allowUnreachable: false }) };
+  const next = (run: Run): Next => (isUpgrade ? prepareUpgrade : prepareInstall)(run, options);
   return {
     ...ciliumRemoval(options),
-    plan: (call) => plan(call, options, propose),
-    apply: (call) => deploy(call, options, propose),
+    plan: (call) => withRelease(call, options, (run) => plan(run, options, next(run)), "cilium"),
+    apply: (call) => withRelease(call, options, (run) => deploy(run, options, next(run)), "cilium"),
   };
 }
 
@@ -59,42 +59,37 @@ export function ciliumRemoval(given: CiliumOptions & CiliumUninstallOptions): Re
 export function editCilium(
   call: Run,
   { namespace, release }: Installation,
-  options: EditOptions,
+  given: EditOptions,
   edit: (current: CurrentRevision) => Promise<Values>,
 ): Promise<CallResult> {
-  const propose = (run: Run): Next => Promise.resolve(proposeEdit(run, options, edit));
-  return (options.dryRun ? plan : deploy)(call, { ...options, namespace, release }, propose);
+  const options = { ...given, namespace, name: release };
+  const task = (run: Run): Promise<Unreported<CallResult>> =>
+    (given.dryRun ? plan : deploy)(run, options, Promise.resolve(proposeEdit(run, given, edit)));
+  return withRelease(call, options, task, "cilium");
 }
 
-type Options = CiliumOptions & CiliumRevisionOptions;
+type Options = CiliumRevisionOptions & { readonly name: string; readonly namespace: string };
 type Next = Promise<Propose<CiliumProposal>>;
 
-function deploy(call: Run, given: Options, prepare: (run: Run) => Next): Promise<CiliumResult> {
-  const options = { ...given, ...releaseOf(given) };
-  const task = async (run: Run): Promise<Unreported<CiliumResult>> => {
-    const recordedBefore = run.recorded.length;
-    let last!: Rollout;
-    const next = prepare(run).then((propose): Propose => {
-      return async (history) => (last = rolloutOf(run, await propose(history), options));
-    });
-    const result = await deployRelease(run, options, next).catch(async (error: unknown) => {
-      if (run.recorded.slice(recordedBefore).some(isOfAwsNode)) await last.mend();
-      throw error;
-    });
-    return { ...result, ...(await last.finish(result.changes, { dryRun: false })) };
-  };
-  return withRelease(call, options, task, "cilium");
+async function deploy(run: Run, options: Options, next: Next): Promise<Unreported<CiliumResult>> {
+  const recordedBefore = run.recorded.length;
+  // Each attempt has its own rollout, and the last is the one to finish.
+  let last!: Rollout;
+  const rollouts = next.then((propose): Propose => {
+    return async (history) => (last = rolloutOf(run, await propose(history), options));
+  });
+  const result = await deployRelease(run, options, rollouts).catch(async (error: unknown) => {
+    if (run.recorded.slice(recordedBefore).some(isOfAwsNode)) await last.mendAwsNode();
+    throw error;
+  });
+  return { ...result, ...(await last.finish(result.changes, { dryRun: false })) };
 }
 
-function plan(call: Run, given: Options, prepare: (run: Run) => Next): Promise<CiliumPlan> {
-  const options = { ...given, ...releaseOf(given) };
-  const task = async (run: Run): Promise<Unreported<CiliumPlan>> => {
-    let rollout!: Rollout;
-    const next = prepare(run).then((propose): Propose => {
-      return async (history) => (rollout = rolloutOf(run, await propose(history), options));
-    });
-    const planned = await planRelease(run, options, next);
-    return { ...planned, ...(await rollout.finish(planned.changes, { dryRun: true })) };
-  };
-  return withRelease(call, options, task, "cilium");
+async function plan(run: Run, options: Options, next: Next): Promise<Unreported<CiliumPlan>> {
+  let last!: Rollout;
+  const rollouts = next.then((propose): Propose => {
+    return async (history) => (last = rolloutOf(run, await propose(history), options));
+  });
+  const planned = await planRelease(run, options, rollouts);
+  return { ...planned, ...(await last.finish(planned.changes, { dryRun: true })) };
 }

@@ -23,7 +23,7 @@ type Options = UninstallOptions & { readonly namespace: string };
 type Send = (patch: FieldPatch) => Promise<unknown>;
 
 const NODE = { apiVersion: "v1", kind: "Node" };
-/** Those about BGP are settings, which the user wrote. */
+/** Leaves out the BGP annotations, which are settings that the user wrote. */
 const CILIUM_ANNOTATION = /^(io\.cilium\.|cilium\.io\/(?!bgp-))/;
 
 /** It cleans up even with no release, which finishes an uninstall that was interrupted. */

@@ -1,6 +1,12 @@
 import type { Run } from "../../apply/internal.js";
+import { History } from "../../helm/internal.js";
 import { gatherFacts } from "../detect/cluster-facts.js";
-import { type Installation, readCurrent, type CurrentRevision } from "../lifecycle/current.js";
+import {
+  currentIn,
+  type CurrentRevision,
+  type Installation,
+  toOwner,
+} from "../lifecycle/current.js";
 import { detectFlavor, type Flavor } from "../values/flavor.js";
 import { originsOf } from "../values/origins.js";
 import type { Values } from "../values/tree.js";
@@ -21,7 +27,9 @@ export async function readInstalled(
   installation: Installation,
   signal: AbortSignal,
 ): Promise<Installed | undefined> {
-  const current = await readCurrent(installation, signal);
+  const current = currentIn(
+    await History.read(installation.cluster, toOwner(installation), signal),
+  );
   if (!current) return undefined;
   const { revision, status } = current.revision.summary();
   return { version: current.version, revision, status, config: current.config };

@@ -2,7 +2,7 @@ import { X509Certificate } from "node:crypto";
 import { describe, expect, it } from "vitest";
 import { settingRisks } from "../../../src/cilium/guards/checks.js";
 import { computeValues } from "../../../src/cilium/index.js";
-import { awsNodeStep } from "../../../src/cilium/lifecycle/aws-node.js";
+import { awsNodeAction } from "../../../src/cilium/lifecycle/aws-node.js";
 import { endingAuthority, isReusable } from "../../../src/cilium/lifecycle/certificates.js";
 import { checkChart, withOwnDefault } from "../../../src/cilium/lifecycle/chart.js";
 import { needsHookToStart } from "../../../src/cilium/lifecycle/rollout.js";
@@ -26,7 +26,7 @@ describe("aws-node", () => {
     [eni, chained("aws-cni"), "restore"],
     [eni, chained("generic-veth"), "restore"],
   ] as const)("from %j to %j takes the step %s", ([before, after, step]) => {
-    expect(awsNodeStep("EKS", before, after)).toBe(step);
+    expect(awsNodeAction("EKS", before, after)).toBe(step);
   });
 });
 

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { type CiliumValuesOptions, computeValues } from "../../../src/cilium/index.js";
-import { awsNodeStep } from "../../../src/cilium/lifecycle/aws-node.js";
+import { awsNodeAction } from "../../../src/cilium/lifecycle/aws-node.js";
 import { chooseValues } from "../../../src/cilium/values/choose.js";
 import { originsOf } from "../../../src/cilium/values/origins.js";
 import { renderChart } from "../../../src/helm/index.js";
@@ -114,7 +114,7 @@ describeWithCorpus("the values that cilium-cli would choose", ({ cases: folder, 
     const commands: string[][] = [];
     const { values, flavor, datapathMode } = await computeValues(optionsFor(one, commands));
     expect(values).toEqual(one.values);
-    const patchesAwsNode = awsNodeStep(flavor, undefined, values) === "park";
+    const patchesAwsNode = awsNodeAction(flavor, undefined, values) === "park";
     expect({ flavor, datapathMode, externalCommands: commands, patchesAwsNode }).toEqual(
       one.expect,
     );

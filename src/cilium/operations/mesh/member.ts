@@ -3,7 +3,7 @@ import { recordRef } from "../../../helm/internal.js";
 import { fieldAt, textAt } from "../../../manifest/internal.js";
 import { type Installed, readInstalled } from "../installed.js";
 import type { Operation } from "../operation.js";
-import { type Installation, releaseOwner } from "../../lifecycle/current.js";
+import { type Installation, toOwner } from "../../lifecycle/current.js";
 import { readSettings } from "../../workloads/config-map.js";
 import type { MeshMode } from "./options.js";
 
@@ -54,7 +54,7 @@ export async function readIdleMember({
   let awaited: number | undefined;
   while (member?.installed.status.startsWith("pending-") && member.installed.revision !== awaited) {
     awaited = member.installed.revision;
-    const ref = recordRef(releaseOwner(installation), awaited);
+    const ref = recordRef(toOwner(installation), awaited);
     const idle = await whenUnlocked(run, await cluster.get(ref, { signal }));
     member = await readMember(installation, signal);
     // A lock that is still there has expired: its run was killed, and the next one takes over.

@@ -90,7 +90,7 @@ export async function nextContent(
     if (before && hasSameOutput(source, before)) return { ...contentOf(before), repeats: source };
   }
 
-  // Helm's retries are upgrades, whose install hooks never ran.
+  // Prefers a failed install to helm's retries of it, which are upgrades and run no install hooks.
   const attempts = mayKeep && !history.isInstalled ? history.active : [];
   const attempt = attempts.findLast((one) => !factsOf(one).isUpgrade) ?? attempts.at(-1);
   const kept = difference === "other" ? undefined : source;

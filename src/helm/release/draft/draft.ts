@@ -50,7 +50,7 @@ export interface Proposal {
   readonly origin: ValuesOrigin;
   readonly generated: GeneratedPolicy;
   readonly transforms?: readonly Transform[];
-  /** Those that depend on the history or the values. They override the call's. */
+  /** Options that depend on the history or the values. They override the call's. */
   readonly options?: Partial<DeployOptions>;
   /** Picks the chart's warnings that the user need not hear. */
   isExpectedWarning?(message: string): boolean;
@@ -77,7 +77,7 @@ export async function draftRevision(
   const apiVersions = crds.flatMap(apiVersionsOf).concat(options.apiVersions ?? []);
   // Charts look up their own Secrets, to keep the passwords and keys that they once generated.
   const likelyLookups = (): ObjectRef[] =>
-    history.current?.secrets().map((own) => ({ namespace, ...refOf(own) })) ?? [];
+    history.base?.secrets().map((own) => ({ namespace, ...refOf(own) })) ?? [];
   const { signal, secrets } = run;
   // A chart may copy a Secret that it looks up into any object.
   const onLookup = (found: readonly KubeObject[]): void => secrets.learn(found);
@@ -130,7 +130,7 @@ export function nextRecord(
 ): ReleaseRecord {
   const { description, notes, ...rest } = content;
   const now = new Date().toISOString();
-  const first = history.isInstalled ? history.current?.record.info.first_deployed : undefined;
+  const first = history.isInstalled ? history.base?.record.info.first_deployed : undefined;
   return {
     name: history.owner.name,
     namespace: history.owner.namespace,
@@ -188,12 +188,12 @@ const RECORD_WRITER = "kubewright";
  * and keeps another tool's, as `helm upgrade` does.
  */
 export function chooseValues(
-  current: Revision | undefined,
+  base: Revision | undefined,
   supplied: Layer,
   options: Pick<InstallOptions, "values" | "reuseValues">,
 ): { values: Layer; origin: ValuesOrigin } {
-  const stored = current?.config() ?? new Map<string, never>();
-  const origin = current && stored.size > 0 ? originOfValues(current) : "stated";
+  const stored = base?.config() ?? new Map<string, never>();
+  const origin = base && stored.size > 0 ? originOfValues(base) : "stated";
   if (options.reuseValues) return { values: reuseValues(stored, supplied), origin };
   const isStated = supplied.size > 0 || options.values !== undefined;
   if (isStated || origin === "stated") return { values: supplied, origin: "stated" };

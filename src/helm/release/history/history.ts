@@ -92,7 +92,7 @@ export class History {
   }
 
   /** The revision to build on: the deployed one, or else the last attempt. */
-  get current(): Revision | undefined {
+  get base(): Revision | undefined {
     return this.deployed ?? this.active.at(-1);
   }
 
@@ -271,7 +271,7 @@ export async function deleteRecords(run: Run, entries: readonly Entry[]): Promis
   const remove = ({ secret }: Entry): Promise<unknown> =>
     run
       .fence((signal) => run.cluster.delete(refOf(secret), { uid: secret.metadata.uid, signal }))
-      .catch(unlessOvertaken);
+      .catch(ignoreGone);
   await allOrFail(entries.map(remove));
 }
 
@@ -282,11 +282,11 @@ async function supersede(run: Run, history: History, { number }: Entry): Promise
   const rewrite = await revision.superseded();
   // The UID keeps this off a later release of the same name.
   const patch = { ...rewrite, metadata: { ...rewrite.metadata, uid: secret.metadata.uid } };
-  await patchFields(run, refOf(secret), patch, RECORD_WRITE).catch(unlessOvertaken);
+  await patchFields(run, refOf(secret), patch, RECORD_WRITE).catch(ignoreGone);
 }
 
 /** Ignores the error of a write to an object that has since been deleted or replaced. */
-export function unlessOvertaken(error: unknown): void {
+export function ignoreGone(error: unknown): void {
   // A deletion with another UID conflicts, but a patch with one is called invalid.
   const isOtherObject =
     error instanceof ApiError && error.causes.some(({ field }) => field === "metadata.uid");

@@ -27,7 +27,7 @@ type LockedWork<T> = (run: Run, lease: Lease) => Promise<T>;
  * Calls `attempt` with a history that no living run of ours has locked. An attempt gives undefined
  * if another run came first, and is then repeated on the history which that run leaves.
  */
-export function inTurn<T>(
+export function onceUnlocked<T>(
   run: Run,
   first: History,
   attempt: (history: History) => Promise<T | undefined>,
@@ -68,12 +68,12 @@ export function refusePending({ latest, owner }: History): void {
 }
 
 /** A rollback or an uninstall is the usual way out of a pending revision, so only a recent one refuses it. */
-export function refuseLatelyPending(history: History): void {
+export function refuseRecentPending(history: History): void {
   const began = Date.parse(history.latest?.secret.metadata.creationTimestamp ?? "");
   if (Date.now() - began < LONGEST_HELM_RUN_MS) refusePending(history);
 }
 
-export function movedOn(owner: Owner): KubewrightError {
+export function historyChanged(owner: Owner): KubewrightError {
   const message = `The ${formatOwner(owner)} has changed since it was read. Run this again.`;
   return new KubewrightError("CONFLICT", message);
 }

@@ -195,7 +195,7 @@ export interface Ledger {
   readonly values?: ValuesOrigin;
   /** Present if the chart generates something. */
   readonly generation?: Generation;
-  /** Their digest, since the record does not hold them. Present if the chart has any. */
+  /** The subcharts' digest, since the record does not hold them. Present if the chart has any. */
   readonly subcharts?: string;
 }
 
@@ -206,7 +206,7 @@ export type ValuesOrigin = "stated" | "kept";
 export interface Generation {
   readonly revision: number;
   readonly isUpgrade: boolean;
-  /** Of its rendering with stand-ins, which stands for all else that it read. */
+  /** Of a rendering with fixed stand-ins for those values. It changes if any other input does. */
   readonly digest: string;
 }
 

@@ -107,18 +107,18 @@ interface HookObject {
 }
 
 /**
- * How each hook differs from its stored form. The cluster is no basis for that, since most hooks
+ * How each hook differs from its stored form. Live objects cannot show that, since most hooks
  * are deleted after their run or before the next. `runs` has one entry for each object of `due`.
  */
 export function describeHooks(
   run: Run,
-  { current }: History,
+  { base }: History,
   all: readonly Hook[],
   due: readonly DueHook[],
   runs: readonly HookRun[],
 ): HookChange[] {
   if (due.length === 0) return [];
-  const stored = objectsOf((current?.record.hooks ?? []).map((record) => ({ record })));
+  const stored = objectsOf((base?.record.hooks ?? []).map((record) => ({ record })));
   const rendered = objectsOf(all);
   const dropped = stored.filter((old) => !rendered.some((now) => isSame(old, now)));
   return due

@@ -16,7 +16,7 @@ import { type Change, KubewrightError } from "../../../core/internal.js";
 import { asHelm, STOPS } from "../call.js";
 import { type DeployOptions, type Draft, draftRevision, type Propose } from "../draft/draft.js";
 import { History, learnStored, plannedOwner, releaseOwner } from "../history/history.js";
-import { inTurn, refusePending } from "../history/lock.js";
+import { onceUnlocked, refusePending } from "../history/lock.js";
 import { encodeRecord } from "../history/record.js";
 import { describeHooks, type DueHook, dueHooks, plannedSuffix } from "../hooks/hooks.js";
 import type { HookRun, ReleasePlan, ReleaseResult } from "../results.js";
@@ -33,8 +33,9 @@ import { rollback } from "./rollback.js";
 import { uninstall } from "./uninstall.js";
 
 /**
- * Installs or upgrades a release, for Helm and for Cilium. `next` is a promise, so that the chart
- * can load while the history is read.
+ * Installs or upgrades a release, for Helm and for Cilium. An attempt proposes, renders and checks
+ * with no lock, and `write` then takes it. If the history has changed by then, the attempt starts
+ * again. `next` is a promise, so that the chart can load while the history is read.
  */
 export async function deployRelease(
   call: Run,
@@ -46,9 +47,9 @@ export async function deployRelease(
     releaseOwner(call, given).then((owner) => History.readLasting(cluster, owner, signal)),
     next,
   ]);
-  // An attempt that loses its turn may have sent patches already.
+  // Patches are sent before the lock is taken, so an attempt that starts again may have sent some.
   const patched: Change[] = [];
-  return inTurn(call, first, async (history) => {
+  return onceUnlocked(call, first, async (history) => {
     const proposal = await propose(history);
     const options = { ...given, ...proposal.options };
     if (!options.recoverPending) refusePending(history);
@@ -96,11 +97,6 @@ async function undo(call: Run, options: DeployOptions, failure: Failure): Promis
   }
 }
 
-interface Outlook {
-  readonly previews: readonly Preview[];
-  readonly hooks: readonly HookRun[];
-}
-
 /** Says what `deployRelease` would do with the same arguments. */
 export async function planRelease(
   call: Run,
@@ -123,7 +119,7 @@ export async function planRelease(
     const { operation, record, labels } = draft;
     const due = options.skipHooks ? [] : dueHooks(draft.hooks, operation, plannedSuffix);
     const [{ previews, hooks }] = await Promise.all([
-      (isOffline ? lookOffline : lookAtCluster)(run, draft, due, options),
+      (isOffline ? previewWithoutCluster : previewOnCluster)(run, draft, due, options),
       // A record that is too large fails the plan, as it would the install.
       operation === "none" ? undefined : encodeRecord(record, labels),
     ]);
@@ -136,12 +132,17 @@ export async function planRelease(
   });
 }
 
-async function lookAtCluster(
+interface DraftPreview {
+  readonly previews: readonly Preview[];
+  readonly hooks: readonly HookRun[];
+}
+
+async function previewOnCluster(
   run: Run,
   draft: Draft,
   hooks: DueHook[],
   options: SurveyOptions,
-): Promise<Outlook> {
+): Promise<DraftPreview> {
   const found = await survey(run, draft, hooks, options);
   const [previews, existing, removals] = await Promise.all([
     previewAll(run, [...found.ownNamespace, ...found.crds, ...found.objects]),
@@ -155,11 +156,16 @@ async function lookAtCluster(
   return { previews: all, hooks: found.hooks };
 }
 
-function lookOffline(run: Run, draft: Draft, hooks: DueHook[], options: SurveyOptions): Outlook {
+function previewWithoutCluster(
+  { settings }: Run,
+  draft: Draft,
+  hooks: DueHook[],
+  options: SurveyOptions,
+): DraftPreview {
   const runsOf = ({ event, objects }: DueHook): HookRun[] => {
     const submissions = objects.map((manifest) => ({ manifest, owner: undefined }));
-    return prepareOffline(run.settings, submissions).map(({ ref }) => ({ event, ref }));
+    return prepareOffline(settings, submissions).map(({ ref }) => ({ event, ref }));
   };
-  const previews = previewOffline(run.settings, submissionsOf(draft, options));
+  const previews = previewOffline(settings, submissionsOf(draft, options));
   return { previews, hooks: hooks.flatMap(runsOf) };
 }

@@ -3,7 +3,7 @@ import { KubewrightError } from "../../../core/internal.js";
 import { asHelm } from "../call.js";
 import { type Draft, nextRecord, originOfValues } from "../draft/draft.js";
 import { History, releaseOwner } from "../history/history.js";
-import { inTurn, movedOn, refuseLatelyPending } from "../history/lock.js";
+import { historyChanged, onceUnlocked, refuseRecentPending } from "../history/lock.js";
 import { distinctObjects } from "../history/manifest.js";
 import { givenLabels, ledgerOf, type ReleaseRecord, type Rollback } from "../history/record.js";
 import type { Revision } from "../history/revision.js";
@@ -23,9 +23,9 @@ export async function rollback(
   const owner = await releaseOwner(call, options);
   const first = await History.readLasting(call.cluster, owner, call.signal);
   return asHelm(call, owner, options, (run) =>
-    inTurn(run, first, async (history) => {
-      if (undoing && history.latest?.number !== undoing.revision) throw movedOn(owner);
-      if (!options.recoverPending) refuseLatelyPending(history);
+    onceUnlocked(run, first, async (history) => {
+      if (undoing && history.latest?.number !== undoing.revision) throw historyChanged(owner);
+      if (!options.recoverPending) refuseRecentPending(history);
       const draft = await draftRollback(run, history, options.revision);
       const write = await checkDraft(run, draft, { ...options, undoing });
       return write();

@@ -73,5 +73,5 @@ async function readInputs({ cluster, signal }: Run, options: InstallOptions): Pr
     readValues(options, signal),
   ]);
   const generated = options.regenerate ? "renew" : "keep";
-  return ({ current }) => ({ chart, generated, ...chooseValues(current, supplied, options) });
+  return ({ base }) => ({ chart, generated, ...chooseValues(base, supplied, options) });
 }

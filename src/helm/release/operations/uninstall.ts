@@ -13,7 +13,7 @@ import {
 import { fieldAt } from "../../../manifest/internal.js";
 import { asHelm } from "../call.js";
 import { deleteRecords, History, learnStored, releaseOwner } from "../history/history.js";
-import { inTurn, lockLatest, movedOn, refuseLatelyPending } from "../history/lock.js";
+import { historyChanged, lockLatest, onceUnlocked, refuseRecentPending } from "../history/lock.js";
 import { membersOf } from "../history/manifest.js";
 import { encodeRewrite, withInfo } from "../history/record.js";
 import { type DueHook, dueHooks, plannedSuffix } from "../hooks/hooks.js";
@@ -22,7 +22,7 @@ import type { UninstallOptions } from "../options.js";
 import type { HookRun, UninstallPlan, UninstallResult } from "../results.js";
 import { judgeHeld } from "../write/prune.js";
 import { isOwnNamespace } from "../write/survey.js";
-import { type Failure, giveBack } from "../write/undo.js";
+import { type Failure, undoAdoptions } from "../write/undo.js";
 
 const RESOURCE_POLICY = "helm.sh/resource-policy";
 
@@ -34,10 +34,10 @@ export async function uninstall(
   const owner = await releaseOwner(call, options);
   const first = await History.read(call.cluster, owner, call.signal);
   return asHelm(call, owner, options, (run) =>
-    inTurn(run, first, async (history) => {
+    onceUnlocked(run, first, async (history) => {
       const { latest } = history;
-      if (undoing && latest?.number !== undoing.revision) throw movedOn(owner);
-      if (!options.recoverPending) refuseLatelyPending(history);
+      if (undoing && latest?.number !== undoing.revision) throw historyChanged(owner);
+      if (!options.recoverPending) refuseRecentPending(history);
       if (latest) return removeRelease(run, history, { ...options, undoing });
       warnOfNoRelease(run, owner, "was");
       return { changes: [], hooks: [] };
@@ -53,7 +53,7 @@ export async function planUninstall(
   const owner = await releaseOwner(call, options);
   const history = await History.read(call.cluster, owner, call.signal);
   learnStored(call, history);
-  if (!options.recoverPending) refuseLatelyPending(history);
+  if (!options.recoverPending) refuseRecentPending(history);
   if (!history.latest) warnOfNoRelease(call, owner, "would be");
   const due = options.skipHooks ? [] : deleteHooksOf(history, plannedSuffix);
   return asHelm(call, owner, options, async (run) => {
@@ -100,7 +100,7 @@ function removeRelease(
     );
     const rest = removals.filter((removal) => !ownNamespace.includes(removal));
     const changes = await removeAll(run, rest);
-    await giveBack(run, history, removals);
+    await undoAdoptions(run, history, removals);
     await runner.run(run, "post");
     const staying = changes.filter(({ action }) => action === "skip");
     const last = await removeAll(run, keepWhatIsNeeded(ownNamespace, staying));

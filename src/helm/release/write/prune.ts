@@ -25,7 +25,7 @@ import { membersOf } from "../history/manifest.js";
 import { recordRef } from "../history/record.js";
 import { isHookObject } from "../hooks/runner.js";
 import type { Survey } from "./survey.js";
-import { type Failure, giveBack, pendingAdoptions } from "./undo.js";
+import { type Failure, pendingAdoptions, undoAdoptions } from "./undo.js";
 
 /** What the active revisions hold or have yet to prune, and the draft does not hold. */
 export function findDropped(draft: Draft): Member[] {
@@ -44,7 +44,7 @@ export function except(members: readonly Member[], others: readonly Member[]): M
 }
 
 /** The targets that an interrupted run may have been deleting, so that those deletions are cancelled. */
-export function findLeaving({ active, owner }: History, targets: readonly Target[]): Target[] {
+export function findBeingDeleted({ active, owner }: History, targets: readonly Target[]): Target[] {
   const identitiesOf = (objects: readonly KubeObject[]): string[] =>
     membersOf(objects, owner.namespace).map(memberIdentity);
   const keptByEach = active
@@ -67,7 +67,7 @@ export async function writeAndPrune(
     judge: (members) => judgeDropped(run, found, { dropped: members, undoing }),
     async remove(removals) {
       const changes = await removeAll(run, removals);
-      await giveBack(run, found.history, removals);
+      await undoAdoptions(run, found.history, removals);
       return changes;
     },
   };

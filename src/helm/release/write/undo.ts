@@ -13,7 +13,7 @@ import {
 } from "../../../apply/internal.js";
 import { clip, type KubeObject, messageOf } from "../../../core/internal.js";
 import type { Draft } from "../draft/draft.js";
-import { type History, rollbackTargetOf, unlessOvertaken } from "../history/history.js";
+import { type History, ignoreGone, rollbackTargetOf } from "../history/history.js";
 import { membersOf } from "../history/manifest.js";
 import type { Adoption } from "../history/record.js";
 import type { Survey } from "./survey.js";
@@ -75,7 +75,7 @@ export function adoptionsWith(run: Run, { history, objects }: Survey): Adoption[
 }
 
 /** Restores the marks of adopted objects that the release is letting go of. */
-export async function giveBack(
+export async function undoAdoptions(
   run: Run,
   history: History,
   removals: readonly Removal[],
@@ -85,7 +85,7 @@ export async function giveBack(
     const adoption = adoptions.get(live.metadata.uid);
     if (!adoption || !isMarked(run, live, history.owner)) return;
     const patch = { metadata: { ...adoption.marks, uid: adoption.uid } };
-    await patchFields(run, ref, patch, { fieldManager: HANDOVER_MANAGER }).catch(unlessOvertaken);
+    await patchFields(run, ref, patch, { fieldManager: HANDOVER_MANAGER }).catch(ignoreGone);
   };
   await allOrFail(removals.map(restore));
 }

@@ -32,7 +32,7 @@ import { dueHooks } from "../hooks/hooks.js";
 import { HookRunner } from "../hooks/runner.js";
 import type { RevisionOptions } from "../options.js";
 import type { HookRun, ReleaseResult } from "../results.js";
-import { except, findDropped, findLeaving, judgeDropped, writeAndPrune } from "./prune.js";
+import { except, findBeingDeleted, findDropped, judgeDropped, writeAndPrune } from "./prune.js";
 import {
   describeExistingCrds,
   isOwnNamespace,
@@ -45,7 +45,7 @@ import { adoptionsWith, describeFailure, type Failure, failureOf } from "./undo.
 interface DraftOptions extends RevisionOptions, SurveyOptions {
   /** The failed revision, if this one is to undo it. */
   readonly undoing?: Failure;
-  /** Hears how to undo the revision, if it is recorded and then fails. */
+  /** Called with what an undo needs, if the revision is recorded and then fails. */
   readonly onFailure?: (failure: Failure) => void;
 }
 
@@ -70,7 +70,7 @@ async function checkRevision(call: Run, draft: Draft, options: DraftOptions): Pr
   const adopted = adoptionsWith(call, found);
   const { record, secret } =
     adopted.length > 0 ? await packPending(draft, { strays: dropped, adopted }) : packed;
-  const leaving = findLeaving(history, found.objects);
+  const leaving = findBeingDeleted(history, found.objects);
 
   // What an undo must not delete is left for the next install to prune.
   const strays = undoing && except(dropped, undoing.created);
@@ -138,8 +138,8 @@ function applyMethodFor({ history, objects }: Draft): "ssa" | "csa" {
 }
 
 /**
- * Packs the last writes while the run waits for the server. Hooks add to a record, so one that has
- * them cannot be given. It never rejects, since a run that fails does not wait for it.
+ * Packs the last writes while the run waits for the server. A record with hooks cannot be packed
+ * yet, since their outcomes go into it. It never rejects, since a failed run does not wait for it.
  */
 async function packAhead(
   { deployed }: History,
