@@ -58,7 +58,10 @@ export async function withRun<T>(
   const secrets = new CallSecrets();
   const recorded: Change[] = [];
   const emit: Emit = (event) => cluster.emit(secrets.maskReport(event));
-  const parent = { cluster: cluster.forCaller({ emit }), source: { call: cluster.nextCallNumber() } };
+  const parent = {
+    cluster: cluster.forCaller({ emit }),
+    source: { call: cluster.nextCallNumber() },
+  };
   try {
     return await withDeadline(options, (signal) => {
       const fence: Fence = (write) => write(signal);

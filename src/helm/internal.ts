@@ -9,7 +9,13 @@ export {
   type RepositoryChart,
   type UrlChart,
 } from "./chart/source.js";
-export type { Proposal, Propose } from "./release/draft/draft.js";
+export {
+  type DeployOptions,
+  draftRevision,
+  type NextRevision,
+  type Proposal,
+  type Propose,
+} from "./release/draft/draft.js";
 export { DEFAULT_MAX_HISTORY, History, releaseOwner } from "./release/history/history.js";
 export { recordRef } from "./release/history/record.js";
 export { Revision } from "./release/history/revision.js";

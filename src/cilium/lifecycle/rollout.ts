@@ -1,14 +1,23 @@
-import { type FieldRule, isWorkload, type Run, sendPatch } from "../../apply/internal.js";
-import { type Change, type KubeObject, KubewrightError } from "../../core/internal.js";
 import {
+  type FieldRule,
+  isWorkload,
+  type Run,
+  sendPatch,
+  settingsFrom,
+} from "../../apply/internal.js";
+import { type Change, isRecord, KubewrightError } from "../../core/internal.js";
+import {
+  type DeployOptions,
+  draftRevision,
   History,
+  type NextRevision,
   layerToObject,
   parseVersion,
   type Proposal,
   type Transform,
   withObjects,
 } from "../../helm/internal.js";
-import { fieldAt, formatRef, identityOf } from "../../manifest/internal.js";
+import { formatRef, identityOf } from "../../manifest/internal.js";
 import { checkSafety } from "../guards/checks.js";
 import type { CiliumRevisionOptions } from "../options.js";
 import type { CiliumResult } from "../results.js";
@@ -29,7 +38,7 @@ import { notSelfRolling, staleWorkloads, withStamps } from "./stale-pods.js";
 import { currentIn, type CurrentRevision, describeRevision } from "./current.js";
 
 /** One attempt at a revision of Cilium: what Helm is to deploy, and what follows that. */
-export interface Rollout extends Proposal {
+export interface Rollout extends NextRevision {
   /** Restarts the pods that the revision did not, as when it repaired an edited ConfigMap. */
   finish(
     made: readonly Change[],
@@ -39,12 +48,12 @@ export interface Rollout extends Proposal {
   mendAwsNode(): Promise<unknown>;
 }
 
-/** Throws UNSAFE_CHANGE for unsafe values or versions. `review` later checks what they render. */
-export function rolloutOf(
+/** Renders the revision, and writes nothing. Throws UNSAFE_CHANGE for its values or its settings. */
+export async function prepareRollout(
   run: Run,
   proposal: CiliumProposal,
-  options: CiliumRevisionOptions,
-): Rollout {
+  options: CiliumRevisionOptions & DeployOptions,
+): Promise<Rollout> {
   const { history, current, chart, layer, flavor, isOffline, restartTiming } = proposal;
   const { cluster, signal } = run;
   const config = layerToObject(layer);
@@ -63,44 +72,45 @@ export function rolloutOf(
     );
   }
 
-  // Read while the chart renders. `review` throws its error, unless the attempt fails earlier.
-  const mayBeInstalled = !isOffline && (current ?? options.adopt);
-  const liveConfig = mayBeInstalled
-    ? cluster.get(configRef(history.owner.namespace), { signal })
-    : undefined;
-  liveConfig?.catch(() => undefined);
-  let rendered: readonly KubeObject[] = [];
-  let marksRestartDue = proposal.isRestartOwed ?? false;
   const oldLabelsRemoved = Object.keys(current?.labels ?? {}).map((key) => [key, null] as const);
-
-  return {
+  const overrides = {
+    ...proposal.options,
+    ...(waitsAfterHooks && { waitForRollout: false }),
+    sensitiveFields: [...(options.sensitiveFields ?? []), ...bundleRules(config)],
+    labels: { ...Object.fromEntries(oldLabelsRemoved), ...proposal.labels },
+  };
+  const all = { ...options, ...overrides };
+  const wanted: Proposal = {
     chart,
     values: layer,
     // A later `Helm.install` that gives no values must not drop Cilium's.
     origin: "kept",
     generated: "transformed",
     transforms: current && upgradeTransforms(run, current, proposal),
-    options: {
-      ...proposal.options,
-      ...(waitsAfterHooks && { waitForRollout: false }),
-      sensitiveFields: [...(options.sensitiveFields ?? []), ...bundleRules(config)],
-      labels: { ...Object.fromEntries(oldLabelsRemoved), ...proposal.labels },
-    },
-    isExpectedWarning: (message) => isAboutOverride(message, config),
+    expectedWarnings: overrideWarnings(config),
+    isOffline,
+  };
+  const mayBeInstalled = !isOffline && (current ?? options.adopt);
+  const [live, draft] = await Promise.all([
+    mayBeInstalled ? cluster.get(configRef(history.owner.namespace), { signal }) : undefined,
+    draftRevision(run, history, wanted, all),
+  ]);
 
-    async review(helmRun, objects) {
-      const live = await liveConfig;
-      const next = { objects, values: config };
-      const change = await judgeConfigChange(helmRun, proposal, live, next, options);
-      rendered = objects;
-      marksRestartDue ||= change.isRepair && restartTiming !== "manual";
-      const before = history.isInstalled ? running.at(-1)?.config : undefined;
-      return [
-        isOffline ? undefined : await awsNodePatch(run, awsNodeAction(flavor, before, config)),
-        live && marksRestartDue ? restartDuePatch(live, true) : undefined,
-        live && keyRemovalPatch(live, change.removals),
-      ].filter((patch) => patch !== undefined);
-    },
+  const next = { objects: draft.objects, values: config };
+  const judging = { ...run, settings: settingsFrom(all) };
+  const { isRepair, removals } = await judgeConfigChange(judging, proposal, live, next, options);
+  const marksRestartDue = !!proposal.isRestartOwed || (isRepair && restartTiming !== "manual");
+  const before = history.isInstalled ? running.at(-1)?.config : undefined;
+  const patches = [
+    isOffline ? undefined : await awsNodePatch(run, awsNodeAction(flavor, before, config)),
+    live && marksRestartDue ? restartDuePatch(live, true) : undefined,
+    live && keyRemovalPatch(live, removals),
+  ].filter((patch) => patch !== undefined);
+
+  return {
+    draft,
+    patches,
+    options: overrides,
 
     async finish(made, { dryRun }) {
       if (waitsAfterHooks && !dryRun) {
@@ -109,7 +119,6 @@ export function rolloutOf(
         );
         await Promise.all(own.map(({ ref }) => run.waiter.rollout(ref, { signal })));
       }
-      const live = await liveConfig;
       const stale = staleWorkloads(made, isRestartDue(live));
       if (restartTiming !== "now")
         return { changes: made, version, restartNeeded: stale.length > 0 };
@@ -117,7 +126,7 @@ export function rolloutOf(
       if (live && !dryRun && (isRestartDue(live) || marksRestartDue)) {
         await sendPatch(run, restartDuePatch(live, false));
       }
-      const waiting = notSelfRolling(changes, rendered);
+      const waiting = notSelfRolling(changes, draft.objects);
       for (const ref of dryRun ? [] : waiting) {
         const message = `The pods of ${formatRef(ref)} keep their old settings until you restart them.`;
         cluster.emit({ type: "warning", message, ref });
@@ -137,9 +146,9 @@ export function rolloutOf(
 }
 
 /** The chart overrides a setting by repeating its key, so that needs no warning. */
-function isAboutOverride(warning: string, config: Values): boolean {
-  const [, key] = /\/cilium-configmap\.yaml .* the key "(.*)" is repeated/.exec(warning) ?? [];
-  return key !== undefined && fieldAt(config, ["extraConfig", key]) !== undefined;
+function overrideWarnings({ extraConfig }: Values): string[] {
+  const keys = isRecord(extraConfig) ? Object.keys(extraConfig) : [];
+  return keys.map((key) => `the key "${key}" is repeated`);
 }
 
 export function isOfAwsNode({ ref }: Change): boolean {

@@ -25,7 +25,7 @@ import {
   prepareUpgrade,
   proposeEdit,
 } from "./proposal.js";
-import { isOfAwsNode, type Rollout, rolloutOf } from "./rollout.js";
+import { isOfAwsNode, prepareRollout, type Rollout } from "./rollout.js";
 import { planUninstallCilium, uninstallCilium } from "./uninstall.js";
 
 /** Cilium on one cluster. */
@@ -76,7 +76,7 @@ async function deploy(run: Run, options: Options, next: Next): Promise<Unreporte
   // Each attempt has its own rollout, and the last is the one to finish.
   let last!: Rollout;
   const rollouts = next.then((propose): Propose => {
-    return async (history) => (last = rolloutOf(run, await propose(history), options));
+    return async (history) => (last = await prepareRollout(run, await propose(history), options));
   });
   const result = await deployRelease(run, options, rollouts).catch(async (error: unknown) => {
     if (run.recorded.slice(recordedBefore).some(isOfAwsNode)) await last.mendAwsNode();
@@ -88,7 +88,7 @@ async function deploy(run: Run, options: Options, next: Next): Promise<Unreporte
 async function plan(run: Run, options: Options, next: Next): Promise<Unreported<CiliumPlan>> {
   let last!: Rollout;
   const rollouts = next.then((propose): Propose => {
-    return async (history) => (last = rolloutOf(run, await propose(history), options));
+    return async (history) => (last = await prepareRollout(run, await propose(history), options));
   });
   const planned = await planRelease(run, options, rollouts);
   return { ...planned, ...(await last.finish(planned.changes, { dryRun: true })) };

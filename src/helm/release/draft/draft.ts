@@ -50,16 +50,23 @@ export interface Proposal {
   readonly origin: ValuesOrigin;
   readonly generated: GeneratedPolicy;
   readonly transforms?: readonly Transform[];
+  /** Texts of the chart's warnings that the user need not hear. */
+  readonly expectedWarnings?: readonly string[];
+  /** Set in a plan for a cluster that does not exist yet. */
+  readonly isOffline?: boolean | undefined;
+}
+
+/** All that a deployment is to write. It is plain data, so no write calls back into its maker. */
+export interface NextRevision {
+  readonly draft: Draft;
   /** Options that depend on the history or the values. They override the call's. */
   readonly options?: Partial<DeployOptions>;
-  /** Picks the chart's warnings that the user need not hear. */
-  isExpectedWarning?(message: string): boolean;
-  /** May refuse the rendered objects. Gives the patches to send before the release's first write. */
-  review?(run: Run, objects: readonly KubeObject[]): Promise<readonly FieldPatch[]>;
+  /** Sent once every check has passed, before the release's first write. */
+  readonly patches?: readonly FieldPatch[];
 }
 
 /** Writes nothing. It is called again with the new history whenever another run comes first. */
-export type Propose<P = Proposal> = (history: History) => P | Promise<P>;
+export type Propose<P = NextRevision> = (history: History, isOffline?: boolean) => Promise<P>;
 
 /** Renders the next revision, and finds out whether there need be one. It writes nothing. */
 export async function draftRevision(
@@ -67,11 +74,10 @@ export async function draftRevision(
   history: History,
   proposal: Proposal,
   options: DeployOptions,
-  { isOffline = false } = {},
 ): Promise<Draft> {
   const { name, namespace } = history.owner;
-  const { chart, values, origin, generated, transforms } = proposal;
-  const onWarning = warnOnce(run.cluster, (message) => !!proposal.isExpectedWarning?.(message));
+  const { chart, values, origin, generated, transforms, isOffline } = proposal;
+  const onWarning = warnOnce(run.cluster, proposal.expectedWarnings);
   const crds = options.skipCrds ? [] : crdsOf(resolveDependencies(chart, values), onWarning);
   // Helm writes `crds/` before it renders. We write nothing yet, so the chart is told of them.
   const apiVersions = crds.flatMap(apiVersionsOf).concat(options.apiVersions ?? []);
@@ -149,12 +155,13 @@ export function nextRecord(
 /** A chart that is rendered twice would say everything twice. */
 export function warnOnce(
   cluster: Cluster,
-  isExpected?: (message: string) => boolean,
+  expected: readonly string[] = [],
 ): (message: string) => void {
   const warned = new Set<string>();
   return (message) => {
-    if (!warned.has(message) && !isExpected?.(message)) cluster.emit({ type: "warning", message });
+    if (warned.has(message) || expected.some((text) => message.includes(text))) return;
     warned.add(message);
+    cluster.emit({ type: "warning", message });
   };
 }
 

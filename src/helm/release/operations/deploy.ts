@@ -14,7 +14,7 @@ import {
 } from "../../../apply/internal.js";
 import { type Change, KubewrightError } from "../../../core/internal.js";
 import { asHelm, STOPS } from "../call.js";
-import { type DeployOptions, type Draft, draftRevision, type Propose } from "../draft/draft.js";
+import { type DeployOptions, type Draft, type Propose } from "../draft/draft.js";
 import { History, learnStored, plannedOwner, releaseOwner } from "../history/history.js";
 import { onceUnlocked, refusePending } from "../history/lock.js";
 import { encodeRecord } from "../history/record.js";
@@ -50,15 +50,13 @@ export async function deployRelease(
   // Patches are sent before the lock is taken, so an attempt that starts again may have sent some.
   const patched: Change[] = [];
   return onceUnlocked(call, first, async (history) => {
-    const proposal = await propose(history);
-    const options = { ...given, ...proposal.options };
-    if (!options.recoverPending) refusePending(history);
+    if (!given.recoverPending) refusePending(history);
+    const { draft, patches = [], options: overrides } = await propose(history);
+    const options = { ...given, ...overrides };
     let failure: Failure | undefined;
     const onFailure = (found: Failure): void => void (failure = found);
     try {
       return await asHelm(call, history.owner, options, async (run) => {
-        const draft = await draftRevision(run, history, proposal, options);
-        const patches = (await proposal.review?.(run, draft.objects)) ?? [];
         const write = await checkDraft(run, draft, { ...options, onFailure });
         for (const patch of patches) {
           await sendPatch(run, patch);
@@ -110,12 +108,10 @@ export async function planRelease(
   };
   const [[history, isOffline], propose] = await Promise.all([read(), next]);
   learnStored(call, history);
-  const proposal = await propose(history);
-  const options = { ...given, ...proposal.options };
-  if (!options.recoverPending) refusePending(history);
+  if (!given.recoverPending) refusePending(history);
+  const { draft, patches = [], options: overrides } = await propose(history, isOffline);
+  const options = { ...given, ...overrides };
   return asHelm(call, history.owner, options, async (run) => {
-    const draft = await draftRevision(run, history, proposal, options, { isOffline });
-    const patches = (await proposal.review?.(run, draft.objects)) ?? [];
     const { operation, record, labels } = draft;
     const due = options.skipHooks ? [] : dueHooks(draft.hooks, operation, plannedSuffix);
     const [{ previews, hooks }] = await Promise.all([

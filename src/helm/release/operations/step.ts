@@ -2,7 +2,13 @@ import { type Run, type Step, type Unreported, withStep } from "../../../apply/i
 import type { CallResult } from "../../../core/internal.js";
 import { readChart } from "../../chart/load.js";
 import { readValues } from "../../values/supplied.js";
-import { chooseValues, type Propose, warnOnce } from "../draft/draft.js";
+import {
+  chooseValues,
+  draftRevision,
+  type Proposal,
+  type Propose,
+  warnOnce,
+} from "../draft/draft.js";
 import { History, releaseOwner } from "../history/history.js";
 import type {
   GetReleaseOptions,
@@ -67,11 +73,16 @@ export async function readRelease(
   return (await history.load(revision, run.signal))?.release();
 }
 
-async function readInputs({ cluster, signal }: Run, options: InstallOptions): Promise<Propose> {
+async function readInputs(run: Run, options: InstallOptions): Promise<Propose> {
+  const { cluster, signal } = run;
   const [chart, supplied] = await Promise.all([
     readChart(options.chart, signal, warnOnce(cluster)),
     readValues(options, signal),
   ]);
   const generated = options.regenerate ? "renew" : "keep";
-  return ({ base }) => ({ chart, generated, ...chooseValues(base, supplied, options) });
+  return async (history, isOffline) => {
+    const values = chooseValues(history.base, supplied, options);
+    const proposal: Proposal = { chart, ...values, generated, isOffline };
+    return { draft: await draftRevision(run, history, proposal, options) };
+  };
 }
