@@ -21,12 +21,7 @@ import {
 import { readChart } from "./chart/load.js";
 import { CHART_HINTS, chartSource, type ChartSource } from "./chart/source.js";
 import { RELEASE_PLAN_OPTIONS, RELEASE_REF } from "./release/options.js";
-import {
-  readValues,
-  VALUES_HINTS,
-  VALUES_OPTIONS,
-  type ValuesOptions,
-} from "./values/supplied.js";
+import { readValues, VALUES_HINTS, VALUES_OPTIONS, type ValuesOptions } from "./values/supplied.js";
 import { CAPABILITY_OPTIONS } from "./render/capabilities.js";
 import { render } from "./render/render.js";
 
