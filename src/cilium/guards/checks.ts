@@ -112,7 +112,7 @@ async function serviceRisks(run: Run, { before, after, stated }: Transition): Pr
   const remedy =
     kubeProxy === "parked"
       ? "kube-proxy is parked. Call kubeProxy.restore first"
-      : "there is no kube-proxy DaemonSet. VersionedValues the values that the release has";
+      : "there is no kube-proxy DaemonSet. State the values that the release has";
   return [`It ${effect}: ${remedy} or, if the change is meant, pass allowDatapathChange.`];
 }
 
@@ -148,7 +148,7 @@ function datapathRisks(candidates: readonly Move[]): string[] {
     .map(([name, from, to]) => `${name} from ${from} to ${to}`);
   if (moves.length === 0) return [];
   return [
-    `It changes ${moves.join(", and ")}, which cuts off pods until they are recreated. VersionedValues ` +
+    `It changes ${moves.join(", and ")}, which cuts off pods until they are recreated. State ` +
       "the values that the release has or, if the change is meant, pass allowDatapathChange.",
   ];
 }
