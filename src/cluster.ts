@@ -24,9 +24,9 @@ import {
   PATCH_OPTIONS,
   type PatchOptions,
   patchRequest,
+  type ResolvedRef,
   type ServerVersion,
   tableRequest,
-  type ResolvedRef,
   throwUnlessAbsent,
   VERSION_REQUEST,
   waitUntilReachable,
@@ -48,10 +48,10 @@ import {
   isRecord,
   type KindRef,
   type KubeObject,
-  KubewrightError,
   objectRef,
   type ObjectRef,
   oneOf,
+  optionError,
   parseOptions,
   type Parser,
   shape,
@@ -73,13 +73,12 @@ export function connect(options: ConnectOptions = {}): Cluster {
 /** The argument of a constructor that takes a cluster and nothing else. */
 export function clusterOf(taker: string, cluster: unknown, more: readonly unknown[] = []): Cluster {
   if (more.some((argument) => argument !== undefined)) {
-    const message = `${taker} takes a cluster and no options. Pass them to each call.`;
-    throw new KubewrightError("INVALID_OPTION", message);
+    throw optionError(`${taker} takes a cluster and no options. Pass them to each call.`);
   }
   // An import and a require of this package give two classes, so instanceof would not do.
   if (isRecord(cluster) && typeof cluster.forCaller === "function")
     return cluster as unknown as Cluster;
-  throw new KubewrightError("INVALID_OPTION", `${taker} takes the cluster that connect() returns.`);
+  throw optionError(`${taker} takes the cluster that connect() returns.`);
 }
 
 const HINTS = { ...CALL_HINTS, ...OBJECT_HINTS };
@@ -94,15 +93,6 @@ interface Shared {
 }
 
 /**
- * Routes the events of a higher layer's requests to the call that made them.
- * @internal
- */
-interface Caller {
-  /** Gets the call's events, and passes them on. */
-  readonly emit: Emit;
-}
-
-/**
  * One Kubernetes cluster, made by {@link connect}. Calls may be made in any number at once. A
  * reference with no namespace, to a kind that has them, means the context's, or else `default`.
  */
@@ -111,23 +101,24 @@ export class Cluster {
   readonly discovery: Discovery;
   readonly #events: EventHub;
   readonly #client: Client;
-  readonly #caller: Caller | undefined;
+  /** Routes the events of a higher layer's requests to the call that made them. */
+  readonly #emitToCaller: Emit | undefined;
 
   /** @internal */
-  constructor({ events, client, discovery }: Shared, caller?: Caller) {
+  constructor({ events, client, discovery }: Shared, emitToCaller?: Emit) {
     this.#events = events;
     this.#client = client;
     this.discovery = discovery;
-    this.#caller = caller;
+    this.#emitToCaller = emitToCaller;
   }
 
   /**
    * The same cluster, for the requests and events of one call.
    * @internal
    */
-  forCaller(caller: Caller): Cluster {
+  forCaller(emit: Emit): Cluster {
     const { discovery } = this;
-    return new Cluster({ events: this.#events, client: this.#client, discovery }, caller);
+    return new Cluster({ events: this.#events, client: this.#client, discovery }, emit);
   }
 
   /** @internal */
@@ -287,7 +278,7 @@ export class Cluster {
 
   /** @internal */
   emit(event: ClusterEvent): void {
-    (this.#caller ?? this.#events).emit(event);
+    (this.#emitToCaller ?? this.#events.emit)(event);
   }
 
   /** @internal */
@@ -297,11 +288,13 @@ export class Cluster {
 
   /** Skips the check for a higher layer, which has parsed its options already. */
   #options<T>(call: string, given: T, table: Table<T>): T {
-    return this.#caller ? given : parseOptions(`Cluster.${call}`, given, table, { hints: HINTS });
+    return this.#emitToCaller
+      ? given
+      : parseOptions(`Cluster.${call}`, given, table, { hints: HINTS });
   }
 
   #argument<T>(name: string, given: T, parse: Parser<T>): T {
-    return this.#caller ? given : parse(given, name);
+    return this.#emitToCaller ? given : parse(given, name);
   }
 
   /** Runs one call on one object. */
@@ -342,8 +335,8 @@ export class Cluster {
   }
 
   async #ask<T>(request: JsonRequest<T>, signal: AbortSignal): Promise<T> {
-    const caller = this.#caller;
-    const own = caller ? { ...request, emit: caller.emit } : request;
+    const emit = this.#emitToCaller;
+    const own = emit ? { ...request, emit } : request;
     return (await this.#client.send(own, signal)).body;
   }
 

@@ -58,10 +58,7 @@ export async function withRun<T>(
   const secrets = new CallSecrets();
   const recorded: Change[] = [];
   const emit: Emit = (event) => cluster.emit(secrets.maskReport(event));
-  const parent = {
-    cluster: cluster.forCaller({ emit }),
-    source: { call: cluster.nextCallNumber() },
-  };
+  const parent = { cluster: cluster.forCaller(emit), source: { call: cluster.nextCallNumber() } };
   try {
     return await withDeadline(options, (signal) => {
       const fence: Fence = (write) => write(signal);
@@ -86,11 +83,9 @@ export async function withStep<T>(
   const { namespace, ...named } = subject ?? parent.source;
   const source = { call: parent.source.call, ...named, ...(namespace && { namespace }) };
   const warnings = new Set<string>();
-  const cluster = parent.cluster.forCaller({
-    emit(event) {
-      if (event.type === "warning") warnings.add(formatWarning(event));
-      parent.cluster.emit({ source, ...event });
-    },
+  const cluster = parent.cluster.forCaller((event) => {
+    if (event.type === "warning") warnings.add(formatWarning(event));
+    parent.cluster.emit({ source, ...event });
   });
   const record = (change: Change): void => {
     parent.recorded.push(change);

@@ -6,7 +6,35 @@
 export { Cilium } from "./cilium.js";
 export type { CloudCommand } from "./detect/cloud.js";
 export { computeValues } from "./detect/decide.js";
-export * from "./operations/index.js";
+export type { ComponentName } from "./workloads/components.js";
+export { Config, type ConfigOptions } from "./operations/config.js";
+export { formatStatus, type FormatStatusOptions } from "./operations/format-status.js";
+export { Hubble, type HubbleOptions } from "./operations/hubble.js";
+export { KubeProxy, type KubeProxyOptions, type KubeProxyRef } from "./operations/kube-proxy.js";
+export { Mesh, type MeshRemote } from "./operations/mesh/mesh.js";
+export type {
+  CiliumCa,
+  MeshConnectOptions,
+  MeshDisconnectOptions,
+  MeshEnableOptions,
+  MeshLinkOptions,
+  MeshMode,
+  MeshPeer,
+  MeshResult,
+  MeshStatus,
+  MeshStatusOptions,
+} from "./operations/mesh/options.js";
+export type {
+  OperationOptions,
+  OperationResult,
+  ReconfigureOptions,
+} from "./operations/operation.js";
+export type {
+  CiliumStatus,
+  ComponentStatus,
+  PodCounts,
+  StatusOptions,
+} from "./operations/status.js";
 export type {
   CiliumInputs,
   CiliumInstallOptions,

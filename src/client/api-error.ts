@@ -1,4 +1,5 @@
 import {
+  asRecord,
   type ErrorCode,
   isRecord,
   KubewrightError,
@@ -127,33 +128,24 @@ export function toApiError(answer: FailedAnswer, request: ApiRequest): ApiError 
 }
 
 function readRefusal({ status, body, retryAfter }: FailedAnswer): Refusal {
-  const retryAfterMs = parseRetryAfter(retryAfter);
+  const common = { status, retryAfterMs: parseRetryAfter(retryAfter) };
   if (!isRecord(body) || body.kind !== "Status") {
-    const serverMessage =
-      typeof body === "string" ? body : (stringOf(fieldsOf(body).message) ?? "");
-    return {
-      status,
-      reason: undefined,
-      serverMessage,
-      causes: [],
-      subject: undefined,
-      retryAfterMs,
-    };
+    const serverMessage = stringOf(body) ?? stringOf(asRecord(body).message) ?? "";
+    return { ...common, reason: undefined, serverMessage, causes: [], subject: undefined };
   }
-  const details = fieldsOf(body.details);
+  const details = asRecord(body.details);
   const name = stringOf(details.name);
   return {
-    status,
+    ...common,
     reason: stringOf(body.reason) ?? "Unknown",
     serverMessage: stringOf(body.message) ?? "",
     causes: Array.isArray(details.causes) ? details.causes.map(readCause) : [],
     subject: name ? { name, kind: stringOf(details.kind) ?? "" } : undefined,
-    retryAfterMs,
   };
 }
 
 function readCause(cause: unknown): ApiErrorCause {
-  const { reason, message, field } = fieldsOf(cause);
+  const { reason, message, field } = asRecord(cause);
   return {
     ...(typeof reason === "string" && { reason }),
     message: stringOf(message) ?? "",
@@ -210,10 +202,6 @@ function parseRetryAfter(header: string | undefined): number | undefined {
 
 function excerpt(page: string): string {
   return page.replace(/\s+/g, " ").trim().slice(0, LONGEST_PAGE_EXCERPT);
-}
-
-function fieldsOf(value: unknown): Record<string, unknown> {
-  return isRecord(value) ? value : {};
 }
 
 function stringOf(value: unknown): string | undefined {

@@ -9,6 +9,7 @@ export { EventHub } from "./event-hub.js";
 export { CONNECT_OPTIONS, type ConnectOptions, parseConnectOptions } from "./options.js";
 export type { JsonRequest } from "./request.js";
 export {
+  keyOf,
   LIST_QUERY,
   listAll,
   listPages,

@@ -1,9 +1,9 @@
 import {
   didYouMean,
   isRecord,
-  KubewrightError,
   LONGEST_TIMER_MS,
   numberWhere,
+  optionError,
   parseOptions,
   type Table,
 } from "../core/internal.js";
@@ -46,7 +46,7 @@ const HINTS: Readonly<Record<string, string>> = {
 
 export function parseConnectOptions(given: unknown): ConnectOptions {
   if (typeof given === "string" || (isRecord(given) && "clusters" in given)) {
-    throw new KubewrightError("INVALID_OPTION", PASS_AS_KUBECONFIG);
+    throw optionError(PASS_AS_KUBECONFIG);
   }
   const options = parseOptions("connect", given, CONNECT_OPTIONS, { hints: HINTS });
   // A source that is given but undefined must not mean the current cluster, so its key stays.

@@ -24,12 +24,14 @@ export {
 export { type ErrorCode, hasCode, ignoring, KubewrightError, messageOf } from "./error.js";
 export { type CallSource, type ClusterEvent, type Emit, EVENT_TYPES } from "./events.js";
 export {
+  asRecord,
   isRecord,
   type KindRef,
   type KubeObject,
   type ManagedFieldsEntry,
   type ObjectMeta,
   type ObjectRef,
+  type OwnerReference,
   type SourceLocation,
 } from "./object.js";
 export {
@@ -53,6 +55,7 @@ export {
   numberWhere,
   objectRef,
   oneOf,
+  optionError,
   type OtherKeys,
   parseOptions,
   type Parser,

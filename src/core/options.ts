@@ -35,7 +35,7 @@ export function parseOptions<T>(
   otherKeys: OtherKeys = {},
 ): T {
   if (given !== undefined && !isOptionsObject(given)) {
-    throw refusal(`The options of ${call} must be an object, not ${typeOf(given)}.`);
+    throw optionError(`The options of ${call} must be an object, not ${typeOf(given)}.`);
   }
   return parseKeys({ taker: call, prefix: "" }, given ?? {}, table, otherKeys) as T;
 }
@@ -59,7 +59,7 @@ function parseKeys(
     const sibling = Object.hasOwn(siblings, key) ? siblings[key] : undefined;
     if (!sibling) {
       const advice = adviceFor(key, Object.keys(table), hints);
-      throw refusal(`${taker} has no option ${printable(clip(key, LONGEST_QUOTE))}. ${advice}`);
+      throw optionError(`${taker} has no option ${printable(clip(key, LONGEST_QUOTE))}. ${advice}`);
     }
     if (given[key] !== undefined) sibling(given[key], prefix + key);
   }
@@ -67,7 +67,7 @@ function parseKeys(
   for (const [key, parse] of Object.entries(table)) {
     const value = given[key];
     if (value !== undefined) parsed[key] = parse(value, prefix + key);
-    else if ("isRequired" in parse) throw refusal(`${taker} needs the option ${key}.`);
+    else if ("isRequired" in parse) throw optionError(`${taker} needs the option ${key}.`);
   }
   return parsed;
 }
@@ -123,7 +123,8 @@ export const string: Parser<string> = (value, name) => {
 
 /** An empty string usually comes from an unset variable, and must not pass for an absent option. */
 export const nonEmptyString: Parser<string> = (value, name) => {
-  if (value === "") throw refusal(`The option ${name} is empty. Give it a value, or leave it out.`);
+  if (value === "")
+    throw optionError(`The option ${name} is empty. Give it a value, or leave it out.`);
   return string(value, name);
 };
 
@@ -219,12 +220,12 @@ export function invalidOption(option: string, value: unknown, expected: string):
   const isScalar = ["number", "boolean", "bigint"].includes(typeof value);
   const text = typeof value === "string" && printable(JSON.stringify(clip(value, LONGEST_QUOTE)));
   const given = text || (isScalar ? String(value) : typeOf(value));
-  return refusal(`The option ${option} must be ${expected}, not ${given}.`);
+  return optionError(`The option ${option} must be ${expected}, not ${given}.`);
 }
 
 /** Names the value's type alone. */
 export function wrongType(option: string, value: unknown, expected: string): KubewrightError {
-  return refusal(`The option ${option} must be ${expected}, not ${typeOf(value)}.`);
+  return optionError(`The option ${option} must be ${expected}, not ${typeOf(value)}.`);
 }
 
 /** A Promise or a Map has no keys of its own, and would pass for no options at all. */
@@ -243,7 +244,7 @@ function typeOf(value: unknown): string {
   return `${/^[aeiou]/i.test(type) ? "an" : "a"} ${type}`;
 }
 
-function refusal(message: string): KubewrightError {
+export function optionError(message: string): KubewrightError {
   return new KubewrightError("INVALID_OPTION", message);
 }
 

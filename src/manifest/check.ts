@@ -1,4 +1,4 @@
-import { isRecord } from "../core/internal.js";
+import { asRecord, isRecord } from "../core/internal.js";
 import { type FieldPath, formatFieldPath } from "./field-path.js";
 
 /** Something wrong with one field. The message names types, never values. */
@@ -49,7 +49,7 @@ function nameFlaws(metadata: unknown): Flaw[] {
 
 /** Wrong types in the fields that we read, or that the server would quote in its refusal. */
 export function contentFlaws(object: Record<string, unknown>, isSecret: boolean): Flaw[] {
-  const metadata = isRecord(object.metadata) ? object.metadata : {};
+  const metadata = asRecord(object.metadata);
   return textMapFlaws(["metadata", "labels"], metadata.labels).concat(
     textMapFlaws(["metadata", "annotations"], metadata.annotations),
     listFlaws(["metadata", "finalizers"], metadata.finalizers, "a string"),

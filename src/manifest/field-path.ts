@@ -1,4 +1,10 @@
-import { isRecord, KubewrightError, printable } from "../core/internal.js";
+import {
+  asRecord,
+  isRecord,
+  type KubewrightError,
+  optionError,
+  printable,
+} from "../core/internal.js";
 
 /** The way to one field: keys of maps and indexes of lists. */
 export type FieldPath = readonly (string | number)[];
@@ -59,8 +65,7 @@ function isIndex(text: string): boolean {
 }
 
 function malformed(text: string): KubewrightError {
-  return new KubewrightError(
-    "INVALID_OPTION",
+  return optionError(
     `"${printable(text)}" is not a field path. Write it like spec.containers[0].image, ` +
       `metadata.labels["a.b/c"], webhooks[*].clientConfig or status.conditions[type=Ready].status.`,
   );
@@ -88,9 +93,7 @@ function keysMatching(parent: unknown, step: FieldPattern[number]): (string | nu
     if (fieldAt(parent, [step]) === undefined) return [];
     return [Array.isArray(parent) ? Number(step) : String(step)];
   }
-  const keys = Array.isArray(parent)
-    ? [...parent.keys()]
-    : Object.keys(isRecord(parent) ? parent : {});
+  const keys = Array.isArray(parent) ? [...parent.keys()] : Object.keys(asRecord(parent));
   return keys.filter((key) =>
     step.where.every(([field, text]) =>
       printsAs(fieldAt(parent, field === "" ? [key] : [key, field]), text),
@@ -139,22 +142,18 @@ export function formatFieldPath(path: FieldPath): string {
 }
 
 // A status or a set of values may hold anything, so nothing here assumes a shape.
-export function valueAt(root: unknown, ...path: string[]): unknown {
-  return fieldAt(root, path);
-}
-
 export function textAt(root: unknown, ...path: string[]): string | undefined {
-  const value = valueAt(root, ...path);
+  const value = fieldAt(root, path);
   return typeof value === "string" && value !== "" ? value : undefined;
 }
 
 export function numberAt(root: unknown, ...path: string[]): number | undefined {
-  const value = valueAt(root, ...path);
+  const value = fieldAt(root, path);
   return typeof value === "number" ? value : undefined;
 }
 
 export function listAt(root: unknown, ...path: string[]): unknown[] {
-  const value = valueAt(root, ...path);
+  const value = fieldAt(root, path);
   return Array.isArray(value) ? value : [];
 }
 

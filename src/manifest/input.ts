@@ -1,8 +1,8 @@
 import {
   callback,
   type KubeObject,
-  KubewrightError,
   type ObjectRef,
+  optionError,
   parseOptions,
   string,
   type Table,
@@ -67,10 +67,7 @@ const PARSE_OPTIONS: Table<ParseOptions> = { file: string, onWarning: callback()
  */
 export function parseManifests(text: string, options: ParseOptions = {}): KubeObject[] {
   if (typeof text !== "string") {
-    throw new KubewrightError(
-      "INVALID_OPTION",
-      "parseManifests takes a string. To read a file, use readManifests.",
-    );
+    throw optionError("parseManifests takes a string. To read a file, use readManifests.");
   }
   const { file, onWarning } = parseOptions("parseManifests", options, PARSE_OPTIONS);
   const bundle = new Bundle();

@@ -14,7 +14,6 @@ export {
   parseFieldPattern,
   setField,
   textAt,
-  valueAt,
   withField,
 } from "./field-path.js";
 export { type ManifestInput, toObjects } from "./input.js";
@@ -38,6 +37,7 @@ export { readManifests } from "./read.js";
 export {
   foldStringData,
   isSecret,
+  leafTexts,
   plainSecretValues,
   redact,
   REDACTED,

@@ -7,9 +7,9 @@ import {
   didYouMean,
   isRecord,
   type KubeObject,
-  KubewrightError,
   messageOf,
   nonEmptyString,
+  optionError,
   parseOptions,
   printable,
   type Table,
@@ -63,15 +63,13 @@ export async function readManifests(
   const list = [paths].flat();
   // An empty path is usually an unset variable, and would mean the whole working directory.
   if (list.length === 0 || list.some((path) => typeof path !== "string" || path === "")) {
-    throw new KubewrightError(
-      "INVALID_OPTION",
+    throw optionError(
       "readManifests takes one or more paths or globs, each a string that is not empty.",
     );
   }
   // Errors name paths, and a manifest may be a Secret.
   if (list.some((path) => path.includes("\n"))) {
-    throw new KubewrightError(
-      "INVALID_OPTION",
+    throw optionError(
       "readManifests takes paths, but was given lines of text. For text, use parseManifests.",
     );
   }

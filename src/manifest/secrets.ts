@@ -62,7 +62,7 @@ export function plainSecretValues(object: KubeObject): string[] {
     ...["data", "stringData"].map((key) => [key, fieldAt(copy, [key])] as const),
   ];
   return fields.flatMap(([key, field]) =>
-    leaves(field).flatMap((written) => {
+    leafTexts(field).flatMap((written) => {
       if (key === "stringData") return written;
       const decoded = Buffer.from(written, "base64").toString();
       // Bytes that are not text, and text that was never encoded, show only as they were written.
@@ -86,8 +86,8 @@ function lastApplied(object: KubeObject): unknown {
   return lastAppliedOf(object) ?? { stringData: text };
 }
 
-function leaves(value: unknown): string[] {
-  if (typeof value === "object") return Object.values(value ?? {}).flatMap(leaves);
+export function leafTexts(value: unknown): string[] {
+  if (typeof value === "object") return Object.values(value ?? {}).flatMap(leafTexts);
   const isWord = typeof value === "string" || typeof value === "boolean";
   return isWord || typeof value === "number" || typeof value === "bigint" ? [String(value)] : [];
 }

@@ -1,6 +1,6 @@
 import { createReadStream } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
-import { abortError, KubewrightError } from "../core/internal.js";
+import { abortError, KubewrightError, optionError } from "../core/internal.js";
 import { MAX_TEXT_MIB, MIB } from "./limits.js";
 
 /**
@@ -38,8 +38,7 @@ export function textOfFile(bytes: Uint8Array): string {
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {
-    throw new KubewrightError(
-      "INVALID_OPTION",
+    throw optionError(
       "The file is not UTF-8: it may be UTF-16, in a Windows code page, or binary. Save it as UTF-8.",
     );
   }

@@ -53,13 +53,9 @@ export interface YamlOptions {
 type Parsed = YamlDocument | YamlError;
 
 /** Reads YAML or JSON as kubectl and Helm do: one value per document, and null for an empty one. */
-export function parseYaml(
-  text: string,
-  options: YamlOptions & { onWarning?: (message: string, line: number) => void } = {},
-): unknown[] {
+export function parseYaml(text: string, options?: YamlOptions): unknown[] {
   return parseDocuments(text, options).map((document) => {
     if (document instanceof YamlError) throw document;
-    for (const { message, line } of document.warnings) options.onWarning?.(message, line);
     return document.value;
   });
 }

@@ -113,7 +113,7 @@ describe("the queue", () => {
     const toJSON = vi.fn(() => ({}));
     const calls = Array.from({ length: 5 }, () => cluster.patch(ref, { toJSON }));
     await vi.waitUntil(() => held.length === 3, PATIENTLY);
-    await cluster.forCaller({ emit() {} }).get({ ...ref, name: "lock" }, { urgent: true });
+    await cluster.forCaller(() => {}).get({ ...ref, name: "lock" }, { urgent: true });
     expect([held.length, toJSON.mock.calls.length]).toEqual([3, 3]);
     for (const count of [3, 2]) {
       await vi.waitUntil(() => held.length === count, PATIENTLY);

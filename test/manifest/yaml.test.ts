@@ -32,11 +32,10 @@ describe("parseYaml", () => {
   });
 
   it("warns of a repeated key, but not of one that overrides a merge", () => {
-    const warnings = [];
-    parseYaml("a: &a {x: 1}\nb:\n  <<: *a\n  x: 2\n  x: 3\n", {
-      onWarning: (...warning) => warnings.push(warning),
-    });
-    expect(warnings).toEqual([['the key "x" is repeated, and its last value is used', 5]]);
+    const [{ warnings }] = parseDocuments("a: &a {x: 1}\nb:\n  <<: *a\n  x: 2\n  x: 3\n");
+    expect(warnings).toMatchObject([
+      { message: 'the key "x" is repeated, and its last value is used', line: 5 },
+    ]);
   });
 
   it("gives each alias its own copy", () => {

@@ -1,5 +1,5 @@
 import { ignoring, isRecord, type KubeObject, type ObjectRef } from "../../core/internal.js";
-import { groupOf, listAt, numberAt, textAt, valueAt } from "../../manifest/internal.js";
+import { fieldAt, groupOf, listAt, numberAt, textAt } from "../../manifest/internal.js";
 import { amountOf } from "../fields/quantity.js";
 import { allOrFail } from "../parallel.js";
 import { readLive } from "../prepare/prepare.js";
@@ -208,7 +208,7 @@ function heldPlace(pod: KubeObject, holder: KubeObject): string | undefined {
   if (!isUnschedulable(pod, "anti-affinity") || !mayRunBeside(pod, holder)) return undefined;
   const repels = (one: KubeObject, other: KubeObject): boolean =>
     listAt(one, "spec", "affinity", "podAntiAffinity", REQUIRED).some((term) =>
-      isSelected(other, valueAt(term, "labelSelector")),
+      isSelected(other, fieldAt(term, ["labelSelector"])),
     );
   const isRepelled = isNeighbour(pod, holder) && (repels(pod, holder) || repels(holder, pod));
   return isRepelled ? "the node, under a pod anti-affinity," : undefined;
@@ -280,8 +280,8 @@ function wouldFit(
   { copies, without }: { copies: number; without: readonly KubeObject[] },
 ): boolean {
   // The quota itself is newer than the refusal, but not every user may read it.
-  const used = quota ? amountsOf(valueAt(quota, "status", "used")) : refusal.used;
-  const limited = quota ? amountsOf(valueAt(quota, "spec", "hard")) : refusal.limited;
+  const used = quota ? amountsOf(fieldAt(quota, ["status", "used"])) : refusal.used;
+  const limited = quota ? amountsOf(fieldAt(quota, ["spec", "hard"])) : refusal.limited;
   const counted = without.filter((object) => isInScope(object, quota));
   return [...refusal.requested].every(([resource, amount]) => {
     const freed = sum(counted.map((object) => usageOf(object, resource)));
@@ -297,7 +297,7 @@ function usageOf(object: KubeObject, resource: string): number {
   if (kind !== "Pod") return 0;
   const [, bound = "requests", name = ""] = /^(?:(requests|limits)\.)?(.*)/.exec(resource) ?? [];
   const amountIn = (holder: unknown): number =>
-    amountOf(valueAt(holder, "resources", bound, name)) || 0;
+    amountOf(fieldAt(holder, ["resources", bound, name])) || 0;
   const containers = Math.max(
     sum(runningContainers(spec).map(amountIn)),
     ...listAt(spec, "initContainers").map(amountIn),
@@ -310,9 +310,9 @@ function isInScope({ spec }: KubeObject, quota: KubeObject | undefined): boolean
     ...listAt(quota, "spec", "scopes").map((scopeName) => ({ scopeName, operator: "Exists" })),
     ...listAt(quota, "spec", "scopeSelector", "matchExpressions"),
   ];
-  const hasDeadline = valueAt(spec, "activeDeadlineSeconds") !== undefined;
+  const hasDeadline = fieldAt(spec, ["activeDeadlineSeconds"]) !== undefined;
   const isBestEffort = !runningContainers(spec).some(
-    (each) => valueAt(each, "resources", "requests") ?? valueAt(each, "resources", "limits"),
+    (each) => fieldAt(each, ["resources", "requests"]) ?? fieldAt(each, ["resources", "limits"]),
   );
   const priority = textAt(spec, "priorityClassName");
   return terms.every((term) => {

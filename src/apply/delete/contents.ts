@@ -149,10 +149,8 @@ async function listKind(
 ): Promise<KubeObject[] | undefined> {
   if (!resource.verbs.includes("list")) return undefined;
   // The server warns of each deprecated kind, which says nothing about the user's objects.
-  const cluster = run.cluster.forCaller({
-    emit(event) {
-      if (event.type !== "warning") run.cluster.emit(event);
-    },
+  const cluster = run.cluster.forCaller((event) => {
+    if (event.type !== "warning") run.cluster.emit(event);
   });
   try {
     return await listMetadata({ ...run, cluster }, resource, namespace);

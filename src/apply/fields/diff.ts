@@ -4,6 +4,7 @@ import {
   fieldAt,
   type FieldPath,
   type FieldPattern,
+  leafTexts,
   matchFields,
   redact,
   secretFields,
@@ -29,12 +30,8 @@ const SHORTEST_RECOGNISED_COPY = 4;
 
 /** A Secret's values, and those in the fields that `patterns` marks as sensitive. */
 export function sensitiveValues(object: KubeObject, patterns: readonly FieldPattern[]): string[] {
-  const marked = markedPaths(object, patterns).flatMap((path) => leavesOf(fieldAt(object, path)));
-  return [...secretValues(object), ...marked.map(String)];
-}
-
-function leavesOf(value: unknown): unknown[] {
-  return typeof value === "object" ? Object.values(value ?? {}).flatMap(leavesOf) : [value];
+  const marked = markedPaths(object, patterns).flatMap((path) => leafTexts(fieldAt(object, path)));
+  return [...secretValues(object), ...marked];
 }
 
 function markedPaths(object: KubeObject, patterns: readonly FieldPattern[]): FieldPath[] {

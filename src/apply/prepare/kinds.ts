@@ -1,6 +1,6 @@
 // Whether a kind is namespaced, and which CRD or APIService serves it.
 import type { KindRef, KubeObject, ObjectRef } from "../../core/internal.js";
-import { groupKind, listAt, refOf, textAt, valueAt } from "../../manifest/internal.js";
+import { fieldAt, groupKind, listAt, refOf, textAt } from "../../manifest/internal.js";
 import { isCustom } from "../fields/shape.js";
 import { API_SERVICE, CRD } from "../order.js";
 
@@ -41,8 +41,8 @@ export function definedKind(crd: KubeObject): string {
 /** The API versions in which a CRD serves its kind. */
 export function servedVersions(crd: KubeObject): string[] {
   return listAt(crd, "spec", "versions")
-    .filter((entry) => valueAt(entry, "served") === true)
-    .map((entry) => `${textAt(crd, "spec", "group") ?? ""}/${String(valueAt(entry, "name"))}`);
+    .filter((entry) => fieldAt(entry, ["served"]) === true)
+    .map((entry) => `${textAt(crd, "spec", "group") ?? ""}/${String(fieldAt(entry, ["name"]))}`);
 }
 
 /** Finds which of the objects, if any, brings a kind to the cluster. */
@@ -56,7 +56,7 @@ export function indexProviders(
     const type = groupKind(object);
     if (type === API_SERVICE) providers.set(`${spec("group")}/${spec("version")}`, { ref });
     // A malformed CRD is left for the server to explain.
-    if (type !== CRD || !Array.isArray(valueAt(object, "spec", "versions"))) continue;
+    if (type !== CRD || !Array.isArray(fieldAt(object, ["spec", "versions"]))) continue;
     const namespaced = spec("scope") === "Namespaced";
     const definition = { namespaced, apiVersions: servedVersions(object) };
     providers.set(definedKind(object), { ref, definition });

@@ -10,6 +10,7 @@ import {
   messageOf,
   objectRef,
   type ObjectRef,
+  optionError,
   type Parser,
   printable,
   required,
@@ -124,7 +125,7 @@ export function checkWaitCondition(condition: WaitCondition): void {
 }
 
 function refuse(problem: string): never {
-  throw new KubewrightError("INVALID_OPTION", `A wait condition ${problem}.`);
+  throw optionError(`A wait condition ${problem}.`);
 }
 
 /** Unlike `in`, does not count a key that was spread in with the value `undefined`. */
@@ -226,10 +227,7 @@ export interface ReadinessRule {
 const stateCondition: Parser<StateCondition> = (value, name) => {
   const condition = waitCondition(value, name);
   if (hasForm(condition, "deleted")) {
-    throw new KubewrightError(
-      "INVALID_OPTION",
-      "A readiness rule cannot wait for deletion. Use waitFor.",
-    );
+    throw optionError("A readiness rule cannot wait for deletion. Use waitFor.");
   }
   return condition;
 };
@@ -244,10 +242,7 @@ export const readinessRules: Parser<readonly ReadinessRule[]> = (value, name) =>
   const rules = listOf(readinessRule)(value, name);
   const repeated = rules.map(groupKind).find((kind, index, kinds) => kinds.indexOf(kind) < index);
   if (repeated) {
-    throw new KubewrightError(
-      "INVALID_OPTION",
-      `There are two readiness rules for ${repeated}. Keep one.`,
-    );
+    throw optionError(`There are two readiness rules for ${repeated}. Keep one.`);
   }
   return rules;
 };

@@ -1,6 +1,6 @@
 import { count, hasCode, type KubeObject, messageOf } from "../../core/internal.js";
 import type { Discovery, ResourcesOptions } from "../../discovery/internal.js";
-import { groupKind, listAt, numberAt, textAt, valueAt } from "../../manifest/internal.js";
+import { fieldAt, groupKind, listAt, numberAt, textAt } from "../../manifest/internal.js";
 import { entriesOf } from "../fields/managed-fields.js";
 import { servedVersions } from "../prepare/kinds.js";
 import { compileCondition, type StateCondition } from "./condition.js";
@@ -267,7 +267,7 @@ function lacksProbe(object: KubeObject): boolean {
   if (groupKind(object) === "Job.batch" || numberAt(object, "spec", "minReadySeconds"))
     return false;
   const containers = runningContainers(podSpecOf(object));
-  return containers.some((each) => !valueAt(each, "readinessProbe")) && wantedPods(object) > 0;
+  return containers.some((each) => !fieldAt(each, ["readinessProbe"])) && wantedPods(object) > 0;
 }
 
 /** When the object itself, or that subresource, last changed. Zero if the server does not say. */

@@ -1,5 +1,5 @@
-import { count, isRecord, type KubeObject } from "../../core/internal.js";
-import { groupKind, listAt, numberAt, textAt, valueAt } from "../../manifest/internal.js";
+import { asRecord, count, isRecord, type KubeObject } from "../../core/internal.js";
+import { fieldAt, groupKind, listAt, numberAt, textAt } from "../../manifest/internal.js";
 import { isWorkload } from "../order.js";
 import { conditionOf, trueCondition, withDetail } from "./status.js";
 
@@ -33,13 +33,13 @@ export function hasInvalidImage(pod: KubeObject, podSpec: unknown): boolean {
 }
 
 export function hasPodTemplate(object: KubeObject): boolean {
-  return isWorkload(object) && isRecord(valueAt(object, "spec", "template", "spec"));
+  return isWorkload(object) && isRecord(fieldAt(object, ["spec", "template", "spec"]));
 }
 
 /** The spec of a Pod, or of a workload's pods. Undefined for other kinds. */
 export function podSpecOf(object: KubeObject): unknown {
   if (groupKind(object) === "Pod") return object["spec"];
-  return isWorkload(object) ? valueAt(object, "spec", "template", "spec") : undefined;
+  return isWorkload(object) ? fieldAt(object, ["spec", "template", "spec"]) : undefined;
 }
 
 /** The containers that run for as long as the pod does, which includes sidecars. */
@@ -94,15 +94,15 @@ export function selectorOf(workloads: readonly KubeObject[]): string {
 
 /** The values that the workload's selector allows, by label. */
 function requiredLabels(workload: KubeObject): Map<string, unknown[]> {
-  const selector = valueAt(workload, "spec", "selector");
+  const selector = fieldAt(workload, ["spec", "selector"]);
   const labels =
-    workload.kind === "ReplicationController" ? selector : valueAt(selector, "matchLabels");
+    workload.kind === "ReplicationController" ? selector : fieldAt(selector, ["matchLabels"]);
   const required = new Map<string, unknown[]>();
   for (const term of listAt(selector, "matchExpressions")) {
     if (textAt(term, "operator") !== "In") continue;
     required.set(textAt(term, "key") ?? "", listAt(term, "values"));
   }
-  for (const [key, value] of Object.entries(isRecord(labels) ? labels : {})) {
+  for (const [key, value] of Object.entries(asRecord(labels))) {
     required.set(key, [value]);
   }
   return required;
@@ -111,9 +111,9 @@ function requiredLabels(workload: KubeObject): Map<string, unknown[]> {
 /** Whether a label selector, as a spec has it, selects the object. */
 export function isSelected({ metadata: { labels = {} } }: KubeObject, selector: unknown): boolean {
   if (!isRecord(selector)) return false;
-  const equalities = Object.entries(isRecord(selector.matchLabels) ? selector.matchLabels : {});
+  const equalities = Object.entries(asRecord(selector.matchLabels));
   const holds = (term: unknown): boolean => {
-    const value = valueAt(labels, textAt(term, "key") ?? "");
+    const value = fieldAt(labels, [textAt(term, "key") ?? ""]);
     const operator = textAt(term, "operator");
     if (operator === "Exists") return value !== undefined;
     if (operator === "DoesNotExist") return value === undefined;
@@ -148,10 +148,10 @@ function containerStatuses(pod: KubeObject): unknown[] {
 }
 
 function containerTrouble(status: unknown): string | undefined {
-  if (valueAt(status, "ready") === true) return undefined;
+  if (fieldAt(status, ["ready"]) === true) return undefined;
   const container = `container ${textAt(status, "name") ?? ""}`;
   const reason = textAt(status, "state", "waiting", "reason");
-  const lastExit = describeExit(valueAt(status, "lastState", "terminated"));
+  const lastExit = describeExit(fieldAt(status, ["lastState", "terminated"]));
   const restarts = count(numberAt(status, "restartCount") ?? 0, "restart");
   if (reason === "CrashLoopBackOff") {
     return `${container} is in CrashLoopBackOff after ${restarts}${lastExit ? `, and last ${lastExit}` : ""}`;
@@ -160,7 +160,7 @@ function containerTrouble(status: unknown): string | undefined {
     const message = textAt(status, "state", "waiting", "message");
     return withDetail(`${container} cannot start`, reason, message);
   }
-  const terminated = valueAt(status, "state", "terminated");
+  const terminated = fieldAt(status, ["state", "terminated"]);
   if (terminated) {
     return numberAt(terminated, "exitCode")
       ? `${container} ${describeExit(terminated)}`

@@ -1,5 +1,5 @@
 import { count, type KindRef, type KubeObject, printable } from "../../core/internal.js";
-import { groupKind, groupOf, listAt, numberAt, textAt, valueAt } from "../../manifest/internal.js";
+import { fieldAt, groupKind, groupOf, listAt, numberAt, textAt } from "../../manifest/internal.js";
 import { isCustom } from "../fields/shape.js";
 import { CRD } from "../order.js";
 import { hasInvalidImage, podTrouble } from "./pods.js";
@@ -142,7 +142,7 @@ function isStatic(object: KubeObject): boolean {
 /** Flux leaves the status of a suspended object as it is. */
 function isSuspended(object: KubeObject): boolean {
   const isFlux = groupOf(object.apiVersion).endsWith(".toolkit.fluxcd.io");
-  return isFlux && valueAt(object, "spec", "suspend") === true;
+  return isFlux && fieldAt(object, ["spec", "suspend"]) === true;
 }
 
 /** The kstatus conventions, which most operators follow. */
@@ -185,7 +185,7 @@ function deploymentReadiness(deployment: KubeObject, { applied }: ReadinessConte
   if (!missing) return READY;
 
   const progress = withReplicaFailure(deployment, missing);
-  if (valueAt(deployment, "spec", "paused") === true) {
+  if (fieldAt(deployment, ["spec", "paused"]) === true) {
     // A paused Deployment still scales, but it neither starts nor continues a revision.
     const hasStarted = deployment.metadata.annotations?.["deployment.kubernetes.io/revision"];
     return old > 0 || !hasStarted
@@ -238,7 +238,7 @@ function jobReadiness(job: KubeObject, { untilComplete }: ReadinessContext): Rea
   if (trueCondition(job, "Complete")) return READY;
   const failure = trueCondition(job, "Failed");
   if (failure) return failed(withDetail("it has failed", failure.reason, failure.message));
-  if (valueAt(job, "spec", "suspend") === true) {
+  if (fieldAt(job, ["spec", "suspend"]) === true) {
     return untilComplete ? pending(SUSPENDED) : { state: "ready", warning: SUSPENDED };
   }
   const completions = numberAt(job, "spec", "completions") ?? 1;

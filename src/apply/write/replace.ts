@@ -10,7 +10,6 @@ import {
   parseFieldPattern,
   refOf,
   textAt,
-  valueAt,
 } from "../../manifest/internal.js";
 import { isCustom } from "../fields/shape.js";
 import {
@@ -58,7 +57,8 @@ export function collidesOnlyWith(live: KubeObject, desired: KubeObject, error: u
   const valuesAt = (service: KubeObject, field: string): unknown[] =>
     matchFields(service, parseFieldPattern(field)).map((path) => fieldAt(service, path));
   const held = valuesAt(live, "spec.ports[*].nodePort");
-  const hasSameIp = valueAt(live, "spec", "clusterIP") === valueAt(desired, "spec", "clusterIP");
+  const hasSameIp =
+    fieldAt(live, ["spec", "clusterIP"]) === fieldAt(desired, ["spec", "clusterIP"]);
   return error.causes.every(({ field = "", message }) => {
     if (!message.includes("already allocated")) return false;
     if (field.startsWith("spec.clusterIP")) return hasSameIp;
@@ -144,10 +144,10 @@ function canAdoptPods(successor: KubeObject, set: KubeObject): boolean {
   const claimNames = (object: KubeObject): unknown[] =>
     listAt(object, "spec", "volumeClaimTemplates").map((each) => textAt(each, "metadata", "name"));
   const serviceOf = (object: KubeObject): string => textAt(object, "spec", "serviceName") ?? "";
-  const template = valueAt(set, "spec", "template") as KubeObject;
+  const template = fieldAt(set, ["spec", "template"]) as KubeObject;
   return (
     (numberAt(set, "status", "replicas") ?? 0) > 0 &&
-    isSelected(template, valueAt(successor, "spec", "selector")) &&
+    isSelected(template, fieldAt(successor, ["spec", "selector"])) &&
     serviceOf(successor) === serviceOf(set) &&
     claimNames(successor).every((name) => claimNames(set).includes(name))
   );

@@ -5,6 +5,7 @@ import {
   KubewrightError,
   type ObjectRef,
   openScope,
+  type OwnerReference,
   type Scope,
 } from "../../core/internal.js";
 import { formatRef, groupKind, identityOf, sourceOf, textAt } from "../../manifest/internal.js";
@@ -241,8 +242,6 @@ async function awaitConditions(run: Run, written: readonly Written[]): Promise<v
 /** A controller makes a new namespace's default account within this time. */
 const ACCOUNT_LAG_MS = 5000;
 const ACCOUNT_UID = "kubernetes.io/service-account.uid";
-
-type OwnerReference = NonNullable<KubeObject["metadata"]["ownerReferences"]>[number];
 
 /** The server accepts a token Secret whose account does not exist, and a controller then deletes it. */
 async function requireAccount(

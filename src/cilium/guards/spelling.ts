@@ -1,8 +1,9 @@
 import {
+  asRecord,
   bulletList,
   isRecord,
-  KubewrightError,
   nearSpellings,
+  optionError,
   printable,
 } from "../../core/internal.js";
 import type { Chart } from "../../helm/internal.js";
@@ -53,8 +54,7 @@ export function checkSpelling(stated: Values, chart: Chart): string[] {
     return isAboutProtection(key) ? `${name}. ${protectionHint(key.path, chart.values)}` : [];
   });
   if (refused.length > 0) {
-    throw new KubewrightError(
-      "INVALID_OPTION",
+    throw optionError(
       `${printable(subject)} such values, and would ignore them. Correct or remove them:\n${bulletList(refused.map(printable))}`,
     );
   }
@@ -77,8 +77,7 @@ function isAboutProtection({ path, value }: Leaf): boolean {
 
 function protectionHint(path: ValuePath, defaults: Values): string {
   const above = path.slice(0, -1);
-  const map = fieldAt(defaults, above);
-  const keys = Object.keys(isRecord(map) ? map : {}).filter(
+  const keys = Object.keys(asRecord(fieldAt(defaults, above))).filter(
     (key) => above.length > 0 || PROTECTIVE.test(key),
   );
   const hint = `It would protect nothing. In its place the chart has ${keys.join(", ") || "no keys"}.`;
@@ -127,7 +126,7 @@ function unknownKeysIn(
 
 /** Charts before 1.9 had their protections under `global`, which is otherwise the user's own. */
 function unknownKeysInGlobal(global: unknown, listed: readonly string[]): UnknownKey[] {
-  return Object.entries(isRecord(global) ? global : {})
+  return Object.entries(asRecord(global))
     .filter(([key, value]) => listed.includes(key) && isAboutProtection({ path: [key], value }))
     .map(([key, value]) => ({ path: ["global", key], value, meant: `${key}, outside global` }));
 }
@@ -137,7 +136,7 @@ function misspeltSettings({ extraConfig }: Values): UnknownKey[] {
   const known = PROTECTIONS.flatMap(({ keys }) => keys);
   // So many keys begin with "enable-" that only the rest tells them apart.
   const stem = (key: string): string => key.replace(/^enable[-_]/i, "+");
-  return Object.entries(isRecord(extraConfig) ? extraConfig : {}).flatMap(([key, value]) => {
+  return Object.entries(asRecord(extraConfig)).flatMap(([key, value]) => {
     if (value === null || known.includes(key)) return [];
     const [near = stem(key)] = nearSpellings(stem(key), known.map(stem));
     const meant = known.find((each) => stem(each) === near && each[0] === key[0]?.toLowerCase());

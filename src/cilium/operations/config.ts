@@ -6,6 +6,7 @@ import {
   isRecord,
   type KubeObject,
   KubewrightError,
+  optionError,
   parseOptions,
   type Table,
 } from "../../core/internal.js";
@@ -69,8 +70,7 @@ export class Config {
   set(entries: Readonly<Record<string, string>>, options?: ConfigOptions): Promise<OperationResult>;
   async set(first: unknown, second?: unknown, third?: unknown): Promise<OperationResult> {
     if (isRecord(first) && third !== undefined) {
-      const message = "config.set takes its options straight after a map of entries.";
-      throw new KubewrightError("INVALID_OPTION", message);
+      throw optionError("config.set takes its options straight after a map of entries.");
     }
     const options = parseOptions(
       "config.set",
@@ -174,8 +174,7 @@ function withOverrides(config: Values, entries: readonly (readonly [string, unkn
 
 function checkKey(key: unknown): string {
   if (typeof key === "string" && /^(?!\.$|\.\.)[-.\w]{1,253}$/.test(key)) return key;
-  throw new KubewrightError(
-    "INVALID_OPTION",
+  throw optionError(
     `${JSON.stringify(key)} cannot be a key of cilium-config. Use 1 to 253 letters, digits, dashes, dots and underscores.`,
   );
 }
@@ -184,12 +183,12 @@ function checkEntries(given: readonly (readonly [unknown, unknown])[]): [string,
   if (given.length === 0) {
     const message =
       "config.set was given no entry. Pass a key and a value, or a plain object of them.";
-    throw new KubewrightError("INVALID_OPTION", message);
+    throw optionError(message);
   }
   return given.map(([name, value]) => {
     const key = checkKey(name);
     if (typeof value === "string") return [key, value];
     const message = `The value of ${key} must be a string, such as "true" or "30", but its type is ${typeof value}.`;
-    throw new KubewrightError("INVALID_OPTION", message);
+    throw optionError(message);
   });
 }

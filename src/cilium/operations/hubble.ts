@@ -1,12 +1,13 @@
 import {
   boolean,
-  KubewrightError,
+  optionError,
   parseOptions,
   type Parser,
   type Table,
 } from "../../core/internal.js";
 import { layerFromObject, layerToObject, overlay, VALUES_OPTIONS } from "../../helm/internal.js";
 import type { Installation } from "../lifecycle/current.js";
+import { mapAt, settingAt, type Values, withSettings } from "../values/tree.js";
 import { workloadRef } from "../workloads/components.js";
 import {
   BESIDE_OPERATION,
@@ -15,7 +16,6 @@ import {
   RECONFIGURE_OPTIONS,
   type ReconfigureOptions,
 } from "./operation.js";
-import { mapAt, settingAt, type Values, withSettings } from "../values/tree.js";
 
 /** Options of `Hubble.enable`. */
 export interface HubbleOptions extends ReconfigureOptions {
@@ -79,7 +79,7 @@ function refuseContradictions({ relay, ui, values = {} }: HubbleOptions): void {
     const given = settingAt(values, path);
     if (meant === undefined || given !== !meant) continue;
     const message = `hubble.enable would set ${path} to ${meant}, but its values say ${given}. Leave one out.`;
-    throw new KubewrightError("INVALID_OPTION", message);
+    throw optionError(message);
   }
 }
 

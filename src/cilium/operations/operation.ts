@@ -169,7 +169,7 @@ export function withOperation<T>(
   const { cluster, release: name, namespace } = installation;
   const emit: Emit = (event) => cluster.emit(call.secrets.maskReport(event));
   return withStep(
-    { ...call, cluster: cluster.forCaller({ emit }) },
+    { ...call, cluster: cluster.forCaller(emit) },
     { options, subject: { type: "cilium", name, namespace } },
     (run) => task(new Operation(run, installation, options)),
   );

@@ -1,4 +1,5 @@
-import { podTrouble, readinessOf, trueCondition } from "../../apply/internal.js";
+import { podTrouble, readinessOf, selectorOf, trueCondition } from "../../apply/internal.js";
+import { keyOf } from "../../client/internal.js";
 import type { Cluster } from "../../cluster.js";
 import {
   boolean,
@@ -182,7 +183,7 @@ export async function readComponent(
   const ref = workloadRef(name, namespace);
   const workload = await cluster.get(ref, { signal });
   if (!workload) return undefined;
-  const query = { apiVersion: "v1", kind: "Pod", namespace, labelSelector: selectorOf(workload) };
+  const query = { apiVersion: "v1", kind: "Pod", namespace, labelSelector: selectorOf([workload]) };
   const pods = await ifAllowed(`the pods in ${namespace}`, cluster.list(query, { signal }));
   return judgeComponent(ref, workload, pods ?? []);
 }
@@ -194,13 +195,6 @@ export function warningIfForbidden(warnings: string[]): ReadIfAllowed {
       warnings.push(`these credentials may not read ${subject}`);
       return undefined;
     });
-}
-
-function selectorOf(workload: KubeObject): string {
-  const labels = fieldAt(workload, ["spec", "selector", "matchLabels"]) ?? {};
-  return Object.entries(labels)
-    .map((pair) => pair.join("="))
-    .join();
 }
 
 /** Envoy is on by default in some charts and off in others, so only a stated value counts. */
@@ -226,8 +220,6 @@ async function countManagedPods(
   cluster: Cluster,
   signal: AbortSignal,
 ): Promise<CiliumStatus["managedPods"]> {
-  const keyOf = ({ metadata }: KubeObject): string =>
-    `${metadata.namespace ?? ""}/${metadata.name}`;
   const unmanaged = new Set<string>();
   for await (const page of cluster.pages({ apiVersion: "v1", kind: "Pod" }, { signal })) {
     for (const pod of page.filter(needsEndpoint)) unmanaged.add(keyOf(pod));

@@ -1,4 +1,4 @@
-import { isRecord } from "../../core/internal.js";
+import { asRecord, isRecord } from "../../core/internal.js";
 import { fieldAt, withField } from "../../manifest/internal.js";
 
 /** A chart's values as plain data. */
@@ -47,8 +47,7 @@ export function wordAt(values: Values, dotted: string): string | undefined {
 
 /** Empty for anything but a map. */
 export function mapAt(values: Values, dotted: string): Values {
-  const map = settingAt(values, dotted);
-  return isRecord(map) ? map : {};
+  return asRecord(settingAt(values, dotted));
 }
 
 /** A copy with these settings. An undefined one is removed. */

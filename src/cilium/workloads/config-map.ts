@@ -1,6 +1,6 @@
 import { type FieldPatch, patchOf, type Run, sendPatch } from "../../apply/internal.js";
 import type { Cluster } from "../../cluster.js";
-import { type Change, isRecord, type KubeObject, type ObjectRef } from "../../core/internal.js";
+import { asRecord, type Change, type KubeObject, type ObjectRef } from "../../core/internal.js";
 import { fieldAt, formatRef, refOf, textAt } from "../../manifest/internal.js";
 import { configRef, workloadRef } from "./components.js";
 
@@ -21,7 +21,7 @@ const FIELD_MANAGER = "kubewright-restart";
 export function settingsOf(configMap: object): AgentSettings {
   const data = fieldAt(configMap, ["data"]);
   // An override among the values need not be text.
-  const entries = Object.entries(isRecord(data) ? data : {}) as [string, Scalar][];
+  const entries = Object.entries(asRecord(data)) as [string, Scalar][];
   return Object.fromEntries(entries.map(([key, value]) => [key, String(value ?? "")]));
 }
 

@@ -1,18 +1,18 @@
 import { basename, resolve } from "node:path";
-import { isRecord, printable } from "../../core/internal.js";
+import { asRecord, isRecord, printable } from "../../core/internal.js";
 import { redact, stringifyJson } from "../../manifest/internal.js";
 import type { Endpoint } from "./endpoint.js";
 import type { Host } from "./find.js";
-import { findOnPath, runProgram } from "./program.js";
-import type { Section } from "./section.js";
-import type { ResolvedContext } from "./kubeconfig.js";
 import {
   bearer,
   credentialsFailed,
+  type IssuedCredentials,
   type Issuer,
   keyPair,
-  type IssuedCredentials,
 } from "./issuer.js";
+import type { ResolvedContext } from "./kubeconfig.js";
+import { findOnPath, runProgram } from "./program.js";
+import type { Section } from "./section.js";
 
 const V1 = "client.authentication.k8s.io/v1";
 const V1BETA1 = "client.authentication.k8s.io/v1beta1";
@@ -127,7 +127,7 @@ async function readReply(
   if (reply.apiVersion !== apiVersion) {
     throw fault(`did not answer in the configured apiVersion, ${apiVersion}`);
   }
-  const status = isRecord(reply.status) ? reply.status : {};
+  const status = asRecord(reply.status);
   const field = (key: string): string => {
     const value = status[key] ?? "";
     if (typeof value === "string") return value;

@@ -1,4 +1,4 @@
-import { isRecord, KubewrightError, messageOf, printable } from "../../core/internal.js";
+import { asRecord, isRecord, KubewrightError, messageOf, printable } from "../../core/internal.js";
 import { redact } from "../../manifest/internal.js";
 import type { Credentials } from "./connection.js";
 import type { ResolvedContext } from "./kubeconfig.js";
@@ -196,7 +196,7 @@ export function authenticatorIssuer(
         cause,
       );
     }
-    const headers = Object.entries(isRecord(request.headers) ? request.headers : {});
+    const headers = Object.entries(asRecord(request.headers));
     const authorization = textOf(headers.find(([name]) => /^authorization$/i.test(name))?.[1]);
     const cert = textOf(request.cert);
     const key = textOf(request.key);

@@ -1,4 +1,4 @@
-import { type KindRef, KubewrightError, printable } from "../../core/internal.js";
+import { type KindRef, optionError, printable } from "../../core/internal.js";
 
 /** A kind that the server serves, in one version. */
 export interface ApiResource extends KindRef {
@@ -29,8 +29,7 @@ export function segment(role: string, value: unknown): string {
   if (typeof value === "string" && !/^\.{0,2}$|[/%\p{Cs}]/u.test(value)) {
     return encodeURIComponent(value);
   }
-  throw new KubewrightError(
-    "INVALID_OPTION",
+  throw optionError(
     `"${printable(String(value))}" is not a valid ${role}. It must be text other than "", "." and "..", without "/" or "%".`,
   );
 }

@@ -13,7 +13,7 @@ interface ExchangeOptions {
  * One request and its response. No socket keeps the process alive: the timer here does, for just
  * as long as an answer is awaited.
  */
-export class Exchange implements Receiver {
+export class Exchange {
   status = 0;
   headers: IncomingHttpHeaders = {};
   readonly #options: ExchangeOptions;
@@ -53,6 +53,7 @@ export class Exchange implements Receiver {
     }
   }
 
+  // The channel calls these four. Calls after `onEnd` or `onFailure` are ignored.
   onHead(status: number, headers: IncomingHttpHeaders): void {
     this.status = status;
     this.headers = headers;
@@ -117,19 +118,11 @@ export interface WireRequest {
   readonly body?: string | undefined;
 }
 
-/** Receives a response as it arrives. Calls after `onEnd` or `onFailure` are ignored. */
-export interface Receiver {
-  onHead(status: number, headers: IncomingHttpHeaders): void;
-  onData(chunk: Buffer): void;
-  onEnd(): void;
-  onFailure(stage: Stage, cause: unknown): void;
-}
-
 /** One open connection, in either version of HTTP. */
 export interface Channel {
   readonly hasRoom: boolean;
   /** Returns the way to cancel the request. */
-  send(request: WireRequest, receiver: Receiver): () => void;
+  send(request: WireRequest, exchange: Exchange): () => void;
   /** Takes no more requests, and closes once those in flight have ended. */
   retire(): void;
 }

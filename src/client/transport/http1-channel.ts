@@ -4,7 +4,7 @@ import {
   IDLE_TIMEOUT_MS,
   lengthHeader,
   type Channel,
-  type Receiver,
+  type Exchange,
   type WireRequest,
 } from "./exchange.js";
 
@@ -30,7 +30,7 @@ export class Http1Channel implements Channel {
     return !this.#busy && this.#socket.writable && this.#socket.readable;
   }
 
-  send({ method, path, headers, body }: WireRequest, receiver: Receiver): () => void {
+  send({ method, path, headers, body }: WireRequest, exchange: Exchange): () => void {
     const request = httpRequest({
       agent: this.#agent,
       method,
@@ -38,12 +38,12 @@ export class Http1Channel implements Channel {
       headers: { host: this.#host, ...lengthHeader(body), ...headers },
     });
     this.#busy = true;
-    const fail = (error: Error): void => receiver.onFailure("sent", error);
+    const fail = (error: Error): void => exchange.onFailure("sent", error);
     request.on("error", fail).on("response", (response) => {
-      receiver.onHead(Number(response.statusCode), response.headers);
+      exchange.onHead(Number(response.statusCode), response.headers);
       response
-        .on("data", (chunk: Buffer) => receiver.onData(chunk))
-        .on("end", () => receiver.onEnd())
+        .on("data", (chunk: Buffer) => exchange.onData(chunk))
+        .on("end", () => exchange.onEnd())
         .on("error", fail);
     });
     request.end(body);

@@ -4,7 +4,7 @@ import {
   IDLE_TIMEOUT_MS,
   lengthHeader,
   type Channel,
-  type Receiver,
+  type Exchange,
   type WireRequest,
 } from "./exchange.js";
 
@@ -53,7 +53,7 @@ export class Http2Channel implements Channel {
     return isOpen && this.#streams < this.#streamLimit;
   }
 
-  send({ method, path, headers, body }: WireRequest, receiver: Receiver): () => void {
+  send({ method, path, headers, body }: WireRequest, exchange: Exchange): () => void {
     const stream = this.#session.request(
       { ":method": method, ":path": path, ...lengthHeader(body), ...headers },
       { endStream: body === undefined },
@@ -69,15 +69,15 @@ export class Http2Channel implements Channel {
     stream
       .on("response", (head) => {
         answered = true;
-        receiver.onHead(Number(head[":status"]), head);
+        exchange.onHead(Number(head[":status"]), head);
       })
-      .on("data", (chunk: Buffer) => receiver.onData(chunk))
+      .on("data", (chunk: Buffer) => exchange.onData(chunk))
       .on("end", () => {
         // Node also ends a stream that was reset or lost its connection.
         if (!answered || stream.rstCode || this.#session.destroyed) return;
         // "close" comes after the next request has looked for room, and it would dial again.
         if (stream.writableFinished) leaveSlot();
-        receiver.onEnd();
+        exchange.onEnd();
         // The server may answer without reading all of the body.
         if (!stream.writableFinished) stream.close();
       })
@@ -85,7 +85,7 @@ export class Http2Channel implements Channel {
       .on("close", () => {
         leaveSlot();
         const refused = stream.rstCode === constants.NGHTTP2_REFUSED_STREAM;
-        receiver.onFailure(
+        exchange.onFailure(
           refused ? "refused" : "sent",
           this.#failure ?? failure ?? "it was closed before the answer was complete",
         );

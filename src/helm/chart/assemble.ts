@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { gunzipSync } from "node:zlib";
 import type { ReadEntry } from "tar";
-import { isRecord, messageOf, printable } from "../../core/internal.js";
+import { asRecord, isRecord, messageOf, printable } from "../../core/internal.js";
 import {
   ENCRYPTED,
   fieldAt,
@@ -66,14 +66,8 @@ export async function assembleChart(
     const place = `${where}/charts/${name}`;
     const archive = name.endsWith(".tgz") ? contents.get(`charts/${name}`) : undefined;
     const inside = archive ? await readArchive(archive, place, limits) : members;
-    subcharts.push(
-      await assembleChart(
-        inside,
-        { where: place, isFolder: isFolder && !archive },
-        limits,
-        depth + 1,
-      ),
-    );
+    const origin = { where: place, isFolder: isFolder && !archive };
+    subcharts.push(await assembleChart(inside, origin, limits, depth + 1));
   }
 
   const lock = [...documentsOf("Chart.lock"), ...documentsOf("requirements.lock")].find(isRecord);
@@ -114,8 +108,7 @@ function readYaml(data: Buffer | undefined, file: string, options?: YamlOptions)
 }
 
 function withoutMark(data: Buffer): Buffer {
-  const { length } = BYTE_ORDER_MARK;
-  return data.subarray(0, length).equals(BYTE_ORDER_MARK) ? data.subarray(length) : data;
+  return startsWith(data, BYTE_ORDER_MARK) ? data.subarray(BYTE_ORDER_MARK.length) : data;
 }
 
 type Table = Record<string, unknown>;
@@ -130,7 +123,7 @@ export function mergeDocuments(documents: readonly unknown[]): Table | undefined
 function mergeInto(merged: Table, upper: Table): Table {
   for (const [key, value] of Object.entries(upper)) {
     const beneath = fieldAt(merged, [key]);
-    const own = isRecord(value) ? mergeInto(isRecord(beneath) ? beneath : {}, value) : value;
+    const own = isRecord(value) ? mergeInto(asRecord(beneath), value) : value;
     setField(merged, key, own);
   }
   return merged;

@@ -1,4 +1,4 @@
-import { isRecord } from "../../core/internal.js";
+import { asRecord, isRecord } from "../../core/internal.js";
 import { type Chart, type ChartFile, type ChartMetadata, invalidChart } from "./chart.js";
 import { readMetadata } from "./metadata.js";
 
@@ -48,7 +48,7 @@ export function chartFromRecord(stored: unknown): Chart {
     metadata: readMetadata(stored.metadata, where),
     lock: isRecord(stored.lock) ? stored.lock : undefined,
     templates: restore(stored.templates),
-    values: isRecord(stored.values) ? stored.values : {},
+    values: asRecord(stored.values),
     schema: decode(stored.schema),
     files: restore(stored.files),
     subcharts: [],

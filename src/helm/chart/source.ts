@@ -3,9 +3,9 @@ import {
   didYouMean,
   invalidOption,
   isRecord,
-  KubewrightError,
   matching,
   nonEmptyString,
+  optionError,
   type Parser,
   required,
   shape,
@@ -77,7 +77,7 @@ function textWhere(holds: (text: string) => boolean, expected: string): Parser<s
   return (value, name) => {
     const text = nonEmptyString(value, name).trim();
     if (holds(text)) return text;
-    throw new KubewrightError("INVALID_OPTION", `The option ${name} must be ${expected}.`);
+    throw optionError(`The option ${name} must be ${expected}.`);
   };
 }
 

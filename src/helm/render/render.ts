@@ -4,6 +4,7 @@ import {
   type KubeObject,
   KubewrightError,
   type ObjectRef,
+  optionError,
   printable,
 } from "../../core/internal.js";
 import { formatSource } from "../../manifest/internal.js";
@@ -136,8 +137,7 @@ export function checkReleaseName(name: unknown): void {
   if (typeof name === "string" && name.length <= LONGEST_RELEASE_NAME && RELEASE_NAME.test(name)) {
     return;
   }
-  throw new KubewrightError(
-    "INVALID_OPTION",
+  throw optionError(
     `"${printable(String(name))}" cannot name a release. Use at most ${LONGEST_RELEASE_NAME} ` +
       'lower-case letters, digits, "-" and ".", with a letter or digit at each end.',
   );

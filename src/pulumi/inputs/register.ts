@@ -1,6 +1,6 @@
 import { types } from "node:util";
 import * as pulumi from "@pulumi/pulumi";
-import { adviceFor, KubewrightError, printable } from "../../core/internal.js";
+import { adviceFor, type KubewrightError, optionError, printable } from "../../core/internal.js";
 import { type FieldPath, formatFieldPath, MAX_DEPTH } from "../../manifest/internal.js";
 import { SOURCE_KEYS } from "./options.js";
 import { encodeOption, formOf, type Properties, refuseOtherKeys, type Signature } from "./wire.js";
@@ -76,8 +76,7 @@ function toPlain(value: unknown, path: FieldPath): unknown {
 }
 
 function refusal(path: FieldPath, problem: string): KubewrightError {
-  return new KubewrightError(
-    "INVALID_OPTION",
+  return optionError(
     `${formatFieldPath(path)} ${problem}, which Pulumi cannot store. Give plain data.`,
   );
 }
@@ -89,8 +88,7 @@ function refuseIgnoredOptions(
   options: pulumi.CustomResourceOptions,
 ): void {
   const refuse = (option: string, advice: string): never => {
-    const message = `${signature.kind} cannot obey Pulumi's ${option}. ${advice}`;
-    throw new KubewrightError("INVALID_OPTION", message);
+    throw optionError(`${signature.kind} cannot obey Pulumi's ${option}. ${advice}`);
   };
   if (options.import !== undefined) refuse("import", IMPORT_ADVICE);
   if (options.id !== undefined) refuse("id", IMPORT_ADVICE);

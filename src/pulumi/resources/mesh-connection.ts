@@ -17,6 +17,7 @@ import {
   isRecord,
   KubewrightError,
   oneOf,
+  optionError,
   printable,
   required,
   shape,
@@ -190,8 +191,7 @@ function sidesOf({ mode }: Link): Side[] {
 function checkRemote(remote: Options["remote"]): Options["remote"] {
   checkSource(remote);
   if (SOURCE_KEYS.some((key) => remote[key])) return remote;
-  throw new KubewrightError(
-    "INVALID_OPTION",
+  throw optionError(
     "remote names no cluster. Give it a kubeconfig, a kubeconfigPath or a context.",
   );
 }

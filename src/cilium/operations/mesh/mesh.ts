@@ -2,7 +2,7 @@ import {
   CALL_OPTIONS,
   type CallOptions,
   isRecord,
-  KubewrightError,
+  optionError,
   type OtherKeys,
   parseOptions,
   withDeadline,
@@ -168,8 +168,7 @@ export class Mesh {
 
   static #installationOf(remote: unknown): Installation {
     if (isRecord(remote) && remote["mesh"] instanceof Mesh) return remote["mesh"].#installation;
-    throw new KubewrightError(
-      "INVALID_OPTION",
+    throw optionError(
       "A remote must be a Cilium object. For a context, pass new Cilium(connect({ context })).",
     );
   }
@@ -178,7 +177,7 @@ export class Mesh {
 function listOf<T>(remotes: T | readonly T[]): T[] {
   const list = [remotes].flat() as T[];
   if (list.length > 0) return list;
-  throw new KubewrightError("INVALID_OPTION", "The list of remotes is empty. Name at least one.");
+  throw optionError("The list of remotes is empty. Name at least one.");
 }
 
 type ServerStatus = Pick<MeshStatus, "endpoint" | "kvStoreMesh" | "errors" | "warnings">;

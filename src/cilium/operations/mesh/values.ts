@@ -1,4 +1,4 @@
-import { isRecord, KubewrightError } from "../../../core/internal.js";
+import { isRecord, optionError } from "../../../core/internal.js";
 import { parseVersion } from "../../../helm/internal.js";
 import { listAt, numberAt, textAt, withField } from "../../../manifest/internal.js";
 import { refuse } from "../../guards/checks.js";
@@ -60,8 +60,7 @@ function serviceFor(config: Values, flavor: Flavor, options: MeshEnableOptions):
   const usual = INTERNAL_BY_FLAVOR[flavor] && "LoadBalancer";
   const type = options.serviceType ?? (textAt(stored, "type") || usual);
   if (!type) {
-    throw new KubewrightError(
-      "INVALID_OPTION",
+    throw optionError(
       "The mesh has no default Service type outside GKE, AKS and EKS. Pass serviceType: LoadBalancer or NodePort.",
     );
   }
@@ -72,7 +71,7 @@ function serviceFor(config: Values, flavor: Flavor, options: MeshEnableOptions):
   }
   if (!options.publicAddress) return { ...stored, type };
   const message = `publicAddress is for a load balancer, but the mesh's Service type is ${type}. Pass serviceType: LoadBalancer.`;
-  throw new KubewrightError("INVALID_OPTION", message);
+  throw optionError(message);
 }
 
 function annotationsFor(

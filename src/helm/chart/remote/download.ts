@@ -1,5 +1,5 @@
 import { describeUrl, downloadFailed, ServerDownError } from "../../../client/internal.js";
-import { KubewrightError, printable } from "../../../core/internal.js";
+import { optionError, printable } from "../../../core/internal.js";
 import {
   type ChartDownloadOptions,
   isAddress,
@@ -78,7 +78,9 @@ export function locate(source: RepositoryChart | UrlChart, signal: AbortSignal):
   url.pathname = url.pathname.replace(/\/+$/, "");
   if (url.protocol === "oci:") {
     if (wanted !== undefined && /[:@]/.test(name)) {
-      throw invalid("The chart has a version, and a tag or a digest in its name. Give only one.");
+      throw optionError(
+        "The chart has a version, and a tag or a digest in its name. Give only one.",
+      );
     }
     url.pathname += `/${name}`;
     return inRegistry(url, wanted, source, signal);
@@ -115,7 +117,7 @@ function inRegistry(
     !URL.canParse(address) ||
     (manifestDigest !== undefined && !isDigest(manifestDigest))
   ) {
-    throw invalid(
+    throw optionError(
       `${describeUrl(url)} is not the address of a chart. Write oci://host/path/name in lower ` +
         "case, with an optional :tag or @sha256:digest.",
     );
@@ -137,8 +139,4 @@ function originOfRegistry(url: URL, { plainHttp }: ChartDownloadOptions): string
   // Docker Hub's registry is not at the name that people use for it.
   const host = url.host === "docker.io" ? "registry-1.docker.io" : url.host;
   return `${plainHttp ? "http" : "https"}://${host}`;
-}
-
-function invalid(message: string): KubewrightError {
-  return new KubewrightError("INVALID_OPTION", message);
 }

@@ -6,12 +6,12 @@ import {
   type Reply,
 } from "../../../client/internal.js";
 import { isRecord, KubewrightError } from "../../../core/internal.js";
-import { fieldAt, MIB } from "../../../manifest/internal.js";
+import { fieldAt, listAt, MIB } from "../../../manifest/internal.js";
 import { MAX_CHART_BYTES } from "../limits.js";
 import { isToken } from "../source.js";
 import { checkDigest, isDigest } from "./cache.js";
 import type { Offer } from "./repository.js";
-import type { Request, ChartServer } from "./server.js";
+import type { ChartServer, Request } from "./server.js";
 import { chooseVersion, isPinned, shortlist, type Versioned } from "./versions.js";
 
 /** A chart in an OCI registry. */
@@ -69,8 +69,7 @@ export async function findInRegistry(
   }
   checkDigest(bodyOf(reply), chart.manifestDigest, where);
 
-  const layers = fieldAt(jsonOf(reply), ["layers"]);
-  const digest = (Array.isArray(layers) ? layers : [])
+  const digest = listAt(jsonOf(reply), "layers")
     .filter(isRecord)
     .find(({ mediaType }) => CHART_LAYER_TYPES.includes(mediaType))?.digest;
   if (!isDigest(digest)) {

@@ -8,7 +8,7 @@ import {
   nearSpellings,
   printable,
 } from "../../../core/internal.js";
-import { fieldAt, type FieldPath, formatFieldPath } from "../../../manifest/internal.js";
+import { fieldAt, type FieldPath, formatFieldPath, listAt } from "../../../manifest/internal.js";
 import { Need } from "../../template/function.js";
 import { compileRegexp } from "../../template/go-regexp.js";
 import type { ChartInstance } from "../dependencies.js";
@@ -180,7 +180,7 @@ class Validator implements Checker {
 
   private combine(schema: Schema, outcome: Outcome): void {
     const attempt = (part: unknown): Outcome => this.check(part, outcome.value, outcome.path);
-    for (const part of listOf(schema.allOf)) this.require(part, outcome);
+    for (const part of listAt(schema.allOf)) this.require(part, outcome);
     for (const keyword of ["anyOf", "oneOf"]) {
       if (!Array.isArray(schema[keyword])) continue;
       const attempts = schema[keyword].map(attempt);
@@ -203,7 +203,7 @@ class Validator implements Checker {
 
   private checkItems(schema: Schema, items: unknown[], outcome: Outcome): void {
     const isOldTuple = Array.isArray(schema.items);
-    const leading = listOf(this.draft >= 2020 && !isOldTuple ? schema.prefixItems : schema.items);
+    const leading = listAt(this.draft >= 2020 && !isOldTuple ? schema.prefixItems : schema.items);
     const rest = isOldTuple ? schema.additionalItems : schema.items;
     this.spend(items.length);
     items.forEach((_, index) => this.requireAt(index, leading[index] ?? rest, outcome));
@@ -260,7 +260,7 @@ class Validator implements Checker {
   }
 
   private requireKeys(keys: unknown, message: string, outcome: Outcome): void {
-    for (const key of listOf(keys).map(String)) {
+    for (const key of listAt(keys).map(String)) {
       this.spend(1);
       if (fieldAt(outcome.value, [key]) === undefined) fail(outcome, message, key);
     }
@@ -310,10 +310,6 @@ function summarize(attempts: readonly Outcome[]): string {
   );
   const summary = [...new Set(objections)].join("; or ");
   return `fits none of the schema's forms: ${clip(summary, LONGEST_SUMMARY)}`;
-}
-
-function listOf(value: unknown): unknown[] {
-  return Array.isArray(value) ? value : [];
 }
 
 function entriesOf(value: unknown): [string, unknown][] {
