@@ -29,33 +29,31 @@ export interface Traffic {
  * pause (`Retry-After`, or none after a 401) and decides whether the request keeps its place.
  */
 export class Attempts {
-  readonly #traffic: Traffic;
   readonly #limiter: Limiter | undefined;
-  readonly #request: ApiRequest;
-  readonly #signal: AbortSignal;
   readonly #askedAt = performance.now();
   #holdsPlace = false;
   #outageSince = Infinity;
   #lastFailure: KubewrightError | undefined;
 
-  constructor(traffic: Traffic, request: ApiRequest, signal: AbortSignal) {
-    this.#traffic = traffic;
+  constructor(
+    private readonly traffic: Traffic,
+    private readonly request: ApiRequest,
+    private readonly signal: AbortSignal,
+  ) {
     this.#limiter = request.urgent ? undefined : traffic.limiter;
-    this.#request = request;
-    this.#signal = signal;
   }
 
   async run<T>(send: () => Promise<T>): Promise<T> {
     try {
       for (let attempt = 1; ; attempt++) {
         if (this.#limiter && !this.#holdsPlace) {
-          await this.#limiter.acquire(this.#signal, attempt === 1 ? "back" : "front");
+          await this.#limiter.acquire(this.signal, attempt === 1 ? "back" : "front");
           this.#holdsPlace = true;
         }
         const sentAt = performance.now();
         try {
           const result = await send();
-          this.#traffic.health.recordSuccess();
+          this.traffic.health.recordSuccess();
           this.#limiter?.grow();
           return result;
         } catch (error) {
@@ -71,7 +69,7 @@ export class Attempts {
   }
 
   async #pauseOrFail(error: KubewrightError, attempt: number, sentAt: number): Promise<void> {
-    const { health, emit } = this.#traffic;
+    const { health, emit } = this.traffic;
     health.recordFailure(error);
     // Time spent queueing behind an outage counts, so that a long queue fails together.
     this.#outageSince = isOutage(error)
@@ -87,13 +85,13 @@ export class Attempts {
     const isThrottled = hasStatus(error, 429);
     if (isThrottled) this.#limiter?.shrink(sentAt);
     if (isThrottled && !this.#limiter?.atFloor) this.#leavePlace();
-    await sleep(delayMs, this.#signal);
+    await sleep(delayMs, this.signal);
     if (isThrottled) this.#leavePlace();
   }
 
   /** How long to wait before the next attempt, or `undefined` if there is to be none. */
   #delayAfter(error: KubewrightError, attempt: number): number | undefined {
-    const { repeatable } = this.#request;
+    const { repeatable } = this.request;
     const hasTimeLeft = performance.now() - this.#outageSince < this.#outageLimitMs();
     if (error instanceof ConnectionError) {
       const isSafe = repeatable || error.stage !== "sent";
@@ -105,7 +103,7 @@ export class Attempts {
       return this.#lastFailure?.code === error.code ? undefined : 0;
     // A server that has just restarted forbids everything until it has read its roles.
     if (error.code === "FORBIDDEN") {
-      return this.#traffic.health.restarting ? backoff(attempt) : undefined;
+      return this.traffic.health.restarting ? backoff(attempt) : undefined;
     }
 
     const asked = Math.min((error.retryAfterMs ?? 0) * (1 + Math.random() / 4), LONGEST_TIMER_MS);
@@ -117,9 +115,9 @@ export class Attempts {
 
   #outageLimitMs(): number {
     return Math.min(
-      this.#traffic.outageTimeoutMs,
-      this.#request.timeouts?.outageMs ?? Infinity,
-      this.#traffic.health.reached ? Infinity : FIRST_CONTACT_TIMEOUT_MS,
+      this.traffic.outageTimeoutMs,
+      this.request.timeouts?.outageMs ?? Infinity,
+      this.traffic.health.reached ? Infinity : FIRST_CONTACT_TIMEOUT_MS,
     );
   }
 

@@ -25,6 +25,7 @@ export { type ErrorCode, hasCode, ignoring, KubewrightError, messageOf } from ".
 export { type CallSource, type ClusterEvent, type Emit, EVENT_TYPES } from "./events.js";
 export {
   asRecord,
+  isEmpty,
   isRecord,
   type KindRef,
   type KubeObject,
@@ -37,6 +38,7 @@ export {
 export {
   adviceFor,
   type AnyTable,
+  anyValues,
   asGiven,
   boolean,
   CALL_HINTS,

@@ -71,3 +71,8 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 export function asRecord(value: unknown): Record<string, unknown> {
   return isRecord(value) ? value : {};
 }
+
+/** Whether a value is a map or a list with nothing in it, or is falsy. */
+export function isEmpty(value: unknown): boolean {
+  return typeof value === "object" ? Object.keys(value ?? {}).length === 0 : !value;
+}

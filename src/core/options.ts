@@ -188,6 +188,11 @@ export function asGiven<T>(): Parser<T> {
   return (value) => value as T;
 }
 
+/** A table that only knows its keys. */
+export function anyValues(keys: readonly string[]): AnyTable {
+  return Object.fromEntries(keys.map((key) => [key, asGiven()]));
+}
+
 export const namespaceName: Parser<string> = matching(
   /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/,
   "at most 63 lower-case letters, digits and dashes",

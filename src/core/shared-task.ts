@@ -11,12 +11,9 @@ interface Execution<T> {
  * and is cancelled when the last has left. No outcome is kept, so a later caller starts it anew.
  */
 export class SharedTask<T> {
-  readonly #work: (signal: AbortSignal) => Promise<T>;
   #execution: Execution<T> | undefined;
 
-  constructor(work: (signal: AbortSignal) => Promise<T>) {
-    this.#work = work;
-  }
+  constructor(private readonly work: (signal: AbortSignal) => Promise<T>) {}
 
   async join(signal: AbortSignal): Promise<T> {
     signal.throwIfAborted();
@@ -34,6 +31,6 @@ export class SharedTask<T> {
 
   #start(): Execution<T> {
     const scope = openScope([]);
-    return { scope, result: this.#work(scope.signal), waiters: 0 };
+    return { scope, result: this.work(scope.signal), waiters: 0 };
   }
 }

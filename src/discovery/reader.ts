@@ -27,12 +27,9 @@ const GROUP_NAME = /^[a-z0-9][a-z0-9.-]*$/;
 
 /** Fetches the server's discovery documents. */
 export class DiscoveryReader {
-  readonly #client: Client;
   readonly #roots = new Map<string, Answer<RootDocument>>();
 
-  constructor(client: Client) {
-    this.#client = client;
-  }
+  constructor(private readonly client: Client) {}
 
   async readAll(signal: AbortSignal): Promise<GroupVersion[]> {
     const roots = await Promise.all(["/api", "/apis"].map((path) => this.#readRoot(path, signal)));
@@ -45,7 +42,7 @@ export class DiscoveryReader {
     if (!GROUP_NAME.test(group)) return [];
     try {
       const request = { ...GROUP_REQUEST, path: `/apis/${group}`, expects: isIndexDocument };
-      return await this.#readVersions((await this.#client.send(request, signal)).body, signal);
+      return await this.#readVersions((await this.client.send(request, signal)).body, signal);
     } catch (error) {
       if (isNotServed(error)) return [];
       if (concernsOneGroup(error)) return undefined;
@@ -56,7 +53,7 @@ export class DiscoveryReader {
   async #readRoot(path: string, signal: AbortSignal): Promise<GroupVersion[]> {
     const headers = { accept: AGGREGATED_OR_INDEX };
     const request = { ...ROOT_REQUEST, path, headers, expects: isRootDocument };
-    const answer = await this.#client.send(request, signal, this.#roots.get(path));
+    const answer = await this.client.send(request, signal, this.#roots.get(path));
     this.#roots.set(path, answer);
     return answer.body.kind === "APIGroupDiscoveryList"
       ? readAggregated(answer.body)
@@ -71,7 +68,7 @@ export class DiscoveryReader {
     const path = groupVersionPath(apiVersion);
     try {
       const request = { ...GROUP_REQUEST, path, expects: isResourceList };
-      return readResourceList(apiVersion, (await this.#client.send(request, signal)).body);
+      return readResourceList(apiVersion, (await this.client.send(request, signal)).body);
     } catch (error) {
       if (!concernsOneGroup(error)) throw error;
       return { apiVersion, resources: undefined, isNotFound: isNotServed(error) };

@@ -148,9 +148,8 @@ async function findFiles(path: string, cwd: string, signal: AbortSignal): Promis
   const url = urlRefusal(path);
   if (url) return [refused(url.name, url.reason)];
   const search = { cwd, signal };
-  const matches = (await exists(resolve(cwd, path)))
-    ? undefined
-    : await matchGlob(path, cwd, signal);
+  const exists = await isEntry(resolve(cwd, path)).catch(() => false);
+  const matches = exists ? undefined : await matchGlob(path, cwd, signal);
   if (matches) {
     // A glob with no extension, such as deploy/*, takes only manifest files and not the README.
     const found = await visitMatches(search, matches, !path.endsWith("*"));
@@ -239,10 +238,6 @@ async function check({ cwd, signal }: Search, name: string): Promise<Found[]> {
 
 function refused(name: string, reason: string): Found {
   return { name, error: new Error(reason) };
-}
-
-function exists(path: string): Promise<boolean> {
-  return isEntry(path).catch(() => false);
 }
 
 // What people give to `kubectl -k`, `kubectl -f` or helm, and that is no file of manifests.

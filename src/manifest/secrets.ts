@@ -164,9 +164,7 @@ const HASH_BASE = 31;
 const HASH_OF_FIRST = (HASH_BASE ** (SHORTEST_RECOGNISED - 1)) | 0;
 
 /** One place in a text where a secret value appears. */
-export interface Sighting {
-  readonly start: number;
-  readonly end: number;
+export interface Sighting extends Place {
   readonly value: string;
 }
 

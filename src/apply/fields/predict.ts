@@ -1,4 +1,4 @@
-import { isRecord, type KubeObject } from "../../core/internal.js";
+import { isEmpty, isRecord, type KubeObject } from "../../core/internal.js";
 import { fieldAt, type FieldPath } from "../../manifest/internal.js";
 import { childSet, type FieldSet, type Holdings, isLeaf, itemKey } from "./managed-fields.js";
 import { sameQuantity } from "./quantity.js";
@@ -101,8 +101,4 @@ function unsent(live: unknown, place: Place): unknown {
   if (!place.others) return undefined;
   if (isRecord(live)) return mergeMap(live, {}, place);
   return Array.isArray(live) && !isLeaf(place.others) ? mergeList(live, [], place) : live;
-}
-
-function isEmpty(value: unknown): boolean {
-  return typeof value === "object" ? Object.keys(value ?? {}).length === 0 : !value;
 }

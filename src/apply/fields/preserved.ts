@@ -1,10 +1,5 @@
 // The fields that keep their live value, whatever the manifest says.
-import {
-  asRecord,
-  isRecord,
-  type KubeObject,
-  type ManagedFieldsEntry,
-} from "../../core/internal.js";
+import { isRecord, type KubeObject, type ManagedFieldsEntry } from "../../core/internal.js";
 import {
   fieldAt,
   type FieldPath,
@@ -71,7 +66,7 @@ export function addedKeys(manifest: KubeObject, live: KubeObject, fieldManager: 
   if (!["Secret", "ConfigMap"].includes(groupKind(live))) return [];
   const others = writtenFields(live, otherEntries(live, fieldManager));
   return ["data", "binaryData"]
-    .flatMap((map) => Object.keys(asRecord(live[map])).map((key) => [map, key]))
+    .flatMap((map) => Object.keys(isRecord(live[map]) ? live[map] : {}).map((key) => [map, key]))
     .filter((path) => fieldAt(manifest, path) === undefined)
     .filter((path) => holdOn(others, live, path) === "direct")
     .map((path) => ({ inManifest: path, inLive: path }));

@@ -211,10 +211,8 @@ export function readLive(
 ): (ref: ObjectRef) => Promise<KubeObject | undefined> {
   const wanted = new Map<string, Set<string>>();
   for (const ref of refs) {
-    wanted.set(
-      collectionOf(ref),
-      (wanted.get(collectionOf(ref)) ?? new Set<string>()).add(ref.name),
-    );
+    const key = collectionOf(ref);
+    wanted.set(key, (wanted.get(key) ?? new Set<string>()).add(ref.name));
   }
   const scans = new Map<string, Promise<Scan>>();
   return async (ref) => {

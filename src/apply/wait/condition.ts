@@ -1,5 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import {
+  type AnyTable,
+  anyValues,
   asGiven,
   isRecord,
   type Json,
@@ -15,7 +17,6 @@ import {
   printable,
   required,
   shape,
-  type Table,
 } from "../../core/internal.js";
 import {
   fieldAt,
@@ -84,11 +85,7 @@ const FORMS: Record<string, readonly string[]> = {
 };
 
 /** Accepts any of the keys. `checkWaitCondition` checks the combination. */
-export const CONDITION_KEYS: Table<Record<string, unknown>> = Object.fromEntries(
-  Object.entries(FORMS)
-    .flat(2)
-    .map((key) => [key, asGiven()]),
-);
+export const CONDITION_KEYS: AnyTable = anyValues(Object.entries(FORMS).flat(2));
 
 export const waitCondition: Parser<WaitCondition> = (value, name) => {
   const condition = shape<Record<string, unknown>>(CONDITION_KEYS)(value, name) as WaitCondition;

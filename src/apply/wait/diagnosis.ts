@@ -13,14 +13,12 @@ const MOST_EVENTS_SHOWN = 2;
 
 /** Finds out why objects are stuck, from their pods and Events. */
 export class Diagnostician {
-  readonly #cluster: Cluster;
-  readonly #signal: AbortSignal;
   readonly #running = new Set<Promise<unknown>>();
 
-  constructor(cluster: Cluster, signal: AbortSignal) {
-    this.#cluster = cluster;
-    this.#signal = signal;
-  }
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly signal: AbortSignal,
+  ) {}
 
   /** One line for each finding. Never fails: what cannot be read in time is left out. */
   async explain(object: KubeObject): Promise<string[]> {
@@ -29,7 +27,7 @@ export class Diagnostician {
       await Promise.all(this.#running);
       return [];
     }
-    const scope = openScope([this.#signal], TIME_LIMIT_MS);
+    const scope = openScope([this.signal], TIME_LIMIT_MS);
     const work = Promise.all([
       this.#explainPods(object, scope.signal),
       this.#events(object, scope.signal),
@@ -89,7 +87,7 @@ export class Diagnostician {
     const namespace = beside.metadata.namespace ?? "default";
     const query = { apiVersion: "v1", kind, namespace, ...selectors };
     try {
-      for await (const page of this.#cluster.pages(query, { limit: MOST_READ, signal })) {
+      for await (const page of this.cluster.pages(query, { limit: MOST_READ, signal })) {
         if (page.length > 0) return page;
       }
     } catch {

@@ -171,8 +171,6 @@ const RECOVERED_MS = 10 * 60_000;
  * such pods count as ready only once they have stayed Ready for `minReadyMs`.
  */
 class MinReadyCheck {
-  readonly #related: RelatedObjects;
-  readonly #minReadyMs: number;
   /** When each period of being Ready began, on our clock. */
   readonly #starts = new Map<string, number>();
   /** How often the wait has found the object not ready. */
@@ -182,14 +180,14 @@ class MinReadyCheck {
   /** Saves listing the pods again while neither the object nor the answer can have changed. */
   #last: { object: KubeObject; reason: string; dueAt: number } | undefined;
 
-  constructor(related: RelatedObjects, minReadyMs: number) {
-    this.#related = related;
-    this.#minReadyMs = minReadyMs;
-  }
+  constructor(
+    private readonly related: RelatedObjects,
+    private readonly minReadyMs: number,
+  ) {}
 
   /** Takes the readiness by status, and keeps it pending until the pods have stayed Ready. */
   async judge(object: KubeObject, byStatus: Readiness): Promise<Readiness> {
-    if (this.#minReadyMs === 0 || !lacksProbe(object)) return byStatus;
+    if (this.minReadyMs === 0 || !lacksProbe(object)) return byStatus;
     this.#writtenAt ??= lastWriteOf(object, undefined);
     if (byStatus.state !== "ready") {
       this.#timesUnready++;
@@ -199,7 +197,7 @@ class MinReadyCheck {
       return this.#holdBack(this.#last);
     }
     try {
-      const pods = object.kind === "Pod" ? [object] : await this.#related.podsOf(object);
+      const pods = object.kind === "Pod" ? [object] : await this.related.podsOf(object);
       return this.#judgePods(object, pods.filter(isActive));
     } catch (error) {
       if (hasCode(error, "FORBIDDEN")) return this.#judgeStatus(object);
@@ -243,18 +241,18 @@ class MinReadyCheck {
     const ageMs = ageOf(readySince(pod));
     if (restartsOf(pod) > 0 && ageMs < RECOVERED_MS) return 0;
     // A timestamp is cut to the second, so a young pod may be younger than it seems.
-    return ageMs < this.#minReadyMs ? Math.max(0, ageMs - 1000) : ageMs;
+    return ageMs < this.minReadyMs ? Math.max(0, ageMs - 1000) : ageMs;
   }
 
   /** `id` names one unbroken period of being Ready, which had lasted `creditMs` when first seen. */
   #endOf(id: string, creditMs: number): number {
     const start = this.#starts.get(id) ?? performance.now() - creditMs;
     this.#starts.set(id, start);
-    return start + this.#minReadyMs;
+    return start + this.minReadyMs;
   }
 
   #describe(subject: string): string {
-    return `${subject} has a container with no readiness probe, and has not yet stayed Ready for ${this.#minReadyMs} ms (minReadyMs)`;
+    return `${subject} has a container with no readiness probe, and has not yet stayed Ready for ${this.minReadyMs} ms (minReadyMs)`;
   }
 
   #holdBack(hold: { object: KubeObject; reason: string; dueAt: number }): Readiness {

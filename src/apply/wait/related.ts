@@ -26,8 +26,6 @@ interface PodSnapshot {
 
 /** The other objects that readiness depends on, read once for all the waits of a call. */
 export class RelatedObjects {
-  readonly #cluster: Cluster;
-  readonly #signal: AbortSignal;
   /** By group and kind: the versions whose printer columns show a Ready condition. */
   readonly #readyVersions = new Map<string, Promise<readonly string[]>>();
   readonly #bindings = new Map<string, Promise<ClaimBinding | undefined>>();
@@ -37,10 +35,10 @@ export class RelatedObjects {
   /** By namespace: resolves when the next batch may be sent. */
   readonly #turns = new Map<string, Promise<unknown>>();
 
-  constructor(cluster: Cluster, signal: AbortSignal) {
-    this.#cluster = cluster;
-    this.#signal = signal;
-  }
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly signal: AbortSignal,
+  ) {}
 
   /** Saves reading a CRD that the call has just written. */
   noteDefinition(definition: KubeObject): void {
@@ -83,7 +81,7 @@ export class RelatedObjects {
       this.#openBatches.delete(namespace);
       return this.#list("Pod", { namespace, labelSelector: selectorOf(workloads) });
     });
-    const rest = (): unknown => sleep(POD_LIST_SPACING_MS, this.#signal).catch(() => undefined);
+    const rest = (): unknown => sleep(POD_LIST_SPACING_MS, this.signal).catch(() => undefined);
     this.#turns.set(namespace, pods.then(rest, rest));
     const batch = { workloads, pods };
     this.#openBatches.set(namespace, batch);
@@ -104,8 +102,8 @@ export class RelatedObjects {
 
   async #readVersions(object: KubeObject): Promise<readonly string[]> {
     const { apiVersion, kind } = object;
-    const options = { signal: this.#signal };
-    const { plural } = await this.#cluster.discovery.resolve({ apiVersion, kind }, options);
+    const options = { signal: this.signal };
+    const { plural } = await this.cluster.discovery.resolve({ apiVersion, kind }, options);
     const crd = { apiVersion: "apiextensions.k8s.io/v1", kind: "CustomResourceDefinition" };
     const definition = await this.#read({ ...crd, name: `${plural}.${groupOf(apiVersion)}` });
     if (definition === "unreadable") return this.#inferVersions(object);
@@ -114,7 +112,7 @@ export class RelatedObjects {
 
   /** For users who may not read CRDs: a Table's column descriptions show the same paths. */
   async #inferVersions(object: KubeObject): Promise<readonly string[]> {
-    const reading = this.#cluster.table(refOf(object), { signal: this.#signal });
+    const reading = this.cluster.table(refOf(object), { signal: this.signal });
     const table = await reading.catch(ignoring("FORBIDDEN", "NOT_FOUND"));
     const showsReady = listAt(table, "columnDefinitions").some((column) =>
       READY_COLUMN.test(textAt(column, "description") ?? ""),
@@ -139,11 +137,11 @@ export class RelatedObjects {
   }
 
   #read(ref: ObjectRef): Promise<KubeObject | "unreadable" | undefined> {
-    return this.#cluster.get(ref, { signal: this.#signal }).catch(ifForbidden);
+    return this.cluster.get(ref, { signal: this.signal }).catch(ifForbidden);
   }
 
   #list(kind: string, where: Record<string, string | undefined>): Promise<KubeObject[]> {
-    return this.#cluster.list({ apiVersion: "v1", kind, ...where }, { signal: this.#signal });
+    return this.cluster.list({ apiVersion: "v1", kind, ...where }, { signal: this.signal });
   }
 }
 

@@ -38,8 +38,6 @@ interface WaiterOptions {
 
 /** The waits of one call. They share their watches, which stay open until `close`. */
 export class Waiter {
-  readonly #cluster: Cluster;
-  readonly #options: WaiterOptions;
   readonly #scope = openScope([]);
   readonly #watches: SharedWatches;
   readonly #related: RelatedObjects;
@@ -49,9 +47,10 @@ export class Waiter {
   /** The waits on one watch get the same error, and need only one answer. */
   readonly #otherVersions = new WeakMap<KubewrightError, Promise<ApiResource | undefined>>();
 
-  constructor(cluster: Cluster, options: WaiterOptions = {}) {
-    this.#cluster = cluster;
-    this.#options = options;
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly options: WaiterOptions = {},
+  ) {
     this.#watches = new SharedWatches(cluster, this.#scope.signal);
     this.#related = new RelatedObjects(cluster, this.#scope.signal);
     this.#diagnostician = new Diagnostician(cluster, this.#scope.signal);
@@ -70,14 +69,14 @@ export class Waiter {
   ): Promise<KubeObject> {
     const { signal, applied, untilComplete } = options;
     const kind = groupKind(ref);
-    const { rules = [], minReadyMs = 0, isSensitive } = this.#options;
+    const { rules = [], minReadyMs = 0, isSensitive } = this.options;
     const rule = rules.find((each) => groupKind(each) === kind);
     if (applied && !rule && !hasReadiness(ref)) return applied;
     if (applied && kind === CRD) this.#related.noteDefinition(applied);
 
     const builtIn =
       kind === CRD
-        ? definitionGoal(this.#cluster.discovery, this.#scope.signal, applied)
+        ? definitionGoal(this.cluster.discovery, this.#scope.signal, applied)
         : rolloutGoal(this.#related, minReadyMs, { applied, untilComplete });
     const goal = rule ? { ...builtIn, judge: compileRule(rule, isSensitive?.(ref)) } : builtIn;
     // A CRD is mostly established one round trip later, and listing them all can take megabytes.
@@ -94,7 +93,7 @@ export class Waiter {
     { signal, applied }: WaitOptions,
   ): Promise<KubeObject | undefined> {
     if (!hasForm(condition, "deleted")) {
-      const goal = conditionGoal(condition, this.#options.isSensitive?.(ref));
+      const goal = conditionGoal(condition, this.options.isSensitive?.(ref));
       return this.#wait(ref, goal, { applied, readFirst: !applied }, signal);
     }
     if (applied) this.#written.add(identityOf(ref));
@@ -130,7 +129,7 @@ export class Waiter {
     signal: AbortSignal,
   ): Promise<KubeObject | undefined> {
     const states = new StateStream(ref, this.#watches, start);
-    const wait = new Wait(ref, goal, states, this.#cluster);
+    const wait = new Wait(ref, goal, states, this.cluster);
     let timeout: KubewrightError | undefined;
     let isReached = false;
     try {
@@ -163,7 +162,7 @@ export class Waiter {
     const kind = { group: groupOf(ref.apiVersion), kind: ref.kind };
     const answer =
       this.#otherVersions.get(error) ??
-      this.#cluster.discovery.resolveAnyVersion(kind, { signal: this.#scope.signal });
+      this.cluster.discovery.resolveAnyVersion(kind, { signal: this.#scope.signal });
     this.#otherVersions.set(error, answer);
     return answer;
   }
@@ -171,10 +170,6 @@ export class Waiter {
 
 /** One wait: checks each state of an object against a goal, and emits its progress. */
 class Wait {
-  readonly #ref: ObjectRef;
-  readonly #goal: Goal;
-  readonly #states: StateStream;
-  readonly #cluster: Cluster;
   readonly #stall: Stall;
   #reason = "its state could not be read in time";
   #remedy: string | undefined;
@@ -185,30 +180,31 @@ class Wait {
   /** The last state seen. */
   object: KubeObject | undefined;
 
-  constructor(ref: ObjectRef, goal: Goal, states: StateStream, cluster: Cluster) {
-    this.#ref = ref;
-    this.#goal = goal;
-    this.#states = states;
-    this.#cluster = cluster;
+  constructor(
+    private readonly ref: ObjectRef,
+    private readonly goal: Goal,
+    private readonly states: StateStream,
+    private readonly cluster: Cluster,
+  ) {
     this.#stall = new Stall(cluster, ref, performance.now());
   }
 
   /** Whether the goal was reached. False means that it never will be. */
   async run(): Promise<boolean> {
-    for (let item; (item = await this.#states.next());) {
+    for (let item; (item = await this.states.next());) {
       const readiness = await this.#judge(item);
       if (!readiness || this.#hasEnded) continue;
       if (readiness.state === "ready") {
         if (readiness.warning) {
-          const message = `Not waiting for ${formatRef(this.#ref)}: ${readiness.warning}.`;
-          this.#cluster.emit({ type: "warning", message, ref: this.#ref });
+          const message = `Not waiting for ${formatRef(this.ref)}: ${readiness.warning}.`;
+          this.cluster.emit({ type: "warning", message, ref: this.ref });
         }
         return true;
       }
       this.#reason = readiness.reason;
       if (readiness.state === "failed") return false;
       this.#remedy = readiness.remedy;
-      if (readiness.recheckInMs !== undefined) this.#states.quietIn(readiness.recheckInMs);
+      if (readiness.recheckInMs !== undefined) this.states.quietIn(readiness.recheckInMs);
       const { reason, hint } = readiness;
       this.#stall.announce(hint ? `${reason}; ${hint}` : reason);
     }
@@ -217,13 +213,13 @@ class Wait {
 
   end(outcome: "done" | "failed"): void {
     this.#hasEnded = true;
-    this.#states.close();
+    this.states.close();
     this.#stall.end(outcome);
   }
 
   /** The error for a wait that has failed or, given the deadline's error, run out of time. */
   error(findings: readonly string[], timeout?: KubewrightError): KubewrightError {
-    const subject = `${formatRef(this.#ref)} ${printable(this.#goal.phrase)}`;
+    const subject = `${formatRef(this.ref)} ${printable(this.goal.phrase)}`;
     const opening = timeout ? `${timeout.message.replace(/\.$/, "")} waiting` : "Gave up waiting";
     const lines = findings.map((finding) => finding.split("\n").map(printable).join("\n"));
     const message = [
@@ -232,14 +228,14 @@ class Wait {
       timeout ? "Remove the cause, or raise timeoutMs." : "Remove the cause, then try again.",
       ...(timeout && this.#remedy ? [this.#remedy] : []),
     ].join("\n");
-    return new KubewrightError(timeout ? "TIMEOUT" : "WAIT_FAILED", message, { ref: this.#ref });
+    return new KubewrightError(timeout ? "TIMEOUT" : "WAIT_FAILED", message, { ref: this.ref });
   }
 
   async #judge(item: StreamItem): Promise<Readiness | undefined> {
     const { object: last } = this;
     if (item.type === "quiet") {
       this.#isSlow = true;
-      return last && !this.#isUnreadable ? this.#goal.judge(last, true) : undefined;
+      return last && !this.#isUnreadable ? this.goal.judge(last, true) : undefined;
     }
     this.#isUnreadable = item.type === "error";
     if (item.type === "error") return this.#tolerate(item.error);
@@ -249,7 +245,7 @@ class Wait {
     const { object } = item;
     if (last && object.metadata.uid !== last.metadata.uid) return this.#judgeAbsence();
     this.object = object;
-    const readiness = await this.#goal.judge(object, this.#isSlow);
+    const readiness = await this.goal.judge(object, this.#isSlow);
     if (item.type === "present") return readiness;
     // A Job may complete and be deleted in one event, so its last state still counts.
     const isFinal = runsToCompletion(object) && readiness.state !== "pending";
@@ -257,14 +253,14 @@ class Wait {
   }
 
   #judgeAbsence(): Readiness {
-    if (this.#goal.isDeletion) return READY;
+    if (this.goal.isDeletion) return READY;
     return this.object ? failed("it was deleted") : pending("it does not exist");
   }
 
   /** Keeps waiting after a temporary error, and throws any other. */
   #tolerate(error: unknown): Readiness {
     const mayPass = hasCode(error, "UNKNOWN_KIND")
-      ? isCustom(this.#ref) && !this.#goal.isDeletion
+      ? isCustom(this.ref) && !this.goal.isDeletion
       : hasCode(error, "GROUP_UNAVAILABLE", "WEBHOOK_UNAVAILABLE", "NOT_FOUND") ||
         // A cluster that has never answered is more likely misconfigured than restarting.
         (this.#hasAnswer && hasCode(error, "UNREACHABLE", "SERVER_ERROR", "TIMEOUT"));

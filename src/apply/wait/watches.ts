@@ -43,9 +43,7 @@ async function readObject(
  * wanted by the time it opens, it watches that name alone.
  */
 class SharedWatch {
-  readonly #cluster: Cluster;
   readonly #scope: KindRef & { readonly namespace?: string };
-  readonly #signal: AbortSignal;
   readonly #listeners = new Map<string, Set<Listener>>();
   /** Deleted objects stay, since a Job can finish and vanish before its wait begins. */
   readonly #latest = new Map<string, Observation>();
@@ -55,10 +53,13 @@ class SharedWatch {
   /** Resolves once changes are being followed, or the first attempt has failed. */
   readonly opened = new Promise<void>((resolve) => (this.#markOpen = resolve));
 
-  constructor(cluster: Cluster, ref: ObjectRef, signal: AbortSignal, narrow: boolean) {
-    this.#cluster = cluster;
+  constructor(
+    private readonly cluster: Cluster,
+    ref: ObjectRef,
+    private readonly signal: AbortSignal,
+    narrow: boolean,
+  ) {
     this.#scope = { apiVersion: ref.apiVersion, kind: ref.kind, namespace: ref.namespace };
-    this.#signal = signal;
     this.#onlyName = narrow ? ref.name : undefined;
     void this.#run();
   }
@@ -106,15 +107,15 @@ class SharedWatch {
   }
 
   async #watch(): Promise<void> {
-    const signal = this.#signal;
+    const signal = this.signal;
     const { apiVersion, kind } = this.#scope;
-    const { namespaced } = await this.#cluster.discovery.resolve({ apiVersion, kind }, { signal });
+    const { namespaced } = await this.cluster.discovery.resolve({ apiVersion, kind }, { signal });
     // To a watch, no namespace means all of them. To a reference, it means the context's.
     const namespace = namespaced
-      ? this.#scope.namespace || (await this.#cluster.connection(signal)).namespace || "default"
+      ? this.#scope.namespace || (await this.cluster.connection(signal)).namespace || "default"
       : undefined;
     const query = { apiVersion, kind, namespace, name: this.#onlyName };
-    for await (const event of this.#cluster.watch(query, { signal })) {
+    for await (const event of this.cluster.watch(query, { signal })) {
       if (event.type === "synced") {
         this.#state = "synced";
         this.#markOpen();
@@ -137,7 +138,7 @@ class SharedWatch {
       await Promise.all(
         Array.from(this.#listeners, async ([name, listeners]) => {
           const asking = [...listeners];
-          const seen = await readObject(this.#cluster, { ...this.#scope, name }, this.#signal);
+          const seen = await readObject(this.cluster, { ...this.#scope, name }, this.signal);
           for (const listener of asking) listener(seen);
         }),
       );
@@ -150,7 +151,7 @@ class SharedWatch {
 
   /** False once the watch has been closed. */
   #pause(ms: number): Promise<boolean> {
-    return sleep(ms, this.#signal).then(
+    return sleep(ms, this.signal).then(
       () => true,
       () => false,
     );
@@ -159,14 +160,12 @@ class SharedWatch {
 
 /** The watches of one call: for each kind and namespace, at most a narrow one and a wide one. */
 export class SharedWatches {
-  readonly #cluster: Cluster;
-  readonly #signal: AbortSignal;
   readonly #watches = new Map<string, SharedWatch[]>();
 
-  constructor(cluster: Cluster, signal: AbortSignal) {
-    this.#cluster = cluster;
-    this.#signal = signal;
-  }
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly signal: AbortSignal,
+  ) {}
 
   has(ref: ObjectRef): boolean {
     return this.#watches.has(collectionOf(ref));
@@ -174,14 +173,14 @@ export class SharedWatches {
 
   /** Asks the server directly. */
   read(ref: ObjectRef): Promise<Observation> {
-    return readObject(this.#cluster, ref, this.#signal);
+    return readObject(this.cluster, ref, this.signal);
   }
 
   open(ref: ObjectRef): SharedWatch {
     const watches = this.#watches.get(collectionOf(ref)) ?? [];
     let watch = watches.find((candidate) => candidate.admit(ref.name));
     if (!watch) {
-      watch = new SharedWatch(this.#cluster, ref, this.#signal, watches.length === 0);
+      watch = new SharedWatch(this.cluster, ref, this.signal, watches.length === 0);
       this.#watches.set(collectionOf(ref), [...watches, watch]);
     }
     return watch;
@@ -214,8 +213,6 @@ const TICKS_IF_WATCHED = 45;
  * `next` has nothing to give.
  */
 export class StateStream {
-  readonly #ref: ObjectRef;
-  readonly #watches: SharedWatches;
   readonly #trustsLists: boolean;
   readonly #ticksBeforeRead: number;
   readonly #items: StreamItem[] = [];
@@ -230,9 +227,11 @@ export class StateStream {
   #unsubscribe: (() => void) | undefined;
   #closed = false;
 
-  constructor(ref: ObjectRef, watches: SharedWatches, start: StreamStart) {
-    this.#ref = ref;
-    this.#watches = watches;
+  constructor(
+    private readonly ref: ObjectRef,
+    private readonly watches: SharedWatches,
+    start: StreamStart,
+  ) {
     this.#mustRead = start.readFirst;
     this.#trustsLists = start.trustsLists ?? false;
     this.#ticksBeforeRead = start.isWatched ? TICKS_IF_WATCHED : TICKS_BEFORE_READ;
@@ -247,7 +246,7 @@ export class StateStream {
       if (item) return item;
       if (this.#mustRead) {
         this.#mustRead = false;
-        this.#receive(await this.#watches.read(this.#ref));
+        this.#receive(await this.watches.read(this.ref));
       } else if (this.#unsubscribe) {
         await new Promise<void>((resolve) => (this.#wake = resolve));
       } else {
@@ -275,8 +274,8 @@ export class StateStream {
   #subscribe(): void {
     let isReplay = true;
     this.#silentTicks = 0;
-    const watch = this.#watches.open(this.#ref);
-    this.#unsubscribe = watch.subscribe(this.#ref.name, (seen) => {
+    const watch = this.watches.open(this.ref);
+    this.#unsubscribe = watch.subscribe(this.ref.name, (seen) => {
       // Missing from a watch that was open already: most likely its event is on the way.
       if (!(isReplay && seen.type === "unlisted") || this.#trustsLists) this.#receive(seen);
     });
@@ -312,7 +311,7 @@ export class StateStream {
   #confirm(): void {
     const known = this.#newest;
     this.#pendingReads++;
-    void this.#watches.read(this.#ref).then((seen) => {
+    void this.watches.read(this.ref).then((seen) => {
       this.#pendingReads--;
       // Drops the read if the watch has reported since. Errors are left to the watch too.
       if (this.#newest === known && seen.type !== "error") this.#receive(seen);

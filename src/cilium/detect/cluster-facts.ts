@@ -66,10 +66,8 @@ async function readApiGroups(cluster: Cluster, signal: AbortSignal): Promise<str
 
 async function readApiEndpoint(cluster: Cluster, signal: AbortSignal): Promise<ApiAddress | null> {
   const kind = { apiVersion: "discovery.k8s.io/v1", kind: "EndpointSlice" };
-  const slice = await cluster.get(
-    { ...kind, name: "kubernetes", namespace: "default" },
-    { signal },
-  );
+  const ref = { ...kind, name: "kubernetes", namespace: "default" };
+  const slice = await cluster.get(ref, { signal });
   const host = fieldAt(slice, ["endpoints", 0, "addresses", 0]);
   const port = fieldAt(slice, ["ports", 0, "port"]);
   return typeof host === "string" && typeof port === "number" ? { host, port } : null;

@@ -1,6 +1,7 @@
 import {
   asRecord,
   bulletList,
+  isEmpty,
   isRecord,
   nearSpellings,
   optionError,
@@ -67,11 +68,9 @@ export function checkSpelling(stated: Values, chart: Chart): string[] {
 function isAboutProtection({ path, value }: Leaf): boolean {
   return leavesOf({ [path.join(".")]: value }).some((leaf) => {
     const dotted = leaf.path.join(".");
-    const isBlank =
-      typeof leaf.value === "object" ? Object.keys(leaf.value ?? {}).length === 0 : !leaf.value;
     // The one protection that false switches on.
     if (dotted === "enableNonDefaultDenyPolicies") return leaf.value === false;
-    return PROTECTIVE.test(dotted) && !isBlank;
+    return PROTECTIVE.test(dotted) && !isEmpty(leaf.value);
   });
 }
 

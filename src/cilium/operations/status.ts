@@ -110,10 +110,8 @@ export function readStatus(given: Installation, options: StatusOptions): Promise
     if (!status.installed) return status;
     // This reads every pod of the cluster, so a wait does it only once.
     const warnings = [...status.warnings];
-    const managedPods = await warningIfForbidden(warnings)(
-      "all pods",
-      countManagedPods(cluster, signal),
-    );
+    const ifAllowed = warningIfForbidden(warnings);
+    const managedPods = await ifAllowed("all pods", countManagedPods(cluster, signal));
     return { ...status, ...(managedPods && { managedPods }), warnings };
   });
 }

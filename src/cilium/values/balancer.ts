@@ -78,10 +78,8 @@ export function withInternalBalancer(
   const isPublic = keys.some((key) => given[key] === null || isPublicWord(given[key]));
   if (isPublic || (!INTERNAL_BY_FLAVOR[flavor] && keys.some((key) => given[key]))) return next;
   const missing = Object.entries(internalAnnotations(flavor)).filter(([key]) => !given[key]);
-  return overlay(
-    next,
-    layerFromObject(withField({}, MESH_ANNOTATIONS, Object.fromEntries(missing))),
-  );
+  const added = withField({}, MESH_ANNOTATIONS, Object.fromEntries(missing));
+  return overlay(next, layerFromObject(added));
 }
 
 export function internalAnnotations(flavor: Flavor): Annotations {

@@ -173,11 +173,7 @@ function replaceKubeProxy(builder: ValuesBuilder, { stated }: ChoiceInput, flavo
   if (builder.readFact("kubeProxy") !== false) return;
 
   const needsHost = needsAddress && builder.isOpen("k8sServiceHost");
-  const found = findApiAddress(
-    flavor,
-    builder.readFact,
-    needsHost ? builder.warn : () => undefined,
-  );
+  const found = findApiAddress(flavor, builder.readFact, needsHost ? builder.warn : undefined);
   if (found) {
     const [{ host, port }, reason] = found;
     builder.set({ kubeProxyReplacement: true }, "the cluster has no kube-proxy");
@@ -319,7 +315,7 @@ const ENDPOINT_REASON = "the EndpointSlice default/kubernetes says so";
 function findApiAddress(
   flavor: Flavor,
   readFact: ReadFact,
-  warn: (message: string) => void,
+  warn?: (message: string) => void,
 ): Conclusion<ApiAddress> | undefined {
   // kind's kubeconfig names a port that is published on the host, outside the nodes' network.
   if (flavor === "kind") {
@@ -336,10 +332,10 @@ function findApiAddress(
   const problem = `The kubeconfig reaches the API server at ${printable(host)}, a loopback address`;
   const remedy = "Set k8sServiceHost and k8sServicePort to an address that every node can reach.";
   if (endpoint && !isLoopback(endpoint.host)) {
-    warn(`${problem}, so agents will use one API server's own, ${endpoint.host}. ${remedy}`);
+    warn?.(`${problem}, so agents will use one API server's own, ${endpoint.host}. ${remedy}`);
     return [endpoint, ENDPOINT_REASON];
   }
-  warn(`${problem}, which agents on other nodes will not reach. ${remedy}`);
+  warn?.(`${problem}, which agents on other nodes will not reach. ${remedy}`);
   return direct;
 }
 

@@ -9,11 +9,11 @@ import {
 } from "../../core/internal.js";
 import { conceal, type Connection, type Credentials } from "./connection.js";
 import { type Endpoint, readServer } from "./endpoint.js";
-import { execIssuer } from "./exec-plugin.js";
 import type { Host } from "./find.js";
 import {
   authenticatorIssuer,
   credentialsFailed,
+  execIssuer,
   hasAuthorization,
   hasCertificate,
   type Issuer,

@@ -10,8 +10,8 @@ import { parseYaml, YamlError } from "../../manifest/internal.js";
 import {
   type ClientNodeKubeConfig,
   type ConnectionOptions,
+  KUBECONFIG_NAMES,
   serverConfig,
-  type ServerConfig,
 } from "./options.js";
 import { Section } from "./section.js";
 
@@ -146,22 +146,6 @@ function contextNotFound(config: Kubeconfig, name: string | undefined): Kubewrig
       : `Pass one of these as context:\n${bulletList(names.map(printable))}`;
   return new KubewrightError("CONTEXT_NOT_FOUND", `${printable(problem + hint)} ${remedy}`);
 }
-
-const KUBECONFIG_NAMES: Record<keyof ServerConfig, string> = {
-  server: "server",
-  certificateAuthorityData: "certificate-authority-data",
-  insecureSkipTlsVerify: "insecure-skip-tls-verify",
-  tlsServerName: "tls-server-name",
-  proxyUrl: "proxy-url",
-  namespace: "namespace",
-  token: "token",
-  tokenFile: "tokenFile",
-  clientCertificateData: "client-certificate-data",
-  clientKeyData: "client-key-data",
-  username: "username",
-  password: "password",
-  exec: "exec",
-};
 
 export function contextOfServerConfig(
   source: unknown,

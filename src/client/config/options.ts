@@ -1,4 +1,5 @@
 import {
+  anyValues,
   asGiven,
   isRecord,
   KubewrightError,
@@ -130,23 +131,25 @@ const execPlugin = shape<Partial<ExecPlugin>>({
   installHint: asGiven(),
 }) as Parser<ExecPlugin>;
 
+export const KUBECONFIG_NAMES: Record<keyof ServerConfig, string> = {
+  server: "server",
+  certificateAuthorityData: "certificate-authority-data",
+  insecureSkipTlsVerify: "insecure-skip-tls-verify",
+  tlsServerName: "tls-server-name",
+  proxyUrl: "proxy-url",
+  namespace: "namespace",
+  token: "token",
+  tokenFile: "tokenFile",
+  clientCertificateData: "client-certificate-data",
+  clientKeyData: "client-key-data",
+  username: "username",
+  password: "password",
+  exec: "exec",
+};
+
 /** The values are checked where a kubeconfig's are, on first use. */
-export const serverConfig: Parser<Partial<ServerConfig>> = shape<Partial<ServerConfig>>(
-  {
-    server: asGiven(),
-    certificateAuthorityData: asGiven(),
-    insecureSkipTlsVerify: asGiven(),
-    tlsServerName: asGiven(),
-    proxyUrl: asGiven(),
-    namespace: asGiven(),
-    token: asGiven(),
-    tokenFile: asGiven(),
-    clientCertificateData: asGiven(),
-    clientKeyData: asGiven(),
-    username: asGiven(),
-    password: asGiven(),
-    exec: execPlugin,
-  },
+export const serverConfig: Parser<Partial<ServerConfig>> = shape<object>(
+  { ...anyValues(Object.keys(KUBECONFIG_NAMES)), exec: execPlugin },
   { hints: { ca: "Did you mean certificateAuthorityData?" } },
 );
 

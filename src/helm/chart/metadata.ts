@@ -1,4 +1,4 @@
-import { isRecord, printable } from "../../core/internal.js";
+import { isEmpty, isRecord, printable } from "../../core/internal.js";
 import { parseVersion } from "../semver.js";
 import { type ChartDependency, type ChartMetadata, invalidChart } from "./chart.js";
 
@@ -156,7 +156,5 @@ function oneLine(text: string): string {
 }
 
 function withoutEmpty<T extends object>(fields: T): T {
-  const isEmpty = (value: unknown): boolean =>
-    !value || (typeof value === "object" && Object.keys(value).length === 0);
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => !isEmpty(value))) as T;
 }

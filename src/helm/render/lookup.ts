@@ -11,21 +11,12 @@ import { decodeText } from "../template/bytes.js";
 import { func, type TemplateFunction } from "../template/function.js";
 import type { Value } from "../template/value.js";
 import { layerFromObject } from "../values/layer.js";
+import type { RenderRequest } from "./render.js";
 
-interface Query {
-  readonly apiVersion: string;
-  readonly kind: string;
-  readonly namespace: string;
-  /** Empty for a list. */
-  readonly name: string;
-}
+/** The name is empty for a list. */
+type Query = Required<ObjectRef>;
 
-interface LookupOptions {
-  readonly chart: Chart;
-  readonly cluster?: Cluster;
-  readonly likelyLookups?: () => readonly ObjectRef[];
-  readonly onLookup?: (objects: readonly KubeObject[]) => void;
-}
+type LookupOptions = Pick<RenderRequest, "chart" | "cluster" | "likelyLookups" | "onLookup">;
 
 /** The result of one lookup. If it is empty, the guess that the object is absent was right. */
 interface Answer {

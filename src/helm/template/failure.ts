@@ -42,13 +42,9 @@ export class Failure extends Error {
         ? "Look for a loop or a recursion that does not end, or a value that keeps growing."
         : "Check the values that this line uses, or correct the template.",
     );
-    return new KubewrightError(
-      this.pastLimit ? "LIMIT_EXCEEDED" : "RENDER_FAILED",
-      lines.join("\n"),
-      {
-        source: this.places.find(({ file }) => file !== undefined),
-      },
-    );
+    const code = this.pastLimit ? "LIMIT_EXCEEDED" : "RENDER_FAILED";
+    const source = this.places.find(({ file }) => file !== undefined);
+    return new KubewrightError(code, lines.join("\n"), { source });
   }
 }
 

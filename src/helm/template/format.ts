@@ -208,9 +208,6 @@ export function sprintf(format: string, values: readonly Value[], budget: Budget
 }
 
 class Printf {
-  readonly #format: string;
-  readonly #values: readonly Value[];
-  readonly #budget: Budget;
   #output = "";
   #at = 0;
   #nextValue = 0;
@@ -219,38 +216,38 @@ class Printf {
   /** Found once, so that many unclosed brackets do not each search to the end. */
   #lastBracket: number | undefined;
 
-  constructor(format: string, values: readonly Value[], budget: Budget) {
-    this.#budget = budget;
-    this.#format = format;
-    this.#values = values;
-  }
+  constructor(
+    private readonly format: string,
+    private readonly values: readonly Value[],
+    private readonly budget: Budget,
+  ) {}
 
   run(): string {
-    const format = this.#format;
+    const format = this.format;
     for (let percent; (percent = format.indexOf("%", this.#at)) >= 0;) {
       this.#write(format.slice(this.#at, percent));
       this.#at = percent + 1;
       this.#directive();
     }
     this.#write(format.slice(this.#at));
-    if (!this.#reordered && this.#nextValue < this.#values.length) this.#extras();
+    if (!this.#reordered && this.#nextValue < this.values.length) this.#extras();
     return this.#output;
   }
 
   #write(text: string): void {
-    this.#budget.advance(1);
+    this.budget.advance(1);
     this.#output += text;
     checkBytes(this.#output.length);
   }
 
   #accept(character: string): boolean {
-    if (this.#format[this.#at] !== character) return false;
+    if (this.format[this.#at] !== character) return false;
     this.#at++;
     return true;
   }
 
   #directive(): void {
-    const value = this.#values[this.#nextValue];
+    const value = this.values[this.#nextValue];
     // Nearly every directive in a chart is this one.
     if (typeof value === "string" && this.#accept("s")) {
       this.#nextValue++;
@@ -261,8 +258,8 @@ class Printf {
     if (!directive) this.#write("%!(NOVERB)");
     else if (directive.verb === "%") this.#write("%");
     else if (this.#badIndex) this.#write(`%!${directive.verb}(BADINDEX)`);
-    else if (this.#nextValue >= this.#values.length) this.#write(`%!${directive.verb}(MISSING)`);
-    else this.#write(formatWith(this.#values[this.#nextValue++], directive, this.#budget));
+    else if (this.#nextValue >= this.values.length) this.#write(`%!${directive.verb}(MISSING)`);
+    else this.#write(formatWith(this.values[this.#nextValue++], directive, this.budget));
   }
 
   #parseDirective(): Directive | undefined {
@@ -279,7 +276,7 @@ class Printf {
       if (indexed && width !== undefined) this.#badIndex = true;
     }
     let precision: number | undefined;
-    if (this.#at + 1 < this.#format.length && this.#accept(".")) {
+    if (this.#at + 1 < this.format.length && this.#accept(".")) {
       if (indexed) this.#badIndex = true;
       indexed = this.#index();
       if (this.#accept("*")) {
@@ -291,7 +288,7 @@ class Printf {
     }
     if (!indexed) this.#index();
 
-    const [rune] = splitRunes(this.#format.slice(this.#at, this.#at + 4));
+    const [rune] = splitRunes(this.format.slice(this.#at, this.#at + 4));
     if (rune === undefined) return undefined;
     this.#at += rune.length;
     const showsValue = rune === "v" || rune === "w";
@@ -312,21 +309,21 @@ class Printf {
   /** Reads as many of these characters as follow. */
   #run(characters: string): string {
     const start = this.#at;
-    while (characters.includes(this.#format[this.#at] ?? "end")) this.#at++;
-    return this.#format.slice(start, this.#at);
+    while (characters.includes(this.format[this.#at] ?? "end")) this.#at++;
+    return this.format.slice(start, this.#at);
   }
 
   #number(): number | undefined {
     const digits = this.#run("0123456789");
     if (digits === "") return undefined;
     if (!isTooLong(digits)) return Number(digits);
-    this.#at = this.#format.length;
+    this.#at = this.format.length;
     return undefined;
   }
 
   #numberFromValue(): number | undefined {
-    if (this.#nextValue >= this.#values.length) return undefined;
-    const number = Number(integerOf(this.#values[this.#nextValue++]));
+    if (this.#nextValue >= this.values.length) return undefined;
+    const number = Number(integerOf(this.values[this.#nextValue++]));
     return Math.abs(number) <= LARGEST_NUMBER ? number : undefined;
   }
 
@@ -342,19 +339,19 @@ class Printf {
     if (!this.#accept("[")) return false;
     this.#reordered = true;
     const closes =
-      this.#at + 1 < this.#format.length &&
-      this.#at <= (this.#lastBracket ??= this.#format.lastIndexOf("]"));
-    const digits = closes ? this.#format.slice(this.#at, this.#format.indexOf("]", this.#at)) : "";
+      this.#at + 1 < this.format.length &&
+      this.#at <= (this.#lastBracket ??= this.format.lastIndexOf("]"));
+    const digits = closes ? this.format.slice(this.#at, this.format.indexOf("]", this.#at)) : "";
     if (closes) this.#at += digits.length + 1;
     const wellFormed = /^\d+$/.test(digits) && !isTooLong(digits);
     const position = wellFormed ? Number(digits) : 0;
-    if (position >= 1 && position <= this.#values.length) this.#nextValue = position - 1;
+    if (position >= 1 && position <= this.values.length) this.#nextValue = position - 1;
     else this.#badIndex = true;
     return wellFormed;
   }
 
   #extras(): void {
-    for (const [index, value] of this.#values.slice(this.#nextValue).entries()) {
+    for (const [index, value] of this.values.slice(this.#nextValue).entries()) {
       this.#write(index === 0 ? "%!(EXTRA " : ", ");
       this.#write(
         value === undefined || value === null ? "<nil>" : `${typeOf(value)}=${formatValue(value)}`,

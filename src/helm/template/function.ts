@@ -82,15 +82,12 @@ export class Need extends Error {
 
 /** A heavy module that loads on first use: `new Library(() => import("re2js"))`. */
 export class Library<T> {
-  readonly #import: () => Promise<T>;
   #module: T | undefined;
 
-  constructor(importModule: () => Promise<T>) {
-    this.#import = importModule;
-  }
+  constructor(private readonly importModule: () => Promise<T>) {}
 
   async load(): Promise<void> {
-    this.#module ??= await this.#import();
+    this.#module ??= await this.importModule();
   }
 
   /** The module. If it has not been loaded, the render waits for it and starts again. */

@@ -1,5 +1,5 @@
 import { runtime } from "@pulumi/pulumi";
-import { type AnyTable, asGiven, isRecord, parseOptions } from "../../core/internal.js";
+import { type AnyTable, anyValues, isRecord, parseOptions } from "../../core/internal.js";
 import { parseJson, stringifyJson } from "../../manifest/internal.js";
 import { type ClusterOptions, RESOURCE_HINTS, type ResourceWriteOptions } from "./options.js";
 
@@ -103,8 +103,7 @@ export function isUnknown(wire: unknown): boolean {
 
 /** Throws for a key that the resource does not take. Reads no value, since any may be an Output. */
 export function refuseOtherKeys({ kind, table, hints }: Signature, given: unknown): void {
-  const keys: AnyTable = Object.fromEntries(Object.keys(table).map((key) => [key, asGiven()]));
   // Leaves out advice against keys that a resource takes and a call does not, such as `kubeconfig`.
   const apt = Object.entries({ ...hints, ...RESOURCE_HINTS }).filter(([key]) => !(key in table));
-  parseOptions(kind, given, keys, { hints: Object.fromEntries(apt) });
+  parseOptions(kind, given, anyValues(Object.keys(table)), { hints: Object.fromEntries(apt) });
 }

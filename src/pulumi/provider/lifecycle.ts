@@ -1,13 +1,7 @@
 import { createHash, randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import type { dynamic } from "@pulumi/pulumi";
-import {
-  changesAnything,
-  KubewrightError,
-  messageOf,
-  optionError,
-  parseOptions,
-} from "../../core/internal.js";
+import { changesAnything, KubewrightError, messageOf, parseOptions } from "../../core/internal.js";
 import { stringifyJson } from "../../manifest/internal.js";
 import { CLUSTER_OPTIONS, type ResourceOptions, SOURCE_KEYS } from "../inputs/options.js";
 import {
@@ -108,7 +102,7 @@ export class Lifecycle implements dynamic.ResourceProvider {
     const { drift } = olds as { drift?: string[] };
     const options = { ...(drift?.length && { force: true }), ...this.#decode(news) };
     const [moved] = this.adapter.movedBy(options, state.target);
-    if (moved) throw optionError(`A new ${moved} needs a replacement.`);
+    if (moved) throw new KubewrightError("INVALID_OPTION", `A new ${moved} needs a replacement.`);
     const isReconnected = changed.some((key) => CONNECTION_KEYS.includes(key));
     return this.#inSession(options, async (session) => {
       let { target } = state;

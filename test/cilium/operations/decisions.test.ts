@@ -4,7 +4,7 @@ import {
   type Candidate,
   problemsOf,
   warningsAbout,
-} from "../../../src/cilium/operations/mesh/checks.js";
+} from "../../../src/cilium/operations/mesh/connect.js";
 import { resolveEndpoint } from "../../../src/cilium/operations/mesh/endpoint.js";
 import { linksOf } from "../../../src/cilium/operations/mesh/member.js";
 import { MESH_CONNECT_OPTIONS } from "../../../src/cilium/operations/mesh/options.js";

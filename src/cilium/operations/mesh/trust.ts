@@ -83,11 +83,8 @@ export function withTrusted(config: Values, cas: readonly X509Certificate[], now
     (textAt(config, ...BUNDLE, "content") ?? "").trim(),
   );
   const enabled = withField(config, [...BUNDLE, "enabled"], true);
-  return withField(
-    withField(enabled, [...BUNDLE, "content"], content),
-    [...POD_ANNOTATIONS, RESTARTED_AT],
-    now.toISOString(),
-  );
+  const filled = withField(enabled, [...BUNDLE, "content"], content);
+  return withField(filled, [...POD_ANNOTATIONS, RESTARTED_AT], now.toISOString());
 }
 
 function holds(bundle: string, ca: X509Certificate): boolean {

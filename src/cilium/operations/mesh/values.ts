@@ -110,10 +110,6 @@ export function usesApiServer(config: Values): boolean {
   return settingAt(config, USE_API_SERVER) === true;
 }
 
-function usesPeers(config: Values): boolean {
-  return settingAt(config, USE_PEERS) === true;
-}
-
 export function peersOf(config: Values): MeshPeer[] {
   return [...entriesOf(config)]
     .map(([name, entry]) => {
@@ -124,7 +120,7 @@ export function peersOf(config: Values): MeshPeer[] {
         name,
         addresses: ips.length === 0 && address ? [address] : ips,
         ...(port !== undefined && { port }),
-        enabled: usesPeers(config) && entry["enabled"] !== false,
+        enabled: settingAt(config, USE_PEERS) === true && entry["enabled"] !== false,
       };
     })
     .sort((a, b) => (a.name < b.name ? -1 : 1));

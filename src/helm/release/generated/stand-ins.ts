@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { func, type FunctionTable, type TemplateFunction } from "../../template/function.js";
-import { formatCharged, TimeValue } from "../../template/functions/time/values.js";
 import { fixedZone, UTC } from "../../template/functions/time/calendar.js";
+import { formatCharged, TimeValue } from "../../template/functions/time/index.js";
 import { type Budget, checkBytes } from "../../template/limits.js";
 import { isList, Struct, typeOf, type Value } from "../../template/value.js";
 

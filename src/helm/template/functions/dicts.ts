@@ -21,11 +21,6 @@ import {
 } from "../value.js";
 import { toText } from "./conversions.js";
 
-/** Unlike `??`, this keeps a nil that the map holds. */
-function valueAt(dict: Dict, key: string, fallback: Value): Value {
-  return dict.has(key) ? dict.get(key) : fallback;
-}
-
 /** A function that returns its argument drops a named type, so that `dig` takes the result. */
 function unnamed(dict: Dict): Dict {
   return goTypeOf(dict)?.methods ? new MapView(dict) : dict;
@@ -64,7 +59,8 @@ function dig(args: List): Value {
 
 export const dictFunctions: FunctionTable = {
   dict: func(["...any"], buildDict),
-  get: func(["map", "string"], (dict, key) => valueAt(dict, key, "")),
+  // Unlike `??`, this keeps a nil that the map holds.
+  get: func(["map", "string"], (dict, key) => (dict.has(key) ? dict.get(key) : "")),
   hasKey: func(["map", "string"], (dict, key) => dict.has(key)),
   set: func(["map", "string", "any"], (dict, key, value) => {
     if (isNil(dict)) throw new TemplateError("assignment to entry in nil map");

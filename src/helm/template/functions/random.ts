@@ -40,12 +40,8 @@ export const randomFunctions: FunctionTable = {
     checkItems(text.length);
     budget.spend(5 * text.length);
     const ranked = Array.from(decodeText(text), (rune) => ({ rune, rank: randomInt(2 ** 47) }));
-    return encodeText(
-      ranked
-        .sort((a, b) => a.rank - b.rank)
-        .map(({ rune }) => rune)
-        .join(""),
-    );
+    ranked.sort((a, b) => a.rank - b.rank);
+    return encodeText(ranked.map(({ rune }) => rune).join(""));
   }),
   uuidv4: func([], () => randomUUID()),
 };

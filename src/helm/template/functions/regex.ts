@@ -136,47 +136,36 @@ function split(pattern: string, text: string, most: number, budget: Budget): Lis
   return stringList(pieces);
 }
 
+/** A function that compiles a pattern, and so needs the library. */
+const withRe2: typeof func = (parameters, run) => func(parameters, run, [re2]);
+
 export const regexFunctions: FunctionTable = {
   regexQuoteMeta: func(["string"], (text) =>
     replaceEach(text, /[\\.+*?()|[\]{}^$]/g, (sign) => `\\${sign}`),
   ),
-  regexMatch: func(
-    ["string", "string"],
-    (pattern, text, budget) => {
-      const regex = tryCompile(pattern, budget);
-      return regex !== undefined && search(regex, text, budget).find();
-    },
-    [re2],
-  ),
-  mustRegexMatch: func(
-    ["string", "string"],
-    (pattern, text, budget) => search(compile(pattern, budget), text, budget).find(),
-    [re2],
+  regexMatch: withRe2(["string", "string"], (pattern, text, budget) => {
+    const regex = tryCompile(pattern, budget);
+    return regex !== undefined && search(regex, text, budget).find();
+  }),
+  mustRegexMatch: withRe2(["string", "string"], (pattern, text, budget) =>
+    search(compile(pattern, budget), text, budget).find(),
   ),
   ...withMustForms({
-    regexFind: func(
-      ["string", "string"],
-      (pattern, text, budget) => {
-        const matcher = search(compile(pattern, budget), text, budget);
-        return matcher.find() ? groupText(matcher, text) : "";
-      },
-      [re2],
+    regexFind: withRe2(["string", "string"], (pattern, text, budget) => {
+      const matcher = search(compile(pattern, budget), text, budget);
+      return matcher.find() ? groupText(matcher, text) : "";
+    }),
+    regexFindAll: withRe2(["string", "string", "int"], findAll),
+    regexSplit: withRe2(["string", "string", "int"], split),
+    regexReplaceAll: withRe2(["string", "string", "string"], (pattern, text, template, budget) =>
+      replaceAll(matches(pattern, text, budget), text, (matcher) =>
+        expand(template, matcher, text, budget),
+      ),
     ),
-    regexFindAll: func(["string", "string", "int"], findAll, [re2]),
-    regexSplit: func(["string", "string", "int"], split, [re2]),
-    regexReplaceAll: func(
+    regexReplaceAllLiteral: withRe2(
       ["string", "string", "string"],
-      (pattern, text, template, budget) =>
-        replaceAll(matches(pattern, text, budget), text, (matcher) =>
-          expand(template, matcher, text, budget),
-        ),
-      [re2],
-    ),
-    regexReplaceAllLiteral: func(
-      ["string", "string", "string"],
-      (pattern, text, replacement, budget) =>
-        replaceAll(matches(pattern, text, budget), text, () => replacement),
-      [re2],
+      (pattern, text, literal, budget) =>
+        replaceAll(matches(pattern, text, budget), text, () => literal),
     ),
   }),
 };

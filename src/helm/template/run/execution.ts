@@ -3,7 +3,7 @@ import { decodeText } from "../bytes.js";
 import { locate } from "../failure.js";
 import { formatOutput } from "../format.js";
 import { func, type FunctionTable, TemplateError, type TemplateFunction } from "../function.js";
-import { Budget, checkBytes, LimitError, MAX_STACK } from "../limits.js";
+import { type Budget, checkBytes, LimitError, MAX_STACK } from "../limits.js";
 import { parseSource } from "../syntax/parser.js";
 import {
   type Control,
@@ -26,7 +26,7 @@ import {
 } from "../value.js";
 import { builtins, chargeFormatting } from "./builtins.js";
 import { compilePipeline, SHORT_CIRCUITS } from "./expressions.js";
-import { type Frame, type Runtime, Scope } from "./frame.js";
+import { type Frame, Scope } from "./frame.js";
 
 const STEPS_PER_TEMPLATE = 4;
 const STEPS_PER_PARSE = 100;
@@ -43,15 +43,16 @@ export function withoutNoValue(output: string): string {
 }
 
 /** One attempt at a render: its templates, its functions and what it has used. */
-export class Execution implements Runtime {
-  readonly budget: Budget;
+export class Execution {
   readonly functions: ReadonlyMap<string, TemplateFunction>;
   readonly #templates = new Map<string, Template>();
   readonly #parsedStrings = new Map<string, ParsedSource>();
   #stack = 0;
 
-  constructor(functions: FunctionTable, budget: Budget = new Budget()) {
-    this.budget = budget;
+  constructor(
+    functions: FunctionTable,
+    readonly budget: Budget,
+  ) {
     this.functions = new Map([
       ...Object.entries(builtins),
       ...Object.entries(functions),
@@ -85,11 +86,8 @@ export class Execution implements Runtime {
       const shown = decodeText(name.slice(0, LONGEST_NAME_SHOWN));
       const [near] = nearSpellings(shown, this.functions.keys());
       const hint = near === undefined ? "" : `; did you mean "${near}"?`;
-      throw locate(
-        new ParseError(`the function "${shown}" is not defined${hint}`, line),
-        main.file,
-        line,
-      );
+      const error = new ParseError(`the function "${shown}" is not defined${hint}`, line);
+      throw locate(error, main.file, line);
     }
   }
 
@@ -209,12 +207,8 @@ function compileAction(pipeline: Pipeline, scope: Scope): Execute {
   return (frame, dot) => {
     const value = evaluate(frame, dot);
     frame.line = pipeline.line;
-    write(
-      frame,
-      typeof value === "string"
-        ? value
-        : chargeFormatting(formatOutput(value), [value], frame.runtime.budget),
-    );
+    if (typeof value === "string") write(frame, value);
+    else write(frame, chargeFormatting(formatOutput(value), [value], frame.runtime.budget));
   };
 }
 

@@ -1,14 +1,7 @@
 import { decodeText } from "../bytes.js";
-import { TemplateError, type TemplateFunction } from "../function.js";
-import type { Budget } from "../limits.js";
+import { TemplateError } from "../function.js";
 import type { Value } from "../value.js";
-
-/** What compiled code needs of the render that runs it. */
-export interface Runtime {
-  readonly budget: Budget;
-  readonly functions: ReadonlyMap<string, TemplateFunction>;
-  include(name: string, dot: Value): string;
-}
+import type { Execution } from "./execution.js";
 
 interface Variable {
   value: Value;
@@ -16,7 +9,7 @@ interface Variable {
 
 /** One call of one template. All state is here, so compiled code can be shared by renders. */
 export interface Frame {
-  readonly runtime: Runtime;
+  readonly runtime: Execution;
   /** Indexed by the slots that `Scope` gives out. */
   readonly variables: (Variable | undefined)[];
   output: string;

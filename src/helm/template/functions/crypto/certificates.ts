@@ -89,7 +89,7 @@ function buildCustomCert(certificateBase64: string, keyBase64: string, budget: B
 }
 
 const LEAF = ["string", "list", "list", "int"] as const;
-const libraries = [asn1Library];
+const withAsn1: typeof func = (parameters, run) => func(parameters, run, [asn1Library]);
 
 /** They hold the keys that they make, so they serve one render only. */
 export function createCertificateFunctions(keys?: KeySupply): FunctionTable {
@@ -97,39 +97,30 @@ export function createCertificateFunctions(keys?: KeySupply): FunctionTable {
   const certificateKeys = keys ?? new RsaSupply(2048, 2);
   const privateKeys = new RsaSupply(4096, 1);
   return {
-    genPrivateKey: func(
-      ["string"],
-      (type, budget) => {
-        const key = generateKey(type, privateKeys, budget);
-        return key ? keyToPem(key) : `Unknown type ${type}`;
-      },
-      libraries,
-    ),
+    genPrivateKey: withAsn1(["string"], (type, budget) => {
+      const key = generateKey(type, privateKeys, budget);
+      return key ? keyToPem(key) : `Unknown type ${type}`;
+    }),
     buildCustomCert: func(["string", "string"], buildCustomCert),
     genCA: func(["string", "int"], (name, days, budget) =>
       issue(authority(name, days), certificateKeys, budget),
     ),
-    genCAWithKey: func(
-      ["string", "int", "string"],
-      (name, days, key, budget) => issue(authority(name, days), key, budget),
-      libraries,
+    genCAWithKey: withAsn1(["string", "int", "string"], (name, days, key, budget) =>
+      issue(authority(name, days), key, budget),
     ),
     genSelfSignedCert: func(LEAF, (name, ips, names, days, budget) =>
       issue(leaf(name, ips, names, days), certificateKeys, budget),
     ),
-    genSelfSignedCertWithKey: func(
-      [...LEAF, "string"],
-      (name, ips, names, days, key, budget) => issue(leaf(name, ips, names, days), key, budget),
-      libraries,
+    genSelfSignedCertWithKey: withAsn1([...LEAF, "string"], (name, ips, names, days, key, budget) =>
+      issue(leaf(name, ips, names, days), key, budget),
     ),
     genSignedCert: func([...LEAF, "any"], (name, ips, names, days, issuer, budget) =>
       issue(leaf(name, ips, names, days), certificateKeys, budget, issuer),
     ),
-    genSignedCertWithKey: func(
+    genSignedCertWithKey: withAsn1(
       [...LEAF, "any", "string"],
       (name, ips, names, days, issuer, key, budget) =>
         issue(leaf(name, ips, names, days), key, budget, issuer),
-      libraries,
     ),
   };
 }

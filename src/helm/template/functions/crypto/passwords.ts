@@ -19,10 +19,8 @@ function bcrypt(password: string, budget: Budget): string {
   if (!isUtf8(toBuffer(password))) throw new TemplateError("the password is not UTF-8");
   budget.spend(SLOW_HASH_STEPS);
   const { genSaltSync, hashSync } = bcryptLibrary.get();
-  return hashSync(
-    decodeText(password),
-    genSaltSync(BCRYPT_COST).replace("$2b$", () => "$2a$"),
-  );
+  const salt = genSaltSync(BCRYPT_COST).replace("$2b$", () => "$2a$");
+  return hashSync(decodeText(password), salt);
 }
 
 // The tables of the Master Password algorithm, version 3.

@@ -231,8 +231,6 @@ export function keyToPem(key: KeyObject): string {
   );
   const numbers = [shared, secret].map((wrapped) => decode(contentOf(wrapped)));
   const version = new (asn1Library.get().Integer)({ value: 0 });
-  return toPem(
-    "DSA PRIVATE KEY",
-    sequence(version, ...childrenOf(childrenOf(algorithm)[1]), ...numbers),
-  );
+  const parameters = childrenOf(childrenOf(algorithm)[1]);
+  return toPem("DSA PRIVATE KEY", sequence(version, ...parameters, ...numbers));
 }

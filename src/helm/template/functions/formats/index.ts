@@ -15,10 +15,9 @@ import {
   withType,
 } from "../../value.js";
 import { fixedZone, LOCAL } from "../time/calendar.js";
+import { TimeValue, ZERO_TIME } from "../time/index.js";
 import { parseTime } from "../time/layout.js";
-import { TimeValue, ZERO_TIME } from "../time/values.js";
-import { writeJson } from "./json-writer.js";
-import { EncodingError } from "./output.js";
+import { EncodingError, writeJson } from "./json-writer.js";
 import { writeToml } from "./toml-writer.js";
 import { PRETTY, STANDARD, writeYaml } from "./yaml-writer.js";
 

@@ -1,19 +1,19 @@
 import { isAscii, replaceEach, splitRunes, toBuffer } from "../../bytes.js";
+import { TemplateError } from "../../function.js";
 import { hex } from "../../go-quote.js";
-import type { Budget } from "../../limits.js";
+import { type Budget, checkBytes, checkDepth } from "../../limits.js";
 import {
   Bytes,
   Complex,
+  type Dict,
   goTypeOf,
   Integer,
   isList,
+  type List,
   sortedKeys,
   Struct,
-  type Dict,
-  type List,
   type Value,
 } from "../../value.js";
-import { EncodingError, Output } from "./output.js";
 
 type JsonShape = null | boolean | string | number | bigint | List | Dict | Struct;
 
@@ -100,4 +100,25 @@ export function writeJson(
 
   write(root, 0);
   return output.text;
+}
+
+/** The format has no way to write a value. Some functions fail on this, and some hide it. */
+export class EncodingError extends TemplateError {}
+
+/** Text that grows within the render's limits. */
+export class Output {
+  text = "";
+
+  constructor(readonly budget: Budget) {}
+
+  write(piece: string): void {
+    this.text += piece;
+    checkBytes(this.text.length);
+  }
+
+  /** Call for each value, as the walk reaches it. */
+  visit(depth: number): void {
+    checkDepth(depth);
+    this.budget.spend(3);
+  }
 }

@@ -4,17 +4,17 @@ import { TemplateError } from "../../function.js";
 import type { Budget } from "../../limits.js";
 import {
   Complex,
+  type Dict,
   integerOf,
   isDict,
   isNil,
   itemsOf,
   sortedKeys,
   Struct,
-  type Dict,
   type Value,
 } from "../../value.js";
-import { TimeValue } from "../time/values.js";
-import { EncodingError, Output } from "./output.js";
+import { TimeValue } from "../time/index.js";
+import { EncodingError, Output } from "./json-writer.js";
 
 type Entry = readonly [key: string, value: Value];
 

@@ -17,8 +17,7 @@ import {
 } from "../../value.js";
 import { UTC } from "../time/calendar.js";
 import { parseTime } from "../time/layout.js";
-import { jsonShape, replaceStrayBytes, writeJson } from "./json-writer.js";
-import { EncodingError, Output } from "./output.js";
+import { EncodingError, jsonShape, Output, replaceStrayBytes, writeJson } from "./json-writer.js";
 
 /** A scalar that is not a string, as it is written. */
 class Bare {

@@ -14,13 +14,9 @@ import {
 
 export const RFC_3339 = "2006-01-02T15:04:05.999999999Z07:00";
 
+/** Go's layouts spell out one reference time. A split has text at even places, and fields at odd. */
 const FIELD =
   /(January|Jan(?![a-z])|Monday|Mon(?![a-z])|MST|0[1-6]|002|15|2006|__2|_2(?!006)|[1-5]|PM|pm|[-Z]07(?:0000|:00:00|00|:00)?|[.,](?:0+|9+)(?!\d))/;
-
-/** Go's layouts spell out one reference time. Literal text is at even places, and fields at odd. */
-function splitLayout(layout: string): string[] {
-  return layout.split(FIELD);
-}
 
 function digits(value: number, width: number): string {
   return (value < 0 ? "-" : "") + String(Math.abs(value)).padStart(width, "0");
@@ -79,7 +75,8 @@ export function formatTime(time: Time, layout: string): string {
       ? formatFraction(field, clock.nanosecond)
       : formatOffset(field, offset);
   };
-  return splitLayout(layout)
+  return layout
+    .split(FIELD)
     .map((piece, at) => (at % 2 === 0 ? piece : formatField(piece)))
     .join("");
 }
@@ -150,7 +147,7 @@ function after(literal: string, text: string): string | undefined {
 
 function readParts(layout: string, text: string): Parts | undefined {
   const parts: Parts = {};
-  const pieces = splitLayout(layout);
+  const pieces = layout.split(FIELD);
   let rest: string | undefined = text;
   const take = (part: Part, pattern: RegExp): void => {
     const found = rest === undefined ? undefined : pattern.exec(rest)?.[0];
