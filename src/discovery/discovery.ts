@@ -133,16 +133,19 @@ export class Discovery {
     send: (resource: ApiResource) => Promise<T>,
   ): Promise<T> {
     let resource = this.#snapshot?.catalog.find(kind) ?? (await this.#lookUp(kind, signal));
-    return retry(() => send(resource), {
-      ...WHILE_ENDPOINTS_DISAGREE,
-      signal,
-      shouldRetry: async (error) => {
-        if (!hasStatus(error, 404, 503)) return false;
-        // Throws a clearer error if the kind has gone or its group is unavailable.
-        resource = await this.#lookUp(kind, signal, { fresh: true });
-        return error.status === 404;
-      },
-    });
+    const shouldRetry = async (error: unknown): Promise<boolean> => {
+      if (!hasStatus(error, 404, 503)) return false;
+      // Throws a clearer error if the kind has gone or its group is unavailable.
+      resource = await this.#lookUp(kind, signal, { fresh: true });
+      return error.status === 404;
+    };
+    // Nearly every request succeeds at once, and setting up retries for each one is costly.
+    try {
+      return await send(resource);
+    } catch (error) {
+      if (!(await shouldRetry(error))) throw error;
+      return retry(() => send(resource), { ...WHILE_ENDPOINTS_DISAGREE, signal, shouldRetry });
+    }
   }
 
   /** With `fresh`, asks the server first. Other kinds stay cached meanwhile. */
