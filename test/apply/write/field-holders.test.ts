@@ -151,14 +151,19 @@ describe.concurrent("an autoscaler's count", () => {
     expect(await read(web(1))).toMatchObject(web(9));
   });
 
-  it.each(["apply", "release"])("stays in a custom resource's own field: %s", async (route) => {
-    const { deploy, expectSettled, scale, read } = await setUp(route);
-    await deploy(widget(GROUP, { instances: 1 }));
-    await scale("widget/widget", 9);
-    await expectSettled(widget(GROUP, { instances: 1 }));
-    await deploy(widget(GROUP, { instances: 2 }));
-    expect((await read(widget(GROUP))).spec.instances).toBe(2);
-  });
+  it.for(["apply", "release"])(
+    "stays in a custom resource's own field: %s",
+    async (route, context) => {
+      // Kubernetes 1.25 erases a custom resource's field managers when it is scaled.
+      await local.skipBefore(29, context);
+      const { deploy, expectSettled, scale, read } = await setUp(route);
+      await deploy(widget(GROUP, { instances: 1 }));
+      await scale("widget/widget", 9);
+      await expectSettled(widget(GROUP, { instances: 1 }));
+      await deploy(widget(GROUP, { instances: 2 }));
+      expect((await read(widget(GROUP))).spec.instances).toBe(2);
+    },
+  );
 
   it("stays at zero, where the server forgets who scaled, only beside an autoscaler", async () => {
     const { deploy, expectSettled, kubectl, scale, read } = await setUp("release");
