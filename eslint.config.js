@@ -5,6 +5,8 @@ import typescript from "typescript-eslint";
 /** From the top down. A layer may import only those after it. */
 const layers = [
   "pulumi",
+  "stack",
+  "kustomize",
   "cilium",
   "helm",
   "apply",

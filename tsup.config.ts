@@ -5,6 +5,8 @@ export default defineConfig({
     index: "src/index.ts",
     helm: "src/helm/index.ts",
     cilium: "src/cilium/index.ts",
+    kustomize: "src/kustomize/index.ts",
+    stack: "src/stack/index.ts",
     pulumi: "src/pulumi/index.ts",
   },
   format: ["esm", "cjs"],

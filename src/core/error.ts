@@ -10,6 +10,9 @@ export type ErrorCode =
   | "ABORTED"
   // Manifests
   | "INVALID_MANIFEST"
+  | "INVALID_KUSTOMIZATION"
+  | "INVALID_PATCH"
+  | "DECRYPTION_FAILED"
   // Connecting
   | "KUBECONFIG_NOT_FOUND"
   | "CONTEXT_NOT_FOUND"
@@ -17,6 +20,7 @@ export type ErrorCode =
   | "CREDENTIALS_FAILED"
   | "UNREACHABLE"
   | "TLS_FAILED"
+  | "WRONG_CLUSTER"
   | "CLOSED"
   // The server's answers
   | "UNAUTHORIZED"
@@ -38,6 +42,7 @@ export type ErrorCode =
   | "LOCKED"
   | "UNREADABLE_RECORD"
   | "WAIT_FAILED"
+  | "PLAN_STALE"
   // Helm
   | "CHART_NOT_FOUND"
   | "CHART_DOWNLOAD_FAILED"
@@ -51,8 +56,9 @@ export type ErrorCode =
   | "DETECTION_FAILED"
   | "UNSAFE_CHANGE"
   | "MESH_CHECK_FAILED"
-  // Pulumi
-  | "WRONG_CLUSTER";
+  // Stacks
+  | "STACK_FAILED"
+  | "WAVE_FAILED";
 
 /** What an error says besides its code and message. */
 export interface ErrorDetails {

@@ -67,3 +67,6 @@ export const kubectl = runnerOf("kubectl");
 export const helm = runnerOf("helm");
 /** Helm 3.19. */
 export const helm3 = runnerOf("helm3");
+export const kustomize = runnerOf("kustomize");
+export const sops = runnerOf("sops");
+export const ageKeygen = runnerOf("age-keygen");

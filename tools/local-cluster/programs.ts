@@ -15,8 +15,22 @@ const kubernetesPrograms = [
   "kubectl",
 ] as const;
 
+/** Programs that tests and benchmarks compare with, each at the version whose answers we give. */
+const peers = {
+  helm: { condaPackage: "kubernetes-helm", version: "4.2.0", args: ["version", "--short"] },
+  helm3: { condaPackage: "kubernetes-helm", version: "3.19.0", args: ["version", "--short"] },
+  kustomize: { condaPackage: "kustomize", version: "5.8.1", args: ["version"] },
+  helmfile: { condaPackage: "helmfile", version: "1.5.2", args: ["--version"] },
+  sops: { condaPackage: "go-sops", version: "3.13.1", args: ["--disable-version-check", "-v"] },
+  "age-keygen": { condaPackage: "age", version: "1.3.1", args: ["--version"] },
+  oras: { condaPackage: "oras", version: "1.2.3", args: ["version"] },
+} as const;
+
 /** `helm` is Helm 4. */
-export type Program = (typeof kubernetesPrograms)[number] | "etcd" | "helm" | "helm3";
+export type Program = (typeof kubernetesPrograms)[number] | "etcd" | keyof typeof peers;
+
+const isPeer = (program: Program): program is keyof typeof peers => program in peers;
+const fileOf = (program: Program): string => (program === "helm3" ? "helm" : program);
 
 /** Programs that must come from one folder, so that their versions agree. */
 interface Distribution {
@@ -29,13 +43,13 @@ interface Distribution {
 
 function distributionOf(program: Program, env: NodeJS.ProcessEnv): Distribution {
   if (program === "etcd") return { name: "etcd", files: ["etcd"], condaPackages: ["etcd"] };
-  if (program === "helm" || program === "helm3") {
-    const version = program === "helm" ? "4.2.0" : "3.19.0";
+  if (isPeer(program)) {
+    const { condaPackage, version, args } = peers[program];
     return {
-      name: `helm-${version}`,
-      files: ["helm"],
-      condaPackages: [`kubernetes-helm=${version}`],
-      required: { args: ["version", "--short"], version },
+      name: `${fileOf(program)}-${version}`,
+      files: [fileOf(program)],
+      condaPackages: [`${condaPackage}=${version}`],
+      required: { args, version },
     };
   }
   const chosen = env.KUBEWRIGHT_KUBERNETES_VERSION;
@@ -106,7 +120,7 @@ export async function findProgram(
   program: Program,
   env: NodeJS.ProcessEnv = process.env,
 ): Promise<string> {
-  return find(distributionOf(program, env), program === "helm3" ? "helm" : program, env);
+  return find(distributionOf(program, env), fileOf(program), env);
 }
 
 /** The path of one major version of Node, found or installed in the same way. */

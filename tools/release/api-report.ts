@@ -6,7 +6,7 @@ import ts from "typescript";
 import { CHECKOUT } from "./run.js";
 
 const REPORT = join(CHECKOUT, "api-report.md");
-const entries = ["index", "helm", "cilium", "pulumi"].map((name) => ({
+const entries = ["index", "helm", "cilium", "kustomize", "stack", "pulumi"].map((name) => ({
   title: name === "index" ? "kubewright" : `kubewright/${name}`,
   path: join(CHECKOUT, "dist", `${name}.d.ts`),
 }));
