@@ -1,11 +1,13 @@
 import { isRecord, type KubeObject } from "../core/internal.js";
 import {
+  DecryptedValues,
   plainSecretValues,
   REDACTED,
   replacePlaces,
   SecretIndex,
   SHORTEST_RECOGNISED,
   type Sighting,
+  withPasswords,
 } from "../manifest/internal.js";
 
 /** Where results, plans and events hold prose. Objects are under `before` and `after`. */
@@ -16,36 +18,44 @@ const REFERENCE = /\b(?<kind>[A-Z]\w*|set|release) (?<namespace>[a-z\d-]+\/)?(?<
 const FIELD_PATH =
   /(?<![\w/@=])\.?(?:spec|status|metadata|data|stringData)(?:\.[\w-]+|\[[^\]]*\])+/g;
 
-/** In a URL, and in JSON such as a registry's credentials. */
-const PASSWORD = /(?<=:\/\/[^\s:/@]*:)[^\s/@]+(?=@)|(?<="password": ?")[^"\\]+(?=")/g;
-
-/** The values that the Secrets of one call hold, or held. */
+/** The values that the Secrets of one call hold, or held, and those that it has decrypted. */
 export class CallSecrets {
   readonly #values = new Set<string>();
   /** Most calls show no text at all, so the index is filled on first use. */
   readonly #unindexed: string[] = [];
   readonly #index = new SecretIndex();
+  readonly #decrypted = new DecryptedValues();
   readonly #namesByKind = new Map<string, Set<string>>(
     ["set", "release", "Pod"].map((kind) => [kind, new Set()]),
   );
 
-  /** Remembers the values of those objects that are Secrets. */
+  /** Remembers the values of Secrets, and the decrypted fields of any object. */
   learn(objects: Iterable<KubeObject | undefined>): void {
     for (const object of objects) {
       if (!object) continue;
       const names = this.#namesByKind.get(object.kind) ?? new Set();
       this.#namesByKind.set(object.kind, names.add(object.metadata.name));
-      for (const value of plainSecretValues(object).flatMap(withPasswords)) {
-        if (value.length < SHORTEST_RECOGNISED || this.#values.has(value)) continue;
-        this.#values.add(value);
-        this.#unindexed.push(value);
-      }
+      this.#remember(plainSecretValues(object));
+    }
+  }
+
+  /** Remembers values that a chart may put anywhere. Messages lose even the short ones. */
+  learnDecrypted(values: DecryptedValues): void {
+    this.#decrypted.add(values);
+    this.#remember([...values]);
+  }
+
+  #remember(values: readonly string[]): void {
+    for (const value of values.flatMap(withPasswords)) {
+      if (value.length < SHORTEST_RECOGNISED || this.#values.has(value)) continue;
+      this.#values.add(value);
+      this.#unindexed.push(value);
     }
   }
 
   /** Masks a message. A Secret often holds a namespace or a name, so references stay readable. */
   readonly mask = (text: string): string => {
-    const matches = this.#find(text);
+    const matches = [...this.#find(text), ...this.#decrypted.find(text)];
     if (matches.length === 0) return text;
     const spared = [
       ...text.matchAll(FIELD_PATH),
@@ -65,7 +75,8 @@ export class CallSecrets {
 
   /** A result, a plan or an event, with the values masked wherever they show. */
   maskReport<T>(report: T): T {
-    return this.#values.size === 0 ? report : (this.#maskPart(report, false) as T);
+    const isEmpty = this.#values.size === 0 && this.#decrypted.size === 0;
+    return isEmpty ? report : (this.#maskPart(report, false) as T);
   }
 
   #maskPart(part: unknown, isProse: boolean): unknown {
@@ -101,11 +112,6 @@ export class CallSecrets {
     for (const value of this.#unindexed.splice(0)) this.#index.add(value);
     return this.#index.find(text);
   }
-}
-
-/** A Secret often holds a password inside a longer value, and another object holds it alone. */
-function withPasswords(value: string): string[] {
-  return [value, ...(value.match(PASSWORD) ?? [])];
 }
 
 /** Changes the strings and numbers of an object, but not those that name an object or a key. */

@@ -47,7 +47,9 @@ export {
   secretValues,
   SHORTEST_RECOGNISED,
   type Sighting,
+  withPasswords,
 } from "./secrets.js";
+export { DecryptedValues } from "./sops/values.js";
 export { readTextFile, textOfFile } from "./text-file.js";
 export { resolvePlainScalar } from "./yaml-scalars.js";
 export { lineFinder } from "./yaml-syntax.js";

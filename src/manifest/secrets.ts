@@ -7,6 +7,7 @@ import {
 } from "../core/internal.js";
 import { fieldAt, type FieldPath } from "./field-path.js";
 import { groupOf, LAST_APPLIED, lastAppliedOf } from "./object.js";
+import { decryptedFields } from "./sops/fields.js";
 
 export const REDACTED = "[redacted]";
 const OPEN_FIELDS = new Set(["apiVersion", "kind", "metadata", "type", "immutable"]);
@@ -33,11 +34,15 @@ export function foldStringData<T extends Record<string, unknown>>(secret: T): T 
 }
 
 /**
- * The fields that hold a Secret's values, and none for another object. A Secret with a wrong
- * `apiVersion`, or a misspelt kind or field, is as secret as a sound one.
+ * The fields that hold a Secret's values, or decrypted ones. A Secret with a wrong `apiVersion`, or
+ * a misspelt kind or field, is as secret as a sound one.
  */
 export function secretFields(object: KubeObject): FieldPath[] {
-  if (!resemblesSecret(object)) return [];
+  const decrypted = decryptedFields(object);
+  return resemblesSecret(object) ? [...contentFields(object), ...decrypted] : decrypted;
+}
+
+function contentFields(object: KubeObject): FieldPath[] {
   const misplaced = ["data", "stringData"].filter((key) => key in object.metadata);
   return [
     ...Object.keys(object).flatMap((key) => (OPEN_FIELDS.has(key) ? [] : [[key]])),
@@ -53,12 +58,17 @@ function resemblesSecret(object: KubeObject): boolean {
   return kind === "Secret" || nearSpellings(kind, ["Secret"]).length > 0;
 }
 
-/** A Secret's values as they were meant, however wrong its types and its base64 are. */
+/** The object's decrypted values, and a Secret's own. */
 export function plainSecretValues(object: KubeObject): string[] {
-  if (!resemblesSecret(object)) return [];
+  const decrypted = decryptedFields(object).flatMap((path) => leafTexts(fieldAt(object, path)));
+  return resemblesSecret(object) ? [...contentValues(object), ...decrypted] : decrypted;
+}
+
+/** A Secret's values as they were meant, however wrong its types and its base64 are. */
+function contentValues(object: KubeObject): string[] {
   const copy = lastApplied(object);
   const fields = [
-    ...secretFields(object).map((path) => [path.at(-1), fieldAt(object, path)] as const),
+    ...contentFields(object).map((path) => [path.at(-1), fieldAt(object, path)] as const),
     ...["data", "stringData"].map((key) => [key, fieldAt(copy, [key])] as const),
   ];
   return fields.flatMap(([key, field]) =>
@@ -78,6 +88,14 @@ export function secretValues(object: KubeObject): string[] {
     Buffer.from(value).toString("base64"),
   ]);
   return [...new Set(values)].filter((value) => value !== "");
+}
+
+/** In a URL, and in JSON such as a registry's credentials. */
+const PASSWORD = /(?<=:\/\/[^\s:/@]*:)[^\s/@]+(?=@)|(?<="password": ?")[^"\\]+(?=")/g;
+
+/** A Secret often holds a password inside a longer value, and another object holds it alone. */
+export function withPasswords(value: string): string[] {
+  return [value, ...(value.match(PASSWORD) ?? [])];
 }
 
 /** Client-side apply keeps an earlier copy of the whole Secret in an annotation. */
@@ -105,7 +123,7 @@ export function redact(text: string, secrets: readonly string[]): string {
   return replacePlaces(text, places, () => REDACTED);
 }
 
-interface Place {
+export interface Place {
   readonly start: number;
   readonly end: number;
 }
@@ -124,7 +142,7 @@ export function replacePlaces<T extends Place>(
   return result + text.slice(done);
 }
 
-function placesOf(form: string, text: string): Place[] {
+export function placesOf(form: string, text: string): Place[] {
   const places: Place[] = [];
   for (let at = text.indexOf(form); at !== -1; at = text.indexOf(form, at + form.length)) {
     const end = at + form.length;
@@ -135,7 +153,7 @@ function placesOf(form: string, text: string): Place[] {
 }
 
 /** The text, and what JSON or Go makes of it when they quote it, once or twice over. */
-function quotedForms(text: string): string[] {
+export function quotedForms(text: string): string[] {
   return [...new Set(withQuotedForms(text))].flatMap(withQuotedForms);
 }
 
