@@ -13,6 +13,8 @@ const layers = [
   "cluster",
   "discovery",
   "client",
+  "patch",
+  "schema",
   "manifest",
   "core",
 ];

@@ -11,6 +11,8 @@ export interface CallSource {
   readonly name?: string;
   /** The namespace of its record, unless the call leaves that to the context. */
   readonly namespace?: string;
+  /** The part of a stack that the event is about. */
+  readonly part?: string;
 }
 
 /** Everything that a cluster, and the calls made on it, report while they work. */

@@ -21,6 +21,7 @@ export {
   untilAborted,
   withDeadline,
 } from "./deadline.js";
+export { type Decimal, shortestDecimal } from "./decimal.js";
 export { type ErrorCode, hasCode, ignoring, KubewrightError, messageOf } from "./error.js";
 export { type CallSource, type ClusterEvent, type Emit, EVENT_TYPES } from "./events.js";
 export {

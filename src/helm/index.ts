@@ -36,5 +36,5 @@ export type {
   UninstallResult,
 } from "./release/results.js";
 export { renderChart, type RenderedChart, type RenderOptions } from "./render-chart.js";
-export { type SchemaViolation, ValuesSchemaError } from "./values/schema/check.js";
+export { type SchemaViolation, ValuesSchemaError } from "./values/schema.js";
 export type { ValuesOptions } from "./values/supplied.js";

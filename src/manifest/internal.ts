@@ -16,6 +16,7 @@ export {
   textAt,
   withField,
 } from "./field-path.js";
+export { compileRegexp, type Re2 } from "./go-regexp.js";
 export { type ManifestInput, toObjects } from "./input.js";
 export { isInt64, parseJson, stringifyJson } from "./json.js";
 export { MAX_DEPTH, MAX_TEXT_MIB, MIB } from "./limits.js";

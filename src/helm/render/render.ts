@@ -17,7 +17,7 @@ import { createHelmFunctions } from "../template/functions/index.js";
 import { coalesce } from "../values/coalesce.js";
 import { type ChartInstance, resolveDependencies } from "../values/dependencies.js";
 import { copyLayer, type Layer, layerToObject } from "../values/layer.js";
-import { checkSchemas } from "../values/schema/check.js";
+import { checkSchemas } from "../values/schema.js";
 import { checkKubeVersion, findCapabilities } from "./capabilities.js";
 import { buildContexts, type ReleaseFacts } from "./context.js";
 import {
@@ -148,7 +148,7 @@ async function prepare(
 ): Promise<{ root: ChartInstance; values: Layer; templates: ChartTemplate[] }> {
   const root = resolveDependencies(request.chart, request.values);
   const values = coalesce(root, request.values);
-  if (!request.skipSchemaValidation) await checkSchemas(root, values);
+  if (!request.skipSchemaValidation) await checkSchemas(root, values, request.signal);
   return { root, values, templates: templatesOf(root) };
 }
 

@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { renderChart } from "../../../src/helm/render-chart.js";
+import { serve } from "../chart/servers.js";
 import {
   chartFolder,
   expectBothRefuse,
@@ -198,7 +199,7 @@ describe.concurrent("values.schema.json", () => {
     ]);
   });
 
-  it.each(["https://schemas.invalid/a.json", "file:///other.json", "other.json", "#/missing"])(
+  it.each(["file:///other.json", "other.json", "#/missing"])(
     "does not follow the reference %s, and can be skipped",
     async ($ref) => {
       const error = await failureOf(check({ $ref }));
@@ -226,5 +227,90 @@ describe.concurrent("values.schema.json", () => {
       check({ properties: { a: { pattern: "^(a+)+$" } } }, { a: `${"a".repeat(5000)}!` }),
     );
     expect(error.violations).toEqual([{ path: "a", message: "must match the pattern ^(a+)+$" }]);
+  });
+});
+
+describe("references", () => {
+  /** The keys of `values` that each tool refuses. */
+  async function refusedKeys(schema, values) {
+    const chart = chartFolder({
+      "values.schema.json": JSON.stringify(schema),
+      "values.yaml": JSON.stringify(values),
+    });
+    const { stderr } = await helmTemplate(chart, {}, { allowFailure: true });
+    const { violations } = await failureOf(renderChart({ name: "a", chart }));
+    const keys = (paths) => [...new Set(paths)].sort();
+    return {
+      theirs: keys([...stderr.matchAll(/at '\/(\w+)/g)].map(([, key]) => key)),
+      ours: keys(violations.map(({ path }) => /^\w+/.exec(path)[0])),
+    };
+  }
+
+  it("follows remote ones as helm does, each in its own draft, and fetches a file once", async () => {
+    const files = {
+      "/v1/port.json": { $ref: "shared.json#/$defs/port" },
+      "/v1/shared.json": {
+        $defs: { port: { type: "integer" }, name: { $anchor: "n", maxLength: 2 } },
+      },
+      "/old.json": { $schema: DRAFTS[2], format: "ipv4" },
+    };
+    const { url, requests } = await serve(({ url }) => ({ body: JSON.stringify(files[url]) }));
+    const rules = {
+      port: { $ref: `${url}/v1/port.json` },
+      name: { $ref: `${url}/v1/shared.json#n` },
+      address: { $ref: `${url}/old.json` },
+      schema: { $ref: DRAFTS[2] },
+    };
+    const schema = {
+      patternProperties: Object.fromEntries(
+        Object.entries(rules).map(([key, rule]) => [`^${key}`, rule]),
+      ),
+    };
+    const good = { port: 1, name: "ab", address: "10.0.0.1", schema: {} };
+    const bad = { port2: "1", name2: "abc", address2: "ten", schema2: 1 };
+    const { theirs, ours } = await refusedKeys(schema, { ...good, ...bad });
+    expect(theirs).toEqual(Object.keys(bad).sort());
+    expect(ours).toEqual(theirs);
+
+    requests.length = 0;
+    await check(schema, good);
+    expect(requests.map(({ url }) => url).sort()).toEqual(Object.keys(files).sort());
+  });
+
+  it.each([
+    [
+      "https://json-schema.org/draft/2020-12/schema",
+      { $dynamicAnchor: "node" },
+      { $dynamicRef: "#node" },
+    ],
+    [DRAFTS[3], { $recursiveAnchor: true }, { $recursiveRef: "#" }],
+  ])("lets an outer schema extend an inner one under %s", async ($schema, anchor, child) => {
+    const tree = { $id: "tree", ...anchor, properties: { size: number, child } };
+    const strict = { $id: "strict", ...anchor, $ref: "tree", unevaluatedProperties: false };
+    const schema = {
+      $schema,
+      $id: "https://example.com/root",
+      $defs: { tree, strict },
+      patternProperties: { "^loose": { $ref: "tree" }, "^strict": { $ref: "strict" } },
+    };
+    const typo = { child: { sise: 1 } };
+    const values = { loose: typo, strict: typo, strictFine: { child: { size: 1 } } };
+    expect(await refusedKeys(schema, values)).toEqual({ theirs: ["strict"], ours: ["strict"] });
+  });
+
+  it.each([
+    [{ status: 404 }, "CHART_DOWNLOAD_FAILED"],
+    [{ body: "<html>" }, "INVALID_CHART"],
+  ])("fails, as helm does, if the server answers %j", async (answer, code) => {
+    const { url } = await serve(() => answer);
+    const chart = chartFolder({ "values.schema.json": `{"$ref": "${url}/a.json?token=hunter2"}` });
+    const error = await expectBothRefuse(chart, {});
+    expect(error).toMatchObject({ code, message: expect.stringContaining(`${url}/a.json`) });
+    expect(error.message).not.toContain("hunter2");
+  });
+
+  it("stops at a chain of remote schemas with no end", async () => {
+    const { url } = await serve(({ url }) => ({ body: `{"$ref": "${Number(url.slice(1)) + 1}"}` }));
+    await expect(check({ $ref: `${url}/1` })).rejects.toMatchObject({ code: "LIMIT_EXCEEDED" });
   });
 });

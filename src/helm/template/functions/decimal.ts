@@ -1,19 +1,12 @@
+// The float functions count in decimals, so that 0.1 + 0.2 is 0.3.
+import { type Decimal, shortestDecimal } from "../../../core/internal.js";
 import { TemplateError } from "../function.js";
-
-/** `digits` × 10^`exponent`. The float functions count in these, so that 0.1 + 0.2 is 0.3. */
-export interface Decimal {
-  readonly digits: bigint;
-  readonly exponent: number;
-}
 
 const QUOTIENT_PLACES = 16;
 
-/** The shortest decimal that reads back as `value`. */
 export function toDecimal(value: number): Decimal {
   if (!Number.isFinite(value)) throw new TemplateError("cannot calculate with NaN or infinity");
-  const [mantissa = "", power] = value.toExponential().split("e");
-  const [whole = "", fraction = ""] = mantissa.split(".");
-  return { digits: BigInt(whole + fraction), exponent: Number(power) - fraction.length };
+  return shortestDecimal(value);
 }
 
 export function fromDecimal({ digits, exponent }: Decimal): number {

@@ -1,9 +1,11 @@
 import type { Matcher, RE2JS } from "re2js";
+import { compileRegexp } from "../../../manifest/internal.js";
 import { decodeText, isAscii, replaceEach, toBuffer } from "../bytes.js";
-import { func, type FunctionTable, TemplateError, withMustForms } from "../function.js";
-import { compileRegexp, re2 } from "../go-regexp.js";
+import { func, type FunctionTable, Library, TemplateError, withMustForms } from "../function.js";
 import { type Budget, checkBytes, checkItems, LimitError } from "../limits.js";
 import { type List, nilList, stringList } from "../value.js";
+
+const re2 = new Library(() => import("re2js"));
 
 const LONGEST_PATTERN = 16 * 1024;
 const MOST_CACHED = 128;
@@ -18,7 +20,7 @@ function tryCompile(pattern: string, budget: Budget): RE2JS | undefined {
     throw new LimitError(`a regular expression is over ${LONGEST_PATTERN} bytes`);
   }
   budget.spend(100 + 10 * pattern.length);
-  const regex = compileRegexp(decodeText(pattern));
+  const regex = compileRegexp(re2.get(), decodeText(pattern));
   if (!regex) return undefined;
   budget.spend(10 * regex.programSize());
   if (compiled.size === MOST_CACHED) compiled.clear();

@@ -1,7 +1,7 @@
 import type { RE2JS } from "re2js";
-import { Library } from "./function.js";
 
-export const re2 = new Library(() => import("re2js"));
+/** What `import("re2js")` gives. It is large, so its users load it for their first pattern. */
+export type Re2 = typeof import("re2js");
 
 /** Unicode's long names of categories, after their short one. */
 const LONG_NAMES = {
@@ -60,8 +60,7 @@ const ESCAPE = /\\([pP])(?:\{(\^?)([\w -]*)\}|([a-z]))|\\Q[^]*?(?:\\E|$)|\\[^]/g
  * Compiles ordinary text in Go's syntax, or gives undefined if it is not valid. re2js knows each
  * class by one spelling only, so the others are translated.
  */
-export function compileRegexp(pattern: string): RE2JS | undefined {
-  const { RE2JS, RE2JSException } = re2.get();
+export function compileRegexp({ RE2JS, RE2JSException }: Re2, pattern: string): RE2JS | undefined {
   const translated = pattern.replace(
     ESCAPE,
     (escape, sign?: string, negation?: string, braced?: string, letter?: string) =>
