@@ -2,6 +2,8 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import {
   type ApiResource,
   Client,
+  ClusterGuard,
+  KUBE_SYSTEM,
   type Connection,
   type ConnectOptions,
   type CreateOptions,
@@ -48,6 +50,7 @@ import {
   isRecord,
   type KindRef,
   type KubeObject,
+  KubewrightError,
   objectRef,
   type ObjectRef,
   oneOf,
@@ -58,7 +61,14 @@ import {
   type Table,
 } from "./core/internal.js";
 import { Discovery } from "./discovery/internal.js";
-import { isSecret, redact, refOf, secretValues } from "./manifest/internal.js";
+import {
+  formatRef,
+  identityOf,
+  isSecret,
+  redact,
+  refOf,
+  secretValues,
+} from "./manifest/internal.js";
 
 /**
  * Names a cluster, which need not exist yet: nothing is read or dialled before the first call.
@@ -66,8 +76,21 @@ import { isSecret, redact, refOf, secretValues } from "./manifest/internal.js";
  */
 export function connect(options: ConnectOptions = {}): Cluster {
   const events = new EventHub();
-  const client = new Client(parseConnectOptions(options), events.emit);
-  return new Cluster({ events, client, discovery: new Discovery(client) });
+  const parsed = parseConnectOptions(options);
+  const { expectUid: uid, identifyBy = KUBE_SYSTEM } = parsed;
+  const client = new Client(parsed, events.emit);
+  const shared = { events, client, discovery: new Discovery(client), identifyBy };
+  if (uid === undefined) return new Cluster(shared);
+  const unguarded = new Cluster(shared);
+  const read = async (signal: AbortSignal): Promise<string | undefined> => {
+    const found = await unguarded.uidOf(identifyBy, { signal });
+    if (found !== uid) shared.discovery.invalidate();
+    return found;
+  };
+  return new Cluster({
+    ...shared,
+    guard: new ClusterGuard(client, { ref: identifyBy, uid, read }),
+  });
 }
 
 /** The argument of a constructor that takes a cluster and nothing else. */
@@ -90,6 +113,8 @@ interface Shared {
   readonly events: EventHub;
   readonly client: Client;
   readonly discovery: Discovery;
+  readonly identifyBy: ObjectRef;
+  readonly guard?: ClusterGuard;
 }
 
 /**
@@ -99,16 +124,18 @@ interface Shared {
 export class Cluster {
   /** Which kinds the cluster serves. */
   readonly discovery: Discovery;
+  readonly #shared: Shared;
   readonly #events: EventHub;
   readonly #client: Client;
   /** Routes the events of a higher layer's requests to the call that made them. */
   readonly #emitToCaller: Emit | undefined;
 
   /** @internal */
-  constructor({ events, client, discovery }: Shared, emitToCaller?: Emit) {
-    this.#events = events;
-    this.#client = client;
-    this.discovery = discovery;
+  constructor(shared: Shared, emitToCaller?: Emit) {
+    this.#shared = shared;
+    this.#events = shared.events;
+    this.#client = shared.client;
+    this.discovery = shared.discovery;
     this.#emitToCaller = emitToCaller;
   }
 
@@ -117,8 +144,7 @@ export class Cluster {
    * @internal
    */
   forCaller(emit: Emit): Cluster {
-    const { discovery } = this;
-    return new Cluster({ events: this.#events, client: this.#client, discovery }, emit);
+    return new Cluster(this.#shared, emit);
   }
 
   /** @internal */
@@ -201,6 +227,35 @@ export class Cluster {
     return this.#client.calls.run(options, async (signal) => {
       return (await this.#client.send(VERSION_REQUEST, signal)).body;
     });
+  }
+
+  /** What tells this cluster from all others, for `expectUid`: the UID of the `identifyBy` object. */
+  async uid(options: CallOptions = {}): Promise<string> {
+    const ref = this.#shared.identifyBy;
+    const uid = await this.uidOf(ref, this.#options("uid", options, CALL_OPTIONS));
+    if (uid) return uid;
+    const message = `identifyBy names ${formatRef(ref)}, which does not exist. Name an object that does.`;
+    throw new KubewrightError("NOT_FOUND", message, { ref });
+  }
+
+  /**
+   * Reads the UID of an object that identifies the cluster, if it exists.
+   * @internal
+   */
+  async uidOf(ref: ObjectRef, options: CallOptions): Promise<string | undefined> {
+    try {
+      // Requests that wait for the guard keep their places in the queue.
+      const read = { ...options, urgent: true };
+      return (await this.forCaller((event) => this.emit(event)).get(ref, read))?.metadata.uid;
+    } catch (error) {
+      if (!hasCode(error, "FORBIDDEN")) throw error;
+      const remedy =
+        identityOf(ref) === identityOf(KUBE_SYSTEM)
+          ? "Allow that, or set identifyBy to a lasting object that you may read, such as your own Namespace."
+          : "Allow that, or change identifyBy while you may still read both objects.";
+      const message = `${error.message}\nIts UID tells this cluster from others. ${remedy}`;
+      throw error.amend({ message });
+    }
   }
 
   /**
@@ -335,8 +390,7 @@ export class Cluster {
   }
 
   async #ask<T>(request: JsonRequest<T>, signal: AbortSignal): Promise<T> {
-    const emit = this.#emitToCaller;
-    const own = emit ? { ...request, emit } : request;
+    const own = { ...request, emit: this.#emitToCaller, guard: this.#shared.guard?.confirm };
     return (await this.#client.send(own, signal)).body;
   }
 
@@ -345,7 +399,7 @@ export class Cluster {
       list: (query) => listAll((build) => this.#send(kind, build, signal), query),
       stream: (build) =>
         this.discovery.route(kind, signal, async (resource) => {
-          const request = build(resource);
+          const request = { ...build(resource), guard: this.#shared.guard?.confirm };
           return { request, chunks: await this.#client.stream(request, signal) };
         }),
       silenceMs: this.#client.tuning.watchTimeoutMs,

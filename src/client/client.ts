@@ -31,6 +31,8 @@ export class Client {
   readonly calls = new Calls();
   readonly tuning: Tuning;
   readonly emit: Emit;
+  /** Grows whenever a connection or the configuration is given up. */
+  disconnections = 0;
   readonly #traffic: Traffic;
   readonly #loading: SharedTask<Link>;
   #link: Link | undefined;
@@ -49,7 +51,8 @@ export class Client {
       const connection = await loadConnection(options, signal);
       signal.throwIfAborted();
       for (const message of connection.warnings ?? []) emit({ type: "warning", message });
-      return (this.#link = new Link(connection, this.tuning.requestTimeoutMs));
+      const onDisconnect = (): void => void this.disconnections++;
+      return (this.#link = new Link(connection, this.tuning.requestTimeoutMs, onDisconnect));
     });
   }
 
@@ -94,6 +97,7 @@ export class Client {
   forgetConfiguration(): void {
     this.#link?.retire();
     this.#link = undefined;
+    this.disconnections++;
   }
 
   close(): void {
@@ -108,6 +112,7 @@ export class Client {
     silenceMs: number,
     signal: AbortSignal,
   ): Promise<Exchange> {
+    if (request.guard) await request.guard(signal);
     const link = this.#link ?? (await this.#loading.join(signal));
     const { exchange, credentials } = await link.send(
       {

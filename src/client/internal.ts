@@ -6,6 +6,7 @@ export type { Connection } from "./config/connection.js";
 export { checkOptions, type ServerConfig } from "./config/options.js";
 export { runProgram } from "./config/program.js";
 export { EventHub } from "./event-hub.js";
+export { ClusterGuard, KUBE_SYSTEM } from "./guard.js";
 export { CONNECT_OPTIONS, type ConnectOptions, parseConnectOptions } from "./options.js";
 export type { JsonRequest } from "./request.js";
 export {

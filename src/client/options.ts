@@ -2,7 +2,10 @@ import {
   didYouMean,
   isRecord,
   LONGEST_TIMER_MS,
+  nonEmptyString,
   numberWhere,
+  objectRef,
+  type ObjectRef,
   optionError,
   parseOptions,
   type Table,
@@ -11,6 +14,13 @@ import { CONNECTION_OPTIONS, type ConnectionOptions } from "./config/options.js"
 
 /** Where a cluster is, and how hard and how patiently to talk to it. */
 export interface ConnectOptions extends ConnectionOptions {
+  /** What `cluster.uid()` gives for the cluster that is meant. Any other is `WRONG_CLUSTER`. */
+  readonly expectUid?: string;
+  /**
+   * An object that lasts as long as the cluster, and whose UID tells it from any other. The default
+   * is the `kube-system` Namespace.
+   */
+  readonly identifyBy?: ObjectRef;
   /** The most requests in flight; the rest wait their turn. Watches do not count. Default 100. */
   readonly concurrency?: number;
   /** How long one attempt at a request may hear nothing before it is dropped. Default 60,000. */
@@ -25,6 +35,8 @@ const atLeastOne = numberWhere((value) => value >= 1, "at least 1");
 
 export const CONNECT_OPTIONS: Table<ConnectOptions> = {
   ...CONNECTION_OPTIONS,
+  expectUid: nonEmptyString,
+  identifyBy: objectRef,
   concurrency: atLeastOne,
   requestTimeoutMs: atLeastOne,
   watchTimeoutMs: atLeastOne,
@@ -39,6 +51,9 @@ const HINTS: Readonly<Record<string, string>> = {
   token: PASS_AS_KUBECONFIG,
   kubeconfigFile: didYouMean("kubeconfigPath"),
   configPath: didYouMean("kubeconfigPath"),
+  uid: didYouMean("expectUid"),
+  expect: didYouMean("expectUid"),
+  clusterId: didYouMean("expectUid"),
   as: didYouMean("impersonate"),
   namespace: "Pass namespace to each call, or choose a context that has it.",
   timeoutMs: "Pass timeoutMs to each call.",
@@ -49,11 +64,18 @@ export function parseConnectOptions(given: unknown): ConnectOptions {
     throw optionError(PASS_AS_KUBECONFIG);
   }
   const options = parseOptions("connect", given, CONNECT_OPTIONS, { hints: HINTS });
+  if (isRecord(given) && "expectUid" in given && options.expectUid === undefined) {
+    throw optionError(
+      "expectUid is undefined, so any cluster would pass. Set it, or leave it out.",
+    );
+  }
   // A source that is given but undefined must not mean the current cluster, so its key stays.
   return { ...(given as ConnectOptions), ...options };
 }
 
-export type Tuning = Required<Omit<ConnectOptions, keyof ConnectionOptions>>;
+export type Tuning = Required<
+  Omit<ConnectOptions, keyof ConnectionOptions | "expectUid" | "identifyBy">
+>;
 
 export function tuningOf(options: ConnectOptions): Tuning {
   const read = (name: keyof Tuning, fallback: number): number =>

@@ -18,6 +18,8 @@ export interface ApiRequest {
   readonly secrets?: () => readonly string[];
   /** Gets the server's warnings, in place of the cluster's listeners. */
   readonly emit?: Emit;
+  /** Runs before each attempt, and throws if the request must not be sent. */
+  readonly guard?: ((signal: AbortSignal) => Promise<void>) | undefined;
   /** Shorter limits than the cluster's, for a request whose failure the caller can live with. */
   readonly timeouts?: { readonly silenceMs: number; readonly outageMs: number };
 }

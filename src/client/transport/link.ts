@@ -14,11 +14,13 @@ export class Link {
   readonly #server: URL;
   readonly #pathPrefix: string;
   readonly #connectTimeoutMs: number;
+  readonly #onDisconnect: () => void;
   #pool: Pool | undefined;
   #sending = 0;
   #retired = false;
 
-  constructor(connection: Connection, requestTimeoutMs: number) {
+  constructor(connection: Connection, requestTimeoutMs: number, onDisconnect: () => void) {
+    this.#onDisconnect = onDisconnect;
     this.connection = connection;
     this.#server = new URL(connection.server);
     this.#pathPrefix = this.#server.pathname.replace(/\/+$/, "");
@@ -61,12 +63,15 @@ export class Link {
     const inUse = this.#pool?.destination.clientCertificate;
     if (this.#pool && inUse?.cert === clientCertificate?.cert) return this.#pool;
     this.#pool?.retire();
-    this.#pool = new Pool({
-      server: this.#server,
-      connection: this.connection,
-      clientCertificate,
-      connectTimeoutMs: this.#connectTimeoutMs,
-    });
+    this.#pool = new Pool(
+      {
+        server: this.#server,
+        connection: this.connection,
+        clientCertificate,
+        connectTimeoutMs: this.#connectTimeoutMs,
+      },
+      this.#onDisconnect,
+    );
     return this.#pool;
   }
 }
@@ -79,10 +84,12 @@ class Pool {
   readonly destination: Destination;
   readonly #channels = new Set<Channel>();
   readonly #sharedDial = new SharedTask((signal) => this.#connect(signal));
+  readonly #onDisconnect: () => void;
   #mayMultiplex: boolean;
   #retired = false;
 
-  constructor(destination: Destination) {
+  constructor(destination: Destination, onDisconnect: () => void) {
+    this.#onDisconnect = onDisconnect;
     this.destination = destination;
     this.#mayMultiplex = destination.server.protocol === "https:";
   }
@@ -117,6 +124,7 @@ class Pool {
   readonly #drain = (): void => {
     for (const channel of this.#channels) channel.retire();
     this.#channels.clear();
+    this.#onDisconnect();
   };
 
   #channelWithRoom(): Channel | undefined {
@@ -128,7 +136,9 @@ class Pool {
     const socket = await dial(this.destination, signal);
     const channel = await this.#openChannel(socket);
     if (!socket.destroyed) this.#channels.add(channel);
-    socket.once("close", () => this.#channels.delete(channel));
+    socket.once("close", () => {
+      if (this.#channels.delete(channel)) this.#onDisconnect();
+    });
     if (signal.aborted) channel.retire();
     return channel;
   }
