@@ -194,7 +194,8 @@ function causesInText(text: string): ApiErrorCause[] {
   }));
 }
 
-function parseRetryAfter(header: string | undefined): number | undefined {
+/** @internal */
+export function parseRetryAfter(header: string | undefined): number | undefined {
   if (!header) return undefined;
   const ms = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
   return ms > 0 ? ms : undefined;

@@ -16,6 +16,8 @@ interface ProgramOptions {
   readonly env?: NodeJS.ProcessEnv;
   /** Gives the program this process's stdin and stderr. */
   readonly interactive?: boolean;
+  /** Sent to stdin, unless the program is interactive. */
+  readonly input?: string;
 }
 
 /** A failure never carries stdout or the arguments, which may hold secrets. */
@@ -54,18 +56,21 @@ export async function runProgram(
   options: ProgramOptions,
 ): Promise<ProgramResult> {
   const { spawn } = await import("node:child_process");
-  const { signal, env, interactive } = options;
+  const { signal, env, interactive, input } = options;
+  const stdin = input === undefined ? "ignore" : "pipe";
   if (signal.aborted) throw abortError(signal);
   let child: ChildProcess;
   try {
     child = spawn(command, args, {
       env,
-      stdio: interactive ? ["inherit", "pipe", "inherit"] : ["ignore", "pipe", "pipe"],
+      stdio: interactive ? ["inherit", "pipe", "inherit"] : [stdin, "pipe", "pipe"],
       windowsHide: !interactive,
     });
   } catch (error) {
     return failureToStart(error);
   }
+  // A program may exit without reading its input, and its status then says what went wrong.
+  child.stdin?.on("error", () => undefined).end(input);
   return supervise(child, options);
 }
 
