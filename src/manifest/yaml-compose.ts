@@ -12,7 +12,14 @@ import {
 import { isRecord } from "../core/internal.js";
 import { setField } from "./field-path.js";
 import { MAX_ALIAS_MIB, MAX_DEPTH, MIB } from "./limits.js";
-import { resolvePlainScalar, resolveTaggedScalar, type Scalar, scalarKey } from "./yaml-scalars.js";
+import {
+  resolveKustomizeScalar,
+  resolvePlainScalar,
+  resolveTaggedScalar,
+  type Scalar,
+  scalarKey,
+} from "./yaml-scalars.js";
+import { type ScalarStyle, setStyle, setStyles, styleOf, stylesOf } from "./yaml-style.js";
 import {
   countLineBreaks,
   Fault,
@@ -29,6 +36,7 @@ export type Offsets = Map<unknown, Map<string | number, number>>;
 /** What the documents of one text share. */
 export interface Reading {
   readonly numbersAsText: boolean;
+  readonly dialect: "kubectl" | "kustomize";
   /** What aliases have added so far. */
   aliasSize: number;
 }
@@ -64,6 +72,10 @@ class Composer {
   private anchors = new Map<string, unknown>();
   private repeatedKeys: RepeatedKey[] = [];
   private openBrackets = 0;
+  /** Of the latest node, if it is a scalar in Kustomize's dialect. */
+  private style: ScalarStyle | undefined;
+  private readonly anchorStyles = new Map<string, ScalarStyle | undefined>();
+  private readonly isKustomize: boolean;
   private readonly respelled: ReadonlyMap<Event, string>;
   private readonly text: string;
   private readonly events: readonly Event[];
@@ -73,6 +85,7 @@ class Composer {
     private readonly reading: Reading,
     private readonly offsets: Offsets | undefined,
   ) {
+    this.isKustomize = reading.dialect === "kustomize";
     this.text = syntax.text;
     this.events = syntax.events;
     this.respelled = scalarsWithSeparators(syntax);
@@ -114,6 +127,7 @@ class Composer {
     }
     const name = this.text.slice(event.anchorStart, event.anchorEnd);
     if (event.type === EVENT_ID.ALIAS) {
+      this.style = this.anchorStyles.get(name);
       if (this.anchors.has(name)) return this.expand(this.anchors.get(name), depth);
       throw this.fault(
         'an alias names no anchor that ends before it; quote a value that starts with "*"',
@@ -125,6 +139,7 @@ class Composer {
     this.anchors.delete(name);
     const value = this.content(event, depth);
     this.anchors.set(name, value);
+    this.anchorStyles.set(name, this.style);
     return value;
   }
 
@@ -135,6 +150,7 @@ class Composer {
     this.openBrackets += brackets;
     const value = this.collection(event, depth + 1);
     this.openBrackets -= brackets;
+    this.style = undefined;
     return value;
   }
 
@@ -167,13 +183,25 @@ class Composer {
       throw this.fault('in brackets, quote a value that starts with "?" or ends with ":"');
     }
     const text = this.textOf(event);
+    this.style = undefined;
     if (event.tagStart === ABSENT) {
+      if (this.isKustomize) return this.styledScalar(event, text);
       const value = event.style === SCALAR_STYLE.PLAIN ? resolvePlainScalar(text) : text;
       const isNumber = typeof value === "number" || typeof value === "bigint";
       return isNumber && this.reading.numbersAsText ? scalarKey(value, text) : value;
     }
     const value = resolveTaggedScalar(this.text.slice(event.tagStart, event.tagEnd), text);
     if (value === undefined) throw this.fault("a value is not of the type that its tag names");
+    return value;
+  }
+
+  private styledScalar(event: ScalarEvent, text: string): Scalar {
+    if (event.style !== SCALAR_STYLE.PLAIN) {
+      this.style = "quoted";
+      return text;
+    }
+    const value = resolveKustomizeScalar(text);
+    if (value !== text && String(value) !== text) this.style = { spelling: text, value };
     return value;
   }
 
@@ -196,10 +224,13 @@ class Composer {
   private list(depth: number): unknown[] {
     const list: unknown[] = [];
     const offsets = this.track(list);
+    let styles: Map<number, ScalarStyle> | undefined;
     for (let item = this.next(); item; item = this.next()) {
       offsets?.set(list.length, this.offset);
       list.push(this.value(item, depth));
+      if (this.style) (styles ??= new Map()).set(list.length - 1, this.style);
     }
+    setStyles(list, styles);
     return list;
   }
 
@@ -207,15 +238,20 @@ class Composer {
     const map: Record<string, unknown> = {};
     const offsets = this.track(map);
     let merged: Set<string> | undefined;
+    let styles: Map<string, ScalarStyle> | undefined;
+    let inherited: Record<string, unknown>[] | undefined;
     for (let event = this.next(); event; event = this.next()) {
       const { offset } = this;
       const key = this.key(event, depth);
       const valueEvent = this.next();
       const value = valueEvent ? this.value(valueEvent, depth) : null;
-      if (key === "<<" && isMergeKey(event)) {
+      const isMerge = key === "<<" && isMergeKey(event);
+      if (isMerge && this.isKustomize) {
+        inherited = this.mapsToMerge(value);
+      } else if (isMerge) {
         merged ??= new Set();
         // Unlike in the specification, a merge overrides the keys that come before it.
-        for (const [name, field] of this.entriesToMerge(value)) {
+        for (const [name, field] of this.mapsToMerge(value).toReversed().flatMap((each) => Object.entries(each))) {
           merged.add(name);
           offsets?.set(name, offset);
           setField(map, name, field);
@@ -225,14 +261,21 @@ class Composer {
           this.repeatedKeys.push({ key, map, offset });
         }
         offsets?.set(key, offset);
-        setField(map, key, value);
+        const isValueless = typeof this.style === "object" && this.style.spelling === "";
+        setField(map, key, isValueless ? undefined : value);
+        if (this.style && !isValueless) (styles ??= new Map()).set(key, this.style);
       }
     }
+    setStyles(map, styles);
+    if (inherited) inherit(map, inherited);
     return map;
   }
 
   private key(event: NodeEvent, depth: number): string {
     const key = this.node(event, depth);
+    if (this.isKustomize && event.type === EVENT_ID.SCALAR) {
+      return typeof this.style === "object" ? this.style.spelling : String(key);
+    }
     if (typeof key === "string") return key;
     if (typeof key === "boolean" || typeof key === "number" || typeof key === "bigint") {
       return scalarKey(key, event.type === EVENT_ID.SCALAR ? this.textOf(event) : String(key));
@@ -244,11 +287,11 @@ class Composer {
     );
   }
 
-  /** In a list of maps the first wins, so it comes last. */
-  private entriesToMerge(value: unknown): [string, unknown][] {
-    const maps: unknown[] = Array.isArray(value) ? value.toReversed() : [value];
+  /** In a list of maps the first wins. */
+  private mapsToMerge(value: unknown): Record<string, unknown>[] {
+    const maps: unknown[] = Array.isArray(value) ? value : [value];
     if (!maps.every(isRecord)) throw this.fault('"<<" takes a map or a list of maps');
-    return maps.flatMap((map) => Object.entries(map));
+    return maps;
   }
 
   /** A copy, so that editing one use of an anchor leaves the others alone. */
@@ -259,8 +302,13 @@ class Composer {
     }
     if (typeof value !== "object" || value === null) return value;
     if (depth >= MAX_DEPTH) throw this.fault(TOO_DEEP);
-    if (Array.isArray(value)) return value.map((item) => this.expand(item, depth + 1));
+    if (Array.isArray(value)) {
+      const items = value.map((item) => this.expand(item, depth + 1));
+      setStyles(items, stylesOf(value));
+      return items;
+    }
     const copy: Record<string, unknown> = {};
+    setStyles(copy, stylesOf(value));
     for (const [key, field] of Object.entries(value)) {
       this.reading.aliasSize += key.length;
       setField(copy, key, this.expand(field, depth + 1));
@@ -274,6 +322,16 @@ class Composer {
 
   private fault(message: string): Fault {
     return new Fault(message, this.text, this.offset);
+  }
+}
+
+/** For Kustomize, a merge adds only the keys that the map lacks. */
+function inherit(map: Record<string, unknown>, parents: readonly Record<string, unknown>[]): void {
+  for (const parent of parents) {
+    for (const key of Object.keys(parent).filter((name) => !Object.hasOwn(map, name))) {
+      setField(map, key, parent[key]);
+      setStyle(map, key, styleOf(parent, key));
+    }
   }
 }
 

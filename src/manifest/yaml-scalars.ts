@@ -43,6 +43,30 @@ export function resolvePlainScalar(text: string): Scalar {
     : float;
 }
 
+const OLD_BOOLEAN = /^(?:y|yes|on|n|no|off)$/i;
+const TIMESTAMP =
+  /^(\d{4})-(\d\d?)-(\d\d?)(?:([Tt]| +)(\d\d?):(\d\d?):(\d\d?)(?:[.,](\d+))?(Z|[+-]\d\d:\d\d)?)?$/;
+
+/** As `resolvePlainScalar`, in Kustomize's resources: `yes` is text, and a date is written in full. */
+export function resolveKustomizeScalar(text: string): Scalar {
+  const value = resolvePlainScalar(text);
+  if (typeof value === "boolean") return OLD_BOOLEAN.test(text) ? text : value;
+  return typeof value === "string" && text[4] === "-" ? (readTimestamp(text) ?? text) : value;
+}
+
+function readTimestamp(text: string): string | undefined {
+  const match = TIMESTAMP.exec(text);
+  if (!match) return undefined;
+  const [, year, month, day, separator = " ", hour, minute, second, fraction = "", zone] = match;
+  if (separator.startsWith(" ") !== (zone === undefined)) return undefined;
+  const pad = (part = "0"): string => part.padStart(2, "0");
+  const time = `${year}-${pad(month)}-${pad(day)}T${pad(hour)}:${pad(minute)}:${pad(second)}`;
+  const date = new Date(`${time}Z`);
+  if (Number.isNaN(date.getTime()) || !date.toISOString().startsWith(time)) return undefined;
+  const nanoseconds = `.${fraction.slice(0, 9)}`.replace(/\.?0*$/, "");
+  return time + nanoseconds + (zone === undefined || zone.endsWith("00:00") ? "Z" : zone);
+}
+
 /** The value of a scalar with a tag such as `!!int`, or undefined if the text does not fit it. */
 export function resolveTaggedScalar(tag: string, text: string): Scalar | undefined {
   const value = resolvePlainScalar(text);

@@ -48,6 +48,11 @@ export interface YamlOptions {
   readonly endLastLine?: boolean;
   /** Gives each unquoted number as the text that it would be as a key, as Helm does in Chart.yaml. */
   readonly numbersAsText?: boolean;
+  /**
+   * Whose reading to follow. Kustomize's keeps each key's text and each scalar's style, and gives
+   * `undefined` for a key with no value.
+   */
+  readonly dialect?: Reading["dialect"];
 }
 
 type Parsed = YamlDocument | YamlError;
@@ -63,7 +68,7 @@ export function parseYaml(text: string, options?: YamlOptions): unknown[] {
 /** Every document of a stream, with an error in the place of each broken one. */
 export function parseDocuments(
   text: string,
-  { endLastLine = false, numbersAsText = false }: YamlOptions = {},
+  { endLastLine = false, numbersAsText = false, dialect = "kubectl" }: YamlOptions = {},
 ): Parsed[] {
   if (text.length > MAX_TEXT_MIB * MIB) {
     return [new YamlError(`the text is larger than ${MAX_TEXT_MIB} MiB, which is the limit`, 1)];
@@ -75,7 +80,7 @@ export function parseDocuments(
     return [new YamlError(message, 1)];
   }
   const stream = endLastLine && !clean.endsWith("\n") ? `${clean}\n` : clean;
-  const reading: Reading = { numbersAsText, aliasSize: 0 };
+  const reading: Reading = { numbersAsText, dialect, aliasSize: 0 };
   return parseEach(splitAtMarkers(stream, BATCH_LENGTH), 1, (batch, firstLine) =>
     parseBatch(batch, firstLine, reading),
   );

@@ -1,0 +1,41 @@
+import { KubewrightError, type KubeObject, type ObjectRef } from "../core/internal.js";
+import { type FieldPath, formatRef, formatSource, refOf, sourceOf } from "../manifest/internal.js";
+
+/** An object in the middle of a build, with what later steps need to know of its past. */
+export interface Resource {
+  /** Transformers edit it in place, and patches replace it. A key with no value is `undefined`. */
+  object: KubeObject;
+  /** What it was called before each step that may have renamed it, oldest first. */
+  readonly earlier: ObjectRef[];
+  /** In the order in which they were added. */
+  readonly prefixes: string[];
+  readonly suffixes: string[];
+  /** Whether its name gets the hash of its content when the build ends. */
+  needsHash: boolean;
+}
+
+export function newResource(object: KubeObject): Resource {
+  return { object, earlier: [], prefixes: [], suffixes: [], needsHash: false };
+}
+
+/** To be called before a change of name, namespace or kind, so that references can follow it. */
+export function rememberId(resource: Resource): void {
+  resource.earlier.push(refOf(resource.object));
+}
+
+export function originalId({ earlier, object }: Resource): ObjectRef {
+  return earlier[0] ?? refOf(object);
+}
+
+/** Every id that the resource has had, the current one last. */
+export function idsOf({ earlier, object }: Resource): ObjectRef[] {
+  return [...earlier, refOf(object)];
+}
+
+/** The builder puts the kustomization and the entry in front of the message. */
+export function buildError(message: string, object?: KubeObject, path?: FieldPath): KubewrightError {
+  if (!object) return new KubewrightError("INVALID_KUSTOMIZATION", message);
+  const [ref, source] = [refOf(object), sourceOf(object, path)];
+  const subject = formatRef(ref) + (source ? ` (${formatSource(source)})` : "");
+  return new KubewrightError("INVALID_KUSTOMIZATION", `${subject}: ${message}`, { ref, source });
+}
