@@ -1,0 +1,180 @@
+import { isDeepStrictEqual } from "node:util";
+import { bulletList, changesAnything, type KubeObject, KubewrightError, printable } from "../../core/internal.js";
+import { formatRef, groupKind, identityOf } from "../../manifest/internal.js";
+import { allOrFail } from "../parallel.js";
+import type { Plan, PlannedChange } from "../plan.js";
+import { readLive } from "../prepare/prepare.js";
+import type { Target } from "../prepare/target.js";
+import { previewAll } from "../preview.js";
+import type { Run } from "../run.js";
+import { excessOf, nameSome, type Present, signsOfOtherInput } from "./compare.js";
+import { SlowHasher } from "./digest.js";
+import type { PlannedWork, SavedPlan } from "./format.js";
+import { Permits } from "./permits.js";
+import { Recorder } from "./recorder.js";
+import { markOfCluster, maskedPaths, valuesOf } from "./seal.js";
+import { compareStep } from "./steps.js";
+
+type Replan = (run: Run) => Promise<PlannedWork>;
+
+/** Runs a call that may do only what `plan` says. Without a plan, it just runs. */
+export async function followPlan<T>(
+  run: Run,
+  plan: Plan | undefined,
+  task: (run: Run) => Promise<T>,
+): Promise<T> {
+  if (!plan) return task(run);
+  // The option's parser has checked it.
+  const saved = plan as unknown as SavedPlan;
+  const planned = saved.seal.cluster;
+  const now = planned && (await markOfCluster(run));
+  if (now && (planned.uid && now.uid ? planned.uid !== now.uid : planned.server !== now.server)) {
+    const there = planned.server === now.server ? "an earlier cluster" : "the cluster";
+    const difference = `it is for ${there} at ${planned.server}, not for this one at ${now.server}`;
+    throw staleError(run, [printable(difference)]);
+  }
+  return task({ ...run, approval: new Approval(saved) });
+}
+
+/**
+ * Holds a call to a saved plan. A step is planned again just before it takes its lock, which it
+ * gets only if its record has not changed since. So a stale plan writes nothing, not even a lock.
+ * After that, each write and deletion is pinned to a version of its object that has been checked.
+ */
+export class Approval {
+  readonly #saved: SavedPlan;
+  readonly #hasher: SlowHasher;
+  readonly #permits: Permits;
+  /** Each object that has passed, as it was then, by `identityOf`. Undefined if there was none. */
+  readonly #checked = new Map<string, KubeObject | undefined>();
+  readonly #attempted = new Map<string, readonly KubeObject[]>();
+
+  constructor(saved: SavedPlan) {
+    this.#saved = saved;
+    this.#hasher = new SlowHasher(saved.seal.salt);
+    this.#permits = new Permits(saved);
+  }
+
+  /** Plans the whole call again, and throws `PLAN_STALE` if that differs. */
+  checkAll(run: Run, replan: Replan): Promise<void> {
+    return this.#check(run, replan, true);
+  }
+
+  /** The same for some of the call's work, such as one step or one prune. */
+  check(run: Run, replan: Replan): Promise<void> {
+    return this.#check(run, replan, false);
+  }
+
+  /** Reads the targets again, now that the lock is held, and checks those that have changed. */
+  async recheck(run: Run, targets: readonly Target[]): Promise<void> {
+    const readable = targets.filter(({ obstacle }) => !obstacle);
+    const refs = readable.map(({ ref }) => ref);
+    const lives = await allOrFail(refs.map(readLive(run, refs)));
+    await this.admit(
+      run,
+      readable.map((target, index) => ({ ...target, live: lives[index] })),
+    );
+  }
+
+  /** Checks the targets that were not as they are now when they last passed. */
+  async admit(run: Run, targets: readonly Target[]): Promise<void> {
+    const moved = targets.filter(({ ref, live }) => {
+      const checked = this.#checked.get(identityOf(ref));
+      // To create overwrites nothing, and a hook may have deleted the object for that purpose.
+      return live && live.metadata.resourceVersion !== checked?.metadata.resourceVersion;
+    });
+    if (moved.length === 0) return;
+    await this.check(run, async (checking) => {
+      const previews = await previewAll(checking, moved);
+      return { changes: previews.map(({ change }) => change) };
+    });
+  }
+
+  async #check(run: Run, replan: Replan, isWhole: boolean): Promise<void> {
+    const saved = this.#saved;
+    const recorder = new Recorder(this.#hasher);
+    const now = await replan({ ...run, approval: undefined, recorder });
+    const steps = [...recorder.steps.values()];
+    const verdicts = await Promise.all(steps.map((step) => compareStep(step, saved, this.#hasher)));
+    for (const { name, attempted } of verdicts) this.#attempted.set(name, attempted);
+    const differences = verdicts.flatMap((verdict) => verdict.differences);
+    for (const { name, verb } of isWhole ? saved.seal.steps : []) {
+      // A part that has been removed already is no longer planned.
+      if (verb === "delete" || recorder.steps.has(name)) continue;
+      differences.push(printable(`the plan is to ${name}, which this call would not`));
+    }
+    if (verdicts.some(({ isOtherTarget }) => isOtherTarget)) throw staleError(run, differences);
+
+    const present = { lives: recorder.lives, attempted: [...this.#attempted.values()].flat() };
+    const isRendered = steps.some(({ release }) => release);
+    const excesses = this.#excessesOf(now.changes, present, isRendered);
+    if (verdicts.some(({ isOtherInput }) => isOtherInput)) {
+      differences.push(...signsOfOtherInput(this.#shareOf(run), now, excesses.length > 0));
+    }
+    differences.push(...excesses, ...(await this.#otherOverwrites(now.changes, recorder.lives)));
+    if (differences.length > 0) throw staleError(run, differences);
+    this.#permits.add(now.changes, recorder.lives);
+    for (const identity of now.changes.map(({ ref }) => identityOf(ref))) {
+      this.#checked.set(identity, recorder.lives.get(identity));
+    }
+  }
+
+  #excessesOf(changes: readonly PlannedChange[], present: Present, isRendered: boolean): string[] {
+    const identities = new Set(changes.map(({ ref }) => identityOf(ref)));
+    const unclaimed = this.#saved.changes.filter(
+      ({ action, ref }) => isRendered && action === "create" && !identities.has(identityOf(ref)),
+    );
+    // With no cluster to ask, a chart may have rendered other objects. And names may be generated.
+    const standsIn = ({ ref }: PlannedChange): boolean =>
+      (isRendered && !this.#saved.seal.cluster) ||
+      unclaimed.some((one) => groupKind(one.ref) === groupKind(ref));
+    return changes.flatMap((change) => {
+      const permit = this.#permits.of(change.ref);
+      if (!permit && change.action === "create" && standsIn(change)) return [];
+      return excessOf(change, permit, present) ?? [];
+    });
+  }
+
+  /** A mask hides that someone has set another value since, which the call would destroy. */
+  async #otherOverwrites(
+    changes: readonly PlannedChange[],
+    lives: ReadonlyMap<string, KubeObject>,
+  ): Promise<string[]> {
+    const { objects = [], hash } = this.#saved.seal.overwrites ?? {};
+    const sealed = new Map(objects.map((object) => [object.identity, object]));
+    const isMoved = async (change: PlannedChange): Promise<boolean> => {
+      const identity = identityOf(change.ref);
+      const [live, checked] = [lives.get(identity), this.#checked.get(identity)];
+      const planned = sealed.get(identity);
+      if (checked) {
+        const places = [{ identity, paths: [...maskedPaths(change), ...(planned?.paths ?? [])] }];
+        const earlier = new Map([[identity, checked]]);
+        return !isDeepStrictEqual(valuesOf(places, earlier), valuesOf(places, lives));
+      }
+      if (!planned || planned.resourceVersion === live?.metadata.resourceVersion) return false;
+      return (await this.#hasher.hash(valuesOf(objects, lives))) !== hash;
+    };
+    const overwriting = changes.filter(({ action }) => action === "update" || action === "replace");
+    const verdicts = await Promise.all(overwriting.map(isMoved));
+    const names = overwriting.filter((_, i) => verdicts[i]).map(({ ref }) => formatRef(ref));
+    if (names.length === 0) return [];
+    return [`a masked value that would be overwritten has changed in the cluster: ${nameSome(names)}`];
+  }
+
+  /** The saved changes of the run's own part, if it is one of a stack. */
+  #shareOf({ source: { part } }: Run): PlannedWork {
+    const { changes, hookChanges = [] } = this.#saved;
+    const isOwn = (change: PlannedChange): boolean =>
+      part === undefined || ("part" in change && change.part === part);
+    return { changes: changes.filter(isOwn), hookChanges: hookChanges.filter(isOwn) };
+  }
+}
+
+function staleError({ recorded }: Run, differences: readonly string[]): KubewrightError {
+  const hasWritten = changesAnything(recorded);
+  const heading = hasWritten
+    ? "The plan went stale while it was being followed, so the call has stopped"
+    : "The plan is stale, so no object was changed";
+  const list = bulletList([...new Set(differences)]);
+  return new KubewrightError("PLAN_STALE", `${heading}:\n${list}\nPlan again, and review that.`);
+}

@@ -1,0 +1,205 @@
+// Decides whether what a call would do now is what its plan says. Work that has been done already
+// is no difference, so the same plan serves a retry.
+import { isDeepStrictEqual } from "node:util";
+import { type KubeObject, type ObjectRef, printable } from "../../core/internal.js";
+import { formatRef, groupKind, identityOf, isSecret, refOf } from "../../manifest/internal.js";
+import { NAMESPACE } from "../order.js";
+import type { PlannedChange } from "../plan.js";
+import { type Edit, editsOf, mayBeEqual, valueAt, visibleDifferences } from "./edits.js";
+import type { PlannedWork } from "./format.js";
+
+/** What a plan permits for one object. */
+export interface Permit {
+  /** Cilium may patch an object that its chart also writes. */
+  readonly changes: readonly PlannedChange[];
+  /** The changes are estimates. */
+  readonly isUnchecked: boolean;
+  /** Of the object that may be deleted. */
+  readonly uid: string | undefined;
+}
+
+/** What is known as the call runs. */
+export interface Present {
+  /** By `identityOf`. */
+  readonly lives: ReadonlyMap<string, KubeObject>;
+  /** What earlier calls with the same plan set out to write. */
+  readonly attempted: readonly KubeObject[];
+}
+
+const MAX_PATHS = 5;
+
+/** How the change goes beyond the permit, if it does. */
+export function excessOf(
+  change: PlannedChange,
+  permit: Permit | undefined,
+  present: Present,
+): string | undefined {
+  const { action, ref } = change;
+  const planned = (...actions: PlannedChange["action"][]): boolean =>
+    permit?.changes.some((one) => actions.includes(one.action)) ?? false;
+  const unplanned = (verb: string): string =>
+    `${formatRef(ref)} would be ${verb}, but the plan ${describePermit(permit)}`;
+  const uid = present.lives.get(identityOf(ref))?.metadata.uid;
+  if ((action === "delete" || action === "replace") && planned(action) && permit?.uid !== uid) {
+    return `${formatRef(ref)} has been created anew since the plan to ${action} it`;
+  }
+  switch (action) {
+    case "unchanged":
+      return planned("delete") ? unplanned("kept") : undefined;
+    case "skip":
+      return planned("delete") ? `${unplanned("kept")}: ${change.reason}` : undefined;
+    case "create":
+      return planned("create", "replace") || permit?.isUnchecked ? undefined : unplanned("created");
+    case "delete":
+      if (planned("delete")) return newContents(change, permit, present);
+      // The name of an attempt's object may hold its revision.
+      return !permit && attemptsAt(ref, present).length > 0 ? undefined : unplanned("deleted");
+    case "replace":
+    case "update": {
+      if (action === "replace" && !planned("replace")) return unplanned("replaced");
+      if (planned("create") && isBuiltIn(ref) && editsOf(change).every(isAddition)) return undefined;
+      const handovers = permit?.changes.map((one) => "ownership" in one && one.ownership);
+      if (change.ownership && !handovers?.includes(change.ownership)) {
+        return unplanned(change.ownership);
+      }
+      const paths = unlistedEdits(change, permit)
+        .filter((edit) => !isOwnWrite(ref, edit, present))
+        .map(({ path }) => path);
+      if (paths.length === 0) return undefined;
+      return planned("update", "replace")
+        ? `${formatRef(ref)} would not change as planned in ${nameSome(paths)}`
+        : unplanned(`updated in ${nameSome(paths)}`);
+    }
+  }
+}
+
+function describePermit(permit: Permit | undefined): string {
+  const action = permit?.changes[0]?.action;
+  if (!action) return "does not list it";
+  return action === "unchanged" || action === "skip" ? "leaves it as it is" : `${action}s it`;
+}
+
+/** The new value is not compared: it follows from the input, which is bound, or is generated. */
+function unlistedEdits(change: PlannedChange, permit: Permit | undefined): Edit[] {
+  const { changes = [], isUnchecked = false } = permit ?? {};
+  const listed = new Map<string, unknown[]>();
+  for (const { path, before } of changes.flatMap(editsOf)) {
+    listed.set(path, [...(listed.get(path) ?? []), before]);
+  }
+  // An estimate may miss a field, but its reviewer saw the object, or that there was none.
+  const estimates = changes.filter(({ action }) => isUnchecked && action !== "create");
+  return editsOf(change).filter((edit) => {
+    const seen = listed.get(edit.path);
+    if (!seen && estimates.length > 0 && isAddition(edit)) return false;
+    const befores = seen ?? estimates.map(({ before }) => valueAt(before, edit.path));
+    return !befores.some((before) => mayBeEqual(before, edit.before));
+  });
+}
+
+function isAddition({ before }: Edit): boolean {
+  return before === undefined;
+}
+
+/** Every cluster, or every namespace, comes with some of these. */
+function isBuiltIn(ref: ObjectRef): boolean {
+  const kind = groupKind(ref);
+  return kind === NAMESPACE || (kind === "ServiceAccount" && ref.name === "default");
+}
+
+/** A retry is a new revision, and may overwrite the stamps and generated values of the last. */
+function isOwnWrite(ref: ObjectRef, { path }: Edit, present: Present): boolean {
+  const live = present.lives.get(identityOf(ref));
+  return attemptsAt(ref, present).some((object) =>
+    isDeepStrictEqual(valueAt(object, path), valueAt(live, path)),
+  );
+}
+
+function attemptsAt(ref: ObjectRef, { attempted }: Present): KubeObject[] {
+  return attempted.filter((object) => isAlike(refOf(object), ref));
+}
+
+/** The same object, if one of the two may not have been given its namespace yet. */
+export function isAlike(one: ObjectRef, other: ObjectRef): boolean {
+  return (
+    one.name === other.name &&
+    groupKind(one) === groupKind(other) &&
+    (!one.namespace || !other.namespace || one.namespace === other.namespace)
+  );
+}
+
+function newContents(
+  { ref, contents }: PlannedChange,
+  permit: Permit | undefined,
+  { lives }: Present,
+): string | undefined {
+  const planned = permit?.changes.flatMap((change) => change.contents ?? []) ?? [];
+  const listed = new Set(planned.flatMap(({ objects }) => objects.map(identityOf)));
+  const added = [
+    ...(contents?.objects ?? [])
+      .filter((one) => !listed.has(identityOf(one)) && !comesAndGoes(lives.get(identityOf(one))))
+      .map(formatRef),
+    ...(contents?.unlisted ?? [])
+      .filter((kind) => !planned.some(({ unlisted }) => unlisted.includes(kind)))
+      .map((kind) => `any ${printable(kind)}`),
+  ];
+  if (added.length === 0) return undefined;
+  return `deleting ${formatRef(ref)} would also delete ${nameSome(added)}, which the plan does not list`;
+}
+
+const TRANSIENT_KINDS = ["Endpoints", "Lease.coordination.k8s.io", "PodMetrics.metrics.k8s.io"];
+
+/** What controllers make for other objects, and what Helm makes on its way. */
+function comesAndGoes(object: KubeObject | undefined): boolean {
+  if (!object) return false;
+  const { name, ownerReferences = [], annotations = {}, labels = {} } = object.metadata;
+  const kind = groupKind(object);
+  if (kind === "PersistentVolumeClaim") return false;
+  return (
+    ownerReferences.length > 0 ||
+    TRANSIENT_KINDS.includes(kind) ||
+    isBuiltIn(refOf(object)) ||
+    (kind === "ConfigMap" && name === "kube-root-ca.crt") ||
+    (isSecret(object) && labels.owner === "helm") ||
+    "helm.sh/hook" in annotations
+  );
+}
+
+/** Points to where another input shows. A hash can say only that it differs. */
+export function signsOfOtherInput(saved: PlannedWork, now: PlannedWork, hasOtherSigns: boolean): string[] {
+  const signs = [
+    ...differingObjects(saved.changes, now.changes, ""),
+    ...differingObjects(saved.hookChanges ?? [], now.hookChanges ?? [], "the hook "),
+  ];
+  if (signs.length > 0 || hasOtherSigns) return signs;
+  const secrets = [...now.changes, ...(now.hookChanges ?? [])]
+    .filter(({ ref, action }) => isSecret(ref) && action !== "delete")
+    .map(({ ref }) => formatRef(ref));
+  const where = secrets.length > 0 ? `a Secret's value (in ${nameSome(secrets)}), ` : "";
+  return [`the difference does not show in a plan: it is ${where}a masked value, or has no effect`];
+}
+
+function differingObjects(
+  saved: readonly PlannedChange[],
+  now: readonly PlannedChange[],
+  prefix: string,
+): string[] {
+  const byIdentity = (changes: readonly PlannedChange[]): Map<string, PlannedChange> =>
+    new Map(changes.toReversed().map((change) => [identityOf(change.ref), change]));
+  const [before, after] = [byIdentity(saved), byIdentity(now)];
+  return [...new Map([...before, ...after])].flatMap(([identity, { ref, action }]) => {
+    const [one, other] = [before.get(identity), after.get(identity)];
+    const name = prefix + formatRef(ref);
+    if (action === "delete" || action === "skip") return [];
+    if (!one || !other) return `${name} is ${one ? "no longer there" : "new"}`;
+    if (other.action === "unchanged" && one.action !== "unchanged") {
+      return `${name} would be left as it is, but the plan ${one.action}s it`;
+    }
+    const paths = one.action === other.action ? visibleDifferences(one.after, other.after) : [];
+    return paths.length > 0 ? `${name} differs in ${nameSome(paths)}` : [];
+  });
+}
+
+export function nameSome(names: readonly string[]): string {
+  const more = names.length > MAX_PATHS ? ` and ${names.length - MAX_PATHS} more` : "";
+  return printable([...new Set(names.slice(0, MAX_PATHS))].join(", ") + more);
+}
