@@ -32,6 +32,7 @@ export {
   type ProgressStream,
   reportProgress,
 } from "./apply/report/progress.js";
+export type { SavedPlanOption } from "./apply/saved/format.js";
 export type { Inventory } from "./apply/set/inventory.js";
 export type { PlainWaitCondition, ReadinessRule, WaitCondition } from "./apply/wait/condition.js";
 export { ApiError, type ApiErrorCause } from "./client/api-error.js";

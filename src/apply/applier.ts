@@ -33,6 +33,8 @@ import {
 } from "./options.js";
 import type { Plan } from "./plan.js";
 import { withRun } from "./run.js";
+import { applyStep, destroyStep, planDestroyStep, planStep } from "./saved/calls.js";
+import { SAVED_PLAN_OPTION, type SavedPlanOption } from "./saved/format.js";
 import { decodeInventory, type Inventory, INVENTORY_LABEL } from "./set/inventory.js";
 import { readSet, setStep } from "./set/set-step.js";
 import { CONDITION_KEYS, waitCondition, type WaitCondition } from "./wait/condition.js";
@@ -59,18 +61,21 @@ export class Applier {
    * Brings the cluster to the manifests, whatever their order, and waits until they are ready.
    * With a `set`, it then deletes the members that the manifests no longer hold.
    */
-  async apply(manifests: ManifestInput, options: ApplyOptions = {}): Promise<ApplyResult> {
+  async apply(
+    manifests: ManifestInput,
+    options: ApplyOptions & SavedPlanOption = {},
+  ): Promise<ApplyResult> {
+    const table = { ...APPLY_OPTIONS, ...SAVED_PLAN_OPTION };
     const otherKeys = { siblings: PREVIEW_OPTIONS, hints: WRITE_HINTS };
-    options = requireSet(parseOptions("Applier.apply", options, APPLY_OPTIONS, otherKeys));
-    return withRun(this.#cluster, options, (run) => setStep(manifests, options).apply(run));
+    options = requireSet(parseOptions<typeof options>("Applier.apply", options, table, otherKeys));
+    return applyStep(this.#cluster, options, setStep(manifests, options));
   }
 
   /** Says what `apply` would do with the same arguments, and writes nothing. */
   async plan(manifests: ManifestInput, options: PlanOptions = {}): Promise<Plan> {
-    options = requireSet(
-      parseOptions("Applier.plan", options, PLAN_OPTIONS, { hints: PLAN_HINTS }),
-    );
-    return withRun(this.#cluster, options, (run) => setStep(manifests, options).plan(run));
+    const otherKeys = { siblings: SAVED_PLAN_OPTION, hints: PLAN_HINTS };
+    options = requireSet(parseOptions("Applier.plan", options, PLAN_OPTIONS, otherKeys));
+    return planStep(this.#cluster, options, setStep(manifests, options));
   }
 
   /**
@@ -78,11 +83,11 @@ export class Applier {
    * has to stay is reported as `skip`, and what was gone already is not reported.
    */
   async delete(
-    what: (SetRef & DeleteOptions) | ManifestInput,
-    options: DeleteOptions = {},
+    what: (SetRef & DeleteOptions & SavedPlanOption) | ManifestInput,
+    options: DeleteOptions & SavedPlanOption = {},
   ): Promise<ApplyResult> {
     const { manifests, parsed } = parseDelete("Applier.delete", what, options);
-    return withRun(this.#cluster, parsed, (run) => setStep(manifests, parsed).destroy(run));
+    return destroyStep(this.#cluster, parsed, setStep(manifests, parsed));
   }
 
   /**
@@ -94,7 +99,7 @@ export class Applier {
     options: DeleteOptions = {},
   ): Promise<Plan> {
     const { manifests, parsed } = parseDelete("Applier.planDelete", what, options);
-    return withRun(this.#cluster, parsed, (run) => setStep(manifests, parsed).planDestroy(run));
+    return planDestroyStep(this.#cluster, parsed, setStep(manifests, parsed));
   }
 
   /** Waits until the object exists and is ready, and gives its state at that moment. */
@@ -126,7 +131,7 @@ export class Applier {
 
   /** Reads a set's inventory. The result is undefined if there is no such set. */
   async getSet(options: SetRef & CallOptions): Promise<Inventory | undefined> {
-    const otherKeys = { siblings: PLAN_OPTIONS, hints: CALL_HINTS };
+    const otherKeys = { siblings: { ...PLAN_OPTIONS, ...SAVED_PLAN_OPTION }, hints: CALL_HINTS };
     options = parseOptions<typeof options>(
       "Applier.getSet",
       options,
@@ -178,28 +183,31 @@ function requireSet<T extends ApplyOptions>(options: T): T {
   );
 }
 
+type Deletion = DeleteOptions & SavedPlanOption;
+const DELETION = { ...DELETE_OPTIONS, ...SAVED_PLAN_OPTION };
+
 /** A set's options may stand beside its name, or follow it. */
 function parseDelete(
   call: "Applier.delete" | "Applier.planDelete",
   what: SetRef | ManifestInput,
   given: unknown,
-): { manifests: ManifestInput; parsed: Partial<SetRef> & DeleteOptions } {
+): { manifests: ManifestInput; parsed: Partial<SetRef> & Deletion } {
   const hints = call === "Applier.delete" ? DELETE_HINTS : PLAN_HINTS;
   if (!namesSet(what)) {
     const wholeSet = "To delete a set, pass { set } in place of the manifests.";
-    const parsed = parseOptions<DeleteOptions>(call, given, DELETE_OPTIONS, {
+    const parsed = parseOptions<Deletion>(call, given, DELETION, {
       siblings: without(PLAN_OPTIONS, "set", "setNamespace"),
       hints: { ...hints, set: wholeSet, setNamespace: wholeSet },
     });
     return { manifests: what, parsed };
   }
   const otherKeys = { siblings: PLAN_OPTIONS, hints };
-  const table = { ...DELETE_OPTIONS, ...SET_REF };
+  const table = { ...DELETION, ...SET_REF };
   const optional = { ...table, set: PLAN_OPTIONS.set };
   const parsed = join(
     call,
-    parseOptions<Partial<SetRef> & DeleteOptions>(call, given, optional, otherKeys),
-    parseOptions<SetRef & DeleteOptions>(call, what, table, otherKeys),
+    parseOptions<Partial<SetRef> & Deletion>(call, given, optional, otherKeys),
+    parseOptions<SetRef & Deletion>(call, what, table, otherKeys),
   );
   return { manifests: [], parsed };
 }

@@ -69,6 +69,10 @@ export {
   withRun,
   withStep,
 } from "./run.js";
+export { applyStep, destroyStep, planDestroyStep, planStep } from "./saved/calls.js";
+export { SAVED_PLAN_OPTION, type SavedPlanOption } from "./saved/format.js";
+export type { Attempts } from "./saved/recorder.js";
+export { digestsOf } from "./saved/seal.js";
 export { findSet } from "./set/inventory.js";
 export { OwnedSet } from "./set/owned-set.js";
 export { readSet, setStep } from "./set/set-step.js";

@@ -57,4 +57,8 @@ export interface Plan extends CallResult {
   readonly changes: readonly PlannedChange[];
   /** The changes that are estimates, since the server could not check them. */
   readonly unchecked: readonly Unchecked[];
+  /** The version of the saved form. Every plan that a public call gives has it, and a `seal`. */
+  readonly formatVersion?: number;
+  /** What binds a call that is given this plan. It gives away no secret. Treat it as opaque. */
+  readonly seal?: Json;
 }

@@ -49,6 +49,7 @@ export function previewOffline(settings: Settings, submissions: readonly Submiss
 
 /** What `writeAll` would do. Dry runs store nothing, so they need no order. */
 export async function previewAll(run: Run, targets: readonly Target[]): Promise<Preview[]> {
+  run.recorder?.observe(targets.map(({ live }) => live));
   const batch = new PreviewBatch(run, targets);
   return allOrFail(paced(run, targets, (target) => batch.preview(target)));
 }

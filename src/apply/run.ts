@@ -12,6 +12,8 @@ import {
 } from "../core/internal.js";
 import { formatRef } from "../manifest/internal.js";
 import type { PlanOptions } from "./options.js";
+import type { Approval } from "./saved/approval.js";
+import type { Recorder } from "./saved/recorder.js";
 import { CallSecrets } from "./secrets.js";
 import { type Settings, settingsFrom } from "./settings.js";
 import { Waiter } from "./wait/waiter.js";
@@ -43,6 +45,10 @@ export interface Run {
   readonly recorded: Change[];
   /** The values to mask in events, errors and the result. */
   readonly secrets: CallSecrets;
+  /** Present while a plan is made that will be sealed, or compared with a saved one. */
+  readonly recorder?: Recorder | undefined;
+  /** Present if the call was given a saved plan. */
+  readonly approval?: Approval | undefined;
   /** Masks a result or a plan, and adds `hasChanges` and `warnings`. */
   readonly report: <T extends Unreported<CallResult>>(result: T) => T & CallResult;
 }

@@ -1,4 +1,12 @@
-import { withRun } from "../apply/internal.js";
+import {
+  applyStep,
+  destroyStep,
+  planDestroyStep,
+  planStep,
+  SAVED_PLAN_OPTION,
+  type SavedPlanOption,
+  withRun,
+} from "../apply/internal.js";
 import { type Cluster, clusterOf } from "../cluster.js";
 import { parseOptions } from "../core/internal.js";
 import { History, type UninstallPlan, type UninstallResult } from "../helm/internal.js";
@@ -81,46 +89,50 @@ export class Cilium {
    * that you no longer state goes away. What was detected stays, as does what `hubble`, `config`,
    * `mesh` or another tool set.
    */
-  async install(options: CiliumInstallOptions = {}): Promise<CiliumResult> {
-    const parsed = parseOptions("Cilium.install", options, CILIUM_INSTALL_OPTIONS, BESIDE_INSTALL);
+  async install(options: CiliumInstallOptions & SavedPlanOption = {}): Promise<CiliumResult> {
+    const table = { ...CILIUM_INSTALL_OPTIONS, ...SAVED_PLAN_OPTION };
+    const parsed = parseOptions<typeof options>("Cilium.install", options, table, BESIDE_INSTALL);
     const step = ciliumStep({ ...parsed, ...this.#release });
-    return withRun(this.#installation.cluster, parsed, (run) => step.apply(run));
+    return applyStep(this.#installation.cluster, parsed, step);
   }
 
   /** Lays the given values over the stored ones. The version stays unless another is named. */
-  async upgrade(options: CiliumUpgradeOptions = {}): Promise<CiliumResult> {
-    const parsed = parseOptions("Cilium.upgrade", options, CILIUM_UPGRADE_OPTIONS, BESIDE_UPGRADE);
+  async upgrade(options: CiliumUpgradeOptions & SavedPlanOption = {}): Promise<CiliumResult> {
+    const table = { ...CILIUM_UPGRADE_OPTIONS, ...SAVED_PLAN_OPTION };
+    const parsed = parseOptions<typeof options>("Cilium.upgrade", options, table, BESIDE_UPGRADE);
     const step = ciliumStep({ ...parsed, ...this.#release, operation: "upgrade" });
-    return withRun(this.#installation.cluster, parsed, (run) => step.apply(run));
+    return applyStep(this.#installation.cluster, parsed, step);
   }
 
   /** Says what `install`, or `upgrade`, would do with the same options, and writes nothing. */
   async plan(options: CiliumPlanOptions = {}): Promise<CiliumPlan> {
-    const hints = CILIUM_INSTALL_HINTS;
-    const parsed = parseOptions("Cilium.plan", options, CILIUM_PLAN_OPTIONS, { hints });
+    const otherKeys = { siblings: SAVED_PLAN_OPTION, hints: CILIUM_INSTALL_HINTS };
+    const parsed = parseOptions("Cilium.plan", options, CILIUM_PLAN_OPTIONS, otherKeys);
     if (parsed.operation === "upgrade") {
       // What the upgrade would refuse, its plan refuses too.
       parseOptions("Cilium.upgrade", parsed, CILIUM_UPGRADE_OPTIONS, BESIDE_UPGRADE);
     }
     const step = ciliumStep({ ...parsed, ...this.#release });
-    return withRun(this.#installation.cluster, parsed, (run) => step.plan(run));
+    return planStep(this.#installation.cluster, parsed, step);
   }
 
   /**
    * Removes the release, takes Cilium's annotations off the nodes, and restores `aws-node`. It
    * succeeds if there is nothing to remove. Cilium's CRDs and its files on the nodes stay.
    */
-  async uninstall(options: CiliumUninstallOptions = {}): Promise<UninstallResult> {
+  async uninstall(
+    options: CiliumUninstallOptions & SavedPlanOption = {},
+  ): Promise<UninstallResult> {
     const parsed = parseUninstall("Cilium.uninstall", options);
     const step = ciliumRemoval({ ...parsed, ...this.#release });
-    return withRun(this.#installation.cluster, parsed, (run) => step.destroy(run));
+    return destroyStep(this.#installation.cluster, parsed, step);
   }
 
   /** Says what `uninstall` would delete, keep and restore, and writes nothing. */
   async planUninstall(options: CiliumUninstallOptions = {}): Promise<UninstallPlan> {
     const parsed = parseUninstall("Cilium.planUninstall", options);
     const step = ciliumRemoval({ ...parsed, ...this.#release });
-    return withRun(this.#installation.cluster, parsed, (run) => step.planDestroy(run));
+    return planDestroyStep(this.#installation.cluster, parsed, step);
   }
 
   /** How Cilium is doing. That it is not installed is a result, and not an error. */
@@ -144,6 +156,12 @@ export class Cilium {
   }
 }
 
-function parseUninstall(call: string, options: CiliumUninstallOptions): CiliumUninstallOptions {
-  return parseOptions(call, options, CILIUM_UNINSTALL_OPTIONS, BESIDE_UNINSTALL);
+function parseUninstall(call: string, options: unknown): CiliumUninstallOptions & SavedPlanOption {
+  const table = { ...CILIUM_UNINSTALL_OPTIONS, ...SAVED_PLAN_OPTION };
+  return parseOptions<CiliumUninstallOptions & SavedPlanOption>(
+    call,
+    options,
+    table,
+    BESIDE_UNINSTALL,
+  );
 }

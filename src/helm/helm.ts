@@ -1,4 +1,13 @@
-import { PREVIEW_OPTIONS, withRun } from "../apply/internal.js";
+import {
+  applyStep,
+  destroyStep,
+  planDestroyStep,
+  planStep,
+  PREVIEW_OPTIONS,
+  SAVED_PLAN_OPTION,
+  type SavedPlanOption,
+  withRun,
+} from "../apply/internal.js";
 import { type Cluster, clusterOf } from "../cluster.js";
 import {
   CALL_HINTS,
@@ -47,7 +56,10 @@ import type {
 } from "./release/results.js";
 
 /** The object that was given to `plan` or `install` may serve the other calls too. */
-const READING: OtherKeys = { siblings: RELEASE_PLAN_OPTIONS, hints: CALL_HINTS };
+const READING: OtherKeys = {
+  siblings: { ...RELEASE_PLAN_OPTIONS, ...SAVED_PLAN_OPTION },
+  hints: CALL_HINTS,
+};
 const UNINSTALLING: OtherKeys = { ...READING, hints: UNINSTALL_HINTS };
 
 /** Manages Helm releases on one cluster, in the records that helm itself keeps. */
@@ -63,16 +75,17 @@ export class Helm {
    * Installs the chart, or upgrades the release to it, and waits until its objects are ready. With
    * the same chart and values as before, it makes no revision, runs no hook and repairs drift.
    */
-  async install(options: InstallOptions): Promise<ReleaseResult> {
+  async install(options: InstallOptions & SavedPlanOption): Promise<ReleaseResult> {
     const otherKeys = { siblings: PREVIEW_OPTIONS, hints: INSTALL_HINTS };
-    const parsed = parseOptions("install", options, INSTALL_OPTIONS, otherKeys);
-    return withRun(this.#cluster, parsed, (run) => releaseStep(parsed).apply(run));
+    const table = { ...INSTALL_OPTIONS, ...SAVED_PLAN_OPTION };
+    const parsed = parseOptions<typeof options>("install", options, table, otherKeys);
+    return applyStep(this.#cluster, parsed, releaseStep(parsed));
   }
 
   /** Says what `install` would do with the same options, and writes nothing. */
   async plan(options: ReleasePlanOptions): Promise<ReleasePlan> {
     const parsed = parsePlanOptions(options);
-    return withRun(this.#cluster, parsed, (run) => releaseStep(parsed).plan(run));
+    return planStep(this.#cluster, parsed, releaseStep(parsed));
   }
 
   /**
@@ -94,15 +107,16 @@ export class Helm {
    * Deletes the release's objects and records, and waits until they are gone. If there is no such
    * release, the result has a warning.
    */
-  async uninstall(options: UninstallOptions): Promise<UninstallResult> {
-    const parsed = parseOptions("uninstall", options, UNINSTALL_OPTIONS, UNINSTALLING);
-    return withRun(this.#cluster, parsed, (run) => releaseRemoval(parsed).destroy(run));
+  async uninstall(options: UninstallOptions & SavedPlanOption): Promise<UninstallResult> {
+    const table = { ...UNINSTALL_OPTIONS, ...SAVED_PLAN_OPTION };
+    const parsed = parseOptions<typeof options>("uninstall", options, table, UNINSTALLING);
+    return destroyStep(this.#cluster, parsed, releaseRemoval(parsed));
   }
 
   /** Says what `uninstall` would delete and keep, and which hooks it would run. It writes nothing. */
   async planUninstall(options: UninstallOptions): Promise<UninstallPlan> {
     const parsed = parseOptions("planUninstall", options, UNINSTALL_OPTIONS, UNINSTALLING);
-    return withRun(this.#cluster, parsed, (run) => releaseRemoval(parsed).planDestroy(run));
+    return planDestroyStep(this.#cluster, parsed, releaseRemoval(parsed));
   }
 
   /** Reads one revision. The result is undefined if there is no such release or revision. */
@@ -136,7 +150,8 @@ export class Helm {
 
 function parsePlanOptions(options: ReleasePlanOptions): ReleasePlanOptions {
   try {
-    return parseOptions("plan", options, RELEASE_PLAN_OPTIONS, { hints: INSTALL_HINTS });
+    const otherKeys = { siblings: SAVED_PLAN_OPTION, hints: INSTALL_HINTS };
+    return parseOptions("plan", options, RELEASE_PLAN_OPTIONS, otherKeys);
   } catch (error) {
     if (!hasCode(error, "INVALID_OPTION") || fieldAt(options, ["chart"]) !== undefined) throw error;
     // With no chart, these may be the options of an uninstall.

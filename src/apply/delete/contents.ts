@@ -43,6 +43,7 @@ export async function contentsOf(
     kind === CRD
       ? await listInstances(run, live)
       : await listNamespace(run, ref.name, EVENT_KINDS, new Lineage(run, going));
+  run.recorder?.observe(objects);
   const named = new Set(going.map(({ metadata }) => metadata.uid));
   const refs = objects.filter(({ metadata }) => !named.has(metadata.uid)).map(refOf);
   return {

@@ -31,6 +31,7 @@ export async function planRemovals(
 ): Promise<PlannedChange[]> {
   const settled = await settleStages(run, removals, (removal) => Promise.resolve(removal));
   const going = settled.filter(willBeDeleted).map(({ live }) => live);
+  run.recorder?.observe(going);
   const describe = async (removal: Removal): Promise<PlannedChange> => {
     const contents = willBeDeleted(removal) && (await contentsOf(run, removal, going));
     return { ...changeOf(removal), ...(contents && { contents }) };
@@ -49,8 +50,12 @@ export async function removeAll(
   onSettled: (removal: Removal) => void = () => undefined,
 ): Promise<Change[]> {
   if (removals.length === 0) return [];
+  await run.approval?.check(run, async (checking) => ({
+    changes: await planRemovals(checking, removals),
+  }));
   run.cluster.emit({ type: "start", operation: "delete", total: removals.length });
   const settle = async (judged: Removal): Promise<Removal> => {
+    if (willBeDeleted(judged)) run.approval?.admitDeletion(run, judged.ref);
     const removal = await remove(run, judged).catch((error: unknown) => {
       throw explainFailure(error, { ref: judged.ref, manifest: judged.live }, "delete");
     });

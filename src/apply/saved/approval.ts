@@ -1,11 +1,16 @@
 import { isDeepStrictEqual } from "node:util";
-import { bulletList, changesAnything, type KubeObject, KubewrightError, printable } from "../../core/internal.js";
+import {
+  bulletList,
+  changesAnything,
+  type KubeObject,
+  KubewrightError,
+  type ObjectRef,
+  printable,
+} from "../../core/internal.js";
 import { formatRef, groupKind, identityOf } from "../../manifest/internal.js";
-import { allOrFail } from "../parallel.js";
 import type { Plan, PlannedChange } from "../plan.js";
-import { readLive } from "../prepare/prepare.js";
 import type { Target } from "../prepare/target.js";
-import { previewAll } from "../preview.js";
+import { previewAll, toPlan } from "../preview.js";
 import type { Run } from "../run.js";
 import { excessOf, nameSome, type Present, signsOfOtherInput } from "./compare.js";
 import { SlowHasher } from "./digest.js";
@@ -37,9 +42,9 @@ export async function followPlan<T>(
 }
 
 /**
- * Holds a call to a saved plan. A step is planned again just before it takes its lock, which it
- * gets only if its record has not changed since. So a stale plan writes nothing, not even a lock.
- * After that, each write and deletion is pinned to a version of its object that has been checked.
+ * Holds a call to a saved plan. A step is planned again before it takes its lock, so that a stale
+ * plan writes nothing at all, and once more under the lock. After that, each write and deletion is
+ * pinned to a version of its object that has been checked.
  */
 export class Approval {
   readonly #saved: SavedPlan;
@@ -65,29 +70,18 @@ export class Approval {
     return this.#check(run, replan, false);
   }
 
-  /** Reads the targets again, now that the lock is held, and checks those that have changed. */
-  async recheck(run: Run, targets: readonly Target[]): Promise<void> {
-    const readable = targets.filter(({ obstacle }) => !obstacle);
-    const refs = readable.map(({ ref }) => ref);
-    const lives = await allOrFail(refs.map(readLive(run, refs)));
-    await this.admit(
-      run,
-      readable.map((target, index) => ({ ...target, live: lives[index] })),
-    );
+  /** Comes before each write, and checks an object again if it has changed since it passed. */
+  async admit(run: Run, target: Target): Promise<void> {
+    const version = this.#checked.get(identityOf(target.ref))?.metadata.resourceVersion;
+    // To create overwrites nothing, and a hook may have deleted the object for that purpose.
+    if (!target.live || target.live.metadata.resourceVersion === version) return;
+    await this.check(run, async (checking) => toPlan(await previewAll(checking, [target])));
   }
 
-  /** Checks the targets that were not as they are now when they last passed. */
-  async admit(run: Run, targets: readonly Target[]): Promise<void> {
-    const moved = targets.filter(({ ref, live }) => {
-      const checked = this.#checked.get(identityOf(ref));
-      // To create overwrites nothing, and a hook may have deleted the object for that purpose.
-      return live && live.metadata.resourceVersion !== checked?.metadata.resourceVersion;
-    });
-    if (moved.length === 0) return;
-    await this.check(run, async (checking) => {
-      const previews = await previewAll(checking, moved);
-      return { changes: previews.map(({ change }) => change) };
-    });
+  /** What keeps an object can go while earlier ones are deleted, so its verdict may be new. */
+  admitDeletion(run: Run, ref: ObjectRef): void {
+    if (this.#permits.of(ref)?.changes.some(({ action }) => action === "delete")) return;
+    throw staleError(run, [`${formatRef(ref)} would be deleted, but the plan keeps it`]);
   }
 
   async #check(run: Run, replan: Replan, isWhole: boolean): Promise<void> {
@@ -158,7 +152,9 @@ export class Approval {
     const verdicts = await Promise.all(overwriting.map(isMoved));
     const names = overwriting.filter((_, i) => verdicts[i]).map(({ ref }) => formatRef(ref));
     if (names.length === 0) return [];
-    return [`a masked value that would be overwritten has changed in the cluster: ${nameSome(names)}`];
+    return [
+      `a masked value that would be overwritten has changed in the cluster: ${nameSome(names)}`,
+    ];
   }
 
   /** The saved changes of the run's own part, if it is one of a stack. */

@@ -38,7 +38,8 @@ function maskSides<T extends { before?: Json; after?: Json }>(holder: T, name: s
 }
 
 function mask(value: unknown, other: unknown, name: string, side: string): unknown {
-  if (Array.isArray(value)) return value.map((item, i) => mask(item, fieldAt(other, [i]), "", side));
+  if (Array.isArray(value))
+    return value.map((item, i) => mask(item, fieldAt(other, [i]), "", side));
   if (isRecord(value)) {
     const entries = Object.entries(value).map(([key, child]) => {
       // A variable of a container is a name beside a value.

@@ -57,7 +57,8 @@ export function excessOf(
     case "replace":
     case "update": {
       if (action === "replace" && !planned("replace")) return unplanned("replaced");
-      if (planned("create") && isBuiltIn(ref) && editsOf(change).every(isAddition)) return undefined;
+      if (planned("create") && isBuiltIn(ref) && editsOf(change).every(isAddition))
+        return undefined;
       const handovers = permit?.changes.map((one) => "ownership" in one && one.ownership);
       if (change.ownership && !handovers?.includes(change.ownership)) {
         return unplanned(change.ownership);
@@ -165,7 +166,11 @@ function comesAndGoes(object: KubeObject | undefined): boolean {
 }
 
 /** Points to where another input shows. A hash can say only that it differs. */
-export function signsOfOtherInput(saved: PlannedWork, now: PlannedWork, hasOtherSigns: boolean): string[] {
+export function signsOfOtherInput(
+  saved: PlannedWork,
+  now: PlannedWork,
+  hasOtherSigns: boolean,
+): string[] {
   const signs = [
     ...differingObjects(saved.changes, now.changes, ""),
     ...differingObjects(saved.hookChanges ?? [], now.hookChanges ?? [], "the hook "),

@@ -24,10 +24,10 @@ export function editsOf(change: PlannedChange): Edit[] {
   if (change.action !== "update" && change.action !== "replace") return [];
   return change.fields
     .filter(({ path }) => path !== COUNTER)
-    .flatMap(({ path, before, after }) => {
+    .flatMap(({ path, before, after }): Edit[] => {
       const named = withNames(path, change.before);
       const edits = editsBetween(before, after, named);
-      return edits.length > 0 ? edits : { path: named, before };
+      return edits.length > 0 ? edits : [{ path: named, before }];
     });
 }
 
@@ -58,7 +58,11 @@ export function mayBeEqual(one: unknown, other: unknown): boolean {
   );
 }
 
-function editsBetween(before: unknown, after: unknown, path: string): (Edit & { after: unknown })[] {
+function editsBetween(
+  before: unknown,
+  after: unknown,
+  path: string,
+): (Edit & { after: unknown })[] {
   if (isDeepStrictEqual(before, after)) return [];
   const [old, next] = [childrenOf(before), childrenOf(after)];
   const steps = old && next ? new Set([...old.keys(), ...next.keys()]) : [];
@@ -84,7 +88,8 @@ function withNames(path: string, object: unknown): string {
   let [named, parent] = ["", object];
   for (const step of parseFieldPattern(path)) {
     if (typeof step === "object") return path;
-    const item = typeof step === "number" ? [...(childrenOf(parent)?.keys() ?? [])][step] : undefined;
+    const item =
+      typeof step === "number" ? [...(childrenOf(parent)?.keys() ?? [])][step] : undefined;
     named = join(named, item ?? formatFieldPath([step]));
     parent = fieldAt(parent, [step]);
   }

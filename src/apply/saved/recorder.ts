@@ -100,7 +100,8 @@ function sortOptions({ options, defaults = {} }: Declaration): {
   hidden: Record<string, unknown>;
 } {
   const bound = Object.entries(options as Record<string, unknown>).filter(([key, value]) => {
-    if (UNBOUND_OPTIONS.has(key) || value === undefined || typeof value === "function") return false;
+    if (UNBOUND_OPTIONS.has(key) || value === undefined || typeof value === "function")
+      return false;
     return Array.isArray(value) ? value.length > 0 : value !== (defaults[key] ?? false);
   });
   const isShown = ([key, value]: [string, unknown]): boolean =>

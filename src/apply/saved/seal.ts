@@ -1,6 +1,8 @@
+import { KUBE_SYSTEM } from "../../client/internal.js";
 import { ignoring, type KubeObject } from "../../core/internal.js";
 import { identityOf, refOf } from "../../manifest/internal.js";
 import type { Plan, PlannedChange } from "../plan.js";
+import { lacksCluster } from "../preview.js";
 import type { Run } from "../run.js";
 import { withoutChecksums } from "./checksums.js";
 import { isAlike } from "./compare.js";
@@ -16,11 +18,14 @@ import {
 import { type RecordedStep, Recorder, type ReleaseDeclaration } from "./recorder.js";
 
 /** Makes a plan, and adds what a later call needs to be bound by it. */
-export async function sealPlan<P extends Plan>(run: Run, make: (run: Run) => Promise<P>): Promise<P> {
+export async function sealPlan<P extends Plan>(
+  run: Run,
+  make: (run: Run) => Promise<P>,
+): Promise<P> {
   const hasher = new SlowHasher();
   const recorder = new Recorder(hasher);
-  const marking = markOfCluster(run);
-  // The plan's own failure says more, and one that finds no cluster needs no mark.
+  const marking = lacksCluster(run).then((lacks) => (lacks ? undefined : markOfCluster(run)));
+  // If the plan fails too, its error says more.
   marking.catch(() => undefined);
   const made = await make({ ...run, recorder });
   const isOffline = made.unchecked.some(({ cause }) => cause === "no-cluster");
@@ -28,7 +33,13 @@ export async function sealPlan<P extends Plan>(run: Run, make: (run: Run) => Pro
   const sealStep = async ({ release, ...step }: RecordedStep): Promise<SealedStep> => {
     const bound = release && boundRendering(release, made, isOffline);
     const [input, rendering] = await Promise.all([step.input, bound && hasher.hash(bound)]);
-    return { ...step, input, rendering, revision: release?.revision, operation: release?.operation };
+    return {
+      ...step,
+      input,
+      rendering,
+      revision: release?.revision,
+      operation: release?.operation,
+    };
   };
   const [cluster, steps, overwrites] = await Promise.all([
     isOffline ? undefined : marking,
@@ -44,14 +55,17 @@ export async function sealPlan<P extends Plan>(run: Run, make: (run: Run) => Pro
   // Without what is undefined, so that the plan equals its saved form.
   const content = JSON.stringify({ salt: hasher.salt, cluster, steps, uids, overwrites });
   const seal = JSON.parse(content) as object;
-  return { ...plan, formatVersion: FORMAT_VERSION, seal: { ...seal, checksum: checksumOf(plan, seal) } };
+  return {
+    ...plan,
+    formatVersion: FORMAT_VERSION,
+    seal: { ...seal, checksum: checksumOf(plan, seal) },
+  };
 }
 
 export async function markOfCluster({ cluster, signal }: Run): Promise<ClusterMark> {
-  const ref = { apiVersion: "v1", kind: "Namespace", name: "kube-system" };
   const [{ server }, namespace] = await Promise.all([
     cluster.connection(signal),
-    cluster.get(ref, { signal }).catch(ignoring("FORBIDDEN")),
+    cluster.get(KUBE_SYSTEM, { signal }).catch(ignoring("FORBIDDEN")),
   ]);
   const { origin, pathname } = new URL(server);
   return { server: origin + pathname.replace(/\/$/, ""), uid: namespace?.metadata.uid };
@@ -75,7 +89,7 @@ export function boundRendering(
 }
 
 /** Stands for the objects in any order. It is only ever stored inside a slow hash. */
-export function digestsOf(objects: readonly KubeObject[]): string[] {
+export function digestsOf(objects: readonly object[]): string[] {
   return objects.map(fastDigest).sort();
 }
 

@@ -44,7 +44,9 @@ export async function compareStep(
   const [input, rendering] = await Promise.all([step.input, bound && hasher.hash(bound)]);
   const isOtherRendering = isComparable && rendering !== sealed.rendering;
   if (input !== sealed.input) {
-    differences.push(release ? "the input (chart, values or patches) differs" : "the input differs");
+    differences.push(
+      release ? "the input (chart, values or patches) differs" : "the input differs",
+    );
   } else if (isOtherRendering) {
     differences.push("the chart renders otherwise, through a lookup, a capability or postRender");
   }

@@ -71,10 +71,15 @@ export class OwnedSet {
   }
 
   /** Makes every check, records old and new members while taking the lock, and then writes. */
-  apply(submissions: readonly Submission[], prune: boolean): Promise<Change[]> {
+  apply(
+    submissions: readonly Submission[],
+    prune: boolean,
+    checkPlan: (run: Run) => Promise<void>,
+  ): Promise<Change[]> {
     const run = this.#run;
     let ownNamespace: Written | undefined;
     return this.#whenUnlocked(async (record) => {
+      await checkPlan(run);
       const inventory = new WorkingInventory(this.#set, record);
       const targets = await prepare(run, submissions);
       const returning = targets.filter(({ ref }) => inventory.isLeaving(ref));
@@ -88,9 +93,10 @@ export class OwnedSet {
         const settings = { ...run.settings, waitForRollout: false, waitFor: [] };
         [ownNamespace] = await writeAll({ ...run, settings }, [missing]);
       }
-      return this.#withLock(inventory, missing ? undefined : record, (locked) =>
-        this.#write(locked, targets, { ownNamespace, prune }),
-      );
+      return this.#withLock(inventory, missing ? undefined : record, async (locked) => {
+        await checkPlan(locked.run);
+        return this.#write(locked, targets, { ownNamespace, prune });
+      });
     });
   }
 

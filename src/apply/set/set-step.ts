@@ -24,6 +24,7 @@ import { explainFailure, type Submission } from "../prepare/target.js";
 import { lacksCluster, type Preview, previewAll, previewOffline, toPlan } from "../preview.js";
 import { checkRules } from "../rule-check.js";
 import { defaultNamespace, type Run, type Unreported, withStep } from "../run.js";
+import { digestsOf } from "../saved/seal.js";
 import type { Step } from "../step.js";
 import { writeAll } from "../write/write-all.js";
 import { decodeInventory, findSet, type Inventory, inventoryRef } from "./inventory.js";
@@ -47,15 +48,16 @@ export function setStep(manifests: ManifestInput, options: PlanOptions): Step {
     planDestroy: (parent) =>
       within(parent, async (run) => {
         const set = await setOf(run, options);
+        if (set) declare(run, "delete", set, [], options);
         if (set) return { ...(await new OwnedSet(run, set).planDelete()), unchecked: [] };
-        const changes = await planRemovals(run, await judgeManifests(run, manifests));
+        const changes = await planRemovals(run, await judgeManifests(run, manifests, options));
         return { changes, unchecked: [] };
       }),
     destroy: (parent) =>
       within(parent, async (run) => {
         const set = await setOf(run, options);
         if (set) return new OwnedSet(run, set).delete();
-        return { changes: await removeAll(run, await judgeManifests(run, manifests)) };
+        return { changes: await removeAll(run, await judgeManifests(run, manifests, options)) };
       }),
   };
 }
@@ -76,7 +78,14 @@ async function apply(
   const set = await setOf(run, options, objects);
   const submissions = submit(objects, set);
   run.cluster.emit({ type: "start", operation: "apply", total: submissions.length });
-  if (set) return { changes: await new OwnedSet(run, set).apply(submissions, prunes(options)) };
+  const checkPlan = async (checked: Run): Promise<void> =>
+    run.approval?.check(checked, async (checking) =>
+      toPlan(await preview(checking, objects, options)),
+    );
+  if (set) {
+    return { changes: await new OwnedSet(run, set).apply(submissions, prunes(options), checkPlan) };
+  }
+  await checkPlan(run);
   const written = await writeAll(run, await prepare(run, submissions));
   return { changes: written.map(({ change }) => change) };
 }
@@ -91,12 +100,25 @@ async function preview(
     const { set: name, namespace = "default", setNamespace = namespace } = options;
     const set =
       name === undefined ? undefined : ({ type: "set", name, namespace: setNamespace } as const);
+    declare(run, "apply", set, objects, options);
     return previewOffline(run.settings, submit(objects, set));
   }
   const set = await setOf(run, options, objects);
   const submissions = submit(objects, set);
+  declare(run, "apply", set, objects, options);
   if (set) return new OwnedSet(run, set).plan(submissions, prunes(options));
   return previewAll(run, await prepare(run, submissions));
+}
+
+function declare(
+  run: Run,
+  verb: "apply" | "delete",
+  owner: Owner | undefined,
+  objects: readonly KubeObject[],
+  options: ApplyOptions,
+): void {
+  const defaults = { prune: true, fieldManager: "kubewright" };
+  run.recorder?.declare(run, { verb, owner, options, defaults, input: digestsOf(objects) });
 }
 
 function readInput(run: Run, manifests: ManifestInput, options: ApplyOptions): KubeObject[] {
@@ -132,8 +154,13 @@ function prunes({ set, prune = true }: ApplyOptions): boolean {
 }
 
 /** Decides which of the objects that the manifests name may go. Fails if any has an owner. */
-async function judgeManifests(run: Run, input: ManifestInput): Promise<Removal[]> {
+async function judgeManifests(
+  run: Run,
+  input: ManifestInput,
+  options: ApplyOptions,
+): Promise<Removal[]> {
   const manifests = readInput(run, input, {});
+  declare(run, "delete", undefined, manifests, options);
   await allOrFail(manifests.map((manifest) => refuseTypo(run, manifest)));
   const namespace = await defaultNamespace(run);
   const members = manifests.map((manifest) => toMember(scopedRef(manifest, true, namespace)));

@@ -90,6 +90,7 @@ class Requests {
 /** Brings one object to its manifest. A plan takes the same decisions, as a dry run. */
 export async function writeObject(run: Run, target: Target, mode: WriteMode): Promise<Outcome> {
   const { settings } = run;
+  if (!mode.dryRun) await run.approval?.admit(run, target);
   const requests = new Requests(run, target, mode.dryRun);
   if (!target.live) return { target, object: await create(requests, mode), replaced: false };
   const live = await withHolders(requests, target.live);
@@ -122,7 +123,9 @@ async function create(requests: Requests, { onlyIfAbsent }: WriteMode): Promise<
     stored = await creation.catch(ignoring("INVALID_OBJECT", "ALREADY_EXISTS"));
   }
   const desired = desiredForCreate(target, run.settings, stored);
-  return requests.apply(onlyIfAbsent ? withField(desired, VERSION, NO_LIVE_VERSION) : desired);
+  // A saved plan permits no overwrite, even of an object that nobody owns.
+  const isPinned = onlyIfAbsent || (run.approval && !target.owner);
+  return requests.apply(isPinned ? withField(desired, VERSION, NO_LIVE_VERSION) : desired);
 }
 
 /** If the object has no `managedFields`, an empty apply makes the server record them. */
@@ -151,6 +154,8 @@ async function refuseOutdatedCopy(requests: Requests, plan: Update): Promise<voi
  */
 function needsPin({ target, run }: Requests, live: KubeObject): boolean {
   const { owner, manifest } = target;
+  // A saved plan has been checked against that version alone.
+  if (run.approval) return true;
   if (manifest.metadata.resourceVersion === live.metadata.resourceVersion) return true;
   return owner !== undefined && !sameOwner(ownerOf(live, run.settings.fieldManager), owner);
 }

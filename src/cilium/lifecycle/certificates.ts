@@ -50,6 +50,14 @@ export async function withSteadyCertificates(
   return withData(objects, [...reused, ...(await issueAnew(spent, request, authority))]);
 }
 
+/** The object without what the chart may have generated. The caller's own are among the values. */
+export function withoutCertificates(object: KubeObject): KubeObject {
+  const isIssued = [AUTHORITY_TEMPLATE, ISSUING_FOLDER].some(
+    (template) => secretsFrom(template, [object]).length > 0,
+  );
+  return isIssued ? { ...object, data: undefined } : object;
+}
+
 /** Warns of an authority that is near its end, but that others may trust. */
 function isDueForRenewal(
   authority: KubeObject,

@@ -33,7 +33,7 @@ import { AWS_NODE } from "../workloads/park.js";
 import { awsNodeAction, awsNodePatch, mendAwsNode } from "./aws-node.js";
 import { judgeConfigChange } from "./config-change.js";
 import type { CiliumProposal } from "./proposal.js";
-import { withSteadyCertificates } from "./certificates.js";
+import { withoutCertificates, withSteadyCertificates } from "./certificates.js";
 import { notSelfRolling, staleWorkloads, withStamps } from "./stale-pods.js";
 import { currentIn, type CurrentRevision, describeRevision } from "./current.js";
 
@@ -107,8 +107,10 @@ export async function prepareRollout(
     live && keyRemovalPatch(live, removals),
   ].filter((patch) => patch !== undefined);
 
+  // What was detected is no input, since a plan may be made before there is a cluster.
+  const rendering = draft.recipe?.rendering?.map(withoutCertificates);
   return {
-    draft,
+    draft: { ...draft, recipe: { chart, values: proposal.stated, rendering } },
     patches,
     options: overrides,
 
@@ -122,6 +124,11 @@ export async function prepareRollout(
       const stale = staleWorkloads(made, isRestartDue(live));
       if (restartTiming !== "now")
         return { changes: made, version, restartNeeded: stale.length > 0 };
+      if (!dryRun) {
+        await run.approval?.check(run, async (checking) => ({
+          changes: await restart(checking, stale, { dryRun: true }),
+        }));
+      }
       const changes = [...made, ...(await restart(run, stale, { dryRun }))];
       if (live && !dryRun && (isRestartDue(live) || marksRestartDue)) {
         await sendPatch(run, restartDuePatch(live, false));

@@ -8,8 +8,8 @@ import {
 } from "../../apply/internal.js";
 import type { ErrorCode } from "../../core/internal.js";
 
-/** These mean that the call was stopped or lost its lock, and not that the release failed. */
-export const STOPS: readonly ErrorCode[] = ["ABORTED", "CLOSED", "LOCKED"];
+/** These mean that the call was stopped, or lost its lock or its plan, and not that the release failed. */
+export const STOPS: readonly ErrorCode[] = ["ABORTED", "CLOSED", "LOCKED", "PLAN_STALE"];
 
 /** Runs `task` with the settings that make the applier write as helm does. */
 export function asHelm<T>(

@@ -39,6 +39,8 @@ interface Repeat extends Content {
 interface NewRevision extends Content, Pick<Output, "manifest" | "notes"> {
   readonly chart: Chart;
   readonly generation: Generation | undefined;
+  /** Objects and hooks with stand-ins for what is generated. Undefined if the chart refuses those. */
+  readonly standIns: readonly KubeObject[] | undefined;
 }
 
 /**
@@ -99,9 +101,12 @@ export async function nextContent(
   if (attempt && attempt !== kept) output = await keepInstallHooks(request, attempt, facts, output);
 
   const content = output === made ? contentOf(fresh) : storedContent(output);
-  const generation =
-    used.size > 0 ? await describeGeneration(request, facts, objectsOf(content)) : undefined;
-  return { ...output, ...content, chart: fresh.chart, generation };
+  const own = objectsOf(content);
+  const { generation, standIns } =
+    used.size > 0
+      ? await describeGeneration(request, facts, own)
+      : { generation: undefined, standIns: own };
+  return { ...output, ...content, chart: fresh.chart, generation, standIns };
 }
 
 function contentOf({ objects, hooks }: Rendering): Content {

@@ -34,6 +34,16 @@ export interface Draft {
   readonly objects: readonly KubeObject[];
   readonly crds: readonly KubeObject[];
   readonly hooks: readonly Hook[];
+  /** What a saved plan binds. A rollback has none. */
+  readonly recipe?: Recipe;
+}
+
+/** What a draft is made from, and what came of that, without anything generated. */
+export interface Recipe {
+  readonly chart: Chart;
+  readonly values: Record<string, unknown>;
+  /** Undefined if no revision is made, or if there is no telling what is generated. */
+  readonly rendering?: readonly KubeObject[] | undefined;
 }
 
 /** The options of an install, other than those that give the chart and the values. */
@@ -61,7 +71,7 @@ export interface NextRevision {
   readonly draft: Draft;
   /** Options that depend on the history or the values. They override the call's. */
   readonly options?: Partial<DeployOptions>;
-  /** Sent once every check has passed, before the release's first write. */
+  /** Sent under the lock, once every check has passed, and before the hooks and objects. */
   readonly patches?: readonly FieldPatch[];
 }
 
@@ -109,7 +119,10 @@ export async function draftRevision(
   const files = distinctObjects(crds, namespace, onWarning);
   const content = { history, objects, crds: crdsBeside(objects, files), hooks: next.hooks, labels };
   checkRules(run, [...content.crds, ...objects, ...next.hooks.flatMap(soundObjectsOf)]);
-  if ("repeats" in next) return { ...content, operation: "none", record: next.repeats.record };
+  const recipe = { chart, values: config };
+  if ("repeats" in next) {
+    return { ...content, operation: "none", record: next.repeats.record, recipe };
+  }
 
   const operation = facts.isUpgrade ? "upgrade" : "install";
   const record = nextRecord(history, operation, {
@@ -125,7 +138,7 @@ export async function draftRevision(
       subcharts: digestOfSubcharts(chart),
     }),
   });
-  return { ...content, operation, record };
+  return { ...content, operation, record, recipe: { ...recipe, rendering: next.standIns } };
 }
 
 export function nextRecord(

@@ -113,10 +113,11 @@ export async function describeGeneration(
   request: ChartRequest,
   facts: ReleaseFacts,
   own: readonly KubeObject[],
-): Promise<Generation | undefined> {
+): Promise<{ generation?: Generation; standIns?: readonly KubeObject[] }> {
   const found = await new Probe(request, facts).digest(own);
   const { revision, isUpgrade } = facts;
-  return found && { revision, isUpgrade, digest: found.digest };
+  if (!found) return {};
+  return { generation: { revision, isUpgrade, digest: found.digest }, standIns: found.standIns };
 }
 
 /** Each fresh text that was replaced, with the stored one that replaced it. */

@@ -25,6 +25,8 @@ interface Digest {
   readonly digest: string;
   /** Whether the chart looked up none of its own objects, so that nothing else can have changed. */
   readonly isComplete: boolean;
+  /** The objects and hooks that it is the digest of. */
+  readonly standIns: readonly KubeObject[];
 }
 
 export function outputOf({ manifest, hooks, notes }: Rendering): Output {
@@ -68,7 +70,7 @@ export class Probe {
     if (!rendering) return undefined;
     const content = [rendering.objects, rendering.hooks.map(({ objects }) => objects)];
     const digest = createHash("sha256").update(stringifyJson(content)).digest("hex");
-    return { digest, isComplete: sought.size === 0 };
+    return { digest, isComplete: sought.size === 0, standIns: content.flat(2) };
   }
 
   /** The documents, with each generated part replaced by a word for how it is made. */

@@ -84,6 +84,8 @@ interface NextRecord {
   readonly secret: KubeObject;
   /** The record to store if the work fails. */
   readonly failedRecord: (error: unknown) => ReleaseRecord;
+  /** A last check under the lock. If it throws, the record is deleted as if it had never been. */
+  readonly confirm?: ((run: Run) => Promise<void>) | undefined;
 }
 
 /**
@@ -92,7 +94,7 @@ interface NextRecord {
  */
 export function lockNext<T>(
   call: Run,
-  { history, record, secret, failedRecord }: NextRecord,
+  { history, record, secret, failedRecord, confirm }: NextRecord,
   work: LockedWork<T>,
 ): Promise<T | undefined> {
   const { latest, owner } = history;
@@ -110,10 +112,16 @@ export function lockNext<T>(
     const [last, before] = (await readEntries(run.cluster, owner, run.signal)).reverse();
     const isAlone =
       last?.number === history.nextNumber && isSameVersion(before?.secret, latest?.secret);
-    hasBegun = isAlone && (await endDeadRun(call, history));
-    if (hasBegun) return work(run, lease);
-    await lease.destroy();
-    return undefined;
+    if (!isAlone || !(await endDeadRun(call, history))) {
+      await lease.destroy();
+      return undefined;
+    }
+    await confirm?.(run).catch(async (error: unknown) => {
+      await lease.destroy();
+      throw error;
+    });
+    hasBegun = true;
+    return work(run, lease);
   });
 }
 

@@ -65,7 +65,9 @@ export class HookRunner {
   }
 
   /** Runs the hooks before or after the operation, one at a time, and says whether there were any. */
-  async run(run: Run, phase: "pre" | "post"): Promise<boolean> {
+  async run(call: Run, phase: "pre" | "post"): Promise<boolean> {
+    // A saved plan binds a hook as it is rendered. Its objects are not among the changes.
+    const run = { ...call, approval: undefined };
     const succeeded: DueHook[] = [];
     for (const hook of this.#hooks.filter(({ event }) => event.startsWith(phase))) {
       const started_at = new Date().toISOString();

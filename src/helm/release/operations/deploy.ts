@@ -7,14 +7,13 @@ import {
   previewAll,
   previewOffline,
   type Run,
-  sendPatch,
   toPlan,
   type Unreported,
   withNewDeadline,
 } from "../../../apply/internal.js";
-import { type Change, KubewrightError } from "../../../core/internal.js";
+import { KubewrightError } from "../../../core/internal.js";
 import { asHelm, STOPS } from "../call.js";
-import { type DeployOptions, type Draft, type Propose } from "../draft/draft.js";
+import { type DeployOptions, type Draft, type NextRevision, type Propose } from "../draft/draft.js";
 import { History, learnStored, plannedOwner, releaseOwner } from "../history/history.js";
 import { onceUnlocked, refusePending } from "../history/lock.js";
 import { encodeRecord } from "../history/record.js";
@@ -29,46 +28,46 @@ import {
 } from "../write/survey.js";
 import type { Failure } from "../write/undo.js";
 import { checkDraft } from "../write/write.js";
+import { declareDeployment } from "./declare.js";
 import { rollback } from "./rollback.js";
 import { uninstall } from "./uninstall.js";
 
 /**
  * Installs or upgrades a release, for Helm and for Cilium. An attempt proposes, renders and checks
  * with no lock, and `write` then takes it. If the history has changed by then, the attempt starts
- * again. `next` is a promise, so that the chart can load while the history is read.
+ * again. `proposing` is a promise, so that the chart can load while the history is read.
  */
 export async function deployRelease(
   call: Run,
   given: DeployOptions,
-  next: Promise<Propose>,
+  proposing: Promise<Propose>,
 ): Promise<Unreported<ReleaseResult>> {
   const { cluster, signal } = call;
   const [first, propose] = await Promise.all([
     releaseOwner(call, given).then((owner) => History.readLasting(cluster, owner, signal)),
-    next,
+    proposing,
   ]);
-  // Patches are sent before the lock is taken, so an attempt that starts again may have sent some.
-  const patched: Change[] = [];
   return onceUnlocked(call, first, async (history) => {
     if (!given.recoverPending) refusePending(history);
-    const { draft, patches = [], options: overrides } = await propose(history);
-    const options = { ...given, ...overrides };
+    const next = await propose(history);
+    const { draft, patches } = next;
+    const options = { ...given, ...next.options };
+    const checkPlan = async (run: Run): Promise<void> =>
+      call.approval?.check(run, (checking) => previewRevision(checking, given, next, false));
+    await checkPlan(call);
     let failure: Failure | undefined;
     const onFailure = (found: Failure): void => void (failure = found);
     try {
       return await asHelm(call, history.owner, options, async (run) => {
-        const write = await checkDraft(run, draft, { ...options, onFailure });
-        for (const patch of patches) {
-          await sendPatch(run, patch);
-          if (patch.change) patched.push(patch.change);
-        }
-        const done = await write();
-        return done && { ...done, changes: [...patched, ...done.changes] };
+        const write = await checkDraft(run, draft, { ...options, onFailure, patches, checkPlan });
+        return write();
       });
     } catch (error) {
       const hasFailed = error instanceof KubewrightError && !STOPS.includes(error.code);
       if (!options.rollbackOnFailure || !failure || !hasFailed) throw error;
-      throw error.amend({ message: `${error.message}\n${await undo(call, options, failure)}` });
+      throw error.amend({
+        message: `${error.message}\n${await undo({ ...call, approval: undefined }, options, failure)}`,
+      });
     }
   });
 }
@@ -109,7 +108,17 @@ export async function planRelease(
   const [[history, isOffline], propose] = await Promise.all([read(), next]);
   learnStored(call, history);
   if (!given.recoverPending) refusePending(history);
-  const { draft, patches = [], options: overrides } = await propose(history, isOffline);
+  return previewRevision(call, given, await propose(history, isOffline), isOffline);
+}
+
+function previewRevision(
+  call: Run,
+  given: DeployOptions,
+  { draft, patches = [], options: overrides }: NextRevision,
+  isOffline: boolean,
+): Promise<Unreported<ReleasePlan>> {
+  const { history } = draft;
+  declareDeployment(call, draft, given);
   const options = { ...given, ...overrides };
   return asHelm(call, history.owner, options, async (run) => {
     const { operation, record, labels } = draft;

@@ -23,6 +23,7 @@ import type { HookRun, UninstallPlan, UninstallResult } from "../results.js";
 import { judgeHeld } from "../write/prune.js";
 import { isOwnNamespace } from "../write/survey.js";
 import { type Failure, undoAdoptions } from "../write/undo.js";
+import { declareUninstall } from "./declare.js";
 
 const RESOURCE_POLICY = "helm.sh/resource-policy";
 
@@ -38,6 +39,11 @@ export async function uninstall(
       const { latest } = history;
       if (undoing && latest?.number !== undoing.revision) throw historyChanged(owner);
       if (!options.recoverPending) refuseRecentPending(history);
+      // The lock is taken only on this very history, which holds the hooks and the objects' names.
+      await run.approval?.check(run, (checking) => {
+        declareUninstall(checking, history, options);
+        return Promise.resolve({ changes: [] });
+      });
       if (latest) return removeRelease(run, history, { ...options, undoing });
       warnOfNoRelease(run, owner, "was");
       return { changes: [], hooks: [] };
@@ -54,6 +60,7 @@ export async function planUninstall(
   const history = await History.read(call.cluster, owner, call.signal);
   learnStored(call, history);
   if (!options.recoverPending) refuseRecentPending(history);
+  declareUninstall(call, history, options);
   if (!history.latest) warnOfNoRelease(call, owner, "would be");
   const due = options.skipHooks ? [] : deleteHooksOf(history, plannedSuffix);
   return asHelm(call, owner, options, async (run) => {

@@ -2,11 +2,13 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import {
   awaitAll,
   cancelDeletions,
+  type FieldPatch,
   isLocked,
   kindKey,
   previewAll,
   repeatsListKey,
   type Run,
+  sendPatch,
   type Target,
   toPlan,
   type Unreported,
@@ -47,6 +49,9 @@ interface DraftOptions extends RevisionOptions, SurveyOptions {
   readonly undoing?: Failure;
   /** Called with what an undo needs, if the revision is recorded and then fails. */
   readonly onFailure?: (failure: Failure) => void;
+  readonly patches?: readonly FieldPatch[] | undefined;
+  /** Called under the lock, and throws if a saved plan is stale. */
+  readonly checkPlan?: (run: Run) => Promise<void>;
 }
 
 /** Brings the release to a checked draft. The result is undefined if another run came first. */
@@ -97,8 +102,10 @@ async function checkRevision(call: Run, draft: Draft, options: DraftOptions): Pr
     announce(call, found);
     const changes = await writeAhead(call, found.ownNamespace);
     const ready = packAhead(history, hooks.length === 0 ? success : undefined);
-    const next = { history, record, secret: withContextMark(secret, options), failedRecord };
+    const marked = withContextMark(secret, options);
+    const next = { history, record, secret: marked, failedRecord, confirm: options.checkPlan };
     const earlier = await lockNext({ ...call, record: noteChange }, next, async (run, lease) => {
+      changes.unshift(...(await sendPatches(run, options)));
       const untrimmed = await trimHistory(run, history, options);
       await cancelDeletions(run, leaving);
       changes.push(...(await writeCrds(run, found)));
@@ -162,8 +169,14 @@ async function checkRepair(call: Run, draft: Draft, options: DraftOptions): Prom
   const { changes: planned, hasChanges } = toPlan(previews);
 
   const repair = async (run: Run): Promise<Change[]> => {
+    await options.checkPlan?.(run);
     announce(run, found);
-    return [...(await writeCrds(run, found)), ...(await writeAndPrune(run, found, { dropped }))];
+    const patched = await sendPatches(run, options);
+    return [
+      ...patched,
+      ...(await writeCrds(run, found)),
+      ...(await writeAndPrune(run, found, { dropped })),
+    ];
   };
   const awaitUnchanged = async (): Promise<Change[]> => {
     announce(call, found);
@@ -174,13 +187,19 @@ async function checkRepair(call: Run, draft: Draft, options: DraftOptions): Prom
     return changes;
   };
   const wasLocked = history.latest && isLocked(history.latest.secret);
-  const needsLock = hasChanges || removals.some(willBeDeleted) || wasLocked;
+  const hasPatches = (options.patches ?? []).length > 0;
+  const needsLock = hasChanges || hasPatches || removals.some(willBeDeleted) || wasLocked;
   return async () => {
     const changes = await (needsLock ? lockLatest(call, history, repair) : awaitUnchanged());
     if (!changes) return undefined;
     await retire(call, history, history.entries.slice(0, -1), options);
     return resultOf(draft, changes, []);
   };
+}
+
+async function sendPatches(run: Run, { patches = [] }: DraftOptions): Promise<Change[]> {
+  for (const patch of patches) await sendPatch(run, patch);
+  return patches.flatMap(({ change }) => change ?? []);
 }
 
 function announce({ cluster }: Run, { ownNamespace, crds, existingCrds, objects }: Survey): void {
