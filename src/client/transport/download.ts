@@ -1,6 +1,7 @@
 // Downloads a file, such as a chart, from a server that is not the cluster's.
 import type { IncomingHttpHeaders } from "node:http";
-import { KubewrightError, messageOf, printable, retry } from "../../core/internal.js";
+import { KubewrightError, messageOf, printable, retry, sleep } from "../../core/internal.js";
+import { parseRetryAfter } from "../api-error.js";
 import { ConnectionError } from "./exchange.js";
 
 export interface Download {
@@ -12,7 +13,16 @@ export interface Download {
   readonly compress?: boolean;
   readonly maxBytes: number;
   readonly certificateAuthority: string | undefined;
+  /** The TLS settings for one address. They are asked for again at each redirect. */
+  readonly tlsFor?: (url: URL) => ServerTls | undefined;
+  /** Makes the request a POST. A form may hold a login, so it follows no redirect to another origin. */
+  readonly form?: URLSearchParams;
   readonly signal: AbortSignal;
+}
+
+export interface ServerTls {
+  readonly clientCertificate?: { readonly cert: string; readonly key: string } | undefined;
+  readonly insecureSkipTlsVerify?: boolean | undefined;
 }
 
 export interface Reply {
@@ -25,32 +35,58 @@ export interface Reply {
 }
 
 const MAX_REDIRECTS = 10;
-const RETRIES = { attempts: 3, firstDelayMs: 250 };
+const ATTEMPTS = 3;
+/** A server that says when to come back is busy and not broken, so it gets more of them. */
+const ATTEMPTS_IF_INVITED = 6;
+const FIRST_DELAY_MS = 250;
+const LONGEST_RETRY_AFTER_MS = 60_000;
 const REDIRECTS = [301, 302, 303, 307, 308];
 const TRANSIENT_STATUSES = [408, 429, 500, 502, 503, 504];
+/** The alerts of a server that wants a client certificate, or another one. */
+const REFUSED_CERTIFICATE = /alert (certificate|bad certificate|unknown ca|handshake failure)/;
 
 /** The server gave no answer, or is overloaded or failing. The chart may well exist. */
 export class ServerDownError extends KubewrightError {
-  constructor(url: URL, reason: string) {
+  readonly retryAfterMs: number | undefined;
+
+  constructor(url: URL, reason: string, retryAfterMs?: number) {
     super("CHART_DOWNLOAD_FAILED", downloadFailed(url, reason).message);
+    this.retryAfterMs = retryAfterMs;
   }
 }
 
-/** A GET that follows redirects and retries transient failures. */
+/** A request that follows redirects and retries transient failures. */
 export async function download(request: Download): Promise<Reply> {
   let { url } = request;
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
     const authorization = await request.authorize(url);
     const reply = await retry(() => getOnce(request, url, authorization), {
-      ...RETRIES,
+      firstDelayMs: FIRST_DELAY_MS,
       signal: request.signal,
-      shouldRetry: (error) => error instanceof ServerDownError,
+      shouldRetry: (error, next) => awaitTurn(error, next, request.signal),
     });
     const { location } = reply.headers;
     if (!REDIRECTS.includes(reply.status) || location === undefined) return reply;
     url = linkFrom(url, location);
+    if (request.form && url.origin !== request.url.origin) {
+      throw downloadFailed(request.url, "it redirects a login to another host. Tell its owner");
+    }
   }
   throw downloadFailed(request.url, `it redirects over ${MAX_REDIRECTS} times. Check the address`);
+}
+
+/** Whether to try again. It first waits out as much of a `Retry-After` as `delayMs` does not. */
+async function awaitTurn(
+  error: Error,
+  { attempt, delayMs }: { attempt: number; delayMs: number },
+  signal: AbortSignal,
+): Promise<boolean> {
+  if (!(error instanceof ServerDownError)) return false;
+  const { retryAfterMs } = error;
+  if (retryAfterMs === undefined) return attempt < ATTEMPTS;
+  if (attempt >= ATTEMPTS_IF_INVITED || retryAfterMs > LONGEST_RETRY_AFTER_MS) return false;
+  await sleep(Math.max(0, retryAfterMs - delayMs), signal);
+  return true;
 }
 
 /** Resolves a link or redirect that a server gave. Refuses one that leads from HTTPS to HTTP. */
@@ -67,14 +103,19 @@ export function bodyOf(reply: Reply): Buffer {
   throw statusError(reply);
 }
 
-function statusError({ url, status }: Reply): KubewrightError {
-  const advice =
-    status === 401 || status === 403
-      ? `Check the chart's address, and its credentials for ${url.host}`
-      : "Check the address, or try again later";
+function statusError({ url, status, headers }: Reply): KubewrightError {
+  const retryAfterMs = parseRetryAfter(headers["retry-after"]);
+  const when = retryAfterMs === undefined ? "later" : `in ${Math.ceil(retryAfterMs / 1000)} s`;
+  const advice = isDenied(status)
+    ? `Check the address, and the credentials for ${url.host}`
+    : `Check the address, or try again ${when}`;
   const reason = `the server answered HTTP ${status}. ${advice}`;
   const isDown = status >= 500 || TRANSIENT_STATUSES.includes(status);
-  return isDown ? new ServerDownError(url, reason) : downloadFailed(url, reason);
+  return isDown ? new ServerDownError(url, reason, retryAfterMs) : downloadFailed(url, reason);
+}
+
+export function isDenied(status: number): boolean {
+  return status === 401 || status === 403;
 }
 
 /** Without the login and the query, which may be a signed token. */
@@ -105,6 +146,10 @@ function asDownloadError(error: unknown, url: URL): KubewrightError {
     return failure.amend({ code: "CHART_DOWNLOAD_FAILED" });
   if (!(failure instanceof ConnectionError)) return failure;
   const reason = printable(messageOf(failure.cause).trim()) || "no connection";
+  if (REFUSED_CERTIFICATE.test(reason)) {
+    const advice = "Give a clientCertificate that it accepts";
+    return downloadFailed(url, `the server refused the TLS handshake (${reason}). ${advice}`);
+  }
   return failure.code === "TLS_FAILED"
     ? downloadFailed(
         url,

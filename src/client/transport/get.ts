@@ -12,12 +12,13 @@ import { Http1Channel } from "./http1-channel.js";
 
 const SILENCE_MS = 30_000;
 
-/** One GET, with no retry or redirect. */
+/** One request, with no retry or redirect. */
 export function get(request: Download, url: URL, authorization?: string): Promise<Reply> {
   const headers = {
     accept: request.accept ?? "*/*",
     "user-agent": "kubewright",
     ...(request.compress && { "accept-encoding": "gzip" }),
+    ...(request.form && { "content-type": "application/x-www-form-urlencoded" }),
     ...(authorization !== undefined && { authorization }),
   };
   // The end of this scope closes the connection, even if the body is unread.
@@ -29,12 +30,13 @@ export function get(request: Download, url: URL, authorization?: string): Promis
   });
 }
 
-/** Sends a GET on a connection of its own, through the proxy that the environment names. */
+/** Sends a request on a connection of its own, through the proxy that the environment names. */
 async function send(
   url: URL,
   headers: Readonly<Record<string, string>>,
-  { certificateAuthority: ca, signal }: Download,
+  { certificateAuthority: ca, tlsFor, form, signal }: Download,
 ): Promise<Exchange> {
+  const { clientCertificate, insecureSkipTlsVerify = false } = tlsFor?.(url) ?? {};
   const proxy = chooseProxy(url, undefined, process.env);
   // Many proxies tunnel only to port 443, so they are asked to forward plain HTTP instead.
   const forwarder =
@@ -42,16 +44,17 @@ async function send(
   const connection = {
     proxy: forwarder ? undefined : proxy,
     certificateAuthority: ca && [...rootCertificates, ca].join("\n"),
-    insecureSkipTlsVerify: false,
+    insecureSkipTlsVerify,
   };
   const socket = await dial(
-    { server: forwarder ?? url, connection, connectTimeoutMs: SILENCE_MS, http1Only: true },
+    { server: forwarder ?? url, connection, clientCertificate, connectTimeoutMs: SILENCE_MS, http1Only: true },
     signal,
   );
   onAbort(signal, () => socket.destroy());
   signal.throwIfAborted();
   const request = {
-    method: "GET",
+    method: form ? "POST" : "GET",
+    body: form && Buffer.from(form.toString()),
     path: (forwarder ? url.origin : "") + url.pathname + url.search,
     headers: { ...headers, connection: "close", ...(forwarder && loginHeader(forwarder)) },
   };

@@ -1,4 +1,5 @@
 import { KubewrightError, printable } from "../../core/internal.js";
+import { parseConstraint, parseVersion, satisfies } from "../semver.js";
 
 /** Someone who looks after a chart. */
 export interface ChartMaintainer {
@@ -16,7 +17,7 @@ export interface ChartDependency {
   readonly name: string;
   /** The range of versions that will do. */
   readonly version?: string;
-  /** Where `helm dependency build` finds the subchart. */
+  /** Where the subchart is fetched from, if `charts/` lacks it. */
   readonly repository: string;
   /** Paths of values, separated by commas. The first that holds a boolean turns it on or off. */
   readonly condition?: string;
@@ -101,6 +102,20 @@ export interface Chart {
    * @internal
    */
   readonly folder?: string;
+}
+
+/**
+ * Whether a chart has the dependency's name, and a version in its range.
+ * @internal
+ */
+export function meets(
+  { metadata }: Pick<Chart, "metadata">,
+  dependency: Pick<ChartDependency, "name" | "version">,
+): boolean {
+  if (metadata.name !== dependency.name) return false;
+  const version = parseVersion(metadata.version);
+  const range = parseConstraint(dependency.version ?? "");
+  return version !== undefined && range !== undefined && satisfies(version, range);
 }
 
 /**

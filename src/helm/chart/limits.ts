@@ -6,11 +6,13 @@ export const MAX_CHART_BYTES = 100 * MIB;
 const MAX_FILE_BYTES = 32 * MIB;
 const MAX_FILES = 20_000;
 const MAX_SUBCHART_DEPTH = 20;
+const MAX_FETCHED = 1000;
 
-/** The bytes and files that a chart may still use. Nested archives share them. */
+/** The bytes and files that a chart may still use. Its subcharts share them. */
 export class ChartLimits {
   #bytes = MAX_CHART_BYTES;
   #files = MAX_FILES;
+  #fetched = MAX_FETCHED;
 
   constructor(private readonly chart: string) {}
 
@@ -29,6 +31,11 @@ export class ChartLimits {
     if (size > MAX_FILE_BYTES) {
       throw this.refusal(`has a file, ${printable(name)}, of over ${MAX_FILE_BYTES / MIB} MiB`);
     }
+  }
+
+  /** Counts a dependency that is read from outside the chart. */
+  admitDependency(): void {
+    if (--this.#fetched < 0) throw this.refusal(`needs over ${MAX_FETCHED} dependencies`);
   }
 
   checkDepth(depth: number): void {

@@ -11,6 +11,7 @@ import {
   shape,
   string,
   type Table,
+  without,
   wrongType,
 } from "../../core/internal.js";
 import type { Chart } from "./chart.js";
@@ -19,19 +20,31 @@ import type { Chart } from "./chart.js";
 export type ChartCredentials =
   { readonly username: string; readonly password: string } | { readonly token: string };
 
+/** A client's certificate and its private key, for a server that asks for one. */
+export interface ChartClientCertificate {
+  /** PEM text, with any intermediate certificates after it. */
+  readonly cert: string;
+  /** PEM text, not encrypted. */
+  readonly key: string;
+}
+
+/** Gives the login for one host, or `undefined` to use the one that Helm or Docker saved. */
+export type ChartCredentialsProvider = (request: {
+  /** With the port, if the address has one. */
+  readonly host: string;
+  readonly signal: AbortSignal;
+}) => Promise<ChartCredentials | undefined> | ChartCredentials | undefined;
+
 /** How to reach the server that holds a chart. */
 export interface ChartDownloadOptions {
   /**
    * A login is sent only to the scheme, host and port that the chart's address names, and to the
    * token service that a registry names. A function is asked once, and only about that host.
+   * The default is the login that Helm or Docker saved for it.
    */
-  readonly credentials?:
-    | ChartCredentials
-    | ((request: {
-        /** With the port, if the address has one. */
-        readonly host: string;
-        readonly signal: AbortSignal;
-      }) => Promise<ChartCredentials | undefined> | ChartCredentials | undefined);
+  readonly credentials?: ChartCredentials | ChartCredentialsProvider;
+  /** Shown only to servers that may get the login. */
+  readonly clientCertificate?: ChartClientCertificate;
   /** PEM text of the authorities to trust, besides Node's own. */
   readonly certificateAuthority?: string;
   /** Speak to an `oci://` registry without TLS. */
@@ -47,7 +60,10 @@ export interface ChartDownloadOptions {
 
 /** A chart in an HTTP repository or an OCI registry. */
 export interface RepositoryChart extends ChartDownloadOptions {
-  /** Such as `https://helm.cilium.io` or `oci://registry.example.com/charts`. */
+  /**
+   * Such as `https://helm.cilium.io` or `oci://registry.example.com/charts`, or the name that
+   * `helm repo add` gave it.
+   */
   readonly repository: string;
   /** The chart's name. */
   readonly name: string;
@@ -61,8 +77,19 @@ export interface UrlChart extends ChartDownloadOptions {
   readonly url: string;
 }
 
-/** The path of a folder or an archive, a URL, a chart in a repository, or a loaded chart. */
-export type ChartSource = string | RepositoryChart | UrlChart | Chart;
+/** A chart on disk, with how to reach the servers that hold its missing dependencies. */
+export interface LocalChart extends Omit<ChartDownloadOptions, "credentials" | "digest"> {
+  /** A folder or an archive. */
+  readonly path: string;
+  /** Asked about the host of each dependency. One fixed login would go to them all. */
+  readonly credentials?: ChartCredentialsProvider;
+}
+
+/**
+ * The path of a folder or an archive, a URL, `repo/chart` as Helm knows it, a chart in a
+ * repository, or a loaded chart.
+ */
+export type ChartSource = string | RepositoryChart | UrlChart | LocalChart | Chart;
 
 /**
  * What an HTTP header can carry.
@@ -95,15 +122,18 @@ const login = shape<{ readonly username: string; readonly password: string }>({
 export const chartCredentials: Parser<ChartCredentials> = (value, name) =>
   isRecord(value) && value.token !== undefined ? token(value, name) : login(value, name);
 
-type CredentialsOption = NonNullable<ChartDownloadOptions["credentials"]>;
+const pem = textWhere(
+  (text) => text.includes("-----BEGIN"),
+  "PEM text. If it is a path, read the file",
+);
 
 const DOWNLOAD_OPTIONS: Table<ChartDownloadOptions> = {
   credentials: (value, name) =>
-    typeof value === "function" ? (value as CredentialsOption) : chartCredentials(value, name),
-  certificateAuthority: textWhere(
-    (text) => text.includes("-----BEGIN"),
-    "PEM text. If it is a path, read the file",
-  ),
+    typeof value === "function"
+      ? (value as ChartCredentialsProvider)
+      : chartCredentials(value, name),
+  clientCertificate: shape<ChartClientCertificate>({ cert: required(pem), key: required(pem) }),
+  certificateAuthority: pem,
   plainHttp: boolean,
   digest: matching(/^sha256:[\da-f]{64}$/, '"sha256:" and 64 lower-case hex digits'),
   cacheDir: (value, name) => {
@@ -117,7 +147,7 @@ const DOWNLOAD_HINTS = {
   ...hintFor(["username", "password"], "Give a login as credentials: { username, password }."),
   ...hintFor(["ca", "caFile"], didYouMean("certificateAuthority")),
   token: "Give a token as credentials: { token }.",
-  path: "Give a path as the chart itself, in a string.",
+  ...hintFor(["cert", "key", "certFile", "keyFile"], "Give clientCertificate: { cert, key }."),
 };
 
 /**
@@ -126,6 +156,14 @@ const DOWNLOAD_HINTS = {
  */
 export function isAddress(text: string): boolean {
   return /^(https?|oci):\/\/[^/]/i.test(text) && URL.canParse(text);
+}
+
+/**
+ * The name in `@name`, `alias:name` or `name`, which stand for a repository that Helm saved.
+ * @internal
+ */
+export function repositoryName(text: string): string | undefined {
+  return /^(?:@|alias:)?([^/:@]+)$/.exec(text)?.[1];
 }
 
 const address = textWhere(isAddress, "a URL that starts with https://, http:// or oci://");
@@ -146,11 +184,28 @@ const urlChart = shape<UrlChart>(
 const repositoryChart = shape<RepositoryChart>(
   {
     ...DOWNLOAD_OPTIONS,
-    repository: required(address),
+    repository: required(
+      textWhere(
+        (text) => isAddress(text) || repositoryName(text) !== undefined,
+        "a URL that starts with https://, http:// or oci://, or a name from helm repo add",
+      ),
+    ),
     name: required(nonEmptyString),
     version: textWhere((text) => text !== "", "a version or a range"),
   },
   { hints: { ...DOWNLOAD_HINTS, chart: didYouMean("name"), tag: didYouMean("version") } },
+);
+
+const localChart = shape<LocalChart>(
+  {
+    ...without(DOWNLOAD_OPTIONS, "digest"),
+    path: required(nonEmptyString),
+    credentials: (value, name) => {
+      if (typeof value === "function") return value as ChartCredentialsProvider;
+      throw wrongType(name, value, "a function of the host, so that no other host gets the login");
+    },
+  },
+  { hints: DOWNLOAD_HINTS },
 );
 
 /** @internal */
@@ -163,6 +218,7 @@ export const chartSource: Parser<ChartSource> = (value, name) => {
     throw wrongType(name, value, forms);
   }
   if (isLoaded(value)) return value;
+  if (value.path !== undefined) return localChart(value, name);
   return value.url === undefined ? repositoryChart(value, name) : urlChart(value, name);
 };
 

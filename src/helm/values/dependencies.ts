@@ -3,9 +3,9 @@ import {
   type Chart,
   type ChartDependency,
   type ChartMetadata,
+  meets,
   missingDependencies,
 } from "../chart/chart.js";
-import { parseConstraint, parseVersion, satisfies } from "../semver.js";
 import { encodeText } from "../template/bytes.js";
 import { isDict } from "../template/value.js";
 import { coalesce, type Defaults, fill } from "./coalesce.js";
@@ -103,15 +103,6 @@ function withEnabled(
       )
       .map((subchart) => withEnabled(subchart, values, `${prefix}${subchart.name}.`, admit)),
   };
-}
-
-function meets({ metadata }: ChartInstance, dependency: ChartDependency): boolean {
-  if (metadata.name !== dependency.name) return false;
-  const [version, range] = [
-    parseVersion(metadata.version),
-    parseConstraint(dependency.version ?? ""),
-  ];
-  return version !== undefined && range !== undefined && satisfies(version, range);
 }
 
 function renamed(instance: ChartInstance, name: string): ChartInstance {

@@ -4,12 +4,14 @@ import {
   type ChartDownloadOptions,
   isAddress,
   type RepositoryChart,
+  repositoryName,
   type UrlChart,
 } from "../source.js";
+import { repositoryAt, repositoryCalled } from "../saved/repositories.js";
 import { ChartCache, checkDigest, isDigest } from "./cache.js";
 import { findInRegistry } from "./registry.js";
 import { archiveAt, findInRepository, type Offer } from "./repository.js";
-import { ChartServer } from "./server.js";
+import { ChartServer, type Session } from "./server.js";
 import { isPinned } from "./versions.js";
 
 /**
@@ -19,10 +21,10 @@ import { isPinned } from "./versions.js";
  */
 export async function withArchive<T>(
   source: RepositoryChart | UrlChart,
-  { signal, onWarning }: { signal: AbortSignal; onWarning?: (message: string) => void },
+  session: Session,
   open: (archive: Buffer, where: string) => Promise<T>,
 ): Promise<T> {
-  const location = locate(source, signal);
+  const location = await locate(source, session);
   const { where, identity, wanted } = location;
   const cache = source.cacheDir === false ? undefined : new ChartCache(source.cacheDir);
   const pinsFor = (version: string | undefined): string[] =>
@@ -38,7 +40,7 @@ export async function withArchive<T>(
     offer = await location.find();
   } catch (error) {
     if (!kept || !(error instanceof ServerDownError)) throw error;
-    onWarning?.(`The cached copy of ${where} is used, since its server is down. ${error.message}`);
+    session.onWarning?.(`The cached copy of ${where} is used, since its server is down. ${error.message}`);
     return open(kept, where);
   }
   const cached = kept && offer.digest === known ? kept : await cache?.archive(offer.digest);
@@ -56,7 +58,7 @@ export async function withArchive<T>(
 interface Location {
   /** For messages. */
   readonly where: string;
-  /** With a version, it tells this chart from every other. It may hold a secret. */
+  /** With a version, it tells this chart from every other. It holds no login, and only its hash is stored. */
   readonly identity: string;
   /** A version, a range or a manifest's digest. */
   readonly wanted?: string | undefined;
@@ -65,15 +67,18 @@ interface Location {
 
 const OCI_PATH = /^\/([a-z\d][a-z\d._-]*(?:\/[a-z\d][a-z\d._-]*)*)(?::([\w.+-]+))?(?:@(.*))?$/;
 
-export function locate(source: RepositoryChart | UrlChart, signal: AbortSignal): Location {
+async function locate(source: RepositoryChart | UrlChart, session: Session): Promise<Location> {
+  const address = "url" in source ? source.url : source.repository;
+  const savedName = repositoryName(address);
+  const named = savedName === undefined ? undefined : await repositoryCalled(savedName);
+  const url = new URL(named?.url ?? address);
+  const connect = async (): Promise<ChartServer> =>
+    ChartServer.open(url, source, session, named ?? (await repositoryAt(url, session.onWarning)));
   if ("url" in source) {
-    const url = new URL(source.url);
-    if (url.protocol === "oci:") return inRegistry(url, undefined, source, signal);
-    const find = (): Promise<Offer> =>
-      Promise.resolve(archiveAt(new ChartServer(url, source, signal), url));
-    return { where: describeUrl(url), identity: url.href, find };
+    if (url.protocol === "oci:") return inRegistry(url, undefined, source, session);
+    const find = async (): Promise<Offer> => archiveAt(await connect(), url);
+    return { where: describeUrl(url), identity: `${url.origin}${url.pathname}`, find };
   }
-  const url = new URL(source.repository);
   const { name, version: wanted } = source;
   url.pathname = url.pathname.replace(/\/+$/, "");
   if (url.protocol === "oci:") {
@@ -83,7 +88,7 @@ export function locate(source: RepositoryChart | UrlChart, signal: AbortSignal):
       );
     }
     url.pathname += `/${name}`;
-    return inRegistry(url, wanted, source, signal);
+    return inRegistry(url, wanted, source, session);
   }
   const followOci = (address: string, version: string): Promise<Offer> => {
     if (!isAddress(address))
@@ -91,14 +96,14 @@ export function locate(source: RepositoryChart | UrlChart, signal: AbortSignal):
     const target = new URL(address);
     // The login is for the repository, and not for a registry elsewhere that its index points to.
     const isSameOrigin = originOfRegistry(target, source) === url.origin;
-    const options = isSameOrigin ? source : { ...source, credentials: undefined };
-    return inRegistry(target, version, options, signal).find();
+    const options = isSameOrigin ? source : { ...source, credentials: undefined, clientCertificate: undefined };
+    return inRegistry(target, version, options, session).find();
   };
   return {
     where: `${describeUrl(url).replace(/\/$/, "")}/${printable(name)}`,
     identity: `${url.origin}${url.pathname}${url.search} ${name}`,
     wanted,
-    find: () => findInRepository(new ChartServer(url, source, signal), name, wanted, followOci),
+    find: async () => findInRepository(await connect(), name, wanted, followOci),
   };
 }
 
@@ -106,7 +111,7 @@ function inRegistry(
   url: URL,
   wanted: string | undefined,
   options: ChartDownloadOptions,
-  signal: AbortSignal,
+  session: Session,
 ): Location {
   const [, path, tag, pinned] = OCI_PATH.exec(url.pathname) ?? [];
   const isByDigest = wanted?.startsWith("sha256:");
@@ -130,8 +135,8 @@ function inRegistry(
     where: `oci://${url.host}/${path}`,
     identity: `oci ${baseUrl.origin}/${path}`,
     wanted: manifestDigest ?? version,
-    find: () =>
-      findInRegistry(new ChartServer(baseUrl, options, signal), { path, version, manifestDigest }),
+    find: async () =>
+      findInRegistry(await ChartServer.open(baseUrl, options, session), { path, version, manifestDigest }),
   };
 }
 

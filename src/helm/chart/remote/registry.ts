@@ -1,15 +1,10 @@
-import {
-  bodyOf,
-  describeUrl,
-  downloadFailed,
-  linkFrom,
-  type Reply,
-} from "../../../client/internal.js";
+import { posix } from "node:path";
+import { bodyOf, downloadFailed, isDenied, linkFrom, type Reply } from "../../../client/internal.js";
 import { isRecord, KubewrightError } from "../../../core/internal.js";
-import { fieldAt, listAt, MIB } from "../../../manifest/internal.js";
+import { fieldAt, listAt } from "../../../manifest/internal.js";
 import { MAX_CHART_BYTES } from "../limits.js";
-import { isToken } from "../source.js";
 import { checkDigest, isDigest } from "./cache.js";
+import { answerChallenge, jsonOf, MAX_DOCUMENT_BYTES } from "./challenge.js";
 import type { Offer } from "./repository.js";
 import type { ChartServer, Request } from "./server.js";
 import { chooseVersion, isPinned, shortlist, type Versioned } from "./versions.js";
@@ -24,12 +19,19 @@ interface RegistryReference {
   readonly manifestDigest: string | undefined;
 }
 
-const MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json";
+const MANIFEST_TYPES = [
+  "application/vnd.oci.image.manifest.v1+json",
+  "application/vnd.oci.image.index.v1+json",
+  "application/vnd.docker.distribution.manifest.v2+json",
+  "application/vnd.docker.distribution.manifest.list.v2+json",
+].join(", ");
+const CHART_TYPE = "application/vnd.cncf.helm.config.v1+json";
+const TITLE = ["annotations", "org.opencontainers.image.title"];
 const CHART_LAYER_TYPES: unknown[] = [
   "application/vnd.cncf.helm.chart.content.v1.tar+gzip",
   "application/tar+gzip",
 ];
-const MAX_DOCUMENT_BYTES = 4 * MIB;
+const MAX_INDEXED_MANIFESTS = 64;
 const MAX_TAG_PAGES = 100;
 const STRICT_VERSION = /^(0|[1-9]\d*)(\.(0|[1-9]\d*)){2}([-+]|$)/;
 const TAG = /^\w[\w.+-]{0,127}$/;
@@ -55,7 +57,7 @@ export async function findInRegistry(
   };
   // A tag cannot hold a plus.
   const manifestOf = (reference: string): Promise<Reply> =>
-    registry.get(`manifests/${reference.replaceAll("+", "_")}`, { accept: MANIFEST_TYPE });
+    registry.get(`manifests/${reference.replaceAll("+", "_")}`, { accept: MANIFEST_TYPES });
 
   const pinned = isPinned(chart.version) && TAG.test(chart.version) ? chart.version : undefined;
   let reference = chart.manifestDigest ?? pinned ?? (await fromTags());
@@ -69,21 +71,59 @@ export async function findInRegistry(
   }
   checkDigest(bodyOf(reply), chart.manifestDigest, where);
 
-  const digest = listAt(jsonOf(reply), "layers")
-    .filter(isRecord)
-    .find(({ mediaType }) => CHART_LAYER_TYPES.includes(mediaType))?.digest;
-  if (!isDigest(digest)) {
-    throw new KubewrightError(
-      "INVALID_CHART",
-      `${where} is not a Helm chart: it may be a container image. Check the address.`,
-    );
-  }
+  let budget = MAX_INDEXED_MANIFESTS;
+  const layers = await chartLayersUnder(jsonOf(reply), async (digest) => {
+    if (--budget < 0) {
+      const excess = `lists over ${MAX_INDEXED_MANIFESTS} manifests, which is the limit`;
+      throw new KubewrightError("LIMIT_EXCEEDED", `${where} ${excess}. Name one by its digest.`);
+    }
+    const member = await manifestOf(digest);
+    checkDigest(bodyOf(member), digest, where);
+    return jsonOf(member);
+  });
+  const digest = chooseLayer(layers, posix.basename(chart.path), where);
   return {
     digest,
     version: chart.manifestDigest ? undefined : reference,
     download: async () =>
       bodyOf(await registry.get(`blobs/${digest}`, { maxBytes: MAX_CHART_BYTES })),
   };
+}
+
+interface ChartLayer {
+  readonly digest: string;
+  /** The chart's name, as `helm push` records it. */
+  readonly title: unknown;
+}
+
+/** The chart in a manifest, or those under an image index, which may list container images too. */
+async function chartLayersUnder(
+  manifest: unknown,
+  read: (digest: string) => Promise<unknown>,
+): Promise<ChartLayer[]> {
+  const own = listAt(manifest, "layers")
+    .filter(isRecord)
+    .find(({ mediaType }) => CHART_LAYER_TYPES.includes(mediaType))?.digest;
+  if (isDigest(own)) return [{ digest: own, title: fieldAt(manifest, TITLE) }];
+  const members = listAt(manifest, "manifests").filter(isRecord);
+  const declared = members.filter(({ artifactType }) => artifactType === CHART_TYPE);
+  const layers: ChartLayer[] = [];
+  for (const { digest } of declared.length > 0 ? declared : members) {
+    if (isDigest(digest)) layers.push(...(await chartLayersUnder(await read(digest), read)));
+  }
+  return layers;
+}
+
+/** Of several charts, Helm takes whichever arrives last. Here only the name may decide. */
+function chooseLayer(layers: readonly ChartLayer[], name: string, where: string): string {
+  const named = layers.filter(({ title }) => title === name);
+  const [only, ...others] = new Set((named.length > 0 ? named : layers).map(({ digest }) => digest));
+  if (only !== undefined && others.length === 0) return only;
+  const problem =
+    only === undefined
+      ? "is not a Helm chart: it may be a container image. Check the address."
+      : "is an index of several charts. Name one by its manifest's digest, as in web@sha256:...";
+  throw new KubewrightError("INVALID_CHART", `${where} ${problem}`);
 }
 
 /** One repository of a registry, which says how to log in when it first refuses a request. */
@@ -107,8 +147,11 @@ class Registry {
     };
     const reply = await server.get(request);
     if (reply.status !== 401 || reply.url.origin !== origin) return reply;
-    this.#authorization = await this.answer(reply);
-    return this.#authorization === undefined ? reply : server.get(request);
+    const { authorization, whyAnonymous } = await answerChallenge(server, reply, this.path);
+    this.#authorization = authorization;
+    const second = authorization === undefined ? reply : await server.get(request);
+    if (whyAnonymous && isDenied(second.status)) throw whyAnonymous;
+    return second;
   }
 
   async *tagPages(): AsyncGenerator<string[]> {
@@ -124,40 +167,5 @@ class Registry {
       const next = /<([^<>]+)>; *rel="?next/.exec(String(reply.headers.link))?.[1];
       link = next && linkFrom(reply.url, next).href;
     }
-  }
-
-  /** Answers the challenge of a 401 with an Authorization header. */
-  private async answer({ url, headers }: Reply): Promise<string | undefined> {
-    const login = await this.server.loginFor(url);
-    const challenge = headers["www-authenticate"] ?? "";
-    if (!/^bearer /i.test(challenge) || login?.startsWith("Bearer ")) return login;
-
-    const parameter = (name: string): string | undefined => {
-      const match = new RegExp(String.raw`\b${name}=(?:"([^"]*)"|([^\s,]*))`, "i").exec(challenge);
-      return match?.[1] ?? match?.[2];
-    };
-    const realm = linkFrom(url, parameter("realm") ?? "");
-    const service = parameter("service");
-    if (service !== undefined) realm.searchParams.set("service", service);
-    realm.searchParams.set("scope", parameter("scope") ?? `repository:${this.path}:pull`);
-    const grant = jsonOf(
-      await this.server.get({
-        url: realm,
-        maxBytes: MAX_DOCUMENT_BYTES,
-        authorize: ({ origin }) => Promise.resolve(origin === realm.origin ? login : undefined),
-      }),
-    );
-    const token = [fieldAt(grant, ["token"]), fieldAt(grant, ["access_token"])].find(isToken);
-    if (token !== undefined) return `Bearer ${token}`;
-    throw downloadFailed(url, `${describeUrl(realm)} gave no token. Check the credentials`);
-  }
-}
-
-function jsonOf(reply: Reply): unknown {
-  const body = bodyOf(reply);
-  try {
-    return JSON.parse(body.toString());
-  } catch {
-    throw downloadFailed(reply.url, "the answer is not JSON. Check that this is an OCI registry");
   }
 }

@@ -14,6 +14,8 @@ export interface Offer {
 }
 
 const MAX_INDEX_BYTES = 256 * MIB;
+/** As Helm asks. Some servers describe a file in JSON to a client that accepts anything. */
+const ARCHIVE_TYPES = "application/gzip,application/octet-stream";
 
 /** Finds a chart in the HTTP repository at the server's address. */
 export async function findInRepository(
@@ -25,7 +27,7 @@ export async function findInRepository(
   const repository = `The repository ${describeUrl(server.baseUrl)}`;
   const url = new URL(server.baseUrl);
   url.pathname = `${url.pathname.replace(/\/$/, "")}/index.yaml`;
-  const reply = await server.get({ url, compress: true, maxBytes: MAX_INDEX_BYTES });
+  const reply = await server.getShared({ url, compress: true, maxBytes: MAX_INDEX_BYTES });
   if (reply.status === 404) {
     throw new KubewrightError("CHART_NOT_FOUND", `${repository} has no index.yaml. Check its URL.`);
   }
@@ -58,7 +60,7 @@ export async function findInRepository(
 export function archiveAt(server: ChartServer, url: URL): Offer {
   return {
     async download() {
-      const reply = await server.get({ url, maxBytes: MAX_CHART_BYTES });
+      const reply = await server.get({ url, accept: ARCHIVE_TYPES, maxBytes: MAX_CHART_BYTES });
       if (reply.status !== 404) return bodyOf(reply);
       const message = `There is no chart at ${describeUrl(url)}. Check the address.`;
       throw new KubewrightError("CHART_NOT_FOUND", message);

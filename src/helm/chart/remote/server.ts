@@ -1,5 +1,12 @@
 import { unescape } from "node:querystring";
-import { download, type Download, downloadFailed, type Reply } from "../../../client/internal.js";
+import { createSecureContext } from "node:tls";
+import {
+  download,
+  type Download,
+  downloadFailed,
+  type Reply,
+  type ServerTls,
+} from "../../../client/internal.js";
 import {
   abortError,
   KubewrightError,
@@ -7,31 +14,76 @@ import {
   printable,
   untilAborted,
 } from "../../../core/internal.js";
+import { type SavedRepository, withSavedCertificates } from "../saved/repositories.js";
 import { chartCredentials, type ChartCredentials, type ChartDownloadOptions } from "../source.js";
 
-export type Request = Pick<Download, "url" | "accept" | "compress" | "maxBytes"> &
-  Partial<Pick<Download, "authorize">>;
+/** What the downloads of one chart and its dependencies share. */
+export interface Session {
+  readonly signal: AbortSignal;
+  readonly onWarning: ((message: string) => void) | undefined;
+  readonly replies: Map<string, Promise<Reply>>;
+}
+
+export interface Request
+  extends
+    Pick<Download, "url" | "accept" | "compress" | "form" | "maxBytes">,
+    Partial<Pick<Download, "authorize">> {
+  /** An origin besides the server's own that may see the client certificate. */
+  readonly alsoTrusted?: string | undefined;
+}
 
 /** The requests for one chart. It decides which of them carry the user's credentials. */
 export class ChartServer {
-  #login: Promise<string | undefined> | undefined;
+  /** The address that the user gave. */
+  readonly baseUrl: URL;
+  readonly #options: ChartDownloadOptions;
+  readonly #session: Session;
+  readonly #saved: SavedRepository | undefined;
+  #credentials: Promise<ChartCredentials | undefined> | undefined;
 
-  /** `baseUrl` is the address that the user gave. */
-  constructor(
-    readonly baseUrl: URL,
-    private readonly options: ChartDownloadOptions,
-    private readonly signal: AbortSignal,
-  ) {}
+  /** What Helm saved for the repository fills in what the options leave out. */
+  static async open(
+    baseUrl: URL,
+    given: ChartDownloadOptions,
+    session: Session,
+    saved?: SavedRepository,
+  ): Promise<ChartServer> {
+    const options = saved ? await withSavedCertificates(given, saved) : given;
+    checkClientCertificate(options, baseUrl);
+    return new ChartServer(baseUrl, options, session, saved);
+  }
 
-  async get(request: Request): Promise<Reply> {
+  private constructor(
+    baseUrl: URL,
+    options: ChartDownloadOptions,
+    session: Session,
+    saved: SavedRepository | undefined,
+  ) {
+    this.baseUrl = baseUrl;
+    this.#options = options;
+    this.#session = session;
+    this.#saved = saved;
+  }
+
+  get signal(): AbortSignal {
+    return this.#session.signal;
+  }
+
+  async get({ alsoTrusted, ...request }: Request): Promise<Reply> {
+    const linked = this.#saved?.passCredentialsAll ? request.url.origin : undefined;
     const reply = await download({
-      authorize: (url) => this.loginFor(url),
+      authorize: async (url) => {
+        const login = await this.#loginFor(url, request.url);
+        return login && toHeader(login);
+      },
       ...request,
-      certificateAuthority: this.options.certificateAuthority,
+      certificateAuthority: this.#options.certificateAuthority,
+      tlsFor: (url) => this.#tlsFor(url, alsoTrusted ?? linked),
       signal: this.signal,
     });
     const { url, status } = reply;
-    if (!request.authorize && status === 401 && url.origin !== this.baseUrl.origin) {
+    if (!request.authorize && status === 401 && !(await this.#loginFor(url, request.url))) {
+      if (url.origin === this.baseUrl.origin) return reply;
       throw downloadFailed(
         url,
         `the server answered HTTP 401, and a login is sent only to ${this.baseUrl.origin}. ` +
@@ -41,18 +93,41 @@ export class ChartServer {
     return reply;
   }
 
-  /** The Authorization header that the user's credentials give. No other origin gets one. */
-  async loginFor(url: URL): Promise<string | undefined> {
-    if (url.origin !== this.baseUrl.origin) return undefined;
-    return (this.#login ??= this.findCredentials().then((found) => found && toHeader(found)));
+  /** `get`, but only once in a session: many dependencies may be in one large index. */
+  getShared(request: Request): Promise<Reply> {
+    const { replies } = this.#session;
+    const key = `${request.url.href} ${this.#saved?.name ?? ""}`;
+    const reply = replies.get(key) ?? this.get(request);
+    replies.set(key, reply);
+    return reply;
   }
 
-  private async findCredentials(): Promise<ChartCredentials | undefined> {
+  /** The login for the server's own origin. */
+  credentials(): Promise<ChartCredentials | undefined> {
+    return (this.#credentials ??= this.#askOptions().then(
+      (given) => given ?? loginIn(this.baseUrl) ?? this.#saved?.credentials,
+    ));
+  }
+
+  /** `link` is where the request began, and `url` where redirects have led it. */
+  async #loginFor(url: URL, link: URL): Promise<ChartCredentials | undefined> {
+    const own = url.origin === this.baseUrl.origin ? await this.credentials() : undefined;
+    if (own || url.origin !== link.origin) return own ?? loginIn(url);
+    const passed = this.#saved?.passCredentialsAll ? this.#saved.credentials : undefined;
+    return loginIn(url) ?? loginIn(link) ?? passed;
+  }
+
+  #tlsFor({ origin }: URL, alsoTrusted: string | undefined): ServerTls | undefined {
+    if (origin !== this.baseUrl.origin && origin !== alsoTrusted) return undefined;
+    return {
+      clientCertificate: this.#options.clientCertificate,
+      insecureSkipTlsVerify: this.#saved?.insecureSkipTlsVerify,
+    };
+  }
+
+  async #askOptions(): Promise<ChartCredentials | undefined> {
     const { baseUrl, signal } = this;
-    const inAddress = baseUrl.username
-      ? { username: unescape(baseUrl.username), password: unescape(baseUrl.password) }
-      : undefined;
-    const { credentials = inAddress } = this.options;
+    const { credentials } = this.#options;
     if (typeof credentials !== "function") return credentials;
     const ask = async (): Promise<unknown> => credentials({ host: baseUrl.host, signal });
     const answer = await untilAborted(ask(), signal).catch((cause: unknown) => {
@@ -67,7 +142,25 @@ export class ChartServer {
   }
 }
 
-function toHeader(credentials: ChartCredentials): string {
+/** Otherwise a key that does not fit would pass for a server that is down. */
+function checkClientCertificate({ clientCertificate }: ChartDownloadOptions, url: URL): void {
+  try {
+    if (clientCertificate) createSecureContext(clientCertificate);
+  } catch (error) {
+    throw new KubewrightError(
+      "CREDENTIALS_FAILED",
+      `The client certificate for ${url.host} cannot be used (${printable(messageOf(error))}). ` +
+        "Give a certificate and its own key, as PEM with no passphrase.",
+    );
+  }
+}
+
+function loginIn({ username, password }: URL): ChartCredentials | undefined {
+  if (username === "" && password === "") return undefined;
+  return { username: unescape(username), password: unescape(password) };
+}
+
+export function toHeader(credentials: ChartCredentials): string {
   if ("token" in credentials) return `Bearer ${credentials.token}`;
   return `Basic ${Buffer.from(`${credentials.username}:${credentials.password}`).toString("base64")}`;
 }
