@@ -49,8 +49,10 @@ export {
   download,
   type Download,
   downloadFailed,
+  isDenied,
   linkFrom,
   type Reply,
   ServerDownError,
+  type ServerTls,
 } from "./transport/download.js";
 export { ConnectionError } from "./transport/exchange.js";

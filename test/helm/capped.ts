@@ -15,7 +15,7 @@ export async function underCap(heapMib: number, ...calls: object[]) {
   const job = tempFile("calls.json", JSON.stringify(calls));
   const args = [`--max-old-space-size=${heapMib}`, await script, job];
   const { stdout } = await promisify(execFile)(process.execPath, args, {
-    env: {},
+    env: { HOME: tempFolder() },
     timeout: 50_000,
   });
   return stdout.trim().split("\n");

@@ -54,7 +54,7 @@ async function send(
   signal.throwIfAborted();
   const request = {
     method: form ? "POST" : "GET",
-    body: form && Buffer.from(form.toString()),
+    body: form?.toString(),
     path: (forwarder ? url.origin : "") + url.pathname + url.search,
     headers: { ...headers, connection: "close", ...(forwarder && loginHeader(forwarder)) },
   };

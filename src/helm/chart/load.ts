@@ -50,7 +50,7 @@ export async function readChart(
   onWarning?: (message: string) => void,
 ): Promise<Chart> {
   const session: Session = { signal, onWarning, replies: new Map() };
-  const expanded = typeof source === "string" ? await expandSource(source) : source;
+  const expanded = await expandSource(source);
   if (isLoaded(expanded)) return expanded;
   if ("path" in expanded) return loadLocal(expanded, session);
   return loadRemote(expanded, session);
@@ -59,15 +59,16 @@ export async function readChart(
 const IN_REPOSITORY = /^([^./\\][^/\\]*)\/([\w.-]+)$/;
 
 /**
- * What a string stands for. As in Helm, `repo/chart` is a path if there is such a path.
+ * Spells out what a string stands for. As in Helm, `repo/chart` is a path if there is such a path.
  * @internal
  */
-export async function expandSource(text: string): Promise<UrlChart | RepositoryChart | LocalChart> {
-  if (isUrl(text)) return { url: text };
-  const [, repository, name] = IN_REPOSITORY.exec(text) ?? [];
-  if (repository === undefined || name === undefined) return { path: text };
-  const isSaved = (await stat(text).then(() => false, isAbsent)) && (await findRepository(repository));
-  return isSaved ? { repository, name } : { path: text };
+export async function expandSource(source: ChartSource): Promise<Exclude<ChartSource, string>> {
+  if (typeof source !== "string") return source;
+  if (isUrl(source)) return { url: source };
+  const [, repository, name] = IN_REPOSITORY.exec(source) ?? [];
+  if (repository === undefined || name === undefined) return { path: source };
+  const isSaved = (await stat(source).then(() => false, isAbsent)) && (await findRepository(repository));
+  return isSaved ? { repository, name } : { path: source };
 }
 
 async function loadLocal({ path, ...options }: LocalChart, session: Session): Promise<Chart> {

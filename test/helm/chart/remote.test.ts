@@ -16,8 +16,10 @@ import { entriesOf, pack } from "./archives.js";
 import {
   archiveOf,
   BASIC,
+  HELM_LOGIN,
   LOGIN,
   manifestOf,
+  refusal,
   registry,
   repository,
   serve,
@@ -25,7 +27,6 @@ import {
 } from "./servers.js";
 
 const VERSIONS = ["1.0.0", "1.10.0", "1.2.0", "1.2.1+build", "2.0.0", "2.1.0-rc.1"];
-const HELM_LOGIN = ["--username", LOGIN.username, "--password", LOGIN.password];
 const WRONG_DIGEST = `sha256:${"0".repeat(64)}`;
 
 const pull = async (source, options?) =>
@@ -35,7 +36,6 @@ const oci = (server, more = {}) =>
   web({ url: `oci://${server.host}` }, { plainHttp: true, ...more });
 const helmPull = async (...args) =>
   /^version: (.*)/m.exec((await helm(["show", "chart", ...args])).stdout)?.[1];
-const refusal = (code, text) => ({ code, message: expect.stringContaining(text) });
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -106,6 +106,35 @@ describe("a repository", () => {
     }
   });
 
+  it("gives an archive that is served only as application/octet-stream, as to helm", async () => {
+    const server = await serve((request, response) =>
+      request.url.endsWith(".tgz") && !request.headers.accept.includes("application/octet-stream")
+        ? { body: '{"name":"web.tgz"}' }
+        : repository(VERSIONS)(request, response),
+    );
+    expect(await pull(web(server))).toBe(await helmPull("web", "--repo", `${server.url}/charts`));
+  });
+
+  it("uses the login in an index's link, as helm does, for that host alone", async () => {
+    const last = await serve(repository(VERSIONS));
+    const linked = await serve(({ url, headers }) =>
+      headers.authorization === BASIC
+        ? { status: 302, headers: { location: last.url + url } }
+        : { status: 401 },
+    );
+    const linking = (password) => {
+      const base = `http://ada:${encodeURIComponent(password)}@${linked.host}/charts/`;
+      return serve(repository(VERSIONS, { base }));
+    };
+    const server = await linking(LOGIN.password);
+    expect(await pull(web(server, { credentials: { token: "other" } }))).toBe("2.0.0");
+    expect(last.requests.map(({ authorization }) => authorization)).toEqual([undefined]);
+    expect(await helmPull("web", "--repo", `${server.url}/charts`)).toBe("2.0.0");
+    const error = await failureOf(pull(web(await linking("hunter2"))));
+    expect(error).toMatchObject(refusal("CHART_DOWNLOAD_FAILED", "HTTP 401"));
+    expect(inspect(error)).not.toContain("hunter2");
+  });
+
   it("says so if it is a web page", async () => {
     const server = await serve(() => ({ body: "<html>" }));
     expect(await failureOf(pull(web(server)))).toMatchObject(
@@ -148,6 +177,54 @@ describe("a registry", () => {
     for (const suffix of [":1.2.0", `@sha256:${sha256(manifestOf("1.2.0"))}`]) {
       const url = `oci://${server.host}/charts/web${suffix}`;
       expect(await pull({ url, plainHttp: true, credentials: { token: "granted" } })).toBe("1.2.0");
+    }
+  });
+
+  it("is left alone for as long as its Retry-After says, within reason", async () => {
+    let opensAt: number | undefined;
+    const busy = await serve((...args) =>
+      Date.now() < (opensAt ??= Date.now() + 900)
+        ? { status: 429, headers: { "retry-after": "1" } }
+        : registry(VERSIONS)(...args),
+    );
+    expect(await pull(oci(busy, { version: "1.0.0" }))).toBe("1.0.0");
+    expect(busy.requests).toHaveLength(3);
+    const closed = await serve(() => ({ status: 429, headers: { "retry-after": "3600" } }));
+    expect((await failureOf(pull(oci(closed)))).message).toContain("try again in 3600 s");
+    expect(closed.requests).toHaveLength(1);
+  });
+
+  it("gives the chart under an image index, as to helm, and never guesses among several", async () => {
+    const INDEX = "application/vnd.oci.image.index.v1+json";
+    const mediaType = "application/vnd.oci.image.manifest.v1+json";
+    const config = { mediaType: "application/vnd.oci.image.config.v1+json", digest: WRONG_DIGEST, size: 2 };
+    const image = JSON.stringify({ schemaVersion: 2, mediaType, config, layers: [] });
+    const indexing = (...members) => {
+      const entry = (text) => ({ mediaType, digest: `sha256:${sha256(text)}`, size: text.length });
+      const index = JSON.stringify({ schemaVersion: 2, mediaType: INDEX, manifests: members.map(entry) });
+      const answer = (body, type) => ({
+        body,
+        headers: { "content-type": type, "docker-content-digest": `sha256:${sha256(body)}` },
+      });
+      return serve((request, response) => {
+        const { url, headers } = request;
+        if (url.endsWith(sha256(image))) return answer(image, mediaType);
+        const isIndex = url.endsWith("/manifests/1.0.0") || url.endsWith(sha256(index));
+        if (isIndex) return headers.accept.includes(INDEX) ? answer(index, INDEX) : undefined;
+        return registry(VERSIONS)(request, response);
+      });
+    };
+    const server = await indexing(image, manifestOf("1.0.0"));
+    expect(await pull(oci(server, { version: "1.0.0" }))).toBe(
+      await helmPull(`oci://${server.host}/charts/web:1.0.0`, "--plain-http"),
+    );
+    for (const [members, code, message] of [
+      [[image], "INVALID_CHART", "not a Helm chart"],
+      [[manifestOf("1.0.0"), manifestOf("2.0.0")], "INVALID_CHART", "several charts"],
+      [Array(65).fill(image), "LIMIT_EXCEEDED", "over 64 manifests"],
+    ]) {
+      const error = await failureOf(pull(oci(await indexing(...members), { version: "1.0.0" })));
+      expect(error).toMatchObject(refusal(code, message));
     }
   });
 

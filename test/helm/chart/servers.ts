@@ -2,7 +2,8 @@ import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { createServer as createSecureServer } from "node:https";
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished, vi } from "vitest";
+import { tempFolder } from "../../support/temp.js";
 import { entriesOf, pack } from "./archives.js";
 
 type Answer = { status?: number; headers?: object; body?: string | Buffer } | undefined;
@@ -10,6 +11,18 @@ type Handler = (request: IncomingMessage, response: ServerResponse) => Answer | 
 
 export const LOGIN = { username: "ada", password: "hunter2:é" };
 export const BASIC = `Basic ${Buffer.from("ada:hunter2:é").toString("base64")}`;
+export const HELM_LOGIN = ["--username", LOGIN.username, "--password", LOGIN.password];
+
+export const refusal = (code, text) => ({ code, message: expect.stringContaining(text) });
+
+/** Gives this process an empty home, and returns the variables that give helm the same. */
+export function newHome(more: Record<string, string> = {}): Record<string, string> {
+  const env = { HOME: tempFolder(), ...more };
+  const overrides = ["HELM_CONFIG_HOME", "DOCKER_CONFIG", "KUBEWRIGHT_CACHE_DIR"];
+  for (const name of [...overrides, "XDG_CONFIG_HOME", "XDG_CACHE_HOME"]) vi.stubEnv(name, "");
+  for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
+  return env;
+}
 
 export const sha256 = (data) => createHash("sha256").update(data).digest("hex");
 export const archiveOf = (version: string) => pack(entriesOf("web", {}, { version }));
@@ -87,6 +100,7 @@ export function registry(
         headers: { "www-authenticate": auth === "basic" ? 'Basic realm="test"' : bearer },
       };
     }
+    if (pathname === "/v2/") return { body: "{}" };
     const [, kind, reference] = /^\/v2\/charts\/web\/(\w+)\/(.+)/.exec(pathname) ?? [];
     if (kind === "tags") {
       const start = tags.indexOf(searchParams.get("last")) + 1;

@@ -14,7 +14,7 @@ import {
   printable,
   untilAborted,
 } from "../../../core/internal.js";
-import { type SavedRepository, withSavedCertificates } from "../saved/repositories.js";
+import { type SavedRepository, type ServerOptions, withSavedTls } from "../saved/repositories.js";
 import { chartCredentials, type ChartCredentials, type ChartDownloadOptions } from "../source.js";
 
 /** What the downloads of one chart and its dependencies share. */
@@ -36,7 +36,7 @@ export interface Request
 export class ChartServer {
   /** The address that the user gave. */
   readonly baseUrl: URL;
-  readonly #options: ChartDownloadOptions;
+  readonly #options: ServerOptions;
   readonly #session: Session;
   readonly #saved: SavedRepository | undefined;
   #credentials: Promise<ChartCredentials | undefined> | undefined;
@@ -48,14 +48,14 @@ export class ChartServer {
     session: Session,
     saved?: SavedRepository,
   ): Promise<ChartServer> {
-    const options = saved ? await withSavedCertificates(given, saved) : given;
+    const options = saved ? await withSavedTls(given, saved) : given;
     checkClientCertificate(options, baseUrl);
     return new ChartServer(baseUrl, options, session, saved);
   }
 
   private constructor(
     baseUrl: URL,
-    options: ChartDownloadOptions,
+    options: ServerOptions,
     session: Session,
     saved: SavedRepository | undefined,
   ) {
@@ -119,10 +119,8 @@ export class ChartServer {
 
   #tlsFor({ origin }: URL, alsoTrusted: string | undefined): ServerTls | undefined {
     if (origin !== this.baseUrl.origin && origin !== alsoTrusted) return undefined;
-    return {
-      clientCertificate: this.#options.clientCertificate,
-      insecureSkipTlsVerify: this.#saved?.insecureSkipTlsVerify,
-    };
+    const { clientCertificate, insecureSkipTlsVerify } = this.#options;
+    return { clientCertificate, insecureSkipTlsVerify };
   }
 
   async #askOptions(): Promise<ChartCredentials | undefined> {

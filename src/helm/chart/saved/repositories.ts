@@ -88,11 +88,15 @@ function asFolder({ protocol, host, pathname }: URL): string {
   return `${protocol}//${host}${pathname.endsWith("/") ? pathname : `${pathname}/`}`;
 }
 
-/** The options, with the repository's certificates for those that they leave out. */
-export async function withSavedCertificates(
+export interface ServerOptions extends ChartDownloadOptions {
+  readonly insecureSkipTlsVerify?: boolean;
+}
+
+/** The options, with the repository's TLS settings for those that they leave out. */
+export async function withSavedTls(
   options: ChartDownloadOptions,
-  { name, caFile, certFile, keyFile }: SavedRepository,
-): Promise<ChartDownloadOptions> {
+  { name, caFile, certFile, keyFile, insecureSkipTlsVerify }: SavedRepository,
+): Promise<ServerOptions> {
   const read = (file: string): Promise<string> =>
     readFile(file, "utf8").catch((error: unknown) => {
       const reason = String(asRecord(error).code);
@@ -101,6 +105,9 @@ export async function withSavedCertificates(
     });
   return {
     ...options,
+    // A caller who brings an authority or a login counts on the server being checked.
+    insecureSkipTlsVerify:
+      insecureSkipTlsVerify && !options.certificateAuthority && !options.credentials,
     certificateAuthority: options.certificateAuthority ?? (caFile && (await read(caFile))),
     clientCertificate:
       options.clientCertificate ??
