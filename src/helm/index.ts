@@ -6,9 +6,12 @@
 export type { Chart, ChartDependency, ChartMaintainer, ChartMetadata } from "./chart/chart.js";
 export { loadChart } from "./chart/load.js";
 export type {
+  ChartClientCertificate,
   ChartCredentials,
+  ChartCredentialsProvider,
   ChartDownloadOptions,
   ChartSource,
+  LocalChart,
   RepositoryChart,
   UrlChart,
 } from "./chart/source.js";

@@ -1,11 +1,12 @@
 // All that the layers above use of this one.
 
 export type { Chart } from "./chart/chart.js";
-export { loadChart, readChart } from "./chart/load.js";
+export { expandSource, loadChart, readChart } from "./chart/load.js";
 export {
   type ChartCredentials,
   chartSource,
   type ChartSource,
+  type LocalChart,
   type RepositoryChart,
   type UrlChart,
 } from "./chart/source.js";

@@ -9,6 +9,7 @@ import {
   layerFromObject,
   layerToObject,
   type Propose,
+  expandSource,
   readChart,
   reuseValues,
 } from "../../helm/internal.js";
@@ -180,7 +181,8 @@ async function prepareChart(run: Run, options: CiliumInputs): Promise<ChartFor> 
     const chart = checkChart(await readChart(source, run.signal, onWarning), options);
     return { chart, isStored: false };
   };
-  const located = locateChart(options);
+  const chart = options.chart === undefined ? undefined : await expandSource(options.chart);
+  const located = locateChart({ ...options, chart });
   if ("source" in located) {
     const loaded = await load(located.source);
     return () => Promise.resolve(loaded);

@@ -39,7 +39,8 @@ const ATTEMPTS = 3;
 /** A server that says when to come back is busy and not broken, so it gets more of them. */
 const ATTEMPTS_IF_INVITED = 6;
 const FIRST_DELAY_MS = 250;
-const LONGEST_RETRY_AFTER_MS = 60_000;
+/** For all the pauses of one request, so that time is left to fall back on a cached copy. */
+const PATIENCE_MS = 60_000;
 const REDIRECTS = [301, 302, 303, 307, 308];
 const TRANSIENT_STATUSES = [408, 429, 500, 502, 503, 504];
 /** The alerts of a server that wants a client certificate, or another one. */
@@ -84,7 +85,7 @@ async function awaitTurn(
   if (!(error instanceof ServerDownError)) return false;
   const { retryAfterMs } = error;
   if (retryAfterMs === undefined) return attempt < ATTEMPTS;
-  if (attempt >= ATTEMPTS_IF_INVITED || retryAfterMs > LONGEST_RETRY_AFTER_MS) return false;
+  if (attempt >= ATTEMPTS_IF_INVITED || attempt * retryAfterMs > PATIENCE_MS) return false;
   await sleep(Math.max(0, retryAfterMs - delayMs), signal);
   return true;
 }

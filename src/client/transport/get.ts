@@ -47,7 +47,13 @@ async function send(
     insecureSkipTlsVerify,
   };
   const socket = await dial(
-    { server: forwarder ?? url, connection, clientCertificate, connectTimeoutMs: SILENCE_MS, http1Only: true },
+    {
+      server: forwarder ?? url,
+      connection,
+      clientCertificate,
+      connectTimeoutMs: SILENCE_MS,
+      http1Only: true,
+    },
     signal,
   );
   onAbort(signal, () => socket.destroy());

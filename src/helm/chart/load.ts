@@ -67,7 +67,8 @@ export async function expandSource(source: ChartSource): Promise<Exclude<ChartSo
   if (isUrl(source)) return { url: source };
   const [, repository, name] = IN_REPOSITORY.exec(source) ?? [];
   if (repository === undefined || name === undefined) return { path: source };
-  const isSaved = (await stat(source).then(() => false, isAbsent)) && (await findRepository(repository));
+  const isSaved =
+    (await stat(source).then(() => false, isAbsent)) && (await findRepository(repository));
   return isSaved ? { repository, name } : { path: source };
 }
 
@@ -138,4 +139,3 @@ function unreadable(path: string, cause: unknown): KubewrightError {
     { cause },
   );
 }
-

@@ -163,7 +163,7 @@ export function isAddress(text: string): boolean {
  * @internal
  */
 export function repositoryName(text: string): string | undefined {
-  return /^(?:@|alias:)?([^/:@]+)$/.exec(text)?.[1];
+  return (/^(?:@|alias:)(.+)/.exec(text) ?? /^([^/:@]+)$/.exec(text))?.[1];
 }
 
 const address = textWhere(isAddress, "a URL that starts with https://, http:// or oci://");

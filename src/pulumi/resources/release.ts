@@ -3,8 +3,10 @@ import { isRecord, type ObjectRef, withDeadline } from "../../core/internal.js";
 import {
   type Chart,
   type ChartCredentials,
+  expandSource,
   layerToObject,
   loadChart,
+  type LocalChart,
   readRelease,
   readValues,
   type RepositoryChart,
@@ -18,6 +20,7 @@ import type { Job, NamespacedName } from "../provider/adapter.js";
 /** A path from the program's folder, a URL, or a chart in a repository. */
 export type PlainChartSource =
   | string
+  | Omit<LocalChart, "credentials">
   | ((Omit<RepositoryChart, "credentials"> | Omit<UrlChart, "credentials">) & {
       /** With a login, all of `chart` is a secret. */
       readonly credentials?: ChartCredentials;
@@ -68,7 +71,8 @@ export const RELEASE_ADAPTER = {
 function mayHoldLogin(chart: unknown): boolean {
   if (typeof chart === "string") return /\/\/[^/]*@|\?/.test(chart);
   if (!isRecord(chart) || Object.getPrototypeOf(chart) !== Object.prototype) return true;
-  return "credentials" in chart || mayHoldLogin(chart.url ?? chart.repository ?? "");
+  if ("credentials" in chart || "clientCertificate" in chart) return true;
+  return mayHoldLogin(chart.url ?? chart.repository ?? "");
 }
 
 /** A Secret, because a user who may write a release's records may write Secrets. */
@@ -83,7 +87,8 @@ export function lossIn({ changes }: Plan): string | undefined {
 }
 
 export async function readLocalChart({ chart }: ReleaseInputs): Promise<Chart | undefined> {
-  return typeof chart === "string" && !chart.includes("://") ? loadChart(chart) : undefined;
+  const source = chart === undefined ? undefined : await expandSource(chart);
+  return source && "path" in source ? loadChart(source) : undefined;
 }
 
 export function suppliedValues(options: ValuesOptions): Promise<Record<string, unknown>> {

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { inspect } from "node:util";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { loadChart, renderChart } from "../../../src/helm/index.js";
+import { RELEASE_ADAPTER } from "../../../src/pulumi/resources/release.js";
 import { helm } from "../../support/programs.js";
 import { tempFolder } from "../../support/temp.js";
 import { chartFiles, chartFolder, configMap, failureOf, subchart } from "../render/oracle.js";
@@ -70,43 +71,80 @@ describe("a folder's dependencies", () => {
     expect(await expectSameAsBuilt(chart, env)).toEqual(["db-1.0.0", "old-1.2.0", "web-2.0.0"]);
   });
 
-  it.each(["v1", "v2"])("keep to the lock of a %s chart, while it is current", async (apiVersion) => {
-    const env = newHome();
-    const versions = ["1.0.0"];
-    const server = await serveCharts(versions);
-    await helm(["repo", "add", "ours", server.url], { env });
-    const imports = ["a", { parent: "b", child: "c" }];
-    const dependencies = [
-      { name: "web", version: ">=1 <2", repository: "@ours", tags: ["é"], "import-values": imports },
-    ];
-    const chart =
-      apiVersion === "v1"
-        ? chartFolder({ "requirements.yaml": JSON.stringify({ dependencies }) }, { apiVersion })
-        : chartFolder({}, { dependencies });
-    await lock(chart, env);
-    versions.push("1.1.0");
-    expect(await expectSameAsBuilt(chart, env)).toEqual(["web-1.0.0"]);
+  it.each(["v1", "v2"])(
+    "keep to the lock of a %s chart, while it is current",
+    async (apiVersion) => {
+      const env = newHome();
+      const versions = ["1.0.0"];
+      const server = await serveCharts(versions);
+      await helm(["repo", "add", "ours", server.url], { env });
+      const imports = ["a", { parent: "b", child: "c" }];
+      const dependencies = [
+        {
+          name: "web",
+          version: ">=1 <2",
+          repository: "@ours",
+          tags: ["é"],
+          "import-values": imports,
+        },
+      ];
+      const chart =
+        apiVersion === "v1"
+          ? chartFolder({ "requirements.yaml": JSON.stringify({ dependencies }) }, { apiVersion })
+          : chartFolder({}, { dependencies });
+      await lock(chart, env);
+      versions.push("1.1.0");
+      expect(await expectSameAsBuilt(chart, env)).toEqual(["web-1.0.0"]);
 
-    const file = join(chart, apiVersion === "v1" ? "requirements.yaml" : "Chart.yaml");
-    writeFileSync(file, readFileSync(file, "utf8").replace("<2", "<3"));
-    await expect(helm(["dependency", "build", chart], { env })).rejects.toThrow("out of sync");
-    expect(await failureOf(loadChart(chart))).toMatchObject(
-      refusal("INVALID_CHART", ".lock is out of date"),
-    );
-    cpSync(tempFolder({ "charts/web-1.1.0.tgz": packed("web", "1.1.0") }), chart, {
-      recursive: true,
-    });
-    expect(await namesIn(chart)).toEqual(["web-1.1.0"]);
-  });
+      const file = join(chart, apiVersion === "v1" ? "requirements.yaml" : "Chart.yaml");
+      writeFileSync(file, readFileSync(file, "utf8").replace("<2", "<3"));
+      await expect(helm(["dependency", "build", chart], { env })).rejects.toThrow("out of sync");
+      expect(await failureOf(loadChart(chart))).toMatchObject(
+        refusal("INVALID_CHART", ".lock is out of date"),
+      );
+      cpSync(tempFolder({ "charts/web-1.1.0.tgz": packed("web", "1.1.0") }), chart, {
+        recursive: true,
+      });
+      expect(await namesIn(chart)).toEqual(["web-1.1.0"]);
+    },
+  );
 
   it("come from the cache when they are locked and the server is down", async () => {
     const env = newHome();
     const server = await serveCharts(["1.0.0"]);
-    const chart = chartFolder({}, { dependencies: [{ name: "web", version: "^1", repository: server.url }] });
+    const chart = chartFolder(
+      {},
+      { dependencies: [{ name: "web", version: "^1", repository: server.url }] },
+    );
     await lock(chart, env);
     await loadChart(chart);
     server.server.close().closeAllConnections();
     expect(await namesIn(chart)).toEqual(["web-1.0.0"]);
+  });
+
+  it("are among the files whose change Pulumi notices", async () => {
+    const versions = ["1.0.0"];
+    const { url } = await serveCharts(versions);
+    const path = chartFolder(
+      {},
+      { dependencies: [{ name: "web", version: "^1", repository: url }] },
+    );
+    const before = await RELEASE_ADAPTER.readFiles({ chart: path });
+    expect(await RELEASE_ADAPTER.readFiles({ chart: { path } })).toEqual(before);
+    versions.push("1.1.0");
+    expect(await RELEASE_ADAPTER.readFiles({ chart: path })).not.toEqual(before);
+  });
+
+  it("are downloaded once for many aliases", async () => {
+    const { url: repository, requests } = await serveCharts(["1.0.0"]);
+    const dependencies = ["a", "b"].map((alias) => ({
+      name: "web",
+      version: "^1",
+      repository,
+      alias,
+    }));
+    expect(await namesIn(chartFolder({}, { dependencies }))).toEqual(["a-1.0.0", "b-1.0.0"]);
+    expect(requests).toHaveLength(2);
   });
 
   it("replace a vendored copy of the wrong version, and only that", async () => {
@@ -172,7 +210,9 @@ describe("a folder's dependencies", () => {
   it("are refused if two different ones have the same name and version", async () => {
     const on = (alias) => ({ name: "lib", version: "1.0.0", alias, repository: `file://${alias}` });
     const files = { ...chartFiles("lib", TEMPLATES, {}, "a/"), ...chartFiles("lib", {}, {}, "b/") };
-    const error = await failureOf(loadChart(chartFolder(files, { dependencies: [on("a"), on("b")] })));
+    const error = await failureOf(
+      loadChart(chartFolder(files, { dependencies: [on("a"), on("b")] })),
+    );
     expect(error).toMatchObject(refusal("INVALID_CHART", "two different charts"));
   });
 
@@ -186,7 +226,9 @@ describe("a folder's dependencies", () => {
   ])("are refused for %j", async (more, code, message) => {
     const { host } = await serveCharts(["1.0.0"]);
     const usual = { name: "web", version: "^1", repository: `http://ada:hunter2@${host}` };
-    const error = await failureOf(loadChart(chartFolder({}, { dependencies: [{ ...usual, ...more }] })));
+    const error = await failureOf(
+      loadChart(chartFolder({}, { dependencies: [{ ...usual, ...more }] })),
+    );
     expect(error).toMatchObject(refusal(code, message));
     expect(error.message).toContain("depends on web");
     expect(inspect(error)).not.toContain("hunter2");

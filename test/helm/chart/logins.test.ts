@@ -9,7 +9,16 @@ import { createCertificateAuthority } from "../../../tools/local-cluster/certifi
 import { helm } from "../../support/programs.js";
 import { tempFile, tempFolder } from "../../support/temp.js";
 import { failureOf } from "../render/oracle.js";
-import { BASIC, HELM_LOGIN, LOGIN, newHome, refusal, registry, repository, serve } from "./servers.js";
+import {
+  BASIC,
+  HELM_LOGIN,
+  LOGIN,
+  newHome,
+  refusal,
+  registry,
+  repository,
+  serve,
+} from "./servers.js";
 
 const VERSIONS = ["1.0.0", "2.0.0"];
 const AUTH = BASIC.slice("Basic ".length);
@@ -43,7 +52,9 @@ describe("a saved repository", () => {
       expect(beside.message).toContain("HTTP 401");
       expect((await failureOf(pull("theirs/web"))).code).toBe("CHART_NOT_FOUND");
       const cache = join(env.HOME, ".cache/kubewright/charts");
-      const stored = readdirSync(cache).map((name) => name + readFileSync(join(cache, name), "utf8"));
+      const stored = readdirSync(cache).map(
+        (name) => name + readFileSync(join(cache, name), "utf8"),
+      );
       expect(stored.join()).not.toMatch(new RegExp(`hunter2|${AUTH}`));
     },
   );
@@ -57,7 +68,8 @@ describe("a saved repository", () => {
         : { status: 401 },
     );
     const { url } = await serve(repository(VERSIONS, { base: `${linked.url}/charts/` }));
-    const add = (...args) => helm(["repo", "add", ...args, `${url}/charts`, ...HELM_LOGIN], { env });
+    const add = (...args) =>
+      helm(["repo", "add", ...args, `${url}/charts`, ...HELM_LOGIN], { env });
     await add("strict");
     await add("passing", "--pass-credentials");
     expect((await failureOf(pull("strict/web"))).message).toContain("a login is sent only to");
@@ -103,7 +115,9 @@ describe("a client certificate", () => {
     );
     const { url } = await serve(repository(VERSIONS, { base: `${storage.url}/charts/` }), tls);
     const files = { ca: ca.cert, cert: client.cert, key: client.key };
-    const flags = Object.entries(files).map(([name, pem]) => `--${name}-file=${tempFile(name, pem)}`);
+    const flags = Object.entries(files).map(
+      ([name, pem]) => `--${name}-file=${tempFile(name, pem)}`,
+    );
     await helm(["repo", "add", "ours", `${url}/charts`, ...flags], { env });
     expect(await pull("ours/web")).toBe("2.0.0");
     expect(shown).toEqual([false]);
@@ -111,7 +125,9 @@ describe("a client certificate", () => {
     const { host } = await serve(registry(VERSIONS), tls);
     const source = { url: `oci://${host}/charts/web`, certificateAuthority: ca.cert };
     const clientCertificate = { cert: client.cert, key: client.key };
-    expect(await pull({ ...source, clientCertificate })).toBe(await helmPull(env, source.url, ...flags));
+    expect(await pull({ ...source, clientCertificate })).toBe(
+      await helmPull(env, source.url, ...flags),
+    );
     expect((await failureOf(pull(source))).message).toContain("clientCertificate");
     const unfit = { ...source, clientCertificate: { cert: client.cert, key: serving.key } };
     expect((await failureOf(pull(unfit))).code).toBe("CREDENTIALS_FAILED");
@@ -134,7 +150,10 @@ describe("a saved registry login", () => {
     ["token", "HELM_REGISTRY_CONFIG"],
   ])("of Helm's (%s, %s) beats Docker's, and is for one port", async (auth, variable) => {
     const env = newHome(variable && { [variable]: join(tempFolder(), "logins.json") });
-    const [ours, other] = [await serve(registry(VERSIONS, auth)), await serve(registry(VERSIONS, auth))];
+    const [ours, other] = [
+      await serve(registry(VERSIONS, auth)),
+      await serve(registry(VERSIONS, auth)),
+    ];
     await helm(["registry", "login", ours.host, "--plain-http", ...HELM_LOGIN], { env });
     dockerConfig(env, { auths: { [ours.host]: { auth: btoa("ada:old") } } });
     expect(await pull(oci(ours))).toBe("2.0.0");
@@ -161,7 +180,9 @@ describe("a saved registry login", () => {
     const server = await serve((request, response) => {
       if (request.method !== "POST") return handle(request, response);
       void text(request).then((body) => {
-        const { grant_type, refresh_token, service } = Object.fromEntries(new URLSearchParams(body));
+        const { grant_type, refresh_token, service } = Object.fromEntries(
+          new URLSearchParams(body),
+        );
         const isRight = `${grant_type} ${refresh_token} ${service}` === "refresh_token a+b test";
         response.writeHead(isRight ? 200 : 401).end('{"access_token":"granted"}');
       });

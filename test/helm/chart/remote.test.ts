@@ -197,11 +197,19 @@ describe("a registry", () => {
   it("gives the chart under an image index, as to helm, and never guesses among several", async () => {
     const INDEX = "application/vnd.oci.image.index.v1+json";
     const mediaType = "application/vnd.oci.image.manifest.v1+json";
-    const config = { mediaType: "application/vnd.oci.image.config.v1+json", digest: WRONG_DIGEST, size: 2 };
+    const config = {
+      mediaType: "application/vnd.oci.image.config.v1+json",
+      digest: WRONG_DIGEST,
+      size: 2,
+    };
     const image = JSON.stringify({ schemaVersion: 2, mediaType, config, layers: [] });
     const indexing = (...members) => {
       const entry = (text) => ({ mediaType, digest: `sha256:${sha256(text)}`, size: text.length });
-      const index = JSON.stringify({ schemaVersion: 2, mediaType: INDEX, manifests: members.map(entry) });
+      const index = JSON.stringify({
+        schemaVersion: 2,
+        mediaType: INDEX,
+        manifests: members.map(entry),
+      });
       const answer = (body, type) => ({
         body,
         headers: { "content-type": type, "docker-content-digest": `sha256:${sha256(body)}` },

@@ -4,13 +4,7 @@ import { basename, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { KubewrightError, printable } from "../../../core/internal.js";
 import { parseConstraint } from "../../semver.js";
-import {
-  type Chart,
-  type ChartDependency,
-  invalidChart,
-  meets,
-  missingDependencies,
-} from "../chart.js";
+import { type Chart, type ChartDependency, invalidChart, meets } from "../chart.js";
 import type { ChartLimits } from "../limits.js";
 import { isAbsent } from "../saved/files.js";
 import { findRepository, repositoryCalled } from "../saved/repositories.js";
@@ -47,16 +41,7 @@ export async function withDependencies(
   supplier.limits.checkDepth(above.length);
   const trail = [...above, await realpath(folder)];
   const needs = await needsOf(chart, folder);
-  const supply = (need: Need): Promise<Chart | undefined> =>
-    supplyOne(need, folder, supplier, trail).catch((error: unknown) => {
-      if (!(error instanceof KubewrightError) || above.length > 0) throw error;
-      const context = `${folder} depends on ${need.wanted.name}.`;
-      throw error.amend({ message: `${printable(context)} ${error.message}` });
-    });
-  const supplied: (Chart | undefined)[] = [];
-  for (let start = 0; start < needs.length; start += DOWNLOADS_AT_ONCE) {
-    supplied.push(...(await Promise.all(needs.slice(start, start + DOWNLOADS_AT_ONCE).map(supply))));
-  }
+  const supplied = await supplyAll(needs, folder, supplier, trail);
   checkDistinct(supplied, folder);
   const subcharts = arrange(chart.subcharts, needs, supplied);
   const entries = new Set(subcharts.map(archiveName));
@@ -91,7 +76,11 @@ async function needsOf(chart: Chart, folder: string): Promise<Need[]> {
 }
 
 /** Helm replaces only archives, so the lock has no say over a folder in `charts/`. */
-function needFor({ subcharts }: Chart, declared: ChartDependency, locked: string | undefined): Need {
+function needFor(
+  { subcharts }: Chart,
+  declared: ChartDependency,
+  locked: string | undefined,
+): Need {
   const wanted = { ...declared, version: locked ?? declared.version };
   const vendored = subcharts.find((subchart) =>
     declared.repository === "" || !hasRange(declared)
@@ -109,6 +98,36 @@ function hasRange({ version = "" }: ChartDependency): boolean {
   return parseConstraint(version) !== undefined;
 }
 
+/** Aliases of one chart share one download. */
+async function supplyAll(
+  needs: readonly Need[],
+  folder: string,
+  supplier: Supplier,
+  trail: readonly string[],
+): Promise<(Chart | undefined)[]> {
+  const started = new Map<string, Promise<Chart | undefined>>();
+  const supply = async (need: Need): Promise<Chart | undefined> => {
+    const { name, version, repository } = need.wanted;
+    const key = JSON.stringify([name, version, repository, isUnmet(need)]);
+    if (!started.has(key)) started.set(key, supplyOne(need, folder, supplier, trail));
+    try {
+      return await started.get(key);
+    } catch (error) {
+      if (!(error instanceof KubewrightError)) throw error;
+      throw error.amend({
+        message: `${printable(`${folder} depends on ${name}.`)} ${error.message}`,
+      });
+    }
+  };
+  const supplied: (Chart | undefined)[] = [];
+  for (let start = 0; start < needs.length; start += DOWNLOADS_AT_ONCE) {
+    supplied.push(
+      ...(await Promise.all(needs.slice(start, start + DOWNLOADS_AT_ONCE).map(supply))),
+    );
+  }
+  return supplied;
+}
+
 /** Undefined if the copy in `charts/` stays. */
 async function supplyOne(
   need: Need,
@@ -120,7 +139,8 @@ async function supplyOne(
   // An archive of a neighbouring folder is stale as soon as that folder is edited.
   const mayBeStale = repository.startsWith(FILE) && need.vendored?.folder === undefined;
   if (need.vendored && !(mayBeStale && hasRange(need.wanted))) return undefined;
-  if (repository === "") throw missingDependencies(folder, [name]);
+  if (repository === "")
+    throw invalidChart(name, "has no repository. Give it one, or put it in charts/.");
   if (!hasRange(need.wanted)) {
     throw invalidChart(name, "has no valid version there. Give it one, or a range such as ^1.2.");
   }
@@ -171,10 +191,7 @@ function mismatch(what: string, found: Chart, wanted: ChartDependency, advice: s
 }
 
 /** A subchart is found by name and version alone, so one of two such charts would stand for both. */
-function checkDistinct(
-  supplied: readonly (Chart | undefined)[],
-  folder: string,
-): void {
+function checkDistinct(supplied: readonly (Chart | undefined)[], folder: string): void {
   const contents = new Map<string, Chart>();
   for (const chart of supplied.filter((each) => each !== undefined)) {
     const twin = contents.get(archiveName(chart));

@@ -126,7 +126,10 @@ async function requestToken(
   );
   const token = [fieldAt(grant, ["token"]), fieldAt(grant, ["access_token"])].find(isToken);
   if (token !== undefined) return `Bearer ${token}`;
-  throw downloadFailed(server.baseUrl, `${describeUrl(realm)} gave no token. Check the credentials`);
+  throw downloadFailed(
+    server.baseUrl,
+    `${describeUrl(realm)} gave no token. Check the credentials`,
+  );
 }
 
 export function jsonOf(reply: Reply): unknown {

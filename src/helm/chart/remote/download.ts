@@ -40,7 +40,9 @@ export async function withArchive<T>(
     offer = await location.find();
   } catch (error) {
     if (!kept || !(error instanceof ServerDownError)) throw error;
-    session.onWarning?.(`The cached copy of ${where} is used, since its server is down. ${error.message}`);
+    session.onWarning?.(
+      `The cached copy of ${where} is used, since its server is down. ${error.message}`,
+    );
     return open(kept, where);
   }
   const cached = kept && offer.digest === known ? kept : await cache?.archive(offer.digest);
@@ -96,7 +98,9 @@ async function locate(source: RepositoryChart | UrlChart, session: Session): Pro
     const target = new URL(address);
     // The login is for the repository, and not for a registry elsewhere that its index points to.
     const isSameOrigin = originOfRegistry(target, source) === url.origin;
-    const options = isSameOrigin ? source : { ...source, credentials: undefined, clientCertificate: undefined };
+    const options = isSameOrigin
+      ? source
+      : { ...source, credentials: undefined, clientCertificate: undefined };
     return inRegistry(target, version, options, session).find();
   };
   return {
@@ -136,7 +140,11 @@ function inRegistry(
     identity: `oci ${baseUrl.origin}/${path}`,
     wanted: manifestDigest ?? version,
     find: async () =>
-      findInRegistry(await ChartServer.open(baseUrl, options, session), { path, version, manifestDigest }),
+      findInRegistry(await ChartServer.open(baseUrl, options, session), {
+        path,
+        version,
+        manifestDigest,
+      }),
   };
 }
 

@@ -1,5 +1,11 @@
 import { posix } from "node:path";
-import { bodyOf, downloadFailed, isDenied, linkFrom, type Reply } from "../../../client/internal.js";
+import {
+  bodyOf,
+  downloadFailed,
+  isDenied,
+  linkFrom,
+  type Reply,
+} from "../../../client/internal.js";
 import { isRecord, KubewrightError } from "../../../core/internal.js";
 import { fieldAt, listAt } from "../../../manifest/internal.js";
 import { MAX_CHART_BYTES } from "../limits.js";
@@ -117,7 +123,9 @@ async function chartLayersUnder(
 /** Of several charts, Helm takes whichever arrives last. Here only the name may decide. */
 function chooseLayer(layers: readonly ChartLayer[], name: string, where: string): string {
   const named = layers.filter(({ title }) => title === name);
-  const [only, ...others] = new Set((named.length > 0 ? named : layers).map(({ digest }) => digest));
+  const [only, ...others] = new Set(
+    (named.length > 0 ? named : layers).map(({ digest }) => digest),
+  );
   if (only !== undefined && others.length === 0) return only;
   const problem =
     only === undefined

@@ -40,30 +40,32 @@ async function loginIn(
   signal: AbortSignal,
 ): Promise<RegistryLogin | undefined> {
   const settings = await readSettings(file, JSON.parse);
-  const key = registry.host === DOCKER_HUB ? DOCKER_HUB_KEY : registry.host;
-  const helper = fieldAt(settings, ["credHelpers", key]) || settings.credsStore;
-  if (helper) {
-    if (typeof helper !== "string" || !HELPER_NAME.test(helper)) {
-      throw badSettings(file, "has a credential helper that is not a plain name");
-    }
-    return isKeyFor(key, registry) ? askHelper(helper, key, signal) : undefined;
+  const usual = registry.host === DOCKER_HUB ? DOCKER_HUB_KEY : registry.host;
+  const keyIn = (table: unknown): string | undefined => {
+    const keys = Object.keys(asRecord(table)).filter((key) => isKeyFor(key, registry));
+    return keys.includes(usual) ? usual : keys[0];
+  };
+  const [helperKey, authKey] = [keyIn(settings.credHelpers), keyIn(settings.auths)];
+  const helper = (helperKey && fieldAt(settings.credHelpers, [helperKey])) || settings.credsStore;
+  if (!helper) return authKey ? readEntry(fieldAt(settings.auths, [authKey]), file) : undefined;
+  if (typeof helper !== "string" || !HELPER_NAME.test(helper)) {
+    throw badSettings(file, "has a credential helper that is not a plain name");
   }
-  const auths = asRecord(settings.auths);
-  const found = [key, ...Object.keys(auths)].find(
-    (each) => Object.hasOwn(auths, each) && isKeyFor(each, registry),
-  );
-  return found === undefined ? undefined : readEntry(asRecord(auths[found]), file);
+  const key = helperKey ?? authKey ?? usual;
+  return isKeyFor(key, registry) ? askHelper(helper, key, signal) : undefined;
 }
 
 /** A key is a host or a URL. A host with no port means HTTPS, so plain HTTP never gets its login. */
-function isKeyFor(key: string, { protocol, host, port }: URL): boolean {
+function isKeyFor(key: string, registry: URL): boolean {
   const [, scheme, name = ""] = /^(?:(https?:)\/\/)?([^/]*)/.exec(key.toLowerCase()) ?? [];
-  const isHub = name === "docker.io" || name === "index.docker.io";
-  if ((isHub ? DOCKER_HUB : name) !== host) return false;
-  return protocol === "https:" || (scheme === undefined ? port !== "" : scheme === protocol);
+  const host = name === "docker.io" || name === "index.docker.io" ? DOCKER_HUB : name;
+  const address = `${registry.protocol}//${host}`;
+  if (!URL.canParse(address) || new URL(address).origin !== registry.origin) return false;
+  return registry.protocol === "https:" || (scheme ? scheme === "http:" : /:\d+$/.test(host));
 }
 
-function readEntry(entry: Record<string, unknown>, file: string): RegistryLogin | undefined {
+function readEntry(data: unknown, file: string): RegistryLogin | undefined {
+  const entry = asRecord(data);
   if (isToken(entry.registrytoken)) return { token: entry.registrytoken };
   const identityToken = textIn(entry, "identitytoken");
   if (identityToken !== undefined) return { identityToken };
@@ -92,7 +94,7 @@ async function askHelper(
     new KubewrightError(
       "CREDENTIALS_FAILED",
       `${program} gave no login for ${printable(key)}: it ${reason}. ` +
-        "Run helm registry login, or give the chart's credentials.",
+        "Check the chart's address, and run helm registry login or give credentials.",
     );
   const options = { signal, timeoutMs: HELPER_TIMEOUT_MS, input: key };
   const result = await runProgram(program, ["get"], options);
