@@ -52,7 +52,7 @@ export async function readChart(
   const session: Session = { signal, onWarning, replies: new Map() };
   const expanded = await expandSource(source);
   if (isLoaded(expanded)) return expanded;
-  if ("path" in expanded) return loadLocal(expanded, session);
+  if ("path" in expanded) return loadWithDependencies(expanded, session);
   return loadRemote(expanded, session);
 }
 
@@ -72,21 +72,33 @@ export async function expandSource(source: ChartSource): Promise<Exclude<ChartSo
   return isSaved ? { repository, name } : { path: source };
 }
 
-async function loadLocal({ path, ...options }: LocalChart, session: Session): Promise<Chart> {
-  const { signal } = session;
+function loadWithDependencies({ path, ...options }: LocalChart, session: Session): Promise<Chart> {
+  const { signal, onWarning } = session;
+  return loadLocal(path, signal, (chart, limits) =>
+    withDependencies(chart, path, {
+      limits,
+      onWarning,
+      loadFolder: (folder) => loadFolder(folder, limits, signal),
+      download: (dependency) => loadRemote({ ...options, ...dependency }, session, limits),
+    }),
+  );
+}
+
+/**
+ * Reads a folder or an archive. Without `complete` it reads nothing else, as `helm template` does.
+ * @internal
+ */
+export async function loadLocal(
+  path: string,
+  signal: AbortSignal,
+  complete?: (folder: Chart, limits: ChartLimits) => Promise<Chart>,
+): Promise<Chart> {
   const limits = new ChartLimits(path);
-  const loadFolder = async (where: string): Promise<Chart> =>
-    assembleChart(await readFolder(where, limits, signal), { where, isFolder: true }, limits);
   try {
     const info = await stat(path);
     if (info.isDirectory()) {
-      const chart = await withDependencies(await loadFolder(path), path, {
-        limits,
-        onWarning: session.onWarning,
-        loadFolder,
-        download: (dependency) => loadRemote({ ...options, ...dependency }, session, limits),
-      });
-      return checkComplete(chart, path);
+      const chart = await loadFolder(path, limits, signal);
+      return checkComplete(complete ? await complete(chart, limits) : chart, path);
     }
     if (!info.isFile()) throw invalidChart(path, "is neither a folder nor an archive.");
     if (info.size > MAX_CHART_BYTES) throw limits.tooLarge();
@@ -110,6 +122,10 @@ async function loadRemote(
   });
 }
 
+async function loadFolder(where: string, limits: ChartLimits, signal: AbortSignal): Promise<Chart> {
+  return assembleChart(await readFolder(where, limits, signal), { where, isFolder: true }, limits);
+}
+
 async function loadArchive(archive: Buffer, where: string, limits: ChartLimits): Promise<Chart> {
   const files = await readArchive(archive, where, limits);
   return assembleChart(files, { where, isFolder: false }, limits);
@@ -129,7 +145,8 @@ function unreadable(path: string, cause: unknown): KubewrightError {
     return new KubewrightError(
       "CHART_NOT_FOUND",
       `There is no chart at ${printable(resolve(path))}. Correct the path or, for a chart in a ` +
-        "repository, give { repository, name, version } with the repository's URL, or run helm repo add.",
+        "repository, give { repository, name, version } with the repository's URL, or run " +
+        "helm repo add.",
       { cause },
     );
   }
