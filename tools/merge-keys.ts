@@ -28,10 +28,12 @@ function withFields(
   { types }: SchemaTable,
   isKept: (rule: FieldRule, type: string, field: string) => boolean,
 ): SchemaTable["types"] {
-  const kept = Object.entries(types).flatMap(([type, fields]): [string, (typeof types)[string]][] => {
-    const rules = Object.entries(fields).filter(([field, rule]) => isKept(rule, type, field));
-    return rules.length > 0 ? [[type, sorted(rules)]] : [];
-  });
+  const kept = Object.entries(types).flatMap(
+    ([type, fields]): [string, (typeof types)[string]][] => {
+      const rules = Object.entries(fields).filter(([field, rule]) => isKept(rule, type, field));
+      return rules.length > 0 ? [[type, sorted(rules)]] : [];
+    },
+  );
   return sorted(kept);
 }
 
@@ -39,7 +41,7 @@ function withFields(
 function pruned(table: SchemaTable): SchemaTable {
   const leading = new Set<string | undefined>();
   const leads = (rule: FieldRule): boolean => !!rule.mergeKeys || leading.has(rule.type);
-  for (let size = -1; size < leading.size; ) {
+  for (let size = -1; size < leading.size;) {
     size = leading.size;
     for (const type of Object.keys(withFields(table, leads))) leading.add(type);
   }
@@ -93,5 +95,10 @@ async function write(file: string, name: string, about: string, table: SchemaTab
 
 const builtIn = pruned(await tableOfServer(OF_KUSTOMIZE));
 const newer = additions(pruned(await tableOfServer(NEWEST)), builtIn);
-await write("kustomize.ts", "KUSTOMIZE_TABLE", `Kubernetes ${OF_KUSTOMIZE}, as in kustomize.`, builtIn);
+await write(
+  "kustomize.ts",
+  "KUSTOMIZE_TABLE",
+  `Kubernetes ${OF_KUSTOMIZE}, as in kustomize.`,
+  builtIn,
+);
 await write("newer.ts", "NEWER_TABLE", `What Kubernetes ${NEWEST} adds to ${OF_KUSTOMIZE}.`, newer);

@@ -19,7 +19,7 @@ export {
 export { compileRegexp, type Re2 } from "./go-regexp.js";
 export { type ManifestInput, toObjects } from "./input.js";
 export { isInt64, parseJson, stringifyJson } from "./json.js";
-export { MAX_DEPTH, MAX_TEXT_MIB, MIB } from "./limits.js";
+export { MAX_ALIAS_MIB, MAX_DEPTH, MAX_TEXT_MIB, MIB } from "./limits.js";
 export {
   collectionOf,
   formatRef,
@@ -29,11 +29,13 @@ export {
   identityOf,
   LAST_APPLIED,
   lastAppliedOf,
+  type Origin,
   originOf,
   refOf,
   setOrigin,
   sourceOf,
 } from "./object.js";
+export { plainCopy } from "./plain-copy.js";
 export { readManifests } from "./read.js";
 export {
   foldStringData,
@@ -52,7 +54,8 @@ export {
 } from "./secrets.js";
 export { DecryptedValues } from "./sops/values.js";
 export { readTextFile, textOfFile } from "./text-file.js";
-export { resolvePlainScalar } from "./yaml-scalars.js";
+export { resolveKustomizeScalar, resolvePlainScalar } from "./yaml-scalars.js";
+export { setStyle, spellingOf, styledCopy, styleOf, wasQuoted } from "./yaml-style.js";
 export { lineFinder } from "./yaml-syntax.js";
 export {
   parseDocuments,

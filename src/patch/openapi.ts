@@ -14,7 +14,7 @@ export function tableOfOpenApi(document: unknown): SchemaTable {
   function resolve(schema: unknown, place: string): [schema: unknown, name: string] {
     const seen = new Set<string>();
     let resolved: [unknown, string] = [schema, place];
-    for (let ref = textAt(schema, "$ref"); ref && !seen.has(ref); ) {
+    for (let ref = textAt(schema, "$ref"); ref && !seen.has(ref);) {
       seen.add(ref);
       const name = ref.slice(DEFINITIONS.length);
       resolved = [fieldAt(definitions, [name]), name];
