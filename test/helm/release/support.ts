@@ -71,7 +71,8 @@ export async function failureOf(call: Promise<unknown>) {
 
 /** Runs a TypeScript file as a process of its own, on one cluster. */
 export function runScript(args: readonly string[], kubeconfigPath: string) {
-  const env = { PATH: process.env.PATH, TMPDIR: process.env.TMPDIR, KUBECONFIG: kubeconfigPath };
+  const { PATH, TMPDIR } = process.env;
+  const env = { PATH, TMPDIR, HOME: TMPDIR, KUBECONFIG: kubeconfigPath };
   const cwd = fileURLToPath(new URL("../../..", import.meta.url));
   return promisify(execFile)(process.execPath, ["--import", "tsx", ...args], { cwd, env });
 }
