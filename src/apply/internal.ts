@@ -17,6 +17,7 @@ export { repeatsListKey } from "./fields/keyed-lists.js";
 export { entriesHolding } from "./fields/managed-fields.js";
 export { podSpecPath } from "./fields/shape.js";
 export { HANDOVER_MANAGER } from "./fields/takeover.js";
+export { type Brought, type Forecast, isFoundBy, type Question } from "./forecast.js";
 export { reasonToKeep } from "./keep.js";
 export {
   isLocked,
@@ -43,7 +44,14 @@ export {
   WRITE_OPTIONS,
   type WriteOptions,
 } from "./options.js";
-export { isWorkload, NAMESPACE } from "./order.js";
+export { CRD, isWorkload, NAMESPACE, runsPods } from "./order.js";
+export {
+  checkOutline,
+  type Outline,
+  type Outlined,
+  placeAll,
+  writeDefinitions,
+} from "./outline.js";
 export {
   formatOwner,
   type Owner,
@@ -55,10 +63,25 @@ export {
 export { allOrFail, throwIfAny } from "./parallel.js";
 export { type FieldPatch, patchFields, patchOf, sendPatch } from "./patch.js";
 export type { Plan, PlannedChange } from "./plan.js";
-export { indexProviders, kindKey, looksNamespaced, scopedRef } from "./prepare/kinds.js";
+export {
+  definedKind,
+  indexProviders,
+  kindKey,
+  looksNamespaced,
+  type Provider,
+  scopedRef,
+  servedApis,
+} from "./prepare/kinds.js";
 export { ownershipRefusal, prepare, prepareOffline } from "./prepare/prepare.js";
-export { formatTarget, isTerminating, type Submission, type Target } from "./prepare/target.js";
+export {
+  formatTarget,
+  isLeftAlone,
+  isTerminating,
+  type Submission,
+  type Target,
+} from "./prepare/target.js";
 export { lacksCluster, type Preview, previewAll, previewOffline, toPlan } from "./preview.js";
+export { oncePerCall, Remembered } from "./remembered.js";
 export { type Paint, painter, type Style } from "./report/paint.js";
 export { checkRules } from "./rule-check.js";
 export {

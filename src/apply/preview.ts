@@ -4,7 +4,9 @@ import { formatRef, identityOf } from "../manifest/internal.js";
 import { NAMESPACE } from "./order.js";
 import { allOrFail, paced } from "./parallel.js";
 import type { Plan, PlannedChange, Unchecked } from "./plan.js";
+import { hasSchemas, type Provider } from "./prepare/kinds.js";
 import { prepareOffline } from "./prepare/prepare.js";
+import { checkSchemas } from "./prepare/schemas.js";
 import { explainFailure, isTerminating, type Submission, type Target } from "./prepare/target.js";
 import type { Run } from "./run.js";
 import type { Settings } from "./settings.js";
@@ -31,8 +33,9 @@ export function toPlan(previews: readonly Preview[]): Omit<Plan, "warnings"> {
 }
 
 /** Whether the plan is to be made without a cluster: it allows that, and there is none. */
-export async function lacksCluster({ cluster, settings, signal }: Run): Promise<boolean> {
+export async function lacksCluster({ cluster, forecast, settings, signal }: Run): Promise<boolean> {
   if (!settings.allowUnreachable) return false;
+  if (forecast) return !forecast.hasCluster;
   try {
     await cluster.version({ signal });
     return false;
@@ -42,9 +45,13 @@ export async function lacksCluster({ cluster, settings, signal }: Run): Promise<
   }
 }
 
-export function previewOffline(settings: Settings, submissions: readonly Submission[]): Preview[] {
+export async function previewOffline(
+  run: Run,
+  submissions: readonly Submission[],
+): Promise<Preview[]> {
   const why: WhyUnchecked = { cause: "no-cluster", reason: "there is no cluster to ask" };
-  return prepareOffline(settings, submissions).map((target) => estimate(target, why, settings));
+  const targets = await checkSchemas(run, prepareOffline(run, submissions), { hasCluster: false });
+  return targets.map((target) => estimate(target, why, run.settings));
 }
 
 /** What `writeAll` would do. Dry runs store nothing, so they need no order. */
@@ -127,14 +134,14 @@ class PreviewBatch {
     if (obstacle) {
       // An object that could not be read may exist, so it cannot be planned as a create.
       if (obstacle.code !== "UNKNOWN_KIND") throw explainFailure(obstacle, target, "plan");
-      if (provider) return pendingKind(provider);
+      if (provider) return pendingKind(provider, target);
       const reason = `nothing in the input defines its kind. ${obstacle.message}`;
       return { cause: "unknown-kind", reason };
     }
     if (this.#run.settings.compare === "local") {
       return { cause: "local-comparison", reason: "it was compared locally, with no dry run" };
     }
-    if (provider && this.#willCreate(provider)) return pendingKind(provider);
+    if (provider && this.#willCreate(provider.ref)) return pendingKind(provider, target);
     const { namespace } = ref;
     if (namespace && this.#willCreate({ apiVersion: "v1", kind: NAMESPACE, name: namespace })) {
       return pendingNamespace(namespace);
@@ -153,18 +160,24 @@ class PreviewBatch {
     if (ref.namespace && error.code === "NOT_FOUND" && error.subject?.kind === "namespaces") {
       return pendingNamespace(ref.namespace);
     }
-    const crd = provider && this.#targets.get(identityOf(provider));
-    if (crd && error.code === "INVALID_OBJECT") {
-      const { change } = await this.preview(crd);
-      return change.action === "unchanged" ? undefined : pendingKind(crd.ref);
+    if (provider && error.code === "INVALID_OBJECT") {
+      return (await this.#willChange(provider)) ? pendingKind(provider, target) : undefined;
     }
     const missing = /"([^"]+)" not found|with name (\S+) was found/.exec(message);
     const name = missing?.[1] ?? missing?.[2];
-    const needed = [...this.#targets.values()].find(
-      (other) => other !== target && other.ref.name === name && isNew(other),
-    );
-    if (!needed) return undefined;
-    return { cause: "pending-dependency", reason: `${formatRef(needed.ref)} comes first` };
+    const needed =
+      [...this.#targets.values()].find(
+        (other) => other !== target && other.ref.name === name && isNew(other),
+      ) ?? this.#run.forecast?.pending.find((other) => other.ref.name === name);
+    return needed && { cause: "pending-dependency", reason: comesFirst(needed) };
+  }
+
+  async #willChange({ ref, part, definition }: Provider): Promise<boolean> {
+    const own = this.#targets.get(identityOf(ref));
+    if (own) return (await this.preview(own)).change.action !== "unchanged";
+    if (part === undefined || !definition?.crd) return false;
+    const { cluster, signal } = this.#run;
+    return !hasSchemas(await cluster.get(ref, { signal }), definition.crd);
   }
 
   #willCreate(ref: ObjectRef): boolean {
@@ -177,8 +190,17 @@ function isNew({ live }: Target): boolean {
   return !live || isTerminating(live);
 }
 
-function pendingKind(provider: ObjectRef): WhyUnchecked {
-  return { cause: "pending-kind", reason: `${formatRef(provider)} comes first` };
+function comesFirst({ ref, part }: { ref: ObjectRef; part?: string }): string {
+  const origin = part === undefined ? "" : ` of the part ${printable(part)}`;
+  return `${formatRef(ref)}${origin} comes first`;
+}
+
+const BEYOND_SCHEMA = { rules: "its CEL rules", formats: "the formats of texts" } as const;
+
+function pendingKind(provider: Provider, { beyondSchema = [] }: Target): WhyUnchecked {
+  const gaps = beyondSchema.flatMap((gap) => (gap === "schema" ? [] : BEYOND_SCHEMA[gap]));
+  const note = gaps.length > 0 ? `. Its schema was checked, but not ${gaps.join(" or ")}` : "";
+  return { cause: "pending-kind", reason: comesFirst(provider) + note };
 }
 
 function pendingNamespace(name: string): WhyUnchecked {

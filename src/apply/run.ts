@@ -11,6 +11,7 @@ import {
   withDeadline,
 } from "../core/internal.js";
 import { formatRef } from "../manifest/internal.js";
+import type { Forecast } from "./forecast.js";
 import type { PlanOptions } from "./options.js";
 import type { Approval } from "./saved/approval.js";
 import type { Recorder } from "./saved/recorder.js";
@@ -34,6 +35,10 @@ export interface Run {
   readonly source: CallSource;
   readonly settings: Settings;
   readonly signal: AbortSignal;
+  /** The caller's own signal. Clean-up that outlasts the deadline still ends with it. */
+  readonly callerSignal: AbortSignal | undefined;
+  /** Set for a part of a stack. */
+  readonly forecast?: Forecast;
   readonly waiter: Waiter;
   /** Every write goes through here, so that a run which has lost its lock writes no more. */
   readonly fence: Fence;
@@ -53,7 +58,10 @@ export interface Run {
   readonly report: <T extends Unreported<CallResult>>(result: T) => T & CallResult;
 }
 
-type SharedByCall = Pick<Run, "signal" | "fence" | "confirmLock" | "recorded" | "secrets">;
+type SharedByCall = Pick<
+  Run,
+  "signal" | "callerSignal" | "fence" | "confirmLock" | "recorded" | "secrets"
+>;
 
 /** Runs one public call, under its deadline. An error is masked, and lists the changes so far. */
 export async function withRun<T>(
@@ -69,7 +77,15 @@ export async function withRun<T>(
     return await withDeadline(options, (signal) => {
       const fence: Fence = (write) => write(signal);
       const confirmLock = (): Promise<void> => Promise.resolve();
-      const call = { ...parent, signal, fence, confirmLock, recorded, secrets };
+      const call = {
+        ...parent,
+        signal,
+        callerSignal: options.signal,
+        fence,
+        confirmLock,
+        recorded,
+        secrets,
+      };
       return withStep(call, { options }, task);
     });
   } catch (error) {

@@ -1,4 +1,5 @@
 import type { CallResult } from "../core/internal.js";
+import type { Outline } from "./outline.js";
 import type { Plan } from "./plan.js";
 import type { Run } from "./run.js";
 
@@ -8,6 +9,8 @@ export interface Step<
   Planned extends Plan = Plan,
   Destroyed extends CallResult = CallResult,
 > {
+  /** What it would write. The plan and the apply of the same call reuse what this has read. */
+  outline(run: Run): Promise<Outline>;
   plan(run: Run): Promise<Planned>;
   apply(run: Run): Promise<Applied>;
   planDestroy(run: Run): Promise<Plan>;

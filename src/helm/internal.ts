@@ -10,17 +10,13 @@ export {
   type RepositoryChart,
   type UrlChart,
 } from "./chart/source.js";
-export {
-  type DeployOptions,
-  draftRevision,
-  type NextRevision,
-  type Proposal,
-  type Propose,
-} from "./release/draft/draft.js";
+export type { DeployOptions, NextRevision, Proposal, Propose } from "./release/draft/draft.js";
+export { Drafter, isSameHistory } from "./release/draft/drafter.js";
 export { DEFAULT_MAX_HISTORY, History, releaseOwner } from "./release/history/history.js";
 export { recordRef } from "./release/history/record.js";
 export { Revision } from "./release/history/revision.js";
 export { deployRelease, planRelease } from "./release/operations/deploy.js";
+export { outlineRelease } from "./release/operations/outline.js";
 export {
   readRelease,
   releaseRemoval,

@@ -1,4 +1,5 @@
 // Whether a kind is namespaced, and which CRD or APIService serves it.
+import { isDeepStrictEqual } from "node:util";
 import type { KindRef, KubeObject, ObjectRef } from "../../core/internal.js";
 import { fieldAt, groupKind, listAt, refOf, textAt } from "../../manifest/internal.js";
 import { isCustom } from "../fields/shape.js";
@@ -26,11 +27,20 @@ export function looksNamespaced(ref: KindRef): boolean {
   return isCustom(ref) || !CLUSTER_SCOPED_BUILT_IN.test(ref.kind);
 }
 
-/** A CRD or an APIService, as far as the kinds that it serves are concerned. */
+/** A CRD, an APIService or an operator, as far as the kinds that it serves are concerned. */
 export interface Provider {
   readonly ref: ObjectRef;
-  /** Only a CRD says these. */
-  readonly definition?: { readonly namespaced: boolean; readonly apiVersions: readonly string[] };
+  /** The part of the stack that brings it, if that is another. */
+  readonly part?: string;
+  /** An APIService does not say which kinds it serves. */
+  readonly definition?: Definition | undefined;
+}
+
+interface Definition {
+  readonly namespaced: boolean;
+  readonly apiVersions: readonly string[];
+  /** Absent if an operator will create it. */
+  readonly crd?: KubeObject;
 }
 
 /** The kind that a CRD defines, in the spelling of `groupKind`. */
@@ -43,6 +53,22 @@ export function servedVersions(crd: KubeObject): string[] {
   return listAt(crd, "spec", "versions")
     .filter((entry) => fieldAt(entry, ["served"]) === true)
     .map((entry) => `${textAt(crd, "spec", "group") ?? ""}/${String(fieldAt(entry, ["name"]))}`);
+}
+
+/** Whether the live CRD has the schemas of this one already. */
+export function hasSchemas(live: KubeObject | undefined, crd: KubeObject): boolean {
+  const schemasOf = (each: unknown): unknown[] =>
+    listAt(each, "spec", "versions").map((version) => fieldAt(version, ["schema"]));
+  return isDeepStrictEqual(schemasOf(live), schemasOf(crd));
+}
+
+/** What an object adds to a chart's `.Capabilities`. */
+export function servedApis(object: KubeObject): string[] {
+  const spec = (...path: string[]): string => textAt(object, "spec", ...path) ?? "";
+  const type = groupKind(object);
+  if (type === API_SERVICE) return [`${spec("group")}/${spec("version")}`];
+  if (type !== CRD) return [];
+  return servedVersions(object).flatMap((name) => [name, `${name}/${spec("names", "kind")}`]);
 }
 
 /** Finds which of the objects, if any, brings a kind to the cluster. */
@@ -58,7 +84,7 @@ export function indexProviders(
     // A malformed CRD is left for the server to explain.
     if (type !== CRD || !Array.isArray(fieldAt(object, ["spec", "versions"]))) continue;
     const namespaced = spec("scope") === "Namespaced";
-    const definition = { namespaced, apiVersions: servedVersions(object) };
+    const definition = { namespaced, apiVersions: servedVersions(object), crd: object };
     providers.set(definedKind(object), { ref, definition });
   }
   return (kind) => providers.get(groupKind(kind)) ?? providers.get(kind.apiVersion);

@@ -6,6 +6,7 @@ import {
   type KubeObject,
   KubewrightError,
   type ObjectRef,
+  printable,
 } from "../../core/internal.js";
 import {
   collectionOf,
@@ -24,15 +25,25 @@ import { repeatPaths, withJoinedRepeats } from "../fields/keyed-lists.js";
 import { wasScaledUnseen } from "../fields/preserved.js";
 import { isCustom } from "../fields/shape.js";
 import { writesAsHelm } from "../fields/takeover.js";
+import type { Forecast } from "../forecast.js";
 import { NAMESPACE } from "../order.js";
 import { judgeOwnership } from "../ownership.js";
 import { allOrFail, throwIfAny } from "../parallel.js";
 import { defaultNamespace, type Run } from "../run.js";
 import type { Settings } from "../settings.js";
-import { indexProviders, kindKey, looksNamespaced, type Provider, scopedRef } from "./kinds.js";
+import {
+  hasSchemas,
+  indexProviders,
+  kindKey,
+  looksNamespaced,
+  type Provider,
+  scopedRef,
+} from "./kinds.js";
+import { checkSchemas } from "./schemas.js";
 import {
   explainFailure,
   formatTarget,
+  isLeftAlone,
   isTerminating,
   type Submission,
   type Target,
@@ -50,7 +61,7 @@ interface KindLookup {
  */
 export async function prepare(run: Run, submissions: readonly Submission[]): Promise<Target[]> {
   const manifests = submissions.map(({ manifest }) => manifest);
-  const providerOf = indexProviders(manifests);
+  const providerOf = providersIn(manifests, run.forecast);
   run.secrets.learn(manifests);
   const kinds = await lookUpKinds(run, manifests);
   const fallback = await defaultNamespace(run);
@@ -62,11 +73,11 @@ export async function prepare(run: Run, submissions: readonly Submission[]): Pro
     const scopeKnown = namespaced !== undefined;
     const namespace = scopeKnown ? fallback : run.settings.namespace;
     const ref = scopedRef(manifest, namespaced ?? true, namespace);
-    const place = { ref, scopeKnown, obstacle, provider: provider?.ref };
+    const place = { ref, scopeKnown, obstacle, provider };
     const target: Target = { ...submission, ...place, live: undefined };
-    return { target, provider, readAs: resource && { ...ref, apiVersion: resource.apiVersion } };
+    return { target, readAs: resource && { ...ref, apiVersion: resource.apiVersion } };
   });
-  throwIfAny(placed.flatMap(({ target, provider }) => unservableKindError(target, provider) ?? []));
+  throwIfAny(placed.flatMap(({ target }) => unservableKindError(target) ?? []));
   rejectDuplicates(placed.map(({ target }) => target));
 
   const readable = placed.flatMap(({ readAs }) => readAs ?? []);
@@ -87,17 +98,47 @@ export async function prepare(run: Run, submissions: readonly Submission[]): Pro
   const surviving = markDoomedAsAbsent(targets);
   if (writesAsHelm(run.settings)) rejectNewRepeats(surviving);
   throwIfAny(surviving.flatMap((target) => ownershipRefusal(target, run.settings) ?? []));
-  return surviving;
+  const crdOf = comingCrds(surviving);
+  return [...(await checkSchemas(run, surviving, { hasCluster: true, crdOf }))];
+}
+
+function providersIn(
+  manifests: readonly KubeObject[],
+  forecast: Forecast | undefined,
+): (kind: KindRef) => Provider | undefined {
+  const ownProviderOf = indexProviders(manifests);
+  return (kind) => ownProviderOf(kind) ?? forecast?.providerOf(kind);
+}
+
+/** Finds the CRD that a target will meet, unless the server is known to have it and can judge. */
+function comingCrds(targets: readonly Target[]): (target: Target) => KubeObject | undefined {
+  const own = new Map(targets.map((target) => [target.manifest, target]));
+  const isInForce = new Map<KubeObject, boolean>();
+  return ({ provider }) => {
+    const crd = provider?.definition?.crd;
+    const target = crd && own.get(crd);
+    if (!target) return crd;
+    if (!isInForce.has(crd))
+      isInForce.set(crd, isLeftAlone(target) || hasSchemas(target.live, crd));
+    return isInForce.get(crd) ? undefined : crd;
+  };
 }
 
 /** Like `prepare`, for a cluster that does not exist yet. */
-export function prepareOffline(settings: Settings, submissions: readonly Submission[]): Target[] {
-  const providerOf = indexProviders(submissions.map(({ manifest }) => manifest));
+export function prepareOffline(
+  { settings, forecast }: Pick<Run, "settings" | "forecast">,
+  submissions: readonly Submission[],
+): Target[] {
+  const providerOf = providersIn(
+    submissions.map(({ manifest }) => manifest),
+    forecast,
+  );
   const targets = submissions.map((submission): Target => {
     const { manifest } = submission;
-    const namespaced = providerOf(manifest)?.definition?.namespaced ?? looksNamespaced(manifest);
+    const provider = providerOf(manifest);
+    const namespaced = provider?.definition?.namespaced ?? looksNamespaced(manifest);
     const ref = scopedRef(manifest, namespaced, settings.namespace);
-    return { ...submission, ref, scopeKnown: false, live: undefined };
+    return { ...submission, ref, provider, scopeKnown: false, live: undefined };
   });
   rejectDuplicates(targets);
   return targets;
@@ -122,20 +163,26 @@ async function lookUpKinds(run: Run, manifests: KubeObject[]): Promise<Map<strin
 }
 
 /** The error for a kind that neither this call nor an operator will bring. */
-function unservableKindError(target: Target, provider: Provider | undefined): unknown {
-  const { obstacle, ref } = target;
+function unservableKindError(target: Target): unknown {
+  const { obstacle, ref, provider } = target;
   if (!obstacle) return undefined;
-  const apiVersions = provider?.definition?.apiVersions;
-  if (apiVersions?.includes(ref.apiVersion) === false) {
-    const message = `The CRD in the input serves ${ref.kind} as ${apiVersions.join(", ") || "no version"}, not as ${ref.apiVersion}.`;
-    return explainFailure(new KubewrightError("UNKNOWN_KIND", message), target, "apply");
-  }
+  if (provider) return unservedVersion(target);
   const mayBeRegistered = obstacle.code === "UNKNOWN_KIND" && isCustom(ref);
-  return provider || mayBeRegistered ? undefined : explainFailure(obstacle, target, "apply");
+  return mayBeRegistered ? undefined : explainFailure(obstacle, target, "apply");
+}
+
+/** The error for a version that the kind's CRD, once written, will not serve. */
+export function unservedVersion(target: Target): unknown {
+  const { ref, provider } = target;
+  const apiVersions = provider?.definition?.apiVersions;
+  if (!apiVersions || apiVersions.includes(ref.apiVersion)) return undefined;
+  const place = provider.part === undefined ? "the input" : `the part ${printable(provider.part)}`;
+  const message = `The CRD in ${place} serves ${ref.kind} as ${apiVersions.join(", ") || "no version"}, not as ${ref.apiVersion}.`;
+  return explainFailure(new KubewrightError("UNKNOWN_KIND", message), target, "apply");
 }
 
 /** Two manifests can turn out to be one object once their namespaces are resolved. */
-function rejectDuplicates(targets: readonly Target[]): void {
+export function rejectDuplicates(targets: readonly Target[]): void {
   const seen = new Map<string, Target>();
   const problems: ManifestProblem[] = [];
   for (const target of targets) {
@@ -170,7 +217,7 @@ function markDoomedAsAbsent(targets: readonly Target[]): Target[] {
     const { ref, provider } = target;
     const containers = [
       ref.namespace && { apiVersion: "v1", kind: NAMESPACE, name: ref.namespace },
-      provider,
+      provider?.ref,
     ];
     const doomed = dying.size > 0 && containers.some((c) => c && dying.has(identityOf(c)));
     return doomed ? { ...target, live: undefined } : target;

@@ -17,6 +17,7 @@ import {
   sourceOf,
 } from "../../manifest/internal.js";
 import type { Owner } from "../ownership.js";
+import type { Provider } from "./kinds.js";
 
 /** A manifest, and on whose behalf it is to be applied. */
 export interface Submission {
@@ -27,6 +28,8 @@ export interface Submission {
    * where the owner stores them, as a release does. It is a function because it means parsing.
    */
   readonly lastManifests?: () => readonly KubeObject[];
+  /** Set if the object is only to be created, as a chart's `crds/` are. */
+  readonly keepsExisting?: boolean;
 }
 
 /** An object to write: its submission, and what is known of it before the first write. */
@@ -40,8 +43,10 @@ export interface Target extends Submission {
   readonly hasAutoscaler?: boolean;
   /** Why the object cannot be written yet: its kind is not served, or cannot be read. */
   readonly obstacle?: KubewrightError;
-  /** The CRD or APIService in the same input that serves its kind. */
-  readonly provider?: ObjectRef;
+  /** What serves its kind, in the same input or in another part of the stack. */
+  readonly provider?: Provider | undefined;
+  /** Set if it was checked against a CRD that is yet to be written: what that check left out. */
+  readonly beyondSchema?: readonly ("rules" | "formats" | "schema")[];
 }
 
 /** `Deployment shop/web (deploy/web.yaml:12)` */
@@ -54,6 +59,11 @@ export function formatTarget(
 
 export function isTerminating(live: KubeObject | undefined): boolean {
   return live?.metadata.deletionTimestamp !== undefined;
+}
+
+/** Whether it was only to be created, and exists. */
+export function isLeftAlone({ keepsExisting, live }: Target): boolean {
+  return keepsExisting === true && live !== undefined && !isTerminating(live);
 }
 
 /** Whether the manifest was exported from this very object, which has changed since. */

@@ -190,6 +190,7 @@ export class OwnedSet {
   async #warnIfNamespaceMissing(): Promise<void> {
     const { cluster, signal } = this.#run;
     const ref = { apiVersion: "v1", kind: NAMESPACE, name: this.#set.namespace };
+    if (this.#run.forecast?.find(ref)) return;
     const isMissing = cluster.get(ref, { signal }).then((namespace) => !namespace);
     if (!(await isMissing.catch(ignoring("FORBIDDEN")))) return;
     const message = `The ${formatOwner(this.#set)} cannot be applied until its namespace exists.`;

@@ -16,6 +16,8 @@ import {
 import { judgeMembers, type Removal, toMember } from "../delete/judge.js";
 import { planRemovals, removeAll } from "../delete/remove-all.js";
 import type { ApplyOptions, PlanOptions, SetRef } from "../options.js";
+import { runsPods } from "../order.js";
+import { type Outline, placeAll } from "../outline.js";
 import type { Owner } from "../ownership.js";
 import { allOrFail, throwIfAny } from "../parallel.js";
 import { scopedRef } from "../prepare/kinds.js";
@@ -43,6 +45,8 @@ export function setStep(manifests: ManifestInput, options: PlanOptions): Step {
   ): Promise<T & CallResult> =>
     withStep(parent, { options, subject }, async (run) => run.report(await task(run)));
   return {
+    outline: (parent) =>
+      withStep(parent, { options, subject }, (run) => outline(run, manifests, options)),
     plan: (parent) => within(parent, async (run) => toPlan(await preview(run, manifests, options))),
     apply: (parent) => within(parent, (run) => apply(run, manifests, options)),
     planDestroy: (parent) =>
@@ -97,11 +101,9 @@ async function preview(
 ): Promise<Preview[]> {
   const objects = readInput(run, manifests, options);
   if (await lacksCluster(run)) {
-    const { set: name, namespace = "default", setNamespace = namespace } = options;
-    const set =
-      name === undefined ? undefined : ({ type: "set", name, namespace: setNamespace } as const);
+    const set = offlineSet(options);
     declare(run, "apply", set, objects, options);
-    return previewOffline(run.settings, submit(objects, set));
+    return previewOffline(run, submit(objects, set));
   }
   const set = await setOf(run, options, objects);
   const submissions = submit(objects, set);
@@ -119,6 +121,21 @@ function declare(
 ): void {
   const defaults = { prune: true, fieldManager: "kubewright" };
   run.recorder?.declare(run, { verb, owner, options, defaults, input: digestsOf(objects) });
+}
+
+async function outline(run: Run, manifests: ManifestInput, options: PlanOptions): Promise<Outline> {
+  const { settings } = run;
+  const input = readInput(run, manifests, options);
+  const owner = (await lacksCluster(run)) ? offlineSet(options) : await setOf(run, options, input);
+  const objects = await placeAll(run, submit(input, owner));
+  const waits = settings.waitForRollout || settings.waitFor.length > 0;
+  return { owner, objects, hooks: [], waitsForPods: waits && input.some(runsPods), settings };
+}
+
+/** With no cluster there is no inventory to find, and perhaps no context. */
+function offlineSet(options: PlanOptions): Owner | undefined {
+  const { set: name, namespace = "default", setNamespace = namespace } = options;
+  return name === undefined ? undefined : { type: "set", name, namespace: setNamespace };
 }
 
 function readInput(run: Run, manifests: ManifestInput, options: ApplyOptions): KubeObject[] {

@@ -385,7 +385,7 @@ async function awaitKind(
 ): Promise<Target> {
   const { ref, manifest, provider } = target;
   // A CRD is written before its resources, but an APIService or an operator comes up after them.
-  const definedByInput = provider?.kind === "CustomResourceDefinition";
+  const definedByInput = provider?.ref.kind === "CustomResourceDefinition";
   if (!definedByInput && target.obstacle?.code !== "WEBHOOK_UNAVAILABLE") {
     stall.announce(`${ref.apiVersion} ${ref.kind} is not served yet`);
     park();
@@ -397,7 +397,7 @@ async function awaitKind(
     scopeKnown: true,
     obstacle: undefined,
   };
-  const newKind = definedByInput && !targets.get(identityOf(provider))?.live;
+  const newKind = definedByInput && !targets.get(identityOf(provider.ref))?.live;
   return newKind ? placed : reread(run, placed);
 }
 
@@ -506,7 +506,7 @@ class KindWaits {
         const advice = "If an operator registers this kind late, raise kindGraceMs.";
         if (isLastChance) throw error.amend({ message: `${error.message} ${advice}` });
         if (provider && attempt === PROVIDER_CHECK_ATTEMPT) {
-          await waiter.rollout(provider, { signal });
+          await waiter.rollout(provider.ref, { signal });
         }
         return true;
       },

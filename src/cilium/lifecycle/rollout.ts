@@ -8,7 +8,7 @@ import {
 import { type Change, isRecord, KubewrightError } from "../../core/internal.js";
 import {
   type DeployOptions,
-  draftRevision,
+  type Drafter,
   History,
   type NextRevision,
   layerToObject,
@@ -53,6 +53,7 @@ export async function prepareRollout(
   run: Run,
   proposal: CiliumProposal,
   options: CiliumRevisionOptions & DeployOptions,
+  drafter: Drafter,
 ): Promise<Rollout> {
   const { history, current, chart, layer, flavor, isOffline, restartTiming } = proposal;
   const { cluster, signal } = run;
@@ -93,7 +94,7 @@ export async function prepareRollout(
   const mayBeInstalled = !isOffline && (current ?? options.adopt);
   const [live, draft] = await Promise.all([
     mayBeInstalled ? cluster.get(configRef(history.owner.namespace), { signal }) : undefined,
-    draftRevision(run, history, wanted, all),
+    drafter.draft(run, history, wanted, all),
   ]);
 
   const next = { objects: draft.objects, values: config };

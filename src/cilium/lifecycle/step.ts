@@ -1,7 +1,17 @@
-import type { Run, Step, Unreported } from "../../apply/internal.js";
+import {
+  oncePerCall,
+  type Outline,
+  type Run,
+  type Step,
+  type Unreported,
+  withStep,
+} from "../../apply/internal.js";
 import type { CallResult } from "../../core/internal.js";
 import {
   deployRelease,
+  Drafter,
+  isSameHistory,
+  outlineRelease,
   planRelease,
   type Propose,
   type RemovalStep,
@@ -17,6 +27,7 @@ import {
 } from "../options.js";
 import type { CiliumPlan, CiliumResult } from "../results.js";
 import type { Values } from "../values/tree.js";
+import { workloadRef } from "../workloads/components.js";
 import type { CurrentRevision, Installation } from "./current.js";
 import {
   type CiliumProposal,
@@ -35,11 +46,15 @@ export function ciliumStep(
   const isUpgrade = given.operation === "upgrade";
   // An upgrade builds on a release, so it cannot be planned without the cluster.
   const options = { ...given, ...releaseOf(given), ...(isUpgrade && { allowUnreachable: false }) };
-  const next = (run: Run): Next => (isUpgrade ? prepareUpgrade : prepareInstall)(run, options);
+  const rollouts = new Rollouts(options, (run) =>
+    (isUpgrade ? prepareUpgrade : prepareInstall)(run, options),
+  );
+  const subject = { type: "cilium", name: options.name, namespace: options.namespace } as const;
   return {
     ...ciliumRemoval(options),
-    plan: (call) => withRelease(call, options, (run) => plan(run, options, next(run)), "cilium"),
-    apply: (call) => withRelease(call, options, (run) => deploy(run, options, next(run)), "cilium"),
+    outline: (call) => withStep(call, { options, subject }, (run) => rollouts.outline(run)),
+    plan: (call) => withRelease(call, options, (run) => rollouts.plan(run), "cilium"),
+    apply: (call) => withRelease(call, options, (run) => rollouts.deploy(run), "cilium"),
   };
 }
 
@@ -63,33 +78,69 @@ export function editCilium(
   edit: (current: CurrentRevision) => Promise<Values>,
 ): Promise<CallResult> {
   const options = { ...given, namespace, name: release };
+  const rollouts = new Rollouts(options, (run) => Promise.resolve(proposeEdit(run, given, edit)));
   const task = (run: Run): Promise<Unreported<CallResult>> =>
-    (given.dryRun ? plan : deploy)(run, options, Promise.resolve(proposeEdit(run, given, edit)));
+    given.dryRun ? rollouts.plan(run) : rollouts.deploy(run);
   return withRelease(call, options, task, "cilium");
 }
 
 type Options = CiliumRevisionOptions & { readonly name: string; readonly namespace: string };
-type Next = Promise<Propose<CiliumProposal>>;
 
-async function deploy(run: Run, options: Options, next: Next): Promise<Unreported<CiliumResult>> {
-  const recordedBefore = run.recorded.length;
-  // Each attempt has its own rollout, and the last is the one to finish.
-  let last!: Rollout;
-  const rollouts = next.then((propose): Propose => {
-    return async (history) => (last = await prepareRollout(run, await propose(history), options));
-  });
-  const result = await deployRelease(run, options, rollouts).catch(async (error: unknown) => {
-    if (run.recorded.slice(recordedBefore).some(isOfAwsNode)) await last.mendAwsNode();
-    throw error;
-  });
-  return { ...result, ...(await last.finish(result.changes, { dryRun: false })) };
+/** The operator creates Cilium's CRDs. These are the kinds that charts and manifests use. */
+const POLICY_KINDS = [
+  { apiVersion: "cilium.io/v2", kind: "CiliumNetworkPolicy", namespaced: true },
+  { apiVersion: "cilium.io/v2", kind: "CiliumClusterwideNetworkPolicy", namespaced: false },
+];
+
+/** The attempts of one step at Cilium's next revision. */
+class Rollouts {
+  readonly #options: Options;
+  readonly #proposals: (run: Run) => Promise<Propose<CiliumProposal>>;
+  readonly #drafter = new Drafter();
+  /** Each attempt has its own rollout, and the last is the one to finish. */
+  #last!: Rollout;
+
+  constructor(options: Options, prepare: (run: Run) => Promise<Propose<CiliumProposal>>) {
+    this.#options = options;
+    this.#proposals = oncePerCall(async (run) => oncePerHistory(await prepare(run)));
+  }
+
+  async outline(run: Run): Promise<Outline> {
+    const outline = await outlineRelease(run, this.#options, this.#next(run));
+    const by = workloadRef("operator", this.#options.namespace);
+    return { ...outline, registers: { by, kinds: POLICY_KINDS } };
+  }
+
+  async plan(run: Run): Promise<Unreported<CiliumPlan>> {
+    const planned = await planRelease(run, this.#options, this.#next(run));
+    return { ...planned, ...(await this.#last.finish(planned.changes, { dryRun: true })) };
+  }
+
+  async deploy(run: Run): Promise<Unreported<CiliumResult>> {
+    const recordedBefore = run.recorded.length;
+    const result = await deployRelease(run, this.#options, this.#next(run)).catch(
+      async (error: unknown) => {
+        if (run.recorded.slice(recordedBefore).some(isOfAwsNode)) await this.#last.mendAwsNode();
+        throw error;
+      },
+    );
+    return { ...result, ...(await this.#last.finish(result.changes, { dryRun: false })) };
+  }
+
+  async #next(run: Run): Promise<Propose> {
+    const [propose] = await Promise.all([this.#proposals(run), this.#drafter.refresh(run)]);
+    return async (history) => {
+      this.#last = await prepareRollout(run, await propose(history), this.#options, this.#drafter);
+      return this.#last;
+    };
+  }
 }
 
-async function plan(run: Run, options: Options, next: Next): Promise<Unreported<CiliumPlan>> {
-  let last!: Rollout;
-  const rollouts = next.then((propose): Propose => {
-    return async (history) => (last = await prepareRollout(run, await propose(history), options));
-  });
-  const planned = await planRelease(run, options, rollouts);
-  return { ...planned, ...(await last.finish(planned.changes, { dryRun: true })) };
+/** A proposal may download a chart or ask the cloud, so it stands while the history does. */
+function oncePerHistory(propose: Propose<CiliumProposal>): Propose<CiliumProposal> {
+  let last: CiliumProposal | undefined;
+  return async (history) => {
+    if (!last || !isSameHistory(last.history, history)) last = await propose(history);
+    return last;
+  };
 }

@@ -12,6 +12,7 @@ import { parseConstraint, parseVersion, satisfies } from "../semver.js";
 import { decodeText, encodeText } from "../template/bytes.js";
 import { func } from "../template/function.js";
 import { type List, Struct, type Value, withType } from "../template/value.js";
+import type { Inquiry } from "./inquiry.js";
 
 /** What a chart is told about the cluster. */
 export interface Capabilities {
@@ -19,6 +20,7 @@ export interface Capabilities {
   readonly apiVersions: readonly string[];
   /** The group versions that are served, but whose kinds the cluster cannot tell now. */
   readonly unavailable: readonly string[];
+  readonly inquiry?: Inquiry | undefined;
 }
 
 interface KubeVersion {
@@ -82,17 +84,17 @@ export const CAPABILITY_OPTIONS: Table<CapabilityOptions> = {
 };
 
 export async function findCapabilities(
-  options: CapabilityOptions & { readonly cluster?: Cluster },
+  options: CapabilityOptions & { readonly cluster?: Cluster } & Pick<Capabilities, "inquiry">,
   signal: AbortSignal,
 ): Promise<Capabilities> {
-  const { cluster, kubeVersion, apiVersions = [] } = options;
+  const { cluster, kubeVersion, apiVersions = [], inquiry } = options;
   const [version, { served, unavailable }] = await Promise.all([
     cluster && kubeVersion === undefined
       ? liveVersion(cluster, signal)
       : parseKubeVersion(kubeVersion ?? DEFAULT_KUBE_VERSION),
     cluster ? liveApiVersions(cluster, signal) : { served: DEFAULT_API_VERSIONS, unavailable: [] },
   ]);
-  return { kubeVersion: version, apiVersions: [...served, ...apiVersions], unavailable };
+  return { kubeVersion: version, apiVersions: [...served, ...apiVersions], unavailable, inquiry };
 }
 
 async function liveVersion(cluster: Cluster, signal: AbortSignal): Promise<KubeVersion> {
@@ -133,17 +135,26 @@ export function checkKubeVersion(chart: ChartMetadata, { kubeVersion }: Capabili
 }
 
 /** `.Capabilities`. */
-export function capabilitiesValue({ kubeVersion, apiVersions, unavailable }: Capabilities): Value {
+export function capabilitiesValue(capabilities: Capabilities): Value {
+  const { kubeVersion, apiVersions, unavailable, inquiry } = capabilities;
   const { plain, major, minor } = kubeVersion;
   const full = encodeText(kubeVersion.full);
   const output = (): string => plain ?? full;
-  const versions = apiVersions.map(encodeText);
-  const known = new Set(versions);
+  const known = new Set(apiVersions);
+  const coming = inquiry?.comingApis.filter((api) => !known.has(api)) ?? [];
+  // A chart may go through the list itself, and its rendering then depends on all of it.
+  const versions = new Proxy([...apiVersions, ...coming].map(encodeText), {
+    get(list, key): unknown {
+      if (key === "0") inquiry?.noteAllApis(apiVersions);
+      return Reflect.get(list, key);
+    },
+  });
   const has = (name: string): boolean => {
-    if (known.has(name)) return true;
+    const api = decodeText(name);
+    if (inquiry?.has(api, known.has(api)) ?? known.has(api)) return true;
     // A wrong "no" would drop the objects that depend on it, and an upgrade would delete them.
     const silent = unavailable.find((version) => name.startsWith(`${version}/`));
-    if (silent !== undefined) throw cannotTell(decodeText(name), silent);
+    if (silent !== undefined) throw cannotTell(api, silent);
     return false;
   };
   const kube = new Struct(

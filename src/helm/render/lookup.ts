@@ -11,12 +11,13 @@ import { decodeText } from "../template/bytes.js";
 import { func, type TemplateFunction } from "../template/function.js";
 import type { Value } from "../template/value.js";
 import { layerFromObject } from "../values/layer.js";
+import { keyOf, type Query } from "./inquiry.js";
 import type { RenderRequest } from "./render.js";
 
-/** The name is empty for a list. */
-type Query = Required<ObjectRef>;
-
-type LookupOptions = Pick<RenderRequest, "chart" | "cluster" | "likelyLookups" | "onLookup">;
+type LookupOptions = Pick<
+  RenderRequest,
+  "chart" | "cluster" | "inquiry" | "likelyLookups" | "onLookup"
+>;
 
 /** The result of one lookup. If it is empty, the guess that the object is absent was right. */
 interface Answer {
@@ -24,6 +25,7 @@ interface Answer {
   readonly error?: KubewrightError;
 }
 
+const NOTHING: Answer = { objects: [] };
 const MAX_LOOKUPS = 1000;
 const MAX_PREFETCHED = 32;
 
@@ -48,23 +50,17 @@ function mayLookUp({ templates, subcharts }: Chart): boolean {
   return templates.some(({ data }) => data.includes("lookup")) || subcharts.some(mayLookUp);
 }
 
-function keyOf({ apiVersion, kind, namespace, name }: Query): string {
-  return JSON.stringify([apiVersion, kind, namespace, name]);
-}
-
 /**
  * Runs `pass` with a `lookup` function. A template cannot wait for a request, so each new lookup
  * first returns nothing. All are then read at once, and `pass` runs again if any found something.
  */
 export async function withLookups<T>(
-  { cluster, onLookup }: LookupOptions,
+  { cluster, inquiry, onLookup }: LookupOptions,
   prefetched: Prefetched,
   signal: AbortSignal,
   pass: (lookup: TemplateFunction) => Promise<T>,
 ): Promise<T> {
   const parameters = ["string", "string", "string", "string"] as const;
-  if (!cluster) return pass(func(parameters, () => new Map()));
-
   const answers = new Map<string, Answer>();
   const guesses = new Map<string, Query>();
   const lookup = func(parameters, (apiVersion, kind, namespace, name, budget) => {
@@ -75,16 +71,19 @@ export async function withLookups<T>(
       name: decodeText(name),
     };
     const key = keyOf(query);
-    const answer = answers.get(key) ?? prefetched.get(key);
+    const answer = cluster ? (answers.get(key) ?? prefetched.get(key)) : NOTHING;
     if (!answer) {
       guesses.set(key, query);
       if (answers.size + guesses.size > MAX_LOOKUPS) throw tooMany();
     }
     if (answer?.error) throw answer.error;
-    if (answer) onLookup?.(answer.objects);
-    budget.spend(answer ? 1000 * answer.objects.length : 0);
-    const items = (answer?.objects ?? []).map((object) => layerFromObject(object, "lookup"));
-    if (name !== "") return items[0] ?? new Map();
+    const live = answer?.objects ?? [];
+    const objects = inquiry?.lookUp(query, live) ?? live;
+    onLookup?.(objects);
+    budget.spend(1000 * objects.length);
+    const items = objects.map((object) => layerFromObject(object, "lookup"));
+    // With no cluster, helm gives an empty map for a list too.
+    if (name !== "" || (!cluster && items.length === 0)) return items[0] ?? new Map();
     return new Map<string, Value>([
       ["apiVersion", apiVersion],
       ["kind", `${kind}List`],
@@ -92,6 +91,8 @@ export async function withLookups<T>(
       ["items", items],
     ]);
   });
+
+  if (!cluster) return pass(lookup);
 
   // Each pass but the last adds an answer, so the limit on lookups ends this.
   for (;;) {
@@ -101,12 +102,27 @@ export async function withLookups<T>(
       Array.from(guesses, async ([key, query]) => {
         const answer = await ask(cluster, query, signal);
         answers.set(key, answer);
+        inquiry?.lookUp(query, answer.objects);
         return answer.objects.length === 0 && !answer.error;
       }),
     );
     guesses.clear();
     if (wereRight.every(Boolean)) return outcome;
   }
+}
+
+/** Makes a chart's lookups again, for `inquiry` to note. Says whether all were answered. */
+export async function repeatLookups(
+  { cluster, inquiry }: Pick<LookupOptions, "cluster" | "inquiry">,
+  queries: readonly Query[],
+  signal: AbortSignal,
+): Promise<boolean> {
+  const repeat = async (query: Query): Promise<boolean> => {
+    const { objects, error } = cluster ? await ask(cluster, query, signal) : NOTHING;
+    inquiry?.lookUp(query, objects);
+    return !error;
+  };
+  return (await Promise.all(queries.map(repeat))).every(Boolean);
 }
 
 /** Returns a failure instead of throwing it, because the next pass may not make this lookup. */

@@ -33,6 +33,7 @@ import {
   type RepeatedKey,
   splitDocuments,
 } from "./documents.js";
+import type { Inquiry } from "./inquiry.js";
 import { compareKinds } from "./kind-order.js";
 import { foresee, withLookups } from "./lookup.js";
 import { chartsOf, type ChartTemplate, runAll, templatesOf } from "./templates.js";
@@ -46,6 +47,8 @@ export interface RenderRequest {
   readonly cluster?: Cluster;
   /** What `lookup` will probably be asked for. It affects only the speed. */
   readonly likelyLookups?: () => readonly ObjectRef[];
+  /** Notes what the chart asks, and adds what the other parts of a stack will bring. */
+  readonly inquiry?: Inquiry | undefined;
   /** Replaces the cluster's version. */
   readonly kubeVersion?: string;
   /** Adds to what the cluster serves, such as the kinds in `crds/` before they are applied. */

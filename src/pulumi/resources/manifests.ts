@@ -134,7 +134,7 @@ export const manifestsAdapter: Adapter<ManifestsOptions, SetTarget, ObjectRef[]>
         );
       }
       const submissions = objects.map((manifest) => ({ manifest, owner: undefined }));
-      prepareOffline(settingsFrom({}), submissions);
+      prepareOffline({ settings: settingsFrom({}) }, submissions);
     },
   }),
 

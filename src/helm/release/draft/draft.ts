@@ -2,14 +2,15 @@ import {
   checkRules,
   entriesHolding,
   type FieldPatch,
-  indexProviders,
   type Run,
+  servedApis,
 } from "../../../apply/internal.js";
 import type { Cluster } from "../../../cluster.js";
 import type { KubeObject, ObjectRef } from "../../../core/internal.js";
-import { fieldAt, identityFlaws, identityOf, refOf } from "../../../manifest/internal.js";
+import { identityFlaws, identityOf, refOf } from "../../../manifest/internal.js";
 import type { Chart } from "../../chart/chart.js";
 import { chartToRecord } from "../../chart/record.js";
+import type { Inquiry } from "../../render/inquiry.js";
 import { crdsOf, type Transform } from "../../render/render.js";
 import { reuseValues } from "../../values/coalesce.js";
 import { resolveDependencies } from "../../values/dependencies.js";
@@ -64,6 +65,7 @@ export interface Proposal {
   readonly expectedWarnings?: readonly string[];
   /** Set in a plan for a cluster that does not exist yet. */
   readonly isOffline?: boolean | undefined;
+  readonly inquiry?: Inquiry;
 }
 
 /** All that a deployment is to write. It is plain data, so no write calls back into its maker. */
@@ -86,11 +88,14 @@ export async function draftRevision(
   options: DeployOptions,
 ): Promise<Draft> {
   const { name, namespace } = history.owner;
-  const { chart, values, origin, generated, transforms, isOffline } = proposal;
+  const { chart, values, origin, generated, transforms, isOffline, inquiry } = proposal;
   const onWarning = warnOnce(run.cluster, proposal.expectedWarnings);
   const crds = options.skipCrds ? [] : crdsOf(resolveDependencies(chart, values), onWarning);
   // Helm writes `crds/` before it renders. We write nothing yet, so the chart is told of them.
-  const apiVersions = crds.flatMap(apiVersionsOf).concat(options.apiVersions ?? []);
+  const apiVersions = crds
+    .flatMap((crd) => (identityFlaws(crd).length > 0 ? [] : servedApis(crd)))
+    .concat(options.apiVersions ?? []);
+  if (inquiry) inquiry.stated = apiVersions;
   // Charts look up their own Secrets, to keep the passwords and keys that they once generated.
   const likelyLookups = (): ObjectRef[] =>
     history.base?.secrets().map((own) => ({ namespace, ...refOf(own) })) ?? [];
@@ -104,6 +109,7 @@ export async function draftRevision(
     values,
     transforms,
     apiVersions,
+    inquiry,
     likelyLookups,
     onLookup,
     onWarning,
@@ -176,14 +182,6 @@ export function warnOnce(
     warned.add(message);
     cluster.emit({ type: "warning", message });
   };
-}
-
-function apiVersionsOf(crd: KubeObject): string[] {
-  if (identityFlaws(crd).length > 0) return [];
-  const group = String(fieldAt(crd, ["spec", "group"]));
-  const kind = String(fieldAt(crd, ["spec", "names", "kind"]));
-  const provider = indexProviders([crd])({ apiVersion: `${group}/`, kind });
-  return provider?.definition?.apiVersions.flatMap((name) => [name, `${name}/${kind}`]) ?? [];
 }
 
 /** The CRDs of `crds/` that no template renders too. */

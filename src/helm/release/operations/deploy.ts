@@ -81,7 +81,7 @@ async function undo(call: Run, options: DeployOptions, failure: Failure): Promis
   }
   const outcome = revision === undefined ? "uninstalled" : `rolled back to revision ${revision}`;
   try {
-    await withNewDeadline<unknown>(call, options, (run) =>
+    await withNewDeadline<unknown>(call, { ...options, signal: call.callerSignal }, (run) =>
       revision === undefined
         ? uninstall(run, options, failure)
         : // The caller's own waits are for the revision that failed.
@@ -94,12 +94,12 @@ async function undo(call: Run, options: DeployOptions, failure: Failure): Promis
   }
 }
 
-/** Says what `deployRelease` would do with the same arguments. */
-export async function planRelease(
+/** The next revision, from the history as it is now, or from none if there is no cluster. */
+export async function proposeForPlan(
   call: Run,
   given: DeployOptions,
   next: Promise<Propose>,
-): Promise<Unreported<ReleasePlan>> {
+): Promise<NextRevision & { isOffline: boolean }> {
   const read = async (): Promise<[History, boolean]> => {
     const owner = await plannedOwner(call, given);
     if (await lacksCluster(call)) return [History.empty(call.cluster, owner), true];
@@ -108,7 +108,17 @@ export async function planRelease(
   const [[history, isOffline], propose] = await Promise.all([read(), next]);
   learnStored(call, history);
   if (!given.recoverPending) refusePending(history);
-  return previewRevision(call, given, await propose(history, isOffline), isOffline);
+  return { ...(await propose(history, isOffline)), isOffline };
+}
+
+/** Says what `deployRelease` would do with the same arguments. */
+export async function planRelease(
+  call: Run,
+  given: DeployOptions,
+  next: Promise<Propose>,
+): Promise<Unreported<ReleasePlan>> {
+  const { isOffline, ...revision } = await proposeForPlan(call, given, next);
+  return previewRevision(call, given, revision, isOffline);
 }
 
 function previewRevision(
@@ -161,16 +171,16 @@ async function previewOnCluster(
   return { previews: all, hooks: found.hooks };
 }
 
-function previewWithoutCluster(
-  { settings }: Run,
+async function previewWithoutCluster(
+  run: Run,
   draft: Draft,
   hooks: DueHook[],
   options: SurveyOptions,
-): DraftPreview {
+): Promise<DraftPreview> {
   const runsOf = ({ event, objects }: DueHook): HookRun[] => {
     const submissions = objects.map((manifest) => ({ manifest, owner: undefined }));
-    return prepareOffline(settings, submissions).map(({ ref }) => ({ event, ref }));
+    return prepareOffline(run, submissions).map(({ ref }) => ({ event, ref }));
   };
-  const previews = previewOffline(settings, submissionsOf(draft, options));
+  const previews = await previewOffline(run, submissionsOf(run, draft, options));
   return { previews, hooks: hooks.flatMap(runsOf) };
 }

@@ -1,14 +1,19 @@
-import { type Run, type Step, type Unreported, withStep } from "../../../apply/internal.js";
-import type { CallResult } from "../../../core/internal.js";
-import { readChart } from "../../chart/load.js";
-import { readValues } from "../../values/supplied.js";
 import {
-  chooseValues,
-  draftRevision,
-  type Proposal,
-  type Propose,
-  warnOnce,
-} from "../draft/draft.js";
+  oncePerCall,
+  type Plan,
+  type Run,
+  type Step,
+  type Unreported,
+  withStep,
+} from "../../../apply/internal.js";
+import { type CallResult, printable } from "../../../core/internal.js";
+import { formatRef, identityOf } from "../../../manifest/internal.js";
+import type { Chart } from "../../chart/chart.js";
+import { readChart } from "../../chart/load.js";
+import type { Layer } from "../../values/layer.js";
+import { readValues } from "../../values/supplied.js";
+import { chooseValues, type Proposal, type Propose, warnOnce } from "../draft/draft.js";
+import { Drafter } from "../draft/drafter.js";
 import { History, releaseOwner } from "../history/history.js";
 import type {
   GetReleaseOptions,
@@ -25,16 +30,32 @@ import type {
   UninstallResult,
 } from "../results.js";
 import { deployRelease, planRelease } from "./deploy.js";
+import { outlineRelease } from "./outline.js";
 import { planUninstall, uninstall } from "./uninstall.js";
 
 /** A Helm release. */
 export function releaseStep(
   options: ReleasePlanOptions,
 ): Step<ReleaseResult, ReleasePlan, UninstallResult> {
-  const next = (run: Run): Promise<Propose> => readInputs(run, options);
+  const drafter = new Drafter();
+  const inputs = oncePerCall((run) => readInputs(run, options));
+  const next = async (run: Run): Promise<Propose> => {
+    const [{ chart, supplied }] = await Promise.all([inputs(run), drafter.refresh(run)]);
+    const generated = options.regenerate ? "renew" : "keep";
+    return async (history, isOffline) => {
+      const values = chooseValues(history.base, supplied, options);
+      const proposal: Proposal = { chart, ...values, generated, isOffline };
+      return { draft: await drafter.draft(run, history, proposal, options) };
+    };
+  };
+  const plan = async (run: Run): Promise<Unreported<ReleasePlan>> =>
+    withAwaited(await planRelease(run, options, next(run)), drafter);
+  const subject = { type: "release", name: options.name, namespace: options.namespace } as const;
   return {
     ...releaseRemoval(options),
-    plan: (call) => withRelease(call, options, (run) => planRelease(run, options, next(run))),
+    outline: (call) =>
+      withStep(call, { options, subject }, (run) => outlineRelease(run, options, next(run))),
+    plan: (call) => withRelease(call, options, plan),
     apply: (call) => withRelease(call, options, (run) => deployRelease(run, options, next(run))),
   };
 }
@@ -73,16 +94,24 @@ export async function readRelease(
   return (await history.load(revision, run.signal))?.release();
 }
 
-async function readInputs(run: Run, options: InstallOptions): Promise<Propose> {
-  const { cluster, signal } = run;
+async function readInputs(
+  { cluster, signal }: Run,
+  options: InstallOptions,
+): Promise<{ chart: Chart; supplied: Layer }> {
   const [chart, supplied] = await Promise.all([
     readChart(options.chart, signal, warnOnce(cluster)),
     readValues(options, signal),
   ]);
-  const generated = options.regenerate ? "renew" : "keep";
-  return async (history, isOffline) => {
-    const values = chooseValues(history.base, supplied, options);
-    const proposal: Proposal = { chart, ...values, generated, isOffline };
-    return { draft: await draftRevision(run, history, proposal, options) };
-  };
+  return { chart, supplied };
+}
+
+/** A chart that looked up an estimate may render any of its objects otherwise when it is applied. */
+function withAwaited<T extends Unreported<Plan>>(plan: T, { awaited: [first] }: Drafter): T {
+  if (!first) return plan;
+  const reason = `the chart looks up ${formatRef(first.ref)}, which the part ${printable(first.part)} writes first`;
+  const listed = new Map(plan.unchecked.map((entry) => [identityOf(entry.ref), entry]));
+  const unchecked = plan.changes.map(
+    ({ ref }) => listed.get(identityOf(ref)) ?? { ref, cause: "pending-dependency", reason },
+  );
+  return { ...plan, unchecked };
 }

@@ -2,7 +2,9 @@ import {
   allOrFail,
   formatOwner,
   indexProviders,
+  isLeftAlone,
   isTerminating,
+  looksNamespaced,
   memberIdentity,
   NAMESPACE,
   type Owner,
@@ -12,6 +14,7 @@ import {
   previewAll,
   type Run,
   sameOwner,
+  scopedRef,
   type Submission,
   type Target,
   throwIfAny,
@@ -52,18 +55,36 @@ export function isOwnNamespace(ref: KindRef & { name: string }, owner: Owner): b
   return groupKind(ref) === NAMESPACE && ref.name === owner.namespace;
 }
 
-export function submissionsOf(draft: Draft, options: SurveyOptions): Submission[] {
-  const { owner, latest } = draft.history;
-  const lastOf = lastManifestsOf(draft);
+/** The Namespace that `createNamespace` asks for, unless the chart has it. */
+export function namespaceSubmission(draft: Draft, options: SurveyOptions): Submission[] {
+  const { owner } = draft.history;
   const inChart = [...draft.crds, ...draft.objects].some((object) =>
     isOwnNamespace(refOf(object), owner),
   );
-  const ownNamespace = { apiVersion: "v1", kind: NAMESPACE, metadata: { name: owner.namespace } };
-  // A namespace that holds records exists, and reading it needs rights that helm does not.
-  const isCreated = options.createNamespace && !latest && !inChart;
-  const unowned = isCreated ? [ownNamespace, ...draft.crds] : draft.crds;
+  if (!options.createNamespace || inChart) return [];
+  const manifest = { apiVersion: "v1", kind: NAMESPACE, metadata: { name: owner.namespace } };
+  return [{ manifest, owner: undefined, keepsExisting: true }];
+}
+
+export function submissionsOf(
+  { forecast }: Run,
+  draft: Draft,
+  options: SurveyOptions,
+): Submission[] {
+  const { owner, latest } = draft.history;
+  const lastOf = lastManifestsOf(draft);
+  const keepsExisting = !options.upgradeCrds;
+  const unowned = [
+    // A namespace that holds records exists, and reading it needs rights that helm does not.
+    ...(latest ? [] : namespaceSubmission(draft, options)),
+    ...draft.crds.map((manifest) => ({ manifest, owner: undefined, keepsExisting })),
+  ];
   return [
-    ...unowned.map((manifest) => ({ manifest, owner: undefined })),
+    // Another part of the stack may have the same, and only one is to write it.
+    ...unowned.filter(
+      ({ manifest }) =>
+        !forecast?.find(scopedRef(manifest, looksNamespaced(manifest), owner.namespace)),
+    ),
     ...draft.objects.map((manifest) => ({
       manifest,
       owner,
@@ -86,7 +107,7 @@ export async function survey(
   run.secrets.learn([...draft.objects, ...ofHooks]);
   // Who owns an object matters only if it is written, which depends on whether it exists.
   const [targets = [], ...hookTargets] = await allOrFail([
-    prepare(withSettings(run, { adopt: true }), submissionsOf(draft, options)),
+    prepare(withSettings(run, { adopt: true }), submissionsOf(run, draft, options)),
     ...hooks.map((hook) => prepareHook(run, owner, hook)),
   ]);
   const exists = ({ live }: Target): boolean => live !== undefined && !isTerminating(live);
@@ -95,7 +116,7 @@ export async function survey(
   );
   const rest = targets.filter((target) => !ownNamespace.includes(target));
   const given = rest.filter(({ manifest }) => draft.crds.includes(manifest));
-  const existingCrds = options.upgradeCrds ? [] : given.filter(exists);
+  const existingCrds = given.filter(isLeftAlone);
   const crds = given.filter((target) => !existingCrds.includes(target));
   const objects = rest.filter((target) => target.owner);
 
@@ -139,11 +160,11 @@ function outdatedCrd(
   existingCrds: readonly Target[],
 ): KubewrightError | undefined {
   if (obstacle?.code !== "UNKNOWN_KIND" || !provider) return undefined;
-  const live = existingCrds.find((crd) => identityOf(crd.ref) === identityOf(provider))?.live;
+  const live = existingCrds.find((crd) => identityOf(crd.ref) === identityOf(provider.ref))?.live;
   if (!live || indexProviders([live])(ref)?.definition?.apiVersions.includes(ref.apiVersion)) {
     return undefined;
   }
-  const message = `${formatRef(ref)} needs ${ref.apiVersion}, which the installed ${formatRef(provider)} does not serve. Pass upgradeCrds: true.`;
+  const message = `${formatRef(ref)} needs ${ref.apiVersion}, which the installed ${formatRef(provider.ref)} does not serve. Pass upgradeCrds: true.`;
   return new KubewrightError("UNKNOWN_KIND", message, { ref });
 }
 

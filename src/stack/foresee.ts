@@ -1,0 +1,216 @@
+// Outlines every part before the first write, so that each is planned with what the others bring.
+import { isDeepStrictEqual } from "node:util";
+import {
+  allOrFail,
+  checkOutline,
+  type Forecast,
+  isFoundBy,
+  lacksCluster,
+  type Outline,
+  type Plan,
+  type Question,
+  type Run,
+  type Step,
+  throwIfAny,
+  writeDefinitions,
+} from "../apply/internal.js";
+import { type CallResult, type Change, KubewrightError, printable } from "../core/internal.js";
+import { formatRef, identityOf } from "../manifest/internal.js";
+import { Prospect, registrarOf } from "./forecast.js";
+
+/** A part that is to run. */
+export interface PartStep {
+  readonly step: Step;
+  readonly needs: readonly string[];
+}
+
+/** Why a part had better follow another. The order may be dropped to break a cycle. */
+export interface Consultation {
+  readonly part: string;
+  readonly reason: string;
+}
+
+/** A part that knows what the others bring. */
+export interface ForeseenPart {
+  readonly outline: Outline;
+  readonly consults: readonly Consultation[];
+  plan(run: Run): Promise<Plan>;
+  /** Writes its Namespaces and CRDs ahead of the rest. */
+  writeDefinitions(run: Run): Promise<Change[]>;
+  /** Its changes include those of `writeDefinitions`. */
+  apply(run: Run): Promise<CallResult>;
+}
+
+/** One try at a part's outline. */
+interface Attempt {
+  readonly forecast: Forecast;
+  readonly questions: readonly Question[];
+  readonly outline?: Outline;
+  readonly error?: unknown;
+}
+
+/** Outlines the parts, and makes every check that needs no write. An error names its part. */
+export async function foreseeParts(
+  run: Run,
+  parts: ReadonlyMap<string, PartStep>,
+): Promise<Map<string, ForeseenPart>> {
+  const { attempts, prospect } = await outlineAll(run, parts);
+  throwIfAny(
+    [...attempts].flatMap(([name, { outline, error }]) => (outline ? [] : [inPart(name, error)])),
+  );
+  await allOrFail(
+    Array.from(prospect.outlines, ([name, outline]) =>
+      checkOutline(quietRun(run, name, prospect.forPlan(name)), outline).catch((error: unknown) => {
+        throw inPart(name, error);
+      }),
+    ),
+  );
+  const foreseen = new Map<string, ForeseenPart>();
+  for (const [name, { step }] of parts) {
+    const outline = prospect.outlines.get(name);
+    if (!outline) continue;
+    const consults = consultationsOf(name, outline, attempts.get(name)?.questions ?? [], prospect);
+    foreseen.set(name, { outline, consults, ...actionsOf(name, step, outline, prospect) });
+  }
+  return foreseen;
+}
+
+/**
+ * What a chart renders may depend on what the others do. So all are outlined at once, and then one
+ * at a time while any would get another answer. The last part goes first: if two charts each bring
+ * a CRD unless they see it, the earlier one keeps it.
+ */
+async function outlineAll(
+  run: Run,
+  parts: ReadonlyMap<string, PartStep>,
+): Promise<{ attempts: ReadonlyMap<string, Attempt>; prospect: Prospect }> {
+  const hasCluster = !(await lacksCluster(run));
+  let prospect = new Prospect(new Map(), hasCluster);
+  const outline = async ([name, { step }]: [string, PartStep]): Promise<[string, Attempt]> => {
+    const questions: Question[] = [];
+    const forecast = prospect.forPlan(name, (question) => questions.push(question));
+    try {
+      return [
+        name,
+        { forecast, questions, outline: await step.outline(quietRun(run, name, forecast)) },
+      ];
+    } catch (error) {
+      return [name, { forecast, questions, error }];
+    }
+  };
+  const attempts = new Map(await Promise.all([...parts].map(outline)));
+  const tries = new Map<string, number>();
+  for (;;) {
+    run.signal.throwIfAborted();
+    const outlines = [...attempts].flatMap(([name, attempt]) =>
+      attempt.outline ? [[name, attempt.outline] as const] : [],
+    );
+    prospect = new Prospect(new Map(outlines), hasCluster);
+    const due = [...parts].findLast(([name]) =>
+      isOutdated(attempts.get(name), prospect.forPlan(name)),
+    );
+    if (!due) return { attempts, prospect };
+    const [name] = due;
+    tries.set(name, (tries.get(name) ?? 0) + 1);
+    if ((tries.get(name) ?? 0) > parts.size + SPARE_TRIES) throw neverSettles(name);
+    attempts.set(...(await outline(due)));
+  }
+}
+
+/** A part is outlined again at most once for each other part, unless they undo each other. */
+const SPARE_TRIES = 2;
+
+function isOutdated(attempt: Attempt | undefined, now: Forecast): boolean {
+  return !!attempt?.questions.some(
+    (question) => !isDeepStrictEqual(answerOf(attempt.forecast, question), answerOf(now, question)),
+  );
+}
+
+/** What the other parts add to the cluster's own answer. */
+function answerOf({ apiVersions, pending }: Forecast, question: Question): unknown {
+  if ("api" in question) return question.isServed || apiVersions.includes(question.api);
+  if ("allApis" in question) return apiVersions;
+  return pending.filter(({ ref }) => isFoundBy(question.lookup, ref)).map((one) => one.manifest);
+}
+
+function consultationsOf(
+  name: string,
+  { objects, hooks }: Outline,
+  questions: readonly Question[],
+  prospect: Prospect,
+): Consultation[] {
+  const { pending } = prospect.forPlan(name);
+  const apis = new Set(questions.flatMap((question) => ("api" in question ? question.api : [])));
+  const all = [
+    ...[...prospect.outlines].flatMap(([part, { registers }]) => {
+      const user = [...objects, ...hooks].find(({ ref }) => registrarOf(registers, ref));
+      return user ? { part, reason: `it registers the kind of ${formatRef(user.ref)}` } : [];
+    }),
+    ...questions.flatMap((question) =>
+      pending
+        .filter(({ ref }) => "lookup" in question && isFoundBy(question.lookup, ref))
+        .map(({ part, ref }) => ({ part, reason: `the chart looks up ${formatRef(ref)}` })),
+    ),
+    ...[...apis].flatMap((api) =>
+      prospect
+        .bringersOf(api)
+        .map((part) => ({ part, reason: `the chart asks for ${printable(api)}` })),
+    ),
+  ];
+  return all.filter(
+    ({ part }, index) => part !== name && all.findIndex((other) => other.part === part) === index,
+  );
+}
+
+function actionsOf(
+  name: string,
+  step: Step,
+  outline: Outline,
+  prospect: Prospect,
+): Pick<ForeseenPart, "plan" | "writeDefinitions" | "apply"> {
+  let ahead: Change[] = [];
+  return {
+    plan: (run) => step.plan({ ...run, forecast: prospect.forPlan(name) }),
+    async writeDefinitions(run) {
+      const changes = await writeDefinitions(run, outline);
+      ahead = [...ahead, ...changes];
+      return changes;
+    },
+    async apply(run) {
+      const result = await step.apply({ ...run, forecast: prospect.forApply(name) });
+      if (ahead.length === 0) return result;
+      return { ...result, hasChanges: true, changes: withAhead(result.changes, ahead) };
+    },
+  };
+}
+
+/** The step found in place what was written ahead, and may not have mentioned all of it. */
+function withAhead(changes: readonly Change[], ahead: readonly Change[]): Change[] {
+  const written = new Map(ahead.map((change) => [identityOf(change.ref), change]));
+  const mentioned = new Set(changes.map(({ ref }) => identityOf(ref)));
+  return [
+    ...ahead.filter(({ ref }) => !mentioned.has(identityOf(ref))),
+    ...changes.map((change) => written.get(identityOf(change.ref)) ?? change),
+  ];
+}
+
+/** An early outline may warn of what a later one mends. The plan or the apply gives the warnings. */
+function quietRun(run: Run, part: string, forecast: Forecast): Run {
+  const cluster = run.cluster.forCaller((event) => {
+    if (event.type !== "warning") run.cluster.emit(event);
+  });
+  return { ...run, cluster, forecast, source: { ...run.source, part } };
+}
+
+function inPart(name: string, error: unknown): unknown {
+  if (!(error instanceof KubewrightError)) return error;
+  return error.amend({ message: `In the part ${printable(name)}: ${error.message}` });
+}
+
+function neverSettles(name: string): KubewrightError {
+  return new KubewrightError(
+    "RENDER_FAILED",
+    `The chart of the part ${printable(name)} and another keep changing what each other renders, ` +
+      "through .Capabilities or lookup. Settle the matter in the values of one of them.",
+  );
+}
