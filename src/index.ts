@@ -26,10 +26,10 @@ export type {
   Unchecked,
   UncheckedCause,
 } from "./apply/plan.js";
+export type { ProgressStream } from "./apply/report/live-area.js";
 export { formatPlan, type FormatPlanOptions } from "./apply/report/format-plan.js";
 export {
   type ProgressOptions,
-  type ProgressStream,
   reportProgress,
 } from "./apply/report/progress.js";
 export type { SavedPlanOption } from "./apply/saved/format.js";

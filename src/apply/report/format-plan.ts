@@ -1,18 +1,25 @@
-import { type DiffLine, diffYaml, marked, yamlLines } from "./yaml-diff.js";
 import {
   boolean,
-  clip,
-  count,
+  didYouMean,
   KubewrightError,
   numberWhere,
   oneOf,
   parseOptions,
-  printable,
   type Table,
 } from "../../core/internal.js";
-import { fieldAt, formatRef, identityOf } from "../../manifest/internal.js";
-import type { Contents, FieldConflict, Plan, PlannedChange, Unchecked } from "../plan.js";
+import { fieldAt } from "../../manifest/internal.js";
+import type { Plan } from "../plan.js";
+import { fit } from "./fit-plan.js";
 import { type Paint, painter, type Style } from "./paint.js";
+import {
+  byPart,
+  type Entry,
+  type Outline,
+  outlineOf,
+  type ShownAction,
+  type UncheckedGroup,
+} from "./plan-outline.js";
+import type { DiffLine } from "./yaml-diff.js";
 
 /** Options for {@link formatPlan}. */
 export interface FormatPlanOptions {
@@ -25,6 +32,12 @@ export interface FormatPlanOptions {
    * object, also of those to be created, which are otherwise cut short.
    */
   readonly context?: number;
+  /**
+   * The most characters to print. Creations are cut first, and deletions never, even if they alone
+   * pass the limit. The default is 60,000 for Markdown, unless `context` is `Infinity`, and none
+   * for text.
+   */
+  readonly maxLength?: number;
 }
 
 const FORMAT_PLAN_OPTIONS: Table<FormatPlanOptions> = {
@@ -34,14 +47,24 @@ const FORMAT_PLAN_OPTIONS: Table<FormatPlanOptions> = {
     (lines) => lines === Infinity || (Number.isInteger(lines) && lines >= 0),
     "a whole number, 0 or more",
   ),
+  maxLength: numberWhere((length) => length > 0, "above 0"),
 };
 
+/** GitHub refuses a comment of more than 65,536 characters. This leaves room for a preface. */
+const LONGEST_COMMENT = 60_000;
+
 const HINTS = {
+  limit: didYouMean("maxLength"),
+  maxSize: didYouMean("maxLength"),
+  maxBytes: didYouMean("maxLength"),
   markdown: 'Pass format: "markdown".',
   sensitiveFields: "Pass sensitiveFields to the call that makes the plan.",
 };
 
-/** A plan for people to review: a summary, then a YAML diff of each object, deletions first. */
+/**
+ * A plan for people to review: a summary, then a YAML diff of each object, deletions first. A
+ * stack's plan shows the order of its parts, and then each part in turn.
+ */
 export function formatPlan(plan: Plan, options?: FormatPlanOptions): string {
   const parsed = parseOptions("formatPlan", options, FORMAT_PLAN_OPTIONS, { hints: HINTS });
   const { format = "text", color = false, context = 3 } = parsed;
@@ -51,11 +74,15 @@ export function formatPlan(plan: Plan, options?: FormatPlanOptions): string {
       "formatPlan takes the plan that `await plan()` gives.",
     );
   }
-  const outline = outlineOf(plan, context);
-  if (format === "text") return asText(outline, painter(color));
-  return asMarkdown(outline, context === Infinity ? Infinity : LONGEST_COMMENT);
+  const isComment = format === "markdown" && context !== Infinity;
+  const { maxLength = isComment ? LONGEST_COMMENT : Infinity } = parsed;
+  const print = (outline: Outline): string =>
+    format === "text" ? asText(outline, painter(color)) : asMarkdown(outline);
+  return fit(outlineOf(plan, context), maxLength, print);
 }
 
+const PARTS = "Parts, in order";
+const SHORTENED = "The diff is too long to show here.";
 const WARNINGS = "Warnings";
 const UNKNOWN_KINDS = "Unknown kinds, which may be typos";
 const UNCHECKED = "Not checked by the server";
@@ -76,7 +103,7 @@ function signed({ type, text }: DiffLine): string {
 }
 
 function asText(outline: Outline, paint: Paint): string {
-  const { summary, warnings, unknownKinds, entries, unchecked } = outline;
+  const { summary, parts, warnings, unknownKinds, unchecked, omissions } = outline;
   const section = (title: string, groups: readonly UncheckedGroup[]): string =>
     groups.length === 0
       ? ""
@@ -87,72 +114,68 @@ function asText(outline: Outline, paint: Paint): string {
             ...names.map((name) => `    ${name}`),
           ]),
         ].join("\n");
+  const order = parts.flatMap(({ name, summary, edges }, index) => [
+    `${index + 1}. ${paint("bold", name)}: ${summary}`,
+    ...edges.map((edge) => `     ${paint("dim", edge)}`),
+  ]);
+  return [
+    paint("bold", summary),
+    order.length > 0 && [`${PARTS}:`, ...order].join("\n  "),
+    warnings.length > 0 && [paint("yellow", `! ${WARNINGS}:`), ...warnings].join("\n  "),
+    section(paint("red", `! ${UNKNOWN_KINDS}:`), unknownKinds),
+    ...byPart(outline).flatMap(([part, entries]) => [
+      part !== undefined && paint("bold", `── Part ${part} ──`),
+      entriesAsText(entries, paint),
+    ]),
+    section(paint("yellow", `${UNCHECKED}:`), unchecked),
+    omissions,
+  ]
+    .filter(Boolean)
+    .join("\n\n");
+}
 
-  const changes = entries.map(({ action, name, note, lines }, index) => {
+function entriesAsText(entries: readonly Entry[], paint: Paint): string {
+  const blocks = entries.map(({ action, name, note, lines, isShortened }, index) => {
     const [sign, style] = ACTIONS[action];
     const heading = `${paint(style, `${sign} ${action}`)} ${paint("bold", name)}`;
     const body = lines.map((line) => {
       const lineStyle = LINE_STYLES[line.type];
       return `\n    ${lineStyle ? paint(lineStyle, signed(line)) : signed(line)}`;
     });
+    if (isShortened && action !== "create") body.push(`\n      ${paint("dim", SHORTENED)}`);
     // Bare headings of one action stay together, as a list.
     const previous = entries[index - 1];
     const isListed = previous?.action === action && previous.lines.length + lines.length === 0;
     const gap = previous && !isListed ? "\n" : "";
     return `${gap}${heading}${note ? ` (${note})` : ""}${body.join("")}`;
   });
-
-  return [
-    paint("bold", summary),
-    warnings.length > 0 && [paint("yellow", `! ${WARNINGS}:`), ...warnings].join("\n  "),
-    section(paint("red", `! ${UNKNOWN_KINDS}:`), unknownKinds),
-    changes.join("\n"),
-    section(paint("yellow", `${UNCHECKED}:`), unchecked),
-  ]
-    .filter(Boolean)
-    .join("\n\n");
+  return blocks.join("\n");
 }
 
-/** GitHub refuses a comment of more than 65,536 characters. This leaves room for a preface. */
-const LONGEST_COMMENT = 60_000;
-const LEFT_OUT = "_The diff is too long to show here._";
-
 /** All text from a plan goes in code spans and fences, where nothing is markup or a mention. */
-function asMarkdown(outline: Outline, limit: number): string {
+function asMarkdown(outline: Outline): string {
   const list = (groups: readonly UncheckedGroup[]): string[] =>
     groups.map(({ reason, names }) => `- ${code(reason)}: ${names.map(code).join(", ")}`);
-  const { summary, unknownKinds, entries, unchecked } = outline;
-  let room = limit;
-  let leftOut = 0;
-  const fits = (text: string): boolean => {
-    if (text.length + 2 > room) return false;
-    room -= text.length + 2;
-    return true;
-  };
-  const keep = (text: string): boolean => {
-    const isKept = fits(text);
-    if (!isKept) leftOut++;
-    return isKept;
-  };
-
-  // Headings get space first, and diffs get what is left.
-  const typos = list(unknownKinds).filter(keep);
-  const headed = entries.filter((entry) => keep(headingOf(entry) + reserveFor(entry)));
-  const warnings = outline.warnings.map((text) => `- ${code(text)}`).filter(keep);
-  const notes = list(unchecked).filter(keep);
-  const blocks = headed.flatMap((entry) => {
-    if (entry.lines.length === 0) return [headingOf(entry)];
-    const diff = diffOf(entry);
-    return [headingOf(entry), fits(diff) ? diff : LEFT_OUT];
+  const { summary, parts, warnings, unknownKinds, unchecked, omissions } = outline;
+  const order = parts.flatMap(({ name, summary, edges }, index) => {
+    const marker = `${index + 1}. `;
+    const indent = " ".repeat(marker.length);
+    return [`${marker}${code(name)}: ${summary}`, ...edges.map((e) => `${indent}- ${code(e)}`)];
   });
-
   return [
     `**${summary}**`,
-    alertOf(WARNINGS, warnings),
-    alertOf(UNKNOWN_KINDS, typos),
-    ...blocks,
-    notes.length > 0 && [`**${UNCHECKED}**\n`, ...notes].join("\n"),
-    leftOut > 0 && `_The plan is too long to show here: it has ${count(leftOut, "more item")}._`,
+    order.length > 0 && [`**${PARTS}**\n`, ...order].join("\n"),
+    alertOf(
+      WARNINGS,
+      warnings.map((text) => `- ${code(text)}`),
+    ),
+    alertOf(UNKNOWN_KINDS, list(unknownKinds)),
+    ...byPart(outline).flatMap(([part, entries]) => [
+      part !== undefined && `### Part ${code(part)}`,
+      ...entries.flatMap((entry) => [headingOf(entry), diffOf(entry)]),
+    ]),
+    unchecked.length > 0 && [`**${UNCHECKED}**\n`, ...list(unchecked)].join("\n"),
+    omissions && `_${omissions}_`,
   ]
     .filter(Boolean)
     .join("\n\n");
@@ -167,11 +190,8 @@ function headingOf({ action, name, note }: Entry): string {
   return `**${action}** ${code(name)}${note ? `: ${code(note)}` : ""}`;
 }
 
-function reserveFor({ lines }: Entry): string {
-  return lines.length > 0 ? `\n\n${LEFT_OUT}` : "";
-}
-
-function diffOf({ action, lines }: Entry): string {
+function diffOf({ action, lines, isShortened }: Entry): string {
+  if (lines.length === 0) return isShortened && action !== "create" ? `_${SHORTENED}_` : "";
   const text = lines.map(signed).join("\n");
   const fence = backticksAround(text, 3);
   const block = `${fence}diff\n${text}\n${fence}`;
@@ -189,202 +209,4 @@ function code(text: string): string {
 function backticksAround(text: string, least: number): string {
   const runs: readonly string[] = text.match(/`+/g) ?? [];
   return "`".repeat(runs.reduce((longest, run) => Math.max(longest, run.length + 1), least));
-}
-
-type ShownAction = Exclude<PlannedChange["action"], "unchanged"> | "run";
-
-/** A release's plan has more, and one that an earlier version saved has no warnings. */
-interface AnyPlan extends Omit<Plan, "warnings"> {
-  readonly warnings?: readonly string[];
-  readonly hookChanges?: readonly (PlannedChange & { readonly event: string })[];
-  /** An uninstall's plan has only these, since its hooks are the stored ones. */
-  readonly hooks?: readonly { readonly event: string; readonly ref: PlannedChange["ref"] }[];
-}
-
-interface Entry {
-  readonly action: ShownAction;
-  readonly name: string;
-  readonly note: string | undefined;
-  readonly lines: readonly DiffLine[];
-}
-
-interface UncheckedGroup {
-  readonly reason: string;
-  readonly names: readonly string[];
-}
-
-/** What a printed plan says, whatever its format. All text in it is free of control characters. */
-interface Outline {
-  readonly summary: string;
-  readonly warnings: readonly string[];
-  readonly unknownKinds: readonly UncheckedGroup[];
-  readonly entries: readonly Entry[];
-  readonly unchecked: readonly UncheckedGroup[];
-}
-
-/** The most dangerous actions come first. */
-const ORDER = ["delete", "replace", "update", "run", "create", "skip"] as const;
-const LINES_PER_CREATE = 40;
-const LINES_FOR_ALL_CREATES = 400;
-const LONGEST_CONTEXT_LINE = 200;
-const MAX_NAMES_PER_REASON = 10;
-const MAX_CONTENTS = 100;
-
-const OWNERSHIP_NOTES = {
-  borrowed: "borrowed: it exists with no owner, and will later be released, not deleted",
-  adopted: "adopted: it is taken over, and can later be deleted as if it had been created",
-};
-
-const HOOK_STATES: Partial<Record<PlannedChange["action"], string>> = {
-  create: "new",
-  update: "changed",
-};
-
-function outlineOf(plan: AnyPlan, context: number): Outline {
-  const isWhole = context === Infinity;
-  const hooks =
-    plan.hookChanges ??
-    plan.hooks?.map((hook) => ({ ...hook, action: "unchanged" as const })) ??
-    [];
-  let room = LINES_FOR_ALL_CREATES;
-
-  function linesOf(change: PlannedChange): DiffLine[] {
-    if (change.contents) return contentLines(change.contents, isWhole);
-    if (change.action !== "create") return changedLines(change, context);
-    if (change.after === undefined) return [];
-    if (isWhole) return marked("added", yamlLines(change.after));
-    // A CRD's name says what it is, and its schema runs to thousands of lines.
-    if (room <= 0 || change.ref.kind === "CustomResourceDefinition") return [];
-    const lines = opening(yamlLines(change.after));
-    room -= lines.length;
-    return lines;
-  }
-
-  const isUnknown = ({ cause }: Unchecked): boolean => cause === "unknown-kind";
-  const others = plan.unchecked.filter((entry) => !isUnknown(entry));
-  return {
-    summary: summaryOf(plan, hooks.length),
-    warnings: (plan.warnings ?? []).map(printable),
-    unknownKinds: byReason(plan.unchecked.filter(isUnknown)),
-    entries: ORDER.flatMap((action) => (action === "run" ? hookEntries() : entriesFor(action))),
-    unchecked: byReason(others),
-  };
-
-  function entriesFor(action: ShownAction): Entry[] {
-    return plan.changes
-      .filter((change) => change.action === action)
-      .map((change) => ({
-        action,
-        name: formatRef(change.ref),
-        note: noteOf(change),
-        lines: linesOf(change),
-      }));
-  }
-
-  function hookEntries(): Entry[] {
-    return hooks.map((change) => ({
-      action: "run",
-      name: formatRef(change.ref),
-      note: `${printable(change.event)} hook, ${HOOK_STATES[change.action] ?? "unchanged"}`,
-      lines: linesOf(change),
-    }));
-  }
-
-  function byReason(unchecked: readonly Unchecked[]): UncheckedGroup[] {
-    const groups = new Map<string, string[]>();
-    for (const { reason, ref } of unchecked) {
-      const names = groups.get(reason) ?? [];
-      names.push(formatRef(ref));
-      groups.set(reason, names);
-    }
-    return Array.from(groups, ([reason, names]) => {
-      const hidden = isWhole ? [] : names.splice(MAX_NAMES_PER_REASON);
-      if (hidden.length > 0) names.push(`and ${hidden.length} more`);
-      return { reason: printable(reason), names };
-    });
-  }
-}
-
-function summaryOf(plan: AnyPlan, hookCount: number): string {
-  const { changes, hasChanges, unchecked } = plan;
-  const tally = (action: PlannedChange["action"], label: string): string[] => {
-    const amount = changes.filter((change) => change.action === action).length;
-    return amount > 0 ? [`${amount} ${label}`] : [];
-  };
-  const work = (["create", "update", "replace", "delete"] as const).flatMap((action) =>
-    tally(action, `to ${action}`),
-  );
-  // A custom object may be listed both under its Namespace and under its CRD.
-  const contents = new Set(changes.flatMap((c) => c.contents?.objects.map(identityOf) ?? []));
-  if (contents.size > 0) work.push(`${contents.size} more to go with a Namespace or CRD`);
-  if (hookCount > 0) work.push(`${count(hookCount, "hook")} to run`);
-  if (hasChanges && work.length === 0) {
-    const what = "revision" in plan ? "a new revision" : "its records to delete";
-    work.push(`${what}, with no change to its objects`);
-  }
-  const rest = [...tally("unchanged", "unchanged"), ...tally("skip", "skipped")];
-  const conflicting = changes.filter((change) => change.conflicts).length;
-  if (conflicting > 0) rest.unshift(`${conflicting} in conflict`);
-  if (unchecked.length > 0) rest.push(`${unchecked.length} not checked by the server`);
-  const main = work.length > 0 ? `Plan: ${work.join(", ")}` : "No changes";
-  return rest.length > 0 ? `${main} (${rest.join(", ")}).` : `${main}.`;
-}
-
-function noteOf(change: PlannedChange): string | undefined {
-  if (change.contents) return contentsNote(change.contents);
-  if (change.action === "skip") return printable(change.reason);
-  if (change.action !== "update" && change.action !== "replace") return undefined;
-  const notes = [
-    change.action === "replace" && "it will be deleted and created again",
-    change.conflicts && conflictNote(change.conflicts),
-    change.ownership && OWNERSHIP_NOTES[change.ownership],
-  ];
-  return notes.filter(Boolean).join("; ") || undefined;
-}
-
-function contentsNote({ objects, unlisted }: Contents): string | undefined {
-  const notes = [
-    objects.length > 0 && `this also deletes ${count(objects.length, "object")}`,
-    unlisted.length > 0 && "it may hold objects that cannot be listed",
-  ];
-  return notes.filter(Boolean).join("; ") || undefined;
-}
-
-function contentLines({ objects, unlisted }: Contents, isWhole: boolean): DiffLine[] {
-  const shown = isWhole ? objects : objects.slice(0, MAX_CONTENTS);
-  const hidden = objects.length - shown.length;
-  const notes = [
-    ...(hidden > 0 ? [`… ${count(hidden, "more object")}`] : []),
-    ...(unlisted.length > 0 ? [printable(`cannot be listed: ${unlisted.join(", ")}`)] : []),
-  ];
-  return [...marked("removed", shown.map(formatRef)), ...marked("note", notes)];
-}
-
-function conflictNote(conflicts: readonly FieldConflict[]): string {
-  const held = conflicts.map(({ path, manager }) => `"${manager}" holds ${path}`);
-  return printable(`the apply will fail without force: ${held.join(", ")}`);
-}
-
-function opening(lines: readonly string[]): DiffLine[] {
-  const shown = lines.slice(0, LINES_PER_CREATE).map((line) => clip(line, LONGEST_CONTEXT_LINE));
-  const hidden = lines.length - shown.length;
-  const note = hidden > 0 ? [`… ${count(hidden, "more line")}`] : [];
-  return [...marked("added", shown), ...marked("note", note)];
-}
-
-function changedLines(change: PlannedChange, context: number): DiffLine[] {
-  if (change.action !== "update" && change.action !== "replace") return [];
-  const { before, after, fields } = change;
-  const lines = before === undefined || after === undefined ? [] : diffYaml(before, after, context);
-  if (lines.length > 0) {
-    const longest = context === Infinity ? Infinity : LONGEST_CONTEXT_LINE;
-    return lines.map((line) =>
-      line.type === "same" ? { ...line, text: clip(line.text, longest) } : line,
-    );
-  }
-  // The changes of an apply have their fields, but not the whole object.
-  return fields.flatMap(({ path, before, after }) => [
-    ...marked("removed", before === undefined ? [] : yamlLines({ [path]: before })),
-    ...marked("added", after === undefined ? [] : yamlLines({ [path]: after })),
-  ]);
 }

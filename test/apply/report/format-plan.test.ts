@@ -217,7 +217,7 @@ describe("formatPlan", () => {
     const many = numbered(5000).map((name) => ({ ...small, ref: ref(name) }));
     const crowded = formatPlan(planOf(many), { format: "markdown" });
     expect(crowded.length).toBeLessThan(65_536);
-    expect(crowded).toMatch(/it has \d+ more items/);
+    expect(crowded).toMatch(/Left out: \d+ diffs, \d+ updates/);
   });
 
   it("shows a diff in Markdown up to 60,000 characters, or any with infinite context", () => {
