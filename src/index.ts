@@ -28,10 +28,7 @@ export type {
 } from "./apply/plan.js";
 export type { ProgressStream } from "./apply/report/live-area.js";
 export { formatPlan, type FormatPlanOptions } from "./apply/report/format-plan.js";
-export {
-  type ProgressOptions,
-  reportProgress,
-} from "./apply/report/progress.js";
+export { type ProgressOptions, reportProgress } from "./apply/report/progress.js";
 export type { SavedPlanOption } from "./apply/saved/format.js";
 export type { Inventory } from "./apply/set/inventory.js";
 export type { PlainWaitCondition, ReadinessRule, WaitCondition } from "./apply/wait/condition.js";

@@ -36,7 +36,10 @@ function cutsOf(outline: Outline, limit: number): Cut[] {
       .map((entry) => ({ entry, size: sizeOf(entry) }))
       .filter(({ size }) => size > 0)
       .sort((a, b) => b.size - a.size)
-      .map(({ entry }) => ({ noun: entry.action === "create" ? "new manifest" : "diff", item: entry.lines }));
+      .map(({ entry }) => ({
+        noun: entry.action === "create" ? "new manifest" : "diff",
+        item: entry.lines,
+      }));
   const edges = parts.map((part) => part.edges).filter(({ length }) => length > 0);
   // A diff that could never be shown must not crowd out all else on its way.
   const oversized = having("replace", "update", "run").filter((entry) => sizeOf(entry) > limit);
@@ -72,9 +75,7 @@ function cutDown(outline: Outline, cuts: readonly Cut[]): Outline {
   for (const { noun, item } of cuts) {
     if (!subsumed.has(item)) amounts.set(noun, (amounts.get(noun) ?? 0) + 1);
   }
-  const counted = [...amounts].map(([noun, amount]) =>
-    count(amount, noun),
-  );
+  const counted = [...amounts].map(([noun, amount]) => count(amount, noun));
   return {
     summary: outline.summary,
     parts: outline.parts.map((part) => (gone.has(part.edges) ? { ...part, edges: [] } : part)),

@@ -28,7 +28,10 @@ interface AnyPlan extends Omit<Plan, "warnings" | "changes"> {
   readonly warnings?: readonly string[];
   readonly hookChanges?: readonly InPart<PlannedChange & { readonly event: string }>[];
   /** An uninstall has only these, since its hooks are the stored ones. */
-  readonly hooks?: readonly InPart<{ readonly event: string; readonly ref: PlannedChange["ref"] }>[];
+  readonly hooks?: readonly InPart<{
+    readonly event: string;
+    readonly ref: PlannedChange["ref"];
+  }>[];
   readonly parts?: readonly StackPart[];
   readonly revision?: number | undefined;
 }

@@ -100,7 +100,8 @@ export function reportProgress(
 /** A single cluster needs no name. */
 function namedClusters(given: unknown): [name: string | undefined, cluster: Cluster][] {
   const checked = (cluster: unknown): Cluster => clusterOf("reportProgress", cluster);
-  if (Array.isArray(given)) return given.map((one, index) => [`cluster ${index + 1}`, checked(one)]);
+  if (Array.isArray(given))
+    return given.map((one, index) => [`cluster ${index + 1}`, checked(one)]);
   const entries = isRecord(given) && !("forCaller" in given) ? Object.entries(given) : [];
   if (entries.length === 0) return [[undefined, checked(given)]];
   return entries.map(([name, cluster]) => [name, checked(cluster)]);

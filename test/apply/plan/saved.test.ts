@@ -91,13 +91,17 @@ describe("a saved plan of manifests", () => {
   it("says what differs in the call", async () => {
     const { apply, refusal } = await planned();
     const says = (input, more?) => refusal(() => apply(input, more));
-    expect(await says(second.with(0, configMap("a", { k: "3" })))).toMatch(/input differs[^]*data\.k/);
+    expect(await says(second.with(0, configMap("a", { k: "3" })))).toMatch(
+      /input differs[^]*data\.k/,
+    );
     const guess = await says(second.with(2, secret("s", "another-password")));
     expect(guess).toMatch(/a Secret's value \(in Secret \S+\/s\)/);
     expect(guess).not.toContain("another-password");
     expect(await says(second.slice(1))).toMatch(/\/a would be deleted/);
     expect(await says(second, { prune: false })).toMatch(/option prune is false/);
-    expect(await says(second, { set: "other" })).toMatch(/set other.* the plan is to apply the set shop/);
+    expect(await says(second, { set: "other" })).toMatch(
+      /set other.* the plan is to apply the set shop/,
+    );
   });
 
   it("says what differs in the cluster", async () => {
@@ -107,7 +111,10 @@ describe("a saved plan of manifests", () => {
     await edit("ConfigMap", "a", { data: { k: "hotfix" } });
     await create(configMap("new", { theirs: "x" }));
     await remove("ConfigMap", "old");
-    await new Applier(other).apply([configMap("old"), configMap("late")], { ...options, prune: false });
+    await new Applier(other).apply([configMap("old"), configMap("late")], {
+      ...options,
+      prune: false,
+    });
     const message = await refusal(apply);
     expect(message).toMatch(/\/a would not change as planned in data\.k/);
     expect(message).toMatch(/\/new would be borrowed/);
@@ -125,7 +132,9 @@ describe("a saved plan of manifests", () => {
     const ref = { apiVersion: "apps/v1", kind: "Deployment", name: "web", namespace };
     const patch = [{ op: "add", path: "/spec/template/spec/containers/0", value }];
     await other.patch(ref, patch, { type: "json" });
-    expect(outline(await applier.apply(web, { ...options, plan }))).toEqual(["update Deployment web"]);
+    expect(outline(await applier.apply(web, { ...options, plan }))).toEqual([
+      "update Deployment web",
+    ]);
   });
 
   it("finishes after a failure halfway", async () => {
@@ -164,7 +173,9 @@ describe("a saved plan of manifests", () => {
     const plan = await saved(new Applier(nowhere).plan(second, options));
     const apply = () => applier.apply(second, { ...options, plan });
     await create(configMap("a", { k: "theirs" }));
-    expect(await refusal(apply)).toMatch(/\/a would be updated in data\.k, but the plan creates it/);
+    expect(await refusal(apply)).toMatch(
+      /\/a would be updated in data\.k, but the plan creates it/,
+    );
     await remove("ConfigMap", "a");
     expect(outline(await apply())).toEqual(outline(plan));
   });
@@ -179,8 +190,14 @@ describe("a saved plan of manifests", () => {
 
   it("is for one cluster", async () => {
     const { apply, proxy, refusal } = await planned();
-    const body = { apiVersion: "v1", kind: "Namespace", metadata: { name: "kube-system", uid: "x" } };
-    proxy.setRule(({ path }) => (path.endsWith("/kube-system") ? { status: 200, body } : undefined));
+    const body = {
+      apiVersion: "v1",
+      kind: "Namespace",
+      metadata: { name: "kube-system", uid: "x" },
+    };
+    proxy.setRule(({ path }) =>
+      path.endsWith("/kube-system") ? { status: 200, body } : undefined,
+    );
     expect(await refusal(apply)).toMatch(/it is for an earlier cluster/);
   });
 
@@ -190,7 +207,9 @@ describe("a saved plan of manifests", () => {
     const early = await saved(applier.planDelete(set));
     await refusal(() => applier.apply(second, { ...options, plan: early }));
     await apply();
-    expect(await refusal(() => applier.delete({ ...set, plan: early }))).toMatch(/\/new would be deleted/);
+    expect(await refusal(() => applier.delete({ ...set, plan: early }))).toMatch(
+      /\/new would be deleted/,
+    );
     const plan = await saved(applier.planDelete(set));
     expect(outline(await applier.delete(set, { plan }))).toEqual(outline(plan));
     expect((await applier.delete(set, { plan })).hasChanges).toBe(false);
@@ -217,7 +236,9 @@ describe("a saved plan of a release", () => {
       { at: "{{ now | unixEpoch }}", revision: "{{ .Release.Revision }}", k: "{{ .Values.k }}" },
       { "checksum/secret": "{{ sha256sum .Values.password }}" },
     ),
-    "seen.yaml": configMap("seen", { k: "{{ (lookup `v1` `ConfigMap` .Release.Namespace `theirs`).data }}" }),
+    "seen.yaml": configMap("seen", {
+      k: "{{ (lookup `v1` `ConfigMap` .Release.Namespace `theirs`).data }}",
+    }),
     "hook.yaml": configMap("hook-{{ randAlpha 5 | lower }}", { k: "{{ .Values.hook }}" }, hook),
   };
   const values = { password: PASSWORD, k: "1", hook: "1" };
@@ -231,11 +252,14 @@ describe("a saved plan of a release", () => {
     return { ...world, options, plan, install };
   }
 
-  it.each([false, true])("is followed with what it generates, once (upgrade: %s)", async (isUpgrade) => {
-    const { install, plan } = await planned({}, { isUpgrade });
-    expect(await install()).toMatchObject({ operation: plan.operation, revision: plan.revision });
-    expect((await install()).hasChanges).toBe(false);
-  });
+  it.each([false, true])(
+    "is followed with what it generates, once (upgrade: %s)",
+    async (isUpgrade) => {
+      const { install, plan } = await planned({}, { isUpgrade });
+      expect(await install()).toMatchObject({ operation: plan.operation, revision: plan.revision });
+      expect((await install()).hasChanges).toBe(false);
+    },
+  );
 
   it("holds no secret, and no fast digest of one", async () => {
     const { plan } = await planned({}, { isUpgrade: true });
@@ -349,6 +373,9 @@ describe("the saved form", () => {
   ])("is refused if it is %s", async (_, spoil, message) => {
     const applier = new Applier(connect({ kubeconfig: "never read" }));
     const error = await failureOf(applier.apply(manifests, { plan: spoil(fixture("set")) }));
-    expect(error).toMatchObject({ code: "INVALID_OPTION", message: expect.stringMatching(message) });
+    expect(error).toMatchObject({
+      code: "INVALID_OPTION",
+      message: expect.stringMatching(message),
+    });
   });
 });
