@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import {
   bulletList,
   changesAnything,
+  hasCode,
   type KubeObject,
   KubewrightError,
   type ObjectRef,
@@ -12,13 +13,23 @@ import type { Plan, PlannedChange } from "../plan.js";
 import type { Target } from "../prepare/target.js";
 import { previewAll, toPlan } from "../preview.js";
 import type { Run } from "../run.js";
-import { excessOf, nameSome, type Present, signsOfOtherInput } from "./compare.js";
+import {
+  excessOf,
+  hidingPlaces,
+  nameSome,
+  type Present,
+  type ReleaseState,
+  signsOfOtherInput,
+} from "./compare.js";
 import { SlowHasher } from "./digest.js";
 import type { PlannedWork, SavedPlan } from "./format.js";
 import { Permits } from "./permits.js";
 import { Recorder } from "./recorder.js";
 import { markOfCluster, maskedPaths, valuesOf } from "./seal.js";
-import { compareStep } from "./steps.js";
+import { compareStep, type StepVerdict } from "./steps.js";
+
+/** The plan met none of these, so the input or the cluster has changed. */
+const REFUSALS = ["OWNED_BY_OTHER", "IMMUTABLE_FIELD"] as const;
 
 type Replan = (run: Run) => Promise<PlannedWork>;
 
@@ -52,7 +63,8 @@ export class Approval {
   readonly #permits: Permits;
   /** Each object that has passed, as it was then, by `identityOf`. Undefined if there was none. */
   readonly #checked = new Map<string, KubeObject | undefined>();
-  readonly #attempted = new Map<string, readonly KubeObject[]>();
+  /** By the name of the step. */
+  readonly #releases = new Map<string, ReleaseState>();
 
   constructor(saved: SavedPlan) {
     this.#saved = saved;
@@ -85,31 +97,44 @@ export class Approval {
   }
 
   async #check(run: Run, replan: Replan, isWhole: boolean): Promise<void> {
-    const saved = this.#saved;
     const recorder = new Recorder(this.#hasher);
-    const now = await replan({ ...run, approval: undefined, recorder });
-    const steps = [...recorder.steps.values()];
-    const verdicts = await Promise.all(steps.map((step) => compareStep(step, saved, this.#hasher)));
-    for (const { name, attempted } of verdicts) this.#attempted.set(name, attempted);
+    const { steps, lives } = recorder;
+    const compareSteps = (): Promise<StepVerdict[]> =>
+      Promise.all([...steps.values()].map((step) => compareStep(step, this.#saved, this.#hasher)));
+    const now = await replan({ ...run, approval: undefined, recorder }).catch(
+      async (error: unknown) => {
+        if (!hasCode(error, ...REFUSALS)) throw error;
+        const differences = (await compareSteps()).flatMap((verdict) => verdict.differences);
+        throw staleError(run, [...differences, `the call would now be refused: ${error.message}`]);
+      },
+    );
+
+    const verdicts = await compareSteps();
     const differences = verdicts.flatMap((verdict) => verdict.differences);
-    for (const { name, verb } of isWhole ? saved.seal.steps : []) {
-      // A part that has been removed already is no longer planned.
-      if (verb === "delete" || recorder.steps.has(name)) continue;
+    // A part that has been removed already is no longer planned.
+    const missing = this.#saved.seal.steps.filter(
+      ({ name, verb }) => verb === "apply" && !steps.has(name),
+    );
+    for (const { name } of isWhole ? missing : []) {
       differences.push(printable(`the plan is to ${name}, which this call would not`));
     }
     if (verdicts.some(({ isOtherTarget }) => isOtherTarget)) throw staleError(run, differences);
+    for (const { name, release } of verdicts) if (release) this.#releases.set(name, release);
 
-    const present = { lives: recorder.lives, attempted: [...this.#attempted.values()].flat() };
-    const isRendered = steps.some(({ release }) => release);
-    const excesses = this.#excessesOf(now.changes, present, isRendered);
+    const isRendered = verdicts.some(({ release }) => release);
+    const present = { lives, releases: [...this.#releases.values()] };
+    const signs = this.#excessesOf(now.changes, present, isRendered);
     if (verdicts.some(({ isOtherInput }) => isOtherInput)) {
-      differences.push(...signsOfOtherInput(this.#shareOf(run), now, excesses.length > 0));
+      signs.push(...signsOfOtherInput(this.#shareOf(run), now));
+      // What a chart generates differs every time, and so is no sure sign.
+      if (isRendered || signs.length === 0) differences.push(hidingPlaces(now));
     }
-    differences.push(...excesses, ...(await this.#otherOverwrites(now.changes, recorder.lives)));
+    differences.push(...signs, ...(await this.#otherOverwrites(now.changes, lives)));
     if (differences.length > 0) throw staleError(run, differences);
-    this.#permits.add(now.changes, recorder.lives);
+
+    this.#permits.add(now.changes, lives);
     for (const identity of now.changes.map(({ ref }) => identityOf(ref))) {
-      this.#checked.set(identity, recorder.lives.get(identity));
+      this.#checked.set(identity, lives.get(identity));
     }
   }
 

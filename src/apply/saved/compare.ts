@@ -2,11 +2,19 @@
 // is no difference, so the same plan serves a retry.
 import { isDeepStrictEqual } from "node:util";
 import { type KubeObject, type ObjectRef, printable } from "../../core/internal.js";
-import { formatRef, groupKind, identityOf, isSecret, refOf } from "../../manifest/internal.js";
+import {
+  foldStringData,
+  formatRef,
+  groupKind,
+  identityOf,
+  isSecret,
+  refOf,
+} from "../../manifest/internal.js";
 import { NAMESPACE } from "../order.js";
 import type { PlannedChange } from "../plan.js";
 import { type Edit, editsOf, mayBeEqual, valueAt, visibleDifferences } from "./edits.js";
 import type { PlannedWork } from "./format.js";
+import type { ReleaseDeclaration } from "./recorder.js";
 
 /** What a plan permits for one object. */
 export interface Permit {
@@ -22,11 +30,16 @@ export interface Permit {
 export interface Present {
   /** By `identityOf`. */
   readonly lives: ReadonlyMap<string, KubeObject>;
+  readonly releases: readonly ReleaseState[];
+}
+
+export interface ReleaseState extends Pick<ReleaseDeclaration, "rendering" | "objects" | "stored"> {
   /** What earlier calls with the same plan set out to write. */
   readonly attempted: readonly KubeObject[];
 }
 
 const MAX_PATHS = 5;
+const HOOK = "the hook ";
 
 /** How the change goes beyond the permit, if it does. */
 export function excessOf(
@@ -53,7 +66,9 @@ export function excessOf(
     case "delete":
       if (planned("delete")) return newContents(change, permit, present);
       // The name of an attempt's object may hold its revision.
-      return !permit && attemptsAt(ref, present).length > 0 ? undefined : unplanned("deleted");
+      return !permit && present.releases.some(({ attempted }) => formsOf(ref, attempted).length > 0)
+        ? undefined
+        : unplanned("deleted");
     case "replace":
     case "update": {
       if (action === "replace" && !planned("replace")) return unplanned("replaced");
@@ -66,7 +81,7 @@ export function excessOf(
       const paths = unlistedEdits(change, permit)
         .filter((edit) => !isOwnWrite(ref, edit, present))
         .map(({ path }) => path);
-      if (paths.length === 0) return undefined;
+      if (paths.length === 0) return newConflicts(change, permit);
       return planned("update", "replace")
         ? `${formatRef(ref)} would not change as planned in ${nameSome(paths)}`
         : unplanned(`updated in ${nameSome(paths)}`);
@@ -97,6 +112,16 @@ function unlistedEdits(change: PlannedChange, permit: Permit | undefined): Edit[
   });
 }
 
+/** The apply would fail on them, halfway through. */
+function newConflicts(
+  { ref, conflicts = [] }: PlannedChange,
+  permit: Permit | undefined,
+): string | undefined {
+  if (conflicts.length === 0 || permit?.changes.some((change) => change.conflicts))
+    return undefined;
+  return `others hold ${nameSome(conflicts.map(({ path }) => path))} of ${formatRef(ref)}`;
+}
+
 function isAddition({ before }: Edit): boolean {
   return before === undefined;
 }
@@ -107,16 +132,28 @@ function isBuiltIn(ref: ObjectRef): boolean {
   return kind === NAMESPACE || (kind === "ServiceAccount" && ref.name === "default");
 }
 
-/** A retry is a new revision, and may overwrite the stamps and generated values of the last. */
-function isOwnWrite(ref: ObjectRef, { path }: Edit, present: Present): boolean {
-  const live = present.lives.get(identityOf(ref));
-  return attemptsAt(ref, present).some((object) =>
-    isDeepStrictEqual(valueAt(object, path), valueAt(live, path)),
-  );
+/**
+ * A release may overwrite a value of its own that a plan could not foresee: one that the chart
+ * generates, as today's date, or one that an earlier attempt has left, as its revision.
+ */
+function isOwnWrite(ref: ObjectRef, { path }: Edit, { lives, releases }: Present): boolean {
+  const valuesIn = (objects: readonly KubeObject[] = []): unknown[] =>
+    formsOf(ref, objects).map((object) => valueAt(object, path));
+  const live = valueAt(lives.get(identityOf(ref)), path);
+  return releases.some(({ attempted, rendering, objects, stored }) => {
+    const standIns = valuesIn(rendering);
+    const isGenerated = standIns.length > 0 && !isDeepStrictEqual(standIns, valuesIn(objects));
+    return valuesIn(isGenerated ? stored?.() : attempted).some((own) =>
+      isDeepStrictEqual(own, live),
+    );
+  });
 }
 
-function attemptsAt(ref: ObjectRef, { attempted }: Present): KubeObject[] {
-  return attempted.filter((object) => isAlike(refOf(object), ref));
+/** The manifests of one object, with their fields where the server stores them. */
+function formsOf(ref: ObjectRef, objects: readonly KubeObject[]): KubeObject[] {
+  return objects
+    .filter((object) => isAlike(refOf(object), ref))
+    .map((object) => (isSecret(object) ? foldStringData(object) : object));
 }
 
 /** The same object, if one of the two may not have been given its namespace yet. */
@@ -166,21 +203,22 @@ function comesAndGoes(object: KubeObject | undefined): boolean {
 }
 
 /** Points to where another input shows. A hash can say only that it differs. */
-export function signsOfOtherInput(
-  saved: PlannedWork,
-  now: PlannedWork,
-  hasOtherSigns: boolean,
-): string[] {
-  const signs = [
+export function signsOfOtherInput(saved: PlannedWork, now: PlannedWork): string[] {
+  return [
     ...differingObjects(saved.changes, now.changes, ""),
-    ...differingObjects(saved.hookChanges ?? [], now.hookChanges ?? [], "the hook "),
+    ...differingObjects(saved.hookChanges ?? [], now.hookChanges ?? [], HOOK),
   ];
-  if (signs.length > 0 || hasOtherSigns) return signs;
-  const secrets = [...now.changes, ...(now.hookChanges ?? [])]
-    .filter(({ ref, action }) => isSecret(ref) && action !== "delete")
-    .map(({ ref }) => formatRef(ref));
-  const where = secrets.length > 0 ? `a Secret's value (in ${nameSome(secrets)}), ` : "";
-  return [`the difference does not show in a plan: it is ${where}a masked value, or has no effect`];
+}
+
+/** Where another input may differ without showing. */
+export function hidingPlaces({ changes, hookChanges = [] }: PlannedWork): string {
+  const secretsIn = (list: readonly PlannedChange[], prefix: string): string[] =>
+    list
+      .filter(({ ref, action }) => isSecret(ref) && action !== "delete")
+      .map(({ ref }) => prefix + formatRef(ref));
+  const secrets = [...secretsIn(changes, ""), ...secretsIn(hookChanges, HOOK)];
+  const first = secrets.length > 0 ? `a Secret's value (in ${nameSome(secrets)}), ` : "";
+  return `it may differ where a plan shows nothing: in ${first}a sensitive or decrypted value, or one with no effect`;
 }
 
 function differingObjects(

@@ -25,6 +25,10 @@ export interface ReleaseDeclaration {
   readonly operation: string;
   /** The objects and hooks of a new revision, with stand-ins for all that is generated. */
   readonly rendering?: readonly KubeObject[] | undefined;
+  /** The objects that would be written, which differ from `rendering` in what is generated. */
+  readonly objects?: readonly KubeObject[];
+  /** The objects of the deployed revision, and of the attempts since. */
+  readonly stored?: () => readonly KubeObject[];
   /** The source text of `postRender`. */
   readonly program?: string | undefined;
   /** Undefined if a revision since that one was anything but an attempt at the same input. */

@@ -1,6 +1,6 @@
 import { KUBE_SYSTEM } from "../../client/internal.js";
 import { ignoring, type KubeObject } from "../../core/internal.js";
-import { identityOf, refOf } from "../../manifest/internal.js";
+import { identityOf, isSecret, refOf } from "../../manifest/internal.js";
 import type { Plan, PlannedChange } from "../plan.js";
 import { lacksCluster } from "../preview.js";
 import type { Run } from "../run.js";
@@ -51,7 +51,11 @@ export async function sealPlan<P extends Plan>(
       .filter(({ action }) => action === "delete" || action === "replace")
       .map(({ ref }) => [identityOf(ref), recorder.lives.get(identityOf(ref))?.metadata.uid]),
   );
-  const plan = withoutChecksums(made);
+  // A chart may take a secret among its values, and render nothing of it but a checksum.
+  const mayHoldSecrets =
+    steps.some(({ operation }) => operation !== undefined) ||
+    made.changes.some(({ ref }) => isSecret(ref) || run.settings.sensitiveFields(ref).length > 0);
+  const plan = withoutChecksums(made, mayHoldSecrets);
   // Without what is undefined, so that the plan equals its saved form.
   const content = JSON.stringify({ salt: hasher.salt, cluster, steps, uids, overwrites });
   const seal = JSON.parse(content) as object;

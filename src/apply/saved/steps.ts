@@ -1,20 +1,19 @@
 import { isDeepStrictEqual } from "node:util";
-import { type KubeObject, printable } from "../../core/internal.js";
-import { nameSome } from "./compare.js";
+import { printable } from "../../core/internal.js";
+import { nameSome, type ReleaseState } from "./compare.js";
 import type { SlowHasher } from "./digest.js";
 import type { SavedPlan, SealedStep } from "./format.js";
 import type { RecordedStep, ReleaseDeclaration } from "./recorder.js";
 import { boundRendering } from "./seal.js";
 
 /** How a step differs from its sealed form, apart from its changes. */
-interface StepVerdict {
+export interface StepVerdict {
   readonly name: string;
   readonly differences: readonly string[];
   /** The plan is for something else, so that its changes are not worth comparing. */
   readonly isOtherTarget?: boolean;
   readonly isOtherInput?: boolean;
-  /** What earlier calls with the same plan set out to write. */
-  readonly attempted: readonly KubeObject[];
+  readonly release?: ReleaseState | undefined;
 }
 
 export async function compareStep(
@@ -28,7 +27,7 @@ export async function compareStep(
   if (!sealed || (!isOffline && sealed.namespace !== namespace)) {
     const planned = nameSome((sealed ? [sealed] : saved.seal.steps).map(placed));
     const difference = `this call would ${printable(placed(step))}, but the plan is to ${planned}`;
-    return { name, differences: [difference], isOtherTarget: true, attempted: [] };
+    return { name, differences: [difference], isOtherTarget: true };
   }
 
   const differences = differingOptions(sealed, step);
@@ -54,7 +53,7 @@ export async function compareStep(
     name,
     differences: differences.map((text) => printable(`to ${name}: ${text}`)),
     isOtherInput: input !== sealed.input || isOtherRendering,
-    attempted: attempts?.objects ?? [],
+    release: release && { ...release, attempted: attempts?.objects ?? [] },
   };
 }
 

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { describe, expect, it, onTestFinished } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { Applier, connect } from "kubewright";
 import { Helm } from "kubewright/helm";
 import { statusReply, type ProxiedRequest } from "../../../tools/local-cluster/faults.js";
@@ -299,6 +299,21 @@ describe("a saved plan of a release", () => {
     }
     await install();
     expect((await read("ConfigMap", "app"))?.data).toMatchObject({ k: "1" });
+  });
+
+  it("lets a generated value differ that the plan showed as the same", async () => {
+    const { helm, release } = await setUp();
+    const chart = chartOf({ "a.yaml": configMap("a", { year: "{{ now | date `2006` }}" }) });
+    await helm.install({ ...release, chart });
+    const options = { ...release, chart, values: { unused: 1 } };
+    const plan = await saved(helm.plan(options));
+    vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 366 * 86_400_000 });
+    onTestFinished(() => void vi.useRealTimers());
+    const result = await helm.install({ ...options, plan });
+    expect([plan, result].flatMap(outline)).toEqual([
+      "unchanged ConfigMap a",
+      "update ConfigMap a",
+    ]);
   });
 
   it("regenerates only once", async () => {

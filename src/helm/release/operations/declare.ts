@@ -20,6 +20,8 @@ export function declareDeployment(run: Run, draft: Draft, options: DeployOptions
       revision: history.latest?.number ?? 0,
       operation,
       rendering: recipe?.rendering,
+      objects: draft.objects,
+      stored: () => history.active.flatMap((revision) => revision.objects()),
       program: "postRender" in options ? String(options.postRender) : undefined,
       attemptsSince: (revision) => attemptsSince(revision, draft),
     },
