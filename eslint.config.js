@@ -11,6 +11,7 @@ const layers = [
   "helm",
   "apply",
   "cluster",
+  "pods",
   "discovery",
   "client",
   "patch",

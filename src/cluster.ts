@@ -69,6 +69,15 @@ import {
   refOf,
   secretValues,
 } from "./manifest/internal.js";
+import type {
+  ExecOptions,
+  ExecResult,
+  FollowLogsOptions,
+  LogOptions,
+  PodAccess,
+  PortForward,
+  PortForwardOptions,
+} from "./pods/internal.js";
 
 /**
  * Names a cluster, which need not exist yet: nothing is read or dialled before the first call.
@@ -221,6 +230,41 @@ export class Cluster {
     });
   }
 
+  /** Reads a container's log. `ref` is a Pod, or a workload or Service for one of its pods. */
+  async logs(ref: ObjectRef, options: LogOptions = {}): Promise<string> {
+    const { readLogs } = await import("./pods/internal.js");
+    return readLogs(this.#podAccess(), ref, options);
+  }
+
+  /**
+   * Yields a container's log line by line, until the container ends. It has no deadline unless it
+   * is given one. Leave the loop to end it.
+   */
+  async *followLogs(ref: ObjectRef, options: FollowLogsOptions = {}): AsyncIterable<string> {
+    const { followLogs } = await import("./pods/internal.js");
+    yield* followLogs(this.#podAccess(), ref, options);
+  }
+
+  /** Runs a program in a container, with no shell. An exit code other than 0 is not an error. */
+  async exec(
+    ref: ObjectRef,
+    command: readonly string[],
+    options: ExecOptions = {},
+  ): Promise<ExecResult> {
+    const { exec } = await import("./pods/internal.js");
+    return exec(this.#podAccess(), ref, command, options);
+  }
+
+  /** Listens on loopback, and relays each connection to a port of a pod or a Service. */
+  async portForward(
+    ref: ObjectRef,
+    port: number | string,
+    options: PortForwardOptions = {},
+  ): Promise<PortForward> {
+    const { portForward } = await import("./pods/internal.js");
+    return portForward(this.#podAccess(), ref, port, options);
+  }
+
   /** Asks the API server for its version. */
   async version(options: CallOptions = {}): Promise<ServerVersion> {
     options = this.#options("version", options, CALL_OPTIONS);
@@ -350,6 +394,12 @@ export class Cluster {
 
   #argument<T>(name: string, given: T, parse: Parser<T>): T {
     return this.#emitToCaller ? given : parse(given, name);
+  }
+
+  #podAccess(): PodAccess {
+    const emit: Emit = (event) => this.emit(event);
+    const reader = this.forCaller(emit);
+    return { client: this.#client, guard: this.#shared.guard?.confirm, reader, emit };
   }
 
   /** Runs one call on one object. */

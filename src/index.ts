@@ -72,3 +72,6 @@ export {
   type ParseOptions,
 } from "./manifest/input.js";
 export { readManifests, type ReadOptions } from "./manifest/read.js";
+export type { ExecOptions, ExecResult } from "./pods/exec.js";
+export type { FollowLogsOptions, LogOptions } from "./pods/logs.js";
+export type { PortForward, PortForwardOptions } from "./pods/port-forward.js";

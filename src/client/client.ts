@@ -1,11 +1,14 @@
 import {
   type CallOptions,
   type Emit,
+  hasCode,
   KubewrightError,
+  onAbort,
   openScope,
   type Scope,
   SharedTask,
   timeoutOf,
+  untilAborted,
 } from "../core/internal.js";
 import { stringifyJson } from "../manifest/internal.js";
 import { toApiError } from "./api-error.js";
@@ -16,10 +19,12 @@ import { type ConnectOptions, type Tuning, tuningOf } from "./options.js";
 import type { ApiRequest, JsonRequest } from "./request.js";
 import { readBody, readWarnings, unexpectedAnswer } from "./response.js";
 import { Attempts, Health, type Traffic } from "./retry.js";
-import type { Exchange } from "./transport/exchange.js";
-import { Link } from "./transport/link.js";
+import { ConnectionError, type Exchange } from "./transport/exchange.js";
+import { Link, type OwnConnection } from "./transport/link.js";
 
 const NOT_MODIFIED = 304;
+/** TCP's own probes find a dead connection, where silence means nothing. */
+const KEEP_ALIVE_MS = 15_000;
 
 export interface Answer<T> {
   readonly body: T;
@@ -51,7 +56,7 @@ export class Client {
       const connection = await loadConnection(options, signal);
       signal.throwIfAborted();
       for (const message of connection.warnings ?? []) emit({ type: "warning", message });
-      const onDisconnect = (): void => void this.disconnections++;
+      const onDisconnect = (): number => this.disconnections++;
       return (this.#link = new Link(connection, this.tuning.requestTimeoutMs, onDisconnect));
     });
   }
@@ -86,6 +91,38 @@ export class Client {
     return this.#withRetries(request, signal, async () =>
       (await this.#open(request, {}, this.tuning.watchTimeoutMs, signal)).chunks(),
     );
+  }
+
+  /**
+   * Gives a request a connection of its own, which lasts until `signal` aborts. So a stream that is
+   * quiet, or is read slowly, holds up no other request. `begin` sends it and reads the answer's head.
+   */
+  streamAlone<T>(
+    request: ApiRequest,
+    signal: AbortSignal,
+    begin: (connection: OwnConnection) => Promise<T>,
+  ): Promise<T> {
+    return this.#withRetries(request, signal, async () => {
+      await request.guard?.(signal);
+      const link = this.#link ?? (await this.#loading.join(signal));
+      const own = await link.dialAlone({ ...request, headers: {}, body: undefined }, signal);
+      const { socket, server } = own;
+      const close = (): void => void socket.destroy();
+      socket.ref().setKeepAlive(true, KEEP_ALIVE_MS).once("close", onAbort(signal, close));
+      const { requestTimeoutMs } = this.tuning;
+      const silence = (): void =>
+        void socket.destroy(new Error(`it was silent for ${requestTimeoutMs} ms`));
+      const timer = setTimeout(silence, requestTimeoutMs);
+      try {
+        return await untilAborted(begin(own), signal);
+      } catch (error) {
+        close();
+        if (hasCode(error, "UNAUTHORIZED")) link.connection.credentials.reject(own.credentials);
+        throw error instanceof KubewrightError ? error : new ConnectionError(server, "sent", error);
+      } finally {
+        clearTimeout(timer);
+      }
+    });
   }
 
   async queueCleared(signal: AbortSignal): Promise<void> {

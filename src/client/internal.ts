@@ -1,6 +1,6 @@
 // All that the layers above use of this one.
 
-export { ApiError, hasStatus } from "./api-error.js";
+export { ApiError, hasStatus, toApiError } from "./api-error.js";
 export { type Answer, Client } from "./client.js";
 export type { Connection } from "./config/connection.js";
 export { checkOptions, type ServerConfig } from "./config/options.js";
@@ -8,7 +8,7 @@ export { runProgram } from "./config/program.js";
 export { EventHub } from "./event-hub.js";
 export { ClusterGuard, KUBE_SYSTEM } from "./guard.js";
 export { CONNECT_OPTIONS, type ConnectOptions, parseConnectOptions } from "./options.js";
-export type { JsonRequest } from "./request.js";
+export type { ApiRequest, JsonRequest } from "./request.js";
 export {
   keyOf,
   LIST_QUERY,
@@ -34,7 +34,7 @@ export {
   tableRequest,
   throwUnlessAbsent,
 } from "./resources/objects.js";
-export { type ApiResource, groupVersionPath } from "./resources/paths.js";
+export { type ApiResource, groupVersionPath, segment } from "./resources/paths.js";
 export {
   Watch,
   WATCH_QUERY,
@@ -42,6 +42,7 @@ export {
   type WatchQuery,
   type WatchSource,
 } from "./resources/watch.js";
+export { jsonOrText } from "./response.js";
 export { type ServerVersion, VERSION_REQUEST, waitUntilReachable } from "./server.js";
 export {
   bodyOf,
@@ -56,3 +57,4 @@ export {
   type ServerTls,
 } from "./transport/download.js";
 export { ConnectionError } from "./transport/exchange.js";
+export type { OwnConnection } from "./transport/link.js";

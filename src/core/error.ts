@@ -33,6 +33,10 @@ export type ErrorCode =
   | "ADMISSION_DENIED"
   | "WEBHOOK_UNAVAILABLE"
   | "SERVER_ERROR"
+  // Pods
+  | "POD_UNAVAILABLE"
+  | "EXEC_FAILED"
+  | "LISTEN_FAILED"
   // Discovery
   | "UNKNOWN_KIND"
   | "GROUP_UNAVAILABLE"

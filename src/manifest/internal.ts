@@ -54,6 +54,7 @@ export {
 } from "./secrets.js";
 export { DecryptedValues } from "./sops/values.js";
 export { readTextFile, textOfFile } from "./text-file.js";
+export { isPodOf, isSelected, selectorOf } from "./workload.js";
 export { resolveKustomizeScalar, resolvePlainScalar } from "./yaml-scalars.js";
 export { setStyle, spellingOf, styledCopy, styleOf, wasQuoted } from "./yaml-style.js";
 export { lineFinder } from "./yaml-syntax.js";

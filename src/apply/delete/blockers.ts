@@ -1,11 +1,19 @@
 import { ignoring, isRecord, type KubeObject, type ObjectRef } from "../../core/internal.js";
-import { fieldAt, groupOf, listAt, numberAt, textAt } from "../../manifest/internal.js";
+import {
+  fieldAt,
+  groupOf,
+  isPodOf,
+  isSelected,
+  listAt,
+  numberAt,
+  textAt,
+} from "../../manifest/internal.js";
 import { amountOf } from "../fields/quantity.js";
 import { allOrFail } from "../parallel.js";
 import { readLive } from "../prepare/prepare.js";
 import { isTerminating } from "../prepare/target.js";
 import type { Run } from "../run.js";
-import { isActive, isPodOf, isSelected, podTrouble, runningContainers } from "../wait/pods.js";
+import { isActive, podTrouble, runningContainers } from "../wait/pods.js";
 import { wantedPods } from "../wait/readiness.js";
 import { conditionOf, trueCondition } from "../wait/status.js";
 import { findMembers, type Member } from "./judge.js";

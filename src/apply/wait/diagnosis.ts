@@ -1,7 +1,7 @@
 import type { Cluster } from "../../cluster.js";
 import { count, type KubeObject, openScope } from "../../core/internal.js";
-import { textAt } from "../../manifest/internal.js";
-import { hasPodTemplate, isPodOf, podTrouble, selectorOf } from "./pods.js";
+import { isPodOf, selectorOf, textAt } from "../../manifest/internal.js";
+import { hasPodTemplate, podTrouble } from "./pods.js";
 import { excerpt, trueCondition } from "./status.js";
 
 const TIME_LIMIT_MS = 2000;

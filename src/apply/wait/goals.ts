@@ -1,6 +1,6 @@
 import { count, hasCode, type KubeObject, messageOf } from "../../core/internal.js";
 import type { Discovery, ResourcesOptions } from "../../discovery/internal.js";
-import { fieldAt, groupKind, listAt, numberAt, textAt } from "../../manifest/internal.js";
+import { fieldAt, groupKind, isPodOf, listAt, numberAt, textAt } from "../../manifest/internal.js";
 import { entriesOf } from "../fields/managed-fields.js";
 import { servedVersions } from "../prepare/kinds.js";
 import { compileCondition, type StateCondition } from "./condition.js";
@@ -8,7 +8,6 @@ import {
   hasInvalidImage,
   hasPodTemplate,
   isActive,
-  isPodOf,
   podSpecOf,
   podTrouble,
   readyPeriodOf,

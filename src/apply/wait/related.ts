@@ -1,10 +1,17 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Cluster } from "../../cluster.js";
 import { hasCode, ignoring, type KubeObject, type ObjectRef, sleep } from "../../core/internal.js";
-import { groupKind, groupOf, listAt, refOf, textAt } from "../../manifest/internal.js";
+import {
+  groupKind,
+  groupOf,
+  isPodOf,
+  listAt,
+  refOf,
+  selectorOf,
+  textAt,
+} from "../../manifest/internal.js";
 import { isCustom } from "../fields/shape.js";
 import { definedKind } from "../prepare/kinds.js";
-import { isPodOf, selectorOf } from "./pods.js";
 import type { ClaimBinding, ReadinessContext } from "./readiness.js";
 import { conditionOf } from "./status.js";
 

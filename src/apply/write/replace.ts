@@ -4,6 +4,7 @@ import {
   fieldAt,
   formatRef,
   groupKind,
+  isSelected,
   listAt,
   matchFields,
   numberAt,
@@ -28,7 +29,6 @@ import { judgeOwnership } from "../ownership.js";
 import { allOrFail } from "../parallel.js";
 import { isTerminating, type Target } from "../prepare/target.js";
 import type { Run } from "../run.js";
-import { isSelected } from "../wait/pods.js";
 
 /** A replacement deletes, so whatever prune would keep is not replaced either. */
 export function mayReplace({ settings }: Run, { owner }: Target, live: KubeObject): boolean {

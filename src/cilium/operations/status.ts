@@ -1,4 +1,4 @@
-import { podTrouble, readinessOf, selectorOf, trueCondition } from "../../apply/internal.js";
+import { podTrouble, readinessOf, trueCondition } from "../../apply/internal.js";
 import { keyOf } from "../../client/internal.js";
 import type { Cluster } from "../../cluster.js";
 import {
@@ -13,7 +13,14 @@ import {
   type ObjectRef,
   type Table,
 } from "../../core/internal.js";
-import { fieldAt, formatRef, listAt, numberAt, textAt } from "../../manifest/internal.js";
+import {
+  fieldAt,
+  formatRef,
+  listAt,
+  numberAt,
+  selectorOf,
+  textAt,
+} from "../../manifest/internal.js";
 import type { Installation } from "../lifecycle/current.js";
 import type { Values } from "../values/tree.js";
 import {

@@ -8,6 +8,13 @@ import { Http2Channel } from "./http2-channel.js";
 
 const CONNECT_TIMEOUT_MS = 10_000;
 
+/** A connection for one request, and what that request must send on it. */
+export interface OwnConnection extends Pick<WireRequest, "path" | "headers"> {
+  readonly socket: Socket;
+  readonly server: URL;
+  readonly credentials: Credentials;
+}
+
 /** The credentials and connections that belong to one reading of the configuration. */
 export class Link {
   readonly connection: Connection;
@@ -36,15 +43,23 @@ export class Link {
     this.#sending++;
     try {
       const credentials = await this.connection.credentials.current(signal);
-      const headers = {
-        "user-agent": "kubewright",
-        ...this.connection.headers,
-        ...request.headers,
-      };
-      if (credentials.authorization) headers.authorization = credentials.authorization;
-      const addressed = { ...request, path: this.#pathPrefix + request.path, headers };
+      const addressed = this.#address(request, credentials);
       const exchange = await this.#poolFor(credentials).send(addressed, silenceMs, signal);
       return { exchange, credentials };
+    } finally {
+      this.#sending--;
+      if (this.#retired) this.retire();
+    }
+  }
+
+  /** Opens an HTTP/1.1 connection that no other request will use. The caller closes it. */
+  async dialAlone(request: WireRequest, signal: AbortSignal): Promise<OwnConnection> {
+    this.#sending++;
+    try {
+      const credentials = await this.connection.credentials.current(signal);
+      const socket = await dial({ ...this.#destination(credentials), http1Only: true }, signal);
+      const { path, headers } = this.#address(request, credentials);
+      return { socket, server: this.#server, path, headers, credentials };
     } finally {
       this.#sending--;
       if (this.#retired) this.retire();
@@ -59,19 +74,23 @@ export class Link {
     this.connection.credentials.close();
   }
 
-  #poolFor({ clientCertificate }: Credentials): Pool {
+  #address(request: WireRequest, { authorization }: Credentials): WireRequest {
+    const headers = { "user-agent": "kubewright", ...this.connection.headers, ...request.headers };
+    if (authorization) headers.authorization = authorization;
+    return { ...request, path: this.#pathPrefix + request.path, headers };
+  }
+
+  #destination({ clientCertificate }: Credentials): Destination {
+    const { connection } = this;
+    const connectTimeoutMs = this.#connectTimeoutMs;
+    return { server: this.#server, connection, clientCertificate, connectTimeoutMs };
+  }
+
+  #poolFor(credentials: Credentials): Pool {
     const inUse = this.#pool?.destination.clientCertificate;
-    if (this.#pool && inUse?.cert === clientCertificate?.cert) return this.#pool;
+    if (this.#pool && inUse?.cert === credentials.clientCertificate?.cert) return this.#pool;
     this.#pool?.retire();
-    this.#pool = new Pool(
-      {
-        server: this.#server,
-        connection: this.connection,
-        clientCertificate,
-        connectTimeoutMs: this.#connectTimeoutMs,
-      },
-      this.#onDisconnect,
-    );
+    this.#pool = new Pool(this.#destination(credentials), this.#onDisconnect);
     return this.#pool;
   }
 }
