@@ -104,9 +104,10 @@ class Validator implements Context {
   check(schema: unknown, value: unknown, path: FieldPath): Outcome {
     const outcome: Outcome = { value, path, faults: [], seen: new Set() };
     this.spend(1);
+    if (this.#entered.length >= MAX_DEPTH) throw tooMuch(`goes over ${MAX_DEPTH} levels deep`);
     if (schema === false) fail(outcome, "is not allowed");
     if (!isRecord(schema)) return outcome;
-    if (this.#entered.push(schema) > MAX_DEPTH) throw tooMuch(`goes over ${MAX_DEPTH} levels deep`);
+    this.#entered.push(schema);
     const outerDraft = this.draft;
     this.draft = this.#documents.draftOf(schema) ?? outerDraft;
     this.#applyKeywords(schema, outcome);
