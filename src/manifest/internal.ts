@@ -55,9 +55,16 @@ export {
 export { DecryptedValues } from "./sops/values.js";
 export { readTextFile, textOfFile } from "./text-file.js";
 export { isPodOf, isSelected, selectorOf } from "./workload.js";
-export { resolveKustomizeScalar, resolvePlainScalar } from "./yaml-scalars.js";
-export { setStyle, spellingOf, styledCopy, styleOf, wasQuoted } from "./yaml-style.js";
-export { lineFinder } from "./yaml-syntax.js";
+export { resolveKustomizeScalar, resolvePlainScalar, resolveTaggedScalar } from "./yaml-scalars.js";
+export {
+  type ScalarStyle,
+  setStyle,
+  spellingOf,
+  styledCopy,
+  styleOf,
+  wasQuoted,
+} from "./yaml-style.js";
+export { lineFinder, parseSyntax } from "./yaml-syntax.js";
 export {
   parseDocuments,
   parseYaml,

@@ -1,0 +1,252 @@
+import { isRecord, type KubeObject, type KubewrightError } from "../../core/internal.js";
+import {
+  fieldAt,
+  type FieldPath,
+  formatFieldPath,
+  resolveKustomizeScalar,
+  resolvePlainScalar,
+  type ScalarStyle,
+  setField,
+  setStyle,
+  spellingOf,
+  styleOf,
+  wasQuoted,
+} from "../../manifest/internal.js";
+import { buildError, type Resource } from "../resource.js";
+import type { Field, Shape } from "./lookup.js";
+import { fits, tagOfPlain } from "./scalar-types.js";
+
+/** The style of a scalar that a transformer wrote without a type. Its text alone gives it one. */
+class Untyped {
+  constructor(
+    readonly spelling: string,
+    readonly value: unknown,
+  ) {}
+}
+
+/** Fields that kustomize holds as one YAML node, so that a change to one changes all. */
+interface Tie {
+  readonly slots: readonly Slot[];
+  /** An object's own annotations leave the tie when it is next renamed. */
+  readonly renames: number;
+}
+
+const TIES = new WeakMap<KubeObject, Tie[]>();
+
+const SHAPES: Readonly<Record<Shape, string>> = {
+  map: "a map",
+  list: "a list",
+  scalar: "a single value",
+  null: "null",
+};
+
+const TYPES: Readonly<Record<string, string>> = {
+  "!!null": "null",
+  "!!bool": "a boolean",
+  "!!int": "an integer",
+  "!!float": "a number",
+  "!!timestamp": "a date",
+};
+
+/** A place in a resource that holds a value. It writes scalars as kustomize's YAML nodes do. */
+export class Slot implements Field<Slot> {
+  readonly #resource: Resource;
+  readonly #parent: Slot | undefined;
+  readonly #holder: object;
+  readonly #key: string | number;
+
+  private constructor(resource: Resource, holder: object, key: string | number, parent?: Slot) {
+    this.#resource = resource;
+    this.#holder = holder;
+    this.#key = key;
+    this.#parent = parent;
+  }
+
+  /** The whole object. */
+  static of(resource: Resource): Slot {
+    return new Slot(resource, resource, "object");
+  }
+
+  get value(): unknown {
+    return (this.#holder as Record<string | number, unknown>)[this.#key];
+  }
+
+  get path(): FieldPath {
+    return this.#parent ? [...this.#parent.path, this.#key] : [];
+  }
+
+  get shape(): Shape {
+    const { value } = this;
+    if (typeof value === "object" && value !== null) return Array.isArray(value) ? "list" : "map";
+    return (value ?? null) === null && !this.#isUntyped ? "null" : "scalar";
+  }
+
+  /** A scalar's text as it was written. That of a map or a list is empty. */
+  get text(): string {
+    const { shape } = this;
+    return shape === "map" || shape === "list" ? "" : spellingOf(this.#holder, this.#key);
+  }
+
+  get isQuoted(): boolean {
+    return wasQuoted(this.#holder, this.#key);
+  }
+
+  get written(): string {
+    return this.isQuoted ? JSON.stringify(this.text) : this.text;
+  }
+
+  /** The tag of a scalar's type. It is empty if the text alone decides. */
+  get tag(): string {
+    if (this.#isUntyped) return "";
+    return this.value === this.text ? "!!str" : tagOfPlain(this.text);
+  }
+
+  get #isUntyped(): boolean {
+    const style = styleOf(this.#holder, this.#key);
+    return style instanceof Untyped && style.value === this.value;
+  }
+
+  get #isOwnAnnotation(): boolean {
+    return this.#holder === this.#resource.object.metadata.annotations;
+  }
+
+  field(key: string): Slot | undefined {
+    const { value } = this.expect("map");
+    return isRecord(value) && Object.hasOwn(value, key) ? this.#child(value, key) : undefined;
+  }
+
+  /** The values of a map. */
+  fields(): Slot[] {
+    const { value } = this.expect("map");
+    return isRecord(value) ? Object.keys(value).map((key) => this.#child(value, key)) : [];
+  }
+
+  items(): Slot[] {
+    const { value } = this.expect("list");
+    return Array.isArray(value) ? value.map((_, index) => this.#child(value, index)) : [];
+  }
+
+  /** What is added to null is lost, as it is in kustomize. */
+  add(key: string, shape: Shape): Slot {
+    const { value } = this.expect("map");
+    return this.#child(isRecord(value) ? value : {}, key).reset(shape);
+  }
+
+  append(shape: Shape): Slot {
+    const { value } = this.expect("list");
+    const list = Array.isArray(value) ? value : [];
+    return this.#child(list, list.length).reset(shape);
+  }
+
+  /** Makes it an empty map, an empty list or a blank scalar. */
+  reset(shape: Shape): this {
+    if (shape === "map" || shape === "list") this.set(shape === "map" ? {} : []);
+    else this.set(null, new Untyped("", null));
+    return this;
+  }
+
+  /** Null passes for any shape. */
+  expect(shape: Shape): this {
+    const own = this.shape;
+    if (own === shape || own === "null") return this;
+    throw this.error(`must be ${SHAPES[shape]}, and is ${SHAPES[own]}`);
+  }
+
+  error(problem: string): KubewrightError {
+    const { path } = this;
+    const subject = path.length > 0 ? formatFieldPath(path) : "the object";
+    return buildError(`${subject} ${problem}.`, this.#resource.object, path);
+  }
+
+  set(value: unknown, style?: ScalarStyle): void {
+    const tie = TIES.get(this.#resource.object)?.find((each) =>
+      Slot.#members(each).some((slot) => slot.#holder === this.#holder && slot.#key === this.#key),
+    );
+    for (const slot of tie ? Slot.#members(tie) : [this]) slot.#store(value, style);
+  }
+
+  /** Makes it a string, whatever the text. */
+  setString(text: string): void {
+    const isNew = this.expect("scalar").#isUntyped && this.text === "";
+    const needsQuotes = isNew && resolvePlainScalar(text) !== text;
+    this.set(text, this.isQuoted || needsQuotes ? "quoted" : undefined);
+  }
+
+  /** Puts the text where the old one stood, so it is a string only if quotes or its look say so. */
+  setText(text: string): void {
+    if (this.expect("scalar").isQuoted) return this.set(text, "quoted");
+    const value = resolveKustomizeScalar(text);
+    this.set(value, new Untyped(text, value));
+  }
+
+  /** Changes the text and keeps the type. */
+  retext(text: string): void {
+    const { tag } = this;
+    if (tag === "") return this.setText(text);
+    if (tag === "!!str") return this.setString(text);
+    if (!fits(text, tag)) {
+      throw this.error(
+        `is ${TYPES[tag]}, and the new value is not. To let it take any text, write it in quotes`,
+      );
+    }
+    const value = resolveKustomizeScalar(text);
+    this.set(value, { spelling: text, value });
+  }
+
+  /** Marks fields of one resource as a single scalar. */
+  static tie(slots: readonly Slot[]): void {
+    const [first, second] = slots;
+    if (!first || !second) return;
+    const { object, earlier } = first.#resource;
+    TIES.set(object, [...(TIES.get(object) ?? []), { slots, renames: earlier.length }]);
+  }
+
+  /** Keeps the ties of `before` in the resource that a merge patch made of it. */
+  static retie(resource: Resource, before: KubeObject, patch: unknown): void {
+    for (const tie of TIES.get(before) ?? []) {
+      const slots = Slot.#members(tie)
+        .filter((slot) => fieldAt(before, slot.path.slice(0, -1)) === slot.#holder)
+        .filter(({ path }) => !replacesHolder(patch, path))
+        .flatMap(({ path }) => Slot.#at(resource, path) ?? []);
+      Slot.tie(slots);
+      // A patch is applied in the order of its keys, and the last write stands.
+      const last = slots
+        .filter(({ path }) => fieldAt(patch, path) !== undefined)
+        .sort((a, b) => (a.path.join("/") < b.path.join("/") ? -1 : 1))
+        .at(-1);
+      last?.set(last.value, styleOf(last.#holder, last.#key));
+    }
+  }
+
+  static #members({ slots, renames }: Tie): readonly Slot[] {
+    return slots.filter(
+      (slot) =>
+        slot.#resource.earlier.length === renames ||
+        slot.path.slice(0, -1).join("/") !== "metadata/annotations",
+    );
+  }
+
+  static #at(resource: Resource, path: FieldPath): Slot | undefined {
+    if (fieldAt(resource.object, path) === undefined) return undefined;
+    return path.reduce((slot, key) => slot.#child(slot.value as object, key), Slot.of(resource));
+  }
+
+  #child(holder: object, key: string | number): Slot {
+    return new Slot(this.#resource, holder, key, this);
+  }
+
+  #store(value: unknown, style: ScalarStyle | undefined): void {
+    const holder = this.#holder as Record<string, unknown>;
+    setField(holder, String(this.#key), value);
+    setStyle(holder, this.#key, style);
+    if (this.#isOwnAnnotation) setField(holder, String(this.#key), this.text);
+  }
+}
+
+/** Whether a merge patch puts a new list or map on the way to a field. */
+function replacesHolder(patch: unknown, path: FieldPath): boolean {
+  return path.some((_, length) => {
+    const part = fieldAt(patch, path.slice(0, length));
+    return Array.isArray(part) || fieldAt(part, ["$patch"]) === "replace";
+  });
+}

@@ -1,0 +1,7 @@
+// All that the layers above use of this one.
+
+export { compileLabelSelector } from "./label-selector.js";
+export type { PatchTarget } from "./option.js";
+export { compilePattern } from "./pattern.js";
+export { effectiveNamespace, MergeSchema } from "./schema.js";
+export { compileTarget } from "./target.js";
