@@ -33,12 +33,14 @@ export {
   type ApplyOptions,
   DELETE_OPTIONS,
   type FieldRule,
+  type PlanOptions,
   PREVIEW_OPTIONS,
   type PreviewOptions,
   REMOVAL_OPTIONS,
   type RemovalOptions,
   ROLLOUT_OPTIONS,
   type RolloutOptions,
+  SET_REF,
   type SetRef,
   WRITE_HINTS,
   WRITE_OPTIONS,
@@ -62,6 +64,7 @@ export {
 } from "./ownership.js";
 export { allOrFail, throwIfAny } from "./parallel.js";
 export { type FieldPatch, patchFields, patchOf, sendPatch } from "./patch.js";
+export { awaitingHandover, type Peers, type Prune } from "./peers.js";
 export type { Plan, PlannedChange } from "./plan.js";
 export {
   definedKind,
@@ -92,11 +95,12 @@ export {
   withRun,
   withStep,
 } from "./run.js";
+export { followPlan } from "./saved/approval.js";
 export { applyStep, destroyStep, planDestroyStep, planStep } from "./saved/calls.js";
 export { SAVED_PLAN_OPTION, type SavedPlanOption } from "./saved/format.js";
 export type { Attempts } from "./saved/recorder.js";
-export { digestsOf } from "./saved/seal.js";
-export { findSet } from "./set/inventory.js";
+export { digestsOf, sealPlan } from "./saved/seal.js";
+export { findSet, inventoryRef } from "./set/inventory.js";
 export { OwnedSet } from "./set/owned-set.js";
 export { readSet, setStep } from "./set/set-step.js";
 export { type Settings, settingsFrom } from "./settings.js";

@@ -60,7 +60,7 @@ export type OwnershipTerms =
 export function judgeOwnership(
   live: KubeObject | undefined,
   owner: Owner | undefined,
-  { adopt, fieldManager }: Settings,
+  { adopt, fieldManager, peers }: Settings,
 ): OwnershipTerms {
   const owned = { borrowed: false };
   const adopted = { borrowed: false, handover: "adopted" } as const;
@@ -69,6 +69,11 @@ export function judgeOwnership(
   if (sameOwner(holder, owner)) {
     if (!isBorrowed(live)) return owned;
     return adopt ? adopted : { borrowed: true };
+  }
+  if (owner && !adopt && peers?.owners.some((peer) => sameOwner(peer, holder))) {
+    // A part passes on no more than it has, and a release would delete what a set only borrows.
+    if (!isBorrowed(live)) return adopted;
+    if (owner.type === "set") return { borrowed: true };
   }
   if (holder) return adopt ? adopted : { refusal: `belongs to the ${formatOwner(holder)}` };
   if (owner?.type !== "set") {

@@ -97,13 +97,14 @@ export async function withRun<T>(
 
 /** Runs one step of a call, with its own settings, waiter, warnings and source of events. */
 export async function withStep<T>(
-  parent: SharedByCall & Pick<Run, "cluster" | "source">,
+  parent: SharedByCall & Pick<Run, "cluster" | "source"> & Partial<Pick<Run, "settings">>,
   { options, subject }: { options: PlanOptions; subject?: Omit<CallSource, "call"> | undefined },
   task: (run: Run) => Promise<T>,
 ): Promise<T> {
-  const settings = settingsFrom(options);
+  const settings = { ...settingsFrom(options), peers: parent.settings?.peers };
   const { namespace, ...named } = subject ?? parent.source;
-  const source = { call: parent.source.call, ...named, ...(namespace && { namespace }) };
+  const { call, part } = parent.source;
+  const source = { call, ...(part && { part }), ...named, ...(namespace && { namespace }) };
   const warnings = new Set<string>();
   const cluster = parent.cluster.forCaller((event) => {
     if (event.type === "warning") warnings.add(formatWarning(event));

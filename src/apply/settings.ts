@@ -1,6 +1,7 @@
 import type { ObjectRef } from "../core/internal.js";
 import { type FieldPattern, isSecret, parseFieldPattern } from "../manifest/internal.js";
 import type { FieldRule, ObjectWait, PlanOptions, ProtectedKind } from "./options.js";
+import type { Peers } from "./peers.js";
 import type { ReadinessRule } from "./wait/condition.js";
 
 /** A call's parsed options, with their defaults filled in. */
@@ -23,6 +24,8 @@ export interface Settings {
   readonly minReadyMs: number;
   readonly compare: "server" | "local";
   readonly allowUnreachable: boolean;
+  /** Present in a part of a stack. No option sets it, and a step inherits it from its parent. */
+  readonly peers?: Peers | undefined;
 }
 
 export function settingsFrom(options: PlanOptions): Settings {

@@ -2,7 +2,7 @@
 
 export { Cilium } from "./cilium.js";
 export { checkSpelling } from "./guards/spelling.js";
-export { ciliumStep } from "./lifecycle/step.js";
+export { ciliumRemoval, ciliumStep } from "./lifecycle/step.js";
 export {
   MESH_CONNECT_OPTIONS,
   MESH_ENABLE_OPTIONS,

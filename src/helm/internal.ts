@@ -35,6 +35,9 @@ export {
   type UninstallOptions,
 } from "./release/options.js";
 export type {
+  HookChange,
+  HookRun,
+  ReleaseOperation,
   ReleasePlan,
   ReleaseResult,
   UninstallPlan,

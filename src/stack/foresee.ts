@@ -16,6 +16,7 @@ import {
 } from "../apply/internal.js";
 import { type CallResult, type Change, KubewrightError, printable } from "../core/internal.js";
 import { formatRef, identityOf } from "../manifest/internal.js";
+import { inPart } from "./error.js";
 import { Prospect, registrarOf } from "./forecast.js";
 
 /** A part that is to run. */
@@ -200,11 +201,6 @@ function quietRun(run: Run, part: string, forecast: Forecast): Run {
     if (event.type !== "warning") run.cluster.emit(event);
   });
   return { ...run, cluster, forecast, source: { ...run.source, part } };
-}
-
-function inPart(name: string, error: unknown): unknown {
-  if (!(error instanceof KubewrightError)) return error;
-  return error.amend({ message: `In the part ${printable(name)}: ${error.message}` });
 }
 
 function neverSettles(name: string): KubewrightError {

@@ -1,1 +1,27 @@
-export {};
+/**
+ * Plan, apply and destroy all that a cluster holds as one: manifests, kustomizations, charts and Cilium.
+ * @module kubewright/stack
+ */
+
+export { StackError } from "./error.js";
+export type {
+  CiliumPart,
+  FilesPart,
+  HelmPart,
+  KustomizePart,
+  ManifestsPart,
+  Part,
+  StackApplyOptions,
+  StackDestroyOptions,
+  StackOptions,
+  StackPlanOptions,
+} from "./options.js";
+export type {
+  Need,
+  NeedCause,
+  PartOutcome,
+  PlannedPart,
+  StackPlan,
+  StackResult,
+} from "./results.js";
+export { Stack } from "./stack.js";

@@ -45,7 +45,9 @@ export async function contentsOf(
       : await listNamespace(run, ref.name, EVENT_KINDS, new Lineage(run, going));
   run.recorder?.observe(objects);
   const named = new Set(going.map(({ metadata }) => metadata.uid));
-  const refs = objects.filter(({ metadata }) => !named.has(metadata.uid)).map(refOf);
+  const refs = objects
+    .filter((object) => !named.has(object.metadata.uid) && !goesEarlier(run, object))
+    .map(refOf);
   return {
     objects: refs.sort((a, b) => (identityOf(a) < identityOf(b) ? -1 : 1)),
     unlisted: unlisted.toSorted(),
@@ -66,6 +68,7 @@ export async function reasonToKeepNamespace(
   const roots = (await Promise.all(objects.map((object) => lineage.rootsOf(object)))).flat();
   const holders = new Set<string>();
   for (const root of new Set(roots)) {
+    if (goesEarlier(run, root)) continue;
     const isExpendable =
       reasonToKeep(root, run.settings) === undefined &&
       ((await isMadeByCluster(root, lineage)) || (await isLeftover?.(root)));
@@ -76,6 +79,10 @@ export async function reasonToKeepNamespace(
     ...(unlisted.length > 0 ? [`it may hold what cannot be listed: ${nameSome(unlisted)}`] : []),
   ];
   return reasons.length > 0 ? reasons.join("; ") : undefined;
+}
+
+function goesEarlier({ settings }: Run, object: KubeObject): boolean {
+  return settings.peers?.goesEarlier?.(object) ?? false;
 }
 
 /** Objects that Kubernetes creates by itself, without an owner reference. */

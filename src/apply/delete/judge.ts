@@ -95,8 +95,10 @@ export function willBeDeleted({ verdict }: Removal): boolean {
 export async function judgeMembers(
   run: Run,
   members: readonly Member[],
-  { owner, survivors = [], isLeftover }: JudgeOptions,
+  { owner, survivors: own = [], isLeftover }: JudgeOptions,
 ): Promise<Removal[]> {
+  if (members.length === 0) return [];
+  const survivors = [...own, ...(run.settings.peers?.wanted ?? [])];
   const surviving = new Set(
     survivors.flatMap(({ ref, uid, live }) => [identityOf(ref), uid ?? live?.metadata.uid]),
   );

@@ -10,6 +10,7 @@ import {
   findMembers,
   judgeMembers,
   type Member,
+  memberIdentity,
   type Removal,
   type Survivor,
   toMember,
@@ -20,6 +21,7 @@ import { cancelDeletions, planRemovals, removeAll } from "../delete/remove-all.j
 import { type Lease, retryWhenUnlocked, withLease } from "../lease.js";
 import { NAMESPACE } from "../order.js";
 import { formatOwner, type Owner } from "../ownership.js";
+import { awaitingHandover } from "../peers.js";
 import type { PlannedChange } from "../plan.js";
 import { prepare } from "../prepare/prepare.js";
 import { isTerminating, type Submission, type Target } from "../prepare/target.js";
@@ -151,9 +153,23 @@ export class OwnedSet {
     const survivors = written.map(({ change, object }) => ({ ref: change.ref, live: object }));
     const members = survivors.map(({ ref, live }) => toMember(ref, live.metadata.uid));
     inventory.confirm(members);
-    if (prune) return [...changes, ...early, ...(await this.#pruneTo(locked, members, survivors))];
+    const postpone = run.settings.peers?.postpone;
+    if (prune && !postpone) {
+      return [...changes, ...early, ...(await this.#pruneTo(locked, members, survivors))];
+    }
     await lease.release(inventory.toRecord());
-    return changes;
+    if (prune && inventory.members.length > members.length) {
+      postpone?.((later) => new OwnedSet(later, this.#set).#pruneAllBut(members), run);
+    }
+    return [...changes, ...early];
+  }
+
+  #pruneAllBut(members: readonly Member[]): Promise<Change[]> {
+    const kept = new Set(members.map(memberIdentity));
+    return this.prune(async (recorded) => {
+      const dropped = recorded.filter((member) => !kept.has(memberIdentity(member)));
+      return [...members, ...(await awaitingHandover(this.#run, this.#set, dropped))];
+    });
   }
 
   async #pruneTo(

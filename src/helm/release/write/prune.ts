@@ -1,4 +1,5 @@
 import {
+  awaitingHandover,
   judgeMembers,
   keepWhatIsNeeded,
   type LeftoverTest,
@@ -20,9 +21,10 @@ import type { Change, KubeObject } from "../../../core/internal.js";
 import { fieldAt, groupKind } from "../../../manifest/internal.js";
 import { readObjects } from "../../render/documents.js";
 import type { Draft } from "../draft/draft.js";
-import { type History, readRevisions } from "../history/history.js";
+import { History, readRevisions } from "../history/history.js";
+import { lockLatest, onceUnlocked } from "../history/lock.js";
 import { membersOf } from "../history/manifest.js";
-import { recordRef } from "../history/record.js";
+import { encodeRewrite, ledgerOf, recordRef } from "../history/record.js";
 import { isHookObject } from "../hooks/runner.js";
 import type { Survey } from "./survey.js";
 import { type Failure, pendingAdoptions, undoAdoptions } from "./undo.js";
@@ -72,8 +74,37 @@ export async function writeAndPrune(
     },
   };
   const { written, pruned } = await writeMakingRoom(run, targets, pruner);
-  const rest = await pruner.remove(await pruner.judge(dropped));
-  return [...written.map(({ change }) => change), ...pruned, ...rest];
+  const changes = [...written.map(({ change }) => change), ...pruned];
+  const postpone = undoing ? undefined : run.settings.peers?.postpone;
+  if (!postpone) return [...changes, ...(await pruner.remove(await pruner.judge(dropped)))];
+  if (dropped.length === 0) return changes;
+  // The revision's success ends the record of what failed attempts adopted, so that goes back now.
+  if (pendingAdoptions(found.history).size > 0) {
+    await undoAdoptions(run, found.history, await pruner.judge(dropped));
+  }
+  postpone((later) => pruneStrays(later, found), run);
+  return changes;
+}
+
+/** Deletes what the deployed revision has yet to prune, and strikes it from the record. */
+async function pruneStrays(call: Run, found: Survey): Promise<Change[]> {
+  const { owner } = found.history;
+  return onceUnlocked(call, await History.read(call.cluster, owner, call.signal), (history) => {
+    const record = history.deployed?.record;
+    // Whoever has made another revision since has taken the strays over.
+    if (!record?.kubewright?.strays || record.version !== history.latest?.number) {
+      return Promise.resolve([]);
+    }
+    const { strays: dropped, ...notes } = record.kubewright;
+    return lockLatest(call, history, async (run, lease) => {
+      const removals = await judgeDropped(run, { ...found, history }, { dropped });
+      const changes = await removeAll(run, removals);
+      const strays = await awaitingHandover(run, owner, dropped);
+      const kubewright = ledgerOf({ ...notes, strays });
+      await lease.release(await encodeRewrite({ ...record, kubewright }));
+      return changes;
+    });
+  });
 }
 
 interface Pruning {

@@ -78,7 +78,9 @@ async function checkRevision(call: Run, draft: Draft, options: DraftOptions): Pr
   const leaving = findBeingDeleted(history, found.objects);
 
   // What an undo must not delete is left for the next install to prune.
-  const strays = undoing && except(dropped, undoing.created);
+  // So is what a stack prunes later, in case the run does not get that far.
+  const postponed = call.settings.peers?.postpone && dropped;
+  const strays = undoing ? except(dropped, undoing.created) : postponed;
   const success = {
     ...withInfo(record, { status: "deployed", description: describeSuccess(draft) }),
     kubewright: ledgerOf({ ...draft.record.kubewright, strays }),

@@ -1,0 +1,190 @@
+import { allOrFail, type Peers, type Run, type Survivor } from "../apply/internal.js";
+import { optionError } from "../core/internal.js";
+import {
+  applyOrder,
+  type Edge,
+  findEdges,
+  indexBringers,
+  namespaceRef,
+  type PartFacts,
+  writtenAhead,
+} from "./edges.js";
+import { throwInPart } from "./error.js";
+import { type ForeseenPart, foreseeParts } from "./foresee.js";
+import {
+  entriesOf,
+  refuseOtherStacks,
+  refuseRenamedReleases,
+  refuseSharedObjects,
+  refuseSharedOwners,
+  withEntries,
+  withPendingEntries,
+} from "./membership.js";
+import { refuseUnknownParts, type StackPlanOptions } from "./options.js";
+import type { Order } from "./order.js";
+import { withPart } from "./part-run.js";
+import {
+  loadPart,
+  type Place,
+  placeParts,
+  type Program,
+  statedOptions,
+  type StepMaker,
+} from "./program.js";
+import {
+  claimsOf,
+  decodeStack,
+  type Entry,
+  keyOf,
+  ownerOfEntry,
+  ownRecordRef,
+  type Records,
+  stackRecordRef,
+} from "./record.js";
+import { prepareTeardown, type Teardown } from "./teardown.js";
+
+/** A part that the call works on. */
+export interface ChosenPart extends PartFacts, ForeseenPart {
+  readonly timeoutMs: number | undefined;
+  readonly peers: Peers;
+}
+
+/** All that a plan or an apply knows before its first write. */
+export interface Survey {
+  readonly parts: ReadonlyMap<string, ChosenPart>;
+  readonly order: Order<Edge>;
+  /** The parts whose CRDs and Namespaces are written before any part starts. */
+  readonly ahead: ReadonlySet<string>;
+  /** The part that brings the namespace of the stack's record. */
+  readonly host: ChosenPart | undefined;
+  /** The record's entries as they were read, while the call runs, and once all parts have pruned. */
+  readonly entries: Readonly<Record<"before" | "during" | "after", readonly Entry[]>>;
+  readonly teardown: Teardown;
+}
+
+/** Reads every part's files, once for a call. */
+export async function loadParts(
+  run: Run,
+  program: Program,
+  options: StackPlanOptions,
+): Promise<Map<string, StepMaker>> {
+  if (program.parts.size === 0) {
+    throw optionError(
+      "The stack has no parts, so an apply would remove them all. If that is meant, call destroy, or planDestroy to see what would go.",
+    );
+  }
+  const loading = [...program.parts].map(async ([name, part]) => {
+    const scope = { part: name, timeoutMs: statedOptions(part).timeoutMs ?? options.timeoutMs };
+    const maker = await withPart(run, scope, (own) => loadPart(own, part, options)).catch(
+      throwInPart(name),
+    );
+    return [name, maker] as const;
+  });
+  return new Map(await allOrFail(loading));
+}
+
+/** Renders every part and makes the checks of the whole. With no cluster there are no `records`. */
+export async function survey(
+  run: Run,
+  program: Program,
+  options: StackPlanOptions,
+  { makers, records }: { makers: ReadonlyMap<string, StepMaker>; records: Records | undefined },
+): Promise<Survey> {
+  const before = decodeStack(records?.own);
+  const { only } = options;
+  refuseUnknownParts("only", only ?? [], [
+    ...program.parts.keys(),
+    ...before.map(({ part }) => part),
+  ]);
+  const isChosen = ({ part }: Place): boolean => only?.includes(part) ?? true;
+  const places = placeParts(program, before, await contextOf(run, records));
+  const stated = new Set(places.map(keyOf));
+  const dropped = before.filter((entry) => !stated.has(keyOf(entry)));
+  const claims = claimsOf(records?.others ?? [], { isRemoving: dropped.some(isChosen) });
+  refuseSharedOwners(places);
+  refuseOtherStacks(program, places.filter(isChosen), claims, options.adopt ?? false);
+
+  // A part that is left out still has its say in what may be deleted, but brings nothing.
+  const all = await foresee(run, program, places, makers);
+  const chosen = places.every(isChosen)
+    ? all
+    : await foresee(run, program, places.filter(isChosen), makers);
+  refuseSharedObjects(all);
+  const edges = findEdges(all);
+  const next = entriesOf(places, all, edges).filter(isChosen);
+  const recorded = new Set(before.map(keyOf));
+  const leaving = dropped.filter((entry) => !claims.has(keyOf(entry)));
+  refuseRenamedReleases(
+    program,
+    next.filter((entry) => !recorded.has(keyOf(entry))),
+    leaving,
+  );
+
+  const owners = [...places.filter((place) => recorded.has(keyOf(place))), ...leaving].map(
+    ownerOfEntry,
+  );
+  const wanted = all.map((part) => ({ part: part.name, objects: wantedBy(part) }));
+  const wantedBeside = (name?: string): Survivor[] => [
+    ...wanted.flatMap(({ part, objects }) => (part === name ? [] : objects)),
+    { ref: stackRecordRef(program) },
+  ];
+  const parts = new Map(
+    chosen.map((part): [string, ChosenPart] => {
+      const timeoutMs = part.timeoutMs ?? options.timeoutMs;
+      return [
+        part.name,
+        { ...part, timeoutMs, peers: { owners, wanted: wantedBeside(part.name) } },
+      ];
+    }),
+  );
+  const order = applyOrder(chosen, chosen === all ? edges : findEdges(chosen));
+  const [host] = indexBringers(chosen)(namespaceRef(program.namespace)).map((name) =>
+    parts.get(name),
+  );
+  const during = withPendingEntries(before, next);
+  const teardown = await prepareTeardown(run, {
+    entries: during,
+    dropped: dropped.filter(isChosen),
+    claims,
+    wanted: wantedBeside(),
+    leftOut: wanted.filter(({ part }) => !parts.has(part)),
+    optionsOf: () => options,
+  });
+  const entries = { before, during, after: withEntries(before, next) };
+  return { parts, order, ahead: writtenAhead(order), host, entries, teardown };
+}
+
+async function contextOf({ cluster, signal }: Run, records: Records | undefined): Promise<string> {
+  return (records && (await cluster.connection(signal)).namespace) ?? "default";
+}
+
+async function foresee(
+  run: Run,
+  program: Program,
+  places: readonly Place[],
+  makers: ReadonlyMap<string, StepMaker>,
+): Promise<Omit<ChosenPart, "peers">[]> {
+  const names = new Set(places.map(({ part }) => part));
+  const given = places.flatMap((place) => {
+    const [part, make] = [program.parts.get(place.part), makers.get(place.part)];
+    if (!part || !make) return [];
+    const { timeoutMs } = statedOptions(part);
+    const needs = part.needs ?? [];
+    const facts = { name: place.part, owner: ownerOfEntry(place), isNetwork: "cilium" in part };
+    return {
+      facts: { ...facts, needs, timeoutMs },
+      step: make(place),
+      needs: needs.filter((name) => names.has(name)),
+    };
+  });
+  const foreseen = await foreseeParts(run, new Map(given.map((one) => [one.facts.name, one])));
+  return given.flatMap(({ facts }) => {
+    const part = foreseen.get(facts.name);
+    return part ? { ...facts, ...part } : [];
+  });
+}
+
+function wantedBy({ owner, outline }: PartFacts): Survivor[] {
+  const objects = [...outline.objects, ...outline.hooks].map(({ ref }) => ({ ref }));
+  return [...objects, { ref: ownRecordRef(owner) }];
+}
