@@ -44,6 +44,12 @@ export type {
   ServerConfig,
 } from "./client/config/options.js";
 export type { ConnectOptions } from "./client/options.js";
+export {
+  type ManifestSource,
+  type ManifestUrl,
+  readManifests,
+  type ReadOptions,
+} from "./client/read-manifests.js";
 export type { ListQuery } from "./client/resources/list.js";
 export type { DeleteObjectOptions, GetOptions, PatchOptions } from "./client/resources/objects.js";
 export type { ApiResource } from "./client/resources/paths.js";
@@ -71,7 +77,7 @@ export {
   parseManifests,
   type ParseOptions,
 } from "./manifest/input.js";
-export { readManifests, type ReadOptions } from "./manifest/read.js";
+export type { Decrypt, DecryptOptions } from "./manifest/sops/decrypt.js";
 export type { ExecOptions, ExecResult } from "./pods/exec.js";
 export type { FollowLogsOptions, LogOptions } from "./pods/logs.js";
 export type { PortForward, PortForwardOptions } from "./pods/port-forward.js";

@@ -26,6 +26,8 @@ import {
   type ChartSource,
   INSTALL_HINTS,
   INSTALL_OPTIONS,
+  POST_RENDER_OPTIONS,
+  type PostRenderOptions,
   RELEASE_REF,
   UNINSTALL_HINTS,
   VALUES_OPTIONS,
@@ -96,16 +98,20 @@ export interface CiliumRevisionOptions extends WriteOptions {
 }
 
 /** Options of `Cilium.install`. */
-export interface CiliumInstallOptions extends CiliumValuesOptions, CiliumRevisionOptions {
+export interface CiliumInstallOptions
+  extends CiliumValuesOptions, CiliumRevisionOptions, PostRenderOptions {
   /** Creates the namespace if there is none. It is not deleted with the release. */
   readonly createNamespace?: boolean;
 }
 
 /** Options of `Cilium.upgrade`. */
-export interface CiliumUpgradeOptions extends CiliumInputs, CiliumRevisionOptions {}
+export interface CiliumUpgradeOptions
+  extends CiliumInputs, CiliumRevisionOptions, PostRenderOptions {}
 
 /** Options of `Cilium.uninstall` and `Cilium.planUninstall`. */
 export interface CiliumUninstallOptions extends RemovalOptions {
+  /** Keeps the records, with the last marked `uninstalled`. A later install starts afresh. */
+  readonly keepHistory?: boolean;
   /** Goes on from a revision that helm or cilium-cli left pending. Be sure that it has ended. */
   readonly recoverPending?: boolean;
 }
@@ -157,6 +163,7 @@ export const CILIUM_VALUES_OPTIONS: Table<CiliumValuesOptions> = {
 export const CILIUM_UPGRADE_OPTIONS: Table<CiliumUpgradeOptions> = {
   ...INPUTS,
   ...WRITE_OPTIONS,
+  ...POST_RENDER_OPTIONS,
   allowDatapathChange: boolean,
   allowDowngrade: boolean,
   allowSkippedMinor: boolean,
@@ -180,6 +187,7 @@ export const CILIUM_PLAN_OPTIONS: Table<CiliumPlanOptions> = {
 
 export const CILIUM_UNINSTALL_OPTIONS: Table<CiliumUninstallOptions> = {
   ...REMOVAL_OPTIONS,
+  keepHistory: boolean,
   recoverPending: boolean,
 };
 
@@ -225,11 +233,7 @@ export const BESIDE_UPGRADE: OtherKeys = {
 
 export const BESIDE_UNINSTALL: OtherKeys = {
   siblings: CILIUM_PLAN_OPTIONS,
-  hints: {
-    ...UNINSTALL_HINTS,
-    ...CILIUM_CALL_HINTS,
-    keepHistory: "An uninstall always deletes the records.",
-  },
+  hints: { ...UNINSTALL_HINTS, ...CILIUM_CALL_HINTS },
 };
 
 function plannedOperation(value: unknown, name: string): "install" | "upgrade" {

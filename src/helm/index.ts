@@ -3,6 +3,7 @@
  * @module kubewright/helm
  */
 
+export type { Patch, PatchTarget } from "../patch/internal.js";
 export type { Chart, ChartDependency, ChartMaintainer, ChartMetadata } from "./chart/chart.js";
 export { loadChart } from "./chart/load.js";
 export type {
@@ -38,6 +39,8 @@ export type {
   UninstallPlan,
   UninstallResult,
 } from "./release/results.js";
+export type { PostRenderOptions } from "./render/edits.js";
+export type { PostRender } from "./render/post-render.js";
 export { renderChart, type RenderedChart, type RenderOptions } from "./render-chart.js";
 export { type SchemaViolation, ValuesSchemaError } from "./values/schema.js";
 export type { ValuesOptions } from "./values/supplied.js";

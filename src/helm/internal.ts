@@ -12,6 +12,7 @@ export {
 } from "./chart/source.js";
 export type { DeployOptions, NextRevision, Proposal, Propose } from "./release/draft/draft.js";
 export { Drafter, isSameHistory } from "./release/draft/drafter.js";
+export { inheritEdits } from "./release/draft/inherit.js";
 export { DEFAULT_MAX_HISTORY, History, releaseOwner } from "./release/history/history.js";
 export { recordRef } from "./release/history/record.js";
 export { Revision } from "./release/history/revision.js";
@@ -44,9 +45,15 @@ export type {
   UninstallResult,
 } from "./release/results.js";
 export { withObjects } from "./render/documents.js";
+export { type Edits, POST_RENDER_OPTIONS, type PostRenderOptions } from "./render/edits.js";
 export { render, type RenderRequest, type Transform } from "./render/render.js";
 export { compareVersions, formatVersion, parseVersion } from "./semver.js";
 export { throwawayKeys } from "./template/functions/crypto/keys.js";
 export { reuseValues } from "./values/coalesce.js";
 export { type Layer, layerFromObject, layerToObject, overlay } from "./values/layer.js";
-export { readValues, VALUES_OPTIONS, type ValuesOptions } from "./values/supplied.js";
+export {
+  readValues,
+  type SuppliedValues,
+  VALUES_OPTIONS,
+  type ValuesOptions,
+} from "./values/supplied.js";

@@ -23,10 +23,11 @@ import { CHART_HINTS, chartSource, type ChartSource } from "./chart/source.js";
 import { RELEASE_PLAN_OPTIONS, RELEASE_REF } from "./release/options.js";
 import { readValues, VALUES_HINTS, VALUES_OPTIONS, type ValuesOptions } from "./values/supplied.js";
 import { CAPABILITY_OPTIONS } from "./render/capabilities.js";
+import { POST_RENDER_OPTIONS, type PostRenderOptions } from "./render/edits.js";
 import { render } from "./render/render.js";
 
 /** Options of `renderChart`. */
-export interface RenderOptions extends ValuesOptions, CallOptions {
+export interface RenderOptions extends ValuesOptions, PostRenderOptions, CallOptions {
   /** The release's name. */
   readonly name: string;
   /** What templates see as `.Release.Namespace`. The default is the cluster's, else `default`. */
@@ -70,6 +71,7 @@ const connectedCluster: Parser<Cluster> = (value, name) => {
 const RENDER_OPTIONS: Table<RenderOptions> = {
   ...RELEASE_REF,
   ...VALUES_OPTIONS,
+  ...POST_RENDER_OPTIONS,
   ...CAPABILITY_OPTIONS,
   ...CALL_OPTIONS,
   chart: required(chartSource),
@@ -106,18 +108,28 @@ export async function renderChart(options: RenderOptions): Promise<RenderedChart
     else cluster?.emit({ type: "warning", message });
   };
   return withDeadline(call, async (signal) => {
-    const [chart, values] = await Promise.all([
+    const [chart, { layer: values, decrypted }] = await Promise.all([
       readChart(call.chart, signal, onWarning),
       readValues(call, signal),
     ]);
     const namespace = call.namespace ?? (await cluster?.connection(signal))?.namespace ?? "default";
     const release = { name, namespace, revision: 1, isUpgrade };
-    const rendering = await render({ ...call, chart, values, release, onWarning, signal });
+    const rendering = await render({
+      ...call,
+      chart,
+      values,
+      release,
+      edits: { patches: call.patches, postRender: call.postRender, decrypted },
+      onWarning: (message) => onWarning(decrypted.mask(message)),
+      signal,
+    }).catch((error: unknown) => {
+      throw decrypted.maskError(error);
+    });
     return {
       objects: rendering.objects,
       hooks: rendering.hooks.flatMap((hook) => hook.objects),
       crds: rendering.readCrds(),
-      notes: rendering.notes,
+      notes: decrypted.mask(rendering.notes),
       warnings: [...warnings],
     };
   });

@@ -33,6 +33,7 @@ const IDENTITY_KEYS = ["apiVersion", "kind", "metadata"];
 export class Bundle {
   private readonly objects: KubeObject[] = [];
   private readonly problems: ManifestProblem[] = [];
+  private readonly emptyFiles: string[] = [];
   private readonly places = new Map<string, Place>();
 
   addProblem(problem: ManifestProblem): void {
@@ -54,6 +55,14 @@ export class Bundle {
     }
   }
 
+  /** Adds what `mark` makes of each object of a file. */
+  addFile(text: string, file: string, mark: (object: KubeObject) => KubeObject): void {
+    const before = this.objects.length;
+    this.addText(text, { file });
+    for (const object of this.objects.splice(before)) this.objects.push(mark(object));
+    if (text.trim() === "") this.emptyFiles.push(file);
+  }
+
   /** Adds a copy of a value that the caller built, or had parsed earlier. */
   addValue(value: unknown, label?: string): void {
     const place = { origin: isRecord(value) ? originOf(value) : undefined, label };
@@ -65,8 +74,11 @@ export class Bundle {
   /** The objects in the order of their input, or a `ManifestError`. */
   finish(onWarning?: (message: string, ref: ObjectRef) => void): KubeObject[] {
     if (this.problems.length > 0) throw new ManifestError(this.problems);
+    const { emptyFiles } = this;
     for (const object of this.objects) {
-      for (const message of originOf(object)?.warnings ?? []) onWarning?.(message, refOf(object));
+      const origin = originOf(object);
+      for (const message of origin?.warnings ?? []) onWarning?.(message, refOf(object));
+      if (origin && emptyFiles.length > 0) setOrigin(object, { ...origin, emptyFiles });
     }
     return this.objects;
   }

@@ -1,6 +1,6 @@
 // All that the layers above use of this one.
 
-export { itemsOfList } from "./bundle.js";
+export { isList, itemsOfList } from "./bundle.js";
 export { ENCRYPTED, hasSopsMetadata, identityFlaws, isEncrypted } from "./check.js";
 export { ManifestError, type ManifestProblem } from "./error.js";
 export {
@@ -17,7 +17,7 @@ export {
   withField,
 } from "./field-path.js";
 export { compileRegexp, type Re2 } from "./go-regexp.js";
-export { type ManifestInput, toObjects } from "./input.js";
+export { type Manifest, type ManifestInput, toObjects } from "./input.js";
 export { isInt64, parseJson, stringifyJson } from "./json.js";
 export { MAX_ALIAS_MIB, MAX_DEPTH, MAX_TEXT_MIB, MIB } from "./limits.js";
 export {
@@ -36,7 +36,7 @@ export {
   sourceOf,
 } from "./object.js";
 export { plainCopy } from "./plain-copy.js";
-export { readManifests } from "./read.js";
+export { isArchive, readBundle, type RemoteFile } from "./read.js";
 export {
   foldStringData,
   isSecret,
@@ -52,6 +52,8 @@ export {
   type Sighting,
   withPasswords,
 } from "./secrets.js";
+export { DECRYPT_OPTIONS, type DecryptOptions, SopsReader } from "./sops/decrypt.js";
+export { leavesOf } from "./sops/file.js";
 export { DecryptedValues } from "./sops/values.js";
 export { readTextFile, textOfFile } from "./text-file.js";
 export { isPodOf, isSelected, selectorOf } from "./workload.js";

@@ -44,6 +44,8 @@ export interface Origin {
   locate(path: FieldPath): SourceLocation;
   /** Whole messages, with their file and line. */
   readonly warnings: readonly string[];
+  /** The files with nothing in them that were read along with it. They may have lost objects. */
+  readonly emptyFiles?: readonly string[];
 }
 
 /** Registered, so that the ESM and CommonJS builds understand each other's objects. */

@@ -1,116 +1,76 @@
 import { readlink, realpath, stat } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import {
-  CALL_OPTIONS,
-  callback,
-  type CallOptions,
-  didYouMean,
-  isRecord,
-  type KubeObject,
-  messageOf,
-  nonEmptyString,
-  optionError,
-  parseOptions,
-  printable,
-  type Table,
-  untilAborted,
-  withDeadline,
-} from "../core/internal.js";
+import { hasCode, isRecord, messageOf, printable } from "../core/internal.js";
 import { Bundle } from "./bundle.js";
 import { identityFlaws, isKustomization, KUSTOMIZE_ADVICE } from "./check.js";
 import { isEntry, isMissing, listFolder, type Match, matchGlob } from "./glob.js";
-import { readTextFile } from "./text-file.js";
+import { type DecryptOptions, SopsReader } from "./sops/decrypt.js";
+import { readTextFile, textOfFile } from "./text-file.js";
 import { parseDocuments } from "./yaml.js";
 
-/** Options of `readManifests`. */
-export interface ReadOptions extends CallOptions {
-  /** What relative paths start from. The default is the working directory. */
-  readonly cwd?: string;
-  /** Hears of what is odd but not wrong, such as a repeated key. */
-  readonly onWarning?: (message: string) => void;
+/** A file that a higher layer fetches. */
+export interface RemoteFile {
+  /** Safe to show. */
+  readonly name: string;
+  /** The message of its error is shown too. */
+  read(signal: AbortSignal): Promise<string>;
 }
 
-const READ_OPTIONS: Table<ReadOptions> = {
-  ...CALL_OPTIONS,
-  cwd: nonEmptyString,
-  onWarning: callback(),
-};
+interface Search extends DecryptOptions {
+  readonly cwd: string;
+  readonly signal: AbortSignal;
+}
 
-const READ_HINTS: Readonly<Record<string, string>> = {
-  recursive: "A folder is always read with its subfolders. For one level, pass folder/*.yaml.",
-  namespace: "Pass namespace to apply.",
-  timeout: didYouMean("timeoutMs"),
-};
+type Loaded =
+  | { readonly name: string; readonly text: string; readonly sops: SopsReader }
+  | { readonly name: string; readonly error: unknown };
 
 /** Enough to keep the disk busy, and far from any limit on open files. */
 const FILES_AT_ONCE = 32;
 
-/**
- * Reads files, folders and globs, in the order given. A folder stands for every `.yaml`, `.yml`
- * and `.json` file under it, sorted by name. Each object remembers its file and line.
- *
- * @throws `ManifestError`, which lists every problem in every file.
- */
-export async function readManifests(
-  paths: string | readonly string[],
-  options: ReadOptions = {},
-): Promise<KubeObject[]> {
-  const {
-    cwd = "",
-    onWarning,
-    ...call
-  } = parseOptions("readManifests", options, READ_OPTIONS, { hints: READ_HINTS });
-  const list = [paths].flat();
-  // An empty path is usually an unset variable, and would mean the whole working directory.
-  if (list.length === 0 || list.some((path) => typeof path !== "string" || path === "")) {
-    throw optionError(
-      "readManifests takes one or more paths or globs, each a string that is not empty.",
-    );
-  }
-  // Errors name paths, and a manifest may be a Secret.
-  if (list.some((path) => path.includes("\n"))) {
-    throw optionError(
-      "readManifests takes paths, but was given lines of text. For text, use parseManifests.",
-    );
-  }
-  const bundle = await withDeadline(call, (signal) =>
-    untilAborted(readBundle(list, resolve(cwd), signal), signal),
+/** Reads paths, globs and remote files, in the order given. */
+export async function readBundle(
+  sources: readonly (string | RemoteFile)[],
+  search: Search,
+): Promise<Bundle> {
+  const { cwd, signal } = search;
+  const found = await Promise.all(
+    sources.map(async (each) => (typeof each === "string" ? findFiles(each, search) : [each])),
   );
-  return bundle.finish((message) => onWarning?.(message));
-}
-
-async function readBundle(paths: string[], cwd: string, signal: AbortSignal): Promise<Bundle> {
-  const found = await Promise.all(paths.map((path) => findFiles(path, cwd, signal)));
   const files = withoutRepeats(found.flat());
   const bundle = new Bundle();
   for (let start = 0; start < files.length; start += FILES_AT_ONCE) {
     const batch = files.slice(start, start + FILES_AT_ONCE);
-    for (const file of await Promise.all(batch.map((file) => load(file, signal)))) {
+    for (const file of await Promise.all(batch.map((file) => load(file, search)))) {
       signal.throwIfAborted();
-      if ("text" in file) bundle.addText(file.text, { file: file.name });
+      if ("text" in file) bundle.addFile(file.text, file.name, file.sops.values.mark);
       else bundle.addProblem({ message: printable(`${file.name}: ${await explain(file, cwd)}`) });
     }
   }
   return bundle;
 }
 
-function withoutRepeats(files: readonly Found[]): Found[] {
-  const seen = new Set<string>();
+function withoutRepeats(files: readonly (Found | RemoteFile)[]): (Found | RemoteFile)[] {
+  const seen = new Set<unknown>();
   return files.filter((file) => {
-    const key = "realPath" in file ? file.realPath : file.name;
+    const key = "realPath" in file ? file.realPath : "read" in file ? file : file.name;
     return !seen.has(key) && seen.add(key);
   });
 }
 
-async function load(
-  file: Found,
-  signal: AbortSignal,
-): Promise<{ name: string; text: string } | { name: string; error: unknown }> {
+async function load(file: Found | RemoteFile, search: Search): Promise<Loaded> {
   if ("error" in file) return file;
+  const { name } = file;
+  const { cwd, signal } = search;
+  // One for each file, so that a short value marks no field of the others.
+  const sops = new SopsReader(search, signal);
   try {
-    return { name: file.name, text: await readTextFile(file.realPath, signal) };
+    const text = await ("read" in file ? file.read(signal) : readTextFile(file.realPath, signal));
+    const plain = await sops.open(text, "read" in file ? name : resolve(cwd, name));
+    return { name, text: plain ? textOfFile(plain) : text, sops };
   } catch (error) {
-    return { name: file.name, error };
+    if (hasCode(error, "DECRYPTION_FAILED")) throw error;
+    return { name, error };
   }
 }
 
@@ -133,21 +93,17 @@ type Found =
   | { readonly name: string; readonly realPath: string }
   | { readonly name: string; readonly error: unknown };
 
-interface Search {
-  readonly cwd: string;
-  readonly signal: AbortSignal;
-}
-
-const MANIFEST_EXTENSION = /\.(?:ya?ml|json)$/i;
+/** Leaves out the settings of SOPS, which lie beside the files that it encrypts. */
+const MANIFEST_EXTENSION = /(?<!(?:^|[\\/])\.sops)\.(?:ya?ml|json)$/i;
 
 /**
  * The files that a path, a folder or a glob stands for, in order. Their names keep the caller's
  * spelling, relative or absolute.
  */
-async function findFiles(path: string, cwd: string, signal: AbortSignal): Promise<Found[]> {
+async function findFiles(path: string, search: Search): Promise<Found[]> {
   const url = urlRefusal(path);
   if (url) return [refused(url.name, url.reason)];
-  const search = { cwd, signal };
+  const { cwd, signal } = search;
   const exists = await isEntry(resolve(cwd, path)).catch(() => false);
   const matches = exists ? undefined : await matchGlob(path, cwd, signal);
   if (matches) {
@@ -272,7 +228,7 @@ function holdsObjects(text: string): boolean {
   });
 }
 
-function isArchive(name: string): boolean {
+export function isArchive(name: string): boolean {
   return /\.(?:tgz|tar\.gz)$/i.test(name);
 }
 
@@ -296,6 +252,6 @@ function urlRefusal(path: string): { name: string; reason: string } | undefined 
   const advice =
     scheme === "file"
       ? "Turn it into one with fileURLToPath."
-      : "Download it with fetch, and pass the text to parseManifests.";
+      : "Only https URLs are read, since anyone on the way could change what another gives.";
   return { name, reason: `This is a URL, not a path. ${advice}` };
 }

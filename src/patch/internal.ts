@@ -5,3 +5,5 @@ export type { PatchTarget } from "./option.js";
 export { compilePattern } from "./pattern.js";
 export { effectiveNamespace, MergeSchema } from "./schema.js";
 export { compileTarget } from "./target.js";
+export { applyPatches } from "./apply-patches.js";
+export { type Patch, patchList, type PatchTarget } from "./option.js";

@@ -3,6 +3,7 @@
  * @module kubewright/pulumi
  */
 
+export type { ResourceDecryptOptions } from "./inputs/decrypt.js";
 export type {
   ClusterOptions,
   DeepInput,

@@ -53,7 +53,6 @@ describe("an option", () => {
   it.for([
     ["uninstall", { namespace: "cilium-trial" }, "new Cilium(cluster, { namespace })"],
     ["uninstall", { dryRun: true }, "no option dryRun"],
-    ["uninstall", { keepHistory: true }, "always deletes the records"],
     ["install", { dryRun: true }, "plan"],
     ["install", { valueFiles: [] }, "Did you mean valuesFiles?"],
     ["install", { set: [] }, "setValues"],

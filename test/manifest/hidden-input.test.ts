@@ -100,7 +100,7 @@ describe("what is no folder of manifests", () => {
     [
       "kustomization.yaml",
       "patches: [{path: patch.yaml}]",
-      /is a kustomization.*kubectl kustomize/,
+      /is a kustomization.*buildKustomization/,
     ],
     ["kustomization.yml", "kind: Kustomization", /is a kustomization/],
     ["Kustomization", "resources: []", /is a kustomization/],
@@ -118,7 +118,7 @@ describe("what is no folder of manifests", () => {
       `{apiVersion: ${group}/v1, kind: Kustomization, metadata: {name: apps}}`;
     const cwd = sample({ "deploy/kustomization.yaml": text("kustomize.toolkit.fluxcd.io") });
     expect(await names("deploy", cwd)).toBe("apps web");
-    expect(() => parseManifests(text("kustomize.config.k8s.io"))).toThrow(/kubectl kustomize/);
+    expect(() => parseManifests(text("kustomize.config.k8s.io"))).toThrow(/buildKustomization/);
   });
 
   it("may be a chart's archive, but no other", async () => {
@@ -132,7 +132,7 @@ describe("what is no folder of manifests", () => {
   });
 
   it.each([
-    ["https://me:hunter2@example.test/a.yaml?token=hunter2", /is a URL.*parseManifests/],
+    ["http://me:hunter2@example.test/a.yaml?token=hunter2", /is a URL.*Only https/],
     ["oci://example.test/charts/db", /Helm chart.*Helm.install/],
     ["file:///deploy", /fileURLToPath/],
   ])("may be the URL %s", async (url, message) => {

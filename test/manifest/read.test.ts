@@ -1,7 +1,7 @@
 import { symlinkSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { readManifests } from "../../src/manifest/read.js";
+import { readManifests } from "../../src/client/read-manifests.js";
 import { sourceOf } from "../../src/manifest/object.js";
 import { tempFolder } from "../support/temp.js";
 import { configMap, refusal } from "./problems.js";

@@ -28,6 +28,7 @@ import { isTerminating, type Submission, type Target } from "../prepare/target.j
 import { type Preview, previewAll } from "../preview.js";
 import { defaultNamespace, type Run } from "../run.js";
 import { writeAll, type Written } from "../write/write-all.js";
+import { refuseEmptyFiles } from "./empty-files.js";
 import {
   decodeInventory,
   encodeInventory,
@@ -63,6 +64,7 @@ export class OwnedSet {
     const [record, targets] = await Promise.all([this.#read(), prepare(this.#run, submissions)]);
     const inventory = new WorkingInventory(this.#set, record);
     await this.#checkAndAdd(inventory, targets);
+    if (prune) refuseEmptyFiles(targets, inventory.dropped);
     if (!record && !targets.some(this.#isOwnNamespace)) await this.#warnIfNamespaceMissing();
     const [previews, removals] = await Promise.all([
       previewAll(this.#run, targets),
@@ -86,6 +88,7 @@ export class OwnedSet {
       const targets = await prepare(run, submissions);
       const returning = targets.filter(({ ref }) => inventory.isLeaving(ref));
       await this.#checkAndAdd(inventory, targets);
+      if (prune) refuseEmptyFiles(targets, inventory.dropped);
       await cancelDeletions(run, returning);
       // The inventory cannot be stored until its namespace exists.
       const missing = targets.find(

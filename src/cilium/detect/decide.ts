@@ -38,9 +38,12 @@ const OPTIONAL_FACTS: readonly FactName[] = ["contextName", "clusterName"];
 export async function computeValues(options?: CiliumValuesOptions): Promise<ExplainedValues> {
   const parsed = parseOptions("computeValues", options, CILIUM_VALUES_OPTIONS, BESIDE_INSTALL);
   return withDeadline(parsed, async (signal) => {
-    const stated = await readStated(parsed, signal);
+    const { layer: stated, decrypted } = await readStated(parsed, signal);
     const input = { gathered: undefined, stated, origins: undefined };
-    return (await decide(input, parsed, signal)).explained;
+    const { explained } = await decide(input, parsed, signal).catch((error: unknown) => {
+      throw decrypted.maskError(error);
+    });
+    return { ...explained, warnings: explained.warnings.map(decrypted.mask) };
   });
 }
 

@@ -95,7 +95,7 @@ function ignoredIn({ settings }: Run, live: KubeObject | undefined): AgentSettin
  */
 export async function editedKeyRules(
   { cluster, signal }: Run,
-  { history, chart, layer, stated }: CiliumProposal,
+  { history, chart, layer, edits, stated }: CiliumProposal,
 ): Promise<FieldRule[]> {
   const { name, namespace } = history.owner;
   const live = (await readSettings({ cluster, namespace }, signal)) ?? {};
@@ -111,7 +111,7 @@ export async function editedKeyRules(
 
   const release = { name, namespace, revision: history.nextNumber, isUpgrade: true };
   // The rendering that counts follows, and gives the warnings.
-  const trial = { certificateKeys: throwawayKeys, onWarning: () => undefined };
+  const trial = { edits, certificateKeys: throwawayKeys, onWarning: () => undefined };
   const { objects } = await render({ chart, values: layer, release, cluster, signal, ...trial });
   const next = settingsIn(objects) ?? {};
   const paths = edited

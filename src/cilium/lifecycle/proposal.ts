@@ -4,7 +4,9 @@ import {
   type Chart,
   type ChartSource,
   DEFAULT_MAX_HISTORY,
+  type Edits,
   type History,
+  inheritEdits,
   type Layer,
   layerFromObject,
   layerToObject,
@@ -13,6 +15,7 @@ import {
   readChart,
   reuseValues,
 } from "../../helm/internal.js";
+import type { DecryptedValues } from "../../manifest/internal.js";
 import { gatherFacts } from "../detect/cluster-facts.js";
 import { decide, type Decision } from "../detect/decide.js";
 import { withoutOverruled } from "../guards/protections.js";
@@ -52,6 +55,7 @@ export interface CiliumProposal {
   readonly current: CurrentRevision | undefined;
   readonly chart: Chart;
   readonly layer: Layer;
+  readonly edits: Edits;
   readonly labels: Labels;
   /** The values that this call gives. Only these can switch a protection off. */
   readonly stated: Values;
@@ -76,7 +80,9 @@ export interface EditOptions extends CiliumRevisionOptions {
   readonly isRestartOwed?: boolean;
 }
 
-type ValuesFor = (current: CurrentRevision | undefined) => Promise<Decision & { stated: Values }>;
+type ValuesFor = (
+  current: CurrentRevision | undefined,
+) => Promise<Decision & { stated: Values; decrypted: DecryptedValues }>;
 type ChartFor = (history: History, values: Values) => Promise<{ chart: Chart; isStored: boolean }>;
 
 /** Reads the cluster's facts and the caller's values, from which an install chooses its own. */
@@ -86,17 +92,22 @@ export async function prepareValues(
   isOffline = false,
 ): Promise<ValuesFor> {
   const { cluster, signal } = run;
-  const [gathered, given] = await Promise.all([
+  const [gathered, { layer: given, decrypted }] = await Promise.all([
     isOffline ? undefined : gatherFacts(cluster, options.facts ?? {}, signal),
     readStated(options, signal),
   ]);
+  run.secrets.learnDecrypted(decrypted);
   const stated = layerToObject(given);
   return async (current) => {
     const origins =
       current && originsOf({ ...current, config: withoutOverruled(current.config, stated) });
     const decision = await decide({ gathered, stated: given, origins }, options, signal);
     warn(run, decision.explained.warnings);
-    return { ...decision, stated };
+    const explained = {
+      ...decision.explained,
+      warnings: decision.explained.warnings.map(decrypted.mask),
+    };
+    return { ...decision, explained, stated, decrypted };
   };
 }
 
@@ -113,7 +124,7 @@ export async function prepareInstall(
   const restartTiming = options.restart === false ? "later" : "now";
   return async (history) => {
     const current = currentIn(history);
-    const { explained, layer, stated, faults } = await valuesFor(current);
+    const { explained, layer, stated, faults, decrypted } = await valuesFor(current);
     if (current && !options.adopt) refuseOtherChart(current);
     if (faults.length > 0) throw new KubewrightError("INVALID_VALUES", faults.join("\n"));
     const { flavor, values } = explained;
@@ -121,18 +132,34 @@ export async function prepareInstall(
     warn(run, checkSpelling(stated, chart));
     const marks = labelsForInstall(current, values, stated, flavor);
     const labels = isStored ? marks : withDefaultsDigest(marks, chart.values);
-    return { history, current, chart, layer, labels, stated, restartTiming, flavor, isOffline };
+    const edits = { patches: options.patches, postRender: options.postRender, decrypted };
+    warn(run, droppedEdits(current, edits));
+    const proposal = { history, current, chart, layer, edits, labels, stated };
+    return { ...proposal, restartTiming, flavor, isOffline };
   };
+}
+
+/** An install states all that the release is to have, so it drops the edits that it leaves out. */
+function droppedEdits(current: CurrentRevision | undefined, given: Edits): string[] {
+  const stored = current?.revision.edits();
+  const dropped = [
+    ...(stored?.patches.length && !given.patches ? ["patches"] : []),
+    ...(stored?.hasPostRender && !given.postRender ? ["postRender"] : []),
+  ];
+  return dropped.map(
+    (option) => `This install has no ${option}, so it undoes those changes of the last revision.`,
+  );
 }
 
 export async function prepareUpgrade(
   run: Run,
   options: CiliumUpgradeOptions,
 ): Promise<Propose<CiliumProposal>> {
-  const [given, chartFor] = await Promise.all([
+  const [{ layer: given, decrypted }, chartFor] = await Promise.all([
     readStated(options, run.signal),
     prepareChart(run, options),
   ]);
+  run.secrets.learnDecrypted(decrypted);
   const stated = layerToObject(given);
   const restartTiming = options.restart === false ? "later" : "now";
   return async (history) => {
@@ -147,7 +174,9 @@ export async function prepareUpgrade(
     warn(run, checkSpelling(stated, chart));
     const marks = labelsForEdit(current, values, stated);
     const labels = isStored ? marks : withDefaultsDigest(marks, chart.values);
-    return { history, current, chart, layer, labels, stated, restartTiming };
+    const remedy = "Pass postRender again. To drop it, call install without it.";
+    const edits = { ...inheritEdits(current.revision, options, remedy), decrypted };
+    return { history, current, chart, layer, edits, labels, stated, restartTiming };
   };
 }
 
@@ -160,13 +189,17 @@ export function proposeEdit(
   const restartTiming: RestartTiming = restart === false ? "manual" : "now";
   return async (history) => {
     const current = requireCurrent(history);
+    const remedy =
+      "Make this change through the values of upgrade, with the same postRender. Or install with " +
+      "patches in its place, which are stored.";
+    const edits = inheritEdits(current.revision, {}, remedy);
     const layer = layerFromObject(await edit(current));
     const values = layerToObject(layer);
     const labels = labelsForEdit(current, values);
     const stored = current.revision.chart();
     const chart = { ...stored, values: withoutRemoved(stored.values, current.config, values) };
     warn(run, checkSpelling(stated, chart));
-    const proposal = { history, current, chart, layer, labels, stated, restartTiming };
+    const proposal = { history, current, chart, layer, edits, labels, stated, restartTiming };
     // An install may have asked for a longer history than the default.
     const maxHistory = Math.max(DEFAULT_MAX_HISTORY, history.entries.length);
     const ignoreFields = force ? [] : await editedKeyRules(run, proposal);

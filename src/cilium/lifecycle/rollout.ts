@@ -84,6 +84,7 @@ export async function prepareRollout(
   const wanted: Proposal = {
     chart,
     values: layer,
+    edits: proposal.edits,
     // A later `Helm.install` that gives no values must not drop Cilium's.
     origin: "kept",
     generated: "transformed",

@@ -1,4 +1,4 @@
-import { type Layer, layerToObject, readValues } from "../../helm/internal.js";
+import { layerToObject, readValues, type SuppliedValues } from "../../helm/internal.js";
 import { listAt, textAt } from "../../manifest/internal.js";
 import type { CiliumInputs } from "../options.js";
 import { pathOf, type Values } from "./tree.js";
@@ -13,14 +13,17 @@ const LABEL = "cilium.io/no-schedule";
 const AVOID_MARKED_NODES = [`key=${LABEL}`, "operator=NotIn", "values[0]=true"];
 
 /** All the values that come from the caller. */
-export async function readStated(options: CiliumInputs, signal: AbortSignal): Promise<Layer> {
-  const layer = await readValues(options, signal);
-  if (!options.nodesWithoutCilium) return layer;
+export async function readStated(
+  options: CiliumInputs,
+  signal: AbortSignal,
+): Promise<SuppliedValues> {
+  const { layer, decrypted } = await readValues(options, signal);
+  if (!options.nodesWithoutCilium) return { layer, decrypted };
   const values = layerToObject(layer);
   const setStringValues = AFFINITIES.flatMap((affinity) =>
     placesIn(values, `${affinity}.${TERMS}`),
   ).flatMap((place) => AVOID_MARKED_NODES.map((setting) => `${place}.${setting}`));
-  return readValues({ setStringValues }, signal, layer);
+  return { ...(await readValues({ setStringValues }, signal, layer)), decrypted };
 }
 
 /** A node need match only one term, so each gets the expression, after the caller's own. */

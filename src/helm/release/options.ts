@@ -24,6 +24,7 @@ import {
 } from "../../core/internal.js";
 import { CHART_HINTS, chartSource, type ChartSource } from "../chart/source.js";
 import { CAPABILITY_OPTIONS } from "../render/capabilities.js";
+import { POST_RENDER_OPTIONS, type PostRenderOptions } from "../render/edits.js";
 import { checkReleaseName } from "../render/render.js";
 import { VALUES_HINTS, VALUES_OPTIONS, type ValuesOptions } from "../values/supplied.js";
 
@@ -51,10 +52,13 @@ export interface RevisionOptions extends ReleaseRef, WriteOptions {
 }
 
 /** Options of `Helm.install`. */
-export interface InstallOptions extends RevisionOptions, ValuesOptions {
+export interface InstallOptions extends RevisionOptions, ValuesOptions, PostRenderOptions {
   /** The chart, or where to find it. */
   readonly chart: ChartSource;
-  /** Lays the given values over those stored in the release. By default they replace them. */
+  /**
+   * Lays the given values over those stored in the release, and keeps its patches unless others are
+   * given. By default both are replaced.
+   */
   readonly reuseValues?: boolean;
   /** Creates the namespace if there is none. It is not deleted with the release. */
   readonly createNamespace?: boolean;
@@ -90,6 +94,8 @@ export interface RollbackOptions extends RevisionOptions {
 
 /** Options of `Helm.uninstall` and `Helm.planUninstall`. */
 export interface UninstallOptions extends ReleaseRef, RemovalOptions {
+  /** Keeps the records, with the last marked `uninstalled`, so that a rollback can restore it. */
+  readonly keepHistory?: boolean;
   /** Runs no hook. */
   readonly skipHooks?: boolean;
   /** Goes on from a revision that helm left pending. Be sure that helm is no longer running. */
@@ -139,6 +145,7 @@ const REVISION_OPTIONS: Table<RevisionOptions> = {
 export const INSTALL_OPTIONS: Table<InstallOptions> = {
   ...REVISION_OPTIONS,
   ...VALUES_OPTIONS,
+  ...POST_RENDER_OPTIONS,
   ...CAPABILITY_OPTIONS,
   chart: required(chartSource),
   reuseValues: boolean,
@@ -165,6 +172,8 @@ export const ROLLBACK_OPTIONS: Table<RollbackOptions> = {
 export const ROLLBACK_SIBLINGS = without(
   RELEASE_PLAN_OPTIONS,
   ...(Object.keys(VALUES_OPTIONS) as (keyof ValuesOptions)[]),
+  "patches",
+  "postRender",
   "reuseValues",
   "regenerate",
   "labels",
@@ -173,6 +182,7 @@ export const ROLLBACK_SIBLINGS = without(
 export const UNINSTALL_OPTIONS: Table<UninstallOptions> = {
   ...RELEASE_REF,
   ...REMOVAL_OPTIONS,
+  keepHistory: boolean,
   skipHooks: boolean,
   recoverPending: boolean,
 };
@@ -209,6 +219,7 @@ export const INSTALL_HINTS: Readonly<Record<string, string>> = {
   ...RELEASE_HINTS,
   ...CHART_HINTS,
   ...VALUES_HINTS,
+  postRenderer: "Pass a function as postRender, or patches.",
   atomic: didYouMean("rollbackOnFailure"),
   cleanupOnFail: didYouMean("rollbackOnFailure"),
   resetValues: "Pass values: {} to clear the stored values.",
@@ -227,6 +238,5 @@ export const UNINSTALL_HINTS: Readonly<Record<string, string>> = {
   ...RELEASE_HINTS,
   dryRun: "Call planUninstall, without this option, to see what would be deleted.",
   wait: "An uninstall always waits until the objects are gone.",
-  keepHistory: "An uninstall always deletes the records. Call get first to save one.",
   revision: "An uninstall removes the whole release. Call rollback to return to a revision.",
 };

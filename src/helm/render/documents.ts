@@ -3,15 +3,16 @@ import { isRecord, type KubeObject, KubewrightError, printable } from "../../cor
 import {
   fieldAt,
   formatSource,
+  isList,
   itemsOfList,
   lineFinder,
   parseDocuments,
   setOrigin,
-  stringifyJson,
   YamlError,
   type YamlWarning,
 } from "../../manifest/internal.js";
 import { toBuffer } from "../template/bytes.js";
+import { objectText } from "./object-text.js";
 
 /** One piece of a template's output, as Helm cuts and records it. */
 export interface RenderedDocument {
@@ -53,20 +54,30 @@ export function joinManifest(
 }
 
 /**
- * The documents with `objects` in place of theirs, one for one. A document keeps its bytes unless
- * one of its objects was replaced, and is then written as JSON.
+ * The documents with `objects` in place of theirs, one for one, where undefined removes one. A
+ * document keeps its bytes unless one of its objects was replaced.
  */
 export function withObjects(
   documents: readonly RenderedDocument[],
-  objects: readonly KubeObject[],
+  objects: readonly (KubeObject | undefined)[],
 ): RenderedDocument[] {
-  const remaining = [...objects];
-  return documents.map((document) => {
-    const items = remaining.splice(0, document.objects.length);
+  let used = 0;
+  return documents.flatMap((document) => {
+    const items = objects.slice(used, (used += document.objects.length));
     if (items.every((object, index) => object === document.objects[index])) return document;
-    const head = asOneDocument(items);
-    return { path: document.path, text: stringifyJson(head), head, objects: items };
+    const left = items.filter((object) => object !== undefined);
+    return left.length > 0 ? documentOf(document.path, left, document.head) : [];
   });
+}
+
+/** A List keeps its `head`, whose annotations may make it a hook. */
+export function documentOf(
+  path: string,
+  objects: readonly KubeObject[],
+  head?: Record<string, unknown>,
+): RenderedDocument {
+  const whole = head && isList(head) ? { ...head, items: objects } : asOneDocument(objects);
+  return { path, text: objectText(whole), head: whole, objects };
 }
 
 export function asOneDocument<T>(items: readonly T[]): T | Record<string, unknown> | undefined {

@@ -34,6 +34,7 @@ import {
   splitDocuments,
 } from "./documents.js";
 import type { Inquiry } from "./inquiry.js";
+import { applyEdits, type Edits } from "./edits.js";
 import { compareKinds } from "./kind-order.js";
 import { foresee, withLookups } from "./lookup.js";
 import { chartsOf, type ChartTemplate, runAll, templatesOf } from "./templates.js";
@@ -60,14 +61,16 @@ export interface RenderRequest {
   readonly onLookup?: (objects: readonly KubeObject[]) => void;
   /** Replaces some of the template functions, `lookup` among them. */
   readonly adaptFunctions?: (functions: FunctionTable) => FunctionTable;
-  /** Applied in order to the documents that are not hooks. */
+  /** The caller's changes, to hooks too. */
+  readonly edits?: Edits | undefined;
+  /** Applied in order after `edits`, to the documents that are not hooks. */
   readonly transforms?: readonly Transform[];
   /** By default, warnings are events of the cluster. */
   readonly onWarning?: (message: string) => void;
   readonly signal: AbortSignal;
 }
 
-/** Edits a rendering's documents. `request` has no transforms, so it can be rendered again. */
+/** Edits a rendering's documents. `request` has no edits or transforms, so it can be rendered again. */
 export type Transform = (
   documents: readonly RenderedDocument[],
   request: RenderRequest,
@@ -115,10 +118,12 @@ export async function render(request: RenderRequest): Promise<Rendering> {
       runAll(templates, buildContexts(root, copyLayer(values), release, capabilities), run),
     );
   });
-  const sorted = sortOutput(output, onWarning);
+  const { edits = {} } = request;
+  const edited = await applyEdits(splitOutput(output, onWarning), edits, { ...release, signal });
+  const sorted = sortOutput(edited, onWarning);
   let { documents } = sorted;
   for (const transform of request.transforms ?? []) {
-    documents = await transform(documents, { ...request, transforms: [] });
+    documents = await transform(documents, { ...request, edits: undefined, transforms: [] });
   }
   return {
     objects: documents.flatMap(({ objects }) => objects),
@@ -155,17 +160,28 @@ async function prepare(
   return { root, values, templates: templatesOf(root) };
 }
 
-function sortOutput(
+function splitOutput(
   output: ReadonlyMap<string, string>,
   onWarning: (message: string) => void,
-): { documents: readonly RenderedDocument[]; hooks: RenderedHook[] } {
-  const documents = [...output]
+): RenderedDocument[] {
+  return [...output]
     .filter(([path]) => !path.endsWith(NOTES))
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .flatMap(([path, bytes]) =>
       splitDocuments(path, decodeYaml(toBuffer(bytes), outputName(path)), judgeRepeats(onWarning)),
     )
-    .sort((a, b) => compareKinds(kindOf(a), kindOf(b)));
+    .sort(byKind);
+}
+
+function byKind(a: RenderedDocument, b: RenderedDocument): number {
+  return compareKinds(kindOf(a), kindOf(b));
+}
+
+function sortOutput(
+  edited: readonly RenderedDocument[],
+  onWarning: (message: string) => void,
+): { documents: readonly RenderedDocument[]; hooks: RenderedHook[] } {
+  const documents = edited.toSorted(byKind);
   const hooks = documents.filter(isHook).flatMap((document) => {
     const hook = readHook(document);
     if (!hook) onWarning(`${printable(document.path)}: a hook for an unknown event is left out`);

@@ -15,12 +15,17 @@ import {
   wrongType,
 } from "../../core/internal.js";
 import {
+  DECRYPT_OPTIONS,
+  type DecryptedValues,
+  type DecryptOptions,
   ENCRYPTED,
   isEncrypted,
   MAX_TEXT_MIB,
   MIB,
   parseYaml,
   readTextFile,
+  SopsReader,
+  textOfFile,
   YamlError,
 } from "../../manifest/internal.js";
 import { mergeDocuments } from "../chart/assemble.js";
@@ -36,7 +41,7 @@ import {
 } from "./set-syntax.js";
 
 /** Values for a chart. They apply in the order of these members, so a later one wins. */
-export interface ValuesOptions {
+export interface ValuesOptions extends DecryptOptions {
   /** Paths of YAML or JSON files, as with `--values`. */
   readonly valuesFiles?: readonly string[];
   /** Plain data. `null` removes a default, and a whole number behaves as it does with `--set`. */
@@ -61,6 +66,7 @@ const valuesObject: Parser<object> = (value, name) => {
 
 /** @internal */
 export const VALUES_OPTIONS: Table<ValuesOptions> = {
+  ...DECRYPT_OPTIONS,
   valuesFiles: listOf(nonEmptyString),
   values: valuesObject,
   setJsonValues: listOf(string),
@@ -85,7 +91,7 @@ export const VALUES_HINTS: Readonly<Record<string, string>> = {
   valueYamlFiles: didYouMean("valuesFiles"),
 };
 
-type ListOption = Exclude<keyof ValuesOptions, "values">;
+type ListOption = Exclude<keyof ValuesOptions, "values" | "decrypt">;
 
 const SET_OPTIONS: readonly (readonly [ListOption, SetSyntax])[] = [
   ["setJsonValues", "json"],
@@ -98,6 +104,13 @@ const SET_OPTIONS: readonly (readonly [ListOption, SetSyntax])[] = [
 /** SOPS signs each file so, whether as YAML, JSON, INI or dotenv. */
 const SOPS_MAC = /mac"?\s*[:=]\s*["']?ENC\[AES256_GCM,/;
 
+/** @internal */
+export interface SuppliedValues {
+  readonly layer: Layer;
+  /** What its SOPS files revealed. */
+  readonly decrypted: DecryptedValues;
+}
+
 /**
  * All that the caller supplied, as one layer. It is laid over `base`, whose lists `a[0]=x` can edit.
  * @internal
@@ -106,10 +119,11 @@ export async function readValues(
   options: ValuesOptions,
   signal: AbortSignal,
   base: Layer = new Map(),
-): Promise<Layer> {
+): Promise<SuppliedValues> {
+  const sops = new SopsReader(options, signal);
   let layer = base;
   for (const path of options.valuesFiles ?? []) {
-    layer = overlay(layer, await readValuesFile(path, signal));
+    layer = overlay(layer, await readValuesFile(path, sops, signal));
   }
   layer = overlay(layer, layerFromObject(options.values));
   if (isEncrypted(options.values)) throw encrypted("The option values");
@@ -128,6 +142,7 @@ export async function readValues(
             ? await readContents(
                 assignment.value,
                 `${origin}: the file for ${describePath(assignment.path)}`,
+                sops,
                 signal,
               )
             : assignment.value;
@@ -135,16 +150,19 @@ export async function readValues(
       }
     }
   }
-  return layer;
+  return { layer, decrypted: sops.values };
 }
 
-async function readValuesFile(file: string, signal: AbortSignal): Promise<Layer> {
+async function readValuesFile(file: string, sops: SopsReader, signal: AbortSignal): Promise<Layer> {
   const origin = `The values file ${printable(file)}`;
   let documents: unknown[];
   try {
-    documents = parseYaml(await readTextFile(file, signal), { endLastLine: true });
+    const text = await readTextFile(file, signal);
+    const plain = await sops.open(text, file);
+    documents = parseYaml(plain ? textOfFile(plain) : text, { endLastLine: true });
   } catch (error) {
     if (signal.aborted) throw abortError(signal);
+    if (hasCode(error, "DECRYPTION_FAILED")) throw error;
     if (error instanceof YamlError) {
       const message = `${origin} is not valid YAML at line ${error.line}: ${error.message}.`;
       throw new KubewrightError("INVALID_VALUES", message, { source: { file, line: error.line } });
@@ -160,12 +178,21 @@ async function readValuesFile(file: string, signal: AbortSignal): Promise<Layer>
 }
 
 /** The bytes of the file at a path, or of each file in a list of paths. */
-async function readContents(value: Value, what: string, signal: AbortSignal): Promise<Value> {
-  if (isList(value)) return Promise.all(value.map((path) => readContents(path, what, signal)));
+async function readContents(
+  value: Value,
+  what: string,
+  sops: SopsReader,
+  signal: AbortSignal,
+): Promise<Value> {
+  if (isList(value))
+    return Promise.all(value.map((path) => readContents(path, what, sops, signal)));
   if (typeof value !== "string" || value === "") return value;
   const bytes = await readBytes(decodeText(value), what, signal);
-  if (SOPS_MAC.test(bytes)) throw encrypted(what);
-  return bytes;
+  if (!SOPS_MAC.test(bytes)) return bytes;
+  const plain = await sops.open(decodeText(bytes), decodeText(value));
+  if (!plain) throw encrypted(what);
+  sops.values.add([plain.toString()]);
+  return plain.toString("latin1");
 }
 
 async function readBytes(path: string, what: string, signal: AbortSignal): Promise<string> {

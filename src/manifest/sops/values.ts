@@ -34,6 +34,10 @@ export class DecryptedValues implements Iterable<string> {
     }
   }
 
+  has(value: string): boolean {
+    return this.#values.has(value);
+  }
+
   get size(): number {
     return this.#values.size;
   }

@@ -6,8 +6,6 @@ import {
   boolean,
   didYouMean,
   duration,
-  objectRef,
-  type ObjectRef,
   parseOptions,
   type Parser,
   type Table,
@@ -26,11 +24,6 @@ export interface ClusterOptions extends Omit<ConnectOptions, "kubeconfig"> {
    * ever used in its place.
    */
   readonly kubeconfig?: string | ServerConfig;
-  /**
-   * An object that lasts as long as the cluster, and whose UID tells it from any other. The default
-   * is the `kube-system` Namespace.
-   */
-  readonly identifyBy?: ObjectRef;
 }
 
 /** A readiness rule that Pulumi can store, which one with a predicate is not. */
@@ -80,10 +73,7 @@ export type ResourceTable<Options> = { readonly [K in keyof Options]-?: Parser<u
 /** The options that choose a cluster. The other options of a connection only say how to talk to it. */
 export const SOURCE_KEYS = ["kubeconfig", "kubeconfigPath", "context"] as const;
 
-export const CLUSTER_OPTIONS: ResourceTable<ClusterOptions> = {
-  ...CONNECT_OPTIONS,
-  identifyBy: objectRef,
-};
+export const CLUSTER_OPTIONS: ResourceTable<ClusterOptions> = CONNECT_OPTIONS;
 
 export const RESOURCE_OPTIONS: ResourceTable<ResourceOptions> = {
   ...CLUSTER_OPTIONS,
@@ -101,6 +91,8 @@ export const RESOURCE_HINTS: Readonly<Record<string, string>> = {
   kubeconfigFile: didYouMean("kubeconfigPath"),
   dryRun: "Run `pulumi preview` to see what would change.",
   signal: "Pulumi cannot store a signal. Use timeoutMs.",
+  decrypt: 'Pulumi cannot store a function. Pass decryptCommand: ["sops", "decrypt"].',
+  postRender: "Pulumi cannot store a function. Use patches.",
   skipAwait: "Use waitForRollout: false.",
 };
 

@@ -100,6 +100,8 @@ interface ResourceStep<Applied> {
 const REFUSALS: readonly ErrorCode[] = [
   "INVALID_OPTION",
   "INVALID_MANIFEST",
+  "INVALID_KUSTOMIZATION",
+  "INVALID_PATCH",
   "INVALID_VALUES",
   "IMMUTABLE_FIELD",
   "OWNED_BY_OTHER",

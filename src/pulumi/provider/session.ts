@@ -1,8 +1,14 @@
 import { log } from "@pulumi/pulumi";
-import { checkOptions, CONNECT_OPTIONS } from "../../client/internal.js";
+import { checkOptions, CONNECT_OPTIONS, KUBE_SYSTEM } from "../../client/internal.js";
 import { type Cluster, connect } from "../../cluster.js";
-import { type ErrorCode, hasCode, KubewrightError, type ObjectRef } from "../../core/internal.js";
-import { formatRef, identityOf } from "../../manifest/internal.js";
+import {
+  type CallOptions,
+  type ErrorCode,
+  hasCode,
+  KubewrightError,
+  type ObjectRef,
+} from "../../core/internal.js";
+import { formatRef } from "../../manifest/internal.js";
 import { type ClusterOptions, optionsFor, type ResourceOptions } from "../inputs/options.js";
 
 /** The resource's own cluster, then any other that it touches. */
@@ -17,8 +23,6 @@ export interface ClusterId {
 /** Why the cluster in the state was not found, or undefined if it was. */
 export type Loss = KubewrightError | undefined;
 
-const KUBE_SYSTEM: ObjectRef = { apiVersion: "v1", kind: "Namespace", name: "kube-system" };
-
 /** The errors that a cluster gives when it was destroyed, or made anew at the same address. */
 const SIGNS_OF_LOSS: readonly ErrorCode[] = [
   "UNREACHABLE",
@@ -31,12 +35,12 @@ const SIGNS_OF_LOSS: readonly ErrorCode[] = [
 export class Session {
   readonly clusters: Clusters;
   readonly #identifyBy: readonly (ObjectRef | undefined)[];
-  readonly #timeoutMs: number | undefined;
+  readonly #call: CallOptions;
 
   constructor(own: ResourceOptions, remote: ClusterOptions | undefined) {
     this.clusters = remote ? [open(own), open(remote)] : [open(own)];
     this.#identifyBy = [own.identifyBy, remote?.identifyBy];
-    this.#timeoutMs = own.timeoutMs;
+    this.#call = { timeoutMs: own.timeoutMs };
   }
 
   async waitUntilReachable(timeoutMs: number): Promise<void> {
@@ -45,13 +49,10 @@ export class Session {
 
   identify(): Promise<ClusterId[]> {
     return Promise.all(
-      this.clusters.map(async (cluster, index) => {
-        const ref = this.#identifyBy[index] ?? KUBE_SYSTEM;
-        const uid = await this.#uidOf(cluster, ref);
-        if (uid) return { ref, uid };
-        const message = `identifyBy names ${formatRef(ref)}, which does not exist. Name an object that does.`;
-        throw new KubewrightError("NOT_FOUND", message, { ref });
-      }),
+      this.clusters.map(async (cluster, index) => ({
+        ref: this.#identifyBy[index] ?? KUBE_SYSTEM,
+        uid: await cluster.uid(this.#call),
+      })),
     );
   }
 
@@ -60,7 +61,7 @@ export class Session {
       this.clusters.map(async (cluster, index) => {
         const id = recorded[index];
         try {
-          if (id && (await this.#uidOf(cluster, id.ref)) === id.uid) return undefined;
+          if (id && (await cluster.uidOf(id.ref, this.#call)) === id.uid) return undefined;
           return anotherCluster(id?.ref ?? KUBE_SYSTEM);
         } catch (error) {
           if (!hasCode(error, ...SIGNS_OF_LOSS)) throw error;
@@ -68,20 +69,6 @@ export class Session {
         }
       }),
     );
-  }
-
-  async #uidOf(cluster: Cluster, ref: ObjectRef): Promise<string | undefined> {
-    try {
-      return (await cluster.get(ref, { timeoutMs: this.#timeoutMs }))?.metadata.uid;
-    } catch (error) {
-      if (!hasCode(error, "FORBIDDEN")) throw error;
-      const remedy =
-        identityOf(ref) === identityOf(KUBE_SYSTEM)
-          ? "Allow that, or set identifyBy to a lasting object that you may read, such as your own Namespace."
-          : "Allow that, or change identifyBy while you may still read both objects.";
-      const message = `${error.message}\nIts UID tells this cluster from others. ${remedy}`;
-      throw error.amend({ message });
-    }
   }
 }
 

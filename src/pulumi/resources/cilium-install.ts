@@ -13,6 +13,11 @@ import {
 } from "../../cilium/internal.js";
 import { didYouMean, type Table, without } from "../../core/internal.js";
 import {
+  RESOURCE_DECRYPT_OPTIONS,
+  type ResourceDecryptOptions,
+  withDecrypt,
+} from "../inputs/decrypt.js";
+import {
   type Inputs,
   parseFor,
   RESOURCE_OPTIONS,
@@ -34,8 +39,12 @@ import {
 export interface CiliumResourceOptions
   extends
     ResourceWriteOptions,
+    ResourceDecryptOptions,
     CiliumOptions,
-    Omit<CiliumInstallOptions, keyof ResourceWriteOptions | "signal" | "chart" | "cloudCommand"> {
+    Omit<
+      CiliumInstallOptions,
+      keyof ResourceWriteOptions | "signal" | "chart" | "cloudCommand" | "decrypt" | "postRender"
+    > {
   /** A mirror, a registry or a path. The default is the installed chart, or Cilium's repository. */
   readonly chart?: PlainChartSource;
 }
@@ -77,7 +86,11 @@ const UNINSTALL: Table<CiliumOptions> = { ...CILIUM_OPTIONS, ...CILIUM_UNINSTALL
 export const ciliumInstallAdapter: Adapter<CiliumResourceOptions, NamespacedName, CiliumResult> = {
   ...RELEASE_ADAPTER,
   kind: "CiliumInstall",
-  table: { ...RESOURCE_OPTIONS, ...without(INSTALL, "signal", "cloudCommand") },
+  table: {
+    ...RESOURCE_OPTIONS,
+    ...RESOURCE_DECRYPT_OPTIONS,
+    ...without(INSTALL, "decrypt", "postRender", "signal", "cloudCommand"),
+  },
   hints: { ...CILIUM_INSTALL_HINTS, ...RELEASE_NAME_HINTS },
   forms: { ...RELEASE_FORMS, facts: JSON_TEXT },
   outputs: ["installedVersion", "revision", "restartNeeded"],
@@ -86,9 +99,9 @@ export const ciliumInstallAdapter: Adapter<CiliumResourceOptions, NamespacedName
   locate: (_run, { options }) => releaseOf(options),
   movedBy: releaseMovedBy,
   findHarm: async (run, { options }) =>
-    lossIn(await ciliumStep(parseFor(INSTALL, options)).plan(run)),
+    lossIn(await ciliumStep(parseFor(INSTALL, withDecrypt(options))).plan(run)),
 
-  step: (_run, { options }) => ciliumStep(parseFor(INSTALL, options)),
+  step: (_run, { options }) => ciliumStep(parseFor(INSTALL, withDecrypt(options))),
   outputsOf: ({ version, revision, restartNeeded }) => ({
     installedVersion: version,
     revision,

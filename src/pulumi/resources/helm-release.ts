@@ -13,6 +13,11 @@ import {
   UNINSTALL_OPTIONS,
 } from "../../helm/internal.js";
 import {
+  RESOURCE_DECRYPT_OPTIONS,
+  type ResourceDecryptOptions,
+  withDecrypt,
+} from "../inputs/decrypt.js";
+import {
   type Inputs,
   parseFor,
   RESOURCE_OPTIONS,
@@ -27,7 +32,11 @@ import { lossIn, type PlainChartSource, RELEASE_ADAPTER, RELEASE_FORMS } from ".
 export interface HelmReleaseOptions
   extends
     ResourceWriteOptions,
-    Omit<InstallOptions, keyof ResourceWriteOptions | "signal" | "chart"> {
+    ResourceDecryptOptions,
+    Omit<
+      InstallOptions,
+      keyof ResourceWriteOptions | "signal" | "chart" | "decrypt" | "postRender"
+    > {
   /** The release's name. That of the resource is not used, so that it is free to change. */
   readonly name: string;
   /** The chart. Pin its version, or a newer one is found only when something else changes. */
@@ -54,7 +63,11 @@ export class HelmRelease extends CustomResource {
 export const helmReleaseAdapter: Adapter<HelmReleaseOptions, NamespacedName, ReleaseResult> = {
   ...RELEASE_ADAPTER,
   kind: "HelmRelease",
-  table: { ...RESOURCE_OPTIONS, ...without(INSTALL_OPTIONS, "signal") },
+  table: {
+    ...RESOURCE_OPTIONS,
+    ...RESOURCE_DECRYPT_OPTIONS,
+    ...without(INSTALL_OPTIONS, "decrypt", "postRender", "signal"),
+  },
   hints: INSTALL_HINTS,
   forms: { ...RELEASE_FORMS, labels: JSON_TEXT },
   outputs: ["revision", "notes"],
@@ -76,7 +89,7 @@ export const helmReleaseAdapter: Adapter<HelmReleaseOptions, NamespacedName, Rel
     if (installed !== undefined && installed !== chart.metadata.name) {
       return `put another chart in place of ${printable(installed)} in the ${RELEASE_ADAPTER.nameIfForeign(job)}`;
     }
-    const parsed = parseFor(INSTALL_OPTIONS, { ...options, ...target, chart });
+    const parsed = parseFor(INSTALL_OPTIONS, { ...withDecrypt(options), ...target, chart });
     return lossIn(await releaseStep(parsed).plan(run));
   },
 
@@ -84,9 +97,13 @@ export const helmReleaseAdapter: Adapter<HelmReleaseOptions, NamespacedName, Rel
     // Given no namespace, Helm marks a record in `default` as this context's, so it blocks no other.
     const isContexts =
       target.namespace === "default" && (await contextNamespace(run)) === "default";
-    return releaseStep(parseFor(INSTALL_OPTIONS, { ...options, ...(!isContexts && target) }));
+    return releaseStep(
+      parseFor(INSTALL_OPTIONS, { ...withDecrypt(options), ...(!isContexts && target) }),
+    );
   },
   outputsOf: ({ revision, notes }) => ({ revision, notes }),
   destroy: (run, { options, target }) =>
-    releaseRemoval(parseFor(UNINSTALL_OPTIONS, { ...options, ...target })).destroy(run),
+    releaseRemoval(parseFor(UNINSTALL_OPTIONS, { ...withDecrypt(options), ...target })).destroy(
+      run,
+    ),
 };

@@ -24,6 +24,7 @@ import {
   withStep,
   WRITE_HINTS,
 } from "../../apply/internal.js";
+import { readManifests } from "../../client/internal.js";
 import {
   asGiven,
   didYouMean,
@@ -39,7 +40,6 @@ import {
 import {
   identityOf,
   type ManifestInput,
-  readManifests,
   refOf,
   stringifyJson,
   toObjects,

@@ -14,6 +14,7 @@ import {
   type ValuesOptions,
 } from "../../helm/internal.js";
 import { formatRef } from "../../manifest/internal.js";
+import { type ResourceDecryptOptions, withDecrypt } from "../inputs/decrypt.js";
 import { type Form, type Forms, PLAIN, SECRET_CONTENT, WRITE_FORMS } from "../inputs/wire.js";
 import type { Job, NamespacedName } from "../provider/adapter.js";
 
@@ -28,12 +29,12 @@ export type PlainChartSource =
 
 type ReleaseJob = Job<unknown, NamespacedName>;
 
-interface ReleaseInputs extends ValuesOptions {
+interface ReleaseInputs extends ValuesOptions, ResourceDecryptOptions {
   readonly chart?: PlainChartSource;
 }
 
 /** Each is listed, so that a new way to give values cannot end up unencrypted. */
-const VALUES_FORMS: Required<Forms<ValuesOptions>> = {
+const VALUES_FORMS: Required<Forms<Omit<ValuesOptions, "decrypt">>> = {
   valuesFiles: PLAIN,
   values: SECRET_CONTENT,
   setJsonValues: SECRET_CONTENT,
@@ -46,7 +47,12 @@ const VALUES_FORMS: Required<Forms<ValuesOptions>> = {
 /** Readable, so that a preview shows a change of version. A secret if it may hold a login. */
 const CHART: Form = { isSecret: mayHoldLogin };
 
-export const RELEASE_FORMS = { ...WRITE_FORMS, ...VALUES_FORMS, chart: CHART };
+export const RELEASE_FORMS = {
+  ...WRITE_FORMS,
+  ...VALUES_FORMS,
+  chart: CHART,
+  patches: SECRET_CONTENT,
+};
 
 /** What the adapters of a Helm release and of Cilium have in common. */
 export const RELEASE_ADAPTER = {
@@ -68,7 +74,7 @@ export const RELEASE_ADAPTER = {
   nameIfForeign: ({ target }: ReleaseJob): string => formatOwner({ type: "release", ...target }),
 };
 
-function mayHoldLogin(chart: unknown): boolean {
+export function mayHoldLogin(chart: unknown): boolean {
   if (typeof chart === "string") return /\/\/[^/]*@|\?/.test(chart);
   if (!isRecord(chart) || Object.getPrototypeOf(chart) !== Object.prototype) return true;
   if ("credentials" in chart || "clientCertificate" in chart) return true;
@@ -91,8 +97,10 @@ export async function readLocalChart({ chart }: ReleaseInputs): Promise<Chart | 
   return source && "path" in source ? loadChart(source) : undefined;
 }
 
-export function suppliedValues(options: ValuesOptions): Promise<Record<string, unknown>> {
-  return withDeadline({}, async (signal) => layerToObject(await readValues(options, signal)));
+export function suppliedValues(options: ReleaseInputs): Promise<Record<string, unknown>> {
+  return withDeadline({}, async (signal) =>
+    layerToObject((await readValues(withDecrypt(options), signal)).layer),
+  );
 }
 
 function contentOf({ metadata, values, schema, templates, files, subcharts }: Chart): unknown {

@@ -31,7 +31,6 @@ describe("a release's options", () => {
     ["rollback", { values: { a: 1 } }, "Call install"],
     ["uninstall", { namepsace: "shop" }, "Did you mean namespace?"],
     ["uninstall", { namespace: "" }, "namespace must be"],
-    ["uninstall", { keepHistory: true }, "always deletes the records"],
     ["uninstall", { dryRun: true }, "Call planUninstall"],
     ["plan", { allowDelete: ["Namespace"] }, "call planUninstall"],
     ["planUninstall", { dryRun: true }, "without this option"],

@@ -62,7 +62,7 @@ export async function ourRendering(chart: string, options: Options = {}) {
   return render({
     ...options,
     chart: await loadChart(chart),
-    values: await readValues(options, signal),
+    values: (await readValues(options, signal)).layer,
     release: { name: "rel", namespace, revision: 1, isUpgrade },
     signal,
   });

@@ -36,7 +36,7 @@ describe("values as objects", () => {
   it("come after files and before flags", async () => {
     const valuesFiles = [tempFile("values.yaml", "{a: file, b: file, c: file}")];
     const options = { setValues: ["c=flag"], values: { b: "object", c: "object" }, valuesFiles };
-    expect(layerToObject(await readValues(options, signal))).toEqual({
+    expect(layerToObject((await readValues(options, signal)).layer)).toEqual({
       a: "file",
       b: "object",
       c: "flag",

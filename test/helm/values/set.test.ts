@@ -15,7 +15,7 @@ import {
 import { sampling } from "../template/sampling.js";
 
 const { signal } = new AbortController();
-const read = async (options) => layerToObject(await readValues(options, signal));
+const read = async (options) => layerToObject((await readValues(options, signal)).layer);
 
 /** Prints each value with its Go type. */
 const typedDump = () =>

@@ -13,6 +13,7 @@ import {
 } from "../generated/keep.js";
 import { type ChartRequest, outputOf } from "../generated/probe.js";
 import { watchGenerators } from "../generated/stand-ins.js";
+import { toStoredEdits } from "../history/edits.js";
 import type { History } from "../history/history.js";
 import { objectsIn } from "../history/manifest.js";
 import { type Generation, givenLabels, type Labels } from "../history/record.js";
@@ -75,7 +76,8 @@ export async function nextContent(
     source !== undefined &&
     source === history.deployed &&
     source.record.version === history.latest?.number &&
-    isDeepStrictEqual(givenLabels(source.secret), labels);
+    isDeepStrictEqual(givenLabels(source.secret), labels) &&
+    isDeepStrictEqual(source.edits(), toStoredEdits(request.edits ?? {}, config));
 
   if (isInForce && hasSameOutput(source, fresh)) return { ...contentOf(fresh), repeats: source };
   const difference = source && mayKeep ? await differenceFrom(request, source, facts) : "other";
@@ -95,7 +97,8 @@ export async function nextContent(
   // Prefers a failed install to helm's retries of it, which are upgrades and run no install hooks.
   const attempts = mayKeep && !history.isInstalled ? history.active : [];
   const attempt = attempts.findLast((one) => !factsOf(one).isUpgrade) ?? attempts.at(-1);
-  const kept = difference === "other" ? undefined : source;
+  const isFresh = difference === "other" || (difference === "edits" && used.size === 0);
+  const kept = isFresh ? undefined : source;
   const made = outputOf(fresh);
   let output = kept ? await keepAll(request, kept, facts, made) : made;
   if (attempt && attempt !== kept) output = await keepInstallHooks(request, attempt, facts, output);

@@ -11,11 +11,13 @@ import { identityFlaws, identityOf, refOf } from "../../../manifest/internal.js"
 import type { Chart } from "../../chart/chart.js";
 import { chartToRecord } from "../../chart/record.js";
 import type { Inquiry } from "../../render/inquiry.js";
+import type { Edits, PostRenderOptions } from "../../render/edits.js";
 import { crdsOf, type Transform } from "../../render/render.js";
 import { reuseValues } from "../../values/coalesce.js";
 import { resolveDependencies } from "../../values/dependencies.js";
 import { type Layer, layerToObject } from "../../values/layer.js";
 import type { ValuesOptions } from "../../values/supplied.js";
+import { toStoredEdits, withEditsLine } from "../history/edits.js";
 import type { History } from "../history/history.js";
 import { distinctObjects } from "../history/manifest.js";
 import { type Labels, ledgerOf, type ReleaseRecord, type ValuesOrigin } from "../history/record.js";
@@ -24,6 +26,7 @@ import { type Hook, soundObjectsOf } from "../hooks/hooks.js";
 import type { InstallOptions, ReleasePlanOptions } from "../options.js";
 import type { ReleaseOperation } from "../results.js";
 import { type GeneratedPolicy, nextContent } from "./content.js";
+import { withStoredDecrypted } from "./inherit.js";
 
 /** What a release is to become. With the operation `none`, the record is the deployed one. */
 export interface Draft {
@@ -50,7 +53,7 @@ export interface Recipe {
 /** The options of an install, other than those that give the chart and the values. */
 export type DeployOptions = Omit<
   ReleasePlanOptions,
-  "chart" | "reuseValues" | "regenerate" | keyof ValuesOptions
+  "chart" | "reuseValues" | "regenerate" | keyof ValuesOptions | keyof PostRenderOptions
 >;
 
 /** What the caller wants the next revision to be, given one history. */
@@ -60,6 +63,7 @@ export interface Proposal {
   readonly values: Layer;
   readonly origin: ValuesOrigin;
   readonly generated: GeneratedPolicy;
+  readonly edits: Edits;
   readonly transforms?: readonly Transform[];
   /** Texts of the chart's warnings that the user need not hear. */
   readonly expectedWarnings?: readonly string[];
@@ -102,11 +106,14 @@ export async function draftRevision(
   const { signal, secrets } = run;
   // A chart may copy a Secret that it looks up into any object.
   const onLookup = (found: readonly KubeObject[]): void => secrets.learn(found);
+  const config = layerToObject(values);
+  const edits = withStoredDecrypted(proposal.edits, history.active, config);
   const request = {
     ...options,
     cluster: isOffline ? undefined : run.cluster,
     chart,
     values,
+    edits,
     transforms,
     apiVersions,
     inquiry,
@@ -117,7 +124,6 @@ export async function draftRevision(
   };
   const facts = { name, namespace, revision: history.nextNumber, isUpgrade: history.isInstalled };
   const labels = mergeLabels(history, options.labels);
-  const config = layerToObject(values);
   const next = await nextContent(request, history, { facts, config, labels, generated });
 
   const objects = distinctObjects(next.objects, namespace, onWarning);
@@ -133,10 +139,10 @@ export async function draftRevision(
   const operation = facts.isUpgrade ? "upgrade" : "install";
   const record = nextRecord(history, operation, {
     description: facts.isUpgrade ? "Preparing upgrade" : "Initial install underway",
-    notes: next.notes,
+    notes: edits.decrypted.mask(next.notes),
     chart: chartToRecord(next.chart),
     config: values.size > 0 ? config : undefined,
-    manifest: next.manifest,
+    manifest: withEditsLine(next.manifest, toStoredEdits(edits, config)),
     hooks: next.hooks.map((hook) => hook.record),
     kubewright: ledgerOf({
       values: values.size > 0 ? origin : undefined,

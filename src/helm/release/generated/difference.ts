@@ -1,9 +1,12 @@
 import { X509Certificate } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import { isRecord, type KubeObject } from "../../../core/internal.js";
 import type { ReleaseFacts } from "../../render/context.js";
+import type { Edits } from "../../render/edits.js";
 import { decodeText } from "../../template/bytes.js";
 import type { FunctionTable } from "../../template/function.js";
 import { isDict, type Value } from "../../template/value.js";
+import { toStoredEdits } from "../history/edits.js";
 import { factsOf, type Revision } from "../history/revision.js";
 import {
   counterpartOf,
@@ -22,11 +25,35 @@ type Difference =
   | "none"
   /** The chart finds the objects that it has made itself, and renders more from them. */
   | "own-objects"
+  /** Only what the caller does to the rendering has changed. */
+  | "edits"
   /** A lookup, a capability or a subchart has changed. */
   | "other";
 
 /** For a revision with the same chart and values. `next` is what a new revision would be told. */
 export async function differenceFrom(
+  request: ChartRequest,
+  revision: Revision,
+  next: ReleaseFacts,
+): Promise<Difference> {
+  const { edits: now = {} } = request;
+  const stored = revision.edits();
+  const then: Edits = {
+    patches: stored.patches,
+    postRender: stored.hasPostRender ? now.postRender : undefined,
+    decrypted: stored.decrypted.length > 0 ? now.decrypted : undefined,
+  };
+  const difference = await differenceOfChart({ ...request, edits: then }, revision, next);
+  if (difference !== "none") return difference;
+  if (!isDeepStrictEqual(stored, toStoredEdits(now, revision.record.config))) return "edits";
+  if (!now.postRender) return "none";
+  // Only its result shows whether a function has changed.
+  const probe = new Probe(request, factsOf(revision));
+  const isSame = (await compareDocuments(probe, documentsOf(revision.output()))) === "none";
+  return isSame ? "none" : "edits";
+}
+
+async function differenceOfChart(
   request: ChartRequest,
   revision: Revision,
   next: ReleaseFacts,

@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import { podSpecPath } from "../../../apply/internal.js";
 import { isRecord, type KubeObject, printable } from "../../../core/internal.js";
-import { identityFlaws, stringifyJson, textAt } from "../../../manifest/internal.js";
+import { identityFlaws, textAt } from "../../../manifest/internal.js";
 import type { ReleaseFacts } from "../../render/context.js";
 import { asOneDocument, joinManifest } from "../../render/documents.js";
+import { objectText } from "../../render/object-text.js";
 import type { Generation } from "../history/record.js";
 import type { Output, Revision } from "../history/revision.js";
 import { certificatesIn, compareDocuments, hasOtherIngredients } from "./difference.js";
@@ -114,10 +115,13 @@ export async function describeGeneration(
   facts: ReleaseFacts,
   own: readonly KubeObject[],
 ): Promise<{ generation?: Generation; standIns?: readonly KubeObject[] }> {
-  const found = await new Probe(request, facts).digest(own);
+  const probe = new Probe(request, facts);
+  const found = await probe.digest(own);
   const { revision, isUpgrade } = facts;
   if (!found) return {};
-  return { generation: { revision, isUpgrade, digest: found.digest }, standIns: found.standIns };
+  const { patches, postRender } = request.edits ?? {};
+  const standIns = patches?.length || postRender ? await probe.editedStandIns(own) : found.standIns;
+  return { generation: { revision, isUpgrade, digest: found.digest }, standIns };
 }
 
 /** Each fresh text that was replaced, with the stored one that replaced it. */
@@ -185,11 +189,35 @@ function graft(fresh: unknown, sources: Sources, noted: Replacements): unknown {
     return stays ? stored : { ...fresh, ...Object.fromEntries(grafted) };
   }
   if (isList(fresh) && isList(stored) && isList(first) && isList(second)) {
-    return fresh.map((item, index) => graft(item, partOf(sources, index), noted));
+    return fresh.map((item, index) => {
+      const part = partOf(sources, index);
+      return graft(
+        item,
+        { ...part, stored: storedItem(stored, fresh, index, part.pattern) },
+        noted,
+      );
+    });
   }
   if (!stays) return fresh;
   if (typeof fresh === "string" && typeof stored === "string") note(fresh, stored, noted);
   return stored;
+}
+
+/** The stored form of a list's item, which a patch may have moved. */
+function storedItem(
+  stored: readonly unknown[],
+  fresh: readonly unknown[],
+  index: number,
+  pattern: Pattern,
+): unknown {
+  const [name, otherName] = pattern.map((item) => textAt(item, "name"));
+  const isNamed = name !== undefined && name === otherName;
+  const isAlike = (item: unknown): boolean =>
+    isNamed
+      ? textAt(item, "name") === name
+      : fits(item, pattern) && !fresh.some((other) => isDeepStrictEqual(item, other));
+  const isInPlace = isNamed ? isAlike(stored[index]) : stored.length === fresh.length;
+  return isInPlace ? stored[index] : stored.find(isAlike);
 }
 
 function partOf({ stored, pattern, recipes }: Sources, key: string | number): Sources {
@@ -225,7 +253,7 @@ function replaceText(text: string, replacements: Replacements): string {
 
 function withContent(document: Document, items: unknown): Document {
   if (!isList(items) || isDeepStrictEqual(items, document.objects)) return document;
-  return new Document(document.path, stringifyJson(asOneDocument(items)), document.hook);
+  return new Document(document.path, objectText(asOneDocument(items)), document.hook);
 }
 
 function isList(value: unknown): value is readonly unknown[] {

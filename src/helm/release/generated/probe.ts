@@ -61,16 +61,24 @@ export class Probe {
 
   /**
    * Stands for all that went into the output, but for what was generated and the release's own
-   * objects. It shows a changed lookup even inside a hash or a certificate.
+   * objects. It shows a changed lookup even inside a hash or a certificate. Edits are left out,
+   * since a new patch is no reason for a new password.
    */
   async digest(own: readonly KubeObject[]): Promise<Digest | undefined> {
     const sought = new Map<KubeObject, Value>();
     const hide = this.#hiding(own, sought);
-    const rendering = await this.#render((functions) => hide(withStandIns(functions, 0)));
+    const rendering = await this.#render((functions) => hide(withStandIns(functions, 0)), {});
     if (!rendering) return undefined;
     const content = [rendering.objects, rendering.hooks.map(({ objects }) => objects)];
     const digest = createHash("sha256").update(stringifyJson(content)).digest("hex");
     return { digest, isComplete: sought.size === 0, standIns: content.flat(2) };
+  }
+
+  /** The objects and hooks that `digest` stands for, after the edits. */
+  async editedStandIns(own: readonly KubeObject[]): Promise<KubeObject[] | undefined> {
+    const hide = this.#hiding(own, new Map());
+    const rendering = await this.#render((functions) => hide(withStandIns(functions, 0)));
+    return rendering && [...rendering.objects, ...rendering.hooks.flatMap((hook) => hook.objects)];
   }
 
   /** The documents, with each generated part replaced by a word for how it is made. */
@@ -94,10 +102,16 @@ export class Probe {
     return first && second && patternsOf([outputOf(first), outputOf(second)]);
   }
 
-  #render(adaptFunctions: Adapter): Promise<Rendering | undefined> {
+  #render(adaptFunctions: Adapter, edits = this.#request.edits): Promise<Rendering | undefined> {
     // The real render did not take this path. A chart may insist on its own Secret in an upgrade.
-    const unlessRefused = ignoring("RENDER_FAILED", "LIMIT_EXCEEDED", "FORBIDDEN");
-    return render({ ...this.#request, adaptFunctions }).catch(unlessRefused);
+    const unlessRefused = ignoring(
+      "RENDER_FAILED",
+      "LIMIT_EXCEEDED",
+      "FORBIDDEN",
+      "INVALID_PATCH",
+      "INVALID_MANIFEST",
+    );
+    return render({ ...this.#request, edits, adaptFunctions }).catch(unlessRefused);
   }
 
   #hiding(own: readonly KubeObject[], sought: Map<KubeObject, Value>): Adapter {

@@ -18,6 +18,7 @@ import { hasCode, ignoring, type KubeObject } from "../../../core/internal.js";
 import { refOf } from "../../../manifest/internal.js";
 import type { ReleaseRef, RevisionOptions } from "../options.js";
 import type { ReleaseStatus } from "../results.js";
+import { editsIn, valuesAt } from "./edits.js";
 import { givenLabels, type Labels, recordRef } from "./record.js";
 import { Revision, secretsOfHook } from "./revision.js";
 
@@ -122,6 +123,8 @@ export class History {
 export function learnStored({ secrets }: Run, { active }: History): void {
   for (const revision of active) {
     secrets.learn(revision.secrets());
+    const { config, manifest = "" } = revision.record;
+    secrets.learnDecrypted(valuesAt(config, editsIn(manifest)?.decrypted ?? []));
     secrets.learn((revision.record.hooks ?? []).flatMap(secretsOfHook));
   }
 }

@@ -48,10 +48,13 @@ export function objectsIn(manifest: string, except = ""): KubeObject[] {
     .flatMap(parse);
 }
 
-/** Finds the Secrets without parsing the rest, so it may miss one that is written oddly. */
+/**
+ * Finds the Secrets, and the objects with decrypted values, without parsing the rest. So it may miss
+ * a Secret that is written oddly.
+ */
 export function secretsIn(manifest: string): KubeObject[] {
   return documentsOf(manifest)
-    .filter((document) => /^kind: Secret\s*$/m.test(document))
+    .filter((document) => /^kind: Secret\s*$|kubewright\.dev\/decrypted/m.test(document))
     .flatMap(parse)
     .filter((object) => identityFlaws(object).length === 0);
 }

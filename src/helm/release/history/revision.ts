@@ -9,6 +9,7 @@ import { readObjects } from "../../render/documents.js";
 import type { Rendering } from "../../render/render.js";
 import { type Layer, layerFromJson } from "../../values/layer.js";
 import type { Release, ReleaseSummary } from "../results.js";
+import { editsIn, type StoredEdits, withoutEditsLine } from "./edits.js";
 import { objectsIn, sameObjects, secretsIn } from "./manifest.js";
 import {
   decodeRecord,
@@ -61,7 +62,13 @@ export class Revision {
   output(): Output {
     const { manifest = "", hooks, info } = this.record;
     const unrun = (hooks ?? []).map(({ last_run, ...hook }) => hook);
-    return { manifest, hooks: unrun, notes: info.notes ?? "" };
+    return { manifest: withoutEditsLine(manifest), hooks: unrun, notes: info.notes ?? "" };
+  }
+
+  edits(): StoredEdits {
+    const edits = editsIn(this.record.manifest ?? "");
+    if (edits) return edits;
+    throw unreadable(this.secret, "its note of patches is damaged, or is a newer kubewright's");
   }
 
   /** Unchecked, and quicker than `objects`. */

@@ -2,6 +2,7 @@ import { formatOwner, type Run, type Unreported } from "../../../apply/internal.
 import { KubewrightError } from "../../../core/internal.js";
 import { asHelm } from "../call.js";
 import { type Draft, nextRecord, originOfValues } from "../draft/draft.js";
+import { withEditsLine } from "../history/edits.js";
 import { History, releaseOwner } from "../history/history.js";
 import { historyChanged, onceUnlocked, refuseRecentPending } from "../history/lock.js";
 import { distinctObjects } from "../history/manifest.js";
@@ -76,7 +77,7 @@ function draftFrom(history: History, source: Revision, rollback: Rollback): Draf
     notes,
     chart,
     config,
-    manifest,
+    manifest: withEditsLine(manifest, source.edits()),
     hooks,
     kubewright: ledgerOf({
       rollback,

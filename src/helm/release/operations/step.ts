@@ -10,10 +10,10 @@ import { type CallResult, printable } from "../../../core/internal.js";
 import { formatRef, identityOf } from "../../../manifest/internal.js";
 import type { Chart } from "../../chart/chart.js";
 import { readChart } from "../../chart/load.js";
-import type { Layer } from "../../values/layer.js";
-import { readValues } from "../../values/supplied.js";
+import { readValues, type SuppliedValues } from "../../values/supplied.js";
 import { chooseValues, type Proposal, type Propose, warnOnce } from "../draft/draft.js";
 import { Drafter } from "../draft/drafter.js";
+import { inheritEdits } from "../draft/inherit.js";
 import { History, releaseOwner } from "../history/history.js";
 import type {
   GetReleaseOptions,
@@ -43,8 +43,11 @@ export function releaseStep(
     const [{ chart, supplied }] = await Promise.all([inputs(run), drafter.refresh(run)]);
     const generated = options.regenerate ? "renew" : "keep";
     return async (history, isOffline) => {
-      const values = chooseValues(history.base, supplied, options);
-      const proposal: Proposal = { chart, ...values, generated, isOffline };
+      const values = chooseValues(history.base, supplied.layer, options);
+      const base = options.reuseValues ? history.base : undefined;
+      const remedy = "Pass postRender again. To drop it, leave out reuseValues.";
+      const edits = { ...inheritEdits(base, options, remedy), decrypted: supplied.decrypted };
+      const proposal: Proposal = { chart, ...values, edits, generated, isOffline };
       return { draft: await drafter.draft(run, history, proposal, options) };
     };
   };
@@ -95,13 +98,14 @@ export async function readRelease(
 }
 
 async function readInputs(
-  { cluster, signal }: Run,
+  { cluster, signal, secrets }: Run,
   options: InstallOptions,
-): Promise<{ chart: Chart; supplied: Layer }> {
+): Promise<{ chart: Chart; supplied: SuppliedValues }> {
   const [chart, supplied] = await Promise.all([
     readChart(options.chart, signal, warnOnce(cluster)),
     readValues(options, signal),
   ]);
+  secrets.learnDecrypted(supplied.decrypted);
   return { chart, supplied };
 }
 

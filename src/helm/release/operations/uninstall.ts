@@ -12,7 +12,7 @@ import {
 } from "../../../apply/internal.js";
 import { fieldAt } from "../../../manifest/internal.js";
 import { asHelm } from "../call.js";
-import { deleteRecords, History, learnStored, releaseOwner } from "../history/history.js";
+import { deleteRecords, History, learnStored, releaseOwner, retire } from "../history/history.js";
 import { historyChanged, lockLatest, onceUnlocked, refuseRecentPending } from "../history/lock.js";
 import { membersOf } from "../history/manifest.js";
 import { encodeRewrite, withInfo } from "../history/record.js";
@@ -26,6 +26,11 @@ import { type Failure, undoAdoptions } from "../write/undo.js";
 import { declareUninstall } from "./declare.js";
 
 const RESOURCE_POLICY = "helm.sh/resource-policy";
+
+interface RemoveOptions extends UninstallOptions {
+  /** The failed first install, if this is to undo it. */
+  readonly undoing?: Failure | undefined;
+}
 
 export async function uninstall(
   call: Run,
@@ -44,8 +49,8 @@ export async function uninstall(
         declareUninstall(checking, history, options);
         return Promise.resolve({ changes: [] });
       });
-      if (latest) return removeRelease(run, history, { ...options, undoing });
-      warnOfNoRelease(run, owner, "was");
+      if (hasWork(history, options)) return removeRelease(run, history, { ...options, undoing });
+      if (!latest) warnOfNoRelease(run, owner, "was");
       return { changes: [], hooks: [] };
     }),
   );
@@ -65,12 +70,16 @@ export async function planUninstall(
   const due = options.skipHooks ? [] : deleteHooksOf(history, plannedSuffix);
   return asHelm(call, owner, options, async (run) => {
     const [removals, hooks] = await Promise.all([
-      removalJudge(history, undefined)(run),
+      removalJudge(history, options)(run),
       allOrFail(due.map((hook) => planHook(run, owner, hook))),
     ]);
     const changes = await planRemovals(run, removals);
-    return { changes, unchecked: [], hasChanges: !!history.latest, hooks: hooks.flat() };
+    return { changes, unchecked: [], hasChanges: hasWork(history, options), hooks: hooks.flat() };
   });
+}
+
+function hasWork({ latest }: History, { keepHistory }: UninstallOptions): boolean {
+  return latest !== undefined && !(keepHistory && latest.status === "uninstalled");
 }
 
 async function planHook(run: Run, owner: Owner, hook: DueHook): Promise<HookRun[]> {
@@ -86,18 +95,19 @@ function warnOfNoRelease({ cluster }: Run, owner: Owner, verb: "was" | "would be
 function removeRelease(
   call: Run,
   history: History,
-  { skipHooks, undoing }: { skipHooks?: boolean; undoing: Failure | undefined },
+  options: RemoveOptions,
 ): Promise<Unreported<UninstallResult> | undefined> {
   const { owner } = history;
   // A release that helm uninstalled with --keep-history has nothing left but its records.
   const record = history.active.at(-1)?.record;
-  const runner = new HookRunner(owner, skipHooks ? [] : deleteHooksOf(history));
-  const judge = removalJudge(history, undoing);
+  const runner = new HookRunner(owner, options.skipHooks ? [] : deleteHooksOf(history));
+  const judge = removalJudge(history, options);
   return lockLatest(call, history, async (run, lease) => {
     await runner.run(run, "pre");
     const removals = await judge(run);
+    const deleted = new Date().toISOString();
     if (record) {
-      const info = { description: "Deletion in progress", deleted: new Date().toISOString() };
+      const info = { description: "Deletion in progress", deleted };
       const leaving = withInfo(runner.note(record), { ...info, status: "uninstalling" });
       await lease.update(await encodeRewrite(leaving));
     }
@@ -113,6 +123,11 @@ function removeRelease(
     const last = await removeAll(run, keepWhatIsNeeded(ownNamespace, staying));
     if (last.some(({ action }) => action === "delete")) {
       lease.abandon();
+    } else if (options.keepHistory && record) {
+      await retire(run, history, history.entries.slice(0, -1), { ...options, maxHistory: 0 });
+      const info = { description: "Uninstallation complete", deleted };
+      const gone = withInfo(runner.note(record), { ...info, status: "uninstalled" });
+      await lease.release(await encodeRewrite(gone));
     } else {
       await deleteRecords(run, history.entries.slice(0, -1));
       await lease.destroy();
@@ -135,7 +150,7 @@ function deleteHooksOf({ active }: History, suffix?: () => string): DueHook[] {
 /** Parses the manifests at once, so that a damaged one stops the call before any hook runs. */
 function removalJudge(
   history: History,
-  undoing: Failure | undefined,
+  { undoing, keepHistory }: RemoveOptions,
 ): (run: Run) => Promise<Removal[]> {
   const { active, owner } = history;
   const manifests = active.map((revision) => revision.objects());
@@ -153,6 +168,10 @@ function removalJudge(
       removal.verdict.action === "delete" && kept.has(memberIdentity(removal.member))
         ? { ...removal, verdict }
         : removal;
-    return keepWhatIsNeeded(judged.map(keepAnnotated), []);
+    const keepRecords = (removal: Removal): Removal =>
+      keepHistory && removal.verdict.action === "delete" && isOwnNamespace(removal.ref, owner)
+        ? { ...removal, verdict: { action: "keep", reason: "it holds the release's history" } }
+        : removal;
+    return keepWhatIsNeeded(judged.map(keepAnnotated).map(keepRecords), []);
   };
 }
