@@ -1,9 +1,10 @@
 // From the parts that a program states to the steps of one call.
 import { type PlanOptions, type Run, SET_REF, setStep, type Step } from "../apply/internal.js";
 import { ciliumStep, releaseOf } from "../cilium/internal.js";
+import { readManifests } from "../client/internal.js";
 import { optionError } from "../core/internal.js";
 import { RELEASE_REF, releaseStep } from "../helm/internal.js";
-import { type ManifestInput, readManifests } from "../manifest/internal.js";
+import type { ManifestInput } from "../manifest/internal.js";
 import type { CiliumPart, HelmPart, Part, StackPlanOptions } from "./options.js";
 import type { Entry, StackRef } from "./record.js";
 

@@ -1,0 +1,35 @@
+import { expect, it } from "vitest";
+import type { KubeObject } from "kubewright";
+import { describeWithCorpus } from "../../support/corpus.js";
+import { AGENT, chartOf, failureOf, useCilium } from "../operations/support.js";
+
+const site = useCilium({ controllers: false });
+const quick = { waitForRollout: false };
+
+describeWithCorpus("Cilium's patches", ({ charts }) => {
+  it("outlast its later operations and helm's rollback, and a function stops them", async () => {
+    const { cilium, cluster } = site;
+    const patch = [{ op: "add", path: "/spec/minReadySeconds", value: 7 }];
+    const patches = [{ target: { kind: "DaemonSet", name: "cilium" }, patch }];
+    const values = { hubble: { tls: { enabled: false } } };
+    const options = { ...quick, chart: chartOf(charts, "1.19.6"), values };
+    const seconds = async () =>
+      ((await cluster.get(AGENT))!.spec as Record<string, number>).minReadySeconds;
+
+    await cilium.install({ ...options, patches });
+    expect((await cilium.install({ ...options, patches })).hasChanges).toBe(false);
+    await cilium.config.set("debug", "true", quick);
+    expect(await seconds()).toBe(7);
+    await site.helm("rollback", "cilium", "1");
+    await cilium.upgrade({ ...quick, values: { debug: { verbose: "flow" } } });
+    expect(await seconds()).toBe(7);
+
+    await cilium.upgrade({ ...quick, postRender: (objects: KubeObject[]) => objects });
+    for (const call of [() => cilium.upgrade(quick), () => cilium.hubble.disable(quick)]) {
+      expect(await failureOf(call())).toMatchObject({ code: "UNSAFE_CHANGE", changes: [] });
+    }
+    const { warnings } = await cilium.install(options);
+    expect(warnings.join()).toMatch(/has no patches.*has no postRender/);
+    expect(await seconds()).toBeUndefined();
+  });
+});

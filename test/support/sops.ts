@@ -1,0 +1,18 @@
+import { basename } from "node:path";
+import { ageKeygen, sops } from "./programs.js";
+import { tempFile } from "./temp.js";
+
+/** The real sops, with an age key that is made for the caller. */
+export async function sopsWithKey() {
+  const key = (await ageKeygen([])).stdout;
+  const recipient = /age1\w+/.exec(key)![0];
+  const env = { SOPS_AGE_KEY: key, SOPS_DISABLE_VERSION_CHECK: "1" };
+  return {
+    key,
+    /** The name decides the form, as it does for sops. */
+    encrypt: async (name: string, plain: string, ...flags: string[]) =>
+      (await sops(["encrypt", "--age", recipient, ...flags, tempFile(name, plain)])).stdout,
+    decrypt: async (text: string, file: string) =>
+      (await sops(["decrypt", tempFile(basename(file), text)], { env })).stdout,
+  };
+}
