@@ -315,3 +315,49 @@ describe("formatPlan", () => {
     );
   });
 });
+
+describe("formatPlan of a stack", () => {
+  const plan = {
+    ...planOf([
+      ...numbered(200, "new").map((name) => {
+        return { action: "create", part: "shop", ref: ref(name), after: { data: name } };
+      }),
+      update("web", { a: 1 }, { a: 2 }, { part: "shop" }),
+      ...numbered(20, "old").map((name) => ({ action: "delete", part: "blog", ref: ref(name) })),
+    ]),
+    hookChanges: [],
+    hooks: [{ event: "pre-delete", part: "blog", ref: ref("backup", "Job") }],
+    parts: [
+      { name: "certs", needs: [], hasChanges: false },
+      { name: "shop", needs: [{ part: "certs", reason: "it brings a CRD" }], hasChanges: true },
+      { name: "blog", needs: [], removed: true, hasChanges: true },
+    ],
+  };
+
+  it("shows the order with its reasons, and then each part", () => {
+    const text = formatPlan(plan);
+    expect(text).toContain(
+      [
+        "  1. certs: no changes",
+        "  2. shop: 200 to create, 1 to update",
+        "       after certs: it brings a CRD",
+        "  3. blog: to be removed (20 to delete, 1 hook to run)",
+      ].join("\n"),
+    );
+    expect(text).toMatch(/Part shop[^]*update[^]*create[^]*Part blog[^]*delete[^]*run Job/);
+  });
+
+  it.each(["text", "markdown"] as const)(
+    "cuts creations first and deletions never: %s",
+    (format) => {
+      const print = (maxLength) => formatPlan(plan, { format, maxLength });
+      const fitted = print(2500);
+      expect(fitted.length).toBeLessThanOrEqual(2500);
+      expect(fitted).toContain("+ a: 2");
+      const shown = fitted.match(/shop\/new \d+/g)?.length ?? 0;
+      expect(shown).toBeGreaterThan(0);
+      expect(fitted).toContain(`${200 - shown} creations`);
+      for (const text of [fitted, print(1)]) expect(text.match(/shop\/old \d+/g)).toHaveLength(20);
+    },
+  );
+});

@@ -175,3 +175,54 @@ describe("reportProgress", () => {
     }).toEqual(expected);
   });
 });
+
+describe("reportProgress of a fleet", () => {
+  function fleet(traits = {}) {
+    const [east, west] = [0, 1].map(() => connect({ kubeconfig: "never read" }));
+    const stream = { text: "", write: (text) => (stream.text += text), ...traits };
+    const stop = reportProgress({ east, west }, { stream, color: false });
+    const created = { type: "change", change: { action: "create", ref: ref("web") } };
+    for (const [cluster, part, event] of [
+      [east, "certs", created],
+      [west, "certs", waiting("webhook")],
+      [east, "shop", created],
+      [east, "shop", waiting("web")],
+    ]) {
+      cluster.emit({ ...event, source: { call: 1, part } });
+    }
+    return { stream, stop };
+  }
+
+  it("starts each line of a log with its cluster and part, and ends with the tree", () => {
+    const { stream, stop } = fleet();
+    stop();
+    stop();
+    expect(screen(stream).filter(Boolean)).toEqual([
+      "east › certs │   created Deployment shop/web",
+      "west › certs │   waiting Deployment shop/webhook: 0 of 1 pod available",
+      "east › shop  │   created Deployment shop/web",
+      "east › shop  │   waiting Deployment shop/web: 0 of 1 pod available",
+      "east: 2 created",
+      "├─ certs: 1 created",
+      "└─ shop: 1 created",
+      "west",
+      "└─ certs",
+    ]);
+  });
+
+  it("draws the current waits under their clusters and parts on a terminal", () => {
+    const { stream, stop } = fleet({ isTTY: true });
+    vi.advanceTimersByTime(1000);
+    const area = screen(stream).slice(2);
+    expect(area.map((row) => row.replace(/[⠀-⣿]/, "*"))).toEqual([
+      "east: 2 created",
+      "└─ shop: 1 created",
+      "   └─ * 1.0s Deployment shop/web: 0 of 1 pod available",
+      "west",
+      "└─ certs",
+      "   └─ * 1.0s Deployment shop/webhook: 0 of 1 pod available",
+    ]);
+    stop();
+    expect(screen(stream).join()).not.toContain("pod available");
+  });
+});

@@ -133,19 +133,32 @@ describeWithCorpus("a Cilium release", ({ charts }) => {
       expect(await selectorOf()).toBeUndefined();
     });
 
+    it("leaves aws-node alone if it cannot take the release's lock", async () => {
+      const proxy = await local.proxy();
+      proxy.setRule(({ isWrite }) => (isWrite ? statusReply(403, "Forbidden", "no") : undefined));
+      const { cilium } = ciliumOn({ kubeconfig: proxy.kubeconfig });
+      await failureOf(cilium.install({ chart, flavor: "EKS", values: base }));
+      const writes = proxy.requests.filter(({ isWrite }) => isWrite);
+      expect(writes.map(({ path }) => path)).toEqual([expect.stringContaining("/secrets")]);
+    });
+
     it("brings aws-node back if not one of its own objects can be written", async () => {
       const proxy = await local.proxy();
-      proxy.setRule(({ isWrite, path }) =>
-        isWrite && !path.endsWith("/aws-node") ? statusReply(403, "Forbidden", "no") : undefined,
-      );
+      proxy.setRule(({ isWrite, path, body }) => {
+        const isAllowed =
+          !isWrite || /aws-node$|sh\.helm\.release/.test(path) || body.includes("sh.helm.release");
+        return isAllowed ? undefined : statusReply(403, "Forbidden", "no");
+      });
       const { cilium } = ciliumOn({ kubeconfig: proxy.kubeconfig });
       const error = await failureOf(cilium.install({ chart, flavor: "EKS", values: base }));
       expect(written(error)).toEqual(["update DaemonSet aws-node"]);
       expect(await selectorOf()).toBeUndefined();
+      await site.cilium.uninstall();
     });
 
     it("parks aws-node, and keeps the flavor and name through another kubeconfig", async () => {
-      await onEks().cilium.install({ chart, facts, values: base, ...quick });
+      const options = { chart, facts, values: base, ...quick };
+      await onEks().cilium.install({ ...options, plan: await onEks().cilium.plan(options) });
       expect(await selectorOf()).toEqual({ "io.cilium/aws-node-enabled": "true" });
       const values = await site.values();
       expect(values).toMatchObject({
@@ -293,10 +306,12 @@ describeWithCorpus("a Cilium release", ({ charts }) => {
 
     it("rolls the agents and the operator once for a change of configuration", async () => {
       const before = await site.generations();
-      expect(written(await site.cilium.plan({ values: { ...base, ...debug } }))).toEqual(rolled);
-      const result = await install(debug);
+      const plan = await site.cilium.plan({ values: { ...base, ...debug } });
+      expect(written(plan)).toEqual(rolled);
+      expect((await failureOf(install({}, { plan }))).code).toBe("PLAN_STALE");
+      const result = await install(debug, { plan });
       expect([written(result), result.restartNeeded]).toEqual([rolled, false]);
-      expect((await install(debug)).operation).toBe("none");
+      expect((await install(debug, { plan })).operation).toBe("none");
       expect(await site.generations()).toEqual(before.map((generation) => generation + 1));
     });
 
