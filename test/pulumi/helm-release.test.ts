@@ -4,6 +4,7 @@ import { HelmRelease, type HelmReleaseArgs, Manifests } from "kubewright/pulumi"
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { useCluster } from "../support/cluster.js";
 import { describeWithCorpus } from "../support/corpus.js";
+import { sopsWithKey } from "../support/sops.js";
 import { tempFile, tempFolder } from "../support/temp.js";
 import { createWebhook } from "../support/webhook.js";
 import { configMapRef, namesIn } from "./harness/objects.js";
@@ -38,6 +39,32 @@ async function setUp(defaults: Partial<HelmReleaseArgs> = {}) {
 }
 
 describe.concurrent("a HelmRelease", () => {
+  it("takes patches, and SOPS values that never enter the state", async () => {
+    const sops = await sopsWithKey();
+    const file = tempFile("v.yaml", await sops.encrypt("v.yaml", "password: first-password"));
+    const { stack, program, live } = await setUp({
+      valuesFiles: [file],
+      decryptCommand: await sops.command(),
+    });
+    const patched = (value: string) =>
+      program({
+        patches: [
+          { target: { kind: "ConfigMap" }, patch: [{ op: "add", path: "/data/more", value }] },
+        ],
+      });
+    await stack.up(patched("one"));
+    await stack.refresh();
+    expect(await stack.up(patched("one"))).toEqual(["same"]);
+    expect(await stack.up(patched("two"))).toEqual(["update"]);
+    expect((await live()).data).toEqual({
+      more: "two",
+      values: expect.stringContaining("first-password"),
+    });
+    expect(JSON.stringify(stack.entries)).not.toContain("first-password");
+    writeFileSync(file, await sops.encrypt("v.yaml", "password: second-password"));
+    expect(await stack.preview(patched("two"))).toEqual(["update"]);
+  });
+
   it("is installed, left alone, upgraded and removed without a trace", async () => {
     const { namespace, stack, program, rendered } = await setUp();
     await stack.up(program());

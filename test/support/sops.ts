@@ -1,6 +1,7 @@
 import { basename } from "node:path";
+import { findProgram } from "../../tools/local-cluster/programs.js";
 import { ageKeygen, sops } from "./programs.js";
-import { tempFile } from "./temp.js";
+import { tempFile, tempFolder } from "./temp.js";
 
 /** The real sops, with an age key that is made for the caller. */
 export async function sopsWithKey() {
@@ -8,7 +9,14 @@ export async function sopsWithKey() {
   const recipient = /age1\w+/.exec(key)![0];
   const env = { SOPS_AGE_KEY: key, SOPS_DISABLE_VERSION_CHECK: "1" };
   return {
-    key,
+    /** A command that decrypts the file whose path follows it. */
+    command: async () => [
+      "env",
+      `SOPS_AGE_KEY_FILE=${tempFile("key", key)}`,
+      `HOME=${tempFolder()}`,
+      await findProgram("sops"),
+      "decrypt",
+    ],
     /** The name decides the form, as it does for sops. */
     encrypt: async (name: string, plain: string, ...flags: string[]) =>
       (await sops(["encrypt", "--age", recipient, ...flags, tempFile(name, plain)])).stdout,

@@ -23,6 +23,7 @@ import {
   formatRef,
   groupKind,
   isSecret,
+  secretFields,
   matchFields,
   parseFieldPattern,
   refOf,
@@ -190,7 +191,8 @@ function fieldCheck({ field, equals, matches }: FieldCondition, isSensitive: boo
     const wrong = paths.map((path) => fieldAt(object, path)).find((value) => !passes(value));
     if (wrong === undefined) return READY;
     if (!expression && equals === undefined) return pending(`${field} is empty`);
-    if (isSensitive || isSecret(object)) return pending(`${field} does not have the wanted value`);
+    const isHidden = isSensitive || isSecret(object) || secretFields(object).length > 0;
+    if (isHidden) return pending(`${field} does not have the wanted value`);
     const wanted = expression ? `matching ${String(expression)}` : stringifyJson(equals);
     return pending(`${field} is ${excerpt(stringifyJson(wrong))}, not ${excerpt(wanted)}`);
   };

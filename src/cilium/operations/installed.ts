@@ -1,5 +1,6 @@
 import type { Run } from "../../apply/internal.js";
 import { History } from "../../helm/internal.js";
+import type { FieldPath } from "../../manifest/internal.js";
 import { gatherFacts } from "../detect/cluster-facts.js";
 import {
   currentIn,
@@ -20,6 +21,8 @@ export interface Installed {
   readonly status: string;
   /** The stored values, without the chart's defaults. They may hold secrets. */
   readonly config: Values;
+  /** The places in `config` that hold decrypted values. */
+  readonly decrypted: readonly FieldPath[];
 }
 
 /** Undefined if Cilium is not installed. */
@@ -32,7 +35,8 @@ export async function readInstalled(
   );
   if (!current) return undefined;
   const { revision, status } = current.revision.summary();
-  return { version: current.version, revision, status, config: current.config };
+  const { decrypted } = current.revision.edits();
+  return { version: current.version, revision, status, config: current.config, decrypted };
 }
 
 /** As the install recorded it. For a release that another tool made, as detected now. */

@@ -20,6 +20,7 @@ import {
   numberAt,
   selectorOf,
   textAt,
+  withField,
 } from "../../manifest/internal.js";
 import type { Installation } from "../lifecycle/current.js";
 import type { Values } from "../values/tree.js";
@@ -170,7 +171,9 @@ async function readOnce(installation: Installation, signal: AbortSignal): Promis
     ...(release && {
       version: release.version,
       release: { name: installation.release, revision: release.revision, status: release.status },
-      values: maskValues(release.config),
+      values: maskValues(
+        release.decrypted.reduce((all, path) => withField(all, path, "***"), release.config),
+      ),
     }),
     components,
     errors,

@@ -5,7 +5,7 @@ import { parseDocuments } from "../yaml.js";
 
 /** The signature in the dotenv form and in the INI form. */
 const SIGNATURE_LINE = /^(?:sops_mac=|mac *= *)ENC\[AES256_GCM,/m;
-const ASSIGNMENT = /^[ \t]*(?:export )?[^\s=#;]+[ \t]*=(.*[^=\s].*)$/;
+const ASSIGNMENT = /^[ \t]*(?:export )?[^\s=#;]+[ \t]*=(.*[^=\s].*)$/s;
 
 /**
  * Whether SOPS encrypted the file, in any of its forms. A SOPS document further down, or a

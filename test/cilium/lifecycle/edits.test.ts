@@ -1,12 +1,14 @@
 import { expect, it } from "vitest";
 import type { KubeObject } from "kubewright";
 import { describeWithCorpus } from "../../support/corpus.js";
+import { sopsWithKey } from "../../support/sops.js";
+import { tempFile } from "../../support/temp.js";
 import { AGENT, chartOf, failureOf, useCilium } from "../operations/support.js";
 
 const site = useCilium({ controllers: false });
 const quick = { waitForRollout: false };
 
-describeWithCorpus("Cilium's patches", ({ charts }) => {
+describeWithCorpus("Cilium's patches and decrypted values", ({ charts }) => {
   it("outlast its later operations and helm's rollback, and a function stops them", async () => {
     const { cilium, cluster } = site;
     const patch = [{ op: "add", path: "/spec/minReadySeconds", value: 7 }];
@@ -16,9 +18,14 @@ describeWithCorpus("Cilium's patches", ({ charts }) => {
     const seconds = async () =>
       ((await cluster.get(AGENT))!.spec as Record<string, number>).minReadySeconds;
 
-    await cilium.install({ ...options, patches });
-    expect((await cilium.install({ ...options, patches })).hasChanges).toBe(false);
+    const { encrypt, decrypt } = await sopsWithKey();
+    const valuesFiles = [tempFile("v.yaml", await encrypt("v.yaml", "extraConfig: {word: zq7}"))];
+    const first = { ...options, patches, valuesFiles, decrypt };
+    await cilium.install(first);
+    expect((await cilium.install(first)).hasChanges).toBe(false);
     await cilium.config.set("debug", "true", quick);
+    const reports = [await cilium.status(), await cilium.config.set("word", "open", quick)];
+    expect(JSON.stringify(reports)).not.toContain("zq7");
     expect(await seconds()).toBe(7);
     await site.helm("rollback", "cilium", "1");
     await cilium.upgrade({ ...quick, values: { debug: { verbose: "flow" } } });
