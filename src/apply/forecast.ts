@@ -16,7 +16,7 @@ export type Question =
   /** The whole list of them. */
   | { readonly allApis: true }
   /** The name is empty for a list. */
-  | { readonly lookup: ObjectRef };
+  | { readonly lookup: ObjectRef; readonly isFound: boolean };
 
 /** What the other parts of a stack bring to the cluster, as one part sees it. */
 export interface Forecast {

@@ -24,8 +24,8 @@ import { writeAll } from "./write/write-all.js";
 /** An object in the place that it will have. */
 export interface Outlined extends Submission {
   readonly ref: ObjectRef;
-  /** Set on a CRD that will not be written, since the cluster has its own form of it. */
-  readonly isOverruled?: boolean;
+  /** Set on what this run will not write: a CRD that is left as it is, or a hook that is not due. */
+  readonly isSkipped?: boolean;
 }
 
 /** The kinds that a workload registers once it runs. It may register others of their groups too. */
@@ -61,9 +61,9 @@ export async function placeAll(run: Run, submissions: readonly Submission[]): Pr
     const { manifest, keepsExisting } = submission;
     const known = served.get(groupKind(manifest)) ?? providerOf(manifest)?.definition;
     const ref = scopedRef(manifest, known?.namespaced ?? looksNamespaced(manifest), namespace);
-    const isOverruled =
+    const isSkipped =
       keepsExisting && groupKind(ref) === CRD && served.has(definedKind(manifest));
-    return { ...submission, ref, isOverruled };
+    return { ...submission, ref, isSkipped };
   });
 }
 
@@ -72,7 +72,7 @@ export async function checkOutline(call: Run, outline: Outline): Promise<void> {
   const run = { ...call, settings: outline.settings };
   const { cluster, forecast, signal } = run;
   const all = [...outline.objects, ...outline.hooks];
-  const written = all.filter(({ isOverruled }) => !isOverruled).map(({ manifest }) => manifest);
+  const written = all.filter(({ isSkipped }) => !isSkipped).map(({ manifest }) => manifest);
   const ownProviderOf = indexProviders(written);
   const targets = all.map((object): Target => {
     const provider = ownProviderOf(object.ref) ?? forecast?.providerOf(object.ref);
@@ -111,7 +111,7 @@ export async function writeDefinitions(call: Run, outline: Outline): Promise<Cha
     settings: { ...settings, ...more },
   });
   const definitions = outline.objects.filter(
-    ({ ref, isOverruled }) => [NAMESPACE, CRD].includes(groupKind(ref)) && !isOverruled,
+    ({ ref, isSkipped }) => [NAMESPACE, CRD].includes(groupKind(ref)) && !isSkipped,
   );
   // Who owns an object matters only if it is written, which depends on whether it exists.
   const found = await prepare(runWith({ adopt: true }), definitions);

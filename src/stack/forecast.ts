@@ -78,7 +78,7 @@ export class Prospect {
 }
 
 function offerOf(part: string, { objects, hooks, registers }: Outline): Offer {
-  const written = [...objects, ...hooks].filter(({ isOverruled }) => !isOverruled);
+  const written = [...objects, ...hooks].filter(({ isSkipped }) => !isSkipped);
   const manifests = written.map(({ manifest }) => manifest);
   const definerOf = indexProviders(manifests);
   return {
@@ -110,8 +110,8 @@ export function registrarOf(registers: Outline["registers"], kind: KindRef): Pro
 function withTrueScopes(outlines: Outlines): Outlines {
   const unscoped = new Set<string>();
   for (const { objects, hooks, registers } of outlines.values()) {
-    for (const { ref, manifest, isOverruled } of [...objects, ...hooks]) {
-      if (groupKind(ref) !== CRD || isOverruled) continue;
+    for (const { ref, manifest, isSkipped } of [...objects, ...hooks]) {
+      if (groupKind(ref) !== CRD || isSkipped) continue;
       if (textAt(manifest, "spec", "scope") === "Cluster") unscoped.add(definedKind(manifest));
     }
     for (const kind of registers?.kinds ?? []) if (!kind.namespaced) unscoped.add(groupKind(kind));

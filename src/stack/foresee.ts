@@ -14,10 +14,11 @@ import {
   throwIfAny,
   writeDefinitions,
 } from "../apply/internal.js";
-import { type CallResult, type Change, KubewrightError, printable } from "../core/internal.js";
+import { type CallResult, type Change, hasCode, KubewrightError, printable } from "../core/internal.js";
 import { formatRef, identityOf } from "../manifest/internal.js";
 import { inPart } from "./error.js";
 import { Prospect, registrarOf } from "./forecast.js";
+import { findMissing, type Missing } from "./unknowns.js";
 
 /** A part that is to run. */
 export interface PartStep {
@@ -35,6 +36,7 @@ export interface Consultation {
 export interface ForeseenPart {
   readonly outline: Outline;
   readonly consults: readonly Consultation[];
+  readonly missing: Missing | undefined;
   plan(run: Run): Promise<Plan>;
   /** Writes its Namespaces and CRDs ahead of the rest. */
   writeDefinitions(run: Run): Promise<Change[]>;
@@ -56,8 +58,13 @@ export async function foreseeParts(
   parts: ReadonlyMap<string, PartStep>,
 ): Promise<Map<string, ForeseenPart>> {
   const { attempts, prospect } = await outlineAll(run, parts);
+  const missing = new Map(
+    Array.from(attempts, ([name, attempt]) => [name, missingOf(name, attempt, parts)]),
+  );
   throwIfAny(
-    [...attempts].flatMap(([name, { outline, error }]) => (outline ? [] : [inPart(name, error)])),
+    [...attempts].flatMap(([name, { outline, error }]) =>
+      outline || missing.get(name)?.failure ? [] : [inPart(name, error)],
+    ),
   );
   await allOrFail(
     Array.from(prospect.outlines, ([name, outline]) =>
@@ -66,14 +73,36 @@ export async function foreseeParts(
       }),
     ),
   );
-  const foreseen = new Map<string, ForeseenPart>();
-  for (const [name, { step }] of parts) {
-    const outline = prospect.outlines.get(name);
-    if (!outline) continue;
-    const consults = consultationsOf(name, outline, attempts.get(name)?.questions ?? [], prospect);
-    foreseen.set(name, { outline, consults, ...actionsOf(name, step, outline, prospect) });
-  }
-  return foreseen;
+  const { settings } = run;
+  const unknown: Outline = { owner: undefined, objects: [], hooks: [], waitsForPods: true, settings };
+  return new Map(
+    Array.from(parts, ([name, { step }]): [string, ForeseenPart] => {
+      const outline = prospect.outlines.get(name) ?? unknown;
+      const consults = consultationsOf(name, outline, attempts.get(name)?.questions ?? [], prospect);
+      const part = { outline, consults, missing: missing.get(name) };
+      const actions = actionsOf(name, step, outline, prospect);
+      return [name, { ...part, ...actions, ...(outline === unknown && { plan: unknownPlan }) }];
+    }),
+  );
+}
+
+/** For a chart that cannot be rendered before an earlier part has run. */
+function unknownPlan(): Promise<Plan> {
+  return Promise.resolve({ changes: [], hasChanges: true, unchecked: [], warnings: [] });
+}
+
+function missingOf(
+  name: string,
+  { forecast, questions, error }: Attempt,
+  parts: ReadonlyMap<string, PartStep>,
+): Missing | undefined {
+  // A lookup is first guessed to find nothing, so its last answer counts.
+  const lookups = questions.filter((question) => "lookup" in question);
+  const answers = new Map(lookups.map((question) => [identityOf(question.lookup), question]));
+  const absent = [...answers.values()].flatMap(({ lookup, isFound }) => (isFound ? [] : lookup));
+  const needs = parts.get(name)?.needs ?? [];
+  const missing = findMissing({ name, needs }, absent, forecast.pending);
+  return missing && hasCode(error, "RENDER_FAILED") ? { ...missing, failure: error } : missing;
 }
 
 /**

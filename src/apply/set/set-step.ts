@@ -29,7 +29,7 @@ import { defaultNamespace, type Run, type Unreported, withStep } from "../run.js
 import { digestsOf } from "../saved/seal.js";
 import type { Step } from "../step.js";
 import { writeAll } from "../write/write-all.js";
-import { decodeInventory, findSet, type Inventory, inventoryRef } from "./inventory.js";
+import { checkFits, decodeInventory, findSet, type Inventory, inventoryRef } from "./inventory.js";
 import { OwnedSet } from "./owned-set.js";
 
 /**
@@ -128,6 +128,7 @@ async function outline(run: Run, manifests: ManifestInput, options: PlanOptions)
   const input = readInput(run, manifests, options);
   const owner = (await lacksCluster(run)) ? offlineSet(options) : await setOf(run, options, input);
   const objects = await placeAll(run, submit(input, owner));
+  if (owner) checkFits(owner, objects.map(({ ref }) => toMember(ref)));
   const waits = settings.waitForRollout || settings.waitFor.length > 0;
   return { owner, objects, hooks: [], waitsForPods: waits && input.some(runsPods), settings };
 }

@@ -12,6 +12,7 @@ import { parseConstraint, parseVersion, satisfies } from "../semver.js";
 import { decodeText, encodeText } from "../template/bytes.js";
 import { func } from "../template/function.js";
 import { type List, Struct, type Value, withType } from "../template/value.js";
+import { ASSUMED_APIS } from "./assumed-apis.js";
 import type { Inquiry } from "./inquiry.js";
 
 /** What a chart is told about the cluster. */
@@ -88,11 +89,13 @@ export async function findCapabilities(
   signal: AbortSignal,
 ): Promise<Capabilities> {
   const { cluster, kubeVersion, apiVersions = [], inquiry } = options;
+  // Only a deployment makes an inquiry. A plain rendering answers as `helm template` does.
+  const offlineApis = inquiry ? ASSUMED_APIS : DEFAULT_API_VERSIONS;
   const [version, { served, unavailable }] = await Promise.all([
     cluster && kubeVersion === undefined
       ? liveVersion(cluster, signal)
       : parseKubeVersion(kubeVersion ?? DEFAULT_KUBE_VERSION),
-    cluster ? liveApiVersions(cluster, signal) : { served: DEFAULT_API_VERSIONS, unavailable: [] },
+    cluster ? liveApiVersions(cluster, signal) : { served: offlineApis, unavailable: [] },
   ]);
   return { kubeVersion: version, apiVersions: [...served, ...apiVersions], unavailable, inquiry };
 }

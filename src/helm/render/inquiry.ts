@@ -64,7 +64,7 @@ export class Inquiry {
 
   /** What a lookup will find once the other parts are written, given what it finds now. */
   lookUp(query: Query, live: readonly KubeObject[]): readonly KubeObject[] {
-    this.#forecast?.note({ lookup: query });
+    this.#forecast?.note({ lookup: query, isFound: live.length > 0 });
     const coming = this.#forecast?.pending.filter(({ ref }) => isFoundBy(query, ref)) ?? [];
     const found = new Map(live.map((object) => [identityOf(refOf(object)), object]));
     const awaited = coming.filter(({ ref, manifest }) => {

@@ -32,7 +32,7 @@ export class Drafter {
     const inquiry = new Inquiry(run.forecast);
     const { hasAskedForApis, queries, stated } = last.inquiry;
     const [capabilities, isAnswered] = await Promise.all([
-      hasAskedForApis ? findCapabilities({ cluster, apiVersions: stated }, run.signal) : undefined,
+      hasAskedForApis ? findCapabilities({ cluster, inquiry, apiVersions: stated }, run.signal) : undefined,
       repeatLookups({ cluster, inquiry }, queries, run.signal),
     ]);
     const hasSameApis = last.inquiry.hasSameApis(inquiry, capabilities?.apiVersions ?? []);

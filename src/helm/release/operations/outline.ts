@@ -1,7 +1,10 @@
 import { type Outline, placeAll, type Run, runsPods } from "../../../apply/internal.js";
+import type { KubeObject } from "../../../core/internal.js";
 import { asHelm } from "../call.js";
 import type { DeployOptions, Propose } from "../draft/draft.js";
+import { encodeRecord } from "../history/record.js";
 import { dueHooks, plannedSuffix } from "../hooks/hooks.js";
+import type { ReleaseOperation } from "../results.js";
 import { namespaceSubmission, submissionsOf } from "../write/survey.js";
 import { proposeForPlan } from "./deploy.js";
 
@@ -14,13 +17,13 @@ export async function outlineRelease(
   const { draft, options: overrides } = await proposeForPlan(call, given, next);
   const options = { ...given, ...overrides };
   const { owner } = draft.history;
-  const hooks = options.skipHooks
-    ? []
-    : [
-        ...dueHooks(draft.hooks, "install", plannedSuffix),
-        ...dueHooks(draft.hooks, "upgrade", plannedSuffix),
-      ];
-  const ofHooks = hooks.flatMap(({ objects }) => objects);
+  const hooksOf = (operation: ReleaseOperation): KubeObject[] =>
+    dueHooks(options.skipHooks ? [] : draft.hooks, operation, plannedSuffix).flatMap(
+      ({ objects }) => objects,
+    );
+  const due = hooksOf(draft.operation);
+  const others = (["install", "upgrade"] as const).filter((one) => one !== draft.operation);
+  const ofHooks = [...due, ...others.flatMap(hooksOf)];
   // The Namespace is named even once it exists, so that the parts of a stack keep their order.
   const own = [
     ...namespaceSubmission(draft, options),
@@ -29,14 +32,16 @@ export async function outlineRelease(
   return asHelm(call, owner, options, async (run) => {
     run.secrets.learn([...draft.objects, ...ofHooks]);
     const { settings } = run;
-    const placed = await placeAll(run, [
-      ...own,
-      ...ofHooks.map((manifest) => ({ manifest, owner: undefined })),
+    const unowned = ofHooks.map((manifest) => ({ manifest, owner: undefined }));
+    const [placed] = await Promise.all([
+      placeAll(run, [...own, ...unowned]),
+      // A record that is too large fails here, before any part is written.
+      draft.operation === "none" ? undefined : encodeRecord(draft.record, draft.labels),
     ]);
     return {
       owner,
       objects: placed.slice(0, own.length),
-      hooks: placed.slice(own.length),
+      hooks: placed.slice(own.length).map((hook, i) => (i < due.length ? hook : { ...hook, isSkipped: true })),
       waitsForPods:
         ofHooks.some(runsPods) || (call.settings.waitForRollout && draft.objects.some(runsPods)),
       chart: draft.recipe?.chart.metadata.name,
