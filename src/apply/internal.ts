@@ -65,7 +65,7 @@ export {
 export { allOrFail, throwIfAny } from "./parallel.js";
 export { type FieldPatch, patchFields, patchOf, sendPatch } from "./patch.js";
 export { awaitingHandover, type Peers, type Prune } from "./peers.js";
-export type { Plan, PlannedChange } from "./plan.js";
+export type { Plan, PlannedChange, Unchecked } from "./plan.js";
 export {
   definedKind,
   indexProviders,

@@ -8,6 +8,7 @@ import { ofPart, withPart } from "./part-run.js";
 import type { Need, PlannedPart, StackPlan } from "./results.js";
 import type { Survey } from "./survey.js";
 import type { Teardown } from "./teardown.js";
+import { type Planned, uncheckedOf } from "./unknowns.js";
 
 interface PartPlan {
   readonly part: Omit<PlannedPart, "hasChanges">;
@@ -36,11 +37,18 @@ export async function planApply(
       .map(({ needs, cause, reason }) => ({ part: needs, cause, reason }));
   const staying = order.parts
     .flatMap((name) => parts.get(name) ?? [])
-    .map(async ({ name, timeoutMs, peers, plan }): Promise<PartPlan> => ({
+    .map(async ({ name, timeoutMs, peers, plan, outline, missing }): Promise<Planned> => {
+      const planning = withPart(run, { part: name, timeoutMs, peers }, plan);
+      return { name, outline, missing, plan: await planning.catch(throwInPart(name)) };
+    });
+  const joined = allOrFail(staying).then((all) =>
+    all.map(({ name, ...planned }): PartPlan => ({
       part: { name, needs: needsOf(name, order.kept), brokenNeeds: needsOf(name, order.broken) },
-      plan: await withPart(run, { part: name, timeoutMs, peers }, plan).catch(throwInPart(name)),
-    }));
-  return joinPlans(run, await allOrFail([...staying, ...planDepartures(run, teardown)]));
+      plan: { ...planned.plan, unchecked: uncheckedOf({ name, ...planned }, all) },
+    })),
+  );
+  const plans = await allOrFail([joined, allOrFail(planDepartures(run, teardown))]);
+  return joinPlans(run, plans.flat());
 }
 
 export async function planTeardown(

@@ -2,6 +2,7 @@
 import { type Brought, isFoundBy, type Plan, type Unchecked } from "../apply/internal.js";
 import { type KubewrightError, type ObjectRef, printable } from "../core/internal.js";
 import { formatRef, groupKind, identityOf } from "../manifest/internal.js";
+import { inPart } from "./error.js";
 import type { ForeseenPart } from "./foresee.js";
 import { admitter, webhooksOf } from "./webhooks.js";
 
@@ -47,7 +48,7 @@ export interface Planned extends Pick<ForeseenPart, "outline" | "missing"> {
 export function uncheckedOf(part: Planned, all: readonly Planned[]): Unchecked[] {
   const { plan, missing } = part;
   const isComing = all.some(({ name, plan }) => missing?.after.includes(name) && plan.hasChanges);
-  if (missing?.failure && !isComing) throw missing.failure;
+  if (missing?.failure && !isComing) throw inPart(part.name, missing.failure);
   const ofLookup = missing && isComing ? lookupReason(missing) : undefined;
   if (missing?.failure) {
     const reason = `the part ${printable(part.name)} cannot be planned yet: ${ofLookup}. ${missing.failure.message}`;
