@@ -157,6 +157,11 @@ export class Cluster {
   }
 
   /** @internal */
+  get label(): string {
+    return this.#client.label ?? "a cluster whose kubeconfig was not read";
+  }
+
+  /** @internal */
   nextCallNumber(): number {
     return ++this.#events.numberedCalls;
   }

@@ -5,6 +5,7 @@ import {
   KubewrightError,
   onAbort,
   openScope,
+  printable,
   type Scope,
   SharedTask,
   timeoutOf,
@@ -38,6 +39,8 @@ export class Client {
   readonly emit: Emit;
   /** Grows whenever a connection or the configuration is given up. */
   disconnections = 0;
+  /** The context and the host that the configuration last named. */
+  label: string | undefined;
   readonly #traffic: Traffic;
   readonly #loading: SharedTask<Link>;
   #link: Link | undefined;
@@ -56,6 +59,8 @@ export class Client {
       const connection = await loadConnection(options, signal);
       signal.throwIfAborted();
       for (const message of connection.warnings ?? []) emit({ type: "warning", message });
+      const { host } = new URL(connection.server);
+      this.label = printable(connection.contextName ? `${connection.contextName} (${host})` : host);
       const onDisconnect = (): number => this.disconnections++;
       return (this.#link = new Link(connection, this.tuning.requestTimeoutMs, onDisconnect));
     });
