@@ -1,7 +1,7 @@
 // All that the layers above use of this one.
 
 export type { Chart } from "./chart/chart.js";
-export { expandSource, loadChart, readChart } from "./chart/load.js";
+export { expandSource, loadChart, loadLocal, readChart } from "./chart/load.js";
 export {
   type ChartCredentials,
   chartSource,
@@ -44,13 +44,19 @@ export type {
   UninstallPlan,
   UninstallResult,
 } from "./release/results.js";
-export { withObjects } from "./render/documents.js";
+export { outputName, type RenderedDocument, withObjects } from "./render/documents.js";
 export { type Edits, POST_RENDER_OPTIONS, type PostRenderOptions } from "./render/edits.js";
-export { render, type RenderRequest, type Transform } from "./render/render.js";
+export { checkReleaseName, render, type RenderRequest, type Transform } from "./render/render.js";
 export { compareVersions, formatVersion, parseVersion } from "./semver.js";
 export { throwawayKeys } from "./template/functions/crypto/keys.js";
 export { reuseValues } from "./values/coalesce.js";
-export { type Layer, layerFromObject, layerToObject, overlay } from "./values/layer.js";
+export {
+  type Layer,
+  layerFromJson,
+  layerFromObject,
+  layerToObject,
+  overlay,
+} from "./values/layer.js";
 export {
   readValues,
   type SuppliedValues,

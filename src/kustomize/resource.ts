@@ -1,5 +1,12 @@
-import { KubewrightError, type KubeObject, type ObjectRef } from "../core/internal.js";
-import { type FieldPath, formatRef, formatSource, refOf, sourceOf } from "../manifest/internal.js";
+import { isRecord, KubewrightError, type KubeObject, type ObjectRef } from "../core/internal.js";
+import {
+  type FieldPath,
+  formatRef,
+  formatSource,
+  refOf,
+  sourceOf,
+  spellingOf,
+} from "../manifest/internal.js";
 
 /** An object in the middle of a build, with what later steps need to know of its past. */
 export interface Resource {
@@ -12,15 +19,41 @@ export interface Resource {
   readonly suffixes: string[];
   /** Whether its name gets the hash of its content when the build ends. */
   needsHash: boolean;
+  readonly isFromChart?: boolean;
+  /** Keys that kustomize cannot print. They fail the build only if they are there at its end. */
+  readonly badKeys: { readonly path: FieldPath; readonly problem: string }[];
+  madeBy?: Provenance;
+  /** Kept only if `buildMetadata` asks for it. */
+  readonly transformedBy: Provenance[];
 }
 
+/** A file of resources, or the settings of a plugin, as `buildMetadata` names them. */
+export interface Provenance {
+  readonly path?: string;
+  readonly configuredIn?: string;
+  readonly configuredBy?: Partial<ObjectRef>;
+}
+
+export const KEY_NOT_TEXT = "is a key that YAML does not read as text. Quote it, or rename it";
+
 export function newResource(object: KubeObject): Resource {
-  return { object, earlier: [], prefixes: [], suffixes: [], needsHash: false };
+  return {
+    object,
+    earlier: [],
+    prefixes: [],
+    suffixes: [],
+    needsHash: false,
+    badKeys: [],
+    transformedBy: [],
+  };
 }
 
 /** To be called before a change of name, namespace or kind, so that references can follow it. */
 export function rememberId(resource: Resource): void {
+  const { metadata } = resource.object;
   resource.earlier.push(refOf(resource.object));
+  // Kustomize keeps these ids in annotations, and rewrites the others as it adds them.
+  if (metadata.annotations) metadata.annotations = textMap(metadata.annotations);
 }
 
 export function originalId({ earlier, object }: Resource): ObjectRef {
@@ -32,8 +65,20 @@ export function idsOf({ earlier, object }: Resource): ObjectRef[] {
   return [...earlier, refOf(object)];
 }
 
+/** Labels or annotations, with each value as the text that it was written as. */
+export function textMap(map: unknown): Record<string, string> {
+  if (!isRecord(map)) return {};
+  const textAt = (key: string): string =>
+    typeof (map[key] ?? "") === "object" ? "" : spellingOf(map, key);
+  return Object.fromEntries(Object.keys(map).map((key) => [key, textAt(key)]));
+}
+
 /** The builder puts the kustomization and the entry in front of the message. */
-export function buildError(message: string, object?: KubeObject, path?: FieldPath): KubewrightError {
+export function buildError(
+  message: string,
+  object?: KubeObject,
+  path?: FieldPath,
+): KubewrightError {
   if (!object) return new KubewrightError("INVALID_KUSTOMIZATION", message);
   const [ref, source] = [refOf(object), sourceOf(object, path)];
   const subject = formatRef(ref) + (source ? ` (${formatSource(source)})` : "");

@@ -16,6 +16,7 @@ export {
   textAt,
   withField,
 } from "./field-path.js";
+export { isMissing } from "./glob.js";
 export { compileRegexp, type Re2 } from "./go-regexp.js";
 export { type Manifest, type ManifestInput, toObjects } from "./input.js";
 export { isInt64, parseJson, stringifyJson } from "./json.js";
@@ -53,7 +54,7 @@ export {
   withPasswords,
 } from "./secrets.js";
 export { DECRYPT_OPTIONS, type DecryptOptions, SopsReader } from "./sops/decrypt.js";
-export { leavesOf } from "./sops/file.js";
+export { isSopsFile, leavesOf } from "./sops/file.js";
 export { DecryptedValues } from "./sops/values.js";
 export { readTextFile, textOfFile } from "./text-file.js";
 export { isPodOf, isSelected, selectorOf } from "./workload.js";
@@ -61,6 +62,7 @@ export { resolveKustomizeScalar, resolvePlainScalar, resolveTaggedScalar } from 
 export {
   type ScalarStyle,
   setStyle,
+  setStyles,
   spellingOf,
   styledCopy,
   styleOf,
@@ -70,6 +72,7 @@ export { lineFinder, parseSyntax } from "./yaml-syntax.js";
 export {
   parseDocuments,
   parseYaml,
+  type YamlDocument,
   YamlError,
   type YamlOptions,
   type YamlWarning,

@@ -41,7 +41,7 @@ export interface Reading {
   aliasSize: number;
 }
 
-interface RepeatedKey {
+export interface KeyInMap {
   readonly key: string;
   readonly map: object;
   readonly offset: number;
@@ -50,7 +50,8 @@ interface RepeatedKey {
 interface Composed {
   readonly value: unknown;
   readonly offset: number;
-  readonly repeatedKeys: readonly RepeatedKey[];
+  readonly repeatedKeys: readonly KeyInMap[];
+  readonly keysNotText: readonly KeyInMap[];
 }
 
 const ABSENT = -1;
@@ -70,7 +71,8 @@ class Composer {
   /** Of the latest node that has any text. */
   private offset = 0;
   private anchors = new Map<string, unknown>();
-  private repeatedKeys: RepeatedKey[] = [];
+  private repeatedKeys: KeyInMap[] = [];
+  private keysNotText: KeyInMap[] = [];
   private openBrackets = 0;
   /** Of the latest node, if it is a scalar in Kustomize's dialect. */
   private style: ScalarStyle | undefined;
@@ -96,9 +98,10 @@ class Composer {
     while (this.events[this.position++]?.type === EVENT_ID.DOCUMENT) {
       this.anchors = new Map();
       this.repeatedKeys = [];
+      this.keysNotText = [];
       for (let root = this.next(); root; root = this.next()) {
-        const { offset, repeatedKeys } = this;
-        documents.push({ value: this.value(root, 0), offset, repeatedKeys });
+        const { offset, repeatedKeys, keysNotText } = this;
+        documents.push({ value: this.value(root, 0), offset, repeatedKeys, keysNotText });
       }
     }
     return documents;
@@ -192,6 +195,7 @@ class Composer {
     }
     const value = resolveTaggedScalar(this.text.slice(event.tagStart, event.tagEnd), text);
     if (value === undefined) throw this.fault("a value is not of the type that its tag names");
+    if (this.isKustomize && typeof value === "string") this.style = "quoted";
     return value;
   }
 
@@ -243,6 +247,9 @@ class Composer {
     for (let event = this.next(); event; event = this.next()) {
       const { offset } = this;
       const key = this.key(event, depth);
+      if (this.isKustomize && this.style !== "quoted" && resolveKustomizeScalar(key) !== key) {
+        this.keysNotText.push({ key, map, offset });
+      }
       const valueEvent = this.next();
       const value = valueEvent ? this.value(valueEvent, depth) : null;
       const isMerge = key === "<<" && isMergeKey(event);
@@ -251,7 +258,9 @@ class Composer {
       } else if (isMerge) {
         merged ??= new Set();
         // Unlike in the specification, a merge overrides the keys that come before it.
-        for (const [name, field] of this.mapsToMerge(value).toReversed().flatMap((each) => Object.entries(each))) {
+        for (const [name, field] of this.mapsToMerge(value)
+          .toReversed()
+          .flatMap((each) => Object.entries(each))) {
           merged.add(name);
           offsets?.set(name, offset);
           setField(map, name, field);
@@ -263,7 +272,9 @@ class Composer {
         offsets?.set(key, offset);
         const isValueless = typeof this.style === "object" && this.style.spelling === "";
         setField(map, key, isValueless ? undefined : value);
-        if (this.style && !isValueless) (styles ??= new Map()).set(key, this.style);
+        // In brackets, kustomize prints a key with no value as an empty string.
+        const style = isValueless ? this.openBrackets > 0 && "quoted" : this.style;
+        if (style) (styles ??= new Map()).set(key, style);
       }
     }
     setStyles(map, styles);

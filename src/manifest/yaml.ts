@@ -1,7 +1,7 @@
 import { printable } from "../core/internal.js";
 import { fieldAt, type FieldPath } from "./field-path.js";
 import { MAX_SEPARATORS, MAX_TEXT_MIB, MIB } from "./limits.js";
-import { compose, type Offsets, type Reading } from "./yaml-compose.js";
+import { compose, type KeyInMap, type Offsets, type Reading } from "./yaml-compose.js";
 import {
   countLineBreaks,
   endOfBrackets,
@@ -39,6 +39,8 @@ export interface YamlWarning {
 export interface YamlDocument {
   readonly value: unknown;
   readonly warnings: readonly YamlWarning[];
+  /** In Kustomize's dialect, keys such as `80` and `true`. */
+  readonly keysNotText: readonly KeyInMap[];
   /** The line of a field, or of its nearest ancestor. */
   lineOf(path: FieldPath): number;
 }
@@ -141,8 +143,9 @@ function documentsOf(syntax: Syntax, firstLine: number, reading: Reading): YamlD
       documents: compose(parseStrictly(text), { ...reading, aliasSize: 0 }, offsets),
     };
   });
-  return compose(syntax, reading).map(({ value, offset, repeatedKeys }, index) => ({
+  return compose(syntax, reading).map(({ value, offset, repeatedKeys, keysNotText }, index) => ({
     value,
+    keysNotText,
     warnings: repeatedKeys.map((repeat) => ({
       key: repeat.key,
       map: repeat.map,

@@ -1,0 +1,51 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { BUILT_IN_SCHEMA, type MergeSchema } from "../patch/internal.js";
+
+const LONGEST_TURN_MS = 50;
+
+/** What all the kustomizations of one call share. */
+export class Build {
+  readonly signal: AbortSignal;
+  readonly warnings = new Set<string>();
+  /** Whether the top kustomization's `buildMetadata` has `transformerAnnotations`. */
+  recordsTransformers = false;
+  readonly #mask: (message: string) => string;
+  readonly #onWarning: ((message: string) => void) | undefined;
+  #schema: MergeSchema | undefined;
+  #turnStart = performance.now();
+
+  constructor(
+    signal: AbortSignal,
+    mask: (message: string) => string,
+    onWarning: ((message: string) => void) | undefined,
+  ) {
+    this.signal = signal;
+    this.#mask = mask;
+    this.#onWarning = onWarning;
+  }
+
+  get schema(): MergeSchema {
+    return this.#schema ?? BUILT_IN_SCHEMA;
+  }
+
+  /** The first kustomization that names a schema decides for the rest of the build. */
+  offerSchema(schema: MergeSchema | undefined): void {
+    this.#schema ??= schema;
+  }
+
+  readonly warn = (message: string): void => {
+    const masked = this.#mask(message);
+    if (this.warnings.has(masked)) return;
+    this.warnings.add(masked);
+    this.#onWarning?.(masked);
+  };
+
+  /** A build is mostly computation, in which no timer would fire, not even its own deadline's. */
+  async pause(): Promise<void> {
+    if (performance.now() - this.#turnStart > LONGEST_TURN_MS) {
+      await nextTurn();
+      this.#turnStart = performance.now();
+    }
+    this.signal.throwIfAborted();
+  }
+}

@@ -1,0 +1,58 @@
+// What happens once, to all that the top kustomization has gathered.
+import type { KubeObject } from "../../core/internal.js";
+import { fieldAt, formatFieldPath, originOf, setOrigin } from "../../manifest/internal.js";
+import type { Gathered } from "../accumulate.js";
+import type { Build } from "../build.js";
+import { fixNameReferences } from "../fields/index.js";
+import { addHashes } from "../generate/hash.js";
+import type { Tree } from "../load/tree.js";
+import { buildError, type Resource, textMap } from "../resource.js";
+import { setBuildMetadata } from "./metadata.js";
+import { inOrder } from "./order.js";
+import { toPlainObject } from "./plain.js";
+
+const LOCAL_CONFIG = "config.kubernetes.io/local-config";
+
+export async function finish(
+  { resources, config, vars }: Gathered,
+  { settings }: Tree,
+  build: Build,
+): Promise<KubeObject[]> {
+  const { entry } = settings;
+  const objects = await entry.run(async () => {
+    const all = resources.all();
+    addHashes(all);
+    fixNameReferences(all, config.nameReference, build.schema);
+    await build.pause();
+    for (const name of vars.resolve(all, config.varReference)) {
+      build.warn(entry.describe(`the var ${name} is never used`));
+    }
+    for (const resource of all.filter(isLocal)) resources.remove(resource);
+    resources.checkDistinct();
+    return resources.all().map((resource) => {
+      checkKeys(resource);
+      setBuildMetadata(resource, settings.buildMetadata);
+      return toPlainObject(resource.object);
+    });
+  });
+  const sorted = inOrder(objects, settings.sortOptions);
+  if (sorted[0]) carry([...build.warnings], sorted[0]);
+  return sorted;
+}
+
+function isLocal({ object }: Resource): boolean {
+  return (textMap(object.metadata.annotations)[LOCAL_CONFIG] ?? "false") !== "false";
+}
+
+function checkKeys({ object, badKeys }: Resource): void {
+  for (const { path, problem } of badKeys) {
+    if (fieldAt(object, path) === undefined) continue;
+    throw buildError(`${formatFieldPath(path)} ${problem}.`, object, path);
+  }
+}
+
+/** An apply reports the warnings of its objects, so they are heard with no `onWarning`. */
+function carry(warnings: readonly string[], object: KubeObject): void {
+  const origin = originOf(object);
+  if (origin) setOrigin(object, { locate: (path) => origin.locate(path), warnings });
+}

@@ -1,0 +1,85 @@
+// The only file of this layer that imports Helm. It is loaded when a kustomization has a chart.
+import { type KubeObject, printable } from "../../core/internal.js";
+import {
+  chartSource,
+  checkReleaseName,
+  type Layer,
+  layerFromJson,
+  loadLocal,
+  outputName,
+  overlay,
+  readChart,
+  render,
+  type RenderedDocument,
+} from "../../helm/internal.js";
+import { originOf, setOrigin } from "../../manifest/internal.js";
+import type { Build } from "../build.js";
+import { readResources } from "../load/resources.js";
+import type { ChartSettings } from "../load/settings.js";
+import { buildError, newResource, type Resource } from "../resource.js";
+
+interface ChartRequest {
+  readonly settings: ChartSettings;
+  /** Where the chart is, if it is on disk. */
+  readonly folder: string | undefined;
+  /** From the chart's own values, the documents to lay over each other. */
+  valuesFor(this: void, defaults: unknown): unknown[];
+  readonly build: Build;
+}
+
+const ANY_VERSION = ">0.0.0-0";
+
+/** What `helm template` prints, read as kustomize reads it. */
+export async function renderForKustomize(request: ChartRequest): Promise<Resource[]> {
+  const { settings, folder, valuesFor, build } = request;
+  const { signal, warn: onWarning } = build;
+  const name = releaseNameOf(settings);
+  const version = settings.version || (settings.devel ? ANY_VERSION : undefined);
+  const remote = { repository: settings.repo, name: settings.name, version };
+  const chart = folder
+    ? await loadLocal(folder, signal)
+    : await readChart(chartSource(remote, "chart"), signal, onWarning);
+  let documents: readonly RenderedDocument[] = [];
+  const { hooks, readCrds } = await render({
+    chart,
+    values: valuesFor(chart.values)
+      .map((values) => layerFromJson(values))
+      .reduce<Layer>(overlay, new Map()),
+    release: { name, namespace: settings.namespace || "default", revision: 1, isUpgrade: false },
+    kubeVersion: settings.kubeVersion || undefined,
+    apiVersions: settings.apiVersions,
+    transforms: [(rendered) => (documents = rendered)],
+    onWarning,
+    signal,
+  });
+  const printedHooks = hooks.filter(
+    ({ events }) => !settings.skipHooks && !(settings.skipTests && events.includes("test")),
+  );
+  return [
+    ...(settings.includeCRDs ? readCrds().map(newResource) : []),
+    ...documents.flatMap(({ path, text, objects }) => reread(path, text, objects)),
+    ...printedHooks.flatMap(({ path, manifest, objects }) => reread(path, manifest, objects)),
+  ];
+}
+
+function releaseNameOf({ releaseName, nameTemplate }: ChartSettings): string {
+  if (nameTemplate.includes("{{")) {
+    throw buildError(
+      `nameTemplate ${printable(nameTemplate)} could name another release in each build. ` +
+        "Set releaseName in its place.",
+    );
+  }
+  const name = releaseName || nameTemplate || "release-name";
+  checkReleaseName(name);
+  return name;
+}
+
+/** Helm's reading of a document knows its lines in the template's whole output. */
+function reread(path: string, text: string, objects: readonly KubeObject[]): Resource[] {
+  const file = outputName(path);
+  const resources = readResources({ text: `${text}\n`, locate: (line) => ({ file, line }) });
+  if (resources.length === objects.length) {
+    resources.forEach(({ object }, index) => setOrigin(object, originOf(objects[index] ?? object)));
+  }
+  return resources;
+}
