@@ -14,7 +14,13 @@ import {
   throwIfAny,
   writeDefinitions,
 } from "../apply/internal.js";
-import { type CallResult, type Change, hasCode, KubewrightError, printable } from "../core/internal.js";
+import {
+  type CallResult,
+  type Change,
+  hasCode,
+  KubewrightError,
+  printable,
+} from "../core/internal.js";
 import { formatRef, identityOf } from "../manifest/internal.js";
 import { inPart } from "./error.js";
 import { Prospect, registrarOf } from "./forecast.js";
@@ -74,11 +80,22 @@ export async function foreseeParts(
     ),
   );
   const { settings } = run;
-  const unknown: Outline = { owner: undefined, objects: [], hooks: [], waitsForPods: true, settings };
+  const unknown: Outline = {
+    owner: undefined,
+    objects: [],
+    hooks: [],
+    waitsForPods: true,
+    settings,
+  };
   return new Map(
     Array.from(parts, ([name, { step }]): [string, ForeseenPart] => {
       const outline = prospect.outlines.get(name) ?? unknown;
-      const consults = consultationsOf(name, outline, attempts.get(name)?.questions ?? [], prospect);
+      const consults = consultationsOf(
+        name,
+        outline,
+        attempts.get(name)?.questions ?? [],
+        prospect,
+      );
       const part = { outline, consults, missing: missing.get(name) };
       const actions = actionsOf(name, step, outline, prospect);
       return [name, { ...part, ...actions, ...(outline === unknown && { plan: unknownPlan }) }];

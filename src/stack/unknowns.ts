@@ -99,5 +99,7 @@ function comingWebhooks({
   const identities = new Set(changed.map(({ ref }) => identityOf(ref)));
   return outline.objects
     .filter(({ ref }) => identities.has(identityOf(ref)))
-    .flatMap(({ ref, manifest }) => webhooksOf(manifest).map((webhook) => ({ part, ref, webhook })));
+    .flatMap(({ ref, manifest }) =>
+      webhooksOf(manifest).map((webhook) => ({ part, ref, webhook })),
+    );
 }

@@ -48,7 +48,10 @@ describeWithCorpus("a platform of real charts", ({ charts, manifests }) => {
     expect(offline.warnings).toEqual([expect.stringContaining("may differ on the real cluster")]);
 
     // Nothing here gives a load balancer an address, or runs an operator.
-    const result = await stack.apply({ plan: JSON.parse(JSON.stringify(offline)) as Plan, waitForRollout: false });
+    const result = await stack.apply({
+      plan: JSON.parse(JSON.stringify(offline)) as Plan,
+      waitForRollout: false,
+    });
     expect(changed(result).sort()).toEqual(changed(plan).sort());
     const again = await stack.plan();
     expect(changed(again)).toEqual([]);

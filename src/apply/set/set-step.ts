@@ -128,7 +128,11 @@ async function outline(run: Run, manifests: ManifestInput, options: PlanOptions)
   const input = readInput(run, manifests, options);
   const owner = (await lacksCluster(run)) ? offlineSet(options) : await setOf(run, options, input);
   const objects = await placeAll(run, submit(input, owner));
-  if (owner) checkFits(owner, objects.map(({ ref }) => toMember(ref)));
+  if (owner)
+    checkFits(
+      owner,
+      objects.map(({ ref }) => toMember(ref)),
+    );
   const waits = settings.waitForRollout || settings.waitFor.length > 0;
   return { owner, objects, hooks: [], waitsForPods: waits && input.some(runsPods), settings };
 }

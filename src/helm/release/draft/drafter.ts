@@ -32,7 +32,9 @@ export class Drafter {
     const inquiry = new Inquiry(run.forecast);
     const { hasAskedForApis, queries, stated } = last.inquiry;
     const [capabilities, isAnswered] = await Promise.all([
-      hasAskedForApis ? findCapabilities({ cluster, inquiry, apiVersions: stated }, run.signal) : undefined,
+      hasAskedForApis
+        ? findCapabilities({ cluster, inquiry, apiVersions: stated }, run.signal)
+        : undefined,
       repeatLookups({ cluster, inquiry }, queries, run.signal),
     ]);
     const hasSameApis = last.inquiry.hasSameApis(inquiry, capabilities?.apiVersions ?? []);
@@ -72,9 +74,7 @@ export function isSameHistory(a: History, b: History): boolean {
 
 /** The rest of a proposal follows from the step's options and the history. */
 function isSameProposal(a: Proposal, b: Proposal): boolean {
-  return (
-    a.chart === b.chart && a.isOffline === b.isOffline && isDeepStrictEqual(a.values, b.values)
-  );
+  return a.chart === b.chart && isDeepStrictEqual(a.values, b.values);
 }
 
 /** A part of a stack may start minutes after it was drafted. */

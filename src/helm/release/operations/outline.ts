@@ -41,7 +41,9 @@ export async function outlineRelease(
     return {
       owner,
       objects: placed.slice(0, own.length),
-      hooks: placed.slice(own.length).map((hook, i) => (i < due.length ? hook : { ...hook, isSkipped: true })),
+      hooks: placed
+        .slice(own.length)
+        .map((hook, i) => (i < due.length ? hook : { ...hook, isSkipped: true })),
       waitsForPods:
         ofHooks.some(runsPods) || (call.settings.waitForRollout && draft.objects.some(runsPods)),
       chart: draft.recipe?.chart.metadata.name,
