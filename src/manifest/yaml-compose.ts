@@ -200,7 +200,8 @@ class Composer {
   }
 
   private styledScalar(event: ScalarEvent, text: string): Scalar {
-    if (event.style !== SCALAR_STYLE.PLAIN) {
+    // Kustomize prints and reads its input again, and in brackets that quotes a time of day.
+    if (event.style !== SCALAR_STYLE.PLAIN || (this.openBrackets > 0 && text.includes(":"))) {
       this.style = "quoted";
       return text;
     }

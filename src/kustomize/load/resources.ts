@@ -4,6 +4,7 @@ import {
   fieldAt,
   type FieldPath,
   isEncrypted,
+  lineFinder,
   type Origin,
   setOrigin,
   setStyles,
@@ -20,8 +21,15 @@ interface Node {
   readonly document: YamlDocument;
 }
 
+const CROWDED_MARKER = /\n---[ \t]*[^#\s].*\r?\n/;
+
 /** The objects of a stream. The items of its lists come after its other objects. */
 export function readResources(text: Text): Resource[] {
+  const crowded = CROWDED_MARKER.exec(text.text);
+  if (crowded) {
+    const line = lineFinder(text.text, 1)(crowded.index + 1);
+    throw textError(text.locate(line), 'only a comment may follow "---" on its line.');
+  }
   const queue = documentsOf(text, { dialect: "kustomize" })
     .filter(({ value }) => value !== null)
     .map((document): Node => ({
