@@ -8,7 +8,7 @@ export { runProgram } from "./config/program.js";
 export { EventHub } from "./event-hub.js";
 export { ClusterGuard, KUBE_SYSTEM } from "./guard.js";
 export { CONNECT_OPTIONS, type ConnectOptions, parseConnectOptions } from "./options.js";
-export { readManifests } from "./read-manifests.js";
+export { type ManifestSource, manifestSources, readManifests } from "./read-manifests.js";
 export type { ApiRequest, JsonRequest } from "./request.js";
 export {
   keyOf,

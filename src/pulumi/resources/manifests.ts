@@ -24,7 +24,7 @@ import {
   withStep,
   WRITE_HINTS,
 } from "../../apply/internal.js";
-import { readManifests } from "../../client/internal.js";
+import { type ManifestSource, manifestSources, readManifests } from "../../client/internal.js";
 import {
   asGiven,
   didYouMean,
@@ -32,7 +32,6 @@ import {
   ignoring,
   type KubeObject,
   KubewrightError,
-  listOf,
   nonEmptyString,
   type ObjectRef,
   without,
@@ -44,6 +43,11 @@ import {
   stringifyJson,
   toObjects,
 } from "../../manifest/internal.js";
+import {
+  RESOURCE_DECRYPT_OPTIONS,
+  type ResourceDecryptOptions,
+  withDecrypt,
+} from "../inputs/decrypt.js";
 import {
   type Inputs,
   optionsFor,
@@ -62,14 +66,20 @@ import {
 } from "../provider/adapter.js";
 import { Claims, inOneStack } from "../provider/claims.js";
 import { warn } from "../provider/session.js";
+import { mayHoldLogin } from "./release.js";
 
 /** What {@link Manifests} takes, as plain data. */
 export interface ManifestsOptions
-  extends ResourceWriteOptions, Omit<ApplyOptions, keyof ResourceWriteOptions | "signal"> {
+  extends
+    ResourceWriteOptions,
+    ResourceDecryptOptions,
+    Omit<ApplyOptions, keyof ResourceWriteOptions | "signal"> {
   /** YAML or JSON text, objects, or an array of both. */
   readonly manifests?: ManifestInput;
-  /** Files, folders and globs, from the program's folder. Only their digest is stored. */
-  readonly files?: string | readonly string[];
+  /** Files, folders and globs, from the program's folder, and https URLs. Only their digest is stored. */
+  readonly files?: ManifestSource | readonly ManifestSource[];
+  /** The folder of a kustomization, from the program's folder. Only its objects' digest is stored. */
+  readonly kustomize?: string;
   /** The set's name. The default is made from the resource's name and its stack. */
   readonly set?: string;
 }
@@ -96,6 +106,8 @@ interface SetTarget extends NamespacedName {
   readonly objectNamespace?: string | undefined;
 }
 
+const SOURCES = ["manifests", "files", "kustomize"] as const;
+
 type SetJob = Job<ManifestsOptions, SetTarget>;
 
 /** Text stays as it was written, for the sake of line numbers. An object becomes JSON text. */
@@ -107,6 +119,9 @@ const MANIFESTS: Form = {
   decode: (wire) => eachItem(wire, (item) => (isUnknown(item) ? "" : item)),
 };
 
+/** Readable, unless a URL among them may hold a token. */
+const FILES: Form = { isSecret: (given) => [given].flat().some(mayHoldLogin) };
+
 function eachItem(value: unknown, change: (item: unknown) => unknown): unknown {
   return Array.isArray(value) ? value.map(change) : change(value);
 }
@@ -117,20 +132,22 @@ export const manifestsAdapter: Adapter<ManifestsOptions, SetTarget, ObjectRef[]>
     ...RESOURCE_OPTIONS,
     ...without(APPLY_OPTIONS, "signal"),
     manifests: asGiven(),
-    files: (value, name) =>
-      (Array.isArray(value) ? listOf(nonEmptyString) : nonEmptyString)(value, name),
+    ...RESOURCE_DECRYPT_OPTIONS,
+    files: manifestSources,
+    kustomize: nonEmptyString,
   },
   hints: { ...WRITE_HINTS, yaml: didYouMean("manifests"), objs: didYouMean("manifests") },
-  forms: { ...WRITE_FORMS, manifests: MANIFESTS },
+  forms: { ...WRITE_FORMS, manifests: MANIFESTS, files: FILES },
   outputs: ["setName", "objects"],
 
   checks: (options, unknown) => ({
-    async [options.manifests === undefined && options.files ? "files" : "manifests"]() {
+    async [SOURCES.find((key) => options[key] !== undefined) ?? "manifests"]() {
+      if (unknown.has("decryptCommand")) return;
       const objects = await objectsOf(options, warn);
-      if (objects.length === 0 && !unknown.has("manifests") && !unknown.has("files")) {
+      if (objects.length === 0 && !SOURCES.some((key) => unknown.has(key))) {
         throw new KubewrightError(
           "INVALID_MANIFEST",
-          "There are no objects in manifests or files. To have none, remove the resource.",
+          "There are no objects in manifests, files or kustomize. To have none, remove the resource.",
         );
       }
       const submissions = objects.map((manifest) => ({ manifest, owner: undefined }));
@@ -138,7 +155,8 @@ export const manifestsAdapter: Adapter<ManifestsOptions, SetTarget, ObjectRef[]>
     },
   }),
 
-  readFiles: async ({ files }) => (files === undefined ? undefined : readManifests(files)),
+  readFiles: async (options) =>
+    (options.files ?? options.kustomize) ? objectsInFiles(options) : undefined,
 
   locate: chooseSet,
   retarget: async (run, job) => ({ ...job.target, objectNamespace: await lastNamespace(run, job) }),
@@ -196,11 +214,22 @@ export const manifestsAdapter: Adapter<ManifestsOptions, SetTarget, ObjectRef[]>
 };
 
 async function objectsOf(
-  { manifests = [], files }: Partial<ManifestsOptions>,
+  options: Partial<ManifestsOptions>,
   onWarning?: (message: string) => void,
 ): Promise<KubeObject[]> {
-  const inline = toObjects(manifests, onWarning);
-  return files === undefined ? inline : [...(await readManifests(files, { onWarning })), ...inline];
+  const inline = toObjects(options.manifests ?? [], onWarning);
+  return [...(await objectsInFiles(options, onWarning)), ...inline];
+}
+
+async function objectsInFiles(
+  options: Partial<ManifestsOptions>,
+  onWarning?: (message: string) => void,
+): Promise<KubeObject[]> {
+  const { files, kustomize, decrypt } = withDecrypt(options);
+  const read = files === undefined ? [] : await readManifests(files, { decrypt, onWarning });
+  if (kustomize === undefined) return read;
+  const { buildKustomization } = await import("./kustomize.js");
+  return [...read, ...(await buildKustomization(kustomize, { decrypt, onWarning }))];
 }
 
 function setOf({ name, namespace }: NamespacedName): Owner {

@@ -1,0 +1,6 @@
+resources:
+  - web.yaml
+configMapGenerator:
+  - name: settings
+    literals:
+      - LOG_LEVEL=info

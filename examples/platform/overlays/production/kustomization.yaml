@@ -1,0 +1,7 @@
+namespace: production
+resources:
+  - namespace.yaml
+  - ../../base
+replicas:
+  - name: web
+    count: 2

@@ -1,0 +1,22 @@
+import { execFile } from "node:child_process";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import { expect, it } from "vitest";
+import { defaultProgramCache } from "../../tools/local-cluster/programs.js";
+import { tempFolder } from "../support/temp.js";
+
+it("applies overlays, an encrypted Secret and a patched chart, and repeats with no change", async () => {
+  const programs = process.env.KUBEWRIGHT_PROGRAMS || defaultProgramCache(process.env);
+  const { stdout } = await promisify(execFile)(
+    process.execPath,
+    ["--import", "tsx", "examples/platform.ts"],
+    {
+      cwd: fileURLToPath(new URL("../..", import.meta.url)),
+      env: { ...process.env, HOME: tempFolder(), KUBEWRIGHT_PROGRAMS: programs },
+    },
+  );
+  for (const name of ["staging/database", "production/web", "production/cache"]) {
+    expect(stdout).toContain(name);
+  }
+  expect(stdout).toMatch(/first pass changed the cluster[^]*second pass changed nothing/);
+});
