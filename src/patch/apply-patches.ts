@@ -1,5 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
-import { hasCode, isEmpty, type KubeObject, type SourceLocation } from "../core/internal.js";
+import {
+  hasCode,
+  isEmpty,
+  isRecord,
+  type KubeObject,
+  type SourceLocation,
+} from "../core/internal.js";
 import {
   formatRef,
   identityFlaws,
@@ -55,7 +61,8 @@ export async function applyPatches(
   for (const [index, patch] of patches.entries()) {
     for (const change of await changesOf(patch, `patches[${index}]`, namespace)) {
       const chosen = slots.filter(
-        ({ object, original }) => object && change.isFor(object, original),
+        ({ object, original }) =>
+          object && isRecord(object.metadata) && change.isFor(object, original),
       );
       if (chosen.length === 0) throw noMatch(patch, change.source, slots);
       for (const slot of chosen) slot.object = slot.object && checked(change, slot.object);
@@ -139,17 +146,23 @@ function checked(change: Change, object: KubeObject): KubeObject | undefined {
   const patched = change.apply(object);
   if (!patched) return undefined;
   const plain = plainCopy(patched);
-  const [flaw] = "flaw" in plain ? [plain.flaw] : identityFlaws(patched);
-  if (flaw || !("copy" in plain))
-    throw patchError(`afterwards ${flaw?.message ?? ""}`, change.source, object);
-  const copy = plain.copy as KubeObject;
+  // A hook may have had no name from the start.
+  const old = identityFlaws(object).map(({ message }) => message);
+  const flaw =
+    "flaw" in plain
+      ? plain.flaw
+      : identityFlaws(patched).find(({ message }) => !old.includes(message));
+  if (flaw) throw patchError(`afterwards ${flaw.message}`, change.source, object);
+  const { copy } = plain as { copy: KubeObject };
   setOrigin(copy, originOf(patched));
   return copy;
 }
 
 /** A chart that renames an object would otherwise lose its patch unnoticed. */
 function noMatch({ target }: Patch, source: SourceLocation, slots: readonly Slot[]): Error {
-  const objects = slots.flatMap(({ object }) => object ?? []);
+  const objects = slots.flatMap(({ object }) =>
+    object && isRecord(object.metadata) ? [object] : [],
+  );
   const ofKind = objects.filter(({ kind }) => kind === target?.kind);
   const names = (ofKind.length > 0 ? ofKind : objects).map((object) => formatRef(refOf(object)));
   const more =

@@ -15,11 +15,13 @@ import {
   MAX_DEPTH,
   MIB,
   originOf,
+  plainCopy,
   setField,
   setOrigin,
   stringifyJson,
 } from "../manifest/internal.js";
 import { patchError } from "./error.js";
+import { restyle } from "./quoting.js";
 import type { JsonPatch } from "./read.js";
 
 type Holder = Record<string, unknown> | unknown[];
@@ -52,7 +54,8 @@ export function applyJsonPatch(object: KubeObject, patch: JsonPatch): KubeObject
     }
   }
   const { root, edits } = editor;
-  if (!isRecord(root) || !root.kind || !fieldAt(root, ["metadata", "name"])) {
+  const isLost = (...path: string[]): boolean => !fieldAt(root, path) && !!fieldAt(object, path);
+  if (!isRecord(root) || !isRecord(root.metadata) || isLost("kind") || isLost("metadata", "name")) {
     throw patchError("it would have no kind or no name", patch.locate([]), object);
   }
   const origin = originOf(object);
@@ -120,7 +123,7 @@ class Editor {
         return this.#add(placeAt("path"), copy);
       }
       case "test":
-        if (isDeepStrictEqual(isWhole ? this.root : read(placeAt("path")), value)) return;
+        if (isSameJson(isWhole ? this.root : read(placeAt("path")), value)) return;
         throw new Misfit("is a test that fails");
       default:
         throw new Misfit("needs an op of add, remove, replace, move, copy or test");
@@ -158,6 +161,7 @@ class Editor {
   #replace(place: Place, value: unknown): void {
     const step = stepOf(place);
     setField(place.holder as Record<string, unknown>, String(step), asJsonAt(place, value));
+    if (isRecord(place.holder)) restyle(place.holder, place.key);
     this.#record([...place.holderPath, step], "set");
   }
 
@@ -182,6 +186,11 @@ class Editor {
   #record(path: FieldPath, effect: Edit["effect"]): void {
     this.edits.push({ operation: this.#operation, path, effect });
   }
+}
+
+/** Styles do not count. */
+function isSameJson(a: unknown, b: unknown): boolean {
+  return isDeepStrictEqual(plainCopy(a), plainCopy(b));
 }
 
 function read(place: Place): unknown {
@@ -209,7 +218,7 @@ function asJsonAt({ holderPath }: Place, value: unknown): unknown {
   return asJson(value, holderPath.length + 1);
 }
 
-/** A copy such as a trip through JSON gives: styles are lost, and a key with no value is null. */
+/** A copy such as a trip through JSON gives: styles are chosen anew, and a key with no value is null. */
 function asJson(value: unknown, depth = 0): unknown {
   if (typeof value !== "object" || value === null) return value ?? null;
   if (depth > MAX_DEPTH) {
@@ -220,6 +229,7 @@ function asJson(value: unknown, depth = 0): unknown {
   const copy: Record<string, unknown> = {};
   for (const key of Object.keys(value)) {
     setField(copy, key, asJson((value as Record<string, unknown>)[key], depth + 1));
+    restyle(copy, key);
   }
   return copy;
 }

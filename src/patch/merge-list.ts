@@ -1,6 +1,6 @@
 // How kustomize merges two lists by their keys. Where every entry has every key, and no two are
 // alike, it is simple: the patch's entries come first, and with two keys only its new ones do.
-// Other lists lose entries or ignore the patch, and a build must do so too.
+// Other lists lose or repeat entries, or ignore the patch, and a build must do so too.
 import { isEmpty, isRecord } from "../core/internal.js";
 import { spellingOf } from "../manifest/internal.js";
 
@@ -65,7 +65,8 @@ function withEntry(list: Entry[], entry: Entry, keys: readonly string[]): Entry[
   const isAlike = ({ value }: Entry): boolean => resembles(value, keys, id);
   if (keys.length === 1) return replacing(list, isAlike, entry);
   const others = list.filter((each) => !isAlike(each));
-  return [...others, entry];
+  const lacksFirstKey = textOf(entry.value, keys[0] ?? "") === undefined;
+  return lacksFirstKey ? [...others, entry, entry] : [...others, entry];
 }
 
 function replacing(list: Entry[], isAlike: (entry: Entry) => boolean, entry: Entry): Entry[] {

@@ -1,18 +1,8 @@
 import { isEmpty, isRecord, type KindRef, KubewrightError } from "../core/internal.js";
-import {
-  type FieldPath,
-  formatFieldPath,
-  resolveKustomizeScalar,
-  resolvePlainScalar,
-  setField,
-  setStyle,
-  spellingOf,
-  styledCopy,
-  styleOf,
-  wasQuoted,
-} from "../manifest/internal.js";
+import { type FieldPath, formatFieldPath, setField, styledCopy } from "../manifest/internal.js";
 import { type Entry, idOf, mergeByKeys, type Merged } from "./merge-list.js";
 import type { Trail } from "./merge-origin.js";
+import { setScalar } from "./quoting.js";
 import type { FieldRule, MergeSchema } from "./schema.js";
 
 type Fields = Record<string, unknown>;
@@ -227,24 +217,4 @@ function hasDirective(value: unknown): value is Fields & { [DIRECTIVE]: unknown 
 function shapeOf(value: unknown): string {
   if (typeof value !== "object") return "a scalar";
   return Array.isArray(value) ? "a list" : "a map";
-}
-
-/** The new scalar is written in the old one's style, so a number in place of quoted text is text. */
-function setScalar(merged: Fields, patch: Fields, key: string): void {
-  const isNew = !Object.hasOwn(merged, key);
-  const isQuoted = !isNew && (wasQuoted(merged, key) || needsQuotes(merged, key));
-  setField(merged, key, isQuoted ? spellingOf(patch, key) : patch[key]);
-  const style = styleOf(patch, key);
-  setStyle(merged, key, isQuoted ? "quoted" : isNew || style !== "quoted" ? style : undefined);
-}
-
-/** Text that would be read as something else is in quotes, even if no file gave it any. */
-function needsQuotes(map: Fields, key: string): boolean {
-  const text = map[key];
-  if (typeof text !== "string" || spellingOf(map, key) !== text) return false;
-  return (
-    text.includes("\n") ||
-    resolvePlainScalar(text) !== text ||
-    resolveKustomizeScalar(text) !== text
-  );
 }

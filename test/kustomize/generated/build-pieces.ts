@@ -50,7 +50,7 @@ function generator(field: string, kind: string, suffix: string): Piece[1] {
     const { name: owner, namespace } = random.pick(objects).metadata;
     const name = `${/^app\d+/.exec(owner)?.[0] ?? layer.name}-${suffix}`;
     const old = objects.find((each) => each.kind === kind && each.metadata.name === name);
-    if (old && layer.hasTwins) return;
+    if (layer.hasTwins) return;
     const metadata = old?.metadata ?? { name, namespace };
     const type = kind === "Secret" && random.chance(0.2) && { type: "example.com/token" };
     const entry = {

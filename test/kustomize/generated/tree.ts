@@ -9,6 +9,7 @@ import { toYaml } from "./yaml.js";
 /** The folder to build. */
 export const TOP = "top";
 
+const UNPREFIXED = ["Namespace", "CustomResourceDefinition"];
 const PIECES = [...BUILD_PIECES, ...PATCH_PIECES, ...FIELD_PIECES];
 
 /** The files of a tree of bases, overlays and components, by path. One in ten is made invalid. */
@@ -26,9 +27,9 @@ export function generateTree(seed: number): Record<string, string> {
 
   function addApplication(layer: Layer): void {
     const namespace = random.pick([undefined, undefined, undefined, "shop", "default"]);
-    // `namespace` gives all Namespace objects one name, so a second one would be refused.
+    // Prefixes skip these kinds and `namespace` gives Namespaces one name, so two would collide.
     const objects = application(random, `app${++applications}`, namespace).filter(
-      ({ kind }) => kind !== "Namespace" || applications === 1,
+      ({ kind }) => layer.name === TOP || !UNPREFIXED.includes(kind),
     );
     layer.objects.push(...objects);
     const list = { apiVersion: "v1", kind: "List", items: objects };
@@ -72,8 +73,9 @@ export function generateTree(seed: number): Record<string, string> {
       kind: "Component",
     });
     Object.assign(component, { objects: [...layer.objects], hasTwins: layer.hasTwins });
-    if (random.chance(0.3)) addApplication(component);
     usePieces(component);
+    const isEmpty = Object.keys(component.kustomization).length === 2;
+    if (isEmpty || random.chance(0.2)) addApplication(component);
     layer.add("components", `../${component.name}`);
     layer.objects = component.objects;
   }

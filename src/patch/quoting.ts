@@ -1,0 +1,42 @@
+// kustomize writes a new scalar in the style of the old one, so a number that takes the place of
+// quoted text becomes text.
+import {
+  resolveKustomizeScalar,
+  setField,
+  setStyle,
+  spellingOf,
+  styleOf,
+} from "../manifest/internal.js";
+
+type Fields = Record<string, unknown>;
+
+/** Text that has no other meaning, and that Go's YAML writer quotes all the same. */
+const QUOTED_BY_GO =
+  /^(?:[#,[\]{}&*!|>'"%@` ]|[-?:](?: |$)|---|\.\.\.|(?:y|yes|on|n|no|off|\d+:[0-5]?\d)$)|: | #|[: ]$/i;
+
+export function setScalar(map: Fields, patch: Fields, key: string): void {
+  const isNew = !Object.hasOwn(map, key);
+  const value = patch[key];
+  const style = styleOf(patch, key);
+  if (!isNew && isQuoted(map, key)) {
+    setField(map, key, spellingOf(patch, key));
+    setStyle(map, key, "quoted");
+  } else {
+    setField(map, key, value);
+    setStyle(map, key, style === "quoted" && !isNew ? { spelling: String(value), value } : style);
+  }
+}
+
+/** Text that no file gave a style, such as a generator's, is in quotes if it needs them. */
+function isQuoted(map: Fields, key: string): boolean {
+  const [text, style] = [map[key], styleOf(map, key)];
+  if (style) return style === "quoted";
+  return typeof text === "string" && (text.includes("\n") || resolveKustomizeScalar(text) !== text);
+}
+
+/** Gives a field the style that it has once kustomize has written its object anew. */
+export function restyle(map: Fields, key: string): void {
+  const text = map[key];
+  const needsQuotes = typeof text === "string" && !text.includes("\n") && QUOTED_BY_GO.test(text);
+  setStyle(map, key, needsQuotes ? "quoted" : undefined);
+}
