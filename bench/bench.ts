@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { build } from "esbuild";
@@ -60,7 +60,14 @@ export class Bench {
 
   file(name: string, content: string): string {
     const path = join(this.#folder, name);
+    mkdirSync(dirname(path), { recursive: true });
     writeFileSync(path, content);
+    return path;
+  }
+
+  folder(name: string): string {
+    const path = join(this.#folder, name);
+    mkdirSync(path, { recursive: true });
     return path;
   }
 

@@ -5,6 +5,7 @@ import { printVerdicts, type Verdict } from "./report.js";
 import { cilium, render } from "./scenarios/cilium.js";
 import { configMaps, scale } from "./scenarios/config-maps.js";
 import { kubePrometheus } from "./scenarios/kube-prometheus.js";
+import { kubeflow, kustomizeScale } from "./scenarios/kustomize.js";
 import { importTime, waits } from "./scenarios/latency.js";
 
 type Scenario = (bench: Bench) => Promise<Verdict[]>;
@@ -25,6 +26,8 @@ const scenarios: Record<string, Scenario> = {
   "kube-prometheus": withCorpus(kubePrometheus),
   cilium: withCorpus(cilium),
   render: withCorpus(render),
+  kubeflow: withCorpus(kubeflow),
+  "kustomize-scale": kustomizeScale,
   import: importTime,
   waits,
   scale,

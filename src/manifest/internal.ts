@@ -69,9 +69,6 @@ export {
   wasQuoted,
 } from "./yaml-style.js";
 export { lineFinder, parseSyntax } from "./yaml-syntax.js";
-export { resolveKustomizeScalar, resolvePlainScalar } from "./yaml-scalars.js";
-export { setStyle, spellingOf, styledCopy, styleOf } from "./yaml-style.js";
-export { lineFinder } from "./yaml-syntax.js";
 export {
   parseDocuments,
   parseYaml,

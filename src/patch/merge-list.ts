@@ -35,9 +35,7 @@ export function mergeByKeys(merge: ListMerge): Entry[] {
   const isUsed = (_: unknown, i: number): boolean => allIds.some((id) => id[i] !== "");
   const usedKeys = merge.keys.filter(isUsed);
   const keys = usedKeys.length > 0 ? usedKeys : merge.keys;
-  const ids = distinct(completed(allIds)).map((id) =>
-    usedKeys.length > 0 ? id.filter(isUsed) : id,
-  );
+  const ids = completed(allIds).map((id) => (usedKeys.length > 0 ? id.filter(isUsed) : id));
 
   let kept = present.filter(({ value }) => !isEmpty(value));
   let merged: Entry[] = [];

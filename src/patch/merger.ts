@@ -147,12 +147,16 @@ export class Merger {
     type?: string,
   ): Entry[] {
     const deleted = new Set<Entry | undefined>();
+    const met = new Set<Entry | undefined>();
     const entries = mergeByKeys({
       keys,
       present,
       given,
       mergeEntry: (old, patch) => {
-        const merged = this.#mergeEntry(old, patch, type);
+        // An entry is met twice if another lacks a key of it, and its directive then counts once.
+        const isSpent = met.has(patch) && !this.#settings.strict;
+        met.add(patch);
+        const merged = this.#mergeEntry(old, isSpent ? withoutDirective(patch) : patch, type);
         if (!merged) deleted.add(old).add(patch);
         return merged;
       },
@@ -212,6 +216,12 @@ export class Merger {
 
 function hasDirective(value: unknown): value is Fields & { [DIRECTIVE]: unknown } {
   return isRecord(value) && Object.hasOwn(value, DIRECTIVE);
+}
+
+function withoutDirective(entry: Entry | undefined): Entry | undefined {
+  if (!entry || !hasDirective(entry.value)) return entry;
+  const { [DIRECTIVE]: _, ...value } = entry.value;
+  return { ...entry, value };
 }
 
 function shapeOf(value: unknown): string {
