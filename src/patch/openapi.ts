@@ -29,6 +29,8 @@ export function tableOfOpenApi(document: unknown): SchemaTable {
     const [element, type] = items === undefined ? [schema, name] : resolve(items, `${name}[]`);
     if (!Object.hasOwn(definitions, type)) addType(type, element);
     const mergeKeys = mergeKeysOf(schema);
+    // Nothing inside a list that is replaced whole is merged.
+    if (items !== undefined && !mergeKeys) return {};
     return mergeKeys ? { type, mergeKeys } : { type };
   }
 
@@ -55,7 +57,8 @@ export function tableOfOpenApi(document: unknown): SchemaTable {
 
 function mergeKeysOf(schema: unknown): string[] | undefined {
   const strategies = textAt(schema, "x-kubernetes-patch-strategy")?.split(",");
-  if (!strategies?.includes("merge")) return undefined;
+  // Kubernetes marks a few strings too.
+  if (!strategies?.includes("merge") || textAt(schema, "type") === "string") return undefined;
   const keys = fieldAt(schema, ["x-kubernetes-list-map-keys"]);
   if (Array.isArray(keys)) return keys.map(String);
   const key = textAt(schema, "x-kubernetes-patch-merge-key");

@@ -155,49 +155,21 @@ export const KUSTOMIZE_TABLE: SchemaTable = {
     "v1 ServiceAccount": "io.k8s.api.core.v1.ServiceAccount",
   },
   types: {
-    "io.k8s.api.admissionregistration.v1.MutatingWebhook": {
-      namespaceSelector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
-      objectSelector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
-    },
     "io.k8s.api.admissionregistration.v1.MutatingWebhookConfiguration": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
-      webhooks: {
-        type: "io.k8s.api.admissionregistration.v1.MutatingWebhook",
-        mergeKeys: ["name"],
-      },
-    },
-    "io.k8s.api.admissionregistration.v1.ValidatingWebhook": {
-      namespaceSelector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
-      objectSelector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
+      webhooks: { mergeKeys: ["name"] },
     },
     "io.k8s.api.admissionregistration.v1.ValidatingWebhookConfiguration": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
-      webhooks: {
-        type: "io.k8s.api.admissionregistration.v1.ValidatingWebhook",
-        mergeKeys: ["name"],
-      },
-    },
-    "io.k8s.api.admissionregistration.v1beta1.MutatingWebhook": {
-      namespaceSelector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
-      objectSelector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
+      webhooks: { mergeKeys: ["name"] },
     },
     "io.k8s.api.admissionregistration.v1beta1.MutatingWebhookConfiguration": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
-      webhooks: {
-        type: "io.k8s.api.admissionregistration.v1beta1.MutatingWebhook",
-        mergeKeys: ["name"],
-      },
-    },
-    "io.k8s.api.admissionregistration.v1beta1.ValidatingWebhook": {
-      namespaceSelector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
-      objectSelector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
+      webhooks: { mergeKeys: ["name"] },
     },
     "io.k8s.api.admissionregistration.v1beta1.ValidatingWebhookConfiguration": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
-      webhooks: {
-        type: "io.k8s.api.admissionregistration.v1beta1.ValidatingWebhook",
-        mergeKeys: ["name"],
-      },
+      webhooks: { mergeKeys: ["name"] },
     },
     "io.k8s.api.apps.v1.ControllerRevision": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
@@ -208,7 +180,6 @@ export const KUSTOMIZE_TABLE: SchemaTable = {
       status: { type: "io.k8s.api.apps.v1.DaemonSetStatus" },
     },
     "io.k8s.api.apps.v1.DaemonSetSpec": {
-      selector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
       template: { type: "io.k8s.api.core.v1.PodTemplateSpec" },
     },
     "io.k8s.api.apps.v1.DaemonSetStatus": { conditions: { mergeKeys: ["type"] } },
@@ -218,7 +189,6 @@ export const KUSTOMIZE_TABLE: SchemaTable = {
       status: { type: "io.k8s.api.apps.v1.DeploymentStatus" },
     },
     "io.k8s.api.apps.v1.DeploymentSpec": {
-      selector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
       template: { type: "io.k8s.api.core.v1.PodTemplateSpec" },
     },
     "io.k8s.api.apps.v1.DeploymentStatus": { conditions: { mergeKeys: ["type"] } },
@@ -228,7 +198,6 @@ export const KUSTOMIZE_TABLE: SchemaTable = {
       status: { type: "io.k8s.api.apps.v1.ReplicaSetStatus" },
     },
     "io.k8s.api.apps.v1.ReplicaSetSpec": {
-      selector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
       template: { type: "io.k8s.api.core.v1.PodTemplateSpec" },
     },
     "io.k8s.api.apps.v1.ReplicaSetStatus": { conditions: { mergeKeys: ["type"] } },
@@ -238,9 +207,7 @@ export const KUSTOMIZE_TABLE: SchemaTable = {
       status: { type: "io.k8s.api.apps.v1.StatefulSetStatus" },
     },
     "io.k8s.api.apps.v1.StatefulSetSpec": {
-      selector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
       template: { type: "io.k8s.api.core.v1.PodTemplateSpec" },
-      volumeClaimTemplates: { type: "io.k8s.api.core.v1.PersistentVolumeClaim" },
     },
     "io.k8s.api.apps.v1.StatefulSetStatus": { conditions: { mergeKeys: ["type"] } },
     "io.k8s.api.authentication.v1.TokenRequest": {
@@ -282,86 +249,11 @@ export const KUSTOMIZE_TABLE: SchemaTable = {
     "io.k8s.api.autoscaling.v1.Scale": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
     },
-    "io.k8s.api.autoscaling.v2beta1.ExternalMetricSource": {
-      metricSelector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
-    },
-    "io.k8s.api.autoscaling.v2beta1.ExternalMetricStatus": {
-      metricSelector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
-    },
     "io.k8s.api.autoscaling.v2beta1.HorizontalPodAutoscaler": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
-      spec: { type: "io.k8s.api.autoscaling.v2beta1.HorizontalPodAutoscalerSpec" },
-      status: { type: "io.k8s.api.autoscaling.v2beta1.HorizontalPodAutoscalerStatus" },
-    },
-    "io.k8s.api.autoscaling.v2beta1.HorizontalPodAutoscalerSpec": {
-      metrics: { type: "io.k8s.api.autoscaling.v2beta1.MetricSpec" },
-    },
-    "io.k8s.api.autoscaling.v2beta1.HorizontalPodAutoscalerStatus": {
-      currentMetrics: { type: "io.k8s.api.autoscaling.v2beta1.MetricStatus" },
-    },
-    "io.k8s.api.autoscaling.v2beta1.MetricSpec": {
-      external: { type: "io.k8s.api.autoscaling.v2beta1.ExternalMetricSource" },
-      object: { type: "io.k8s.api.autoscaling.v2beta1.ObjectMetricSource" },
-      pods: { type: "io.k8s.api.autoscaling.v2beta1.PodsMetricSource" },
-    },
-    "io.k8s.api.autoscaling.v2beta1.MetricStatus": {
-      external: { type: "io.k8s.api.autoscaling.v2beta1.ExternalMetricStatus" },
-      object: { type: "io.k8s.api.autoscaling.v2beta1.ObjectMetricStatus" },
-      pods: { type: "io.k8s.api.autoscaling.v2beta1.PodsMetricStatus" },
-    },
-    "io.k8s.api.autoscaling.v2beta1.ObjectMetricSource": {
-      selector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
-    },
-    "io.k8s.api.autoscaling.v2beta1.ObjectMetricStatus": {
-      selector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
-    },
-    "io.k8s.api.autoscaling.v2beta1.PodsMetricSource": {
-      selector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
-    },
-    "io.k8s.api.autoscaling.v2beta1.PodsMetricStatus": {
-      selector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
-    },
-    "io.k8s.api.autoscaling.v2beta2.ExternalMetricSource": {
-      metric: { type: "io.k8s.api.autoscaling.v2beta2.MetricIdentifier" },
-    },
-    "io.k8s.api.autoscaling.v2beta2.ExternalMetricStatus": {
-      metric: { type: "io.k8s.api.autoscaling.v2beta2.MetricIdentifier" },
     },
     "io.k8s.api.autoscaling.v2beta2.HorizontalPodAutoscaler": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
-      spec: { type: "io.k8s.api.autoscaling.v2beta2.HorizontalPodAutoscalerSpec" },
-      status: { type: "io.k8s.api.autoscaling.v2beta2.HorizontalPodAutoscalerStatus" },
-    },
-    "io.k8s.api.autoscaling.v2beta2.HorizontalPodAutoscalerSpec": {
-      metrics: { type: "io.k8s.api.autoscaling.v2beta2.MetricSpec" },
-    },
-    "io.k8s.api.autoscaling.v2beta2.HorizontalPodAutoscalerStatus": {
-      currentMetrics: { type: "io.k8s.api.autoscaling.v2beta2.MetricStatus" },
-    },
-    "io.k8s.api.autoscaling.v2beta2.MetricIdentifier": {
-      selector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
-    },
-    "io.k8s.api.autoscaling.v2beta2.MetricSpec": {
-      external: { type: "io.k8s.api.autoscaling.v2beta2.ExternalMetricSource" },
-      object: { type: "io.k8s.api.autoscaling.v2beta2.ObjectMetricSource" },
-      pods: { type: "io.k8s.api.autoscaling.v2beta2.PodsMetricSource" },
-    },
-    "io.k8s.api.autoscaling.v2beta2.MetricStatus": {
-      external: { type: "io.k8s.api.autoscaling.v2beta2.ExternalMetricStatus" },
-      object: { type: "io.k8s.api.autoscaling.v2beta2.ObjectMetricStatus" },
-      pods: { type: "io.k8s.api.autoscaling.v2beta2.PodsMetricStatus" },
-    },
-    "io.k8s.api.autoscaling.v2beta2.ObjectMetricSource": {
-      metric: { type: "io.k8s.api.autoscaling.v2beta2.MetricIdentifier" },
-    },
-    "io.k8s.api.autoscaling.v2beta2.ObjectMetricStatus": {
-      metric: { type: "io.k8s.api.autoscaling.v2beta2.MetricIdentifier" },
-    },
-    "io.k8s.api.autoscaling.v2beta2.PodsMetricSource": {
-      metric: { type: "io.k8s.api.autoscaling.v2beta2.MetricIdentifier" },
-    },
-    "io.k8s.api.autoscaling.v2beta2.PodsMetricStatus": {
-      metric: { type: "io.k8s.api.autoscaling.v2beta2.MetricIdentifier" },
     },
     "io.k8s.api.batch.v1.CronJob": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
@@ -375,10 +267,7 @@ export const KUSTOMIZE_TABLE: SchemaTable = {
       spec: { type: "io.k8s.api.batch.v1.JobSpec" },
       status: { type: "io.k8s.api.batch.v1.JobStatus" },
     },
-    "io.k8s.api.batch.v1.JobSpec": {
-      selector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
-      template: { type: "io.k8s.api.core.v1.PodTemplateSpec" },
-    },
+    "io.k8s.api.batch.v1.JobSpec": { template: { type: "io.k8s.api.core.v1.PodTemplateSpec" } },
     "io.k8s.api.batch.v1.JobStatus": { conditions: { mergeKeys: ["type"] } },
     "io.k8s.api.batch.v1.JobTemplateSpec": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
@@ -406,10 +295,6 @@ export const KUSTOMIZE_TABLE: SchemaTable = {
     },
     "io.k8s.api.coordination.v1beta1.Lease": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
-    },
-    "io.k8s.api.core.v1.Affinity": {
-      podAffinity: { type: "io.k8s.api.core.v1.PodAffinity" },
-      podAntiAffinity: { type: "io.k8s.api.core.v1.PodAntiAffinity" },
     },
     "io.k8s.api.core.v1.Binding": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
@@ -464,53 +349,24 @@ export const KUSTOMIZE_TABLE: SchemaTable = {
     },
     "io.k8s.api.core.v1.PersistentVolumeClaim": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
-      spec: { type: "io.k8s.api.core.v1.PersistentVolumeClaimSpec" },
       status: { type: "io.k8s.api.core.v1.PersistentVolumeClaimStatus" },
-    },
-    "io.k8s.api.core.v1.PersistentVolumeClaimSpec": {
-      selector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
     },
     "io.k8s.api.core.v1.PersistentVolumeClaimStatus": { conditions: { mergeKeys: ["type"] } },
     "io.k8s.api.core.v1.PersistentVolumeClaimTemplate": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
-      spec: { type: "io.k8s.api.core.v1.PersistentVolumeClaimSpec" },
     },
     "io.k8s.api.core.v1.Pod": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
       spec: { type: "io.k8s.api.core.v1.PodSpec" },
       status: { type: "io.k8s.api.core.v1.PodStatus" },
     },
-    "io.k8s.api.core.v1.PodAffinity": {
-      preferredDuringSchedulingIgnoredDuringExecution: {
-        type: "io.k8s.api.core.v1.WeightedPodAffinityTerm",
-      },
-      requiredDuringSchedulingIgnoredDuringExecution: {
-        type: "io.k8s.api.core.v1.PodAffinityTerm",
-      },
-    },
-    "io.k8s.api.core.v1.PodAffinityTerm": {
-      labelSelector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
-      namespaceSelector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
-    },
-    "io.k8s.api.core.v1.PodAntiAffinity": {
-      preferredDuringSchedulingIgnoredDuringExecution: {
-        type: "io.k8s.api.core.v1.WeightedPodAffinityTerm",
-      },
-      requiredDuringSchedulingIgnoredDuringExecution: {
-        type: "io.k8s.api.core.v1.PodAffinityTerm",
-      },
-    },
     "io.k8s.api.core.v1.PodSpec": {
-      affinity: { type: "io.k8s.api.core.v1.Affinity" },
       containers: { type: "io.k8s.api.core.v1.Container", mergeKeys: ["name"] },
       ephemeralContainers: { type: "io.k8s.api.core.v1.EphemeralContainer", mergeKeys: ["name"] },
       hostAliases: { mergeKeys: ["ip"] },
       imagePullSecrets: { mergeKeys: ["name"] },
       initContainers: { type: "io.k8s.api.core.v1.Container", mergeKeys: ["name"] },
-      topologySpreadConstraints: {
-        type: "io.k8s.api.core.v1.TopologySpreadConstraint",
-        mergeKeys: ["topologyKey", "whenUnsatisfiable"],
-      },
+      topologySpreadConstraints: { mergeKeys: ["topologyKey", "whenUnsatisfiable"] },
       volumes: { type: "io.k8s.api.core.v1.Volume", mergeKeys: ["name"] },
     },
     "io.k8s.api.core.v1.PodStatus": {
@@ -551,14 +407,8 @@ export const KUSTOMIZE_TABLE: SchemaTable = {
     },
     "io.k8s.api.core.v1.ServiceSpec": { ports: { mergeKeys: ["port", "protocol"] } },
     "io.k8s.api.core.v1.ServiceStatus": { conditions: { mergeKeys: ["type"] } },
-    "io.k8s.api.core.v1.TopologySpreadConstraint": {
-      labelSelector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
-    },
     "io.k8s.api.core.v1.Volume": {
       ephemeral: { type: "io.k8s.api.core.v1.EphemeralVolumeSource" },
-    },
-    "io.k8s.api.core.v1.WeightedPodAffinityTerm": {
-      podAffinityTerm: { type: "io.k8s.api.core.v1.PodAffinityTerm" },
     },
     "io.k8s.api.discovery.v1.EndpointSlice": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
@@ -589,22 +439,6 @@ export const KUSTOMIZE_TABLE: SchemaTable = {
     },
     "io.k8s.api.networking.v1.NetworkPolicy": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
-      spec: { type: "io.k8s.api.networking.v1.NetworkPolicySpec" },
-    },
-    "io.k8s.api.networking.v1.NetworkPolicyEgressRule": {
-      to: { type: "io.k8s.api.networking.v1.NetworkPolicyPeer" },
-    },
-    "io.k8s.api.networking.v1.NetworkPolicyIngressRule": {
-      from: { type: "io.k8s.api.networking.v1.NetworkPolicyPeer" },
-    },
-    "io.k8s.api.networking.v1.NetworkPolicyPeer": {
-      namespaceSelector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
-      podSelector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
-    },
-    "io.k8s.api.networking.v1.NetworkPolicySpec": {
-      egress: { type: "io.k8s.api.networking.v1.NetworkPolicyEgressRule" },
-      ingress: { type: "io.k8s.api.networking.v1.NetworkPolicyIngressRule" },
-      podSelector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
     },
     "io.k8s.api.networking.v1beta1.Ingress": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
@@ -620,11 +454,7 @@ export const KUSTOMIZE_TABLE: SchemaTable = {
     },
     "io.k8s.api.policy.v1.PodDisruptionBudget": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
-      spec: { type: "io.k8s.api.policy.v1.PodDisruptionBudgetSpec" },
       status: { type: "io.k8s.api.policy.v1.PodDisruptionBudgetStatus" },
-    },
-    "io.k8s.api.policy.v1.PodDisruptionBudgetSpec": {
-      selector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
     },
     "io.k8s.api.policy.v1.PodDisruptionBudgetStatus": { conditions: { mergeKeys: ["type"] } },
     "io.k8s.api.policy.v1beta1.Eviction": {
@@ -632,21 +462,13 @@ export const KUSTOMIZE_TABLE: SchemaTable = {
     },
     "io.k8s.api.policy.v1beta1.PodDisruptionBudget": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
-      spec: { type: "io.k8s.api.policy.v1beta1.PodDisruptionBudgetSpec" },
       status: { type: "io.k8s.api.policy.v1beta1.PodDisruptionBudgetStatus" },
-    },
-    "io.k8s.api.policy.v1beta1.PodDisruptionBudgetSpec": {
-      selector: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
     },
     "io.k8s.api.policy.v1beta1.PodDisruptionBudgetStatus": { conditions: { mergeKeys: ["type"] } },
     "io.k8s.api.policy.v1beta1.PodSecurityPolicy": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
     },
-    "io.k8s.api.rbac.v1.AggregationRule": {
-      clusterRoleSelectors: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
-    },
     "io.k8s.api.rbac.v1.ClusterRole": {
-      aggregationRule: { type: "io.k8s.api.rbac.v1.AggregationRule" },
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
     },
     "io.k8s.api.rbac.v1.ClusterRoleBinding": {
@@ -658,11 +480,7 @@ export const KUSTOMIZE_TABLE: SchemaTable = {
     "io.k8s.api.rbac.v1.RoleBinding": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
     },
-    "io.k8s.api.rbac.v1beta1.AggregationRule": {
-      clusterRoleSelectors: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
-    },
     "io.k8s.api.rbac.v1beta1.ClusterRole": {
-      aggregationRule: { type: "io.k8s.api.rbac.v1beta1.AggregationRule" },
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
     },
     "io.k8s.api.rbac.v1beta1.ClusterRoleBinding": {
@@ -704,7 +522,6 @@ export const KUSTOMIZE_TABLE: SchemaTable = {
     "io.k8s.api.storage.v1beta1.CSINodeSpec": { drivers: { mergeKeys: ["name"] } },
     "io.k8s.api.storage.v1beta1.CSIStorageCapacity": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
-      nodeTopology: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector" },
     },
     "io.k8s.api.storage.v1beta1.StorageClass": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
@@ -717,12 +534,6 @@ export const KUSTOMIZE_TABLE: SchemaTable = {
     },
     "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1beta1.CustomResourceDefinition": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
-    },
-    "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector": {
-      matchExpressions: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelectorRequirement" },
-    },
-    "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelectorRequirement": {
-      key: { mergeKeys: ["key"] },
     },
     "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta": {
       finalizers: { mergeKeys: [] },

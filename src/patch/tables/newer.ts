@@ -38,6 +38,12 @@ export const NEWER_TABLE: SchemaTable = {
     "io.k8s.api.admissionregistration.v1.MutatingWebhook": {
       matchConditions: { mergeKeys: ["name"] },
     },
+    "io.k8s.api.admissionregistration.v1.MutatingWebhookConfiguration": {
+      webhooks: {
+        type: "io.k8s.api.admissionregistration.v1.MutatingWebhook",
+        mergeKeys: ["name"],
+      },
+    },
     "io.k8s.api.admissionregistration.v1.ValidatingAdmissionPolicy": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
       spec: { type: "io.k8s.api.admissionregistration.v1.ValidatingAdmissionPolicySpec" },
@@ -52,6 +58,12 @@ export const NEWER_TABLE: SchemaTable = {
     "io.k8s.api.admissionregistration.v1.ValidatingWebhook": {
       matchConditions: { mergeKeys: ["name"] },
     },
+    "io.k8s.api.admissionregistration.v1.ValidatingWebhookConfiguration": {
+      webhooks: {
+        type: "io.k8s.api.admissionregistration.v1.ValidatingWebhook",
+        mergeKeys: ["name"],
+      },
+    },
     "io.k8s.api.authentication.v1.SelfSubjectReview": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
     },
@@ -62,23 +74,15 @@ export const NEWER_TABLE: SchemaTable = {
     "io.k8s.api.autoscaling.v2.HorizontalPodAutoscalerStatus": {
       conditions: { mergeKeys: ["type"] },
     },
-    "io.k8s.api.core.v1.ContainerStatus": {
-      allocatedResourcesStatus: { mergeKeys: ["name"] },
-      volumeMounts: { mergeKeys: ["mountPath"] },
-    },
     "io.k8s.api.core.v1.EphemeralContainer": {
       ports: { mergeKeys: ["containerPort", "protocol"] },
     },
     "io.k8s.api.core.v1.PodSpec": {
       resourceClaims: { mergeKeys: ["name"] },
       schedulingGates: { mergeKeys: ["name"] },
-      topologySpreadConstraints: { mergeKeys: ["topologyKey", "whenUnsatisfiable"] },
     },
     "io.k8s.api.core.v1.PodStatus": {
-      containerStatuses: { type: "io.k8s.api.core.v1.ContainerStatus" },
-      ephemeralContainerStatuses: { type: "io.k8s.api.core.v1.ContainerStatus" },
       hostIPs: { mergeKeys: ["ip"] },
-      initContainerStatuses: { type: "io.k8s.api.core.v1.ContainerStatus" },
       resourceClaimStatuses: { mergeKeys: ["name"] },
     },
     "io.k8s.api.flowcontrol.v1.FlowSchema": {
@@ -127,51 +131,6 @@ export const NEWER_TABLE: SchemaTable = {
     },
     "io.k8s.api.storage.v1.VolumeAttributesClass": {
       metadata: { type: "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta" },
-    },
-    "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1.CustomResourceDefinition": {
-      spec: {
-        type: "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1.CustomResourceDefinitionSpec",
-      },
-    },
-    "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1.CustomResourceDefinitionSpec": {
-      versions: {
-        type: "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1.CustomResourceDefinitionVersion",
-      },
-    },
-    "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1.CustomResourceDefinitionVersion": {
-      schema: {
-        type: "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1.CustomResourceValidation",
-      },
-    },
-    "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1.CustomResourceValidation": {
-      openAPIV3Schema: {
-        type: "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1.JSONSchemaProps",
-      },
-    },
-    "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1.JSONSchemaProps": {
-      allOf: { type: "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1.JSONSchemaProps" },
-      anyOf: { type: "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1.JSONSchemaProps" },
-      definitions: {
-        type: "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1.JSONSchemaProps/definitions",
-      },
-      not: { type: "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1.JSONSchemaProps" },
-      oneOf: { type: "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1.JSONSchemaProps" },
-      patternProperties: {
-        type: "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1.JSONSchemaProps/patternProperties",
-      },
-      properties: {
-        type: "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1.JSONSchemaProps/properties",
-      },
-      "x-kubernetes-validations": { mergeKeys: ["rule"] },
-    },
-    "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1.JSONSchemaProps/definitions": {
-      "*": { type: "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1.JSONSchemaProps" },
-    },
-    "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1.JSONSchemaProps/patternProperties": {
-      "*": { type: "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1.JSONSchemaProps" },
-    },
-    "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1.JSONSchemaProps/properties": {
-      "*": { type: "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1.JSONSchemaProps" },
     },
   },
 };
