@@ -28,7 +28,10 @@ function project(name: keyof typeof tiers, globalSetup: string[]): TestProjectIn
 
 export default defineConfig({
   test: {
-    projects: [project("unit", []), project("integration", ["test/support/download-setup.ts"])],
+    projects: [
+      project("unit", []),
+      project("integration", ["test/support/download-setup.ts", "test/support/real-node-setup.ts"]),
+    ],
     globalSetup: ["test/support/global-setup.ts"],
     // Most tests wait on a server, so one worker for each core would leave the cores idle.
     maxWorkers: Math.min(8, availableParallelism() + 2),

@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, vi, type TestContext } from "vitest";
+import type { Admin } from "../../tools/local-cluster/admin.js";
 import {
   startLocalCluster,
   type LocalCluster,
@@ -11,7 +12,9 @@ import {
 } from "../../tools/local-cluster/fault-proxy.js";
 import { helm, helm3, kubectl, type Runner } from "./programs.js";
 
-export interface TestCluster extends LocalCluster {
+export type TestCluster = LocalCluster & TestTools;
+
+export interface TestTools {
   /** Creates a namespace that no other test uses, and returns its name. */
   namespace(): Promise<string>;
   /** Starts a fault proxy in front of the cluster. It stops when the cluster does. */
@@ -47,14 +50,18 @@ export function useSharedCluster(): TestCluster {
   return useStarted(options, () => (shared ??= startLocalCluster(options)));
 }
 
-function useStarted(options: LocalClusterOptions, start: () => Promise<LocalCluster>): TestCluster {
+export function useStarted<T extends Admin>(
+  options: LocalClusterOptions,
+  start: () => Promise<T>,
+  prefix = "test",
+): T & TestTools {
   const bound =
     (run: Runner): Runner =>
     (args, runOptions) =>
       run(args, { kubeconfigPath: cluster.kubeconfigPath, ...runOptions });
 
   async function namespace(): Promise<string> {
-    const name = `test-${++namespaceCount}`;
+    const name = `${prefix}-${++namespaceCount}`;
     await cluster.api.create({ apiVersion: "v1", kind: "Namespace", metadata: { name } });
     if (options.controllers !== false) {
       // Pods are refused until the controller has made this account.
@@ -83,7 +90,7 @@ function useStarted(options: LocalClusterOptions, start: () => Promise<LocalClus
     kubectl: bound(kubectl),
     helm: bound(helm),
     helm3: bound(helm3),
-  } as TestCluster;
+  } as T & TestTools;
 
   beforeAll(async () => {
     Object.assign(cluster, await start());

@@ -1,6 +1,6 @@
 import "reflect-metadata"; // @peculiar/x509 needs it to be loaded first.
 import * as x509 from "@peculiar/x509";
-import { KeyObject, webcrypto } from "node:crypto";
+import { createPrivateKey, KeyObject, webcrypto } from "node:crypto";
 import { isIP } from "node:net";
 
 // Elliptic-curve keys take a millisecond to make; RSA keys take hundreds.
@@ -12,10 +12,8 @@ export interface KeyPair {
   readonly key: string;
 }
 
-export interface CertificateAuthority {
-  /** Its certificate as PEM. */
-  readonly cert: string;
-  /** The same in base64, for `caBundle` and `certificate-authority-data`. */
+export interface CertificateAuthority extends KeyPair {
+  /** Its certificate in base64, for `caBundle` and `certificate-authority-data`. */
   readonly base64: string;
   /** A serving certificate for these names and addresses; by default, for loopback. */
   issueServer(hosts?: readonly string[]): Promise<KeyPair>;
@@ -39,6 +37,18 @@ export async function createCertificateAuthority(name = "test-ca"): Promise<Cert
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign, true),
     ],
   });
+  const key = KeyObject.from(keys.privateKey).export({ type: "sec1", format: "pem" }).toString();
+  return openCertificateAuthority({ cert: `${root.toString("pem")}\n`, key });
+}
+
+export async function openCertificateAuthority({
+  cert,
+  key,
+}: KeyPair): Promise<CertificateAuthority> {
+  const root = new x509.X509Certificate(cert);
+  const { notBefore } = root;
+  const der = createPrivateKey(key).export({ type: "pkcs8", format: "der" });
+  const signingKey = await webcrypto.subtle.importKey("pkcs8", der, algorithm, false, ["sign"]);
 
   async function issue(subject: x509.JsonName, extensions: x509.Extension[]): Promise<KeyPair> {
     const { publicKey, privateKey } = await generateKeys();
@@ -46,7 +56,7 @@ export async function createCertificateAuthority(name = "test-ca"): Promise<Cert
       subject,
       issuer: root.subjectName,
       publicKey,
-      signingKey: keys.privateKey,
+      signingKey,
       notBefore,
       signingAlgorithm: algorithm,
       extensions,
@@ -57,9 +67,9 @@ export async function createCertificateAuthority(name = "test-ca"): Promise<Cert
     };
   }
 
-  const cert = `${root.toString("pem")}\n`;
   return {
     cert,
+    key,
     base64: Buffer.from(cert).toString("base64"),
     issueServer: (hosts = ["127.0.0.1", "localhost"]) =>
       issue(

@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { createCertificateAuthority, type CertificateAuthority } from "./certificates.js";
+import { adminOf, type Admin } from "./admin.js";
+import { createCertificateAuthority } from "./certificates.js";
 import {
   PortTakenError,
   startApiServer,
@@ -9,11 +8,10 @@ import {
   startEtcd,
   writeCredentials,
 } from "./control-plane.js";
-import { formatKubeconfig, type Access } from "./kubeconfig.js";
 import { Kubelet } from "./kubelet.js";
 import { freePort } from "./loopback.js";
 import { readyNode, type NodeOptions } from "./nodes.js";
-import { RawClient, RawError } from "./raw-client.js";
+import { RawClient } from "./raw-client.js";
 import { Workspace } from "./workspace.js";
 
 export interface LocalClusterOptions {
@@ -32,27 +30,10 @@ export interface LocalClusterOptions {
   readonly contextName?: string;
 }
 
-export interface LocalCluster {
-  /** Such as `https://127.0.0.1:23456`. */
-  readonly server: string;
-  /** Signs the server's certificate, and client certificates that the server accepts. */
-  readonly ca: CertificateAuthority;
-  /** The bearer token of `admin`, a member of `system:masters`. */
-  readonly token: string;
-  /** The admin's kubeconfig, as text. */
-  readonly kubeconfig: string;
-  readonly kubeconfigPath: string;
+export interface LocalCluster extends Admin {
   /** Plain HTTP, with etcd's JSON gateway under `/v3`. */
   readonly etcdUrl: string;
-  /** A client that acts as the admin. */
-  readonly api: RawClient;
   readonly kubelet: Kubelet;
-  /** The admin's kubeconfig with other credentials, another server or a default namespace. */
-  kubeconfigWith(changes: Partial<Access>): string;
-  /** The same, written to a new file. */
-  kubeconfigPathWith(changes: Partial<Access>): string;
-  /** Creates the service account if need be. It has no rights until a role is bound to it. */
-  serviceAccountToken(namespace: string, name: string): Promise<string>;
   /** Kills the API server, as a crash would. */
   stopApiServer(): Promise<void>;
   /** Starts it again, stopped or not, with the same port and data, and waits until it is ready. */
@@ -76,7 +57,6 @@ export async function startLocalCluster(options: LocalClusterOptions = {}): Prom
 
 async function startIn(workspace: Workspace, options: LocalClusterOptions): Promise<LocalCluster> {
   const { controllers = true, nodes = controllers ? 1 : 0, apiServerFlags = [] } = options;
-  const { clusterName = "local", contextName = clusterName } = options;
 
   const token = randomUUID();
   const ca = await createCertificateAuthority("local-cluster-ca");
@@ -85,24 +65,15 @@ async function startIn(workspace: Workspace, options: LocalClusterOptions): Prom
 
   const port = await freePort();
   const server = `https://127.0.0.1:${port}`;
-  const api = new RawClient(server, ca.cert, token);
+  const admin = adminOf({ ...options, server, ca, token, folder: workspace.folder });
+  const { api } = admin;
   const settings = { port, etcdUrl, controllers, extraFlags: apiServerFlags };
   let apiServer = await startApiServer(workspace, api, settings);
-
-  const admin = { server, ca: ca.cert, credentials: { token }, clusterName, contextName };
-  const kubeconfigWith = (changes: Partial<Access>): string =>
-    formatKubeconfig({ ...admin, ...changes });
-  function kubeconfigPathWith(changes: Partial<Access>): string {
-    const path = join(workspace.folder, `kubeconfig-${randomUUID()}`);
-    writeFileSync(path, kubeconfigWith(changes), { mode: 0o600 });
-    return path;
-  }
-  const kubeconfigPath = kubeconfigPathWith({});
 
   await registerNodes(api, typeof nodes === "number" ? Array<NodeOptions>(nodes).fill({}) : nodes);
   if (controllers) {
     const credentials = await ca.issueClient("controllers", ["system:masters"]);
-    await startControllers(workspace, api, kubeconfigPathWith({ credentials }));
+    await startControllers(workspace, api, admin.kubeconfigPathWith({ credentials }));
   }
   const kubelet = new Kubelet(new RawClient(server, ca.cert, token));
 
@@ -112,17 +83,9 @@ async function startIn(workspace: Workspace, options: LocalClusterOptions): Prom
   }
 
   return {
-    server,
-    ca,
-    token,
-    kubeconfig: kubeconfigWith({}),
-    kubeconfigPath,
+    ...admin,
     etcdUrl,
-    api,
     kubelet,
-    kubeconfigWith,
-    kubeconfigPathWith,
-    serviceAccountToken: (namespace, name) => requestToken(api, namespace, name),
     stopApiServer,
     async restartApiServer() {
       await stopApiServer();
@@ -139,13 +102,4 @@ async function startIn(workspace: Workspace, options: LocalClusterOptions): Prom
 async function registerNodes(api: RawClient, nodes: readonly NodeOptions[]): Promise<void> {
   const { gitVersion = "" } = (await api.get<{ gitVersion: string }>("/version")) ?? {};
   await Promise.all(nodes.map((node, index) => api.create(readyNode(node, index, gitVersion))));
-}
-
-async function requestToken(api: RawClient, namespace: string, name: string): Promise<string> {
-  const account = { apiVersion: "v1", kind: "ServiceAccount", metadata: { name, namespace } };
-  await api.apply(account);
-  const path = `${await api.pathOf(account)}/token`;
-  const response = await api.request("POST", path, { body: { spec: {} } });
-  if (response.status !== 201) throw new RawError(`POST ${path}`, response);
-  return (JSON.parse(response.text) as { status: { token: string } }).status.token;
 }

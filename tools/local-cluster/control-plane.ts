@@ -18,7 +18,7 @@ async function start(workspace: Workspace, program: Program, flags: string[]): P
   return workspace.start(await findProgram(program), flags, { GOGC: "300" });
 }
 
-async function waitUntil(daemon: Daemon, isReady: () => Promise<boolean>): Promise<void> {
+export async function waitUntil(daemon: Daemon, isReady: () => Promise<boolean>): Promise<void> {
   const deadline = Date.now() + startTimeoutMs;
   while (!(await isReady().catch(() => false))) {
     if (!daemon.running) {

@@ -4,7 +4,7 @@ import * as https from "node:https";
 import type { Writable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
-import type { LocalCluster } from "./cluster.js";
+import type { Admin } from "./admin.js";
 import type { Fault, FaultRule, ProxiedRequest } from "./faults.js";
 import { listen } from "./loopback.js";
 import { startRelay } from "./relay.js";
@@ -38,7 +38,7 @@ type Outgoing = Writable & { writeHead(status: number, headers: http.OutgoingHtt
 
 /** Ends TLS, so it passes on bearer tokens but not client certificates. */
 export async function startFaultProxy(
-  cluster: LocalCluster,
+  cluster: Admin,
   options: FaultProxyOptions = {},
 ): Promise<FaultProxy> {
   const agent = new https.Agent({ ca: cluster.ca.cert, keepAlive: true, timeout: 10_000 });

@@ -1,4 +1,4 @@
-import type { LocalCluster } from "./cluster.js";
+import type { Admin } from "./admin.js";
 import { startRelay } from "./relay.js";
 
 export interface LatencyRelay {
@@ -11,7 +11,7 @@ export interface LatencyRelay {
 
 /** Makes the cluster seem far away. TLS passes through untouched, so its handshake pays too. */
 export async function startLatencyRelay(
-  cluster: LocalCluster,
+  cluster: Admin,
   roundTripMs: number,
 ): Promise<LatencyRelay> {
   const relay = await startRelay(Number(new URL(cluster.server).port), roundTripMs);

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { closeSync, mkdtempSync, openSync, readFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
+import type { Writable } from "node:stream";
 
 // Signal handlers and exit hooks do not run on SIGKILL, but the kernel always closes a dead
 // process's pipes. So both scripts block on a pipe from us and clean up when it ends.
@@ -35,6 +36,11 @@ export class Workspace {
     this.#removed = once(this.#janitor, "exit");
   }
 
+  /** The folder stays for as long as a child process has this stream open. */
+  get hold(): Writable {
+    return this.#janitor.stdin;
+  }
+
   /** Starts a program with only the given environment. */
   start(program: string, args: readonly string[], env: NodeJS.ProcessEnv = {}): Daemon {
     const name = basename(program);
@@ -43,7 +49,7 @@ export class Workspace {
     // `detached` gives the program its own process group, which is what `kill 0` ends. It also
     // holds the janitor's pipe, so that the folder goes only after its last writer.
     const child = spawn("/bin/sh", ["-c", killProgramWhenOrphaned, "sh", program, ...args], {
-      stdio: ["pipe", log, log, this.#janitor.stdin],
+      stdio: ["pipe", log, log, this.hold],
       detached: true,
       cwd: this.folder,
       env,

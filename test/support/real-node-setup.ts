@@ -1,0 +1,39 @@
+import { once } from "node:events";
+import { createServer } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { TestProject } from "vitest/node";
+import { findNodePrograms } from "../../tools/real-node/programs.js";
+import {
+  realNodeObstacle,
+  startRealNode,
+  type RunningNode,
+} from "../../tools/real-node/real-node.js";
+
+declare module "vitest" {
+  interface ProvidedContext {
+    realNodeSocket: string;
+  }
+}
+
+/** Starts the run's one real node when a worker first asks for it, and tells each where it is. */
+export default async function setUp(project: TestProject): Promise<() => Promise<void>> {
+  const obstacle = realNodeObstacle();
+  if (obstacle) console.warn(`Tests on the real node are skipped: ${obstacle}.`);
+  else await findNodePrograms();
+
+  let node: Promise<RunningNode> | undefined;
+  const server = createServer(async (socket) => {
+    socket.on("error", () => undefined); // A worker that has gone needs no answer.
+    node ??= startRealNode();
+    socket.end(JSON.stringify(await node.then(({ address }) => address, String)));
+  });
+  const path = join(tmpdir(), "real-node.sock");
+  await once(server.listen(path), "listening");
+  project.provide("realNodeSocket", path);
+
+  return async () => {
+    server.close();
+    await (await node?.catch(() => undefined))?.stop();
+  };
+}

@@ -1,0 +1,30 @@
+// The process that runs in the node's namespaces. When it ends, everything in them ends.
+import { once } from "node:events";
+import { connect, type Server, type Socket } from "node:net";
+import { pipeline } from "node:stream";
+import { startLocalCluster } from "../local-cluster/cluster.js";
+import { Workspace } from "../local-cluster/workspace.js";
+import { setUpNetwork, startContainerd, startKubelet } from "./daemons.js";
+import type { Order, Report } from "./real-node.js";
+
+process.on("disconnect", () => process.exit());
+process.send?.("listening");
+// A socket stays in the network where it was made, so this one listens on the machine's loopback.
+const [{ programs, folder }, door] = (await once(process, "message")) as [Order, Server];
+
+const site = { workspace: new Workspace(), programs, folder };
+await setUpNetwork(programs);
+const [cluster] = await Promise.all([
+  startLocalCluster({ nodes: 0, apiServerFlags: ["--kubelet-preferred-address-types=InternalIP"] }),
+  startContainerd(site),
+]);
+await cluster.kubelet.stop();
+await startKubelet(site, cluster);
+
+const port = Number(new URL(cluster.server).port);
+door.on("connection", (client: Socket) => {
+  const server = connect({ port, host: "127.0.0.1", noDelay: true });
+  pipeline(client.setNoDelay(), server, client, () => undefined);
+});
+const report: Report = { ca: { cert: cluster.ca.cert, key: cluster.ca.key }, token: cluster.token };
+process.send?.(report);
