@@ -70,7 +70,7 @@ export async function buildKustomization(
   }
   return withDeadline(call, async (signal) => {
     const sops = new SopsReader(call, signal);
-    const build = new Build(signal, (message) => sops.values.mask(message), call.onWarning);
+    const build = new Build(signal, sops.values, call.onWarning);
     try {
       const disk = new Disk({ ...call, folder, cwd: resolve(call.cwd ?? ""), sops, signal });
       const objects = await untilAborted(buildFrom(disk, build), signal);

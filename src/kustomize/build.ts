@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
+import type { DecryptedValues } from "../manifest/internal.js";
 import { BUILT_IN_SCHEMA, type MergeSchema } from "../patch/internal.js";
 
 const LONGEST_TURN_MS = 50;
@@ -6,21 +7,21 @@ const LONGEST_TURN_MS = 50;
 /** What all the kustomizations of one call share. */
 export class Build {
   readonly signal: AbortSignal;
+  readonly decrypted: DecryptedValues;
   readonly warnings = new Set<string>();
   /** Whether the top kustomization's `buildMetadata` has `transformerAnnotations`. */
   recordsTransformers = false;
-  readonly #mask: (message: string) => string;
   readonly #onWarning: ((message: string) => void) | undefined;
   #schema: MergeSchema | undefined;
   #turnStart = performance.now();
 
   constructor(
     signal: AbortSignal,
-    mask: (message: string) => string,
+    decrypted: DecryptedValues,
     onWarning: ((message: string) => void) | undefined,
   ) {
     this.signal = signal;
-    this.#mask = mask;
+    this.decrypted = decrypted;
     this.#onWarning = onWarning;
   }
 
@@ -34,7 +35,7 @@ export class Build {
   }
 
   readonly warn = (message: string): void => {
-    const masked = this.#mask(message);
+    const masked = this.decrypted.mask(message);
     if (this.warnings.has(masked)) return;
     this.warnings.add(masked);
     this.#onWarning?.(masked);

@@ -78,7 +78,9 @@ export class ResourceList {
   }
 
   #keyOf(id: ObjectRef): string {
-    return `${id.apiVersion}\n${id.kind}\n${effectiveNamespace(id, this.#build.schema)}\n${id.name}`;
+    const namespace = effectiveNamespace(id, this.#build.schema);
+    // The apiVersion may be absent.
+    return `${id.apiVersion || ""}\n${id.kind}\n${namespace}\n${id.name}`;
   }
 }
 

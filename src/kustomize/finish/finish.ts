@@ -3,6 +3,7 @@ import type { KubeObject } from "../../core/internal.js";
 import { fieldAt, formatFieldPath, originOf, setOrigin } from "../../manifest/internal.js";
 import type { Gathered } from "../accumulate.js";
 import type { Build } from "../build.js";
+import { coverVars } from "../decrypted.js";
 import { fixNameReferences } from "../fields/index.js";
 import { addHashes } from "../generate/hash.js";
 import type { Tree } from "../load/tree.js";
@@ -24,6 +25,7 @@ export async function finish(
     addHashes(all);
     fixNameReferences(all, config.nameReference, build.schema);
     await build.pause();
+    coverVars(build.decrypted);
     for (const name of vars.resolve(all, config.varReference)) {
       build.warn(entry.describe(`the var ${name} is never used`));
     }

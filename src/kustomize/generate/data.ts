@@ -1,11 +1,12 @@
 import { isUtf8 } from "node:buffer";
 import { posix } from "node:path";
 import { isEmpty, type KubeObject, printable, type SourceLocation } from "../../core/internal.js";
-import { resolveKustomizeScalar, setOrigin } from "../../manifest/internal.js";
+import { formatSource, resolveKustomizeScalar, setOrigin, SHORTEST_RECOGNISED } from "../../manifest/internal.js";
 import type { Entry } from "../entry.js";
+import { fileText } from "../load/documents.js";
 import type { GeneratorSettings } from "../load/settings.js";
 import type { Item } from "../load/shape.js";
-import { readFileOf, readTextOf, type Tree } from "../load/tree.js";
+import { readFileOf, type Tree } from "../load/tree.js";
 import { KEY_NOT_TEXT, newResource, type Provenance } from "../resource.js";
 import type { Scope } from "../steps/step.js";
 import { absorb } from "./absorb.js";
@@ -14,6 +15,7 @@ interface Pair {
   readonly key: string;
   readonly value: Buffer;
   readonly entry: Entry;
+  readonly isDecrypted?: boolean;
   /** If it is not the entry's. */
   readonly source?: SourceLocation;
 }
@@ -23,11 +25,17 @@ export async function generateData(
   kind: "ConfigMap" | "Secret",
   settings: GeneratorSettings,
   madeBy: Provenance,
-  { tree, resources }: Scope,
+  { tree, build, resources }: Scope,
 ): Promise<void> {
   const { entry, options } = settings;
   if (settings.name === "") throw entry.error("The generator needs a name.");
   const pairs = await pairsOf(settings, tree);
+  // With its lines broken, the base64 of a decrypted value would not be recognised.
+  const revealed = [...pairs.values()].filter(
+    ({ value, isDecrypted }) => isDecrypted && (kind === "Secret" || !isUtf8(value)),
+  );
+  const wrapped = revealed.map(({ value }) => toBase64(value));
+  build.decrypted.add(wrapped.filter((text) => text.length >= SHORTEST_RECOGNISED));
   const object = objectOf(kind, settings, [...pairs.values()]);
   setOrigin(object, {
     locate([field, key]) {
@@ -83,7 +91,9 @@ async function pairsOf(settings: GeneratorSettings, tree: Tree): Promise<Map<str
   const pairs = new Map<string, Pair>();
   const add = (pair: Pair): void => {
     if (pairs.has(pair.key)) {
-      throw pair.entry.error(`The key ${printable(pair.key)} is given twice. Remove one.`);
+      // What passes for a key in an env file may be a line of a secret.
+      const key = pair.source ? `at ${formatSource(pair.source)}` : printable(pair.key);
+      throw pair.entry.error(`The key ${key} is given twice. Remove one.`);
     }
     pairs.set(pair.key, pair);
   };
@@ -95,11 +105,14 @@ async function pairsOf(settings: GeneratorSettings, tree: Tree): Promise<Map<str
 
 /** Quotes and trailing spaces are part of a value. A bare name takes nothing from the environment. */
 async function envPairs(item: Item, tree: Tree): Promise<Pair[]> {
-  const { text, locate } = await readTextOf(tree, item);
+  const { entry } = item;
+  const file = await readFileOf(tree, item);
+  const { text, locate } = await entry.run(() => fileText(file));
+  const { isDecrypted } = file;
   return text.split("\n").flatMap((line, index) => {
     const [key, value = ""] = cutAtEquals(line.replace(/\r$/, "").trimStart());
     if (key === "" || key.startsWith("#")) return [];
-    return [{ key, value: Buffer.from(value), entry: item.entry, source: locate(index + 1) }];
+    return [{ key, value: Buffer.from(value), entry, isDecrypted, source: locate(index + 1) }];
   });
 }
 
@@ -115,7 +128,8 @@ async function filePair({ text, entry }: Item, tree: Tree): Promise<Pair> {
   if (key === "" || path === "" || path.includes("=")) {
     throw entry.error('A file must be a path or key=path, with no other "=".');
   }
-  return { key, value: (await readFileOf(tree, { text: path, entry })).bytes, entry };
+  const { bytes, isDecrypted } = await readFileOf(tree, { text: path, entry });
+  return { key, value: bytes, entry, isDecrypted };
 }
 
 function cutAtEquals(text: string): [before: string, after?: string] {

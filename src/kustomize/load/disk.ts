@@ -23,8 +23,9 @@ export interface Found {
 }
 
 export interface File extends Found {
-  /** Decrypted, if SOPS had encrypted it. */
   readonly bytes: Buffer;
+  /** Whether SOPS had encrypted the bytes. */
+  readonly isDecrypted: boolean;
 }
 
 interface DiskSettings {
@@ -122,10 +123,10 @@ export class Disk {
     });
     if (signal.aborted) throw abortError(signal);
     const text = bytes.toString();
-    if (!isSopsFile(text)) return { ...found, bytes };
+    if (!isSopsFile(text)) return { ...found, bytes, isDecrypted: false };
     const plain = await sops.open(text, found.path);
     if (!plain) throw buildError(`${name} ${ENCRYPTED}.`);
-    return { ...found, bytes: plain };
+    return { ...found, bytes: plain, isDecrypted: true };
   }
 }
 

@@ -8,7 +8,6 @@ import {
   addPrefix,
   addSuffix,
   addValue,
-  setImages,
   setPairs,
   setReplicas,
 } from "../fields/index.js";
@@ -43,7 +42,7 @@ import {
 } from "../load/shape.js";
 import { readSettingsOf } from "../load/tree.js";
 import { buildError, type Provenance, type Resource } from "../resource.js";
-import { moveToNamespace, runReplacements } from "./edits.js";
+import { changeImages, moveToNamespace, runReplacements } from "./edits.js";
 import { runJsonPatch, runMergePatches, runPatch } from "./patches.js";
 import { type Scope, type Step, transformer } from "./step.js";
 
@@ -96,8 +95,8 @@ const TRANSFORMERS: Readonly<Record<string, Plugin>> = {
     setPairs(all, settings.annotations, settings.fieldSpecs),
   ),
   HashTransformer: edit(struct({}), addHashes),
-  ImageTagTransformer: edit(struct({ imageTag: image, fieldSpecs }), (all, settings) =>
-    setImages(all, [settings.imageTag], settings.fieldSpecs),
+  ImageTagTransformer: plugin(struct({ imageTag: image, fieldSpecs }), (settings, scope) =>
+    settings.entry.run(() => changeImages([settings.imageTag], settings.fieldSpecs, scope)),
   ),
   LabelTransformer: edit(struct({ labels: pairs, fieldSpecs }), (all, settings) =>
     setPairs(all, settings.labels, settings.fieldSpecs),

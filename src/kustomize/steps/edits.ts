@@ -1,8 +1,9 @@
 // What a kustomization's fields and the builtin plugins do alike.
 import { isRecord } from "../../core/internal.js";
-import { Replacer, setNamespace } from "../fields/index.js";
+import { coverImages, coverReplacement } from "../decrypted.js";
+import { type FieldSpec, Replacer, setImages, setNamespace } from "../fields/index.js";
 import type { NamespaceOptions } from "../fields/names.js";
-import { replacement, type replacements } from "../load/settings.js";
+import { type image, replacement, type replacements } from "../load/settings.js";
 import { list, type Shaped } from "../load/shape.js";
 import { readSettingsOf } from "../load/tree.js";
 import type { Scope } from "./step.js";
@@ -23,6 +24,15 @@ export async function moveToNamespace(
   resources.checkDistinct();
 }
 
+export function changeImages(
+  images: readonly Shaped<typeof image>[],
+  specs: readonly FieldSpec[],
+  { resources, build }: Scope,
+): Promise<void> {
+  coverImages(build.decrypted, images);
+  return setImages(resources.all(), images, specs);
+}
+
 export async function runReplacements(
   entries: Shaped<typeof replacements>,
   scope: Scope,
@@ -33,6 +43,7 @@ export async function runReplacements(
     for (const entry of entries) {
       for (const each of await replacementsOf(entry, scope)) {
         await build.pause();
+        coverReplacement(build.decrypted, each);
         await each.entry.run(() => replacer.apply(each));
       }
     }

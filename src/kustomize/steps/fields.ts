@@ -6,7 +6,6 @@ import {
   addSuffix,
   type FieldConfig,
   labelSpecs,
-  setImages,
   setPairs,
   setReplicas,
 } from "../fields/index.js";
@@ -19,7 +18,7 @@ import {
   type Kustomization,
 } from "../load/settings.js";
 import { struct } from "../load/shape.js";
-import { moveToNamespace, runReplacements } from "./edits.js";
+import { changeImages, moveToNamespace, runReplacements } from "./edits.js";
 import { runJsonPatch, runMergePatches, runPatch } from "./patches.js";
 import { provenanceOf, type Scope, type Step, transformer } from "./step.js";
 
@@ -148,7 +147,7 @@ export function transformersOf(scope: Scope, config: FieldConfig): Step[] {
     setReplicas(resources.all(), replicas, config.replicas),
   );
   addAll("ImageTag", "images", images.length, () =>
-    setImages(resources.all(), images, config.images),
+    changeImages(images, config.images, scope),
   );
   if (settings.replacements.length > 0) {
     // Here an empty list of targets is refused like none. In a file or a plugin it is not.
