@@ -60,6 +60,7 @@ export {
   ownerInContext,
   ownerOf,
   sameOwner,
+  SET_MARKS,
   withMarks,
 } from "./ownership.js";
 export { allOrFail, throwIfAny } from "./parallel.js";

@@ -21,7 +21,7 @@ const RELEASE_NAMESPACE = "meta.helm.sh/release-namespace";
 export const OWNER_ANNOTATIONS: readonly string[] = [SET, RELEASED_BY, RELEASE_NAME];
 
 const MANAGED_BY = "app.kubernetes.io/managed-by";
-const SET_MARKS = [SET, BORROWED, RELEASED_BY];
+export const SET_MARKS: readonly string[] = [SET, BORROWED, RELEASED_BY];
 
 export function formatOwner({ type, name, namespace }: Owner): string {
   return printable(`${type === "set" ? "set" : "Helm release"} ${namespace}/${name}`);

@@ -16,7 +16,7 @@ export interface Peers {
   /** Takes a prune that has to wait until every part has applied, with the run that it came from. */
   readonly postpone?: (prune: Prune, from: Run) => void;
   /** For a plan: whether a part that is removed earlier will have taken the object with it. */
-  readonly goesEarlier?: (object: KubeObject) => boolean;
+  readonly goesEarlier?: ((object: KubeObject) => boolean) | undefined;
 }
 
 /** The dropped members that another part wants and has yet to take. They stay on record until then. */

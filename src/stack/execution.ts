@@ -1,4 +1,4 @@
-import { type Prune, type Run, withStep } from "../apply/internal.js";
+import { type Plan, type Prune, type Run, withStep } from "../apply/internal.js";
 import { type CallResult, type Change, changesAnything } from "../core/internal.js";
 import type { ReleaseResult } from "../helm/internal.js";
 import { StackError } from "./error.js";
@@ -7,7 +7,7 @@ import { ofPart, withPart } from "./part-run.js";
 import { type Entry, formatStack, keyOf, type StackRef } from "./record.js";
 import type { PartOutcome, StackResult } from "./results.js";
 import type { ChosenPart, Survey } from "./survey.js";
-import type { Teardown } from "./teardown.js";
+import { goingBefore, type Teardown } from "./teardown.js";
 
 /** What has become of one set or release in this call. */
 interface Progress {
@@ -74,14 +74,16 @@ export class Execution {
     this.#throwIfFailed("No part was started.");
   }
 
-  async apply(run: Run): Promise<void> {
+  /** Each part checks a `saved` plan once more, and must then count on the same deletions as it did. */
+  async apply(run: Run, saved: Plan | undefined): Promise<void> {
     const endings = await runInOrder(this.#order, async (name) => {
       const [part, progress] = this.#named(name);
+      const goesEarlier = saved && goingBefore(keyOf(part.owner), saved.changes, this.#teardown);
       const postpone = (prune: Prune, from: Run): void => void (progress.prune = { prune, from });
       const scope = {
         part: name,
         timeoutMs: part.timeoutMs,
-        peers: { ...part.peers, postpone },
+        peers: { ...part.peers, postpone, goesEarlier },
         recorded: progress.changes,
       };
       const result = await withPart(run, scope, part.apply);

@@ -25,3 +25,10 @@ export type {
   StackResult,
 } from "./results.js";
 export { Stack } from "./stack.js";
+export {
+  applyInWaves,
+  type ClusterOutcome,
+  WaveError,
+  type WaveOptions,
+  type WavesResult,
+} from "./waves.js";

@@ -77,7 +77,7 @@ export async function applyStack(
           run,
           [...found.ahead].filter((name) => name !== host),
         );
-        await execution.apply(run);
+        await execution.apply(run, options.plan);
         await execution.remove(run);
         await lease.release(encodeStack(program, withoutEntries(after, execution.gone)));
         return execution.report(call);

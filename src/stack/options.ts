@@ -18,6 +18,7 @@ import {
   type CiliumInstallOptions,
   type CiliumOptions,
 } from "../cilium/internal.js";
+import { type ManifestSource, manifestSources } from "../client/internal.js";
 import {
   adviceFor,
   asGiven,
@@ -31,6 +32,7 @@ import {
   matching,
   namespaceName,
   nonEmptyString,
+  oneOf,
   optionError,
   type Parser,
   printable,
@@ -41,7 +43,7 @@ import {
   wrongType,
 } from "../core/internal.js";
 import { INSTALL_HINTS, INSTALL_OPTIONS, type InstallOptions } from "../helm/internal.js";
-import type { ManifestInput } from "../manifest/internal.js";
+import { DECRYPT_OPTIONS, type DecryptOptions, type ManifestInput } from "../manifest/internal.js";
 import { refuseCycle } from "./order.js";
 
 /** What every part may have. */
@@ -58,14 +60,22 @@ export interface ManifestsPart extends SetPart {
   readonly manifests: ManifestInput;
 }
 
-/** A part made of files, folders and globs, as `readManifests` takes them. */
-export interface FilesPart extends SetPart {
-  readonly files: string | readonly string[];
+/** A set whose objects are read when a call begins. */
+interface ReadPart extends SetPart, DecryptOptions {
+  /** What relative paths start from. The default is the working directory. */
+  readonly cwd?: string;
+}
+
+/** A part made of files, folders, globs and URLs, as `readManifests` takes them. */
+export interface FilesPart extends ReadPart {
+  readonly files: ManifestSource | readonly ManifestSource[];
 }
 
 /** A part that is built from a kustomization's folder. */
-export interface KustomizePart extends SetPart {
+export interface KustomizePart extends ReadPart {
   readonly kustomize: string;
+  /** As for `buildKustomization`. */
+  readonly loadRestrictions?: "rootOnly" | "none";
 }
 
 /** A part that is a Helm release. */
@@ -113,6 +123,7 @@ export interface StackPlanOptions extends StackApplyOptions, PreviewOptions {}
 
 const PART_BASE: Table<PartBase> = { needs: listOf(nonEmptyString) };
 const SET_PART: Table<SetPart> = { ...PART_BASE, ...without(APPLY_OPTIONS, "signal") };
+const READ_PART: Table<ReadPart> = { ...SET_PART, ...DECRYPT_OPTIONS, cwd: nonEmptyString };
 const PART_HINTS = {
   signal: "Pass signal to the stack's call.",
   dependsOn: didYouMean("needs"),
@@ -120,9 +131,6 @@ const PART_HINTS = {
 };
 const BESIDE_SET = { hints: { ...WRITE_HINTS, ...PART_HINTS } };
 const NEEDS_INSIDE = { needs: "Put needs beside helm or cilium, not inside." };
-
-const paths: Parser<string | readonly string[]> = (value, name) =>
-  Array.isArray(value) ? listOf(nonEmptyString)(value, name) : nonEmptyString(value, name);
 
 const helm = shape<HelmPart["helm"]>(
   {
@@ -148,8 +156,15 @@ function besideRelease(key: string, inner: object): { hints: Record<string, stri
 /** By the key that tells each kind of part. */
 const PART_KINDS: Readonly<Record<string, Parser<Part>>> = {
   manifests: shape<ManifestsPart>({ ...SET_PART, manifests: required(asGiven()) }, BESIDE_SET),
-  files: shape<FilesPart>({ ...SET_PART, files: required(paths) }, BESIDE_SET),
-  kustomize: shape<KustomizePart>({ ...SET_PART, kustomize: required(nonEmptyString) }, BESIDE_SET),
+  files: shape<FilesPart>({ ...READ_PART, files: required(manifestSources) }, BESIDE_SET),
+  kustomize: shape<KustomizePart>(
+    {
+      ...READ_PART,
+      kustomize: required(nonEmptyString),
+      loadRestrictions: oneOf(["rootOnly", "none"]),
+    },
+    BESIDE_SET,
+  ),
   helm: shape<HelmPart>(
     { ...PART_BASE, helm: required(helm) },
     besideRelease("helm", INSTALL_OPTIONS),

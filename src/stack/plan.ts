@@ -1,90 +1,119 @@
-import { allOrFail, type Plan, type Run } from "../apply/internal.js";
+import { allOrFail, CRD, NAMESPACE, type Peers, type Plan, type Run } from "../apply/internal.js";
 import type { ReleasePlan } from "../helm/internal.js";
+import { groupKind } from "../manifest/internal.js";
 import type { Edge } from "./edges.js";
 import { throwInPart } from "./error.js";
 import type { StackApplyOptions } from "./options.js";
-import type { StackRef } from "./record.js";
 import { ofPart, withPart } from "./part-run.js";
+import { keyOf, type StackRef } from "./record.js";
 import type { Need, PlannedPart, StackPlan } from "./results.js";
 import type { Survey } from "./survey.js";
-import type { Teardown } from "./teardown.js";
-import { type Planned, uncheckedOf } from "./unknowns.js";
+import { goingBefore, type Teardown } from "./teardown.js";
+import { uncheckedOf } from "./unknowns.js";
 
-interface PartPlan {
+/** A part that is to be applied or removed. */
+interface Planner {
+  readonly key: string;
   readonly part: Omit<PlannedPart, "hasChanges">;
-  readonly plan: Plan & Partial<ReleasePlan>;
+  readonly timeoutMs: number | undefined;
+  readonly peers: Peers;
+  readonly plan: (run: Run) => Promise<Plan>;
 }
 
-/** Plans need no order, since each part is told what the others bring. */
+interface Planned extends Planner {
+  readonly result: Plan & Partial<ReleasePlan>;
+}
+
 export async function planApply(
   run: Run,
-  stack: StackRef,
+  { name, namespace }: StackRef,
   { only }: StackApplyOptions,
   { parts, order, teardown }: Survey,
 ): Promise<StackPlan> {
-  const input = [...parts.values()]
-    .flatMap(({ name, needs }) => needs.map((other) => `${name} ${other}`))
-    .sort();
-  run.recorder?.declare(run, {
-    verb: "apply",
-    owner: ownerOfStack(stack),
-    options: { only },
-    input,
+  const chosen = order.parts.flatMap((part) => parts.get(part) ?? []);
+  const input = chosen.flatMap((part) => part.needs.map((other) => `${part.name} ${other}`)).sort();
+  const owner = { type: "stack", name, namespace } as const;
+  run.recorder?.declare(run, { verb: "apply", owner, options: { only }, input });
+  const staying = chosen.map((part): Planner => {
+    const [needs, brokenNeeds] = [needsOf(part.name, order.kept), needsOf(part.name, order.broken)];
+    return { ...part, key: keyOf(part.owner), part: { name: part.name, needs, brokenNeeds } };
   });
-  const needsOf = (name: string, edges: readonly Edge[]): Need[] =>
-    edges
-      .filter(({ part }) => part === name)
-      .map(({ needs, cause, reason }) => ({ part: needs, cause, reason }));
-  const staying = order.parts
-    .flatMap((name) => parts.get(name) ?? [])
-    .map(async ({ name, timeoutMs, peers, plan, outline, missing }): Promise<Planned> => {
-      const planning = withPart(run, { part: name, timeoutMs, peers }, plan);
-      return { name, outline, missing, plan: await planning.catch(throwInPart(name)) };
-    });
-  const joined = allOrFail(staying).then((all) =>
-    all.map(({ name, ...planned }): PartPlan => ({
-      part: { name, needs: needsOf(name, order.kept), brokenNeeds: needsOf(name, order.broken) },
-      plan: { ...planned.plan, unchecked: uncheckedOf({ name, ...planned }, all) },
-    })),
+  const plans = await planAll(run, staying, teardown);
+  const results = new Map(plans.map(({ key, result }) => [key, result]));
+  const applied = chosen.flatMap((part) => {
+    const plan = results.get(keyOf(part.owner));
+    return plan ? { ...part, plan } : [];
+  });
+  return joinPlans(
+    run,
+    plans,
+    applied.flatMap((part) => uncheckedOf(part, applied)),
   );
-  const plans = await allOrFail([joined, allOrFail(planDepartures(run, teardown))]);
-  return joinPlans(run, plans.flat());
 }
 
 export async function planTeardown(
   run: Run,
-  stack: StackRef,
+  { name, namespace }: StackRef,
   teardown: Teardown,
 ): Promise<StackPlan> {
-  run.recorder?.declare(run, { verb: "delete", owner: ownerOfStack(stack), options: {} });
-  return joinPlans(run, await allOrFail(planDepartures(run, teardown)));
+  const owner = { type: "stack", name, namespace } as const;
+  run.recorder?.declare(run, { verb: "delete", owner, options: {} });
+  return joinPlans(run, await planAll(run, [], teardown), []);
 }
 
-function ownerOfStack({ name, namespace }: StackRef): StackRef & { type: "stack" } {
-  return { type: "stack", name, namespace };
+function needsOf(name: string, edges: readonly Edge[]): Need[] {
+  return edges
+    .filter(({ part }) => part === name)
+    .map(({ needs, cause, reason }) => ({ part: needs, cause, reason }));
 }
 
-function planDepartures(run: Run, { departures }: Teardown): Promise<PartPlan>[] {
-  return [...departures.values()].map(
-    async ({ entry: { part: name }, plan }): Promise<PartPlan> => ({
-      part: { name, needs: [], brokenNeeds: [], removed: true },
-      plan: await plan(run).catch(throwInPart(name)),
-    }),
-  );
+/** Plans need no order, since each part is told what the others bring. */
+async function planAll(
+  run: Run,
+  staying: readonly Planner[],
+  teardown: Teardown,
+): Promise<Planned[]> {
+  const leaving = Array.from(teardown.departures, ([key, departure]): Planner => {
+    const { part: name } = departure.entry;
+    return { ...departure, key, part: { name, needs: [], brokenNeeds: [], removed: true } };
+  });
+  const first = await allOrFail([...staying, ...leaving].map((one) => planPart(run, one)));
+  const changes = changesOf(first);
+  // What becomes of a dropped Namespace or CRD depends on what other parts delete before it.
+  const reconsider = async (one: Planned): Promise<Planned> => {
+    const goesEarlier = dropsDefinition(one.result) && goingBefore(one.key, changes, teardown);
+    return goesEarlier ? planPart(run, { ...one, peers: { ...one.peers, goesEarlier } }) : one;
+  };
+  return allOrFail(first.map(reconsider));
 }
 
-function joinPlans(run: Run, plans: readonly PartPlan[]): StackPlan {
-  const parts = plans.map(({ part, plan: { hasChanges, operation, revision } }) => ({
+async function planPart(run: Run, planner: Planner): Promise<Planned> {
+  const { part, timeoutMs, peers, plan } = planner;
+  const planning = withPart(run, { part: part.name, timeoutMs, peers }, plan);
+  return { ...planner, result: await planning.catch(throwInPart(part.name)) };
+}
+
+function dropsDefinition({ changes }: Plan): boolean {
+  const dropped = changes.filter(({ action }) => action === "delete" || action === "skip");
+  return dropped.some(({ ref }) => [NAMESPACE, CRD].includes(groupKind(ref)));
+}
+
+function changesOf(plans: readonly Planned[]): StackPlan["changes"] {
+  return plans.flatMap(({ part, result }) => ofPart(part.name, result.changes));
+}
+
+function joinPlans(run: Run, plans: readonly Planned[], unchecked: Plan["unchecked"]): StackPlan {
+  const parts = plans.map(({ part, result: { hasChanges, operation, revision } }) => ({
     ...part,
-    hasChanges,
+    hasChanges: hasChanges || part.removed === true,
     ...(operation && { operation, revision }),
   }));
   return run.report({
     parts,
-    hasChanges: parts.some(({ hasChanges, removed }) => hasChanges || removed),
-    changes: plans.flatMap(({ part, plan }) => ofPart(part.name, plan.changes)),
-    unchecked: plans.flatMap(({ plan }) => plan.unchecked),
-    hooks: plans.flatMap(({ part, plan }) => ofPart(part.name, plan.hooks ?? [])),
-    hookChanges: plans.flatMap(({ part, plan }) => ofPart(part.name, plan.hookChanges ?? [])),
+    hasChanges: parts.some(({ hasChanges }) => hasChanges),
+    changes: changesOf(plans),
+    unchecked,
+    hooks: plans.flatMap(({ part, result }) => ofPart(part.name, result.hooks ?? [])),
+    hookChanges: plans.flatMap(({ part, result }) => ofPart(part.name, result.hookChanges ?? [])),
   });
 }

@@ -96,10 +96,13 @@ async function readSetPart(
     return { input: manifests, options };
   }
   if ("files" in part) {
-    const { files, ...options } = part;
-    return { input: await readManifests(files, { signal, onWarning }), options };
+    const { files, cwd, decrypt, ...options } = part;
+    return { input: await readManifests(files, { cwd, decrypt, signal, onWarning }), options };
   }
-  throw optionError("kustomize");
+  const { kustomize, cwd, decrypt, loadRestrictions, ...options } = part;
+  const { buildKustomization } = await import("./kustomize.js");
+  const reading = { cwd, decrypt, loadRestrictions, signal, onWarning };
+  return { input: await buildKustomization(kustomize, reading), options };
 }
 
 /** The call's options hold wherever a part does not state its own. */

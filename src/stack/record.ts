@@ -16,7 +16,7 @@ import {
   string,
 } from "../core/internal.js";
 import { recordRef } from "../helm/internal.js";
-import { fieldAt, formatRef, refOf } from "../manifest/internal.js";
+import { fieldAt, formatRef, groupKind, refOf } from "../manifest/internal.js";
 import { PART_NAME } from "./options.js";
 import type { NeedCause } from "./results.js";
 
@@ -88,6 +88,15 @@ export function keyOf(named: Named): string {
 /** Stands for a set's inventory or a release's revisions, which need their namespace as any object does. */
 export function ownRecordRef(owner: Owner): ObjectRef {
   return owner.type === "set" ? inventoryRef(owner) : recordRef(owner, 1);
+}
+
+export function isRecordOf(entry: Entry, object: KubeObject): boolean {
+  const { name, namespace, labels = {} } = object.metadata;
+  const own = ownRecordRef(ownerOfEntry(entry));
+  if (groupKind(object) !== own.kind || namespace !== own.namespace) return false;
+  return entry.type === "set"
+    ? name === own.name
+    : labels.owner === "helm" && labels.name === entry.name;
 }
 
 export function formatStack({ name, namespace }: StackRef): string {

@@ -91,6 +91,14 @@ export class Stack {
     );
   }
 
+  /**
+   * For messages about a fleet: `platform on production`.
+   * @internal
+   */
+  get label(): string {
+    return `${this.#program.name} on ${this.#cluster.label}`;
+  }
+
   /** The default must not cut short a part that asks for more time. */
   #deadline({ signal, timeoutMs }: CallOptions): CallOptions {
     const stated = [...this.#program.parts.values()].map(

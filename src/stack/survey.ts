@@ -120,9 +120,8 @@ export async function survey(
     leaving,
   );
 
-  const owners = [...places.filter((place) => recorded.has(keyOf(place))), ...leaving].map(
-    ownerOfEntry,
-  );
+  const during = withPendingEntries(before, next);
+  const owners = during.filter((entry) => !claims.has(keyOf(entry))).map(ownerOfEntry);
   const wanted = all.map((part) => ({ part: part.name, objects: wantedBy(part) }));
   const wantedBeside = (name?: string): Survivor[] => [
     ...wanted.flatMap(({ part, objects }) => (part === name ? [] : objects)),
@@ -141,7 +140,6 @@ export async function survey(
   const [host] = indexBringers(chosen)(namespaceRef(program.namespace)).map((name) =>
     parts.get(name),
   );
-  const during = withPendingEntries(before, next);
   const teardown = await prepareTeardown(run, {
     entries: during,
     dropped: dropped.filter(isChosen),

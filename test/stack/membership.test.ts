@@ -3,6 +3,7 @@ import { describe, expect, it, onTestFinished } from "vitest";
 import { Applier, connect } from "kubewright";
 import { Helm } from "kubewright/helm";
 import { Stack } from "kubewright/stack";
+import { statusReply } from "../../tools/local-cluster/faults.js";
 import { useSharedCluster } from "../support/cluster.js";
 import { tempFolder } from "../support/temp.js";
 import {
@@ -121,6 +122,13 @@ describe.concurrent("a stack", () => {
     expect((await less.plan()).parts).toHaveLength(1);
   });
 
+  it("lets one of two runs go first, and the other build on it", async () => {
+    const { stack, set, release } = await setUp();
+    const whole = stack({ one: set(a), two: release(b) });
+    const results = await Promise.all([whole.apply(), whole.apply()]);
+    expect(results.map((result) => changed(result).length).sort()).toEqual([0, 2]);
+  });
+
   it("restores what was deleted behind its back", async () => {
     const { namespace, stack, set, release } = await setUp();
     const whole = stack({ one: set(a), two: release(b) });
@@ -195,6 +203,16 @@ describe.concurrent.each([
     expect(await uidOf("x")).toBe(uid);
     await stack(parts).apply();
     expect(await uidOf("x")).toBe(uid);
+  });
+
+  it("is not lost to a part that fails, or that undoes its failure", async () => {
+    const made = await moving();
+    const failing = made[to](b, x, REFUSED);
+    const undoing =
+      "helm" in failing ? { helm: { ...failing.helm, rollbackOnFailure: true } } : failing;
+    await stackFailureOf(made.stack({ ...made.parts, to: undoing }).apply());
+    await made.stack(made.parts).apply();
+    expect(await made.uidOf("x")).toBe(made.uid);
   });
 
   it("is still pruned if the move is called off half-way", async () => {
@@ -295,6 +313,60 @@ describe.concurrent("a part", () => {
     expect(await live("b")).toBeDefined();
     expect(changed(await second.destroy())).toEqual(["db: delete ConfigMap b"]);
   });
+});
+
+describe("a run that is killed", () => {
+  it("is finished by the next, at whichever write it died", async () => {
+    const proxy = await local.proxy();
+    const [y, z] = [configMap("y"), configMap("z")];
+    for (let lasts = 1, hasEnded = false; !hasEnded; lasts += 2) {
+      const { namespace, stack, set, release, uidOf } = await setUp();
+      await stack({ one: set(a, x), two: release(b, y), gone: set(c, z) }).apply();
+      const uids = () => Promise.all(["x", "y", "z"].map(uidOf));
+      const before = await uids();
+      const parts = { one: set(y), two: release(x, z) };
+
+      let writes = 0;
+      const refusal = statusReply(403, "Forbidden", "The run is dead.");
+      proxy.setRule(({ isWrite }) => (isWrite && ++writes > lasts ? refusal : undefined));
+      const cluster = connect({ kubeconfig: proxy.kubeconfig });
+      hasEnded = await stack(parts, cluster)
+        .apply()
+        .then(
+          () => true,
+          () => false,
+        );
+      await cluster.close();
+      await expireLocks(namespace);
+
+      await stack(parts).apply();
+      expect(await uids()).toEqual(before);
+      const left = await local.api.list(`/api/v1/namespaces/${namespace}/configmaps`);
+      expect(left.map(({ metadata }) => metadata.name)).toEqual([
+        `kubewright-set-${namespace}.one`,
+        "x",
+        "y",
+        "z",
+      ]);
+    }
+  }, 240_000);
+
+  /** Saves the wait for the locks that the run has left. */
+  async function expireLocks(namespace: string) {
+    const renewed = "kubewright.dev/lock-renewed";
+    const places = [
+      `${namespace}/configmaps`,
+      `${namespace}/secrets`,
+      `kube-system/configmaps?fieldSelector=metadata.name=kubewright-stack-${namespace}`,
+    ];
+    for (const place of places) {
+      for (const { metadata } of await local.api.list(`/api/v1/namespaces/${place}`)) {
+        if (!metadata.annotations?.[renewed]) continue;
+        const patch = { metadata: { annotations: { [renewed]: "2000-01-01T00:00:00Z" } } };
+        await local.api.patch(`/api/v1/namespaces/${place.split("?")[0]}/${metadata.name}`, patch);
+      }
+    }
+  }
 });
 
 describe("the record", () => {

@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { connect } from "kubewright";
 import { Stack, type StackOptions } from "kubewright/stack";
+import { tempFolder } from "../support/temp.js";
 
 const cluster = connect({ kubeconfigPath: "/no/such/kubeconfig" });
 const map = (name: string) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { name } });
@@ -52,6 +53,15 @@ describe("a plan without a cluster", () => {
     [{ a: set("x"), b: { files: "/no/such/folder" } }, {}, "In the part b:"],
   ])("refuses %j with %j", async (parts, options, message) => {
     await expect(stackOf(parts).plan({ ...offline, ...options })).rejects.toThrow(message);
+  });
+
+  it("builds a kustomization", async () => {
+    const cwd = tempFolder({
+      "prod/kustomization.yaml": "{ namePrefix: prod-, resources: [a.json] }",
+      "prod/a.json": JSON.stringify(map("a")),
+    });
+    const { changes } = await stackOf({ shop: { kustomize: "prod", cwd } }).plan(offline);
+    expect(changes).toMatchObject([{ part: "shop", action: "create", ref: { name: "prod-a" } }]);
   });
 
   describe("orders a part after the webhook that admits it", () => {

@@ -147,6 +147,23 @@ describe.concurrent("the order of parts", () => {
     expect(seen.filter((line) => line.includes("delete"))).toHaveLength(6);
   });
 
+  it("plans the prune of a Namespace that another part's prune empties", async () => {
+    const { namespace, stack, set, release } = await setUp();
+    const home = `${namespace}-home`;
+    const guest = { ...configMap("guest"), metadata: { name: "guest", namespace: home } };
+    await stack({
+      host: release(configMap("a"), namespaceOf(home)),
+      app: set(configMap("b"), guest),
+    }).apply();
+    const less = stack({ host: release(configMap("a")), app: set(configMap("b")) });
+    const plan = await less.plan();
+    expect(changed(plan)).toEqual([
+      `host: delete Namespace ${home}`,
+      "app: delete ConfigMap guest",
+    ]);
+    expect(changed(await less.apply({ plan }))).toEqual(changed(plan));
+  });
+
   it("keeps its record in a Namespace that a part brings", async () => {
     const { cluster, namespace, set } = await setUp();
     const home = `${namespace}-home`;

@@ -63,7 +63,10 @@ export async function removeAll(
     run.record(changeOf(removal));
     return removal;
   };
-  return (await settleStages(run, removals, settle)).map(changeOf);
+  // Only a plan may count on another part's deletions. Here they have been made, or have not.
+  const peers = run.settings.peers && { ...run.settings.peers, goesEarlier: undefined };
+  const actual = { ...run, settings: { ...run.settings, peers } };
+  return (await settleStages(actual, removals, settle)).map(changeOf);
 }
 
 function changeOf({ ref, verdict }: Removal): Change {

@@ -9,6 +9,7 @@ import {
   type Removal,
   type Run,
   sameOwner,
+  SET_MARKS,
   withMarks,
 } from "../../../apply/internal.js";
 import { clip, type KubeObject, messageOf } from "../../../core/internal.js";
@@ -102,5 +103,12 @@ function marksOf(live: KubeObject, owner: Owner): Adoption["marks"] {
     Object.fromEntries(
       Object.keys(ours[map] ?? {}).map((key) => [key, live.metadata[map]?.[key] ?? null]),
     );
-  return { labels: present("labels"), annotations: present("annotations") };
+  // Taking an object from a set also takes that set's marks off it.
+  const ofSet = Object.entries(live.metadata.annotations ?? {}).filter(([key]) =>
+    SET_MARKS.includes(key),
+  );
+  return {
+    labels: present("labels"),
+    annotations: { ...Object.fromEntries(ofSet), ...present("annotations") },
+  };
 }
