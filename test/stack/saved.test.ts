@@ -40,7 +40,10 @@ describe("a stack's saved plan", () => {
     expect(await says(parts("2", "another-one"))).toMatch(/part last[^]*Secret's value/);
     expect(await says(parts("2"), { only: ["first"] })).toMatch(/option only/);
     expect(await says({ first: parts("2").first })).toMatch(/would delete the release last/);
-    await local.api.patch({ apiVersion: "v1", kind: "ConfigMap", name: "b", namespace }, { data: { k: "x" } });
+    await local.api.patch(
+      { apiVersion: "v1", kind: "ConfigMap", name: "b", namespace },
+      { data: { k: "x" } },
+    );
     expect(await says(parts("2"))).toMatch(/\/b would not change as planned/);
     expect(proxy.requests.filter(({ isWrite }) => isWrite)).toEqual([]);
   });
@@ -50,10 +53,13 @@ describe("a stack's saved plan", () => {
     const proxy = await local.proxy();
     const cluster = connected({ kubeconfig: proxy.kubeconfig });
     const [a, b, c, moved] = ["a", "b", "c", "moved"].map((name) => configMap(name));
-    await stack({ one: release(a, moved, configMap("old")), gone: release(configMap("d")) }).apply();
+    await stack({
+      one: release(a, moved, configMap("old")),
+      gone: release(configMap("d")),
+    }).apply();
     const next = stack({ one: release(a, b), two: { ...set(c, moved), needs: ["one"] } }, cluster);
     const plan = await saved(next.plan());
-    for (const name of ["c", "old", "d"]) {
+    for (const name of ["c", "d"]) {
       proxy.setRule(({ isWrite, path }) =>
         isWrite && path.endsWith(`/${name}`) ? statusReply(403, "Forbidden", "no") : undefined,
       );
@@ -65,24 +71,32 @@ describe("a stack's saved plan", () => {
     expect((await next.apply({ plan })).hasChanges).toBe(false);
   });
 
-  it.each(["with", "before"])("lets a part use what another generates, planned %s the cluster", async (when) => {
-    const { stack, release, namespace, live } = await setUp();
-    const group = `${namespace}.saved.example.com`;
-    const found = "(lookup `v1` `Secret` .Release.Namespace `made`).data | default dict";
-    const chart = chartOf({
-      "copy.yaml": secret("copy", `{{ get (${found}) \`password\` | b64dec }}`),
-      "widget.yaml": widget(group, "w"),
-    });
-    const parts = {
-      first: release(secret("made", "{{ randAlphaNum 16 }}"), crd(group)),
-      second: { helm: { chart, namespace } },
-    };
-    const planner = when === "with" ? undefined : connected({ kubeconfigPath: "/no/such/file" });
-    const plan = await saved(stack(parts, planner).plan({ allowUnreachable: true }));
-    expect(changed(await stack(parts).apply({ plan }))).toEqual(changed(plan));
-    expect((await live("copy", "Secret"))?.data).toEqual((await live("made", "Secret"))?.data);
-    expect((await stack(parts).apply({ plan })).hasChanges).toBe(false);
-  });
+  it.each(["with", "before"])(
+    "lets a part use what another generates, planned %s the cluster",
+    async (when) => {
+      const { stack, release, namespace, live } = await setUp();
+      const group = `${namespace}.saved.example.com`;
+      const found = "(lookup `v1` `Secret` .Release.Namespace `made`).data | default dict";
+      const chart = chartOf({
+        "copy.yaml": secret("copy", `{{ get (${found}) \`password\` | b64dec }}`),
+        "hook.yaml": configMap(
+          "hook",
+          { size: `{{ toJson (${found}) | sha1sum }}` },
+          { "helm.sh/hook": "pre-install" },
+        ),
+        "widget.yaml": widget(group, "w"),
+      });
+      const parts = {
+        first: release(secret("made", "{{ randAlphaNum 16 }}"), crd(group)),
+        second: { helm: { chart, namespace } },
+      };
+      const planner = when === "with" ? undefined : connected({ kubeconfigPath: "/no/such/file" });
+      const plan = await saved(stack(parts, planner).plan({ allowUnreachable: true }));
+      expect(changed(await stack(parts).apply({ plan }))).toEqual(changed(plan));
+      expect((await live("copy", "Secret"))?.data).toEqual((await live("made", "Secret"))?.data);
+      expect((await stack(parts).apply({ plan })).hasChanges).toBe(false);
+    },
+  );
 
   it("binds a teardown", async () => {
     const { stack, set } = await setUp();

@@ -12,7 +12,7 @@ import {
 } from "../../manifest/internal.js";
 import { NAMESPACE } from "../order.js";
 import type { PlannedChange } from "../plan.js";
-import { type Edit, editsOf, mayBeEqual, valueAt, visibleDifferences } from "./edits.js";
+import { type Edit, editsOf, holdsMask, mayBeEqual, valueAt, visibleDifferences } from "./edits.js";
 import type { PlannedWork } from "./format.js";
 import type { ReleaseDeclaration } from "./recorder.js";
 
@@ -106,9 +106,11 @@ function unlistedEdits(change: PlannedChange, permit: Permit | undefined): Edit[
   const estimates = changes.filter(({ action }) => isUnchecked && action !== "create");
   return editsOf(change).filter((edit) => {
     const seen = listed.get(edit.path);
-    if (!seen && estimates.length > 0 && isAddition(edit)) return false;
-    const befores = seen ?? estimates.map(({ before }) => valueAt(before, edit.path));
-    return !befores.some((before) => mayBeEqual(before, edit.before));
+    if (seen) return !seen.some((before) => mayBeEqual(before, edit.before));
+    // A mask would hide that someone has changed the value since.
+    const wasSeen = ({ before }: PlannedChange): boolean =>
+      !holdsMask(edit.before) && isDeepStrictEqual(valueAt(before, edit.path), edit.before);
+    return !estimates.some((estimate) => isAddition(edit) || wasSeen(estimate));
   });
 }
 

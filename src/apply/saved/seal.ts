@@ -1,7 +1,7 @@
 import { KUBE_SYSTEM } from "../../client/internal.js";
 import { ignoring, type KubeObject } from "../../core/internal.js";
 import { identityOf, isSecret, refOf } from "../../manifest/internal.js";
-import type { Plan, PlannedChange } from "../plan.js";
+import type { Plan, PlannedChange, UncheckedCause } from "../plan.js";
 import { lacksCluster } from "../preview.js";
 import type { Run } from "../run.js";
 import { withoutChecksums } from "./checksums.js";
@@ -51,8 +51,9 @@ export async function sealPlan<P extends Plan>(
       .filter(({ action }) => action === "delete" || action === "replace")
       .map(({ ref }) => [identityOf(ref), recorder.lives.get(identityOf(ref))?.metadata.uid]),
   );
-  // A chart may take a secret among its values, and render nothing of it but a checksum.
+  // A chart may render nothing of a secret but its checksum, and a stack's parts have their own rules.
   const mayHoldSecrets =
+    steps.length > 1 ||
     steps.some(({ operation }) => operation !== undefined) ||
     made.changes.some(({ ref }) => isSecret(ref) || run.settings.sensitiveFields(ref).length > 0);
   const plan = withoutChecksums(made, mayHoldSecrets);
@@ -86,9 +87,13 @@ export function boundRendering(
 ): readonly string[] | undefined {
   if (isOffline) return program === undefined ? undefined : [program];
   const estimates = unchecked.filter(({ cause }) => cause !== "local-comparison");
-  const isBound = (object: KubeObject): boolean =>
-    program !== undefined || !estimates.some(({ ref }) => isAlike(ref, refOf(object)));
-  const bound = rendering?.filter(isBound);
+  const causeOf = (object: KubeObject): UncheckedCause | undefined =>
+    estimates.find(({ ref }) => isAlike(ref, refOf(object)))?.cause;
+  // What another part of a stack has yet to write may show in a hook as well.
+  const isAwaiting = rendering?.some((object) => causeOf(object) === "pending-dependency");
+  const isEstimate = (object: KubeObject): boolean =>
+    object.metadata.annotations?.["helm.sh/hook"] ? !!isAwaiting : !!causeOf(object);
+  const bound = rendering?.filter((object) => program !== undefined || !isEstimate(object));
   return bound && digestsOf(bound);
 }
 

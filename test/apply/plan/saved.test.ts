@@ -188,6 +188,23 @@ describe("a saved plan of manifests", () => {
     expect((await apply()).hasChanges).toBe(true);
   });
 
+  it("does not let an estimate overwrite a masked value that it does not list", async () => {
+    const { applier, options, edit, refusal } = await setUp();
+    const input = (k: string) => ({
+      ...secret("s", PASSWORD),
+      stringData: { password: PASSWORD, k },
+    });
+    await applier.apply(input("1"), options);
+    const plan = await saved(
+      applier.plan(input("2"), { ...options, force: true, compare: "local" }),
+    );
+    await edit("Secret", "s", { stringData: { password: "rotated-password" } });
+    const message = await refusal(() =>
+      applier.apply(input("2"), { ...options, force: true, plan }),
+    );
+    expect(message).toContain("data.password");
+  });
+
   it("is for one cluster", async () => {
     const { apply, proxy, refusal } = await planned();
     const body = {
