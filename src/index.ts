@@ -81,3 +81,5 @@ export type { Decrypt, DecryptOptions } from "./manifest/sops/decrypt.js";
 export type { ExecOptions, ExecResult } from "./pods/exec.js";
 export type { FollowLogsOptions, LogOptions } from "./pods/logs.js";
 export type { PortForward, PortForwardOptions } from "./pods/port-forward.js";
+export type { ContainerLog, Diagnosis, PodDiagnosis } from "./core/diagnosis.js";
+export type { Selection } from "./apply/wait/selection.js";

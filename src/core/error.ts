@@ -1,4 +1,5 @@
 import type { Change } from "./change.js";
+import { type Diagnosis, maskDiagnosis } from "./diagnosis.js";
 import type { ObjectRef, SourceLocation } from "./object.js";
 
 /** The stable name of a failure. `docs/errors.md` gives the cause and remedy of each. */
@@ -62,7 +63,10 @@ export type ErrorCode =
   | "MESH_CHECK_FAILED"
   // Stacks
   | "STACK_FAILED"
-  | "WAVE_FAILED";
+  | "WAVE_FAILED"
+  // The local cluster
+  | "PROGRAM_UNAVAILABLE"
+  | "START_FAILED";
 
 /** What an error says besides its code and message. */
 export interface ErrorDetails {
@@ -70,6 +74,7 @@ export interface ErrorDetails {
   readonly ref?: ObjectRef;
   readonly source?: SourceLocation;
   readonly changes?: readonly Change[];
+  readonly diagnosis?: Diagnosis;
 }
 
 /** The base class of every error that kubewright throws. */
@@ -80,6 +85,8 @@ export class KubewrightError extends Error {
   declare readonly ref?: ObjectRef;
   /** Where that object, or the field at fault, was written. */
   declare readonly source?: SourceLocation;
+  /** For a failed wait or hook: the state of `ref` and its pods, and their last logs. */
+  declare readonly diagnosis?: Diagnosis;
   /** What the call had already done when it failed. */
   declare readonly changes: readonly Change[];
 
@@ -88,6 +95,7 @@ export class KubewrightError extends Error {
     this.code = code;
     if (details.ref) this.ref = details.ref;
     if (details.source) this.source = details.source;
+    if (details.diagnosis) this.diagnosis = details.diagnosis;
     this.changes = details.changes ?? [];
   }
 
@@ -110,7 +118,8 @@ export class KubewrightError extends Error {
    * @internal
    */
   masked(mask: (text: string) => string): this {
-    const copy = this.amend({ message: mask(this.message) });
+    const diagnosis = this.diagnosis && { diagnosis: maskDiagnosis(this.diagnosis, mask) };
+    const copy = this.amend({ message: mask(this.message), ...diagnosis });
     if (this.cause instanceof KubewrightError) copy.cause = this.cause.masked(mask);
     return copy;
   }

@@ -10,7 +10,6 @@ import {
   KubewrightError,
   listOf,
   messageOf,
-  objectRef,
   type ObjectRef,
   optionError,
   type Parser,
@@ -40,6 +39,7 @@ import {
   READY,
   UNOBSERVED,
 } from "./status.js";
+import { refOrSelection, type Selection } from "./selection.js";
 
 /** Something to wait for, as plain data. */
 export type PlainWaitCondition =
@@ -94,11 +94,14 @@ export const waitCondition: Parser<WaitCondition> = (value, name) => {
   return condition;
 };
 
-export const objectWait: Parser<PlainWaitCondition & { ref: ObjectRef }> = (value, name) => {
+export const objectWait: Parser<PlainWaitCondition & { ref: ObjectRef | Selection }> = (
+  value,
+  name,
+) => {
   const keys = shape<Record<string, unknown>>({ ...CONDITION_KEYS, ref: asGiven() });
   const { ref, ...rest } = keys(value, name);
   const condition = waitCondition(rest, name) as PlainWaitCondition;
-  return { ...condition, ref: objectRef(ref, `${name}.ref`) };
+  return { ...condition, ref: refOrSelection(ref, `${name}.ref`) };
 };
 
 /** Throws `INVALID_OPTION` unless this is exactly one well-formed condition. */

@@ -1,62 +1,148 @@
 import type { Cluster } from "../../cluster.js";
-import { count, type KubeObject, openScope } from "../../core/internal.js";
-import { isPodOf, selectorOf, textAt } from "../../manifest/internal.js";
-import { hasPodTemplate, podTrouble } from "./pods.js";
+import {
+  count,
+  type Diagnosis,
+  type KubeObject,
+  type ObjectRef,
+  openScope,
+  type PodDiagnosis,
+} from "../../core/internal.js";
+import {
+  fieldAt,
+  groupKind,
+  isPodOf,
+  numberAt,
+  refOf,
+  selectorOf,
+  textAt,
+} from "../../manifest/internal.js";
+import { type Discretion, formatLog, readContainerLog, suspectRun } from "./container-log.js";
+import { hasPodTemplate, podTrouble, restartsOf } from "./pods.js";
 import { excerpt, trueCondition } from "./status.js";
 
-const TIME_LIMIT_MS = 2000;
+const TIME_LIMIT_MS = 3000;
 /** As many as an error lists. When 500 workloads time out together, the cause is the same. */
 const MOST_AT_ONCE = 20;
 const MOST_READ = 500;
 const MOST_PODS_SHOWN = 3;
 const MOST_EVENTS_SHOWN = 2;
+/** With less time to live than this, a Job's pods may be gone before they are read. */
+const SHORT_TTL_SECONDS = 30;
 
-/** Finds out why objects are stuck, from their pods and Events. */
+export type Findings = Omit<Diagnosis, "reason">;
+
+export const NO_FINDINGS: Findings = { pods: [], morePods: 0, events: [] };
+
+/** Finds out why objects are stuck, from their pods, logs and Events. */
 export class Diagnostician {
+  readonly #cluster: Cluster;
+  readonly #signal: AbortSignal;
+  readonly #discretion: Discretion;
   readonly #running = new Set<Promise<unknown>>();
+  /** By the UID of a Job: the latest look at a pod of it that was in trouble. */
+  readonly #kept = new Map<string | undefined, Promise<PodDiagnosis>>();
 
-  constructor(
-    private readonly cluster: Cluster,
-    private readonly signal: AbortSignal,
-  ) {}
+  constructor(cluster: Cluster, signal: AbortSignal, discretion: Discretion) {
+    this.#cluster = cluster;
+    this.#signal = signal;
+    this.#discretion = discretion;
+  }
 
-  /** One line for each finding. Never fails: what cannot be read in time is left out. */
-  async explain(object: KubeObject): Promise<string[]> {
+  /** Never fails: what cannot be read in time is left out. */
+  async explain(object: KubeObject): Promise<Findings> {
     if (this.#running.size >= MOST_AT_ONCE) {
       // Lets the errors that have a diagnosis be thrown first.
       await Promise.all(this.#running);
-      return [];
+      return NO_FINDINGS;
     }
-    const scope = openScope([this.signal], TIME_LIMIT_MS);
-    const work = Promise.all([
-      this.#explainPods(object, scope.signal),
-      this.#events(object, scope.signal),
-    ]);
+    const work = this.#inTime(async (signal) => {
+      // A Pod's Events are shown with the pod.
+      const events = groupKind(object) === "Pod" ? [] : this.#events(object, signal);
+      return { ...(await this.#explainPods(object, signal)), events: await events };
+    });
     this.#running.add(work);
-    const findings = await work;
-    this.#running.delete(work);
-    scope.close();
-    return findings.flat();
+    return work.finally(() => this.#running.delete(work));
   }
 
-  async #explainPods(workload: KubeObject, signal: AbortSignal): Promise<string[]> {
-    if (!hasPodTemplate(workload)) return [];
-    const labelSelector = selectorOf([workload]);
-    const pods = await this.#firstPage("Pod", workload, { labelSelector }, signal);
-    const createdAt = (pod: KubeObject): string => pod.metadata.creationTimestamp ?? "";
-    const stuck = pods
-      .filter((pod) => isPodOf(workload, pod) && !isSettled(pod))
+  /**
+   * Some Jobs lose their pods as they fail. Until `signal` aborts, this reads the log of each pod
+   * of such a Job as soon as it fails or is being deleted.
+   */
+  async follow(job: KubeObject, signal: AbortSignal): Promise<void> {
+    if (!losesPods(job)) return;
+    const { namespace, uid } = job.metadata;
+    const query = { apiVersion: "v1", kind: "Pod", namespace, labelSelector: selectorOf([job]) };
+    const seen = new Set<string>();
+    try {
+      for await (const event of this.#cluster.watch(query, { signal })) {
+        if (event.type === "synced" || event.type === "deleted") continue;
+        const { object: pod } = event;
+        const run = isPodOf(job, pod) ? suspectRun(pod) : undefined;
+        const id = [pod.metadata.uid, run?.container, run?.startedAt].join();
+        if (!run || seen.has(id) || !(run.exitCode || pod.metadata.deletionTimestamp)) continue;
+        seen.add(id);
+        const look = this.#inTime((own) => this.#explainPod(job, pod, own));
+        const earlier = this.#kept.get(uid);
+        this.#kept.set(
+          uid,
+          look.then(async (found) => (hasLog(found) ? found : ((await earlier) ?? found))),
+        );
+      }
+    } catch {
+      // Pods only add detail, so a wait goes on without them.
+    }
+  }
+
+  async #inTime<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    const scope = openScope([this.#signal], TIME_LIMIT_MS);
+    return work(scope.signal).finally(() => scope.close());
+  }
+
+  async #explainPods(object: KubeObject, signal: AbortSignal): Promise<Omit<Findings, "events">> {
+    const stuck = (await this.#podsOf(object, signal))
+      .filter((pod) => !isSettled(pod, object))
       .sort((a, b) => createdAt(b).localeCompare(createdAt(a)))
-      .map((pod) => ({ pod, trouble: podTrouble(pod) }))
-      .sort((a, b) => Number(!a.trouble) - Number(!b.trouble));
-    const lines = await Promise.all(
-      stuck.slice(0, MOST_PODS_SHOWN).map(async ({ pod, trouble }) => {
-        const events = await this.#events(pod, signal, trouble);
-        return [`Pod ${pod.metadata.name}: ${trouble ?? describeIdle(pod)}`, ...events].join("\n");
-      }),
+      .sort((a, b) => Number(!podTrouble(a)) - Number(!podTrouble(b)));
+    const shown = stuck.slice(0, MOST_PODS_SHOWN);
+    const pods = await Promise.all(shown.map((pod) => this.#explainPod(object, pod, signal)));
+    const kept = pods.some(hasLog) ? undefined : await this.#kept.get(object.metadata.uid);
+    const podToDelete = blockingPod(object, stuck);
+    return {
+      pods: kept ? [kept] : pods,
+      morePods: stuck.length - shown.length,
+      ...(podToDelete && { podToDelete }),
+    };
+  }
+
+  async #podsOf(object: KubeObject, signal: AbortSignal): Promise<KubeObject[]> {
+    if (groupKind(object) === "Pod") return [object];
+    if (!hasPodTemplate(object)) return [];
+    const pods = await this.#firstPage(
+      "Pod",
+      object,
+      { labelSelector: selectorOf([object]) },
+      signal,
     );
-    const others = stuck.length - lines.length;
-    return others > 0 ? [...lines, `${count(others, "more pod")} not ready`] : lines;
+    return pods.filter((pod) => isPodOf(object, pod));
+  }
+
+  async #explainPod(
+    owner: KubeObject,
+    pod: KubeObject,
+    signal: AbortSignal,
+  ): Promise<PodDiagnosis> {
+    const ref = refOf(pod);
+    const trouble = podTrouble(pod);
+    const run = suspectRun(pod);
+    const { mask } = this.#discretion;
+    // A pod has the fields of its workload's template.
+    const isSensitive = (each: ObjectRef): boolean =>
+      this.#discretion.isSensitive(each.kind === "Pod" ? refOf(owner) : each);
+    const [events, log] = await Promise.all([
+      this.#events(pod, signal, trouble),
+      run && readContainerLog(this.#cluster, pod, run, { signal, mask, isSensitive }),
+    ]);
+    return { ref, problem: trouble ?? describeIdle(pod), events, ...(log && { log }) };
   }
 
   async #events(object: KubeObject, signal: AbortSignal, alreadySaid = ""): Promise<string[]> {
@@ -72,7 +158,7 @@ export class Diagnostician {
       const message = excerpt(textAt(event, "message") ?? "");
       // The kubelet follows a failed pull's cause with bare "Error: ErrImagePull" events.
       const isEcho = alreadySaid.includes(message) || /^Error: \w+$/.test(message);
-      if (!isEcho && !byReason.has(reason)) byReason.set(reason, `Event ${reason}: ${message}`);
+      if (!isEcho && !byReason.has(reason)) byReason.set(reason, `${reason}: ${message}`);
     }
     return [...byReason.values()].slice(0, MOST_EVENTS_SHOWN);
   }
@@ -87,7 +173,7 @@ export class Diagnostician {
     const namespace = beside.metadata.namespace ?? "default";
     const query = { apiVersion: "v1", kind, namespace, ...selectors };
     try {
-      for await (const page of this.cluster.pages(query, { limit: MOST_READ, signal })) {
+      for await (const page of this.#cluster.pages(query, { limit: MOST_READ, signal })) {
         if (page.length > 0) return page;
       }
     } catch {
@@ -97,14 +183,74 @@ export class Diagnostician {
   }
 }
 
-function isSettled(pod: KubeObject): boolean {
+/** One item for each finding. A Pod's own problem is the wait's reason already. */
+export function formatFindings(subject: ObjectRef, { pods, morePods, events }: Findings): string[] {
+  const eventLine = (event: string): string => `Event ${event}`;
+  const shown = new Set<string>();
+  const items = pods.flatMap(({ ref, problem, events: own, log }) => {
+    // Replicas mostly fail alike.
+    const isRepeat = log && shown.has(log.lines.join("\n"));
+    if (log) shown.add(log.lines.join("\n"));
+    const logLines = log && !isRepeat ? formatLog(ref, log) : [];
+    if (subject.kind === "Pod") return [...own.map(eventLine), logLines.join("\n")].filter(Boolean);
+    return [`Pod ${ref.name}: ${problem}`, ...own.map(eventLine), ...logLines].join("\n");
+  });
+  const others = morePods > 0 ? [`${count(morePods, "more pod")} not ready`] : [];
+  return [...items, ...others, ...events.map(eventLine)];
+}
+
+function hasLog({ log }: PodDiagnosis): boolean {
+  return log !== undefined && log.withheld === undefined;
+}
+
+/** The Job controller deletes the pods that are still active when a Job fails. */
+function losesPods(job: KubeObject): boolean {
+  if (groupKind(job) !== "Job.batch") return false;
+  return (
+    textAt(job, "spec", "template", "spec", "restartPolicy") === "OnFailure" ||
+    fieldAt(job, ["spec", "activeDeadlineSeconds"]) !== undefined ||
+    (numberAt(job, "spec", "ttlSecondsAfterFinished") ?? Infinity) < SHORT_TTL_SECONDS
+  );
+}
+
+/** An ordered StatefulSet replaces no pod while one is not ready, not even that one. */
+function blockingPod(set: KubeObject, stuck: readonly KubeObject[]): ObjectRef | undefined {
+  const isOrdered =
+    groupKind(set) === "StatefulSet.apps" &&
+    textAt(set, "spec", "podManagementPolicy") !== "Parallel" &&
+    textAt(set, "spec", "updateStrategy", "type") !== "OnDelete";
+  if (!isOrdered) return undefined;
+  const partition = numberAt(set, "spec", "updateStrategy", "rollingUpdate", "partition") ?? 0;
+  const pod = stuck.find(
+    (each) =>
+      !each.metadata.deletionTimestamp &&
+      !trueCondition(each, "Ready") &&
+      each.metadata.labels?.["controller-revision-hash"] !==
+        textAt(set, "status", "updateRevision") &&
+      Number(each.metadata.name.split("-").at(-1)) >= partition,
+  );
+  return pod && refOf(pod);
+}
+
+/** A pod that is Ready may still be a Job's that does not end, or be between two crashes. */
+function isSettled(pod: KubeObject, owner: KubeObject): boolean {
   if (pod.metadata.deletionTimestamp) return false;
-  return textAt(pod, "status", "phase") === "Succeeded" || !!trueCondition(pod, "Ready");
+  if (textAt(pod, "status", "phase") === "Succeeded") return true;
+  const mustEnd = owner.kind === "Job" || owner.kind === "Pod";
+  return !!trueCondition(pod, "Ready") && !mustEnd && restartsOf(pod) === 0;
 }
 
 function describeIdle(pod: KubeObject): string {
   if (pod.metadata.deletionTimestamp) return "it is still terminating";
-  return `it is ${textAt(pod, "status", "phase") ?? "Pending"} and not ready`;
+  if (!trueCondition(pod, "Ready")) {
+    return `it is ${textAt(pod, "status", "phase") ?? "Pending"} and not ready`;
+  }
+  const restarts = restartsOf(pod);
+  return `it is running${restarts > 0 ? `, after ${count(restarts, "restart")}` : ""}`;
+}
+
+function createdAt(pod: KubeObject): string {
+  return pod.metadata.creationTimestamp ?? "";
 }
 
 function timeOf(event: KubeObject): string {

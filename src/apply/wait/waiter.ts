@@ -9,6 +9,7 @@ import {
   type ObjectRef,
   openScope,
   printable,
+  type Scope,
   untilAborted,
 } from "../../core/internal.js";
 import { formatRef, groupKind, groupOf, identityOf } from "../../manifest/internal.js";
@@ -16,10 +17,12 @@ import { isCustom } from "../fields/shape.js";
 import { CRD } from "../order.js";
 import { Stall } from "../stall.js";
 import { compileRule, hasForm, type ReadinessRule, type WaitCondition } from "./condition.js";
-import { Diagnostician } from "./diagnosis.js";
+import type { Discretion } from "./container-log.js";
+import { Diagnostician, type Findings, formatFindings, NO_FINDINGS } from "./diagnosis.js";
 import { conditionGoal, definitionGoal, deletionGoal, type Goal, rolloutGoal } from "./goals.js";
 import { hasReadiness, runsToCompletion } from "./readiness.js";
 import { RelatedObjects } from "./related.js";
+import { type Selection, waitForSelection } from "./selection.js";
 import { excerpt, failed, pending, type Readiness, READY } from "./status.js";
 import { SharedWatches, StateStream, type StreamItem, type StreamStart } from "./watches.js";
 
@@ -29,11 +32,9 @@ interface WaitOptions {
   readonly applied?: KubeObject;
 }
 
-interface WaiterOptions {
+interface WaiterOptions extends Partial<Discretion> {
   readonly rules?: readonly ReadinessRule[];
   readonly minReadyMs?: number;
-  /** Whether the object has fields that no reason may quote. */
-  readonly isSensitive?: (ref: ObjectRef) => boolean;
 }
 
 /** The waits of one call. They share their watches, which stay open until `close`. */
@@ -53,7 +54,8 @@ export class Waiter {
   ) {
     this.#watches = new SharedWatches(cluster, this.#scope.signal);
     this.#related = new RelatedObjects(cluster, this.#scope.signal);
-    this.#diagnostician = new Diagnostician(cluster, this.#scope.signal);
+    const { mask = (text) => text, isSensitive = () => false } = options;
+    this.#diagnostician = new Diagnostician(cluster, this.#scope.signal, { mask, isSensitive });
   }
 
   /** Opens the watch first if the object could finish and vanish before its wait begins. */
@@ -101,6 +103,22 @@ export class Waiter {
     return undefined;
   }
 
+  /** Waits until every object that matches is ready or, given a condition, meets it. */
+  selection(
+    selection: Selection,
+    condition: WaitCondition | undefined,
+    signal: AbortSignal,
+  ): Promise<KubeObject[]> {
+    return waitForSelection(this.cluster, selection, {
+      signal,
+      isDeletion: condition !== undefined && hasForm(condition, "deleted"),
+      each: (ref, own) =>
+        condition
+          ? this.until(ref, condition, { signal: own })
+          : this.rollout(ref, { signal: own }),
+    });
+  }
+
   /** Waits until the object is absent, has another UID, or its kind is confirmed gone. */
   async gone(
     ref: ObjectRef,
@@ -129,7 +147,15 @@ export class Waiter {
     signal: AbortSignal,
   ): Promise<KubeObject | undefined> {
     const states = new StateStream(ref, this.#watches, start);
-    const wait = new Wait(ref, goal, states, this.cluster);
+    let following: Scope | undefined;
+    const judge: Goal["judge"] = (object, isSlow) => {
+      if (!following && !goal.isDeletion && runsToCompletion(ref)) {
+        following = openScope([this.#scope.signal]);
+        void this.#diagnostician.follow(object, following.signal);
+      }
+      return goal.judge(object, isSlow);
+    };
+    const wait = new Wait(ref, { ...goal, judge }, states, this.cluster);
     let timeout: KubewrightError | undefined;
     let isReached = false;
     try {
@@ -140,11 +166,12 @@ export class Waiter {
       }
       timeout = error;
     } finally {
+      following?.close();
       wait.end(isReached ? "done" : "failed");
     }
     if (isReached) return wait.object;
     const stuck = goal.isDeletion ? undefined : (wait.object ?? start.applied);
-    throw wait.error(stuck ? await this.#diagnostician.explain(stuck) : [], timeout);
+    throw wait.error(stuck ? await this.#diagnostician.explain(stuck) : NO_FINDINGS, timeout);
   }
 
   /** Work ends with its caller's signal, or when the waiter is closed. */
@@ -218,17 +245,23 @@ class Wait {
   }
 
   /** The error for a wait that has failed or, given the deadline's error, run out of time. */
-  error(findings: readonly string[], timeout?: KubewrightError): KubewrightError {
+  error(findings: Findings, timeout?: KubewrightError): KubewrightError {
     const subject = `${formatRef(this.ref)} ${printable(this.goal.phrase)}`;
     const opening = timeout ? `${timeout.message.replace(/\.$/, "")} waiting` : "Gave up waiting";
-    const lines = findings.map((finding) => finding.split("\n").map(printable).join("\n"));
+    const { podToDelete } = findings;
+    const lines = formatFindings(this.ref, findings).map((finding) =>
+      finding.split("\n").map(printable).join("\n"),
+    );
     const message = [
       `${opening} for ${subject}: ${printable(this.#reason).replace(/\.$/, "")}.`,
       ...(lines.length > 0 ? [bulletList(lines)] : []),
-      timeout ? "Remove the cause, or raise timeoutMs." : "Remove the cause, then try again.",
+      podToDelete
+        ? `${formatRef(podToDelete)} is of an old revision, and a StatefulSet does not replace a pod that is not ready. Delete that pod, then try again.`
+        : `Remove the cause, ${timeout ? "or raise timeoutMs" : "then try again"}.`,
       ...(timeout && this.#remedy ? [this.#remedy] : []),
     ].join("\n");
-    return new KubewrightError(timeout ? "TIMEOUT" : "WAIT_FAILED", message, { ref: this.ref });
+    const details = { ref: this.ref, diagnosis: { reason: this.#reason, ...findings } };
+    return new KubewrightError(timeout ? "TIMEOUT" : "WAIT_FAILED", message, details);
   }
 
   async #judge(item: StreamItem): Promise<Readiness | undefined> {
