@@ -114,22 +114,13 @@ export async function renderChart(options: RenderOptions): Promise<RenderedChart
     ]);
     const namespace = call.namespace ?? (await cluster?.connection(signal))?.namespace ?? "default";
     const release = { name, namespace, revision: 1, isUpgrade };
-    const rendering = await render({
-      ...call,
-      chart,
-      values,
-      release,
-      edits: { patches: call.patches, postRender: call.postRender, decrypted },
-      onWarning: (message) => onWarning(decrypted.mask(message)),
-      signal,
-    }).catch((error: unknown) => {
-      throw decrypted.maskError(error);
-    });
+    const edits = { patches: call.patches, postRender: call.postRender, decrypted };
+    const rendering = await render({ ...call, chart, values, release, edits, onWarning, signal });
     return {
       objects: rendering.objects,
       hooks: rendering.hooks.flatMap((hook) => hook.objects),
       crds: rendering.readCrds(),
-      notes: decrypted.mask(rendering.notes),
+      notes: rendering.notes,
       warnings: [...warnings],
     };
   });

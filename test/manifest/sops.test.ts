@@ -111,6 +111,7 @@ metadata: { name: settings }
 data:
   url: "pg://u:{{ .Values.pw }}@db"
   packed: {{ .Values.pw | default "" | b64enc | quote }}
+  loud: {{ .Values.pw | default "" | upper | quote }}
   open: "{{ .Values.open }}"
 `;
 
@@ -143,7 +144,11 @@ data:
     reports.push(back, await helm.planUninstall(release));
     const live = await local.api.get(`/api/v1/namespaces/${release.namespace}/configmaps/settings`);
     expect(live.data.url).toBe("pg://u:zq7@db");
-    for (const value of ["zq7", "second-password"].flatMap((text) => [text, btoa(text)])) {
+    for (const value of ["zq7", "second-password"].flatMap((text) => [
+      text,
+      btoa(text),
+      text.toUpperCase(),
+    ])) {
       expect(whole(reports)).not.toContain(value);
     }
   });

@@ -7,7 +7,7 @@ import {
   optionError,
   printable,
 } from "../../core/internal.js";
-import { formatSource } from "../../manifest/internal.js";
+import { DecryptedValues, formatSource } from "../../manifest/internal.js";
 import { type Chart, invalidChart } from "../chart/chart.js";
 import { decodeText, toBuffer } from "../template/bytes.js";
 import { runTemplates } from "../template/engine.js";
@@ -20,6 +20,7 @@ import { copyLayer, type Layer, layerToObject } from "../values/layer.js";
 import { checkSchemas } from "../values/schema.js";
 import { checkKubeVersion, findCapabilities } from "./capabilities.js";
 import { buildContexts, type ReleaseFacts } from "./context.js";
+import { followingValues } from "./derived.js";
 import {
   decodeYaml,
   isHook,
@@ -95,10 +96,22 @@ const NOTES = "NOTES.txt";
 const RELEASE_NAME = /^[a-z\d]([-a-z\d]*[a-z\d])?(\.[a-z\d]([-a-z\d]*[a-z\d])?)*$/;
 const LONGEST_RELEASE_NAME = 53;
 
+/** Its notes, warnings and errors show no decrypted value. */
 export async function render(request: RenderRequest): Promise<Rendering> {
+  // A copy, since it also gathers what these templates derive.
+  const decrypted = new DecryptedValues(request.edits?.decrypted);
+  try {
+    return await renderWith(request, decrypted);
+  } catch (error) {
+    throw decrypted.maskError(error);
+  }
+}
+
+async function renderWith(request: RenderRequest, decrypted: DecryptedValues): Promise<Rendering> {
   const { chart, release, cluster, signal, adaptFunctions } = request;
-  const onWarning =
+  const warn =
     request.onWarning ?? ((message: string) => cluster?.emit({ type: "warning", message }));
+  const onWarning = (message: string): void => warn(decrypted.mask(message));
   if (chart.metadata.type === "library") {
     throw invalidChart(chart.metadata.name, "is a library chart. Use a chart that depends on it.");
   }
@@ -111,14 +124,14 @@ export async function render(request: RenderRequest): Promise<Rendering> {
   checkKubeVersion(chart.metadata, capabilities);
 
   const files = templates.map(({ parsed }) => parsed);
-  const functions = createHelmFunctions(request.certificateKeys);
+  const functions = followingValues(createHelmFunctions(request.certificateKeys), decrypted);
   const output = await withLookups(request, foreseen, signal, (lookup) => {
     const all = { ...functions, lookup };
     return runTemplates({ files, functions: adaptFunctions?.(all) ?? all, signal }, (run) =>
       runAll(templates, buildContexts(root, copyLayer(values), release, capabilities), run),
     );
   });
-  const { edits = {} } = request;
+  const edits = { ...request.edits, decrypted };
   const edited = await applyEdits(splitOutput(output, onWarning), edits, { ...release, signal });
   const sorted = sortOutput(edited, onWarning);
   let { documents } = sorted;
@@ -130,7 +143,7 @@ export async function render(request: RenderRequest): Promise<Rendering> {
     manifest: joinManifest(documents),
     hooks: sorted.hooks,
     readCrds: () => crdsOf(root, onWarning),
-    notes: decodeText(output.get(`${root.name}/templates/${NOTES}`) ?? ""),
+    notes: decrypted.mask(decodeText(output.get(`${root.name}/templates/${NOTES}`) ?? "")),
     chart: recordedChart(chart, root),
   };
 }

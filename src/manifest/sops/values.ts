@@ -22,6 +22,10 @@ export class DecryptedValues implements Iterable<string> {
   /** The spellings of the values that are too short for the index. */
   readonly #shortForms = new Set<string>();
 
+  constructor(values: Iterable<string> = []) {
+    this.add(values);
+  }
+
   add(values: Iterable<string>): void {
     for (const value of [...values].flatMap(withPasswords)) {
       const core = value.trim();

@@ -71,6 +71,7 @@ describe.concurrent("patches", () => {
       '"env":[{"name":"PW","value":"{{ randAlphaNum 12 }}"},{"name":"A","value":"a"}],"image"',
     );
     const login =
+      '{{ $_ := lookup "v1" "Secret" .Release.Namespace "login" }}' +
       "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {pw: x{{ randAlphaNum 12 }}}}";
     const { release, install, helm, live } = await scene({ "web.yaml": web, "login.yaml": login });
     const state = async () => {

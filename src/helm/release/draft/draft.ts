@@ -139,7 +139,7 @@ export async function draftRevision(
   const operation = facts.isUpgrade ? "upgrade" : "install";
   const record = nextRecord(history, operation, {
     description: facts.isUpgrade ? "Preparing upgrade" : "Initial install underway",
-    notes: edits.decrypted.mask(next.notes),
+    notes: next.notes,
     chart: chartToRecord(next.chart),
     config: values.size > 0 ? config : undefined,
     manifest: withEditsLine(next.manifest, toStoredEdits(edits, config)),

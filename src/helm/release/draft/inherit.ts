@@ -30,9 +30,8 @@ export function withStoredDecrypted(
   edits: Edits,
   revisions: readonly Revision[],
   config: unknown,
-): Edits & { readonly decrypted: DecryptedValues } {
-  const decrypted = new DecryptedValues();
-  decrypted.add(edits.decrypted ?? []);
+): Edits {
+  const decrypted = new DecryptedValues(edits.decrypted);
   for (const revision of revisions) {
     const isKept = (path: FieldPath): boolean =>
       fieldAt(config, path) === fieldAt(revision.record.config, path);

@@ -68,6 +68,8 @@ async function differenceOfChart(
   // Helm's records only hint at what the chart was told.
   for (const probe of recorded ? [before] : [before, new Probe(request, next)]) {
     const difference = await compareDocuments(probe, stored);
+    // The digest says that the chart's inputs are the same, and a function cannot be run as it was.
+    if (difference === "other" && now && revision.edits().hasPostRender) return "edits";
     if (difference === "other") continue;
     return (await hasOtherIngredients(probe, objects)) ? "other" : difference;
   }

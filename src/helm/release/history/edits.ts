@@ -86,7 +86,6 @@ function startOfLine(manifest: string): number {
 
 /** The values that `config` has at these places. */
 export function valuesAt(config: unknown, paths: readonly FieldPath[]): DecryptedValues {
-  const values = new DecryptedValues();
-  values.add(paths.flatMap((path) => leavesOf(fieldAt(config, path)).map((l) => String(l.value))));
-  return values;
+  const leaves = paths.flatMap((path) => leavesOf(fieldAt(config, path)));
+  return new DecryptedValues(leaves.map(({ value }) => String(value)));
 }
