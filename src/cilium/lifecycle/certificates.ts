@@ -96,6 +96,7 @@ async function issueAnew(
     chart: { ...chart, templates },
     values: overlay(values, layerFromObject({ tls: { ca } })),
     cluster: undefined,
+    inquiry: undefined,
     skipSchemaValidation: true,
   });
   return objects;

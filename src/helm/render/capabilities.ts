@@ -18,7 +18,9 @@ import type { Inquiry } from "./inquiry.js";
 /** What a chart is told about the cluster. */
 export interface Capabilities {
   readonly kubeVersion: KubeVersion;
-  readonly apiVersions: readonly string[];
+  readonly served: readonly string[];
+  /** Those of the option `apiVersions`. */
+  readonly stated: readonly string[];
   /** The group versions that are served, but whose kinds the cluster cannot tell now. */
   readonly unavailable: readonly string[];
   readonly inquiry?: Inquiry | undefined;
@@ -84,10 +86,14 @@ export const CAPABILITY_OPTIONS: Table<CapabilityOptions> = {
   apiVersions: listOf(nonEmptyString),
 };
 
-export async function findCapabilities(
-  options: CapabilityOptions & { readonly cluster?: Cluster } & Pick<Capabilities, "inquiry">,
-  signal: AbortSignal,
-): Promise<Capabilities> {
+type CapabilityRequest = CapabilityOptions & Pick<Capabilities, "inquiry"> & { cluster?: Cluster };
+
+export function findCapabilities(options: CapabilityRequest, signal: AbortSignal): Promise<Capabilities> {
+  const find = (): Promise<Capabilities> => readCapabilities(options, signal);
+  return options.inquiry?.capabilities(find) ?? find();
+}
+
+async function readCapabilities(options: CapabilityRequest, signal: AbortSignal): Promise<Capabilities> {
   const { cluster, kubeVersion, apiVersions = [], inquiry } = options;
   // Only a deployment makes an inquiry. A plain rendering answers as `helm template` does.
   const offlineApis = inquiry ? ASSUMED_APIS : DEFAULT_API_VERSIONS;
@@ -97,7 +103,7 @@ export async function findCapabilities(
       : parseKubeVersion(kubeVersion ?? DEFAULT_KUBE_VERSION),
     cluster ? liveApiVersions(cluster, signal) : { served: offlineApis, unavailable: [] },
   ]);
-  return { kubeVersion: version, apiVersions: [...served, ...apiVersions], unavailable, inquiry };
+  return { kubeVersion: version, served, stated: apiVersions, unavailable, inquiry };
 }
 
 async function liveVersion(cluster: Cluster, signal: AbortSignal): Promise<KubeVersion> {
@@ -139,21 +145,22 @@ export function checkKubeVersion(chart: ChartMetadata, { kubeVersion }: Capabili
 
 /** `.Capabilities`. */
 export function capabilitiesValue(capabilities: Capabilities): Value {
-  const { kubeVersion, apiVersions, unavailable, inquiry } = capabilities;
+  const { kubeVersion, served, stated, unavailable, inquiry } = capabilities;
   const { plain, major, minor } = kubeVersion;
   const full = encodeText(kubeVersion.full);
   const output = (): string => plain ?? full;
-  const known = new Set(apiVersions);
-  const coming = inquiry?.comingApis.filter((api) => !known.has(api)) ?? [];
+  const known = new Set(served);
+  const coming = inquiry?.comingApis.filter((api) => !known.has(api) && !stated.includes(api)) ?? [];
   // A chart may go through the list itself, and its rendering then depends on all of it.
-  const versions = new Proxy([...apiVersions, ...coming].map(encodeText), {
+  const versions = new Proxy([...served, ...stated, ...coming].map(encodeText), {
     get(list, key): unknown {
-      if (key === "0") inquiry?.noteAllApis(apiVersions);
+      if (key === "0") inquiry?.noteAllApis(served);
       return Reflect.get(list, key);
     },
   });
   const has = (name: string): boolean => {
     const api = decodeText(name);
+    if (stated.includes(api)) return true;
     if (inquiry?.has(api, known.has(api)) ?? known.has(api)) return true;
     // A wrong "no" would drop the objects that depend on it, and an upgrade would delete them.
     const silent = unavailable.find((version) => name.startsWith(`${version}/`));

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { type Brought, type Forecast, isFoundBy } from "../../apply/internal.js";
 import { isRecord, type KubeObject, type ObjectRef } from "../../core/internal.js";
 import { foldStringData, identityOf, isSecret, refOf } from "../../manifest/internal.js";
+import type { Capabilities } from "./capabilities.js";
 
 /** The name is empty for a list, and the namespace for all of them or none. */
 export type Query = Required<ObjectRef>;
@@ -20,12 +21,11 @@ export function keyOf({ apiVersion, kind, namespace, name }: Query): string {
 
 /** What a chart has asked of the cluster. While the answers stay the same, so does its rendering. */
 export class Inquiry {
-  /** The APIs that the chart was told of by its own options and `crds/`. */
-  stated: readonly string[] = [];
   readonly #forecast: Forecast | undefined;
   readonly #apis = new Map<string, boolean>();
   readonly #lookups = new Map<string, Lookup>();
   #allApis: ReadonlySet<string> | undefined;
+  #capabilities: Promise<Capabilities> | undefined;
 
   constructor(forecast: Forecast | undefined) {
     this.#forecast = forecast;
@@ -46,6 +46,11 @@ export class Inquiry {
 
   get awaited(): Brought[] {
     return [...this.#lookups.values()].flatMap(({ awaited }) => awaited);
+  }
+
+  /** A draft may take several renderings, and all are told the same. */
+  capabilities(find: () => Promise<Capabilities>): Promise<Capabilities> {
+    return (this.#capabilities ??= find());
   }
 
   /** Whether an API is served, or will be. */
@@ -83,7 +88,6 @@ export class Inquiry {
   /** Puts the questions about APIs to `later`, and says whether it answers alike. */
   hasSameApis(later: Inquiry, served: readonly string[]): boolean {
     const known = new Set(served);
-    later.stated = this.stated;
     if (this.#allApis) later.noteAllApis(served);
     for (const api of this.#apis.keys()) later.has(api, known.has(api));
     return (

@@ -99,7 +99,6 @@ export async function draftRevision(
   const apiVersions = crds
     .flatMap((crd) => (identityFlaws(crd).length > 0 ? [] : servedApis(crd)))
     .concat(options.apiVersions ?? []);
-  if (inquiry) inquiry.stated = apiVersions;
   // Charts look up their own Secrets, to keep the passwords and keys that they once generated.
   const likelyLookups = (): ObjectRef[] =>
     history.base?.secrets().map((own) => ({ namespace, ...refOf(own) })) ?? [];

@@ -30,14 +30,14 @@ export class Drafter {
     if (!last?.draft.isOf(run)) return;
     const cluster = last.proposal.isOffline ? undefined : run.cluster;
     const inquiry = new Inquiry(run.forecast);
-    const { hasAskedForApis, queries, stated } = last.inquiry;
+    const { hasAskedForApis, queries } = last.inquiry;
     const [capabilities, isAnswered] = await Promise.all([
       hasAskedForApis
-        ? findCapabilities({ cluster, inquiry, apiVersions: stated }, run.signal)
+        ? findCapabilities({ cluster, inquiry }, run.signal)
         : undefined,
       repeatLookups({ cluster, inquiry }, queries, run.signal),
     ]);
-    const hasSameApis = last.inquiry.hasSameApis(inquiry, capabilities?.apiVersions ?? []);
+    const hasSameApis = last.inquiry.hasSameApis(inquiry, capabilities?.served ?? []);
     if (isAnswered && hasSameApis && last.inquiry.hasSameLookups(inquiry)) {
       this.#last = { ...last, inquiry };
     }
