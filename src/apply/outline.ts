@@ -17,7 +17,7 @@ import { ownershipRefusal, prepare, rejectDuplicates, unservedVersion } from "./
 import { checkSchemas } from "./prepare/schemas.js";
 import { explainFailure, isLeftAlone, type Submission, type Target } from "./prepare/target.js";
 import { lacksCluster, previewAll } from "./preview.js";
-import { defaultNamespace, type Run } from "./run.js";
+import { defaultNamespace, type Run, withStep } from "./run.js";
 import type { Settings } from "./settings.js";
 import { writeAll } from "./write/write-all.js";
 
@@ -34,8 +34,8 @@ export interface Registration {
   readonly kinds: readonly Pick<ApiResource, "apiVersion" | "kind" | "namespaced">[];
 }
 
-/** What a step would write. */
-export interface Outline {
+/** What a step would write, and with which settings. */
+export interface Outline extends Pick<Run, "settings" | "source"> {
   readonly owner: Owner | undefined;
   /** With a chart's `crds/` and the Namespace of `createNamespace`, which have no owner. */
   readonly objects: readonly Outlined[];
@@ -45,8 +45,6 @@ export interface Outline {
   /** The name of a release's chart. */
   readonly chart?: string;
   readonly registers?: Registration;
-  /** With which the step writes. */
-  readonly settings: Settings;
 }
 
 /** Finds the objects' places. A kind that nothing defines yet is taken to be namespaced. */
@@ -61,8 +59,7 @@ export async function placeAll(run: Run, submissions: readonly Submission[]): Pr
     const { manifest, keepsExisting } = submission;
     const known = served.get(groupKind(manifest)) ?? providerOf(manifest)?.definition;
     const ref = scopedRef(manifest, known?.namespaced ?? looksNamespaced(manifest), namespace);
-    const isSkipped =
-      keepsExisting && groupKind(ref) === CRD && served.has(definedKind(manifest));
+    const isSkipped = keepsExisting && groupKind(ref) === CRD && served.has(definedKind(manifest));
     return { ...submission, ref, isSkipped };
   });
 }
@@ -104,10 +101,18 @@ async function requireServed({ cluster, signal }: Run, target: Target): Promise<
  * Writes a step's Namespaces and CRDs ahead of the rest, and gives those that changed. They get
  * their owner's marks, so the step takes them as its own, in this run or after a kill.
  */
-export async function writeDefinitions(call: Run, outline: Outline): Promise<Change[]> {
-  const settings = { ...outline.settings, waitForRollout: true, waitFor: [] };
+export function writeDefinitions(call: Run, outline: Outline): Promise<Change[]> {
+  return withStep(call, { options: {}, subject: outline.source }, (run) => {
+    const { peers } = run.settings;
+    const settings = { ...outline.settings, peers, waitForRollout: true, waitFor: [] };
+    return writeChanged({ ...run, settings }, outline);
+  });
+}
+
+async function writeChanged(run: Run, outline: Outline): Promise<Change[]> {
+  const { settings } = run;
   const runWith = (more: Partial<Settings>): Run => ({
-    ...call,
+    ...run,
     settings: { ...settings, ...more },
   });
   const definitions = outline.objects.filter(
@@ -119,6 +124,6 @@ export async function writeDefinitions(call: Run, outline: Outline): Promise<Cha
   throwIfAny(targets.flatMap((target) => ownershipRefusal(target, settings) ?? []));
   const previews = await previewAll(runWith({ compare: "local" }), targets);
   const due = targets.filter((_, index) => previews[index]?.change.action !== "unchanged");
-  const written = await writeAll(runWith({}), due);
+  const written = await writeAll(run, due);
   return written.map(({ change }) => change).filter(({ action }) => action !== "unchanged");
 }

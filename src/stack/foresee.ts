@@ -79,13 +79,14 @@ export async function foreseeParts(
       }),
     ),
   );
-  const { settings } = run;
+  const { settings, source } = run;
   const unknown: Outline = {
     owner: undefined,
     objects: [],
     hooks: [],
     waitsForPods: true,
     settings,
+    source,
   };
   return new Map(
     Array.from(parts, ([name, { step }]): [string, ForeseenPart] => {

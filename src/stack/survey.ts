@@ -1,4 +1,4 @@
-import { allOrFail, type Peers, type Run, type Survivor } from "../apply/internal.js";
+import { allOrFail, type Peers, type Run, type Step, type Survivor } from "../apply/internal.js";
 import { optionError } from "../core/internal.js";
 import {
   applyOrder,
@@ -105,10 +105,11 @@ export async function survey(
   refuseOtherStacks(program, places.filter(isChosen), claims, options.adopt ?? false);
 
   // A part that is left out still has its say in what may be deleted, but brings nothing.
-  const all = await foresee(run, program, places, makers);
+  const steps = new Map(places.map((place) => [place.part, makers.get(place.part)?.(place)]));
+  const all = await foresee(run, program, places, steps);
   const chosen = places.every(isChosen)
     ? all
-    : await foresee(run, program, places.filter(isChosen), makers);
+    : await foresee(run, program, places.filter(isChosen), steps);
   refuseSharedObjects(all);
   const edges = findEdges(all);
   const next = entriesOf(places, all, edges).filter(isChosen);
@@ -160,18 +161,18 @@ async function foresee(
   run: Run,
   program: Program,
   places: readonly Place[],
-  makers: ReadonlyMap<string, StepMaker>,
+  steps: ReadonlyMap<string, Step | undefined>,
 ): Promise<Omit<ChosenPart, "peers">[]> {
   const names = new Set(places.map(({ part }) => part));
   const given = places.flatMap((place) => {
-    const [part, make] = [program.parts.get(place.part), makers.get(place.part)];
-    if (!part || !make) return [];
+    const [part, step] = [program.parts.get(place.part), steps.get(place.part)];
+    if (!part || !step) return [];
     const { timeoutMs } = statedOptions(part);
     const needs = part.needs ?? [];
     const facts = { name: place.part, owner: ownerOfEntry(place), isNetwork: "cilium" in part };
     return {
       facts: { ...facts, needs, timeoutMs },
-      step: make(place),
+      step,
       needs: needs.filter((name) => names.has(name)),
     };
   });

@@ -246,4 +246,8 @@ it("takes as its own the CRDs and Namespaces that a stopped run wrote ahead", as
   expect(planned).toEqual(expect.arrayContaining(changed(result)));
   expect(result.changes.filter((change) => "ownership" in change)).toEqual([]);
   expect((await stack(parts).plan()).hasChanges).toBe(false);
+
+  const renamed = stack({ left: parts.left, other: parts.right });
+  const plan = await renamed.plan();
+  expect(changed(await renamed.apply({ plan }))).toEqual(changed(plan));
 });

@@ -124,7 +124,7 @@ function declare(
 }
 
 async function outline(run: Run, manifests: ManifestInput, options: PlanOptions): Promise<Outline> {
-  const { settings } = run;
+  const { settings, source } = run;
   const input = readInput(run, manifests, options);
   const owner = (await lacksCluster(run)) ? offlineSet(options) : await setOf(run, options, input);
   const objects = await placeAll(run, submit(input, owner));
@@ -134,7 +134,14 @@ async function outline(run: Run, manifests: ManifestInput, options: PlanOptions)
       objects.map(({ ref }) => toMember(ref)),
     );
   const waits = settings.waitForRollout || settings.waitFor.length > 0;
-  return { owner, objects, hooks: [], waitsForPods: waits && input.some(runsPods), settings };
+  return {
+    owner,
+    objects,
+    hooks: [],
+    waitsForPods: waits && input.some(runsPods),
+    settings,
+    source,
+  };
 }
 
 /** With no cluster there is no inventory to find, and perhaps no context. */

@@ -88,12 +88,18 @@ export const CAPABILITY_OPTIONS: Table<CapabilityOptions> = {
 
 type CapabilityRequest = CapabilityOptions & Pick<Capabilities, "inquiry"> & { cluster?: Cluster };
 
-export function findCapabilities(options: CapabilityRequest, signal: AbortSignal): Promise<Capabilities> {
+export function findCapabilities(
+  options: CapabilityRequest,
+  signal: AbortSignal,
+): Promise<Capabilities> {
   const find = (): Promise<Capabilities> => readCapabilities(options, signal);
   return options.inquiry?.capabilities(find) ?? find();
 }
 
-async function readCapabilities(options: CapabilityRequest, signal: AbortSignal): Promise<Capabilities> {
+async function readCapabilities(
+  options: CapabilityRequest,
+  signal: AbortSignal,
+): Promise<Capabilities> {
   const { cluster, kubeVersion, apiVersions = [], inquiry } = options;
   // Only a deployment makes an inquiry. A plain rendering answers as `helm template` does.
   const offlineApis = inquiry ? ASSUMED_APIS : DEFAULT_API_VERSIONS;
@@ -150,7 +156,8 @@ export function capabilitiesValue(capabilities: Capabilities): Value {
   const full = encodeText(kubeVersion.full);
   const output = (): string => plain ?? full;
   const known = new Set(served);
-  const coming = inquiry?.comingApis.filter((api) => !known.has(api) && !stated.includes(api)) ?? [];
+  const coming =
+    inquiry?.comingApis.filter((api) => !known.has(api) && !stated.includes(api)) ?? [];
   // A chart may go through the list itself, and its rendering then depends on all of it.
   const versions = new Proxy([...served, ...stated, ...coming].map(encodeText), {
     get(list, key): unknown {

@@ -32,9 +32,7 @@ export class Drafter {
     const inquiry = new Inquiry(run.forecast);
     const { hasAskedForApis, queries } = last.inquiry;
     const [capabilities, isAnswered] = await Promise.all([
-      hasAskedForApis
-        ? findCapabilities({ cluster, inquiry }, run.signal)
-        : undefined,
+      hasAskedForApis ? findCapabilities({ cluster, inquiry }, run.signal) : undefined,
       repeatLookups({ cluster, inquiry }, queries, run.signal),
     ]);
     const hasSameApis = last.inquiry.hasSameApis(inquiry, capabilities?.served ?? []);

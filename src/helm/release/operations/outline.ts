@@ -31,7 +31,7 @@ export async function outlineRelease(
   ];
   return asHelm(call, owner, options, async (run) => {
     run.secrets.learn([...draft.objects, ...ofHooks]);
-    const { settings } = run;
+    const { settings, source } = run;
     const unowned = ofHooks.map((manifest) => ({ manifest, owner: undefined }));
     const [placed] = await Promise.all([
       placeAll(run, [...own, ...unowned]),
@@ -48,6 +48,7 @@ export async function outlineRelease(
         ofHooks.some(runsPods) || (call.settings.waitForRollout && draft.objects.some(runsPods)),
       chart: draft.recipe?.chart.metadata.name,
       settings,
+      source,
     };
   });
 }
