@@ -11,7 +11,6 @@ import {
   KubewrightError,
   messageOf,
   namespaceName,
-  objectRef,
   type ObjectRef,
   parseOptions,
   without,
@@ -38,6 +37,7 @@ import { SAVED_PLAN_OPTION, type SavedPlanOption } from "./saved/format.js";
 import { decodeInventory, type Inventory, INVENTORY_LABEL } from "./set/inventory.js";
 import { readSet, setStep } from "./set/set-step.js";
 import { CONDITION_KEYS, waitCondition, type WaitCondition } from "./wait/condition.js";
+import { isSelection, refOrSelection, type Selection } from "./wait/selection.js";
 
 const PLAN_HINTS = { ...WRITE_HINTS, dryRun: "A plan never writes." };
 const DELETE_HINTS = { ...WRITE_HINTS, dryRun: "Call planDelete to see what would go." };
@@ -103,19 +103,38 @@ export class Applier {
   }
 
   /** Waits until the object exists and is ready, and gives its state at that moment. */
-  async waitForRollout(ref: ObjectRef, options: RolloutOptions = {}): Promise<KubeObject> {
-    ref = objectRef(ref, "ref");
+  waitForRollout(ref: ObjectRef, options?: RolloutOptions): Promise<KubeObject>;
+  /** Waits until some object matches the selector and all that do are ready, and gives them. */
+  waitForRollout(selection: Selection, options?: RolloutOptions): Promise<KubeObject[]>;
+  async waitForRollout(
+    given: ObjectRef | Selection,
+    options: RolloutOptions = {},
+  ): Promise<KubeObject | KubeObject[]> {
+    const ref = refOrSelection(given, "ref");
     options = parseOptions("Applier.waitForRollout", options, ROLLOUT_OPTIONS, BESIDE_WAIT);
-    return withRun(this.#cluster, options, ({ waiter, signal }) => waiter.rollout(ref, { signal }));
+    return withRun<KubeObject | KubeObject[]>(this.#cluster, options, ({ waiter, signal }) =>
+      isSelection(ref) ? waiter.selection(ref, undefined, signal) : waiter.rollout(ref, { signal }),
+    );
   }
 
   /** Waits for a condition, a field's value, a predicate or, giving undefined, for deletion. */
-  async waitFor(
+  waitFor(
     ref: ObjectRef,
     until: WaitCondition & CallOptions,
+    options?: CallOptions,
+  ): Promise<KubeObject | undefined>;
+  /** The same for all the objects that match a selector. Unless it is for deletion, some must. */
+  waitFor(
+    selection: Selection,
+    until: WaitCondition & CallOptions,
+    options?: CallOptions,
+  ): Promise<KubeObject[]>;
+  async waitFor(
+    given: ObjectRef | Selection,
+    until: WaitCondition & CallOptions,
     options: CallOptions = {},
-  ): Promise<KubeObject | undefined> {
-    ref = objectRef(ref, "ref");
+  ): Promise<KubeObject | KubeObject[] | undefined> {
+    const ref = refOrSelection(given, "ref");
     // The deadline may stand beside the condition, or follow it.
     const call = "Applier.waitFor";
     const { signal, timeoutMs, ...rest } = join(
@@ -124,8 +143,10 @@ export class Applier {
       parseOptions<CallOptions>(call, until, { ...CONDITION_KEYS, ...CALL_OPTIONS }, BESIDE_WAIT),
     );
     const condition = waitCondition(rest, "until");
-    return withRun(this.#cluster, { signal, timeoutMs }, (run) =>
-      run.waiter.until(ref, condition, { signal: run.signal }),
+    return withRun(this.#cluster, { signal, timeoutMs }, async (run) =>
+      isSelection(ref)
+        ? run.waiter.selection(ref, condition, run.signal)
+        : run.waiter.until(ref, condition, { signal: run.signal }),
     );
   }
 

@@ -24,6 +24,7 @@ import {
   type ReadinessRule,
   readinessRules,
 } from "./wait/condition.js";
+import type { Selection } from "./wait/selection.js";
 
 /** Kinds whose deletion destroys more than the object itself. */
 export type ProtectedKind = "Namespace" | "CustomResourceDefinition" | "PersistentVolumeClaim";
@@ -39,7 +40,7 @@ export type FieldRule =
     };
 
 /** Something that must hold of an object, in the input or not, before an apply is done. */
-export type ObjectWait = PlainWaitCondition & { readonly ref: ObjectRef };
+export type ObjectWait = PlainWaitCondition & { readonly ref: ObjectRef | Selection };
 
 /** Options of every call that may delete. */
 export interface RemovalOptions extends CallOptions {

@@ -167,8 +167,8 @@ function explain(error: unknown, { event, record }: DueHook): unknown {
     return error.amend({ message: `${hook} could not be run. ${error.message}` });
   }
   const message = `${hook} failed. ${error.message}\nTo go on without any hook, pass skipHooks: true.`;
-  const { ref, source } = error;
-  return new KubewrightError("HOOK_FAILED", message, { cause: error, ref, source });
+  const { ref, source, diagnosis } = error;
+  return new KubewrightError("HOOK_FAILED", message, { cause: error, ref, source, diagnosis });
 }
 
 /**
