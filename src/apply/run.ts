@@ -121,6 +121,7 @@ export async function withStep<T>(
   const waiter = new Waiter(cluster, {
     rules: settings.readinessRules,
     minReadyMs: settings.minReadyMs,
+    mask: parent.secrets.mask,
     isSensitive: (ref) => settings.sensitiveFields(ref).length > 0,
   });
   try {

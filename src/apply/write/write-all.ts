@@ -10,6 +10,7 @@ import {
 } from "../../core/internal.js";
 import { groupKind, identityOf, sourceOf } from "../../manifest/internal.js";
 import type { ObjectWait } from "../options.js";
+import { isSelection } from "../wait/selection.js";
 import {
   accountOfToken,
   CRD,
@@ -230,6 +231,11 @@ async function awaitConditions(run: Run, written: readonly Written[]): Promise<v
   if (waitFor.length === 0) return;
   const objects = new Map(written.map(({ change, object }) => [identityOf(change.ref), object]));
   const wait = async ({ ref: given, ...condition }: ObjectWait): Promise<void> => {
+    if (isSelection(given)) {
+      const selection = { ...given, namespace: given.namespace ?? namespace };
+      await run.waiter.selection(selection, condition, run.signal);
+      return;
+    }
     const ref: ObjectRef = { ...given, namespace: given.namespace ?? namespace };
     const applied = objects.get(identityOf(ref)) ?? objects.get(identityOf(given));
     await run.waiter.until(ref, condition, { applied, signal: run.signal });
