@@ -106,24 +106,25 @@ class Editor {
     const placeAt = (field: string): Place => this.#find(fieldAt(operation, [field]), field);
     switch (fieldAt(operation, ["op"])) {
       case "add":
-        return this.#add(placeAt("path"), value);
+        this.#add(placeAt("path"), value);
+        break;
       case "remove":
         this.#remove(placeAt("path"));
-        return;
+        break;
       case "replace":
-        if (!isWhole) return this.#replace(placeAt("path"), value);
-        this.root = value;
-        return this.#record([], "set");
+        if (isWhole) this.#replaceWhole(value);
+        else this.#replace(placeAt("path"), value);
+        break;
       case "move": {
         const moved = this.#remove(placeAt("from"));
-        return this.#add(placeAt("path"), moved);
+        this.#add(placeAt("path"), moved);
+        break;
       }
-      case "copy": {
-        const copy = this.#copy(read(placeAt("from")));
-        return this.#add(placeAt("path"), copy);
-      }
+      case "copy":
+        this.#add(placeAt("path"), this.#copy(read(placeAt("from"))));
+        break;
       case "test":
-        if (isSameJson(isWhole ? this.root : read(placeAt("path")), value)) return;
+        if (isSameJson(isWhole ? this.root : read(placeAt("path")), value)) break;
         throw new Misfit("is a test that fails");
       default:
         throw new Misfit("needs an op of add, remove, replace, move, copy or test");
@@ -152,7 +153,10 @@ class Editor {
 
   #add(place: Place, value: unknown): void {
     const { holder, key, holderPath } = place;
-    if (!Array.isArray(holder)) return this.#replace(place, value);
+    if (!Array.isArray(holder)) {
+      this.#replace(place, value);
+      return;
+    }
     const index = key === "-" ? holder.length : indexIn(place, holder.length + 1);
     holder.splice(index, 0, asJsonAt(place, value));
     this.#record([...holderPath, index], "insert");
@@ -163,6 +167,11 @@ class Editor {
     setField(place.holder as Record<string, unknown>, String(step), asJsonAt(place, value));
     if (isRecord(place.holder)) restyle(place.holder, place.key);
     this.#record([...place.holderPath, step], "set");
+  }
+
+  #replaceWhole(value: unknown): void {
+    this.root = value;
+    this.#record([], "set");
   }
 
   #remove(place: Place): unknown {
