@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { TestProject } from "vitest/node";
+import { Workspace } from "../../tools/local-cluster/workspace.js";
 import { findNodePrograms } from "../../tools/real-node/programs.js";
 import {
   realNodeObstacle,
@@ -28,12 +28,14 @@ export default async function setUp(project: TestProject): Promise<() => Promise
     node ??= startRealNode();
     socket.end(JSON.stringify(await node.then(({ address }) => address, String)));
   });
-  const path = join(tmpdir(), "real-node.sock");
+  const workspace = new Workspace();
+  const path = join(workspace.folder, "real-node.sock");
   await once(server.listen(path), "listening");
   project.provide("realNodeSocket", path);
 
   return async () => {
     server.close();
     await (await node?.catch(() => undefined))?.stop();
+    await workspace.remove();
   };
 }
