@@ -44,12 +44,14 @@ export type {
   UninstallPlan,
   UninstallResult,
 } from "./release/results.js";
-export { outputName, type RenderedDocument, withObjects } from "./render/documents.js";
+export { decodeYaml, outputName, type RenderedDocument, withObjects } from "./render/documents.js";
 export { type Edits, POST_RENDER_OPTIONS, type PostRenderOptions } from "./render/edits.js";
 export { checkReleaseName, render, type RenderRequest, type Transform } from "./render/render.js";
+export { chartsOf } from "./render/templates.js";
 export { compareVersions, formatVersion, parseVersion } from "./semver.js";
 export { throwawayKeys } from "./template/functions/crypto/keys.js";
 export { reuseValues } from "./values/coalesce.js";
+export { resolveDependencies } from "./values/dependencies.js";
 export {
   type Layer,
   layerFromJson,

@@ -35,7 +35,7 @@ interface Way {
 }
 
 export function accumulate(tree: Tree, build: Build): Promise<Gathered> {
-  build.recordsTransformers = tree.settings.buildMetadata.includes("transformerAnnotations");
+  build.metadata = tree.settings.buildMetadata;
   return runKustomization(tree, { path: "", namespace: "" }, nothing(build), build);
 }
 
@@ -76,7 +76,7 @@ async function runKustomization(
   for (const validator of await pluginsIn(tree.validators)) await runValidator(validator, scope);
 
   for (const variable of settings.vars) {
-    const candidates = gathered.resources.withName(variable.objref.name);
+    const candidates = gathered.resources.candidates({ name: variable.objref.name });
     await variable.entry.run(() => gathered.vars.declare([variable], candidates, build.schema));
   }
   return gathered;

@@ -9,8 +9,8 @@ export class Build {
   readonly signal: AbortSignal;
   readonly decrypted: DecryptedValues;
   readonly warnings = new Set<string>();
-  /** Whether the top kustomization's `buildMetadata` has `transformerAnnotations`. */
-  recordsTransformers = false;
+  /** Only the top kustomization's `buildMetadata` counts. */
+  metadata: readonly string[] = [];
   readonly #onWarning: ((message: string) => void) | undefined;
   #schema: MergeSchema | undefined;
   #turnStart = performance.now();

@@ -2,14 +2,18 @@ import type { ObjectRef } from "../core/internal.js";
 import { formatSource, refOf, sourceOf } from "../manifest/internal.js";
 import { effectiveNamespace } from "../patch/internal.js";
 import type { Build } from "./build.js";
+import { Index } from "./fields/ids.js";
 import { buildError, idsOf, type Resource } from "./resource.js";
 
-/** Resources in order, which can be found by any name or id that they have had. */
+const PARTS = ["kind", "name", "namespace"] as const;
+
+/** Resources in order, which can be found by any id that they have had, or by a part of one. */
 export class ResourceList {
   readonly #build: Build;
   readonly #resources = new Set<Resource>();
-  /** By name and by id. Made on demand, and may hold resources that have been removed. */
-  #index: Map<string, Set<Resource>> | undefined;
+  /** Both are made on demand, and may hold resources that were removed or have moved on. */
+  #byId: Index<Resource> | undefined;
+  #byPart: Index<Resource> | undefined;
 
   constructor(build: Build) {
     this.#build = build;
@@ -34,29 +38,33 @@ export class ResourceList {
 
   withId(id: ObjectRef): Resource[] {
     const key = this.#keyOf(id);
-    return this.#lookUp(key).filter((resource) =>
-      idsOf(resource).some((each) => this.#keyOf(each) === key),
+    this.#byId ??= this.#indexBy((resource) => this.#idKeys(resource));
+    return [...this.#byId.get(key)].filter(
+      (resource) => this.#resources.has(resource) && this.#idKeys(resource).includes(key),
     );
   }
 
-  /** At least those that have had the name. */
-  withName(name: string): Resource[] {
-    return this.#lookUp(name);
+  /** At least the resources that have had each of these parts in an id. */
+  candidates(parts: Partial<Record<(typeof PARTS)[number], string>>): Resource[] {
+    let fewest: ReadonlySet<Resource> = this.#resources;
+    for (const part of PARTS.filter((each) => parts[each] !== undefined)) {
+      this.#byPart ??= this.#indexBy((resource) => this.#partKeys(resource));
+      const found = this.#byPart.get(`${part} ${parts[part]}`);
+      if (found.size < fewest.size) fewest = found;
+    }
+    return [...fewest].filter((resource) => this.#resources.has(resource));
   }
 
   /** To be called when one resource may have a new id. */
   renamed(resource: Resource): void {
-    const index = this.#index;
-    if (!index) return;
-    for (const key of idsOf(resource).flatMap((id) => [`${id.name}`, this.#keyOf(id)])) {
-      index.set(key, (index.get(key) ?? new Set()).add(resource));
-    }
+    if (this.#byId) for (const key of this.#idKeys(resource)) this.#byId.add(key, resource);
+    if (this.#byPart) for (const key of this.#partKeys(resource)) this.#byPart.add(key, resource);
   }
 
   /** Runs an edit that may give any resource a new id. */
   async rename(edit: (resources: readonly Resource[]) => unknown): Promise<void> {
     await edit(this.all());
-    this.#index = undefined;
+    this.#byId = this.#byPart = undefined;
   }
 
   checkDistinct(): void {
@@ -69,18 +77,30 @@ export class ResourceList {
     }
   }
 
-  #lookUp(key: string): Resource[] {
-    if (!this.#index) {
-      this.#index = new Map();
-      for (const resource of this.#resources) this.renamed(resource);
+  #indexBy(keysOf: (resource: Resource) => string[]): Index<Resource> {
+    const index = new Index<Resource>();
+    for (const resource of this.#resources) {
+      for (const key of keysOf(resource)) index.add(key, resource);
     }
-    return [...(this.#index.get(key) ?? [])].filter((resource) => this.#resources.has(resource));
+    return index;
   }
 
-  #keyOf(id: ObjectRef): string {
-    const namespace = effectiveNamespace(id, this.#build.schema);
-    // The apiVersion may be absent.
-    return `${id.apiVersion || ""}\n${id.kind}\n${namespace}\n${id.name}`;
+  /** Kustomize remembers no earlier apiVersion. */
+  #idKeys(resource: Resource): string[] {
+    return idsOf(resource).map((id) => this.#keyOf(id, resource.object.apiVersion));
+  }
+
+  #partKeys(resource: Resource): string[] {
+    return idsOf(resource).flatMap((id) => [
+      `kind ${id.kind}`,
+      `name ${id.name}`,
+      `namespace ${effectiveNamespace(id, this.#build.schema)}`,
+    ]);
+  }
+
+  /** A patch may have no apiVersion. */
+  #keyOf(id: ObjectRef, apiVersion = id.apiVersion || ""): string {
+    return `${apiVersion}\n${id.kind}\n${effectiveNamespace(id, this.#build.schema)}\n${id.name}`;
   }
 }
 

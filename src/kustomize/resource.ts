@@ -50,10 +50,7 @@ export function newResource(object: KubeObject): Resource {
 
 /** To be called before a change of name, namespace or kind, so that references can follow it. */
 export function rememberId(resource: Resource): void {
-  const { metadata } = resource.object;
   resource.earlier.push(refOf(resource.object));
-  // Kustomize keeps these ids in annotations, and rewrites the others as it adds them.
-  if (metadata.annotations) metadata.annotations = textMap(metadata.annotations);
 }
 
 export function originalId({ earlier, object }: Resource): ObjectRef {

@@ -13,6 +13,7 @@ import { isRecord } from "../core/internal.js";
 import { setField } from "./field-path.js";
 import { MAX_ALIAS_MIB, MAX_DEPTH, MIB } from "./limits.js";
 import {
+  refolded,
   resolveKustomizeScalar,
   resolvePlainScalar,
   resolveTaggedScalar,
@@ -202,8 +203,9 @@ class Composer {
   private styledScalar(event: ScalarEvent, text: string): Scalar {
     // Kustomize prints and reads its input again, and in brackets that quotes a time of day.
     if (event.style !== SCALAR_STYLE.PLAIN || (this.openBrackets > 0 && text.includes(":"))) {
-      this.style = "quoted";
-      return text;
+      const value = event.style === SCALAR_STYLE.FOLDED_BLOCK ? refolded(text) : text;
+      this.style = value === text ? "quoted" : { spelling: text, value };
+      return value;
     }
     const value = resolveKustomizeScalar(text);
     if (value !== text && String(value) !== text) this.style = { spelling: text, value };
@@ -255,6 +257,7 @@ class Composer {
       const value = valueEvent ? this.value(valueEvent, depth) : null;
       const isMerge = key === "<<" && isMergeKey(event);
       if (isMerge && this.isKustomize) {
+        if (inherited) throw this.fault('kustomize takes one "<<" in a map; give it a list');
         inherited = this.mapsToMerge(value);
       } else if (isMerge) {
         merged ??= new Set();

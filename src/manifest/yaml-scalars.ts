@@ -54,6 +54,21 @@ export function resolveKustomizeScalar(text: string): Scalar {
   return typeof value === "string" && text[4] === "-" ? (readTimestamp(text) ?? text) : value;
 }
 
+/** Text that go-yaml does not print as a block: a space that ends a line, or a rare character. */
+const NOT_FOR_BLOCK = / $| \n|[^\t\n -~\xa0-\ud7ff\ue000-\ufefe\uff00-\ufffd]/;
+
+/**
+ * What a folded block becomes when kustomize prints it and reads it again. Its printer decides from
+ * the first line alone whether to double the line breaks, which is wrong next to an indented line.
+ */
+export function refolded(text: string): string {
+  if (NOT_FOR_BLOCK.test(text)) return text;
+  if (/^\n*[ \t]/.test(text)) {
+    return text.replace(/(?<=^|\n)([^ \t\n][^\n]*)\n(\n*)(?=[^ \t\n])/g, (_, line, rest) => `${line}${rest || " "}`);
+  }
+  return text.replace(/(?<=^|\n)[^ \t\n][^\n]*\n(?=\n*[ \t]|\n+$)/g, "$&\n");
+}
+
 function readTimestamp(text: string): string | undefined {
   const match = TIMESTAMP.exec(text);
   if (!match) return undefined;

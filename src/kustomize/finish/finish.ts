@@ -33,7 +33,7 @@ export async function finish(
     resources.checkDistinct();
     return resources.all().map((resource) => {
       checkKeys(resource);
-      setBuildMetadata(resource, settings.buildMetadata);
+      setBuildMetadata(resource, build.metadata);
       return toPlainObject(resource.object);
     });
   });

@@ -1,8 +1,9 @@
 import { join } from "node:path";
-import { isEmpty, isRecord, printable } from "../../core/internal.js";
-import { fieldAt, setField } from "../../manifest/internal.js";
+import { asRecord, isEmpty, isRecord, printable } from "../../core/internal.js";
+import { fieldAt, type FieldPath, formatFieldPath, setField } from "../../manifest/internal.js";
 import { documentsOf, type Text } from "../load/documents.js";
 import type { ChartSettings } from "../load/settings.js";
+import { forgetSpelling } from "../load/resources.js";
 import { readTextOf } from "../load/tree.js";
 import { buildError, type Provenance } from "../resource.js";
 import type { Scope } from "../steps/step.js";
@@ -51,7 +52,8 @@ function firstValues(
   if (isEmpty(valuesInline)) return file ? valuesIn(file) : [defaults];
   if (valuesMerge === "replace") return [valuesInline];
   const base = file ? documentsOf(file, { dialect: "kustomize" })[0]?.value : defaults;
-  return [valuesMerge === "merge" ? lay(base ?? {}, valuesInline) : lay(valuesInline, base)];
+  const merged = valuesMerge === "merge" ? lay(base ?? {}, valuesInline) : lay(valuesInline, base);
+  return [forgetSpelling(merged)];
 }
 
 function valuesIn(text: Text): unknown[] {
@@ -59,15 +61,26 @@ function valuesIn(text: Text): unknown[] {
 }
 
 /** A null in `upper` removes the key, so the chart's default for it comes back. */
-function lay(upper: unknown, lower: unknown): unknown {
-  if (!isRecord(upper)) return upper;
-  if (!isRecord(lower ?? {})) {
-    throw buildError("valuesInline and the values file differ in where they have a map.");
+function lay(upper: unknown, lower: unknown, path: FieldPath = []): unknown {
+  if (lower !== null && lower !== undefined && shapeOf(lower) !== shapeOf(upper)) {
+    throw buildError(
+      `valuesInline and the values under it differ at ${formatFieldPath(path) || "the top"}: one is ` +
+        `${shapeOf(upper)}, and the other ${shapeOf(lower)}. Set that value in additionalValuesFiles.`,
+    );
   }
-  const merged = { ...(lower as object | undefined) };
+  if (!isRecord(upper)) return upper;
+  const merged = { ...asRecord(lower) };
+  for (const key of Object.keys(merged)) {
+    if (merged[key] === undefined) Reflect.deleteProperty(merged, key);
+  }
   for (const [key, value] of Object.entries(upper)) {
     if (value === null || value === undefined) Reflect.deleteProperty(merged, key);
-    else setField(merged, key, lay(value, fieldAt(lower, [key])));
+    else setField(merged, key, lay(value, fieldAt(lower, [key]), [...path, key]));
   }
   return merged;
+}
+
+function shapeOf(value: unknown): string {
+  if (Array.isArray(value)) return "a list";
+  return isRecord(value) ? "a map" : "a scalar";
 }

@@ -1,7 +1,11 @@
 // The only file of this layer that imports Helm. It is loaded when a kustomization has a chart.
 import { type KubeObject, printable } from "../../core/internal.js";
 import {
+  type Chart,
+  chartsOf,
   chartSource,
+  decodeYaml,
+  resolveDependencies,
   checkReleaseName,
   type Layer,
   layerFromJson,
@@ -16,7 +20,7 @@ import { originOf, setOrigin } from "../../manifest/internal.js";
 import type { Build } from "../build.js";
 import { readResources } from "../load/resources.js";
 import type { ChartSettings } from "../load/settings.js";
-import { buildError, newResource, type Resource } from "../resource.js";
+import { buildError, type Resource } from "../resource.js";
 
 interface ChartRequest {
   readonly settings: ChartSettings;
@@ -39,12 +43,13 @@ export async function renderForKustomize(request: ChartRequest): Promise<Resourc
   const chart = folder
     ? await loadLocal(folder, signal)
     : await readChart(chartSource(remote, "chart"), signal, onWarning);
+  const values = valuesFor(chart.values)
+    .map((document) => layerFromJson(document))
+    .reduce<Layer>(overlay, new Map());
   let documents: readonly RenderedDocument[] = [];
-  const { hooks, readCrds } = await render({
+  const { hooks } = await render({
     chart,
-    values: valuesFor(chart.values)
-      .map((values) => layerFromJson(values))
-      .reduce<Layer>(overlay, new Map()),
+    values,
     release: { name, namespace: settings.namespace || "default", revision: 1, isUpgrade: false },
     kubeVersion: settings.kubeVersion || undefined,
     apiVersions: settings.apiVersions,
@@ -56,10 +61,21 @@ export async function renderForKustomize(request: ChartRequest): Promise<Resourc
     ({ events }) => !settings.skipHooks && !(settings.skipTests && events.includes("test")),
   );
   return [
-    ...(settings.includeCRDs ? readCrds().map(newResource) : []),
+    ...(settings.includeCRDs ? crdsOf(chart, values) : []),
     ...documents.flatMap(({ path, text, objects }) => reread(path, text, objects)),
     ...printedHooks.flatMap(({ path, manifest, objects }) => reread(path, manifest, objects)),
   ];
+}
+
+function crdsOf(top: Chart, values: Layer): Resource[] {
+  return chartsOf(resolveDependencies(top, values)).flatMap(([{ chart }, path]) =>
+    chart.files
+      .filter(({ name }) => /^crds\/.*\.(?:ya?ml|json)$/i.test(name))
+      .flatMap(({ name, data }) => {
+        const file = `${path}/${name}`;
+        return readResources({ text: `${decodeYaml(data, file)}\n`, locate: (line) => ({ file, line }) });
+      }),
+  );
 }
 
 function releaseNameOf({ releaseName, nameTemplate }: ChartSettings): string {

@@ -97,17 +97,22 @@ function itemsOf({ locate, document }: Node, items: unknown): Node[] {
   }));
 }
 
-/** Leaves a value as JSON would: every string is quoted, and every key has a value. */
-function forgetSpelling(value: unknown): void {
-  if (typeof value !== "object" || value === null) return;
-  const holder = value as Record<string, unknown>;
+/** Leaves a value as decoding it would: every string is quoted, and every key has a value. */
+export function forgetSpelling<T>(value: T): T {
+  if (typeof value !== "object" || value === null) return value;
+  const holder = value as Record<string | number, unknown>;
   const quoted = new Map<string | number, "quoted">();
-  for (const [key, field] of Object.entries(holder)) {
+  for (const [key, field] of Array.isArray(value) ? value.entries() : Object.entries(holder)) {
     if (field === undefined) holder[key] = null;
-    if (typeof field === "string") quoted.set(Array.isArray(value) ? Number(key) : key, "quoted");
+    if (typeof field === "string") {
+      // A folded block is not printed on this way, so it keeps its text.
+      if (field.includes("\n")) holder[key] = spellingOf(holder, key);
+      quoted.set(key, "quoted");
+    }
     forgetSpelling(field);
   }
   setStyles(holder, quoted);
+  return value;
 }
 
 function toResource(object: KubeObject, { locate, document }: Node): Resource {

@@ -41,7 +41,7 @@ import {
   text,
 } from "../load/shape.js";
 import { readSettingsOf } from "../load/tree.js";
-import { buildError, type Provenance, type Resource } from "../resource.js";
+import type { Provenance, Resource } from "../resource.js";
 import { changeImages, moveToNamespace, runReplacements } from "./edits.js";
 import { runJsonPatch, runMergePatches, runPatch } from "./patches.js";
 import { type Scope, type Step, transformer } from "./step.js";
@@ -90,6 +90,11 @@ const GENERATORS: Readonly<Record<string, Plugin>> = {
 
 const valueTargets = list(struct({ selector, fieldPath: text, filePathPosition: integer }));
 
+const neededSpecs: typeof fieldSpecs = (value, entry, strictness) => {
+  if (value) return fieldSpecs(value, entry, strictness);
+  throw entry.error("This is missing. For names, give `path: metadata/name`.");
+};
+
 const TRANSFORMERS: Readonly<Record<string, Plugin>> = {
   AnnotationsTransformer: edit(struct({ annotations: pairs, fieldSpecs }), (all, settings) =>
     setPairs(all, settings.annotations, settings.fieldSpecs),
@@ -123,14 +128,14 @@ const TRANSFORMERS: Readonly<Record<string, Plugin>> = {
   ),
   PatchTransformer: plugin(patch, runPatch),
   PrefixSuffixTransformer: edit(
-    struct({ prefix: text, suffix: text, fieldSpecs }),
+    struct({ prefix: text, suffix: text, fieldSpecs: neededSpecs }),
     (all, settings) => {
-      addPrefix(all, settings.prefix, needed(settings.fieldSpecs));
+      addPrefix(all, settings.prefix, settings.fieldSpecs);
       addSuffix(all, settings.suffix, settings.fieldSpecs);
     },
   ),
-  PrefixTransformer: edit(struct({ prefix: text, fieldSpecs }), (all, settings) =>
-    addPrefix(all, settings.prefix, needed(settings.fieldSpecs)),
+  PrefixTransformer: edit(struct({ prefix: text, fieldSpecs: neededSpecs }), (all, settings) =>
+    addPrefix(all, settings.prefix, settings.fieldSpecs),
   ),
   ReplacementTransformer: plugin(struct({ replacements }), (settings, scope) =>
     runReplacements(settings.replacements, scope),
@@ -138,8 +143,8 @@ const TRANSFORMERS: Readonly<Record<string, Plugin>> = {
   ReplicaCountTransformer: edit(struct({ replica, fieldSpecs }), (all, settings) =>
     setReplicas(all, [settings.replica], settings.fieldSpecs),
   ),
-  SuffixTransformer: edit(struct({ suffix: text, fieldSpecs }), (all, settings) =>
-    addSuffix(all, settings.suffix, needed(settings.fieldSpecs)),
+  SuffixTransformer: edit(struct({ suffix: text, fieldSpecs: neededSpecs }), (all, settings) =>
+    addSuffix(all, settings.suffix, settings.fieldSpecs),
   ),
   ValueAddTransformer: plugin(
     struct({ value: text, targets: valueTargets, targetFilePath: item }),
@@ -156,11 +161,6 @@ const TRANSFORMERS: Readonly<Record<string, Plugin>> = {
     },
   ),
 };
-
-function needed<T>(specs: readonly T[]): readonly T[] {
-  if (specs.length > 0) return specs;
-  throw buildError("The plugin needs fieldSpecs, such as `path: metadata/name`.");
-}
 
 export function builtinGenerator(config: Resource, scope: Scope): Step {
   return stepOf(GENERATORS, config, scope);

@@ -1,5 +1,5 @@
-import { printable } from "../../core/internal.js";
-import { formatRef, refOf } from "../../manifest/internal.js";
+import { asRecord, isRecord, printable } from "../../core/internal.js";
+import { formatRef, formatSource, refOf } from "../../manifest/internal.js";
 import {
   applyJsonPatch,
   applyMergePatch,
@@ -10,13 +10,14 @@ import {
   type ParsedPatch,
   readPatch,
 } from "../../patch/internal.js";
+import type { Build } from "../build.js";
 import type { Entry } from "../entry.js";
 import { Slot } from "../fields/index.js";
 import { inlineText, isInline } from "../load/documents.js";
 import type { PatchSettings, Selector } from "../load/settings.js";
 import type { Item } from "../load/shape.js";
 import { readTextOf } from "../load/tree.js";
-import { buildError, rememberId, type Resource } from "../resource.js";
+import { buildError, originalId, rememberId, type Resource, textMap } from "../resource.js";
 import type { Scope } from "./step.js";
 
 /** A pattern that matches only itself. */
@@ -87,8 +88,10 @@ export async function runJsonPatch(
 
 async function select(target: Selector, { resources, build }: Scope): Promise<Resource[]> {
   const isTarget = await compileTarget(target, build.schema);
-  const { name } = target;
-  const candidates = PLAIN_NAME.test(name) ? resources.withName(name) : resources.all();
+  const [kind, name, namespace] = [target.kind, target.name, target.namespace].map((pattern) =>
+    PLAIN_NAME.test(pattern) ? pattern : undefined,
+  );
+  const candidates = resources.candidates({ kind, name, namespace });
   return candidates.filter(({ object, earlier }) => isTarget(object, earlier[0]));
 }
 
@@ -107,7 +110,7 @@ function namedBy(patch: MergePatch, { resources }: Scope): Resource {
   const id = refOf(patch.value);
   const [match, ...others] = resources.withId(id);
   if (match && others.length === 0) return match;
-  const near = match ? [match, ...others] : resources.withName(`${id.name}`);
+  const near = match ? [match, ...others] : resources.candidates({ name: id.name });
   const listed = near
     .slice(0, 5)
     .map(({ object }) => `${formatRef(refOf(object))} (${printable(`${object.apiVersion}`)})`)
@@ -133,15 +136,40 @@ function mergeWith(
   const before = resource.object;
   resource.object = patched;
   Slot.retie(resource, before, patch.value);
+  forgetIfErased(patch, resource, options.hasTarget ?? false, build);
   resources.renamed(resource);
 }
 
-function editWith(patch: JsonPatch, resource: Resource, { resources }: Scope): void {
-  // Kustomize keeps a resource's past in annotations, and patches rely on that map being there.
-  if (resource.earlier.length > 0 || resource.madeBy?.configuredBy) {
+/**
+ * Kustomize keeps a resource's past in its annotations, so a patch that drops them all erases that.
+ * The result is kustomize's, but seldom what was meant.
+ */
+function forgetIfErased(patch: MergePatch, resource: Resource, hasTarget: boolean, build: Build): void {
+  const metadata = asRecord(patch.value.metadata);
+  const { annotations } = metadata;
+  const isErased = isRecord(annotations)
+    ? annotations.$patch === "replace" || annotations.$patch === "delete"
+    : "annotations" in metadata && !hasTarget;
+  if (!isErased) return;
+  if (resource.needsHash || originalId(resource).name !== resource.object.metadata.name) {
+    build.warn(
+      `${formatSource(patch.locate(["metadata", "annotations"]))}: the patch removes all the ` +
+        `annotations of ${formatRef(refOf(resource.object))}, so it gets no hash, and references ` +
+        "do not follow its new name; remove the annotations one by one",
+    );
+  }
+  resource.needsHash = false;
+  for (const past of [resource.earlier, resource.prefixes, resource.suffixes]) past.length = 0;
+}
+
+function editWith(patch: JsonPatch, resource: Resource, { resources, build }: Scope): void {
+  // Patches rely on the map in which kustomize keeps its notes.
+  if (resource.earlier.length > 0 || build.metadata.length > 0 || resource.madeBy?.configuredBy) {
     resource.object.metadata.annotations ??= {};
   }
   resource.object = applyJsonPatch(resource.object, patch);
+  const { metadata } = resource.object;
+  if (metadata.annotations) metadata.annotations = textMap(metadata.annotations);
   resources.renamed(resource);
 }
 

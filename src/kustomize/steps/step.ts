@@ -30,7 +30,7 @@ export function provenanceOf(kind: string, { path, tree }: Scope): Provenance {
 export function transformer(scope: Scope, provenance: Provenance, run: () => unknown): Step {
   return async () => {
     await run();
-    if (!scope.build.recordsTransformers) return;
+    if (!scope.build.metadata.includes("transformerAnnotations")) return;
     for (const { transformedBy } of scope.resources.all()) transformedBy.push(provenance);
   };
 }
