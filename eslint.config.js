@@ -17,16 +17,20 @@ const layers = [
   "patch",
   "schema",
   "manifest",
+  "testing",
   "core",
 ];
 
 function layerPatterns(layer) {
   const index = layers.indexOf(layer);
+  // The local cluster stands on core alone, and no layer stands on it.
+  const above =
+    layer === "testing" ? layers.slice(0, index) : [...layers.slice(0, index), "testing"];
   const inOneOf = (names) => `^(\\./|(\\.\\./)+)(${names.join("|")})`;
   return [
     { regex: "^kubewright", message: "The source imports its own files by their paths." },
     {
-      regex: `${inOneOf(layers.slice(0, index))}(/|\\.js$)`,
+      regex: `${inOneOf(above)}(/|\\.js$)`,
       message: "Imports point down the layers only: see CONTRIBUTING.md.",
     },
     {

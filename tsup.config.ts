@@ -8,6 +8,7 @@ export default defineConfig({
     kustomize: "src/kustomize/index.ts",
     stack: "src/stack/index.ts",
     pulumi: "src/pulumi/index.ts",
+    testing: "src/testing/index.ts",
   },
   format: ["esm", "cjs"],
   target: "node20",

@@ -9,7 +9,7 @@ import {
   readManifests,
   reportProgress,
 } from "kubewright";
-import { startLocalCluster } from "../tools/local-cluster/cluster.js";
+import { startLocalCluster } from "kubewright/testing";
 
 const { stdout } = process;
 const color = process.argv.includes("--color") || (stdout.isTTY ? stdout.hasColors() : false);
@@ -32,8 +32,8 @@ function nextRelease(manifests: KubeObject[]): KubeObject[] {
 }
 
 step("Starting a real control plane on loopback. Its pods are simulated.");
-const local = await startLocalCluster();
-local.kubelet.addRule((pod) => ({
+const local = await startLocalCluster({ onProgress: ({ message }) => console.log(message) });
+local.addPodRule((pod) => ({
   state: pod.metadata.name.startsWith("migrate") ? "succeeded" : "ready",
   afterMs: 800,
 }));

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { startLocalCluster } from "../../tools/local-cluster/cluster.js";
-import { Workspace } from "../../tools/local-cluster/workspace.js";
+import { Workspace } from "../../src/testing/workspace.js";
 import { runCampaign } from "./campaign.js";
 import { planFor } from "./plan.js";
 import { formatFailure, formatReport } from "./report.js";

@@ -5,7 +5,7 @@ import { createServer as createHttpsServer } from "node:https";
 import { text } from "node:stream/consumers";
 import { onTestFinished, vi } from "vitest";
 import { connect } from "../../src/cluster.js";
-import { createCertificateAuthority } from "../../tools/local-cluster/certificates.js";
+import { createCertificateAuthority } from "../../src/testing/control-plane/certificates.js";
 
 export const ca = await createCertificateAuthority();
 export const serving = await ca.issueServer();

@@ -7,7 +7,7 @@ import { connect as connectTcp, createServer as createTcpServer } from "node:net
 import { inspect } from "node:util";
 import { gzipSync } from "node:zlib";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { createCertificateAuthority } from "../../tools/local-cluster/certificates.js";
+import { createCertificateAuthority } from "../../src/testing/control-plane/certificates.js";
 import { certificateChain } from "../support/certificate-chain.js";
 import { tempFile } from "../support/temp.js";
 import {

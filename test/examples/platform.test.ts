@@ -2,11 +2,11 @@ import { execFile } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { expect, it } from "vitest";
-import { defaultProgramCache } from "../../tools/local-cluster/programs.js";
+import { programCache } from "../../src/testing/programs/find.js";
 import { tempFolder } from "../support/temp.js";
 
 it("applies overlays, an encrypted Secret and a patched chart, and repeats with no change", async () => {
-  const programs = process.env.KUBEWRIGHT_PROGRAMS || defaultProgramCache(process.env);
+  const programs = process.env.KUBEWRIGHT_PROGRAMS || programCache();
   const { stdout } = await promisify(execFile)(
     process.execPath,
     ["--import", "tsx", "examples/platform.ts"],

@@ -1,4 +1,5 @@
-import { defaultProgramCache, findProgram } from "../../tools/local-cluster/programs.js";
+import { programCache } from "../../src/testing/programs/find.js";
+import { findProgram } from "../../tools/local-cluster/programs.js";
 
 /** Here no test's timeout is running, and the proxy variables that a download needs are set. */
 export default async function setUp(): Promise<void> {
@@ -13,5 +14,5 @@ export default async function setUp(): Promise<void> {
   ] as const;
   await Promise.all(programs.map((program) => findProgram(program)));
   // Pinned, so that a test may change HOME without causing a second install.
-  process.env.KUBEWRIGHT_PROGRAMS ||= defaultProgramCache(process.env);
+  process.env.KUBEWRIGHT_PROGRAMS = programCache();
 }

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { Workspace } from "../../tools/local-cluster/workspace.js";
+import { Workspace } from "../../src/testing/workspace.js";
 
 /** Runs once, before the workers start; they inherit the environment that it leaves. */
 export default function setUp(): () => Promise<void> {

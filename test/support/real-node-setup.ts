@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import type { TestProject } from "vitest/node";
-import { Workspace } from "../../tools/local-cluster/workspace.js";
+import { Workspace } from "../../src/testing/workspace.js";
 import { findNodePrograms } from "../../tools/real-node/programs.js";
 import {
   realNodeObstacle,

@@ -5,8 +5,8 @@ import { globSync } from "tinyglobby";
 import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 const checkout = fileURLToPath(new URL("../..", import.meta.url));
-/** The only way to a control plane, helm or kubectl. */
-const DOWNLOADER = "tools/local-cluster/programs.ts";
+/** The only ways to a control plane, helm or kubectl. */
+const DOWNLOADERS = /\/programs\.js"|programs\/find\.js"|"kubewright\/testing"/;
 
 function importsOf(file: string): string[] {
   const text = readFileSync(join(checkout, file), "utf8");
@@ -18,7 +18,7 @@ function importsOf(file: string): string[] {
 function needsPrograms(file: string): boolean {
   const reached = new Set([file]);
   for (const each of reached) for (const path of importsOf(each)) reached.add(path);
-  return reached.has(DOWNLOADER);
+  return [...reached].some((each) => DOWNLOADERS.test(readFileSync(join(checkout, each), "utf8")));
 }
 
 /** The campaign's other files fill whole processes with the largest inputs, which is slow. */

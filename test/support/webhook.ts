@@ -1,6 +1,6 @@
 import { createServer } from "node:https";
 import { json } from "node:stream/consumers";
-import { createCertificateAuthority } from "../../tools/local-cluster/certificates.js";
+import { createCertificateAuthority } from "../../src/testing/control-plane/certificates.js";
 import { freePort, listen, type Listener } from "../../tools/local-cluster/loopback.js";
 import type { RawObject } from "../../tools/local-cluster/raw-client.js";
 

@@ -7,7 +7,7 @@ import { startLocalCluster } from "../../tools/local-cluster/cluster.js";
 import { freePort } from "../../tools/local-cluster/loopback.js";
 import { tempFile, tempFolder } from "../support/temp.js";
 
-const workspaceUrl = new URL("../../tools/local-cluster/workspace.ts", import.meta.url);
+const workspaceUrl = new URL("../../src/testing/workspace.ts", import.meta.url);
 
 // The program holds a port, which shows that it is alive even where nothing reaps zombies.
 const owner = `

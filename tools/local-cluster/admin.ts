@@ -1,9 +1,10 @@
-import { randomUUID } from "node:crypto";
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
-import type { CertificateAuthority } from "./certificates.js";
-import { formatKubeconfig, type Access } from "./kubeconfig.js";
-import { RawClient, RawError } from "./raw-client.js";
+import type { CertificateAuthority } from "../../src/testing/control-plane/certificates.js";
+import {
+  type Access,
+  formatKubeconfig,
+  writeKubeconfig,
+} from "../../src/testing/control-plane/kubeconfig.js";
+import { RawClient } from "./raw-client.js";
 
 /** The ways into a cluster that its administrator has. */
 export interface Admin {
@@ -39,11 +40,8 @@ export function adminOf(settings: AdminSettings): Admin {
   const api = new RawClient(server, ca.cert, token);
   const kubeconfigWith = (changes: Partial<Access>): string =>
     formatKubeconfig({ ...access, ...changes });
-  function kubeconfigPathWith(changes: Partial<Access>): string {
-    const path = join(folder, `kubeconfig-${randomUUID()}`);
-    writeFileSync(path, kubeconfigWith(changes), { mode: 0o600 });
-    return path;
-  }
+  const kubeconfigPathWith = (changes: Partial<Access>): string =>
+    writeKubeconfig(folder, { ...access, ...changes });
   return {
     server,
     ca,
@@ -61,7 +59,6 @@ async function requestToken(api: RawClient, namespace: string, name: string): Pr
   const account = { apiVersion: "v1", kind: "ServiceAccount", metadata: { name, namespace } };
   await api.apply(account);
   const path = `${await api.pathOf(account)}/token`;
-  const response = await api.request("POST", path, { body: { spec: {} } });
-  if (response.status !== 201) throw new RawError(`POST ${path}`, response);
-  return (JSON.parse(response.text) as { status: { token: string } }).status.token;
+  const body = { spec: {} };
+  return (await api.send<{ status: { token: string } }>("POST", path, { body })).status.token;
 }

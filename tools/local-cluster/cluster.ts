@@ -1,35 +1,13 @@
-import { randomUUID } from "node:crypto";
+import { withDeadline } from "../../src/core/deadline.js";
+import { launch } from "../../src/testing/launch.js";
+import type { Kubelet } from "../../src/testing/nodes/kubelet.js";
+import { type LocalClusterOptions, settingsOf } from "../../src/testing/options.js";
 import { adminOf, type Admin } from "./admin.js";
-import { createCertificateAuthority } from "./certificates.js";
-import {
-  PortTakenError,
-  startApiServer,
-  startControllers,
-  startEtcd,
-  writeCredentials,
-} from "./control-plane.js";
-import { Kubelet } from "./kubelet.js";
-import { freePort } from "./loopback.js";
-import { readyNode, type NodeOptions } from "./nodes.js";
-import { RawClient } from "./raw-client.js";
-import { Workspace } from "./workspace.js";
+import { reportInstalls } from "./programs.js";
 
-export interface LocalClusterOptions {
-  /**
-   * False leaves out the controller manager and the scheduler, and starts faster. Workloads then
-   * make no pods, nothing is garbage-collected, and deleted namespaces stay Terminating.
-   */
-  readonly controllers?: boolean;
-  /** A count, or one entry per node. The default is 1, or 0 without controllers. */
-  readonly nodes?: number | readonly NodeOptions[];
-  /** These come last, so they win. */
-  readonly apiServerFlags?: readonly string[];
-  /** The cluster's name in the kubeconfig. The default is "local". */
-  readonly clusterName?: string;
-  /** The default is the cluster's name. */
-  readonly contextName?: string;
-}
+export type { LocalClusterOptions };
 
+/** The cluster of `kubewright/testing`, with the means to judge it and to break it. */
 export interface LocalCluster extends Admin {
   /** Plain HTTP, with etcd's JSON gateway under `/v3`. */
   readonly etcdUrl: string;
@@ -42,44 +20,15 @@ export interface LocalCluster extends Admin {
   stop(): Promise<void>;
 }
 
-/** Starts a real control plane on loopback, with simulated nodes. */
 export async function startLocalCluster(options: LocalClusterOptions = {}): Promise<LocalCluster> {
-  for (let attempt = 1; ; attempt++) {
-    const workspace = new Workspace();
-    try {
-      return await startIn(workspace, options);
-    } catch (error) {
-      await workspace.remove();
-      if (!(error instanceof PortTakenError) || attempt === 3) throw error;
-    }
-  }
-}
-
-async function startIn(workspace: Workspace, options: LocalClusterOptions): Promise<LocalCluster> {
-  const { controllers = true, nodes = controllers ? 1 : 0, apiServerFlags = [] } = options;
-
-  const token = randomUUID();
-  const ca = await createCertificateAuthority("local-cluster-ca");
-  await writeCredentials(workspace, ca, token);
-  const etcdUrl = await startEtcd(workspace);
-
-  const port = await freePort();
-  const server = `https://127.0.0.1:${port}`;
-  const admin = adminOf({ ...options, server, ca, token, folder: workspace.folder });
-  const { api } = admin;
-  const settings = { port, etcdUrl, controllers, extraFlags: apiServerFlags };
-  let apiServer = await startApiServer(workspace, api, settings);
-
-  await registerNodes(api, typeof nodes === "number" ? Array<NodeOptions>(nodes).fill({}) : nodes);
-  if (controllers) {
-    const credentials = await ca.issueClient("controllers", ["system:masters"]);
-    await startControllers(workspace, api, admin.kubeconfigPathWith({ credentials }));
-  }
-  const kubelet = new Kubelet(new RawClient(server, ca.cert, token));
+  const launched = await launch(settingsOf({ onProgress: reportInstalls, ...options }));
+  const { access, ca, folder, etcdUrl, kubelet } = launched;
+  const admin = adminOf({ ...access, ...access.credentials, ca, folder });
+  let { apiServer } = launched;
 
   async function stopApiServer(): Promise<void> {
     await apiServer.stop();
-    api.disconnect();
+    admin.api.disconnect();
   }
 
   return {
@@ -89,17 +38,11 @@ async function startIn(workspace: Workspace, options: LocalClusterOptions): Prom
     stopApiServer,
     async restartApiServer() {
       await stopApiServer();
-      apiServer = await startApiServer(workspace, api, settings);
+      apiServer = await withDeadline({}, (signal) => launched.startApiServer({ signal }));
     },
     async stop() {
-      await kubelet.stop();
-      api.disconnect();
-      await workspace.remove();
+      admin.api.disconnect();
+      await launched.stop();
     },
   };
-}
-
-async function registerNodes(api: RawClient, nodes: readonly NodeOptions[]): Promise<void> {
-  const { gitVersion = "" } = (await api.get<{ gitVersion: string }>("/version")) ?? {};
-  await Promise.all(nodes.map((node, index) => api.create(readyNode(node, index, gitVersion))));
 }

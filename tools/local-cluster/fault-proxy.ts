@@ -1,9 +1,11 @@
 import * as http from "node:http";
 import * as http2 from "node:http2";
 import * as https from "node:https";
-import type { Writable } from "node:stream";
+import type { Socket } from "node:net";
+import type { Duplex, Writable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
+import { connect } from "node:tls";
 import type { Admin } from "./admin.js";
 import type { Fault, FaultRule, ProxiedRequest } from "./faults.js";
 import { listen } from "./loopback.js";
@@ -66,13 +68,7 @@ export async function startFaultProxy(
 
     const inflict = (fault: NonNullable<Fault>): void => {
       if (fault === "reset") cut();
-      else if (fault !== "silence") {
-        const { status, headers, body = "" } = fault;
-        const type = typeof body === "string" ? "text/plain" : "application/json";
-        request.status = status;
-        outgoing.writeHead(status, { "content-type": type, ...headers });
-        outgoing.end(typeof body === "string" ? body : JSON.stringify(body));
-      }
+      else if (fault !== "silence") reply(request, outgoing, fault);
     };
 
     const verdict = await consult(() => rule?.(request));
@@ -107,6 +103,36 @@ export async function startFaultProxy(
     await pipeline(held ? [held] : answer, outgoing);
   }
 
+  /** Exec and port-forward. A rule may stop the handshake; what follows it passes unread. */
+  async function tunnel(
+    incoming: http.IncomingMessage,
+    client: Duplex,
+    head: Buffer,
+    cut: () => void,
+  ): Promise<void> {
+    const request = describeRequest(incoming, Buffer.alloc(0));
+    requests.push(request);
+    const verdict = await consult(() => rule?.(request));
+    if (verdict === "silence") return;
+    if (verdict === "reset") {
+      cut();
+      return;
+    }
+    if (verdict && "status" in verdict) {
+      const response = new http.ServerResponse(incoming);
+      response.assignSocket(client as Socket);
+      response.on("finish", () => client.end());
+      reply(request, response, verdict);
+      return;
+    }
+    const { hostname: host, port } = new URL(cluster.server);
+    const server = connect({ host, port: Number(port), ca: cluster.ca.cert });
+    const headers = incoming.rawHeaders.map((text, index) => text + (index % 2 ? "\r\n" : ": "));
+    server.write(`${request.method} ${incoming.url ?? "/"} HTTP/1.1\r\n${headers.join("")}\r\n`);
+    server.write(head);
+    await Promise.all([pipeline(client, server), pipeline(server, client)]);
+  }
+
   function onRequest(incoming: Incoming, outgoing: Outgoing): void {
     const port = incoming.socket.remotePort;
     serve(incoming, outgoing, () => reset(port)).catch(() => {
@@ -117,13 +143,17 @@ export async function startFaultProxy(
     });
   }
 
-  const keyPair = await cluster.ca.issueServer();
-  const listener = await listen(
-    options.http2
-      ? http2.createSecureServer({ ...keyPair, allowHTTP1: true }, onRequest)
-      : // Idle connections stay open, as they do at the API server: only rules cause faults.
-        https.createServer({ ...keyPair, keepAliveTimeout: 0 }, onRequest),
-  );
+  const keyPair = cluster.ca.issueServer();
+  const proxy = options.http2
+    ? http2.createSecureServer({ ...keyPair, allowHTTP1: true }, onRequest)
+    : // Idle connections stay open, as they do at the API server: only rules cause faults.
+      https.createServer({ ...keyPair, keepAliveTimeout: 0 }, onRequest);
+  proxy.on("upgrade", (incoming: http.IncomingMessage, socket: Duplex, head: Buffer) => {
+    const port = incoming.socket.remotePort;
+    socket.on("error", () => undefined); // The client has gone, which ends the tunnel.
+    tunnel(incoming, socket, head, () => reset(port)).catch(() => reset(port));
+  });
+  const listener = await listen(proxy);
   // Cutting and silencing act beneath TLS, so that not even an HTTP/2 ping gets through.
   const relay = await startRelay(listener.port);
   const server = `https://127.0.0.1:${relay.port}`;
@@ -147,6 +177,14 @@ export async function startFaultProxy(
       if (ruleErrors.length > 0) throw ruleErrors[0];
     },
   };
+}
+
+function reply(request: ProxiedRequest, outgoing: Outgoing, fault: Extract<Fault, object>): void {
+  const { status, headers, body = "" } = fault;
+  const type = typeof body === "string" ? "text/plain" : "application/json";
+  request.status = status;
+  outgoing.writeHead(status, { "content-type": type, ...headers });
+  outgoing.end(typeof body === "string" ? body : JSON.stringify(body));
 }
 
 function describeRequest(incoming: Incoming, body: Buffer): ProxiedRequest {

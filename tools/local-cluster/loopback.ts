@@ -1,6 +1,5 @@
-import { randomInt } from "node:crypto";
 import { once } from "node:events";
-import { createServer, type AddressInfo, type Server, type Socket } from "node:net";
+import type { AddressInfo, Server, Socket } from "node:net";
 
 export interface Listener {
   readonly port: number;
@@ -29,18 +28,4 @@ export async function listen(server: Server, port = 0, host = "127.0.0.1"): Prom
   };
 }
 
-/**
- * A port to listen on later. It lies below the range that the kernel hands out, so neither an
- * outgoing connection nor a `listen(0)` takes it in the meantime.
- */
-export async function freePort(): Promise<number> {
-  for (;;) {
-    try {
-      const probe = await listen(createServer(), randomInt(12_000, 32_768));
-      await probe.close();
-      return probe.port;
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== "EADDRINUSE") throw error;
-    }
-  }
-}
+export { freePort } from "../../src/testing/control-plane/ports.js";

@@ -1,12 +1,10 @@
-import { execFile } from "node:child_process";
-import { existsSync } from "node:fs";
-import { mkdir, rename } from "node:fs/promises";
-import { homedir } from "node:os";
-import { delimiter, dirname, join, resolve } from "node:path";
-import { promisify } from "node:util";
-import { Workspace } from "./workspace.js";
+import { join } from "node:path";
+import { withDeadline } from "../../src/core/deadline.js";
+import { type Distribution, ETCD, kubernetes } from "../../src/testing/programs/distribution.js";
+import { findPrograms } from "../../src/testing/programs/find.js";
+import type { StartProgress } from "../../src/testing/progress.js";
 
-const run = promisify(execFile);
+const INSTALL_TIMEOUT_MS = 900_000;
 
 const kubernetesPrograms = [
   "kube-apiserver",
@@ -27,22 +25,13 @@ const peers = {
 } as const;
 
 /** `helm` is Helm 4. */
-export type Program = (typeof kubernetesPrograms)[number] | "etcd" | keyof typeof peers;
+export type Program = (typeof kubernetesPrograms)[number] | "kubelet" | "etcd" | keyof typeof peers;
 
 const isPeer = (program: Program): program is keyof typeof peers => program in peers;
 const fileOf = (program: Program): string => (program === "helm3" ? "helm" : program);
 
-/** Programs that must come from one folder, so that their versions agree. */
-interface Distribution {
-  readonly name: string;
-  readonly files: readonly [string, ...string[]];
-  readonly condaPackages: readonly string[];
-  /** If set, a copy that we did not install counts only if `args` prints this minor version. */
-  readonly required?: { readonly args: readonly string[]; readonly version: string };
-}
-
 function distributionOf(program: Program, env: NodeJS.ProcessEnv): Distribution {
-  if (program === "etcd") return { name: "etcd", files: ["etcd"], condaPackages: ["etcd"] };
+  if (program === "etcd") return ETCD;
   if (isPeer(program)) {
     const { condaPackage, version, args } = peers[program];
     return {
@@ -52,67 +41,13 @@ function distributionOf(program: Program, env: NodeJS.ProcessEnv): Distribution 
       required: { args, version },
     };
   }
-  const chosen = env.KUBEWRIGHT_KUBERNETES_VERSION;
-  const version = chosen || "1.34.3";
-  if (!/^\d+\.\d+\.\d+$/.test(version)) {
-    throw new Error(`KUBEWRIGHT_KUBERNETES_VERSION must look like 1.29.4, but is "${version}".`);
-  }
-  return {
-    name: `kubernetes-${version}`,
-    files: kubernetesPrograms,
-    condaPackages: [`kubernetes-server=${version}`, `kubernetes-client=${version}`],
-    required: chosen ? { args: ["--version"], version } : undefined,
-  };
+  const files = program === "kubelet" ? (["kube-apiserver", program] as const) : kubernetesPrograms;
+  return kubernetes(files, undefined, env);
 }
 
-function pathFolders(env: NodeJS.ProcessEnv): string[] {
-  return (env.PATH ?? "").split(delimiter).filter(Boolean);
-}
-
-async function holds(folder: string, { files, required }: Distribution): Promise<boolean> {
-  if (!files.every((file) => existsSync(join(folder, file)))) return false;
-  if (!required) return true;
-  const { stdout } = await run(join(folder, files[0]), required.args);
-  const found = /\d+\.\d+/.exec(stdout)?.[0].split(".") ?? [];
-  return required.version.split(".", 2).every((part, index) => part === found[index]);
-}
-
-async function install(
-  { files, condaPackages, required }: Distribution,
-  prefix: string,
-  env: NodeJS.ProcessEnv,
-): Promise<void> {
-  const installer = ["micromamba", "mamba", "conda"]
-    .flatMap((name) => pathFolders(env).map((folder) => join(folder, name)))
-    .find((path) => existsSync(path));
-  const packages = condaPackages.join(" ");
-  if (!installer) {
-    throw new Error(
-      `Cannot find ${files.join(", ")}${required ? ` ${required.version}` : ""}. ` +
-        `Put micromamba, mamba or conda on PATH, and this will install ${packages} from ` +
-        "conda-forge. Or install that yourself, into one folder that is on PATH or named by " +
-        "KUBEBUILDER_ASSETS.",
-    );
-  }
-
-  process.stderr.write(`Installing ${packages} from conda-forge into ${prefix} (once)\n`);
-  await mkdir(dirname(prefix), { recursive: true });
-  // Processes that install at the same time share nothing but the final, atomic rename.
-  const staging = new Workspace(dirname(prefix));
-  const staged = join(staging.folder, "prefix");
-  try {
-    await run(
-      installer,
-      ["create", "-qy", "-p", staged, "--override-channels", "-c", "conda-forge", ...condaPackages],
-      { env: { ...env, CONDA_PKGS_DIRS: join(staging.folder, "packages") } },
-    );
-    await rename(staged, prefix);
-  } catch (error) {
-    const anotherProcessWon = existsSync(prefix);
-    if (!anotherProcessWon) throw error;
-  } finally {
-    await staging.remove();
-  }
+/** An install takes long enough that its silence would look like a hang. */
+export function reportInstalls({ step, message }: StartProgress): void {
+  if (step !== "start") process.stderr.write(`${message}\n`);
 }
 
 /** The path of a program: from KUBEBUILDER_ASSETS, PATH or the user's cache, filled if need be. */
@@ -139,15 +74,8 @@ async function find(
   file: string,
   env: NodeJS.ProcessEnv,
 ): Promise<string> {
-  for (const folder of [env.KUBEBUILDER_ASSETS, ...pathFolders(env)]) {
-    if (folder && (await holds(folder, distribution))) return resolve(folder, file);
-  }
-  const cache = env.KUBEWRIGHT_PROGRAMS || defaultProgramCache(env);
-  const prefix = resolve(cache, distribution.name);
-  if (!existsSync(prefix)) await install(distribution, prefix, env);
-  return join(prefix, "bin", file);
-}
-
-export function defaultProgramCache(env: NodeJS.ProcessEnv): string {
-  return join(env.XDG_CACHE_HOME || join(homedir(), ".cache"), "kubewright-programs");
+  const folder = await withDeadline({ timeoutMs: INSTALL_TIMEOUT_MS }, (signal) =>
+    findPrograms(distribution, { signal, onProgress: reportInstalls }, env),
+  );
+  return join(folder, file);
 }

@@ -4,8 +4,8 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import type { Admin } from "../local-cluster/admin.js";
-import { waitUntil } from "../local-cluster/control-plane.js";
-import type { Workspace } from "../local-cluster/workspace.js";
+import { waitUntil } from "../../src/testing/control-plane/daemons.js";
+import type { Workspace } from "../../src/testing/workspace.js";
 import { containerdSocket, IMAGE, importImage, NEXT_IMAGE } from "./image.js";
 import type { NodePrograms } from "./programs.js";
 
@@ -16,6 +16,7 @@ const NODE_ADDRESS = "10.244.0.1";
 
 /** What the node's programs need in order to start. */
 export interface Site {
+  readonly signal: AbortSignal;
   readonly workspace: Workspace;
   readonly programs: NodePrograms;
   /** A folder that the machine sees too. */
@@ -37,7 +38,12 @@ export async function setUpNetwork({ busybox }: NodePrograms): Promise<void> {
   }
 }
 
-export async function startContainerd({ workspace, programs, folder }: Site): Promise<void> {
+export async function startContainerd({
+  workspace,
+  programs,
+  folder,
+  signal,
+}: Site): Promise<void> {
   const networks = join(workspace.folder, "networks");
   const ipam = { type: "host-local", subnet: "10.244.0.0/22", gateway: NODE_ADDRESS };
   const plugins = [{ type: "bridge", bridge: "cni0", ipam }];
@@ -62,7 +68,7 @@ export async function startContainerd({ workspace, programs, folder }: Site): Pr
   const containerd = workspace.start(programs.containerd, ["--config=containerd.toml"], {
     PATH: programs.path,
   });
-  await waitUntil(containerd, () => Promise.resolve(existsSync(containerdSocket(folder))));
+  await waitUntil(containerd, () => Promise.resolve(existsSync(containerdSocket(folder))), signal);
   await importImage(programs, folder, [IMAGE, NEXT_IMAGE]);
 }
 
@@ -94,7 +100,7 @@ export async function startKubelet(site: Site, admin: Admin): Promise<void> {
     registryPullQPS: 0,
     nodeStatusUpdateFrequency: "2s",
   };
-  const { cert, key } = await admin.ca.issueServer([NODE_ADDRESS]);
+  const { cert, key } = admin.ca.issueServer([NODE_ADDRESS]);
   const files = { "kubelet.json": JSON.stringify(config), "kubelet.crt": cert, "kubelet.key": key };
   for (const [name, text] of Object.entries(files)) {
     await writeFile(join(workspace.folder, name), text);
@@ -106,11 +112,15 @@ export async function startKubelet(site: Site, admin: Admin): Promise<void> {
     `--node-ip=${NODE_ADDRESS}`,
   ];
   const kubelet = workspace.start(programs.kubelet, flags, { PATH: programs.path, GOGC: "300" });
-  await waitUntil(kubelet, async () => {
-    type Node = { status: { conditions: { type: string; status: string }[] } };
-    const node = await admin.api.get<Node>(`/api/v1/nodes/${NODE_NAME}`);
-    return !!node?.status.conditions.some(
-      (each) => each.type === "Ready" && each.status === "True",
-    );
-  });
+  await waitUntil(
+    kubelet,
+    async () => {
+      type Node = { status: { conditions: { type: string; status: string }[] } };
+      const node = await admin.api.get<Node>(`/api/v1/nodes/${NODE_NAME}`);
+      return !!node?.status.conditions.some(
+        (each) => each.type === "Ready" && each.status === "True",
+      );
+    },
+    site.signal,
+  );
 }

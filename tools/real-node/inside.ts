@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { connect, type Server, type Socket } from "node:net";
 import { pipeline } from "node:stream";
 import { startLocalCluster } from "../local-cluster/cluster.js";
-import { Workspace } from "../local-cluster/workspace.js";
+import { Workspace } from "../../src/testing/workspace.js";
 import { setUpNetwork, startContainerd, startKubelet } from "./daemons.js";
 import type { Order, Report } from "./real-node.js";
 
@@ -12,7 +12,7 @@ process.send?.("listening");
 // A socket stays in the network where it was made, so this one listens on the machine's loopback.
 const [{ programs, folder }, door] = (await once(process, "message")) as [Order, Server];
 
-const site = { workspace: new Workspace(), programs, folder };
+const site = { workspace: new Workspace(), programs, folder, signal: AbortSignal.timeout(300_000) };
 await setUpNetwork(programs);
 const [cluster] = await Promise.all([
   startLocalCluster({ nodes: 0, apiServerFlags: ["--kubelet-preferred-address-types=InternalIP"] }),

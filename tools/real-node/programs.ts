@@ -1,10 +1,10 @@
 import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
-import { mkdir, readdir, rename } from "node:fs/promises";
-import { dirname, join, resolve } from "node:path";
+import { mkdir, readdir } from "node:fs/promises";
+import { join } from "node:path";
 import { promisify } from "node:util";
-import { defaultProgramCache, findProgram } from "../local-cluster/programs.js";
-import { Workspace } from "../local-cluster/workspace.js";
+import { programCache, stage } from "../../src/testing/programs/find.js";
+import { findProgram } from "../local-cluster/programs.js";
 
 const run = promisify(execFile);
 const packages = ["containerd", "runc", "containernetworking-plugins", "busybox-static"];
@@ -22,12 +22,13 @@ export interface NodePrograms {
 
 /** Debian's packages are unpacked into the program cache, and not installed on the machine. */
 export async function findNodePrograms(): Promise<NodePrograms> {
-  const cache = process.env.KUBEWRIGHT_PROGRAMS || defaultProgramCache(process.env);
-  const root = resolve(cache, "container-runtime");
-  if (!existsSync(root)) await unpack(root);
+  const root = join(programCache(), "container-runtime");
+  if (!existsSync(root)) await stage(root, programCache(), unpackIn);
+  // The node has no network, so its control plane must be at hand.
+  await findProgram("kube-apiserver");
   await findProgram("etcd");
   return {
-    kubelet: join(dirname(await findProgram("kube-apiserver")), "kubelet"),
+    kubelet: await findProgram("kubelet"),
     containerd: join(root, "usr/bin/containerd"),
     ctr: join(root, "usr/bin/ctr"),
     busybox: join(root, "bin/busybox"),
@@ -36,23 +37,13 @@ export async function findNodePrograms(): Promise<NodePrograms> {
   };
 }
 
-async function unpack(root: string): Promise<void> {
-  await mkdir(dirname(root), { recursive: true });
-  const staging = new Workspace(dirname(root));
-  const cwd = staging.folder;
-  try {
-    // With lists of its own, apt neither needs nor changes the machine's.
-    await mkdir(join(cwd, "lists/partial"), { recursive: true });
-    const apt = ["-qq", "-o", `Dir::State::Lists=${cwd}/lists`, "-o", `Dir::Cache=${cwd}`];
-    await run("apt-get", [...apt, "update"], { cwd });
-    await run("apt-get", [...apt, "download", ...packages], { cwd });
-    const archives = (await readdir(cwd)).filter((name) => name.endsWith(".deb"));
-    for (const archive of archives) await run("dpkg", ["--extract", archive, "root"], { cwd });
-    await rename(join(cwd, "root"), root);
-  } catch (error) {
-    const anotherProcessWon = existsSync(root);
-    if (!anotherProcessWon) throw error;
-  } finally {
-    await staging.remove();
-  }
+async function unpackIn(cwd: string): Promise<string> {
+  // With lists of its own, apt neither needs nor changes the machine's.
+  await mkdir(join(cwd, "lists/partial"), { recursive: true });
+  const apt = ["-qq", "-o", `Dir::State::Lists=${cwd}/lists`, "-o", `Dir::Cache=${cwd}`];
+  await run("apt-get", [...apt, "update"], { cwd });
+  await run("apt-get", [...apt, "download", ...packages], { cwd });
+  const archives = (await readdir(cwd)).filter((name) => name.endsWith(".deb"));
+  for (const archive of archives) await run("dpkg", ["--extract", archive, "root"], { cwd });
+  return join(cwd, "root");
 }

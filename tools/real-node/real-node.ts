@@ -6,9 +6,12 @@ import { basename } from "node:path";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { adminOf, type Admin } from "../local-cluster/admin.js";
-import { openCertificateAuthority, type KeyPair } from "../local-cluster/certificates.js";
+import {
+  openCertificateAuthority,
+  type KeyPair,
+} from "../../src/testing/control-plane/certificates.js";
 import { listen } from "../local-cluster/loopback.js";
-import { Workspace } from "../local-cluster/workspace.js";
+import { Workspace } from "../../src/testing/workspace.js";
 import { importImage, type ImageFiles } from "./image.js";
 import { findNodePrograms, type NodePrograms } from "./programs.js";
 
@@ -50,9 +53,9 @@ export function realNodeObstacle(): string | undefined {
   return undefined;
 }
 
-export async function joinRealNode(address: NodeAddress): Promise<RealNode> {
+export function joinRealNode(address: NodeAddress): RealNode {
   return {
-    ...adminOf({ ...address, ca: await openCertificateAuthority(address.ca) }),
+    ...adminOf({ ...address, ca: openCertificateAuthority(address.ca) }),
     addImage: (name, files) => importImage(address.programs, address.folder, [name], files),
   };
 }
@@ -94,7 +97,7 @@ export async function startRealNode(): Promise<RunningNode> {
     child.send(order, door, () => void listener.close());
     const report = (await nextMessage()) as Report;
     const address = { ...order, ...report, server: `https://127.0.0.1:${listener.port}` };
-    return { ...(await joinRealNode(address)), address, stop };
+    return { ...joinRealNode(address), address, stop };
   } catch (error) {
     await stop();
     throw error;

@@ -6,10 +6,12 @@ import ts from "typescript";
 import { CHECKOUT } from "./run.js";
 
 const REPORT = join(CHECKOUT, "api-report.md");
-const entries = ["index", "helm", "cilium", "kustomize", "stack", "pulumi"].map((name) => ({
-  title: name === "index" ? "kubewright" : `kubewright/${name}`,
-  path: join(CHECKOUT, "dist", `${name}.d.ts`),
-}));
+const entries = ["index", "helm", "cilium", "kustomize", "stack", "pulumi", "testing"].map(
+  (name) => ({
+    title: name === "index" ? "kubewright" : `kubewright/${name}`,
+    path: join(CHECKOUT, "dist", `${name}.d.ts`),
+  }),
+);
 
 const program = ts.createProgram(
   entries.map(({ path }) => path),

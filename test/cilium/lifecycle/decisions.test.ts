@@ -7,7 +7,7 @@ import { endingAuthority, isReusable } from "../../../src/cilium/lifecycle/certi
 import { checkChart, withOwnDefault } from "../../../src/cilium/lifecycle/chart.js";
 import { needsHookToStart } from "../../../src/cilium/lifecycle/rollout.js";
 import type { Chart } from "../../../src/helm/index.js";
-import { createCertificateAuthority } from "../../../tools/local-cluster/certificates.js";
+import { createCertificateAuthority } from "../../../src/testing/control-plane/certificates.js";
 
 describe("aws-node", () => {
   const eni = { eni: { enabled: true } };

@@ -16,7 +16,7 @@ import {
   withPeers,
 } from "../../../src/cilium/operations/mesh/values.js";
 import { judgeComponent, maskValues } from "../../../src/cilium/operations/status.js";
-import { createCertificateAuthority } from "../../../tools/local-cluster/certificates.js";
+import { createCertificateAuthority } from "../../../src/testing/control-plane/certificates.js";
 
 const newCa = async () => new X509Certificate((await createCertificateAuthority()).cert);
 const [own, other] = [await newCa(), await newCa()];

@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { KubeConfig } from "@kubernetes/client-node";
 import { afterEach, describe, expect, it, vi } from "vitest";
-import { createCertificateAuthority } from "../../../tools/local-cluster/certificates.js";
+import { createCertificateAuthority } from "../../../src/testing/control-plane/certificates.js";
 import { tempFile, tempFolder } from "../../support/temp.js";
 import {
   base64,

@@ -2,7 +2,7 @@ import { chmodSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { runProgram } from "../../../src/client/config/program.js";
-import { createCertificateAuthority } from "../../../tools/local-cluster/certificates.js";
+import { createCertificateAuthority } from "../../../src/testing/control-plane/certificates.js";
 import { tempFolder } from "../../support/temp.js";
 import { credentialsOf, failureOf, kubeconfig, load, logged, never, server } from "./support.js";
 

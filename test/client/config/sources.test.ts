@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { KubeConfig } from "@kubernetes/client-node";
 import { describe, expect, it } from "vitest";
-import { createCertificateAuthority } from "../../../tools/local-cluster/certificates.js";
+import { createCertificateAuthority } from "../../../src/testing/control-plane/certificates.js";
 import { kubectl } from "../../support/programs.js";
 import { tempFile, tempFolder } from "../../support/temp.js";
 import {

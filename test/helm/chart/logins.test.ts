@@ -5,7 +5,7 @@ import { inspect } from "node:util";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { isOwnService } from "../../../src/helm/chart/remote/challenge.js";
 import { loadChart } from "../../../src/helm/index.js";
-import { createCertificateAuthority } from "../../../tools/local-cluster/certificates.js";
+import { createCertificateAuthority } from "../../../src/testing/control-plane/certificates.js";
 import { helm } from "../../support/programs.js";
 import { tempFile, tempFolder } from "../../support/temp.js";
 import { failureOf } from "../render/oracle.js";

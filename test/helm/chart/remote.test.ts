@@ -7,7 +7,7 @@ import { afterEach, describe, expect, it, vi } from "vitest";
 import { loadChart } from "../../../src/helm/chart/load.js";
 import { readIndexSection } from "../../../src/helm/chart/remote/repository.js";
 import { renderChart } from "../../../src/helm/render-chart.js";
-import { createCertificateAuthority } from "../../../tools/local-cluster/certificates.js";
+import { createCertificateAuthority } from "../../../src/testing/control-plane/certificates.js";
 import { certificateChain } from "../../support/certificate-chain.js";
 import { helm } from "../../support/programs.js";
 import { tempFile, tempFolder } from "../../support/temp.js";

@@ -7,7 +7,7 @@ import type { Writable } from "node:stream";
 
 // Signal handlers and exit hooks do not run on SIGKILL, but the kernel always closes a dead
 // process's pipes. So both scripts block on a pipe from us and clean up when it ends.
-const removeFolderWhenOrphaned = 'read -r _; rm -rf -- "$1"';
+const removeFolderWhenOrphaned = 'read -r _; command -p rm -rf -- "$1"';
 const killProgramWhenOrphaned = 'exec 4<&0; (read -r _ <&4; kill -KILL 0) & exec "$@" 0<&- 4<&-';
 
 /** A program running in a {@link Workspace}. */

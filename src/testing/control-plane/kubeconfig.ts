@@ -1,4 +1,7 @@
-import { stringify } from "yaml";
+import { randomUUID } from "node:crypto";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { dump } from "js-yaml";
 import type { KeyPair } from "./certificates.js";
 
 /** Where a kubeconfig leads, and as whom. */
@@ -25,7 +28,7 @@ export function formatKubeconfig(access: Access): string {
           "client-certificate-data": base64(credentials.cert),
           "client-key-data": base64(credentials.key),
         };
-  return stringify(
+  return dump(
     {
       apiVersion: "v1",
       kind: "Config",
@@ -36,6 +39,13 @@ export function formatKubeconfig(access: Access): string {
       contexts: [{ name: contextName, context: { cluster: clusterName, user: "user", namespace } }],
       users: [{ name: "user", user }],
     },
-    { lineWidth: 0 },
+    { lineWidth: -1 },
   );
+}
+
+/** Gives the path of a new file. */
+export function writeKubeconfig(folder: string, access: Access): string {
+  const path = join(folder, `kubeconfig-${randomUUID()}`);
+  writeFileSync(path, formatKubeconfig(access), { mode: 0o600 });
+  return path;
 }

@@ -1,18 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
-import { describePod, type Pod, type PodOutcome, type PodState } from "./pod-status.js";
-import type { RawClient, RawEvent } from "./raw-client.js";
+import { messageOf } from "../../core/internal.js";
+import { type ApiClient, type RawEvent, unlessAbsent } from "../control-plane/api-client.js";
+import { decide, type PodOutcome, type PodRule, type SimulatedPod as Pod } from "./pod-rule.js";
+import { describePod } from "./pod-status.js";
 
-const retryMs = 200;
+const RETRY_MS = 200;
 /**
  * Without a version, a new server's watch fails after three seconds, and a pod that is bound just
  * then can be missed. Ending each watch early replays all pods, in case one was.
  */
-const boundPods =
+const BOUND_PODS =
   "/api/v1/pods?fieldSelector=spec.nodeName!%3D&resourceVersion=0&timeoutSeconds=20";
-
-/** Returns undefined to leave the pod to older rules, and at last to the default. */
-export type PodRule = (pod: Pod) => PodState | PodOutcome | undefined;
 
 interface TrackedPod {
   pod: Pod;
@@ -25,15 +24,16 @@ interface TrackedPod {
 
 /** Stands in for the kubelets of all nodes. No container runs: it only reports. */
 export class Kubelet {
-  readonly #api: RawClient;
+  readonly #api: ApiClient;
   readonly #pods = new Map<string, TrackedPod>();
   readonly #stopping = new AbortController();
   readonly #watching: Promise<void>;
   #rules: readonly PodRule[] = [];
   #addressesUsed = 0;
+  #ruleFailure?: { readonly error: unknown };
 
   /** Takes over `api`, and disconnects it when stopped. */
-  constructor(api: RawClient) {
+  constructor(api: ApiClient) {
     this.#api = api;
     this.#watching = this.#watch();
   }
@@ -47,11 +47,13 @@ export class Kubelet {
     return () => this.#setRules(this.#rules.filter((each) => each !== rule));
   }
 
+  /** Rejects with the first error that a rule caused, if any did. */
   async stop(): Promise<void> {
     this.#stopping.abort();
     for (const uid of this.#pods.keys()) this.#forget(uid);
     this.#api.disconnect();
     await this.#watching;
+    if (this.#ruleFailure) throw this.#ruleFailure.error;
   }
 
   #setRules(rules: readonly PodRule[]): void {
@@ -66,14 +68,13 @@ export class Kubelet {
         if (type === "DELETED") this.#forget(object.metadata.uid);
         else if (type === "ADDED" || type === "MODIFIED") this.#observe(object);
       }
-      await sleep(retryMs, undefined, { signal }).catch(() => undefined);
+      await sleep(RETRY_MS, undefined, { signal }).catch(() => undefined);
     }
   }
 
-  /** Apart from `#watch`, so that an error in a test's rule is not taken for a lost connection. */
   async *#podEvents(): AsyncGenerator<RawEvent<Pod>> {
     try {
-      yield* this.#api.watch<Pod>(boundPods);
+      yield* this.#api.watch<Pod>(BOUND_PODS);
     } catch {
       // The API server is down or restarting; the next watch replays every pod.
     }
@@ -102,11 +103,13 @@ export class Kubelet {
   #goalOf(pod: Pod): PodOutcome | "deleted" {
     if (pod.metadata.deletionTimestamp) return "deleted";
     if (["Succeeded", "Failed"].includes(pod.status.phase)) return { state: "untouched" };
-    for (const rule of this.#rules) {
-      const answer = rule(pod);
-      if (answer) return typeof answer === "string" ? { state: answer } : answer;
+    try {
+      return decide(pod, this.#rules);
+    } catch (error) {
+      // No call is at hand to reject. Whoever waits for the pod reads the reason in its status.
+      this.#ruleFailure ??= { error };
+      return { state: "pending", message: `A pod rule failed: ${messageOf(error)}` };
     }
-    return { state: pod.spec.restartPolicy === "Always" ? "ready" : "succeeded" };
   }
 
   #reconcile(tracked: TrackedPod): void {
@@ -131,9 +134,11 @@ export class Kubelet {
         await this.#write(tracked, goal);
         return;
       } catch {
-        delayMs = retryMs;
+        delayMs = RETRY_MS;
         // A pod that went while the watch was down would otherwise be retried for ever.
-        const live = await this.#api.get<Pod>(pathOf(tracked.pod)).catch(() => tracked.pod);
+        const live = await unlessAbsent(this.#api.send<Pod>("GET", pathOf(tracked.pod))).catch(
+          () => tracked.pod,
+        );
         if (live?.metadata.uid !== tracked.pod.metadata.uid) return;
       }
     }
@@ -142,7 +147,8 @@ export class Kubelet {
   async #write({ pod, ip }: TrackedPod, goal: PodOutcome | "deleted"): Promise<void> {
     const { namespace, uid } = pod.metadata;
     if (goal === "deleted") {
-      await this.#api.delete(pathOf(pod), { gracePeriodSeconds: 0, preconditions: { uid } });
+      const body = { gracePeriodSeconds: 0, preconditions: { uid } };
+      await unlessAbsent(this.#api.send("DELETE", pathOf(pod), { body }));
     } else if (goal.state !== "untouched") {
       const { status, event } = describePod(pod, goal, ip, new Date().toISOString());
       // The Event goes first, so that whoever sees the status can find it.
@@ -150,7 +156,10 @@ export class Kubelet {
         await this.#api.request("POST", `/api/v1/namespaces/${namespace}/events`, { body: event });
       }
       const path = `${pathOf(pod)}/status?fieldManager=kubelet`;
-      await this.#api.patch(path, { metadata: { uid }, status }, "strategic");
+      await this.#api.send("PATCH", path, {
+        body: { metadata: { uid }, status },
+        headers: { "content-type": "application/strategic-merge-patch+json" },
+      });
     }
   }
 }

@@ -1,43 +1,75 @@
-import { generateKeyPairSync, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
 import { writeFile } from "node:fs/promises";
+import { type IncomingMessage, request } from "node:http";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { createCertificateAuthority, type CertificateAuthority } from "./certificates.js";
-import { freePort } from "./loopback.js";
-import { findProgram, type Program } from "./programs.js";
-import type { RawClient } from "./raw-client.js";
-import type { Daemon, Workspace } from "./workspace.js";
+import { abortError, untilAborted } from "../../core/internal.js";
+import type { Start } from "../progress.js";
+import type { Daemon, Workspace } from "../workspace.js";
+import type { ApiClient } from "./api-client.js";
+import {
+  type CertificateAuthority,
+  createCertificateAuthority,
+  generateKey,
+} from "./certificates.js";
+import { freePort } from "./ports.js";
 
-const startTimeoutMs = 110_000;
+/** The call's own deadline allows for downloads, and is too long to wait for a program. */
+const READY_TIMEOUT_MS = 110_000;
+const POLL_MS = 50;
+
+/** Where programs are started. */
+export interface Site extends Start {
+  readonly workspace: Workspace;
+  /** The folders that hold them. */
+  readonly programs: { readonly etcd: string; readonly kubernetes: string };
+}
 
 /** Another process took the port between our choosing it and the program's listening on it. */
 export class PortTakenError extends Error {}
 
-async function start(workspace: Workspace, program: Program, flags: string[]): Promise<Daemon> {
+function start(
+  { workspace, programs, onProgress }: Site,
+  program: string,
+  flags: string[],
+): Daemon {
+  onProgress?.({ step: "start", message: `Starting ${program}` });
+  const folder = program === "etcd" ? programs.etcd : programs.kubernetes;
   // Go's default of 100 spends much of the start-up collecting garbage.
-  return workspace.start(await findProgram(program), flags, { GOGC: "300" });
+  return workspace.start(join(folder, program), flags, { GOGC: "300" });
 }
 
-export async function waitUntil(daemon: Daemon, isReady: () => Promise<boolean>): Promise<void> {
-  const deadline = Date.now() + startTimeoutMs;
-  while (!(await isReady().catch(() => false))) {
+/** Polls `isReady`, which may also reject to say no. A failure quotes the program's log. */
+export async function waitUntil(
+  daemon: Daemon,
+  isReady: () => Promise<unknown>,
+  signal: AbortSignal,
+): Promise<void> {
+  const deadline = performance.now() + READY_TIMEOUT_MS;
+  while (!(await untilAborted(isReady(), signal).catch(() => false))) {
+    if (signal.aborted) {
+      const error = abortError(signal);
+      throw error.amend({ message: `${error.message} ${daemon.name} was still starting.` });
+    }
     if (!daemon.running) {
       const log = daemon.log();
       const Failure = log.includes("address already in use") ? PortTakenError : Error;
       throw new Failure(`${daemon.name} exited while starting:\n${log}`);
     }
-    if (Date.now() > deadline) {
-      throw new Error(`${daemon.name} was not ready in ${startTimeoutMs} ms:\n${daemon.log()}`);
+    if (performance.now() > deadline) {
+      throw new Error(`${daemon.name} was not ready in ${READY_TIMEOUT_MS} ms:\n${daemon.log()}`);
     }
-    await sleep(50);
+    await sleep(POLL_MS);
   }
 }
 
 /** Resolves to its URL. */
-export async function startEtcd(workspace: Workspace): Promise<string> {
+export async function startEtcd(site: Site): Promise<string> {
   const url = `http://127.0.0.1:${await freePort()}`;
   const name = randomUUID();
-  const etcd = await start(workspace, "etcd", [
+  const etcd = start(site, "etcd", [
     `--name=${name}`,
     "--data-dir=etcd",
     `--listen-client-urls=${url}`,
@@ -49,15 +81,17 @@ export async function startEtcd(workspace: Workspace): Promise<string> {
     "--election-timeout=100",
   ]);
   // The name tells our etcd from another cluster's that won the port.
-  await waitUntil(etcd, async () => {
-    const members = await fetch(`${url}/v3/cluster/member/list`, {
-      method: "POST",
-      body: "{}",
-      signal: AbortSignal.timeout(2000),
-    });
-    return (await members.text()).includes(name);
-  });
+  await waitUntil(etcd, async () => (await listMembers(url)).includes(name), site.signal);
   return url;
+}
+
+/** Not with fetch, which tests often replace. */
+async function listMembers(etcdUrl: string): Promise<string> {
+  const options = { method: "POST", agent: false, timeout: 2000 };
+  const call = request(`${etcdUrl}/v3/cluster/member/list`, options);
+  call.on("timeout", () => call.destroy()).end("{}");
+  const [response] = (await once(call, "response")) as [IncomingMessage];
+  return text(response);
 }
 
 /** Writes the files that the flags below name. The programs run in the workspace's folder. */
@@ -66,10 +100,9 @@ export async function writeCredentials(
   ca: CertificateAuthority,
   adminToken: string,
 ): Promise<void> {
-  const serving = await ca.issueServer(["127.0.0.1", "localhost", "kubernetes.default.svc"]);
-  const frontProxyCa = await createCertificateAuthority("front-proxy-ca");
-  const frontProxy = await frontProxyCa.issueClient("front-proxy");
-  const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
+  const serving = ca.issueServer(["127.0.0.1", "localhost", "kubernetes.default.svc"]);
+  const frontProxyCa = createCertificateAuthority("front-proxy-ca");
+  const frontProxy = frontProxyCa.issueClient("front-proxy");
   const files = {
     "ca.crt": ca.cert,
     "serving.crt": serving.cert,
@@ -77,7 +110,7 @@ export async function writeCredentials(
     "front-proxy-ca.crt": frontProxyCa.cert,
     "front-proxy.crt": frontProxy.cert,
     "front-proxy.key": frontProxy.key,
-    "service-account.key": privateKey.export({ type: "sec1", format: "pem" }),
+    "service-account.key": generateKey(),
     "tokens.csv": `${adminToken},admin,admin,system:masters\n`,
   };
   for (const [name, content] of Object.entries(files)) {
@@ -93,8 +126,8 @@ export interface ApiServerSettings {
 }
 
 export async function startApiServer(
-  workspace: Workspace,
-  api: RawClient,
+  site: Site,
+  api: ApiClient,
   { port, etcdUrl, controllers, extraFlags }: ApiServerSettings,
 ): Promise<Daemon> {
   // These plugins hold objects back until a controller acts, and that controller is not running.
@@ -102,7 +135,7 @@ export async function startApiServer(
     "TaintNodesByCondition",
     ...(controllers ? [] : ["ServiceAccount", "StorageObjectInUseProtection"]),
   ];
-  const apiServer = await start(workspace, "kube-apiserver", [
+  const apiServer = start(site, "kube-apiserver", [
     `--etcd-servers=${etcdUrl}`,
     `--secure-port=${port}`,
     "--bind-address=127.0.0.1",
@@ -110,6 +143,8 @@ export async function startApiServer(
     "--endpoint-reconciler-type=none",
     // The server dials Service addresses for webhooks and aggregated APIs: keep that on loopback.
     "--service-cluster-ip-range=127.96.0.0/16",
+    // No simulated node has such an address, so a request for logs fails without dialling.
+    "--kubelet-preferred-address-types=InternalDNS",
     "--allow-privileged",
     `--disable-admission-plugins=${disabledPlugins.join(",")}`,
     "--tls-cert-file=serving.crt",
@@ -129,18 +164,15 @@ export async function startApiServer(
     "--proxy-client-key-file=front-proxy.key",
     ...extraFlags,
   ]);
-  await waitUntil(apiServer, async () => {
-    if ((await api.request("GET", "/readyz")).status !== 200) return false;
-    const namespaces = ["default", "kube-system"].map((name) => `/api/v1/namespaces/${name}`);
-    return (await Promise.all(namespaces.map((path) => api.get(path)))).every(Boolean);
-  });
+  const paths = ["/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system"];
+  await waitUntil(apiServer, () => servesAll(api, paths), site.signal);
   return apiServer;
 }
 
 /** Starts the controller manager and the scheduler. */
 export async function startControllers(
-  workspace: Workspace,
-  api: RawClient,
+  site: Site,
+  api: ApiClient,
   kubeconfigPath: string,
 ): Promise<void> {
   const controllerFlags = [
@@ -151,8 +183,8 @@ export async function startControllers(
     "--kube-api-burst=4000",
   ];
   // Pods simply queue until the scheduler is up, so nothing waits for it.
-  await start(workspace, "kube-scheduler", controllerFlags);
-  const manager = await start(workspace, "kube-controller-manager", [
+  start(site, "kube-scheduler", controllerFlags);
+  const manager = start(site, "kube-controller-manager", [
     ...controllerFlags,
     // With nothing to judge heartbeats, simulated nodes stay Ready however busy the machine is.
     "--controllers=*,-nodelifecycle",
@@ -162,5 +194,10 @@ export async function startControllers(
     "--flex-volume-plugin-dir=volume-plugins",
   ]);
   const firstAccount = "/api/v1/namespaces/default/serviceaccounts/default";
-  await waitUntil(manager, async () => (await api.get(firstAccount)) !== undefined);
+  await waitUntil(manager, () => servesAll(api, [firstAccount]), site.signal);
+}
+
+async function servesAll(api: ApiClient, paths: readonly string[]): Promise<boolean> {
+  for (const path of paths) if ((await api.request("GET", path)).status !== 200) return false;
+  return true;
 }

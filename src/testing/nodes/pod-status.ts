@@ -1,47 +1,8 @@
-interface Container {
-  name: string;
-  image: string;
-  restartPolicy?: string;
-}
-
-export interface Pod {
-  metadata: {
-    name: string;
-    namespace: string;
-    uid: string;
-    labels?: Record<string, string>;
-    annotations?: Record<string, string>;
-    deletionTimestamp?: string;
-  };
-  spec: {
-    nodeName: string;
-    restartPolicy: string;
-    containers: [Container, ...Container[]];
-    initContainers?: Container[];
-  };
-  status: { phase: string };
-}
-
-/** What becomes of a pod. `unready` runs but fails its probe; `untouched` is left to the test. */
-export type PodState =
-  | "ready"
-  | "unready"
-  | "pending"
-  | "imagePullFailure"
-  | "crashLoop"
-  | "failed"
-  | "succeeded"
-  | "untouched";
-
-export interface PodOutcome {
-  readonly state: PodState;
-  /** How long the pod first stays as it is. */
-  readonly afterMs?: number;
-  /** For `failed` and `crashLoop`. The default is 1. */
-  readonly exitCode?: number;
-  /** The termination message, or the reason that the pull or the probe failed. */
-  readonly message?: string;
-}
+import type {
+  PodOutcome,
+  SimulatedContainer as Container,
+  SimulatedPod as Pod,
+} from "./pod-rule.js";
 
 /** What a kubelet reports about a pod in some state. */
 interface Report {
@@ -75,7 +36,7 @@ function reportOf(pod: Pod, outcome: PodOutcome, now: string): Report {
     case "untouched":
       return {
         phase: "Pending",
-        containerStatus: () => ({ state: { waiting: { reason: "ContainerCreating" } } }),
+        containerStatus: () => ({ state: { waiting: { reason: "ContainerCreating", message } } }),
       };
     case "imagePullFailure":
       return {

@@ -1,15 +1,23 @@
-import type { RawObject } from "./raw-client.js";
+import type { ApiClient } from "../control-plane/api-client.js";
 
+/** A simulated node. It is Ready, and has room for whatever is scheduled. */
 export interface NodeOptions {
+  /** The default is `node-1`, `node-2` and so on. */
   readonly name?: string;
   /** Added to the standard labels. */
-  readonly labels?: Record<string, string>;
+  readonly labels?: Readonly<Record<string, string>>;
   /** Such as `providerID` or `taints`. */
-  readonly spec?: object;
+  readonly spec?: Readonly<Record<string, unknown>>;
+}
+
+export async function registerNodes(api: ApiClient, nodes: readonly NodeOptions[]): Promise<void> {
+  const { gitVersion } = await api.send<{ gitVersion: string }>("GET", "/version");
+  const bodies = nodes.map((node, index) => readyNode(node, index, gitVersion));
+  await Promise.all(bodies.map((body) => api.send("POST", "/api/v1/nodes", { body })));
 }
 
 /** The Node that a healthy kubelet would register. */
-export function readyNode(options: NodeOptions, index: number, kubeletVersion: string): RawObject {
+function readyNode(options: NodeOptions, index: number, kubeletVersion: string): object {
   const { name = `node-${index + 1}`, labels, spec } = options;
   const now = new Date().toISOString();
   const capacity = { cpu: "1000", memory: "4Ti", "ephemeral-storage": "4Ti", pods: "5000" };
