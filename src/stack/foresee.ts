@@ -4,6 +4,7 @@ import {
   allOrFail,
   checkOutline,
   type Forecast,
+  indexProviders,
   isFoundBy,
   lacksCluster,
   type Outline,
@@ -190,8 +191,11 @@ function consultationsOf(
   const { pending } = prospect.forPlan(name);
   const apis = new Set(questions.flatMap((question) => ("api" in question ? question.api : [])));
   const all = [
-    ...[...prospect.outlines].flatMap(([part, { registers }]) => {
-      const user = [...objects, ...hooks].find(({ ref }) => registrarOf(registers, ref));
+    ...[...prospect.outlines].flatMap(([part, other]) => {
+      const hookOf = indexProviders(other.hooks.map(({ manifest }) => manifest));
+      const user = [...objects, ...hooks].find(
+        ({ ref }) => registrarOf(other.registers, ref) ?? hookOf(ref),
+      );
       return user ? { part, reason: `it registers the kind of ${formatRef(user.ref)}` } : [];
     }),
     ...questions.flatMap((question) =>

@@ -132,6 +132,15 @@ describe.concurrent("a stack's plan", () => {
     expect(await live("copy")).toMatchObject({ data: { ip: made.clusterIP } });
   });
 
+  it("expects the kinds that a hook will register", async () => {
+    const { namespace, stack, set, release } = await setUp();
+    const group = `${namespace}.test`;
+    const base = release(crd(group, ["v1"], { "helm.sh/hook": "pre-install" }));
+    const plan = await stack({ user: set(widget(group, "a")), base }).plan();
+    expect(doubts(plan)).toEqual(["a pending-kind"]);
+    expect(plan.parts.at(-1)).toMatchObject({ name: "user", needs: [{ part: "base" }] });
+  });
+
   it("lists what a webhook to come will admit", async () => {
     const { namespace, stack, set } = await setUp();
     const guard = (await createWebhook()).configuration({ namespace, resources: ["configmaps"] });

@@ -12,6 +12,7 @@ describeWithCorpus("a platform of real charts", ({ charts, manifests }) => {
   const release = (file: string, namespace: string, values = {}) => ({
     helm: { chart: join(charts, `${file}.tgz`), namespace, createNamespace: true, values },
   });
+  const cilium = join(charts, "cilium-1.20.0.tgz");
   const serviceMonitor = { enabled: true };
   // No order is stated. Cilium needs a CRD of a part whose pods need Cilium.
   const parts: Parts = {
@@ -22,7 +23,7 @@ describeWithCorpus("a platform of real charts", ({ charts, manifests }) => {
     monitoring: { files: join(manifests, "kube-prometheus") },
     network: {
       cilium: {
-        chart: join(charts, "cilium-1.20.0.tgz"),
+        chart: cilium,
         values: { prometheus: { enabled: true, serviceMonitor } },
       },
     },
@@ -31,10 +32,10 @@ describeWithCorpus("a platform of real charts", ({ charts, manifests }) => {
   it("is planned with no cluster and on an empty one, and applied in one call", async (context) => {
     // cert-manager's CRDs have selectableFields.
     await local.skipBefore(31, context);
-    const stackOn = (options: object) => {
+    const stackOn = (options: object, given = parts) => {
       const cluster = connect(options);
       onTestFinished(() => cluster.close());
-      return new Stack(cluster, { name: "platform", parts });
+      return new Stack(cluster, { name: "platform", parts: given });
     };
     const nowhere = stackOn({ kubeconfigPath: join(tempFolder(), "config") });
     const offline = await nowhere.plan({ allowUnreachable: true });
@@ -46,6 +47,14 @@ describeWithCorpus("a platform of real charts", ({ charts, manifests }) => {
     expect(formatPlan(plan)).not.toContain("typo");
     expect(plan.warnings).toEqual([]);
     expect(offline.warnings).toEqual([expect.stringContaining("may differ on the real cluster")]);
+
+    const metadata = { name: "deny" };
+    const policy = { apiVersion: "cilium.io/v2", kind: "CiliumClusterwideNetworkPolicy", metadata };
+    const guarded = { network: { cilium: { chart: cilium } }, policies: { manifests: policy } };
+    const early = await stackOn({ kubeconfig: local.kubeconfig }, guarded).plan();
+    expect(early.parts.at(-1)).toMatchObject({ name: "policies", needs: [{ part: "network" }] });
+    expect(early.unchecked.at(-1)).toMatchObject({ cause: "pending-kind" });
+    expect(early.unchecked.at(-1)?.ref.namespace).toBeUndefined();
 
     // Nothing here gives a load balancer an address, or runs an operator.
     const result = await stack.apply({
