@@ -3,6 +3,7 @@ import { formatSource, refOf, sourceOf } from "../manifest/internal.js";
 import { effectiveNamespace } from "../patch/internal.js";
 import type { Build } from "./build.js";
 import { Index } from "./fields/ids.js";
+import { MAX_OBJECTS, overLimit } from "./limits.js";
 import { buildError, idsOf, type Resource } from "./resource.js";
 
 const PARTS = ["kind", "name", "namespace"] as const;
@@ -28,6 +29,9 @@ export class ResourceList {
     const key = this.#keyOf(id);
     const twin = this.withId(id).find(({ object }) => this.#keyOf(refOf(object)) === key);
     if (twin) throw duplicate(resource, twin);
+    if (this.#resources.size >= MAX_OBJECTS) {
+      throw overLimit(`The build has more than ${MAX_OBJECTS} objects`);
+    }
     this.#resources.add(resource);
     this.renamed(resource);
   }

@@ -21,7 +21,7 @@ export interface Resource {
   needsHash: boolean;
   readonly isFromChart?: boolean;
   /** Keys that kustomize cannot print. They fail the build only if they are there at its end. */
-  readonly badKeys: { readonly path: FieldPath; readonly problem: string }[];
+  badKeys: { readonly path: FieldPath; readonly problem: string }[];
   madeBy?: Provenance;
   /** Kept only if `buildMetadata` asks for it. */
   readonly transformedBy: Provenance[];

@@ -33,7 +33,7 @@ export function absorb(resources: ResourceList, made: Resource, behavior = ""): 
   else old.madeBy = made.madeBy;
   old.object = object;
   old.needsHash &&= made.needsHash;
-  old.badKeys.push(...made.badKeys);
+  old.badKeys = made.badKeys;
 }
 
 function mergeData(object: KubeObject, old: KubeObject): void {

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { readFile, realpath, stat } from "node:fs/promises";
 import { isAbsolute, join, relative, resolve, sep } from "node:path";
-import { abortError, clip, KubewrightError, printable } from "../../core/internal.js";
+import { abortError, clip, type KubewrightError, printable } from "../../core/internal.js";
 import {
   ENCRYPTED,
   isMissing,
@@ -10,6 +10,7 @@ import {
   MIB,
   type SopsReader,
 } from "../../manifest/internal.js";
+import { checkTotalSize, overLimit } from "../limits.js";
 import { buildError } from "../resource.js";
 
 /** A file or a folder that exists. */
@@ -35,8 +36,6 @@ interface DiskSettings {
   readonly sops: SopsReader;
   readonly signal: AbortSignal;
 }
-
-const MAX_TOTAL_MIB = 256;
 
 /** What kustomize would download or clone. */
 const REMOTE = /^(?:[a-z][a-z\d+.-]+:\/\/|git::|gh:|[\w.-]+@[\w.-]+[:/]|github\.com[:/])/i;
@@ -138,15 +137,6 @@ export function textOf({ name, bytes }: File): string {
 export function isWithin(path: string, folder: string): boolean {
   const way = relative(folder, path);
   return way !== ".." && !way.startsWith(`..${sep}`) && !isAbsolute(way);
-}
-
-export function checkTotalSize(bytes: number): void {
-  if (bytes <= MAX_TOTAL_MIB * MIB) return;
-  throw overLimit(`Counting each use of a file, the build reads more than ${MAX_TOTAL_MIB} MiB`);
-}
-
-export function overLimit(fact: string): KubewrightError {
-  return new KubewrightError("LIMIT_EXCEEDED", `${fact}, which is the limit. Split it.`);
 }
 
 function missing(path: string, start: string): KubewrightError {

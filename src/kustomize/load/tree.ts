@@ -5,8 +5,9 @@ import { printable } from "../../core/internal.js";
 import { BUILT_IN_SCHEMA, type MergeSchema, readOpenApi } from "../../patch/internal.js";
 import type { Build } from "../build.js";
 import type { Entry } from "../entry.js";
+import { checkTotalSize, MAX_KUSTOMIZATIONS, MAX_NESTING, overLimit } from "../limits.js";
 import { buildError } from "../resource.js";
-import { checkTotalSize, type Disk, type File, type Found, isWithin, overLimit } from "./disk.js";
+import { type Disk, type File, type Found, isWithin } from "./disk.js";
 import { fileText, isInline, readSettings, type Text } from "./documents.js";
 import { kustomization, type Kustomization } from "./settings.js";
 import type { Item } from "./shape.js";
@@ -45,8 +46,6 @@ const API_VERSIONS = new Map([
 ]);
 const BUILT_IN_VERSION = "v1.21.2";
 
-const MAX_NESTING = 100;
-const MAX_KUSTOMIZATIONS = 50_000;
 /** Enough to keep the disk busy, and far from any limit on open files. */
 const FILES_AT_ONCE = 32;
 

@@ -130,25 +130,16 @@ export function transformersOf(scope: Scope, config: FieldConfig): Step[] {
   for (const patch of settings.patchesJson6902) {
     add("PatchJson6902", () => runJsonPatch(patch, scope));
   }
-  // These run as one, so that the objects are searched once, but each entry counts as a plugin.
-  const addAll = (
-    kind: string,
-    field: "replicas" | "images",
-    count: number,
-    edit: () => unknown,
-  ): void => {
-    for (let index = 0; index < count; index++) {
-      addEdit(kind, at(field), index === 0 ? edit : () => undefined);
-    }
-  };
-  const { replicas } = settings;
+  for (const replica of settings.replicas) {
+    addEdit("ReplicaCount", replica.entry, () =>
+      setReplicas(resources.candidates({ name: replica.name }), [replica], config.replicas),
+    );
+  }
+  // Each entry counts as a plugin, but one pass over the objects serves them all.
   const images = [...settings.images, ...settings.imageTags];
-  addAll("ReplicaCount", "replicas", replicas.length, () =>
-    setReplicas(resources.all(), replicas, config.replicas),
-  );
-  addAll("ImageTag", "images", images.length, () =>
-    changeImages(images, config.images, scope),
-  );
+  for (const index of images.keys()) {
+    addEdit("ImageTag", at("images"), () => index > 0 || changeImages(images, config.images, scope));
+  }
   if (settings.replacements.length > 0) {
     // Here an empty list of targets is refused like none. In a file or a plugin it is not.
     const replacements = settings.replacements.map((each) =>
