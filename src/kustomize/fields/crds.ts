@@ -1,6 +1,6 @@
 // `crds` names files of OpenAPI definitions, whose marks say which fields the transformers reach.
 import { asRecord, isRecord, KubewrightError } from "../../core/internal.js";
-import { fieldAt, textAt } from "../../manifest/internal.js";
+import { fieldAt, MAX_DEPTH, textAt } from "../../manifest/internal.js";
 import { buildError } from "../resource.js";
 import { completeConfig, EMPTY_CONFIG, type FieldConfig, mergeConfigs } from "./config.js";
 import type { FieldSpec, NameReference } from "./field-spec.js";
@@ -50,7 +50,9 @@ export function configFromCrds(document: unknown): FieldConfig {
       }
       const type = textAt(property, "$ref");
       if (type === undefined) continue;
-      if (types.includes(type)) throw buildError("A definition contains itself.");
+      if (types.includes(type) || types.length > MAX_DEPTH) {
+ throw buildError("A definition contains itself, or the definitions are nested too deeply.");
+}
       visit(kind, [...types, type], `${path}/`);
     }
   };

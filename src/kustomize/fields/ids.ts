@@ -1,5 +1,6 @@
 import { effectiveNamespace, type MergeSchema } from "../../patch/internal.js";
-import { refOf } from "../../manifest/internal.js";
+import { clip } from "../../core/internal.js";
+import { formatRef, refOf } from "../../manifest/internal.js";
 import { idsOf, type Resource } from "../resource.js";
 import { type Gvk, gvkOf } from "./field-spec.js";
 
@@ -21,6 +22,12 @@ export function earlierIds({ object, earlier }: Resource, schema: MergeSchema): 
     name: ref.name,
     namespace: effectiveNamespace(ref, schema),
   }));
+}
+
+const LONGEST_LIST = 500;
+
+export function formatResources(resources: readonly Resource[]): string {
+  return clip(resources.map(({ object }) => formatRef(refOf(object))).join(", "), LONGEST_LIST);
 }
 
 /** Sets of values by key, each in the order of addition. */

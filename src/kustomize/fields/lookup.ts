@@ -1,5 +1,6 @@
 // The dotted paths of replacements and vars: `spec.containers.[name=web].args.0`.
-import { type KubewrightError, printable } from "../../core/internal.js";
+import { KubewrightError, printable } from "../../core/internal.js";
+import { MAX_DEPTH } from "../../manifest/internal.js";
 import { compilePattern } from "../../patch/internal.js";
 import { buildError } from "../resource.js";
 
@@ -24,6 +25,10 @@ const INDEX = /^(?:\+?\d+|-0+)$/;
 /** Splits at each separator that has no backslash before it. One at the start means nothing. */
 export function splitPath(path: string, separator: "/" | "."): string[] {
   const parts = path.split(separator === "/" ? /(?<!\\)\// : /(?<!\\)\./);
+  if (parts.length > MAX_DEPTH) {
+    const message = `A field path has more than ${MAX_DEPTH} steps, which is the limit.`;
+    throw new KubewrightError("LIMIT_EXCEEDED", message);
+  }
   if (parts.length > 1 && parts[0] === "") parts.shift();
   return parts.map((part) => part.replaceAll(`\\${separator}`, separator));
 }

@@ -1,13 +1,11 @@
 // Makes the fields that name an object follow it to its new name and namespace.
-import { clip } from "../../core/internal.js";
-import { formatRef, refOf } from "../../manifest/internal.js";
+import { refOf } from "../../manifest/internal.js";
 import type { MergeSchema } from "../../patch/internal.js";
 import { originalId, type Resource } from "../resource.js";
 import { type Gvk, type NameReference, slotsAt, specsByKind } from "./field-spec.js";
+import { formatResources } from "./ids.js";
 import { type Reference, Referents } from "./referents.js";
 import { Slot } from "./slot.js";
-
-const LONGEST_LIST = 500;
 
 export function fixNameReferences(
   resources: readonly Resource[],
@@ -66,7 +64,7 @@ function followMap(map: Slot, kinds: readonly Gvk[], find: Find): void {
 }
 
 function ambiguity(field: Slot, found: readonly Resource[]): Error {
-  const names = clip(found.map(({ object }) => formatRef(refOf(object))).join(", "), LONGEST_LIST);
+  const names = formatResources(found);
   return field.error(`could mean any of ${names}. Give them different names from the start`);
 }
 

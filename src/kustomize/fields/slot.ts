@@ -48,6 +48,9 @@ const TYPES: Readonly<Record<string, string>> = {
   "!!timestamp": "a date",
 };
 
+/** What a replacement copies: a field of its source, or some text. */
+export type Copied = Pick<Slot, "shape" | "text" | "value" | "isQuoted" | "tag">;
+
 /** A place in a resource that holds a value. It writes scalars as kustomize's YAML nodes do. */
 export class Slot implements Field<Slot> {
   readonly #resource: Resource;

@@ -3,6 +3,7 @@ import { printable } from "../../core/internal.js";
 import type { MergeSchema } from "../../patch/internal.js";
 import { buildError, type Resource } from "../resource.js";
 import { type FieldSpec, type Gvk, gvkOf, isSameGvk, slotsAt, specsByKind } from "./field-spec.js";
+import { Growth } from "./growth.js";
 import { currentId, earlierIds, indexByName } from "./ids.js";
 import { lookup, splitDotted } from "./lookup.js";
 import { Slot } from "./slot.js";
@@ -68,9 +69,11 @@ export class Vars {
       values.set(name, readValue(name, resource, fieldPath));
     }
     const unused = new Set(values.keys());
+    const growth = new Growth();
     const valueOf = (name: string): Value | undefined => {
       const value = values.get(name);
       if (value !== undefined) unused.delete(name);
+      growth.add(value);
       return value;
     };
     const specsOf = specsByKind(specs);

@@ -3,8 +3,7 @@ import { isRecord, KubewrightError } from "../../../core/internal.js";
 import { parseYaml, spellingOf, wasQuoted, YamlError } from "../../../manifest/internal.js";
 import { goJson } from "../../go-json.js";
 import { type Field, lookup, lookupAll, type PatternStep, type Shape } from "../lookup.js";
-import type { Copied } from "../replacements.js";
-import type { Slot } from "../slot.js";
+import type { Copied, Slot } from "../slot.js";
 import { readTree, type YamlNode } from "./read.js";
 import { typeOf, writeTree } from "./write.js";
 
@@ -13,7 +12,7 @@ export function setEmbedded(
   root: Slot,
   steps: readonly PatternStep[],
   copied: Copied,
-  create: Shape | undefined,
+  { create, beforeCopy }: { create: Shape | undefined; beforeCopy: () => void },
 ): boolean {
   const host = findHost(root, steps);
   if (!host) return false;
@@ -26,7 +25,10 @@ export function setEmbedded(
     if (!tree || fields.length === 0) {
       throw slot.error("holds a document that lacks the field. To add it, set options.create");
     }
-    for (const field of fields) field.copy(copied);
+    for (const field of fields) {
+beforeCopy();
+field.copy(copied);
+}
     const yaml = writeTree(tree);
     slot.retext(/^\s*[[{]/.test(text) ? asJson(yaml, text) : yaml);
     return true;
