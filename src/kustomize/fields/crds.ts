@@ -51,8 +51,8 @@ export function configFromCrds(document: unknown): FieldConfig {
       const type = textAt(property, "$ref");
       if (type === undefined) continue;
       if (types.includes(type) || types.length > MAX_DEPTH) {
- throw buildError("A definition contains itself, or the definitions are nested too deeply.");
-}
+        throw buildError("A definition contains itself, or the definitions are nested too deeply.");
+      }
       visit(kind, [...types, type], `${path}/`);
     }
   };

@@ -42,7 +42,9 @@ export class Selection {
   sources(selector: IdSelector): Resource[] {
     const isSource = (id: Id): boolean =>
       ID_PARTS.every((part) => !selector[part] || selector[part] === id[part]);
-    return this.#candidates(selector, Boolean).filter((each) => this.#ids.get(each)?.some(isSource));
+    return this.#candidates(selector, Boolean).filter((each) =>
+      this.#ids.get(each)?.some(isSource),
+    );
   }
 
   /** Either half of a rejection is enough: its id, or its labels and annotations. */
@@ -53,10 +55,12 @@ export class Selection {
       .filter((each) => each.labelSelector || each.annotationSelector)
       .map(compileMetadata);
     for (const selector of reject) {
-      if (ID_PARTS.some((part) => selector[part])) rejections.push(await this.#compileIds(selector));
+      if (ID_PARTS.some((part) => selector[part]))
+        rejections.push(await this.#compileIds(selector));
     }
     return this.#candidates(select, (pattern) => LITERAL.test(pattern)).filter(
-      (each) => isSelected(each) && hasMetadata(each) && !rejections.some((rejects) => rejects(each)),
+      (each) =>
+        isSelected(each) && hasMetadata(each) && !rejections.some((rejects) => rejects(each)),
     );
   }
 

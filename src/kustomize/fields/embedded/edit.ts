@@ -26,9 +26,9 @@ export function setEmbedded(
       throw slot.error("holds a document that lacks the field. To add it, set options.create");
     }
     for (const field of fields) {
-beforeCopy();
-field.copy(copied);
-}
+      beforeCopy();
+      field.copy(copied);
+    }
     const yaml = writeTree(tree);
     slot.retext(/^\s*[[{]/.test(text) ? asJson(yaml, text) : yaml);
     return true;
