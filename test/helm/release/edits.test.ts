@@ -44,7 +44,7 @@ describe.concurrent("patches", () => {
     expect(await install({ patches })).toMatchObject({ operation: "none", hasChanges: false });
 
     expect((await install({ patches: setting({ a: "two" }) })).revision).toBe(2);
-    await helm("rollback", "demo", "1");
+    await local.helm3(["rollback", "demo", "1", "-n", release.namespace]);
     expect((await live()).data).toEqual({ a: "chart", ...odd });
     await install({ reuseValues: true, values: { other: 1 } });
     expect((await live()).data).toEqual({ a: "chart", ...odd });
