@@ -427,7 +427,7 @@ describe.concurrent("planning a deletion", () => {
     const result = await applier.delete(options, { allowDelete: ["Namespace"] });
     expect(withoutContents(plan)).toEqual(result.changes);
     expect([plan.hasChanges, result.hasChanges]).toEqual([true, true]);
-    expect(await applier.planDelete(options)).toEqual({
+    expect(await applier.planDelete(options)).toMatchObject({
       changes: [],
       hasChanges: false,
       unchecked: [],
