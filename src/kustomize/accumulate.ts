@@ -15,7 +15,7 @@ import { readResources } from "./load/resources.js";
 import { type Include, readSettingsOf, type Tree } from "./load/tree.js";
 import { ResourceList } from "./resource-list.js";
 import type { Resource } from "./resource.js";
-import { builtinGenerator, builtinTransformer, runValidator } from "./steps/builtins.js";
+import { builtinGenerator, builtinTransformer, builtinValidator } from "./steps/builtins.js";
 import { generatorsOf, transformersOf } from "./steps/fields.js";
 import type { Scope, Step } from "./steps/step.js";
 
@@ -53,27 +53,21 @@ async function runKustomization(
   const { settings } = tree;
   const way = { ...above, namespace: settings.namespace || above.namespace };
   const scope: Scope = { tree, build, resources: gathered.resources, ...way };
-  const pluginsIn = async (includes: readonly Include[]): Promise<Resource[]> =>
-    (await gather(includes, scope, nothing(build))).resources.all();
 
   build.offerSchema(tree.schema);
   await gather(tree.resources, scope, gathered);
   gathered.config = await configure(gathered.config, scope);
 
-  const generators = (await pluginsIn(tree.generators)).map((each) =>
-    builtinGenerator(each, scope),
-  );
+  const generators = await pluginsOf(tree.generators, builtinGenerator, scope);
   await runSteps([...generatorsOf(scope), ...generators], build);
 
   for (const { tree: component, text } of tree.components) {
     await runKustomization(component, into(way, text), gathered, build);
   }
 
-  const transformers = (await pluginsIn(tree.transformers)).map((each) =>
-    builtinTransformer(each, scope),
-  );
+  const transformers = await pluginsOf(tree.transformers, builtinTransformer, scope);
   await runSteps([...transformersOf(scope, gathered.config), ...transformers], build);
-  for (const validator of await pluginsIn(tree.validators)) await runValidator(validator, scope);
+  await runSteps(await pluginsOf(tree.validators, builtinValidator, scope), build);
 
   for (const variable of settings.vars) {
     const candidates = gathered.resources.candidates({ name: variable.objref.name });
@@ -109,6 +103,27 @@ async function gather(
   return all;
 }
 
+/** A plugin's settings are resources, which a kustomization of their own may have edited. */
+async function pluginsOf(
+  includes: readonly Include[],
+  stepOf: (config: Resource, scope: Scope) => Step,
+  scope: Scope,
+): Promise<Step[]> {
+  const configs = new ResourceList(scope.build);
+  const steps: Step[] = [];
+  for (const include of includes) {
+    const { resources } = await gather([include], scope, nothing(scope.build));
+    await include.entry.run(() => {
+      for (const config of resources.all()) {
+        configs.add(config);
+        const step = stepOf(config, scope);
+        steps.push(() => include.entry.run(step));
+      }
+    });
+  }
+  return steps;
+}
+
 function into({ path, namespace }: Way, folder: string): Way {
   return { path: posix.join(path, folder), namespace };
 }
@@ -117,7 +132,8 @@ async function configure(inherited: FieldConfig, { tree, build }: Scope): Promis
   const { settings } = tree;
   const [configurations, crds]: [FieldConfig[], FieldConfig[]] = [[], []];
   for (const item of settings.configurations) {
-    const { value, entry } = await readSettingsOf(tree, item, build);
+    const { value, entry, hasRepeatedKey } = await readSettingsOf(tree, item, build);
+    if (hasRepeatedKey) throw item.entry.error("The file repeats a key. Join the two into one.");
     configurations.push(completeConfig(configuration(value, entry, "strict")));
   }
   for (const item of settings.crds) {

@@ -64,7 +64,10 @@ const NOT_FOR_BLOCK = / $| \n|[^\t\n -~\xa0-\ud7ff\ue000-\ufefe\uff00-\ufffd]/;
 export function refolded(text: string): string {
   if (NOT_FOR_BLOCK.test(text)) return text;
   if (/^\n*[ \t]/.test(text)) {
-    return text.replace(/(?<=^|\n)([^ \t\n][^\n]*)\n(\n*)(?=[^ \t\n])/g, (_, line, rest) => `${line}${rest || " "}`);
+    return text.replace(
+      /(?<=^|\n)([^ \t\n][^\n]*)\n(\n*)(?=[^ \t\n])/g,
+      (_, line, rest) => `${line}${rest || " "}`,
+    );
   }
   return text.replace(/(?<=^|\n)[^ \t\n][^\n]*\n(?=\n*[ \t]|\n+$)/g, "$&\n");
 }

@@ -1,7 +1,12 @@
 import { isUtf8 } from "node:buffer";
 import { posix } from "node:path";
 import { isEmpty, type KubeObject, printable, type SourceLocation } from "../../core/internal.js";
-import { formatSource, resolveKustomizeScalar, setOrigin, SHORTEST_RECOGNISED } from "../../manifest/internal.js";
+import {
+  formatSource,
+  resolveKustomizeScalar,
+  setOrigin,
+  SHORTEST_RECOGNISED,
+} from "../../manifest/internal.js";
 import type { Entry } from "../entry.js";
 import { fileText } from "../load/documents.js";
 import type { GeneratorSettings } from "../load/settings.js";

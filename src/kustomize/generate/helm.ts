@@ -73,7 +73,10 @@ function crdsOf(top: Chart, values: Layer): Resource[] {
       .filter(({ name }) => /^crds\/.*\.(?:ya?ml|json)$/i.test(name))
       .flatMap(({ name, data }) => {
         const file = `${path}/${name}`;
-        return readResources({ text: `${decodeYaml(data, file)}\n`, locate: (line) => ({ file, line }) });
+        return readResources({
+          text: `${decodeYaml(data, file)}\n`,
+          locate: (line) => ({ file, line }),
+        });
       }),
   );
 }

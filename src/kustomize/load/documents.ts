@@ -36,11 +36,15 @@ export function documentsOf({ text, locate }: Text, options?: YamlOptions): Yaml
   });
 }
 
+/** The content of a file of settings. */
+export interface Settings {
+  readonly value: unknown;
+  readonly entry: Entry;
+  readonly hasRepeatedKey: boolean;
+}
+
 /** Reads a file of settings as YAML 1.1. Kustomize reads only the first document. */
-export function readSettings(
-  text: Text,
-  warn: (message: string) => void,
-): { value: unknown; entry: Entry } {
+export function readSettings(text: Text, warn: (message: string) => void): Settings {
   const [first, ...rest] = documentsOf(text);
   for (const { line, message } of first?.warnings ?? []) {
     warn(`${formatSource(text.locate(line))}: ${message}`);
@@ -50,7 +54,11 @@ export function readSettings(
     const source = formatSource(text.locate(unread.lineOf([])));
     warn(`${source}: only the first document of this file is read`);
   }
-  return { value: first?.value, entry: new Entry((path) => text.locate(first?.lineOf(path) ?? 1)) };
+  return {
+    value: first?.value,
+    entry: new Entry((path) => text.locate(first?.lineOf(path) ?? 1)),
+    hasRepeatedKey: Boolean(first?.warnings.length),
+  };
 }
 
 export function textError(source: SourceLocation, message: string): KubewrightError {

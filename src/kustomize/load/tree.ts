@@ -4,11 +4,10 @@ import { basename, isAbsolute } from "node:path";
 import { printable } from "../../core/internal.js";
 import { BUILT_IN_SCHEMA, type MergeSchema, readOpenApi } from "../../patch/internal.js";
 import type { Build } from "../build.js";
-import type { Entry } from "../entry.js";
 import { checkTotalSize, MAX_KUSTOMIZATIONS, MAX_NESTING, overLimit } from "../limits.js";
 import { buildError } from "../resource.js";
 import { type Disk, type File, type Found, isWithin } from "./disk.js";
-import { fileText, isInline, readSettings, type Text } from "./documents.js";
+import { fileText, isInline, readSettings, type Settings, type Text } from "./documents.js";
 import { kustomization, type Kustomization } from "./settings.js";
 import type { Item } from "./shape.js";
 
@@ -66,11 +65,7 @@ export async function readTextOf(tree: Tree, item: Item): Promise<Text> {
 }
 
 /** Reads a file of settings that an entry names. */
-export async function readSettingsOf(
-  tree: Tree,
-  item: Item,
-  build: Build,
-): Promise<{ value: unknown; entry: Entry }> {
+export async function readSettingsOf(tree: Tree, item: Item, build: Build): Promise<Settings> {
   const text = await readTextOf(tree, item);
   return item.entry.run(() => readSettings(text, build.warn));
 }

@@ -1,16 +1,10 @@
 // The plugins with `apiVersion: builtin`, which `generators`, `transformers` and `validators` name.
 import { basename } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { printable } from "../../core/internal.js";
-import { fieldAt, originOf, refOf } from "../../manifest/internal.js";
+import { type KubeObject, printable } from "../../core/internal.js";
+import { originOf, refOf } from "../../manifest/internal.js";
 import { Entry } from "../entry.js";
-import {
-  addPrefix,
-  addSuffix,
-  addValue,
-  setPairs,
-  setReplicas,
-} from "../fields/index.js";
+import { addPrefix, addSuffix, addValue, setPairs, setReplicas } from "../fields/index.js";
 import { toPlainObject } from "../finish/plain.js";
 import { generateChart } from "../generate/chart.js";
 import { generateData } from "../generate/data.js";
@@ -171,20 +165,20 @@ export function builtinTransformer(config: Resource, scope: Scope): Step {
 }
 
 /** A validator is a transformer that may change nothing but one label. */
-export async function runValidator(config: Resource, scope: Scope): Promise<void> {
-  const snapshot = (): unknown[] =>
-    scope.resources.all().map(({ object }) => toPlainObject(object));
-  const before = snapshot();
-  await stepOf(TRANSFORMERS, config, scope)();
-  const after = snapshot();
-  for (const [index, object] of after.entries()) {
-    const meta = fieldAt(object, ["metadata"]) as { labels?: Record<string, string> };
-    delete meta.labels?.["validated-by"];
-    const hadLabels = fieldAt(before, [index, "metadata", "labels"]) !== undefined;
-    if (!hadLabels && Object.keys(meta.labels ?? {}).length === 0) delete meta.labels;
-  }
-  if (isDeepStrictEqual(before, after)) return;
-  throw entryOf(config).error("A validator must not change objects. List it under transformers.");
+export function builtinValidator(config: Resource, scope: Scope): Step {
+  const step = stepOf(TRANSFORMERS, config, scope);
+  const snapshot = (): KubeObject[] =>
+    scope.resources.all().map(({ object }) => {
+      const copy = toPlainObject(object);
+      delete (copy.metadata.labels ??= {})["validated-by"];
+      return copy;
+    });
+  return async () => {
+    const before = snapshot();
+    await step();
+    if (isDeepStrictEqual(before, snapshot())) return;
+    throw entryOf(config).error("A validator must not change objects. List it under transformers.");
+  };
 }
 
 function stepOf(plugins: Readonly<Record<string, Plugin>>, config: Resource, scope: Scope): Step {

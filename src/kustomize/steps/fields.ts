@@ -138,7 +138,11 @@ export function transformersOf(scope: Scope, config: FieldConfig): Step[] {
   // Each entry counts as a plugin, but one pass over the objects serves them all.
   const images = [...settings.images, ...settings.imageTags];
   for (const index of images.keys()) {
-    addEdit("ImageTag", at("images"), () => index > 0 || changeImages(images, config.images, scope));
+    addEdit(
+      "ImageTag",
+      at("images"),
+      () => index > 0 || changeImages(images, config.images, scope),
+    );
   }
   if (settings.replacements.length > 0) {
     // Here an empty list of targets is refused like none. In a file or a plugin it is not.

@@ -144,7 +144,12 @@ function mergeWith(
  * Kustomize keeps a resource's past in its annotations, so a patch that drops them all erases that.
  * The result is kustomize's, but seldom what was meant.
  */
-function forgetIfErased(patch: MergePatch, resource: Resource, hasTarget: boolean, build: Build): void {
+function forgetIfErased(
+  patch: MergePatch,
+  resource: Resource,
+  hasTarget: boolean,
+  build: Build,
+): void {
   const metadata = asRecord(patch.value.metadata);
   const { annotations } = metadata;
   const isErased = isRecord(annotations)

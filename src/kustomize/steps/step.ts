@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import type { Build } from "../build.js";
 import type { Tree } from "../load/tree.js";
 import type { ResourceList } from "../resource-list.js";
-import type { Provenance } from "../resource.js";
+import { type Provenance, textMap } from "../resource.js";
 
 /** One kustomization, as the build runs it. */
 export interface Scope {
@@ -31,6 +31,10 @@ export function transformer(scope: Scope, provenance: Provenance, run: () => unk
   return async () => {
     await run();
     if (!scope.build.metadata.includes("transformerAnnotations")) return;
-    for (const { transformedBy } of scope.resources.all()) transformedBy.push(provenance);
+    for (const { object, transformedBy } of scope.resources.all()) {
+      transformedBy.push(provenance);
+      // Kustomize writes the record among the annotations, which turns them all into text.
+      object.metadata.annotations = textMap(object.metadata.annotations);
+    }
   };
 }

@@ -1,0 +1,154 @@
+// Rules of kustomize that real and generated trees seldom reach. The real program is the oracle.
+import { describe, expect, it } from "vitest";
+import { buildsLikeKustomize } from "./generated/oracle.js";
+import { configMap, type Files, plugin, treeOf } from "./trees.js";
+
+type Case = [name: string, kustomization: string, files?: Files];
+
+const A = "resources: [a.yaml]\n";
+const NAME = "fieldSpecs: [{path: metadata/name}]\n";
+const reading = (name: string, text: string): Case => [name, A, { "a.yaml": text }];
+const list = (kind: string, name: string) =>
+  `{apiVersion: v1, kind: ${kind}, items: [{kind: A, metadata: {name: ${name}, annotations: {a: 1.10}}}]}\n`;
+const validator = (key: string) =>
+  plugin(
+    "LabelTransformer",
+    `labels: {${key}: x}\nfieldSpecs: [{path: metadata/labels, create: true}]`,
+  );
+
+const BUILT: Case[] = [
+  ["an empty list of resources", "resources: []"],
+  [
+    "keys in any case, and only the first document",
+    "RESOURCES: [a.yaml]\nnameprefix: x\n---\na: 1",
+  ],
+  reading(
+    "scalars",
+    configMap(
+      "a",
+      "plain:\n- yes\n- 0644\n- 1e3\n- 2020-1-1\n- 2001-12-14 21:59:43.10\n- 9223372036854775807\n" +
+        "flow: {time: 2001-12-14 21:59:43.10, none: }\nnone:\n",
+    ),
+  ),
+  reading(
+    "annotations",
+    configMap(
+      "a",
+      "  annotations:\n    a: 1.10\n    b:\n    c: null\n    d: {e: f}\n    g: 1\n    g: 2\n" +
+        "    config.kubernetes.io/index: '3'\n    h: >\n      i\n        j\n",
+    ) + `---\n${configMap("b", "  annotations: {}\n  labels: {}\n")}`,
+  ),
+  reading(
+    "folded blocks next to an indented line",
+    configMap(
+      "a",
+      "a: >\n  b\n    c\n  d\ne: >2\n    f\n  g\n\n  h\ni: >+\n  j\n\nk: >\n  l \n    m\n",
+    ),
+  ),
+  reading("merge keys", configMap("a", "b: &b {c: 1, d: 2}\ne: {c: 3, <<: [*b, {d: 4, f: 5}]}\n")),
+  [
+    "lists, alone in a file and among other objects",
+    "resources: [a.yaml, b.yaml]\nsortOptions: {order: fifo}",
+    { "a.yaml": `${list("AList", "first")}---\n${configMap("a")}`, "b.yaml": list("List", "b") },
+  ],
+  [
+    "the sources of generators",
+    `configMapGenerator:
+- {name: empty}
+- {name: all, env: a.env, files: [a.txt, key=a.bin], literals: ['d="x"', "e='x", "f=<&>\\u2028"]}
+secretGenerator:
+- {name: empty}
+- {name: long, type: t, literals: [a=${"x".repeat(51)}, b=${"x".repeat(52)}, c=${"x".repeat(105)}]}`,
+    {
+      "a.env": '\ufeff A=1 \r\n# note\r\nHOME\r\nC="2"',
+      "a.txt": "\ufeffa \r\n\r\n",
+      "a.bin": Uint8Array.of(255, 0),
+    },
+  ],
+  [
+    "generators that merge and replace",
+    `${A}configMapGenerator:
+- {name: a, behavior: merge, literals: [z=1]}
+- {name: b, literals: [c=1], options: {labels: {d: e}}}
+- {name: b, behavior: replace, literals: [z=1]}`,
+    { "a.yaml": configMap("a", "  finalizers: [x]\ndata:\n  b: 1.10\n  c:\nimmutable: true\n") },
+  ],
+  [
+    "a patch that erases the annotations, and the hash with them",
+    "configMapGenerator: [{name: a}]\npatches: [{path: p.yaml}]",
+    { "p.yaml": configMap("a", "  annotations:\n") },
+  ],
+  [
+    "buildMetadata",
+    `buildMetadata: [originAnnotations, transformerAnnotations, managedByLabel]
+resources: [base]
+generators: [g.yaml]
+transformers: [t.yaml]
+labels: [{pairs: {a: b}}]
+images: [{name: a}, {name: b}]`,
+    {
+      "base/kustomization.yaml":
+        "resources: [./b.yaml]\nsecretGenerator: [{name: s}]\nnamespace: x",
+      "base/b.yaml": configMap("b"),
+      "g.yaml": plugin("ConfigMapGenerator"),
+      "t.yaml": plugin("PrefixSuffixTransformer", `prefix: 1\nunknown: key\n${NAME}`),
+    },
+  ],
+  [
+    "plugins that a kustomization makes",
+    `${A}transformers: [t]\ngenerators: [g.yaml]\nvalidators: [v.yaml]`,
+    {
+      "t/kustomization.yaml": `resources: [t.yaml]
+patches: [{target: {name: x}, patch: '[{"op": "add", "path": "/suffix", "value": "-s"}]'}]`,
+      "t/t.yaml": plugin("SuffixTransformer", NAME),
+      "g.yaml": plugin(
+        "IAMPolicyGenerator",
+        "cloud: gke\nkubernetesService: {name: k}\nserviceAccount: {name: s, projectId: p}",
+      ),
+      "v.yaml": validator("validated-by"),
+    },
+  ],
+  [
+    "an order of one's own",
+    `${A}secretGenerator: [{name: s}]\nsortOptions: {order: legacy, legacySortOptions: {orderLast: [ConfigMap]}}`,
+  ],
+];
+
+const REFUSED: Case[] = [
+  ["an empty kustomization", "kind: Kustomization\nresources:"],
+  ["an unknown field", `${A}inventory: {}`],
+  ["a boolean for a string", `${A}namespace: n`],
+  ["another apiVersion", `${A}apiVersion: v1`],
+  ["two kustomization files", A, { Kustomization: A }],
+  [
+    "an object twice",
+    "resources: [a.yaml, b.yaml]",
+    { "b.yaml": configMap("a", "  namespace: default") },
+  ],
+  [
+    "a component as a base",
+    "resources: [c]",
+    { "c/Kustomization": "kind: Component\nresources: []" },
+  ],
+  ["a base as a component", "components: [c]", { "c/Kustomization": "resources: []" }],
+  ["a merge into nothing", "configMapGenerator: [{name: a, behavior: merge}]"],
+  ["a generator over an object", `${A}configMapGenerator: [{name: a}]`],
+  ["a key given twice", "secretGenerator: [{name: a, literals: [b=1, b=2]}]"],
+  ["empty merge patches", `${A}patchesStrategicMerge: [p.yaml]`, { "p.yaml": "# none" }],
+  ["a validator that edits", `${A}validators: [v.yaml]`, { "v.yaml": validator("other") }],
+  ["a repeated table", `${A}configurations: [c.yaml]`, { "c.yaml": "images: []\nimages: []" }],
+  reading("a repeated key", configMap("a", "data: {b: c, b: d}")),
+  reading("a number as a key", configMap("a", "data: {80: a}")),
+  reading("an object with no name", "kind: Job\nmetadata: {generateName: a}"),
+  reading("an object on a marker's line", `${configMap("a")}--- {kind: A, metadata: {name: b}}\n`),
+];
+
+describe.concurrent("like kustomize", () => {
+  it.each(BUILT)("builds %s", async (_, kustomization, files = {}) => {
+    expect(await buildsLikeKustomize(treeOf(kustomization, files))).toBe(true);
+  });
+
+  it.each(REFUSED)("refuses %s", async (_, kustomization, files = {}) => {
+    expect(await buildsLikeKustomize(treeOf(kustomization, files))).toBe(false);
+  });
+});
