@@ -13,13 +13,17 @@ export interface Peers {
   readonly owners: readonly Owner[];
   /** Objects that other parts have or want. They are never deleted, nor is what they need. */
   readonly wanted: readonly Survivor[];
-  /** Takes a prune that has to wait until every part has applied, with the run that it came from. */
+  /**
+   * Takes a prune that has to wait until every part has applied, with the run that it came from.
+   */
   readonly postpone?: (prune: Prune, from: Run) => void;
   /** For a plan: whether a part that is removed earlier will have taken the object with it. */
   readonly goesEarlier?: ((object: KubeObject) => boolean) | undefined;
 }
 
-/** The dropped members that another part wants and has yet to take. They stay on record until then. */
+/**
+ * The dropped members that another part wants and has yet to take. They stay on record until then.
+ */
 export async function awaitingHandover(
   run: Run,
   owner: Owner,

@@ -29,7 +29,10 @@ export interface Departure {
   readonly peers: Peers;
   /** Takes the part's own run. */
   readonly plan: (run: Run) => Promise<Plan>;
-  /** Takes the call's run. `recordedFor` gives the list for an entry's changes, since some may be another part's. */
+  /**
+   * Takes the call's run. `recordedFor` gives the list for an entry's changes, since some may be
+   * another part's.
+   */
   readonly remove: (call: Run, recordedFor: (entry: Entry) => Change[]) => Promise<CallResult>;
 }
 
@@ -123,7 +126,10 @@ export function departureOf(
   };
 }
 
-/** In a cycle, a later part has resources of the kinds that `definer` brings. They go first, while their operator runs. */
+/**
+ * In a cycle, a later part has resources of the kinds that `definer` brings. They go first, while
+ * their operator runs.
+ */
 function resourcesOf(later: Holding, definer: Entry, { broken }: Order<Reversed>): Holding {
   const groups = broken
     .filter(({ part, needs }) => part === keyOf(definer) && needs === keyOf(later.entry))

@@ -63,7 +63,9 @@ export function writtenAhead({ broken }: Order<Edge>): Set<string> {
   return new Set(byFirmness(broken, causes).map(({ needs }) => needs));
 }
 
-/** The stated and the inferred edges, cycles and all. There is one for each pair of parts and cause. */
+/**
+ * The stated and the inferred edges, cycles and all. There is one for each pair of parts and cause.
+ */
 export function findEdges(parts: readonly PartFacts[]): Edge[] {
   const bringersOf = indexBringers(parts);
   const manifests = parts.flatMap(({ outline }) => outline.objects.map(({ manifest }) => manifest));

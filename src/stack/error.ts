@@ -30,7 +30,9 @@ export class StackError extends KubewrightError {
     const parts = this.parts.map((part) =>
       part.error instanceof KubewrightError ? { ...part, error: part.error.masked(mask) } : part,
     );
-    return Object.assign(super.masked(mask), { parts });
+    const copy = super.masked(mask);
+    Object.assign(copy, { parts });
+    return copy;
   }
 }
 

@@ -33,9 +33,8 @@ export class Execution {
     this.#teardown = teardown;
     this.#parts = applying?.parts ?? new Map();
     this.#order = applying?.order ?? new Order([], []);
-    for (const { name, owner } of this.#order.parts.flatMap(
-      (part) => this.#parts.get(part) ?? [],
-    )) {
+    const chosen = this.#order.parts.flatMap((part) => this.#parts.get(part) ?? []);
+    for (const { name, owner } of chosen) {
       this.#progress.set(keyOf(owner), { name, goal: "applied", changes: [] });
     }
     for (const [key, { entry }] of teardown.departures) {
@@ -74,7 +73,9 @@ export class Execution {
     this.#throwIfFailed("No part was started.");
   }
 
-  /** Each part checks a `saved` plan once more, and must then count on the same deletions as it did. */
+  /**
+   * Each part checks a `saved` plan once more, and must then count on the same deletions as it did.
+   */
   async apply(run: Run, saved: Plan | undefined): Promise<void> {
     const endings = await runInOrder(this.#order, async (name) => {
       const [part, progress] = this.#named(name);
@@ -100,11 +101,9 @@ export class Execution {
     const endings = await runInOrder(order, async (key) => {
       const progress = this.#of(key);
       const departure = departures.get(key);
-      if (departure)
-        progress.ending = {
-          result: await departure.remove(run, (entry) => this.#of(keyOf(entry)).changes),
-        };
-      else await this.#prune(run, progress);
+      if (!departure) return this.#prune(run, progress);
+      const result = await departure.remove(run, (entry) => this.#of(keyOf(entry)).changes);
+      progress.ending = { result };
     });
     for (const [key, ending] of endings) {
       if ("error" in ending) this.#of(key).ending = ending;

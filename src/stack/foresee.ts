@@ -44,11 +44,11 @@ export interface ForeseenPart {
   readonly outline: Outline;
   readonly consults: readonly Consultation[];
   readonly missing: Missing | undefined;
-  plan(run: Run): Promise<Plan>;
+  readonly plan: (run: Run) => Promise<Plan>;
   /** Writes its Namespaces and CRDs ahead of the rest. */
-  writeDefinitions(run: Run): Promise<Change[]>;
+  readonly writeDefinitions: (run: Run) => Promise<Change[]>;
   /** Its changes include those of `writeDefinitions`. */
-  apply(run: Run): Promise<CallResult>;
+  readonly apply: (run: Run) => Promise<CallResult>;
 }
 
 /** One try at a part's outline. */

@@ -1,5 +1,5 @@
 /**
- * Plan, apply and destroy all that a cluster holds as one: manifests, kustomizations, charts and Cilium.
+ * Plan, apply and destroy manifests, kustomizations, charts and Cilium as one.
  * @module kubewright/stack
  */
 

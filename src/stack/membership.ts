@@ -39,7 +39,10 @@ export function withEntries(entries: readonly Entry[], next: readonly Entry[]): 
   return [...new Map([...entries, ...next].map((entry) => [keyOf(entry), entry])).values()];
 }
 
-/** Like `withEntries`, but a part keeps its old needs as well, for the objects that it has yet to prune. */
+/**
+ * Like `withEntries`, but a part keeps its old needs as well, for the objects that it has yet to
+ * prune.
+ */
 export function withPendingEntries(entries: readonly Entry[], next: readonly Entry[]): Entry[] {
   const before = new Map(entries.map((entry) => [keyOf(entry), entry.needs]));
   const distinct = (needs: readonly StoredNeed[]): StoredNeed[] => [
@@ -130,14 +133,15 @@ export function refuseRenamedReleases(
       );
     }
     if (!part || !("helm" in part) || part.helm.name !== undefined) continue;
+    // A chart that cannot be rendered before its turn has no name yet, and may be any.
     const old = dropped.find(
       ({ type, chart, namespace }) =>
-        type !== "set" && chart === entry.chart && namespace === entry.namespace,
+        type !== "set" && chart === (entry.chart ?? chart) && namespace === entry.namespace,
     );
     if (!old) continue;
     throw new KubewrightError(
       "UNSAFE_CHANGE",
-      `The part ${entry.part} would be a new release, and the ${formatOwner(ownerOfEntry(old))}, which has the same chart, would be ` +
+      `The part ${entry.part} would be a new release, and the ${formatOwner(ownerOfEntry(old))}, which may be the same one renamed, would be ` +
         `uninstalled with its data. To keep that release, state name: "${old.name}" in the part's helm options. ` +
         `To replace it, state name: "${entry.name}".`,
     );

@@ -54,6 +54,8 @@ export async function applyStack(
     const found = await survey(call, program, options, { makers, records });
     // The lock is taken on the version of the record that this check has seen.
     await call.approval?.checkAll(call, (run) => planApply(run, program, options, found));
+    // Only a plan shows whether anything would be deleted that the unknown part may want.
+    if (found.unknown) await planApply(call, program, options, found);
     const { before, during, after } = found.entries;
     const execution = new Execution(program, found.teardown, found);
     // The record cannot be stored until its namespace exists.

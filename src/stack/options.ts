@@ -97,13 +97,18 @@ export type Part = ManifestsPart | FilesPart | KustomizePart | HelmPart | Cilium
 export interface StackOptions {
   /** At most 63 lower-case letters, digits and dashes. */
   readonly name: string;
-  /** Where the stack's record lives, which is not where its parts go. The default is `kube-system`. */
+  /**
+   * Where the stack's record lives, which is not where its parts go. The default is `kube-system`.
+   */
   readonly namespace?: string;
   /** By name. `destroy` and `planDestroy` need none. */
   readonly parts?: Readonly<Record<string, Part>>;
 }
 
-/** Options of `Stack.destroy` and `Stack.planDestroy`. They hold for each part that does not state them. */
+/**
+ * Options of `Stack.destroy` and `Stack.planDestroy`. They hold for each part that does not state
+ * them.
+ */
 export interface StackDestroyOptions extends RemovalOptions, SavedPlanOption {
   /** Ends the whole call. Without it, each part has its own `timeoutMs`, or five minutes. */
   readonly timeoutMs?: number;

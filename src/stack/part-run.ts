@@ -19,7 +19,7 @@ export function withPart<T>(
   return withDeadline(
     { signal: call.signal, timeoutMs: timeoutOf({ timeoutMs }) },
     async (signal) => {
-      // A run that has lost the stack's lock starts no further part. Each part then has its own lock.
+      // A run that has lost the stack's lock starts no further part. A part has its own lock.
       await call.fence(() => Promise.resolve());
       const source = { ...call.source, part };
       const cluster = call.cluster.forCaller((event) => call.cluster.emit({ source, ...event }));

@@ -1,6 +1,7 @@
 import { allOrFail, CRD, NAMESPACE, type Peers, type Plan, type Run } from "../apply/internal.js";
 import type { ReleasePlan } from "../helm/internal.js";
-import { groupKind } from "../manifest/internal.js";
+import { optionError } from "../core/internal.js";
+import { formatRef, groupKind } from "../manifest/internal.js";
 import type { Edge } from "./edges.js";
 import { throwInPart } from "./error.js";
 import type { StackApplyOptions } from "./options.js";
@@ -28,7 +29,7 @@ export async function planApply(
   run: Run,
   { name, namespace }: StackRef,
   { only }: StackApplyOptions,
-  { parts, order, teardown }: Survey,
+  { parts, order, teardown, unknown }: Survey,
 ): Promise<StackPlan> {
   const chosen = order.parts.flatMap((part) => parts.get(part) ?? []);
   const input = chosen.flatMap((part) => part.needs.map((other) => `${part.name} ${other}`)).sort();
@@ -39,6 +40,13 @@ export async function planApply(
     return { ...part, key: keyOf(part.owner), part: { name: part.name, needs, brokenNeeds } };
   });
   const plans = await planAll(run, staying, teardown);
+  const deletion = changesOf(plans).find(({ action }) => action === "delete");
+  if (unknown && deletion) {
+    throw optionError(
+      `The part ${deletion.part} would delete ${formatRef(deletion.ref)}, which may be moving to the part ${unknown}. ` +
+        `That one cannot be rendered until its turn, so add it to only.`,
+    );
+  }
   const results = new Map(plans.map(({ key, result }) => [key, result]));
   const applied = chosen.flatMap((part) => {
     const plan = results.get(keyOf(part.owner));

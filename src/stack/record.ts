@@ -85,7 +85,10 @@ export function keyOf(named: Named): string {
   return `${type}/${namespace}/${name}`;
 }
 
-/** Stands for a set's inventory or a release's revisions, which need their namespace as any object does. */
+/**
+ * Stands for a set's inventory or a release's revisions, which need their namespace as any object
+ * does.
+ */
 export function ownRecordRef(owner: Owner): ObjectRef {
   return owner.type === "set" ? inventoryRef(owner) : recordRef(owner, 1);
 }

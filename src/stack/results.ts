@@ -8,13 +8,17 @@ export type NeedCause =
   | "needs"
   /** The part waits for pods, and the other is Cilium. */
   | "network"
-  /** The other brings a webhook that admits one of the part's objects, or that webhook's backend. */
+  /**
+   * The other brings a webhook that admits one of the part's objects, or that webhook's backend.
+   */
   | "webhook"
   /** The other brings the CRD or the APIService of one of the part's objects. */
   | "crd"
   /** The other brings a Namespace that the part writes to. */
   | "namespace"
-  /** The part's chart asks about something that the other brings, or uses a kind that it registers. */
+  /**
+   * The part's chart asks about something that the other brings, or uses a kind that it registers.
+   */
   | "capability";
 
 /** One part that another waits for. */
@@ -33,7 +37,7 @@ export interface PlannedPart {
   readonly name: string;
   /** The parts that it waits for. */
   readonly needs: readonly Need[];
-  /** The needs that would close a cycle. The CRDs and Namespaces of those parts are written first. */
+  /** The needs that would close a cycle. The CRDs and Namespaces among them are written first. */
   readonly brokenNeeds: readonly Need[];
   /** Present if the part would be removed. */
   readonly removed?: true;

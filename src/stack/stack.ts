@@ -26,12 +26,17 @@ const BESIDE_DESTROY = {
   hints: STACK_DESTROY_HINTS,
 };
 
-/** Sets, Helm releases and Cilium on one cluster, which are planned, applied and destroyed as one. */
+/**
+ * Sets, Helm releases and Cilium on one cluster, which are planned, applied and destroyed as one.
+ */
 export class Stack {
   readonly #cluster: Cluster;
   readonly #program: Program;
 
-  /** Checks the options of every part, and their `needs`. Nothing is read or dialled before the first call. */
+  /**
+   * Checks the options of every part, and their `needs`. Nothing is read or dialled before the
+   * first call.
+   */
   constructor(cluster: Cluster, options: StackOptions) {
     this.#cluster = clusterOf("new Stack", cluster);
     const {

@@ -57,9 +57,15 @@ export interface Survey {
   readonly ahead: ReadonlySet<string>;
   /** The part that brings the namespace of the stack's record. */
   readonly host: ChosenPart | undefined;
-  /** The record's entries as they were read, while the call runs, and once all parts have pruned. */
+  /**
+   * The record's entries as they were read, while the call runs, and once all parts have pruned.
+   */
   readonly entries: Readonly<Record<"before" | "during" | "after", readonly Entry[]>>;
   readonly teardown: Teardown;
+  /**
+   * A part that `only` leaves out and that cannot be rendered yet, so that it may want any object.
+   */
+  readonly unknown: string | undefined;
 }
 
 /** Reads every part's files, once for a call. */
@@ -150,7 +156,8 @@ export async function survey(
     optionsOf: () => options,
   });
   const entries = { before, during, after: withEntries(before, next) };
-  return { parts, order, ahead: writtenAhead(order), host, entries, teardown };
+  const unknown = all.find(({ name, missing }) => missing?.failure && !parts.has(name))?.name;
+  return { parts, order, ahead: writtenAhead(order), host, entries, teardown, unknown };
 }
 
 async function contextOf({ cluster, signal }: Run, records: Records | undefined): Promise<string> {

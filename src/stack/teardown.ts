@@ -114,7 +114,10 @@ function refuseStranding({ entry, going }: Holding, leftOut: TeardownRequest["le
   }
 }
 
-/** Tells what a plan's `changes` delete before an entry's turn. Undefined if they delete nothing by then. */
+/**
+ * Tells what a plan's `changes` delete before an entry's turn. Undefined if they delete nothing by
+ * then.
+ */
 export function goingBefore(
   key: string,
   changes: readonly (Change & { readonly part?: string })[],

@@ -9,6 +9,7 @@ import { tempFolder } from "../support/temp.js";
 import {
   changed,
   chartFrom,
+  chartOf,
   configMap,
   failureOf,
   REFUSED,
@@ -120,6 +121,19 @@ describe.concurrent("a stack", () => {
     expect(statuses(await less.apply({ plan }))).toEqual({ one: "applied", two: "removed" });
     expect(await live("b")).toBeUndefined();
     expect((await less.plan()).parts).toHaveLength(1);
+  });
+
+  it("deletes nothing under only while a part that is left out cannot be rendered", async () => {
+    const { namespace, stack, set, live } = await setUp();
+    await stack({ one: set(a, x) }).apply();
+    const needy = `{{ if not (lookup "v1" "Secret" "${namespace}" "late") }}{{ fail "too early" }}{{ end }}`;
+    const app = {
+      helm: { chart: chartOf({ "x.yaml": x, "check.yaml": needy }), namespace },
+      needs: ["one"],
+    };
+    const error = await failureOf(stack({ one: set(a), app }).apply({ only: ["one"] }));
+    expect(error.message).toContain("may be moving to the part app");
+    expect(await live("x")).toBeDefined();
   });
 
   it("lets one of two runs go first, and the other build on it", async () => {
