@@ -70,7 +70,9 @@ export function judgeOwnership(
     if (!isBorrowed(live)) return owned;
     return adopt ? adopted : { borrowed: true };
   }
-  if (owner && !adopt && peers?.owners.some((peer) => sameOwner(peer, holder))) {
+  // A hand-over that was cut short leaves a release's marks with our manager, as a manifest would.
+  const giver = peers && (holder ?? ownerOf(live, "helm"));
+  if (owner && !adopt && peers?.owners.some((peer) => sameOwner(peer, giver))) {
     // A part passes on no more than it has, and a release would delete what a set only borrows.
     if (!isBorrowed(live)) return adopted;
     if (owner.type === "set") return { borrowed: true };

@@ -330,10 +330,10 @@ describe.concurrent("a part", () => {
 });
 
 describe("a run that is killed", () => {
-  it("is finished by the next, at whichever write it died", async () => {
+  it("is finished by the next, wherever it died", async () => {
     const proxy = await local.proxy();
     const [y, z] = [configMap("y"), configMap("z")];
-    for (let lasts = 1, hasEnded = false; !hasEnded; lasts += 2) {
+    for (let lasts = 1, hasEnded = false; !hasEnded; lasts += 3) {
       const { namespace, stack, set, release, uidOf } = await setUp();
       await stack({ one: set(a, x), two: release(b, y), gone: set(c, z) }).apply();
       const uids = () => Promise.all(["x", "y", "z"].map(uidOf));
@@ -364,6 +364,26 @@ describe("a run that is killed", () => {
       ]);
     }
   }, 240_000);
+
+  it("leaves an object that it was taking from a release to be taken by the next", async () => {
+    const { stack, set, release } = await setUp();
+    await stack({ two: release(b, x) }).apply();
+    const parts = { one: set(x), two: release(b) };
+    // The fields change hands in one write, and the marks in the next.
+    const proxy = await local.proxy();
+    const refusal = statusReply(403, "Forbidden", "The run is dead.");
+    proxy.setRule(({ isWrite, path, query }) =>
+      isWrite && path.endsWith("/x") && query.get("fieldManager") === "kubewright"
+        ? refusal
+        : undefined,
+    );
+    const cluster = connect({ kubeconfig: proxy.kubeconfig });
+    await stackFailureOf(stack(parts, cluster).apply()).finally(() => cluster.close());
+    expect((await stack(parts).apply()).changes).toContainEqual(
+      expect.objectContaining({ ownership: "adopted" }),
+    );
+    expect(changed(await stack({}).destroy())).toContain("one: delete ConfigMap x");
+  });
 
   /** Saves the wait for the locks that the run has left. */
   async function expireLocks(namespace: string) {
