@@ -131,6 +131,7 @@ describe("a release's patches", () => {
       { patch: "apiVersion: v1\nkind: Service\nmetadata: {name: web}" },
       "matches no object",
     ],
+    ["text with nothing in it", { target, patch: "# later\n" }, "is empty"],
     ["no name and no target", { patch: { spec: {} } }, "needs kind"],
     ["operations with no target", { patch: [{ op: "remove", path: "/spec" }] }, "needs a target"],
     ["two documents with a target", { target, patch: "a: 1\n---\nb: 2" }, "patches[0]:3"],
