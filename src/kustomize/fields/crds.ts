@@ -1,6 +1,6 @@
 // `crds` names files of OpenAPI definitions, whose marks say which fields the transformers reach.
 import { asRecord, isRecord, KubewrightError } from "../../core/internal.js";
-import { fieldAt, MAX_DEPTH, textAt } from "../../manifest/internal.js";
+import { fieldAt, MAX_DEPTH } from "../../manifest/internal.js";
 import { buildError } from "../resource.js";
 import { completeConfig, EMPTY_CONFIG, type FieldConfig, mergeConfigs } from "./config.js";
 import type { FieldSpec, NameReference } from "./field-spec.js";
@@ -36,10 +36,10 @@ export function configFromCrds(document: unknown): FieldConfig {
       }
       const path = prefix + name;
       for (const { table, specs } of marked) {
-        if (textAt(property, MARKS[table]) !== undefined) specs.push({ kind, path });
+        if (markOf(property, MARKS[table]) !== undefined) specs.push({ kind, path });
       }
       const [version, target, key = "name"] = ["api-version", "kind", "name-key"].map((part) =>
-        textAt(property, `x-kubernetes-object-ref-${part}`),
+        markOf(property, `x-kubernetes-object-ref-${part}`),
       );
       if (version !== undefined && target !== undefined) {
         nameReference.push({
@@ -48,7 +48,7 @@ export function configFromCrds(document: unknown): FieldConfig {
           fieldSpecs: [{ kind, path: `${path}/${key}` }],
         });
       }
-      const type = textAt(property, "$ref");
+      const type = markOf(property, "$ref");
       if (type === undefined) continue;
       if (types.includes(type) || types.length > MAX_DEPTH) {
         throw buildError("A definition contains itself, or the definitions are nested too deeply.");
@@ -71,4 +71,10 @@ function propertiesOf(definitions: unknown, type: string): Record<string, unknow
   const definition = Object.entries(asRecord(fieldAt(definitions, [type])));
   const schema = definition.find(([key]) => key.toLowerCase() === "schema")?.[1];
   return asRecord(fieldAt(schema, ["properties"]));
+}
+
+/** An empty string is a mark too. */
+function markOf(property: unknown, key: string): string | undefined {
+  const mark = fieldAt(property, [key]);
+  return typeof mark === "string" ? mark : undefined;
 }

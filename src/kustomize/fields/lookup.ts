@@ -10,12 +10,13 @@ export type Shape = "map" | "list" | "scalar" | "null";
 export interface Field<Self> {
   readonly shape: Shape;
   readonly text: string;
-  /** The text with its quotes. */
+  /** The text with its quotes and its comment. */
   readonly written: string;
   field(key: string): Self | undefined;
   items(): Self[];
   add(key: string, shape: Shape): Self;
   append(shape: Shape): Self;
+  opened(): Self;
   setText(text: string): void;
   error(problem: string): KubewrightError;
 }
@@ -159,5 +160,7 @@ export function lookupAll<F extends Field<F>>(
   }
   if (text === "") throw from.error("has no field with an empty name");
   const field = from.field(text) ?? (shape && from.add(text, shape));
-  return field ? below(field) : [];
+  if (!field) return [];
+  const isDocument = rest.length > 0 && (field.shape === "scalar" || field.shape === "null");
+  return below(isDocument ? field.opened() : field);
 }

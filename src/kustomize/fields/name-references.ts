@@ -59,8 +59,9 @@ function followMap(map: Slot, kinds: readonly Gvk[], find: Find): void {
   }
   if (first.name === nameField.text && !first.namespace) return;
   nameField.setText(String(first.name));
-  if (first.namespace)
-    (namespaceField ?? map.add("namespace", "scalar")).setText(String(first.namespace));
+  if (!first.namespace) return;
+  if (namespaceField) namespaceField.setText(String(first.namespace));
+  else map.add("namespace", "scalar").setString(String(first.namespace));
 }
 
 function ambiguity(field: Slot, found: readonly Resource[]): Error {

@@ -40,13 +40,21 @@ interface TargetPath {
 }
 
 const DEFAULT_PATH = "metadata.name";
+const UNWRITABLE =
+  "a replacement cannot write under null, reach a document by a pattern, or change a type in JSON";
 
 /** Applies replacements to one set of resources, which nothing else may change meanwhile. */
 export class Replacer {
   readonly #selection: Selection;
   readonly #growth = new Growth();
+  readonly #warn: (message: string) => void;
 
-  constructor(resources: readonly Resource[], schema: MergeSchema) {
+  constructor(
+    resources: readonly Resource[],
+    schema: MergeSchema,
+    warn: (message: string) => void,
+  ) {
+    this.#warn = warn;
     this.#selection = new Selection(resources, schema);
   }
 
@@ -65,6 +73,7 @@ export class Replacer {
       }
       for (const resource of selected) {
         for (const path of paths) this.#write(Slot.of(resource), path, copied, options);
+        if (!resource.object.metadata.name) throw Slot.of(resource).error("is left with no name");
         this.#selection.update(resource);
       }
     }
@@ -103,7 +112,8 @@ export class Replacer {
     }
     for (const slot of slots) {
       count();
-      put(slot, copied, options);
+      if (!slot.isDetached) put(slot, copied, options);
+      else this.#warn(root.error(`keeps ${printable(text)} as it is: ${UNWRITABLE}`).message);
     }
   }
 }

@@ -25,7 +25,10 @@ export function setReplicas(
         .flatMap(({ kind }) => specsOf({ apiVersion, kind }));
       isFound ||= matching.length > 0;
       for (const spec of matching.filter((each) => selects(each, gvkOf(resource.object)))) {
-        for (const slot of slotsAt(Slot.of(resource), spec, "scalar")) slot.setText(String(count));
+        for (const slot of slotsAt(Slot.of(resource), spec, "scalar")) {
+          if (slot.expect("scalar").isQuoted) slot.setText(String(count));
+          else slot.set(count);
+        }
       }
     }
     if (!isFound) {

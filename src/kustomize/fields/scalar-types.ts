@@ -1,4 +1,8 @@
-import { resolveKustomizeScalar, resolveTaggedScalar } from "../../manifest/internal.js";
+import {
+  resolveKustomizeScalar,
+  resolvePlainScalar,
+  resolveTaggedScalar,
+} from "../../manifest/internal.js";
 
 /** The tag that YAML gives to text without quotes. */
 export function tagOfPlain(text: string): string {
@@ -14,4 +18,9 @@ export function fits(text: string, tag: string): boolean {
   const own = tagOfPlain(text);
   if (tag === "!!timestamp") return /^\d{4}-\d\d?-\d\d?/.test(text);
   return tag === "!!str" || tag === own || (tag === "!!float" && own === "!!int");
+}
+
+/** Whether kubectl would read the text as something other than a string, unless it has quotes. */
+export function looksTyped(text: string): boolean {
+  return text !== "" && resolvePlainScalar(text) !== text;
 }

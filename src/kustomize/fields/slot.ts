@@ -3,8 +3,9 @@ import {
   fieldAt,
   type FieldPath,
   formatFieldPath,
+  parseYaml,
+  YamlError,
   resolveKustomizeScalar,
-  resolvePlainScalar,
   type ScalarStyle,
   setField,
   setStyle,
@@ -14,7 +15,7 @@ import {
 } from "../../manifest/internal.js";
 import { buildError, type Resource } from "../resource.js";
 import type { Field, Shape } from "./lookup.js";
-import { fits, tagOfPlain } from "./scalar-types.js";
+import { fits, looksTyped, tagOfPlain } from "./scalar-types.js";
 
 /** The style of a scalar that a transformer wrote without a type. Its text alone gives it one. */
 class Untyped {
@@ -24,14 +25,11 @@ class Untyped {
   ) {}
 }
 
-/** Fields that kustomize holds as one YAML node, so that a change to one changes all. */
-interface Tie {
-  readonly slots: readonly Slot[];
-  /** An object's own annotations leave the tie when it is next renamed. */
-  readonly renames: number;
-}
+/** Fields of an object that kustomize holds as one YAML node, so that a change to one changes all. */
+const TIES = new WeakMap<KubeObject, readonly (readonly Slot[])[]>();
 
-const TIES = new WeakMap<KubeObject, Tie[]>();
+/** Resources that were given an untyped scalar which does not read as a string. */
+export const WITH_UNTYPED = new WeakSet<Resource>();
 
 const SHAPES: Readonly<Record<Shape, string>> = {
   map: "a map",
@@ -90,6 +88,10 @@ export class Slot implements Field<Slot> {
     return shape === "map" || shape === "list" ? "" : spellingOf(this.#holder, this.#key);
   }
 
+  get style(): ScalarStyle | undefined {
+    return styleOf(this.#holder, this.#key);
+  }
+
   get isQuoted(): boolean {
     return wasQuoted(this.#holder, this.#key);
   }
@@ -104,8 +106,17 @@ export class Slot implements Field<Slot> {
     return this.value === this.text ? "!!str" : tagOfPlain(this.text);
   }
 
+  /** Whether it lies under null or inside a string, where a write leaves the object as it was. */
+  get isDetached(): boolean {
+    return this.#parent ? this.#parent.value !== this.#holder || this.#parent.isDetached : false;
+  }
+
+  get #host(): Slot {
+    return this.#parent && this.isDetached ? this.#parent.#host : this;
+  }
+
   get #isUntyped(): boolean {
-    const style = styleOf(this.#holder, this.#key);
+    const { style } = this;
     return style instanceof Untyped && style.value === this.value;
   }
 
@@ -141,6 +152,17 @@ export class Slot implements Field<Slot> {
     return this.#child(list, list.length).reset(shape);
   }
 
+  /** The document in a string. It is a copy, so what is written to it is lost. */
+  opened(): Slot {
+    try {
+      const documents = parseYaml(this.text, { dialect: "kustomize" });
+      if (this.text.trim() !== "") return this.#child(documents, 0);
+    } catch (error) {
+      if (!(error instanceof YamlError)) throw error;
+    }
+    throw this.error("must be a map or a list, or a string that holds JSON or YAML");
+  }
+
   /** Makes it an empty map, an empty list or a blank scalar. */
   reset(shape: Shape): this {
     if (shape === "map" || shape === "list") this.set(shape === "map" ? {} : []);
@@ -156,22 +178,24 @@ export class Slot implements Field<Slot> {
   }
 
   error(problem: string): KubewrightError {
+    // The keys inside a string are part of its value, which may be secret.
+    if (this.isDetached) return this.#host.error(`holds a field that ${problem}`);
     const { path } = this;
     const subject = path.length > 0 ? formatFieldPath(path) : "the object";
     return buildError(`${subject} ${problem}.`, this.#resource.object, path);
   }
 
   set(value: unknown, style?: ScalarStyle): void {
-    const tie = TIES.get(this.#resource.object)?.find((each) =>
-      Slot.#members(each).some((slot) => slot.#holder === this.#holder && slot.#key === this.#key),
+    const tie = TIES.get(this.#resource.object)?.find((slots) =>
+      slots.some((slot) => slot.#holder === this.#holder && slot.#key === this.#key),
     );
-    for (const slot of tie ? Slot.#members(tie) : [this]) slot.#store(value, style);
+    for (const slot of tie ?? [this]) slot.#store(value, style);
   }
 
   /** Makes it a string, whatever the text. */
   setString(text: string): void {
     const isNew = this.expect("scalar").#isUntyped && this.text === "";
-    const needsQuotes = isNew && resolvePlainScalar(text) !== text;
+    const needsQuotes = isNew && looksTyped(text);
     this.set(text, this.isQuoted || needsQuotes ? "quoted" : undefined);
   }
 
@@ -179,6 +203,7 @@ export class Slot implements Field<Slot> {
   setText(text: string): void {
     if (this.expect("scalar").isQuoted) return this.set(text, "quoted");
     const value = resolveKustomizeScalar(text);
+    if (looksTyped(text)) WITH_UNTYPED.add(this.#resource);
     this.set(value, new Untyped(text, value));
   }
 
@@ -200,36 +225,20 @@ export class Slot implements Field<Slot> {
   static tie(slots: readonly Slot[]): void {
     const [first, second] = slots;
     if (!first || !second) return;
-    const { object, earlier } = first.#resource;
-    TIES.set(object, [...(TIES.get(object) ?? []), { slots, renames: earlier.length }]);
+    const { object } = first.#resource;
+    TIES.set(object, [...(TIES.get(object) ?? []), slots]);
   }
 
-  /** Keeps the ties of `before` in the resource that a merge patch made of it. */
-  static retie(resource: Resource, before: KubeObject, patch: unknown): void {
-    for (const tie of TIES.get(before) ?? []) {
-      const slots = Slot.#members(tie)
-        .filter((slot) => fieldAt(before, slot.path.slice(0, -1)) === slot.#holder)
-        .filter(({ path }) => !replacesHolder(patch, path))
-        .flatMap(({ path }) => Slot.#at(resource, path) ?? []);
-      Slot.tie(slots);
-      // A patch is applied in the order of its keys, and the last write stands.
-      const last = slots
-        .filter(({ path }) => fieldAt(patch, path) !== undefined)
-        .sort((a, b) => (a.path.join("/") < b.path.join("/") ? -1 : 1))
-        .at(-1);
-      last?.set(last.value, styleOf(last.#holder, last.#key));
-    }
-  }
-
-  static #members({ slots, renames }: Tie): readonly Slot[] {
-    return slots.filter(
-      (slot) =>
-        slot.#resource.earlier.length === renames ||
-        slot.path.slice(0, -1).join("/") !== "metadata/annotations",
+  /** Of each tie, the paths of the fields that the object still has. */
+  static tiesOf(object: KubeObject): FieldPath[][] {
+    return (TIES.get(object) ?? []).map((slots) =>
+      slots
+        .filter((slot) => fieldAt(object, slot.path.slice(0, -1)) === slot.#holder)
+        .map(({ path }) => path),
     );
   }
 
-  static #at(resource: Resource, path: FieldPath): Slot | undefined {
+  static at(resource: Resource, path: FieldPath): Slot | undefined {
     if (fieldAt(resource.object, path) === undefined) return undefined;
     return path.reduce((slot, key) => slot.#child(slot.value as object, key), Slot.of(resource));
   }
@@ -244,12 +253,4 @@ export class Slot implements Field<Slot> {
     setStyle(holder, this.#key, style);
     if (this.#isOwnAnnotation) setField(holder, String(this.#key), this.text);
   }
-}
-
-/** Whether a merge patch puts a new list or map on the way to a field. */
-function replacesHolder(patch: unknown, path: FieldPath): boolean {
-  return path.some((_, length) => {
-    const part = fieldAt(patch, path.slice(0, length));
-    return Array.isArray(part) || fieldAt(part, ["$patch"]) === "replace";
-  });
 }

@@ -39,7 +39,7 @@ export async function runReplacements(
 ): Promise<void> {
   const { resources, build } = scope;
   await resources.rename(async (all) => {
-    const replacer = new Replacer(all, build.schema);
+    const replacer = new Replacer(all, build.schema, build.warn);
     for (const entry of entries) {
       for (const each of await replacementsOf(entry, scope)) {
         await build.pause();

@@ -12,7 +12,7 @@ import {
 } from "../../patch/internal.js";
 import type { Build } from "../build.js";
 import type { Entry } from "../entry.js";
-import { Slot } from "../fields/index.js";
+import { followMergePatch } from "../fields/index.js";
 import { inlineText, isInline } from "../load/documents.js";
 import type { PatchSettings, Selector } from "../load/settings.js";
 import type { Item } from "../load/shape.js";
@@ -135,7 +135,7 @@ function mergeWith(
   if (!patched) return resources.remove(resource);
   const before = resource.object;
   resource.object = patched;
-  Slot.retie(resource, before, patch.value);
+  followMergePatch(resource, before, patch.value);
   forgetIfErased(patch, resource, options.hasTarget ?? false, build);
   resources.renamed(resource);
 }

@@ -19,7 +19,6 @@ export function setEmbedded(
   const { slot, inner } = host;
   const { text } = slot;
   try {
-    parseYaml(text, { dialect: "kustomize" });
     const tree = readTree(text);
     const fields = tree ? lookupAll(new NodeField(tree, slot), inner, create) : [];
     if (!tree || fields.length === 0) {
@@ -34,7 +33,7 @@ export function setEmbedded(
     return true;
   } catch (error) {
     if (!(error instanceof YamlError)) throw error;
-    throw slot.error("must hold JSON or YAML in which the field can take the new value");
+    return false;
   }
 }
 
@@ -82,8 +81,7 @@ class NodeField implements Field<NodeField> {
   }
 
   get written(): string {
-    const { text, style } = this.#node;
-    return style === "double" ? `"${text}"` : style === "single" ? `'${text}'` : text;
+    return writeTree({ ...this.#node, below: undefined });
   }
 
   field(key: string): NodeField | undefined {
@@ -107,6 +105,12 @@ class NodeField implements Field<NodeField> {
     const item = blank(shape);
     this.#children("list").push(item);
     return new NodeField(item, this.#host);
+  }
+
+  opened(): NodeField {
+    const tree = readTree(this.text);
+    if (!tree) throw this.error("is empty");
+    return new NodeField(tree, this.#host);
   }
 
   setText(text: string): void {

@@ -1,7 +1,7 @@
 // A YAML or JSON document inside a string, as a tree that keeps the styles and comments that
 // kustomize keeps when it writes the document back.
 import { COLLECTION_STYLE, type Event, EVENT_ID, getScalarValue, SCALAR_STYLE } from "js-yaml";
-import { parseSyntax } from "../../../manifest/internal.js";
+import { parseSyntax, parseYaml } from "../../../manifest/internal.js";
 
 export type Style = "plain" | "single" | "double" | "literal" | "folded" | "flow";
 
@@ -32,8 +32,9 @@ const STYLES: Readonly<Record<number, Style>> = {
   [SCALAR_STYLE.FOLDED_BLOCK]: "folded",
 };
 
-/** The first document of the text. Throws a `Fault` if it is not YAML. */
+/** The first document of the text. Throws a `YamlError` if it is not YAML. */
 export function readTree(source: string): YamlNode | undefined {
+  parseYaml(source, { dialect: "kustomize" });
   const { text, events } = parseSyntax(source.replaceAll("\r\n", "\n"));
   const comments = new CommentPlacer(text);
   const open: YamlNode[] = [];
@@ -113,7 +114,7 @@ class CommentPlacer {
     } else {
       const entry = this.#item ?? (isEntry ? node : undefined);
       const column = this.#text.slice(lineStart, start + 1).search(/[^ ]|$/);
-      const above = this.#place(lineStart, column);
+      const above = this.#place(lineStart, column, this.#item && node);
       if (above.length > 0) (entry ?? node).above = above;
       if (entry) this.#enter({ node: entry, column });
       if (isEntry && entry !== node) this.#enter({ node, column: start - lineStart });
@@ -134,8 +135,11 @@ class CommentPlacer {
     this.#entries = [...this.#entries.filter(({ column }) => column < entry.column), entry];
   }
 
-  /** Reads up to `end`, and gives the comment lines that belong above what starts there. */
-  #place(end: number, nextColumn: number): string[] {
+  /**
+   * Reads up to `end`, and gives the comment lines that belong above what starts there. If that is
+   * an item, its first key takes the comments that stand apart from both neighbours.
+   */
+  #place(end: number, nextColumn: number, firstKey?: YamlNode): string[] {
     const lines = this.#text.slice(this.#offset, Math.max(end, this.#offset)).split("\n");
     if (this.#offset > 0) {
       const beside = /\s(#.*)/.exec(lines.shift() ?? "")?.[1];
@@ -147,8 +151,10 @@ class CommentPlacer {
     let block: string[] = [];
     let blockColumn = 0;
     let mayBeBelow = depth !== Infinity && nextColumn <= depth;
+    let isFirstBlank = depth !== Infinity;
     const closeBelow = (): void => {
-      const owner = this.#entries.findLast(({ column }) => column <= blockColumn)?.node;
+      const before = this.#entries.findLast(({ column }) => column <= blockColumn)?.node;
+      const owner = firstKey && before?.kind === "map" ? firstKey : before;
       if (owner) owner.below = [...(owner.below ?? []), ...trimBlanks(block)];
       block = [];
     };
@@ -156,8 +162,8 @@ class CommentPlacer {
       const column = line.search(/\S/);
       if (column < 0) {
         if (mayBeBelow && block.length > 0) closeBelow();
-        else if (block.length > 0 && block.at(-1) !== "") block.push("");
-        mayBeBelow = false;
+        else if (block.length > 0 && block.at(-1) !== "" && !isFirstBlank) block.push("");
+        mayBeBelow = isFirstBlank = false;
       } else if (line[column] === "#") {
         if (block.length > 0 && column < depth && column !== blockColumn) closeBelow();
         if (block.length === 0) blockColumn = column;
