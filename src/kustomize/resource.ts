@@ -48,6 +48,12 @@ export function newResource(object: KubeObject): Resource {
   };
 }
 
+/** Kustomize builds an object that has no apiVersion. Until the build ends, it has an empty one. */
+export function withApiVersion(object: KubeObject): KubeObject {
+  object.apiVersion = spellingOf(object, "apiVersion");
+  return object;
+}
+
 /** To be called before a change of name, namespace or kind, so that references can follow it. */
 export function rememberId(resource: Resource): void {
   resource.earlier.push(refOf(resource.object));

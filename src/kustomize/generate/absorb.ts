@@ -9,7 +9,10 @@ export function absorb(resources: ResourceList, made: Resource, behavior = ""): 
   const [old, other] = resources.withId(refOf(object));
   const overlays = behavior === "merge" || behavior === "replace";
   if (other) throw buildError("More than one object has had this name and namespace.", object);
-  if (!old && !overlays) return resources.add(made);
+  if (!old && !overlays) {
+    resources.add(made);
+    return;
+  }
   if (!old) {
     throw buildError(
       `There is no such object to ${behavior}. Check its name and namespace, or remove behavior.`,

@@ -27,7 +27,7 @@ interface ChartRequest {
   /** Where the chart is, if it is on disk. */
   readonly folder: string | undefined;
   /** From the chart's own values, the documents to lay over each other. */
-  valuesFor(this: void, defaults: unknown): unknown[];
+  readonly valuesFor: (defaults: unknown) => unknown[];
   readonly build: Build;
 }
 

@@ -11,7 +11,7 @@ import {
   spellingOf,
   type YamlDocument,
 } from "../../manifest/internal.js";
-import { KEY_NOT_TEXT, newResource, type Resource } from "../resource.js";
+import { KEY_NOT_TEXT, newResource, type Resource, withApiVersion } from "../resource.js";
 import { documentsOf, type Text, textError } from "./documents.js";
 
 /** A document, or an item of a list. */
@@ -117,10 +117,8 @@ export function forgetSpelling<T>(value: T): T {
 
 function toResource(object: KubeObject, { locate, document }: Node): Resource {
   if (!isRecord(object.metadata)) Object.assign(object, { metadata: {} });
-  // Kustomize builds an object with no apiVersion. It is the apply that refuses one.
-  object.apiVersion = spellingOf(object, "apiVersion");
   setOrigin(object, { locate, warnings: [] });
-  const resource = newResource(object);
+  const resource = newResource(withApiVersion(object));
   const add = (map: object, key: string, problem: string): void => {
     const path = pathTo(map, object);
     if (path) resource.badKeys.push({ path: [...path, key], problem });

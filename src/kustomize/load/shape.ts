@@ -20,8 +20,10 @@ export type Struct<F extends Fields> = { readonly [K in keyof F]: Shaped<F[K]> }
 export const text: Shape<string> = (value, entry, strictness) => {
   if (isAbsent(value)) return "";
   if (typeof value === "string") return value;
-  if (typeof value === "object") throw mismatch(entry, "a string", value);
-  if (strictness === "loose") return String(value as number);
+  if (typeof value !== "number" && typeof value !== "bigint" && typeof value !== "boolean") {
+    throw mismatch(entry, "a string", value);
+  }
+  if (strictness === "loose") return String(value);
   throw entry.error(`This must be a string, but YAML reads it as ${typeOf(value)}. Quote it.`);
 };
 

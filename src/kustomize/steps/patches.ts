@@ -17,7 +17,14 @@ import { inlineText, isInline } from "../load/documents.js";
 import type { PatchSettings, Selector } from "../load/settings.js";
 import type { Item } from "../load/shape.js";
 import { readTextOf } from "../load/tree.js";
-import { buildError, originalId, rememberId, type Resource, textMap } from "../resource.js";
+import {
+  buildError,
+  originalId,
+  rememberId,
+  type Resource,
+  textMap,
+  withApiVersion,
+} from "../resource.js";
 import type { Scope } from "./step.js";
 
 /** A pattern that matches only itself. */
@@ -113,7 +120,7 @@ function namedBy(patch: MergePatch, { resources }: Scope): Resource {
   const near = match ? [match, ...others] : resources.candidates({ name: id.name });
   const listed = near
     .slice(0, 5)
-    .map(({ object }) => `${formatRef(refOf(object))} (${printable(`${object.apiVersion}`)})`)
+    .map(({ object }) => `${formatRef(refOf(object))} (${printable(object.apiVersion)})`)
     .join(", ");
   throw buildError(
     match
@@ -132,9 +139,12 @@ function mergeWith(
 ): void {
   if (options.allowNameChange || options.allowKindChange) rememberId(resource);
   const patched = applyMergePatch(resource.object, patch, { ...options, schema: build.schema });
-  if (!patched) return resources.remove(resource);
+  if (!patched) {
+    resources.remove(resource);
+    return;
+  }
   const before = resource.object;
-  resource.object = patched;
+  resource.object = withApiVersion(patched);
   followMergePatch(resource, before, patch.value);
   forgetIfErased(patch, resource, options.hasTarget ?? false, build);
   resources.renamed(resource);
@@ -172,7 +182,7 @@ function editWith(patch: JsonPatch, resource: Resource, { resources, build }: Sc
   if (resource.earlier.length > 0 || build.metadata.length > 0 || resource.madeBy?.configuredBy) {
     resource.object.metadata.annotations ??= {};
   }
-  resource.object = applyJsonPatch(resource.object, patch);
+  resource.object = withApiVersion(applyJsonPatch(resource.object, patch));
   const { metadata } = resource.object;
   if (metadata.annotations) metadata.annotations = textMap(metadata.annotations);
   resources.renamed(resource);
