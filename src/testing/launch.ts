@@ -96,12 +96,12 @@ async function launchIn(site: Site, settings: Settings): Promise<Launched> {
   const flags = { port, etcdUrl, controllers, extraFlags: apiServerFlags };
   const apiServer = await startApiServer(site, api, flags);
 
-  await untilAborted(registerNodes(api, settings.nodes), signal);
+  const nodeNames = await untilAborted(registerNodes(api, settings.nodes), signal);
   if (controllers) {
     const credentials = ca.issueClient("controllers", ["system:masters"]);
     await startControllers(site, api, writeKubeconfig(folder, { ...access, credentials }));
   }
-  const kubelet = new Kubelet(api);
+  const kubelet = new Kubelet(api, nodeNames);
   return {
     access,
     ca,

@@ -1,6 +1,7 @@
 import * as root from "kubewright";
 import * as cilium from "kubewright/cilium";
 import * as helm from "kubewright/helm";
+import * as testing from "kubewright/testing";
 import { expect, it } from "vitest";
 
 // api-report.md is made from declarations, which look the same when a class is exported as a type only.
@@ -9,6 +10,7 @@ it("exports at run time all that it has promised", () => {
   expect(names(root)).toBe(
     "ApiError Applier Cluster Discovery KubewrightError ManifestError connect formatPlan parseManifests readManifests reportProgress",
   );
+  expect(names(testing)).toBe("fake startLocalCluster");
   expect(names(helm)).toBe("Helm ValuesSchemaError loadChart renderChart");
   expect(names(cilium)).toBe("Cilium Config Hubble KubeProxy Mesh computeValues formatStatus");
 });

@@ -8,7 +8,7 @@ import { pipeline } from "node:stream/promises";
 import { connect } from "node:tls";
 import type { Admin } from "./admin.js";
 import type { Fault, FaultRule, ProxiedRequest } from "./faults.js";
-import { listen } from "./loopback.js";
+import { listen, splice } from "./loopback.js";
 import { startRelay } from "./relay.js";
 
 export interface FaultProxyOptions {
@@ -130,7 +130,7 @@ export async function startFaultProxy(
     const headers = incoming.rawHeaders.map((text, index) => text + (index % 2 ? "\r\n" : ": "));
     server.write(`${request.method} ${incoming.url ?? "/"} HTTP/1.1\r\n${headers.join("")}\r\n`);
     server.write(head);
-    await Promise.all([pipeline(client, server), pipeline(server, client)]);
+    splice(client, server);
   }
 
   function onRequest(incoming: Incoming, outgoing: Outgoing): void {

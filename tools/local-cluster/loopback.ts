@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import type { AddressInfo, Server, Socket } from "node:net";
+import type { Duplex } from "node:stream";
 
 export interface Listener {
   readonly port: number;
@@ -26,6 +27,17 @@ export async function listen(server: Server, port = 0, host = "127.0.0.1"): Prom
       await closed;
     },
   };
+}
+
+/** Joins two connections. What one has sent still reaches the other after the first has closed. */
+export function splice(one: Duplex, other: Duplex): void {
+  const carry = (from: Duplex, to: Duplex): void => {
+    from.on("error", () => undefined); // "close" follows.
+    from.on("close", () => to.unpipe(from).end().resume());
+    from.pipe(to);
+  };
+  carry(one, other);
+  carry(other, one);
 }
 
 export { freePort } from "../../src/testing/control-plane/ports.js";

@@ -1,9 +1,9 @@
 // The process that runs in the node's namespaces. When it ends, everything in them ends.
 import { once } from "node:events";
 import { connect, type Server, type Socket } from "node:net";
-import { pipeline } from "node:stream";
 import { startLocalCluster } from "../local-cluster/cluster.js";
 import { Workspace } from "../../src/testing/workspace.js";
+import { splice } from "../local-cluster/loopback.js";
 import { setUpNetwork, startContainerd, startKubelet } from "./daemons.js";
 import type { Order, Report } from "./real-node.js";
 
@@ -24,7 +24,7 @@ await startKubelet(site, cluster);
 const port = Number(new URL(cluster.server).port);
 door.on("connection", (client: Socket) => {
   const server = connect({ port, host: "127.0.0.1", noDelay: true });
-  pipeline(client.setNoDelay(), server, client, () => undefined);
+  splice(client.setNoDelay(), server);
 });
 const report: Report = { ca: { cert: cluster.ca.cert, key: cluster.ca.key }, token: cluster.token };
 process.send?.(report);

@@ -27,6 +27,29 @@ main().then(() => (process.exitCode = 0));
 `;
 }
 
+/** A user's test, which must also end by itself once it has stopped its cluster. */
+export function testerSource(load: string): string {
+  return `
+async function main() {
+  const assert = ${load}("node:assert");
+  const { Applier, connect, KubewrightError } = ${load}("kubewright");
+  const { startLocalCluster } = ${load}("kubewright/testing");
+
+  await assert.rejects(startLocalCluster({ nodes: -1 }), KubewrightError);
+  const local = await startLocalCluster({ controllers: false, nodes: 1 });
+  const cluster = connect({ kubeconfig: local.kubeconfig });
+  const spec = { nodeName: "node-1", containers: [{ name: "app", image: "app:1" }] };
+  await new Applier(cluster).apply([{ apiVersion: "v1", kind: "Pod", metadata: { name: "a" }, spec }]);
+  const pod = await cluster.get({ apiVersion: "v1", kind: "Pod", name: "a", namespace: "default" });
+  assert.strictEqual(pod.status.phase, "Running");
+  await cluster.close();
+  await local.stop();
+}
+process.exitCode = 1;
+main().then(() => (process.exitCode = 0));
+`;
+}
+
 /** Its template needs libraries that are loaded on first use, which a bundler must still find. */
 export const CHART_FILES: Readonly<Record<string, string>> = {
   "Chart.yaml": "{apiVersion: v2, name: probe, version: 1.0.0}",

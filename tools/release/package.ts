@@ -8,7 +8,8 @@ import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
 import { startLocalCluster } from "../local-cluster/cluster.js";
-import { CHART_FILES, consumerSource } from "./consumer.js";
+import { CHART_FILES, consumerSource, testerSource } from "./consumer.js";
+import { checkMainImport } from "./main-import.js";
 import { CHECKOUT, run } from "./run.js";
 
 const scratch = mkdtempSync(join(tmpdir(), "kubewright-package-"));
@@ -26,6 +27,8 @@ async function projectWith(name: string, dependency: string): Promise<string> {
     "package.json": JSON.stringify({ name, private: true }),
     "import.mjs": consumerSource("await import"),
     "require.cjs": consumerSource("require"),
+    "tester.mjs": testerSource("await import"),
+    "tester.cjs": testerSource("require"),
   });
   await run("npm", ["install", "--no-audit", "--no-fund", "--prefer-offline", dependency], { cwd });
   return cwd;
@@ -73,6 +76,11 @@ try {
     await run(process.execPath, [program, ...inputs, `run-${index}`], { cwd: scratch, env });
     console.log(`The main job runs from ${program.slice(scratch.length + 1)}.`);
   }
+  for (const tester of ["tester.mjs", "tester.cjs"]) {
+    await run(process.execPath, [tester], { cwd: packed });
+    console.log(`A local cluster starts from packed/${tester}.`);
+  }
+  checkMainImport(packed);
 } finally {
   await cluster.stop();
   rmSync(scratch, { recursive: true });

@@ -2,8 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../../core/internal.js";
 import { type ApiClient, type RawEvent, unlessAbsent } from "../control-plane/api-client.js";
-import { decide, type PodOutcome, type PodRule, type SimulatedPod as Pod } from "./pod-rule.js";
-import { describePod } from "./pod-status.js";
+import { nodeAddress } from "./node.js";
+import { decide, type PodOutcome, type PodRule } from "./pod-rule.js";
+import { closedGates, describePod, type Pod } from "./pod-status.js";
 
 const RETRY_MS = 200;
 /**
@@ -13,10 +14,14 @@ const RETRY_MS = 200;
 const BOUND_PODS =
   "/api/v1/pods?fieldSelector=spec.nodeName!%3D&resourceVersion=0&timeoutSeconds=20";
 
+/** How a process ends on SIGTERM, unless it handles the signal. */
+const TERMINATED: PodOutcome = { state: "failed", exitCode: 143 };
+
 interface TrackedPod {
   pod: Pod;
   readonly ip: string;
-  goal?: PodOutcome | "deleted";
+  /** The goal, and all else that its status was made from. */
+  pursued?: unknown;
   abandonGoal?: AbortController;
   /** Writes to one pod go in turn, so that an older goal never lands last. */
   writes: Promise<void>;
@@ -25,6 +30,7 @@ interface TrackedPod {
 /** Stands in for the kubelets of all nodes. No container runs: it only reports. */
 export class Kubelet {
   readonly #api: ApiClient;
+  readonly #nodeNames: readonly string[];
   readonly #pods = new Map<string, TrackedPod>();
   readonly #stopping = new AbortController();
   readonly #watching: Promise<void>;
@@ -33,8 +39,9 @@ export class Kubelet {
   #ruleFailure?: { readonly error: unknown };
 
   /** Takes over `api`, and disconnects it when stopped. */
-  constructor(api: ApiClient) {
+  constructor(api: ApiClient, nodeNames: readonly string[]) {
     this.#api = api;
+    this.#nodeNames = nodeNames;
     this.#watching = this.#watch();
   }
 
@@ -102,7 +109,7 @@ export class Kubelet {
 
   #goalOf(pod: Pod): PodOutcome | "deleted" {
     if (pod.metadata.deletionTimestamp) return "deleted";
-    if (["Succeeded", "Failed"].includes(pod.status.phase)) return { state: "untouched" };
+    if (hasEnded(pod)) return { state: "untouched" };
     try {
       return decide(pod, this.#rules);
     } catch (error) {
@@ -114,10 +121,11 @@ export class Kubelet {
 
   #reconcile(tracked: TrackedPod): void {
     const goal = this.#goalOf(tracked.pod);
-    if (isDeepStrictEqual(goal, tracked.goal)) return;
+    const pursued = [goal, tracked.pod.metadata.generation, closedGates(tracked.pod)];
+    if (isDeepStrictEqual(pursued, tracked.pursued)) return;
     tracked.abandonGoal?.abort();
     tracked.abandonGoal = new AbortController();
-    tracked.goal = goal;
+    tracked.pursued = pursued;
     const { signal } = tracked.abandonGoal;
     tracked.writes = tracked.writes.then(() => this.#pursue(tracked, goal, signal));
   }
@@ -144,24 +152,37 @@ export class Kubelet {
     }
   }
 
-  async #write({ pod, ip }: TrackedPod, goal: PodOutcome | "deleted"): Promise<void> {
-    const { namespace, uid } = pod.metadata;
-    if (goal === "deleted") {
-      const body = { gracePeriodSeconds: 0, preconditions: { uid } };
-      await unlessAbsent(this.#api.send("DELETE", pathOf(pod), { body }));
-    } else if (goal.state !== "untouched") {
-      const { status, event } = describePod(pod, goal, ip, new Date().toISOString());
-      // The Event goes first, so that whoever sees the status can find it.
-      if (event) {
-        await this.#api.request("POST", `/api/v1/namespaces/${namespace}/events`, { body: event });
-      }
-      const path = `${pathOf(pod)}/status?fieldManager=kubelet`;
-      await this.#api.send("PATCH", path, {
-        body: { metadata: { uid }, status },
-        headers: { "content-type": "application/strategic-merge-patch+json" },
-      });
+  async #write(tracked: TrackedPod, goal: PodOutcome | "deleted"): Promise<void> {
+    const { pod } = tracked;
+    if (goal !== "deleted") {
+      await this.#report(tracked, goal);
+      return;
     }
+    // A finalizer keeps the pod in view, and a Job may keep its own until the pod has ended.
+    if (pod.metadata.finalizers?.length && !hasEnded(pod)) await this.#report(tracked, TERMINATED);
+    const body = { gracePeriodSeconds: 0, preconditions: { uid: pod.metadata.uid } };
+    await unlessAbsent(this.#api.send("DELETE", pathOf(pod), { body }));
   }
+
+  async #report({ pod, ip }: TrackedPod, { state, ...details }: PodOutcome): Promise<void> {
+    if (state === "untouched") return;
+    const { namespace, uid } = pod.metadata;
+    const hostIP = nodeAddress(Math.max(0, this.#nodeNames.indexOf(pod.spec.nodeName)));
+    const now = new Date().toISOString();
+    const { status, event } = describePod(pod, { state, ...details }, { hostIP, podIP: ip }, now);
+    // The Event goes first, so that whoever sees the status can find it.
+    if (event) {
+      await this.#api.request("POST", `/api/v1/namespaces/${namespace}/events`, { body: event });
+    }
+    await this.#api.send("PATCH", `${pathOf(pod)}/status?fieldManager=kubelet`, {
+      body: { metadata: { uid }, status },
+      headers: { "content-type": "application/strategic-merge-patch+json" },
+    });
+  }
+}
+
+function hasEnded({ status }: Pod): boolean {
+  return status.phase === "Succeeded" || status.phase === "Failed";
 }
 
 function pathOf({ metadata }: Pod): string {

@@ -10,15 +10,29 @@ export interface NodeOptions {
   readonly spec?: Readonly<Record<string, unknown>>;
 }
 
-export async function registerNodes(api: ApiClient, nodes: readonly NodeOptions[]): Promise<void> {
+/** Gives their names. */
+export async function registerNodes(
+  api: ApiClient,
+  nodes: readonly NodeOptions[],
+): Promise<string[]> {
   const { gitVersion } = await api.send<{ gitVersion: string }>("GET", "/version");
   const bodies = nodes.map((node, index) => readyNode(node, index, gitVersion));
   await Promise.all(bodies.map((body) => api.send("POST", "/api/v1/nodes", { body })));
+  return nodes.map(nameOf);
+}
+
+function nameOf({ name }: NodeOptions, index: number): string {
+  return name ?? `node-${index + 1}`;
+}
+
+export function nodeAddress(index: number): string {
+  return `127.0.${1 + Math.floor(index / 250)}.${1 + (index % 250)}`;
 }
 
 /** The Node that a healthy kubelet would register. */
 function readyNode(options: NodeOptions, index: number, kubeletVersion: string): object {
-  const { name = `node-${index + 1}`, labels, spec } = options;
+  const { labels, spec } = options;
+  const name = nameOf(options, index);
   const now = new Date().toISOString();
   const capacity = { cpu: "1000", memory: "4Ti", "ephemeral-storage": "4Ti", pods: "5000" };
   return {
@@ -37,12 +51,7 @@ function readyNode(options: NodeOptions, index: number, kubeletVersion: string):
     status: {
       capacity,
       allocatable: capacity,
-      addresses: [
-        {
-          type: "InternalIP",
-          address: `127.0.${1 + Math.floor(index / 250)}.${1 + (index % 250)}`,
-        },
-      ],
+      addresses: [{ type: "InternalIP", address: nodeAddress(index) }],
       nodeInfo: { kubeletVersion, operatingSystem: "linux", architecture: "amd64" },
       conditions: [
         {

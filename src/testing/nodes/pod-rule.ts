@@ -1,4 +1,13 @@
-import { duration, numberWhere, oneOf, required, shape, string } from "../../core/internal.js";
+import {
+  duration,
+  invalidOption,
+  nonEmptyString,
+  numberWhere,
+  oneOf,
+  required,
+  shape,
+  string,
+} from "../../core/internal.js";
 
 /** A pod that has been bound to a node, as the API server has it. */
 export interface SimulatedPod {
@@ -42,6 +51,11 @@ export type PodState =
 /** A state with its details. */
 export interface PodOutcome {
   readonly state: PodState;
+  /**
+   * The container that the state is about, which may be an init container. The others then do
+   * well. By default it is about all containers but the init containers.
+   */
+  readonly container?: string;
   /** How long the pod first stays as it is. */
   readonly afterMs?: number;
   /** For `failed` and `crashLoop`. The default is 1. */
@@ -66,6 +80,7 @@ const state = oneOf<PodState>([
 
 const outcome = shape<PodOutcome>({
   state: required(state),
+  container: nonEmptyString,
   afterMs: duration,
   exitCode: numberWhere((code) => Number.isInteger(code) && code > 0 && code < 256, "1 to 255"),
   message: string,
@@ -75,8 +90,14 @@ const outcome = shape<PodOutcome>({
 export function decide(pod: SimulatedPod, rules: readonly PodRule[]): PodOutcome {
   for (const rule of rules) {
     const answer = rule(pod);
-    if (answer)
-      return outcome(typeof answer === "string" ? { state: answer } : answer, "rule(pod)");
+    if (!answer) continue;
+    const parsed = outcome(typeof answer === "string" ? { state: answer } : answer, "rule(pod)");
+    const { containers, initContainers = [] } = pod.spec;
+    const names = [...initContainers, ...containers].map(({ name }) => name);
+    if (parsed.container && !names.includes(parsed.container)) {
+      throw invalidOption("rule(pod).container", parsed.container, `one of ${names.join(", ")}`);
+    }
+    return parsed;
   }
   return { state: pod.spec.restartPolicy === "Always" ? "ready" : "succeeded" };
 }
