@@ -2,6 +2,7 @@
 // quoted text becomes text.
 import {
   resolveKustomizeScalar,
+  type ScalarStyle,
   setField,
   setStyle,
   spellingOf,
@@ -36,7 +37,21 @@ function isQuoted(map: Fields, key: string): boolean {
 
 /** Gives a field the style that it has once kustomize has written its object anew. */
 export function restyle(map: Fields, key: string): void {
-  const text = map[key];
-  const needsQuotes = typeof text === "string" && !text.includes("\n") && QUOTED_BY_GO.test(text);
-  setStyle(map, key, needsQuotes ? "quoted" : undefined);
+  setStyle(map, key, styleByGo(map[key]));
+}
+
+function styleByGo(value: unknown): ScalarStyle | undefined {
+  if (typeof value === "string") {
+    return !value.includes("\n") && QUOTED_BY_GO.test(value) ? "quoted" : undefined;
+  }
+  if (typeof value !== "number" && typeof value !== "bigint") return undefined;
+  // Every number has become a float, which takes an exponent from a million up.
+  const size = Math.abs(Number(value));
+  if (size === 0 || (size >= 1e-4 && size < 1e6)) return undefined;
+  return {
+    spelling: Number(value)
+      .toExponential()
+      .replace(/(?<=e[+-])\d$/, "0$&"),
+    value,
+  };
 }

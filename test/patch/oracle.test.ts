@@ -149,6 +149,7 @@ describe("JSON patches", () => {
     ["{op: test, path: /map, value: {'~/': 2, '': 1}}", true],
     ["{op: test, path: /list, value: [2, 1]}", false],
     ["{op: add, path: /a}", true],
+    ["{op: add, path: /metadata/annotations/a, value: 1234567}", true],
     ["{op: Add, path: /a, value: 1}", false],
   ])("do %s as kustomize does", async (operation, builds) => {
     const patches = [{ target: { kind: "A" }, patch: `- ${operation}` }];
