@@ -8,7 +8,7 @@ import {
   type ProxiedRequest,
   type Reply,
 } from "../../tools/local-cluster/faults.js";
-import type { FaultKind, PlannedFault } from "./plan.js";
+import type { FaultKind, Moment, PlannedFault } from "./plan.js";
 import { GROUP } from "./scenarios/widgets.js";
 import type { Tokens } from "./tokens.js";
 
@@ -96,6 +96,24 @@ function outdated(body: string, form: number): Reply {
   return { status: 200, body: { ...root, items, groups } };
 }
 
+const PART_RECORD = /kubewright-set-[\w.-]+|sh\.helm\.release\.v1\.[\w-]+/;
+
+/** Tells of each request in turn which moments have come with it. */
+function watchMoments(): (request: ProxiedRequest) => Moment[] {
+  const parts = new Set<string>();
+  return ({ method, path, body, isWrite }) => {
+    const [record] = (isWrite && PART_RECORD.exec(`${path} ${body}`)) || [];
+    if (record) parts.add(record);
+    const has: Record<Moment, boolean> = {
+      "the first deletion": method === "DELETE",
+      "the CRD's write": isWrite && path.includes("/customresourcedefinitions"),
+      "the second part": parts.size === 2,
+      "the third part": parts.size === 3,
+    };
+    return (Object.keys(has) as Moment[]).filter((moment) => has[moment]);
+  };
+}
+
 /** The proxy's rule for a plan. Each fault that strikes is added to `struck`. */
 export function inflict(
   faults: readonly PlannedFault[],
@@ -104,15 +122,16 @@ export function inflict(
 ): FaultRule {
   const left = new Map(faults.map((fault) => [fault, fault.times]));
   let seen = 0;
-  let hasDeleted = false;
+  const passed = new Set<Moment>();
+  const momentsOf = watchMoments();
   return (request) => {
     const position = seen++;
-    hasDeleted ||= request.method === "DELETE";
+    for (const moment of momentsOf(request)) passed.add(moment);
     const refusal = levers.tokens.admit(request);
     if (refusal) return refusal;
     const fault = faults.find(
       (each) =>
-        (each.from === "deletion" ? hasDeleted : position >= each.from) &&
+        (typeof each.from === "number" ? position >= each.from : passed.has(each.from)) &&
         left.get(each)! > 0 &&
         appliesTo(each.kind, request),
     );

@@ -83,6 +83,12 @@ export function checkSurvivors(spared: readonly string[], before: World, now: Wo
   );
 }
 
+/** What a run wants and finds in place, it leaves there. */
+export function checkKept(keys: readonly string[], before: World, now: World): Violation[] {
+  const found = keys.filter((key) => before.has(key) && !before.get(key)?.metadata.deletionTimestamp);
+  return checkSurvivors(found, before, now);
+}
+
 export function checkForeign(foreign: readonly RawObject[], now: World): Violation[] {
   const lost = foreign.filter((part) => !contains(now.get(keyOf(part)), part));
   return violations(

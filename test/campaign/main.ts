@@ -9,13 +9,15 @@ import { formatFailure, formatReport } from "./report.js";
 import { openSite } from "./site.js";
 
 const { values } = parseArgs({
-  options: { first: { type: "string", default: "1" }, count: { type: "string", default: "500" } },
+  options: { first: { type: "string", default: "1" }, count: { type: "string", default: "500" }, stacks: { type: "boolean" } },
 });
 const [first, count] = [Number(values.first), Number(values.count)];
 if (![first, count].every((number) => Number.isSafeInteger(number) && number > 0)) {
   throw new Error("--first and --count take whole numbers above 0.");
 }
-const plans = Array.from({ length: count }, (_, index) => planFor(first + index));
+const plans = Array.from({ length: count }, (_, index) => planFor(first + index)).filter(
+  ({ stack }) => stack ?? !values.stacks,
+);
 const corpus = process.env.KUBEWRIGHT_CORPUS;
 const charts = corpus && existsSync(corpus) ? resolve(corpus, "charts") : undefined;
 if (!charts && plans.some(({ scenario }) => scenario === "cilium")) {
@@ -35,7 +37,7 @@ try {
       console.log(`${formatFailure(result)}\n`);
       process.exitCode = 1;
     }
-    if (++done % 25 === 0) console.log(`${done} of ${count} seeds in ${seconds()}`);
+    if (++done % 25 === 0) console.log(`${done} of ${plans.length} seeds in ${seconds()}`);
   });
   console.log(`\n${formatReport(results)} It took ${seconds()}.`);
   await site.close();

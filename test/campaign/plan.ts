@@ -11,6 +11,8 @@ const SCENARIOS = {
   contest: 3,
   cilium: 4,
 };
+/** Every tenth seed has one of these instead. */
+const STACK_SCENARIOS = { "stack install": 3, "stack change": 5, "stack destroy": 2 };
 const FAULTS = {
   "429": 8,
   "5xx": 10,
@@ -35,19 +37,37 @@ const REQUESTS = {
   uninstall: 26,
   contest: 0,
   cilium: 70,
+  "stack install": 70,
+  "stack change": 130,
+  "stack destroy": 120,
 };
 
-export type ScenarioName = keyof typeof SCENARIOS;
+export type ScenarioName = keyof typeof SCENARIOS | keyof typeof STACK_SCENARIOS;
 export type FaultKind = keyof typeof FAULTS | "restart" | "outage";
+
+/** A part begins with the first write to its own record. */
+export type Moment =
+  "the first deletion" | "the CRD's write" | "the second part" | "the third part";
 
 export interface PlannedFault {
   readonly kind: Exclude<FaultKind, "outage">;
-  /** It begins after this many requests, or with the first deletion. */
-  readonly from: number | "deletion";
+  /** It begins after this many requests, or at that moment. */
+  readonly from: number | Moment;
   /** How many requests it strikes. */
   readonly times: number;
   /** Chooses among the forms that the kind has. */
   readonly form: number;
+}
+
+export interface StackVariant {
+  /** The parts that are releases and not sets. `app` always is one. */
+  readonly releases: readonly string[];
+  /** A change works on two of the parts. */
+  readonly only: boolean;
+  /** The call follows a saved plan, and so does its retry. */
+  readonly saved: boolean;
+  /** What follows an apply that failed: the same, a program that lacks what it added, or the end. */
+  readonly sequel: "same" | "without the definitions" | "without the part" | "destroy";
 }
 
 /** All that a seed decides. The order of concurrent requests is left to the machine. */
@@ -67,7 +87,9 @@ export interface Plan {
   readonly withForeignFields: boolean;
   /** A Namespace that the chart drops or uninstalls, and whether someone has moved into it. */
   readonly annex: "none" | "vacant" | "occupied";
+  readonly stack?: StackVariant;
 }
+
 
 export function planFor(seed: number): Plan {
   let draws = 0;
@@ -81,10 +103,11 @@ export function planFor(seed: number): Plan {
     return lots[below(lots.length)]!;
   }
 
-  const scenario = weighted(SCENARIOS);
+  const hasStack = seed % 10 === 5;
+  const scenario = hasStack ? weighted(STACK_SCENARIOS) : weighted(SCENARIOS);
   function fault(kind: PlannedFault["kind"]): PlannedFault {
-    const atDeletion = !["install", "cilium"].includes(scenario) && random() < 0.2;
-    const from = atDeletion ? "deletion" : below(REQUESTS[scenario]);
+    const atDeletion = !["install", "cilium", "stack install"].includes(scenario) && random() < 0.2;
+    const from = atDeletion ? "the first deletion" : below(REQUESTS[scenario]);
     const isSingle = ["abort", "kill", "restart"].includes(kind);
     const times = { once: 1, burst: 2 + below(8), lasting: Infinity };
     return {
@@ -107,6 +130,22 @@ export function planFor(seed: number): Plan {
     withForeignFields: random() < 0.5,
     annex: weighted({ none: 15, vacant: 1, occupied: 4 }),
   };
+  if (hasStack) {
+    const moment = weighted({
+      anywhere: 5,
+      "the CRD's write": scenario === "stack destroy" ? 0 : 2,
+      "the second part": 2,
+      "the third part": 1,
+    });
+    const kill = { ...fault("kill"), ...(moment !== "anywhere" && { from: moment }) };
+    const stack: StackVariant = {
+      releases: ["base", "operator", "legacy"].filter(() => random() < 0.5),
+      only: scenario === "stack change" && random() < 0.25,
+      saved: random() < 0.4,
+      sequel: weighted({ same: 3, "without the definitions": 1, "without the part": 1, destroy: 1 }),
+    };
+    return { ...plan, faults: random() < 0.7 ? [kill] : plan.faults, twoContexts: false, stack };
+  }
   // A contest brings its own fault, and needs the hook that comes with the workloads.
   return scenario === "contest" ? { ...plan, faults: [], withWorkloads: true } : plan;
 }
@@ -115,10 +154,11 @@ export function restarts({ faults }: Plan): boolean {
   return faults.some(({ kind }) => kind === "restart");
 }
 
-export function formatPlan({ scenario, http2, faults }: Plan): string {
+export function formatPlan({ scenario, http2, faults, stack }: Plan): string {
   const each = faults.map(({ kind, from, times }) => {
-    const start = from === "deletion" ? "the first deletion" : `request ${from + 1}`;
+    const start = typeof from === "number" ? `request ${from + 1}` : from;
     return times === 1 ? `${kind} at ${start}` : `${kind} (x${times}) from ${start}`;
   });
-  return `${scenario} over ${http2 ? "HTTP/2" : "HTTP/1.1"}: ${each.join(", ") || "an outage during its hook"}`;
+  const call = stack ? `${scenario} ${JSON.stringify(stack)}` : scenario;
+  return `${call} over ${http2 ? "HTTP/2" : "HTTP/1.1"}: ${each.join(", ") || "an outage during its hook"}`;
 }

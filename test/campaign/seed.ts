@@ -12,6 +12,7 @@ import {
   checkForeign,
   checkGenerated,
   checkGoal,
+  checkKept,
   checkSecrecy,
   checkSurvivors,
   checkUnchanged,
@@ -27,6 +28,7 @@ import { stageApply } from "./scenarios/apply.js";
 import { stageCilium } from "./scenarios/cilium.js";
 import { stageContest } from "./scenarios/contest.js";
 import { stageInstall, stageRollback, stageUninstall, stageUpgrade } from "./scenarios/helm.js";
+import { stageStack } from "./scenarios/stack.js";
 import { base64, namespaceObject, type Stage, type Step, type World } from "./scenarios/stage.js";
 import type { Site } from "./site.js";
 import { Tokens } from "./tokens.js";
@@ -40,6 +42,9 @@ const STAGES = {
   uninstall: stageUninstall,
   contest: stageContest,
   cilium: stageCilium,
+  "stack install": stageStack,
+  "stack change": stageStack,
+  "stack destroy": stageStack,
 };
 /** How every release record begins, as a Secret holds it. The values are packed inside. */
 const PACKED_RELEASE = base64("H4sIAAAAA");
@@ -132,12 +137,13 @@ export class Trial {
     const judge = async (step: Step, run: Transcript): Promise<string> => {
       const outcome = outcomeOf(run);
       const world = await stage.read();
-      worlds.push(world);
       this.#violations.push(
+        ...checkKept(step.keeps ?? [], worlds.at(-1)!, world),
         ...checkSurvivors(stage.spared, before, world),
         ...checkForeign(stage.foreign ?? [], world),
         ...(outcome === "converged" ? checkGoal(step.goal(world), stage, world) : []),
       );
+      worlds.push(world);
       return outcome;
     };
 

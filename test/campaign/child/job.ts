@@ -1,6 +1,7 @@
 import type { ApplyOptions, ConnectOptions, Manifest, SetRef } from "../../../src/index.js";
 import type { CiliumInstallOptions } from "../../../src/cilium/index.js";
 import type { InstallOptions, RollbackOptions, UninstallOptions } from "../../../src/helm/index.js";
+import type { StackApplyOptions, StackOptions } from "../../../src/stack/index.js";
 
 /** One call of the public API, as plain data. */
 export type Call =
@@ -9,7 +10,13 @@ export type Call =
   | { readonly api: "install"; readonly options: InstallOptions }
   | { readonly api: "rollback"; readonly options: RollbackOptions }
   | { readonly api: "uninstall"; readonly options: UninstallOptions }
-  | { readonly api: "cilium"; readonly namespace: string; readonly options: CiliumInstallOptions };
+  | { readonly api: "cilium"; readonly namespace: string; readonly options: CiliumInstallOptions }
+  | {
+      readonly api: "stack";
+      readonly verb: "plan" | "apply" | "planDestroy" | "destroy";
+      readonly stack: StackOptions;
+      readonly options: StackApplyOptions;
+    };
 
 export interface Job {
   readonly call: Call;

@@ -33,8 +33,7 @@ export async function observe(act: typeof perform): Promise<void> {
     const limits = { signal: controller.signal, timeoutMs: job.timeoutMs };
     note({ type: "result", text: reveal(await act(cluster, job.call, limits)) });
   } catch (error) {
-    const code = error instanceof KubewrightError ? error.code : undefined;
-    note({ type: "error", text: reveal(error), code });
+    note({ type: "error", text: reveal(error), code: codeOf(error) });
   }
   hasEnded = true;
   watchdogs.forEach(clearTimeout);
@@ -45,6 +44,12 @@ export async function observe(act: typeof perform): Promise<void> {
   const open = await lingering(openResources);
   for (const type of open) note({ type: "leftover", text: `a ${type} outlives close()` });
   process.exit();
+}
+
+/** A stack is judged by the error of its part, since its own code fits any fault. */
+function codeOf(error: unknown): string | undefined {
+  if (!(error instanceof KubewrightError)) return undefined;
+  return error.code === "STACK_FAILED" ? codeOf(error.cause) : error.code;
 }
 
 /** Everything that a logger could print, with causes and hidden properties. */

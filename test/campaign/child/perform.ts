@@ -19,6 +19,10 @@ export async function perform(cluster: Cluster, call: Call, limits: CallOptions)
       const cilium = new Cilium(cluster, { namespace: call.namespace });
       return cilium.install({ ...call.options, ...limits });
     }
+    case "stack": {
+      const { Stack } = await import("../../../src/stack/index.js");
+      return new Stack(cluster, call.stack)[call.verb]({ ...call.options, ...limits });
+    }
   }
 }
 

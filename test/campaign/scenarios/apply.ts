@@ -13,7 +13,7 @@ import {
 } from "./stage.js";
 import { GROUP, widget, widgetCrd } from "./widgets.js";
 
-const CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+export const CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
 /** An apply of a set that updates some members, adds some and prunes some, or its deletion. */
 export async function stageApply(setting: Setting): Promise<Stage> {
@@ -70,7 +70,7 @@ export async function stageApply(setting: Setting): Promise<Stage> {
   };
 }
 
-function inventoryFlaws(world: World, key: string, wanted: readonly RawObject[]): string[] {
+export function inventoryFlaws(world: World, key: string, wanted: readonly RawObject[]): string[] {
   const inventory = world.get(key);
   if (!inventory) return ["there is no inventory"];
   const packed = (inventory.binaryData as Record<string, string>)["members.json.gz"]!;

@@ -30,27 +30,36 @@ import {
   type Step,
 } from "./stage.js";
 
-const chart = fileURLToPath(new URL("../fixtures/shop", import.meta.url));
+export const shopChart = fileURLToPath(new URL("../fixtures/shop", import.meta.url));
 
 /** The chart gives them random values. The second is a pre-install hook. */
-const GENERATED: RawObject[] = ["generated", "generated-once"].map((name) => ({
+export const GENERATED: RawObject[] = ["generated", "generated-once"].map((name) => ({
   apiVersion: "v1",
   kind: "Secret",
   metadata: { name },
 }));
 const generated = GENERATED.map(keyOf);
 
-function installOf(setting: Setting, edition: Edition, objects: readonly RawObject[]): Call {
-  const { name, place, plan } = setting;
+export function shopValues(setting: Setting, edition: Edition, objects: readonly RawObject[]) {
   const password = passwordOf(setting, edition);
-  const values = { edition, objects, password, migrate: plan.withWorkloads };
-  return { api: "install", options: { name, ...place, chart, values } };
+  return { edition, objects, password, migrate: setting.plan.withWorkloads };
+}
+
+/** The hooks that run with each revision and stay. */
+export function shopHooks(setting: Setting, edition: Edition): RawObject[] {
+  return [shopSecret(setting, edition, "migration"), configMap("announcement", { edition })];
+}
+
+function installOf(setting: Setting, edition: Edition, objects: readonly RawObject[]): Call {
+  const { name, place } = setting;
+  const values = shopValues(setting, edition, objects);
+  return { api: "install", options: { name, ...place, chart: shopChart, values } };
 }
 
 /** An install or upgrade. Its hooks stay, and show that they ran, but for the Job. */
 function step(setting: Setting, edition: Edition, more: readonly RawObject[] = []): Step {
   const objects = shopObjects(setting, edition);
-  const hooks = [shopSecret(setting, edition, "migration"), configMap("announcement", { edition })];
+  const hooks = shopHooks(setting, edition);
   const wanted = [...objects, shopSecret(setting, edition), ...hooks, ...GENERATED];
   return {
     call: installOf(setting, edition, [...objects, ...more]),

@@ -11,7 +11,7 @@ export interface Neighbours {
 
 const NOBODY: Neighbours = { spared: [], paths: [] };
 
-function named(collection: string, name: string): string {
+export function named(collection: string, name: string): string {
   return `${collection}?fieldSelector=metadata.name=${name}`;
 }
 

@@ -21,6 +21,8 @@ export const NOTHING: Goal = { wanted: [], records: [], flaws: [] };
 
 export interface Step {
   readonly call: Call;
+  /** The keys of objects that this call wants, and so may not delete or recreate if they exist. */
+  readonly keeps?: readonly string[];
   goal(world: World): Goal;
 }
 
