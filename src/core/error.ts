@@ -57,6 +57,7 @@ export type ErrorCode =
   | "RELEASE_NOT_FOUND"
   | "RELEASE_PENDING"
   | "HOOK_FAILED"
+  | "NO_TESTS"
   // Cilium
   | "DETECTION_FAILED"
   | "UNSAFE_CHANGE"

@@ -44,7 +44,7 @@ const MOST_BYTES = 256 * 1024;
 const JWT = /\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*/g;
 
 /** Each container's latest run that has something to tell, in the order in which they start. */
-function runsOf(pod: KubeObject): ContainerRun[] {
+export function runsOf(pod: KubeObject): ContainerRun[] {
   const statuses = ["initContainerStatuses", "containerStatuses"].flatMap((list) =>
     listAt(pod, "status", list),
   );

@@ -1,5 +1,6 @@
 import type { Cluster } from "../../cluster.js";
 import {
+  type ContainerLog,
   count,
   type Diagnosis,
   type KubeObject,
@@ -16,7 +17,14 @@ import {
   selectorOf,
   textAt,
 } from "../../manifest/internal.js";
-import { type Discretion, formatLog, readContainerLog, suspectRun } from "./container-log.js";
+import {
+  type ContainerRun,
+  type Discretion,
+  formatLog,
+  readContainerLog,
+  runsOf,
+  suspectRun,
+} from "./container-log.js";
 import { hasPodTemplate, podTrouble, restartsOf } from "./pods.js";
 import { excerpt, trueCondition } from "./status.js";
 
@@ -30,6 +38,12 @@ const MOST_EVENTS_SHOWN = 2;
 const SHORT_TTL_SECONDS = 30;
 
 export type Findings = Omit<Diagnosis, "reason">;
+
+/** The end of one container's log, and whose it is. */
+export interface PodLog extends ContainerLog {
+  /** The pod, which may be gone by now. */
+  readonly pod: ObjectRef;
+}
 
 export const NO_FINDINGS: Findings = { pods: [], morePods: 0, events: [] };
 
@@ -64,11 +78,35 @@ export class Diagnostician {
     return work.finally(() => this.#running.delete(work));
   }
 
+  /** The logs of each container of a Pod, or of a Job's latest pods, oldest first. Never fails. */
+  logsOf(object: KubeObject): Promise<PodLog[]> {
+    return this.#inTime(async (signal) => {
+      const selectors =
+        groupKind(object) === "Pod"
+          ? { fieldSelector: `metadata.name=${object.metadata.name}` }
+          : { labelSelector: selectorOf([object]) };
+      const pods = (await this.#firstPage("Pod", object, selectors, signal))
+        .filter((pod) => isPodOf(object, pod))
+        .sort((a, b) => createdAt(a).localeCompare(createdAt(b)))
+        .slice(-MOST_PODS_SHOWN);
+      const read = async (pod: KubeObject, run: ContainerRun): Promise<PodLog> => ({
+        pod: refOf(pod),
+        ...(await this.#readLog(object, pod, run, signal)),
+      });
+      const logs = await Promise.all(
+        pods.flatMap((pod) => runsOf(pod).map((run) => read(pod, run))),
+      );
+      if (logs.some((log) => hasLog({ log }))) return logs;
+      const kept = await this.#kept.get(object.metadata.uid);
+      return kept?.log ? [{ pod: kept.ref, ...kept.log }] : logs;
+    });
+  }
+
   /**
    * Some Jobs lose their pods as they fail. Until `signal` aborts, this reads the log of each pod
-   * of such a Job as soon as it fails or is being deleted.
+   * of such a Job as soon as it fails or is being deleted, and with `keepsLogs` also if it succeeds.
    */
-  async follow(job: KubeObject, signal: AbortSignal): Promise<void> {
+  async follow(job: KubeObject, signal: AbortSignal, keepsLogs = false): Promise<void> {
     if (!losesPods(job)) return;
     const { namespace, uid } = job.metadata;
     const query = { apiVersion: "v1", kind: "Pod", namespace, labelSelector: selectorOf([job]) };
@@ -79,7 +117,9 @@ export class Diagnostician {
         const { object: pod } = event;
         const run = isPodOf(job, pod) ? suspectRun(pod) : undefined;
         const id = [pod.metadata.uid, run?.container, run?.startedAt].join();
-        if (!run || seen.has(id) || !(run.exitCode || pod.metadata.deletionTimestamp)) continue;
+        if (!run || seen.has(id)) continue;
+        const hasEnded = keepsLogs ? run.exitCode !== undefined : Boolean(run.exitCode);
+        if (!hasEnded && !pod.metadata.deletionTimestamp) continue;
         seen.add(id);
         const look = this.#inTime((own) => this.#explainPod(job, pod, own));
         const earlier = this.#kept.get(uid);
@@ -134,15 +174,24 @@ export class Diagnostician {
     const ref = refOf(pod);
     const trouble = podTrouble(pod);
     const run = suspectRun(pod);
+    const [events, log] = await Promise.all([
+      this.#events(pod, signal, trouble),
+      run && this.#readLog(owner, pod, run, signal),
+    ]);
+    return { ref, problem: trouble ?? describeIdle(pod), events, ...(log && { log }) };
+  }
+
+  #readLog(
+    owner: KubeObject,
+    pod: KubeObject,
+    run: ContainerRun,
+    signal: AbortSignal,
+  ): Promise<ContainerLog> {
     const { mask } = this.#discretion;
     // A pod has the fields of its workload's template.
     const isSensitive = (each: ObjectRef): boolean =>
       this.#discretion.isSensitive(each.kind === "Pod" ? refOf(owner) : each);
-    const [events, log] = await Promise.all([
-      this.#events(pod, signal, trouble),
-      run && readContainerLog(this.#cluster, pod, run, { signal, mask, isSensitive }),
-    ]);
-    return { ref, problem: trouble ?? describeIdle(pod), events, ...(log && { log }) };
+    return readContainerLog(this.#cluster, pod, run, { signal, mask, isSensitive });
   }
 
   async #events(object: KubeObject, signal: AbortSignal, alreadySaid = ""): Promise<string[]> {
@@ -199,7 +248,7 @@ export function formatFindings(subject: ObjectRef, { pods, morePods, events }: F
   return [...items, ...others, ...events.map(eventLine)];
 }
 
-function hasLog({ log }: PodDiagnosis): boolean {
+function hasLog({ log }: Pick<PodDiagnosis, "log">): boolean {
   return log !== undefined && log.withheld === undefined;
 }
 

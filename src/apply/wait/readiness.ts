@@ -62,7 +62,9 @@ export function readinessOf(object: KubeObject, context: ReadinessContext = {}):
   const rule = BUILT_IN_RULES.get(groupKind(object)) ?? (isCustom(object) ? customReadiness : null);
   if (!object.metadata.deletionTimestamp) return rule?.(object, context) ?? READY;
   // A terminating Pod or Job may have finished, but merely being ready no longer counts.
-  const outcome = runsToCompletion(object) ? rule?.(object, { untilComplete: true }) : undefined;
+  // A pod that always restarts has "succeeded" only by obeying the signal to stop.
+  const mayEnd = runsToCompletion(object) && textAt(object, "spec", "restartPolicy") !== "Always";
+  const outcome = mayEnd ? rule?.(object, { untilComplete: true }) : undefined;
   return outcome && outcome.state !== "pending" ? outcome : failed("it is being deleted");
 }
 

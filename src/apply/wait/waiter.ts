@@ -18,7 +18,13 @@ import { CRD } from "../order.js";
 import { Stall } from "../stall.js";
 import { compileRule, hasForm, type ReadinessRule, type WaitCondition } from "./condition.js";
 import type { Discretion } from "./container-log.js";
-import { Diagnostician, type Findings, formatFindings, NO_FINDINGS } from "./diagnosis.js";
+import {
+  Diagnostician,
+  type Findings,
+  formatFindings,
+  NO_FINDINGS,
+  type PodLog,
+} from "./diagnosis.js";
 import { conditionGoal, definitionGoal, deletionGoal, type Goal, rolloutGoal } from "./goals.js";
 import { hasReadiness, runsToCompletion } from "./readiness.js";
 import { RelatedObjects } from "./related.js";
@@ -64,12 +70,15 @@ export class Waiter {
     if (this.#watches.has(ref)) this.#written.add(identityOf(ref));
   }
 
-  /** Waits until the object is ready. With `untilComplete`, a Pod must succeed. */
+  /**
+   * Waits until the object is ready. With `untilComplete`, a Pod must succeed. With `keepsLogs`,
+   * `logsOf` has an answer even for a Job that is deleted as it succeeds.
+   */
   async rollout(
     ref: ObjectRef,
-    options: WaitOptions & { readonly untilComplete?: boolean },
+    options: WaitOptions & { readonly untilComplete?: boolean; readonly keepsLogs?: boolean },
   ): Promise<KubeObject> {
-    const { signal, applied, untilComplete } = options;
+    const { signal, applied, untilComplete, keepsLogs } = options;
     const kind = groupKind(ref);
     const { rules = [], minReadyMs = 0, isSensitive } = this.options;
     const rule = rules.find((each) => groupKind(each) === kind);
@@ -84,8 +93,9 @@ export class Waiter {
     // A CRD is mostly established one round trip later, and listing them all can take megabytes.
     const readFirst = !applied || kind === CRD;
     const isWatched = runsToCompletion(ref) && this.#written.has(identityOf(ref));
+    const start = { applied, readFirst, isWatched, keepsLogs };
     // Only a wait for deletion can succeed without having seen the object.
-    return (await this.#wait(ref, goal, { applied, readFirst, isWatched }, signal)) as KubeObject;
+    return (await this.#wait(ref, goal, start, signal)) as KubeObject;
   }
 
   /** Waits for a condition. Gives the object that met it, or nothing after a deletion. */
@@ -135,6 +145,11 @@ export class Waiter {
     }
   }
 
+  /** The masked ends of the logs of a Pod or a Job. It never fails, and outlasts the deadline. */
+  logsOf(object: KubeObject): Promise<PodLog[]> {
+    return this.#diagnostician.logsOf(object);
+  }
+
   /** Ends the watches, and any wait that is still running. */
   close(): void {
     this.#scope.close();
@@ -143,7 +158,7 @@ export class Waiter {
   async #wait(
     ref: ObjectRef,
     goal: Goal,
-    start: StreamStart,
+    start: StreamStart & { readonly keepsLogs?: boolean | undefined },
     signal: AbortSignal,
   ): Promise<KubeObject | undefined> {
     const states = new StateStream(ref, this.#watches, start);
@@ -151,7 +166,7 @@ export class Waiter {
     const judge: Goal["judge"] = (object, isSlow) => {
       if (!following && !goal.isDeletion && runsToCompletion(ref)) {
         following = openScope([this.#scope.signal]);
-        void this.#diagnostician.follow(object, following.signal);
+        void this.#diagnostician.follow(object, following.signal, start.keepsLogs);
       }
       return goal.judge(object, isSlow);
     };
