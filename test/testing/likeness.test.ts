@@ -92,7 +92,10 @@ async function expectAlike(name, phase) {
       api.get(`/api/v1/namespaces/${namespace}/pods/${name}`),
     );
     const [theirs, ours] = pods.map(({ status }) => shapeOf(status));
+    // The simulation reports as the newest kubelet does.
     if (Number(minor) < 29) delete ours.conditions?.PodReadyToStartContainers;
+    if (Number(minor) < 28)
+      for (const each of ours.initContainerStatuses ?? []) delete each.started;
     expect(ours.phase).toBe(phase);
     expect(ours).toEqual(theirs);
     return pods;
@@ -317,7 +320,7 @@ describe.concurrent("applying has the same end", () => {
       { state: "crashLoop", exitCode: 4 },
     );
     const ends = await onBoth(({ applier, namespace }) =>
-      applier.apply([brief], { namespace, timeoutMs: 15_000 }).then(
+      applier.apply([brief], { namespace, minReadyMs: 10_000, timeoutMs: 12_000 }).then(
         () => "ready",
         () => "not ready",
       ),
