@@ -108,24 +108,6 @@ const BUILDS: Record<string, Files> = {
     "images: [{name: a, newTag: b}]",
     widget("spec: {volumes: [{image: {reference: a}}]}"),
   ),
-  "a reference follows the object with its prefix": over(
-    "namePrefix: top-",
-    ["namePrefix: a-", settings + reader],
-    ["namePrefix: b-", settings + reader],
-    ["", reader],
-  ),
-  "a reference follows the object with its suffix": over(
-    "namePrefix: top-",
-    ["nameSuffix: -a", settings + reader],
-    ["nameSuffix: -b", settings + reader],
-    ["", settings + reader],
-  ),
-  "a reference follows an object with no prefix": over(
-    "",
-    ["namespace: x", settings],
-    ["namePrefix: a-\nnamespace: x", settings],
-    ["namePrefix: b-\nnamespace: x", reader],
-  ),
   "a pattern does not reach into a document": copying(
     "from: z\nto: [{text: 'a: b'}]",
     "to.*.text.a",

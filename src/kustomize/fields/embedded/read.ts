@@ -155,7 +155,7 @@ class CommentPlacer {
     const closeBelow = (): void => {
       const before = this.#entries.findLast(({ column }) => column <= blockColumn)?.node;
       const owner = firstKey && before?.kind === "map" ? firstKey : before;
-      if (owner) owner.below = [...(owner.below ?? []), ...trimBlanks(block)];
+      if (owner) owner.below = [...(owner.below ? [...owner.below, ""] : []), ...trimBlanks(block)];
       block = [];
     };
     for (const line of lines) {

@@ -38,7 +38,7 @@ function blockLines({ kind, children }: YamlNode): string[] {
 function pairLines(key: YamlNode, value: YamlNode): string[] {
   const name = `${flowText(key, false)}${key.kind === "alias" ? " " : ""}:`;
   if (!isBlock(value)) {
-    const [first = "", ...rest] = inlineLines({ beside: key.beside, ...value });
+    const [first = "", ...rest] = inlineLines({ ...value, beside: value.beside ?? key.beside });
     return [words(name, first), ...rest];
   }
   const lines = blockLines(value);
