@@ -2,6 +2,7 @@
 // quoted text becomes text.
 import {
   resolveKustomizeScalar,
+  resolvePlainScalar,
   type ScalarStyle,
   setField,
   setStyle,
@@ -18,6 +19,7 @@ const QUOTED_BY_GO =
 export function setScalar(map: Fields, patch: Fields, key: string): void {
   const isNew = !Object.hasOwn(map, key);
   const value = patch[key];
+  const isAdded = isNew || map[key] === value;
   const style = styleOf(patch, key);
   if (!isNew && isQuoted(map, key)) {
     setField(map, key, spellingOf(patch, key));
@@ -25,6 +27,15 @@ export function setScalar(map: Fields, patch: Fields, key: string): void {
   } else {
     setField(map, key, value);
     setStyle(map, key, style === "quoted" && !isNew ? { spelling: String(value), value } : style);
+    if (isAdded) quoteOldBoolean(map, key);
+  }
+}
+
+/** A merge puts quotes round each `yes` or `off` that it adds or passes over. */
+export function quoteOldBoolean(map: Fields, key: string): void {
+  const text = map[key];
+  if (typeof text === "string" && typeof resolvePlainScalar(text) === "boolean") {
+    setStyle(map, key, "quoted");
   }
 }
 
