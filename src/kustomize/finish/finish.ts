@@ -1,5 +1,5 @@
 // What happens once, to all that the top kustomization has gathered.
-import type { KubeObject } from "../../core/internal.js";
+import { type KubeObject, printable } from "../../core/internal.js";
 import { fieldAt, formatFieldPath, originOf, setOrigin } from "../../manifest/internal.js";
 import type { Gathered } from "../accumulate.js";
 import type { Build } from "../build.js";
@@ -27,7 +27,7 @@ export async function finish(
     await build.pause();
     coverVars(build.decrypted);
     for (const name of vars.resolve(all, config.varReference)) {
-      build.warn(entry.describe(`the var ${name} is never used`));
+      build.warn(entry.describe(`the var ${printable(name)} is never used`));
     }
     for (const resource of all.filter(isLocal)) resources.remove(resource);
     resources.checkDistinct();
