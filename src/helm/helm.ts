@@ -26,6 +26,7 @@ import {
   releaseStep,
   withRelease,
 } from "./release/operations/step.js";
+import { testRelease } from "./release/operations/test.js";
 import {
   GET_OPTIONS,
   type GetReleaseOptions,
@@ -42,6 +43,9 @@ import {
   ROLLBACK_OPTIONS,
   ROLLBACK_SIBLINGS,
   type RollbackOptions,
+  TEST_HINTS,
+  TEST_OPTIONS,
+  type TestOptions,
   UNINSTALL_HINTS,
   UNINSTALL_OPTIONS,
   type UninstallOptions,
@@ -51,6 +55,7 @@ import type {
   ReleasePlan,
   ReleaseResult,
   ReleaseSummary,
+  TestResult,
   UninstallPlan,
   UninstallResult,
 } from "./release/results.js";
@@ -117,6 +122,18 @@ export class Helm {
   async planUninstall(options: UninstallOptions): Promise<UninstallPlan> {
     const parsed = parseOptions("planUninstall", options, UNINSTALL_OPTIONS, UNINSTALLING);
     return planDestroyStep(this.#cluster, parsed, releaseRemoval(parsed));
+  }
+
+  /**
+   * Runs the `test` hooks of the latest revision, and notes their results in its record. The first
+   * that fails ends the call with a `HelmTestError`. A release without tests is `NO_TESTS`.
+   */
+  async test(options: TestOptions): Promise<TestResult> {
+    const parsed = parseOptions("test", options, TEST_OPTIONS, { ...READING, hints: TEST_HINTS });
+    const { revision, tests, warnings } = await withRun(this.#cluster, parsed, (call) =>
+      withRelease(call, parsed, (run) => testRelease(run, parsed)),
+    );
+    return { revision, tests, warnings };
   }
 
   /** Reads one revision. The result is undefined if there is no such release or revision. */

@@ -3,6 +3,7 @@
  * @module kubewright/helm
  */
 
+export type { PodLog } from "../apply/internal.js";
 export type { Patch, PatchTarget } from "../patch/internal.js";
 export type { Chart, ChartDependency, ChartMaintainer, ChartMetadata } from "./chart/chart.js";
 export { loadChart } from "./chart/load.js";
@@ -17,6 +18,7 @@ export type {
   UrlChart,
 } from "./chart/source.js";
 export { Helm } from "./helm.js";
+export { HelmTestError } from "./release/operations/test.js";
 export type {
   GetReleaseOptions,
   InstallOptions,
@@ -25,6 +27,7 @@ export type {
   ReleaseRef,
   RevisionOptions,
   RollbackOptions,
+  TestOptions,
   UninstallOptions,
 } from "./release/options.js";
 export type {
@@ -36,6 +39,8 @@ export type {
   ReleaseResult,
   ReleaseStatus,
   ReleaseSummary,
+  TestOutcome,
+  TestResult,
   UninstallPlan,
   UninstallResult,
 } from "./release/results.js";

@@ -13,8 +13,10 @@ import {
   type CallOptions,
   didYouMean,
   invalidOption,
+  listOf,
   mapOf,
   namespaceName,
+  nonEmptyString,
   type Parser,
   required,
   string,
@@ -100,6 +102,15 @@ export interface UninstallOptions extends ReleaseRef, RemovalOptions {
   readonly skipHooks?: boolean;
   /** Goes on from a revision that helm left pending. Be sure that helm is no longer running. */
   readonly recoverPending?: boolean;
+}
+
+/** Options of `Helm.test`. */
+export interface TestOptions
+  extends ReleaseRef, CallOptions, Pick<WriteOptions, "adopt" | "sensitiveFields"> {
+  /** Runs only the test hooks with these names. Name those that they need too, such as a ConfigMap. */
+  readonly only?: readonly string[];
+  /** Leaves out the test hooks with these names. */
+  readonly skip?: readonly string[];
 }
 
 /** Options of `Helm.get`. */
@@ -189,6 +200,14 @@ export const UNINSTALL_OPTIONS: Table<UninstallOptions> = {
 
 export const HISTORY_OPTIONS: Table<ReleaseRef & CallOptions> = { ...RELEASE_REF, ...CALL_OPTIONS };
 
+export const TEST_OPTIONS: Table<TestOptions> = {
+  ...HISTORY_OPTIONS,
+  adopt: WRITE_OPTIONS.adopt,
+  sensitiveFields: WRITE_OPTIONS.sensitiveFields,
+  only: listOf(nonEmptyString),
+  skip: listOf(nonEmptyString),
+};
+
 export const GET_OPTIONS: Table<GetReleaseOptions> = {
   ...HISTORY_OPTIONS,
   revision: wholeNumber(1),
@@ -239,4 +258,11 @@ export const UNINSTALL_HINTS: Readonly<Record<string, string>> = {
   dryRun: "Call planUninstall, without this option, to see what would be deleted.",
   wait: "An uninstall always waits until the objects are gone.",
   revision: "An uninstall removes the whole release. Call rollback to return to a revision.",
+};
+
+export const TEST_HINTS: Readonly<Record<string, string>> = {
+  ...RELEASE_HINTS,
+  filter: "Pass the names of tests as only, or as skip.",
+  logs: "Each of the result's tests has its logs.",
+  revision: "The tests are always those of the latest revision.",
 };

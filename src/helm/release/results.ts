@@ -1,4 +1,4 @@
-import type { Plan, PlannedChange } from "../../apply/internal.js";
+import type { Plan, PlannedChange, PodLog } from "../../apply/internal.js";
 import type { CallResult, Change, ObjectRef } from "../../core/internal.js";
 import type { ChartMetadata } from "../chart/chart.js";
 
@@ -106,4 +106,28 @@ export interface ReleasePlan extends Plan {
   readonly hooks: readonly HookRun[];
   /** The diff of each of `hooks`. */
   readonly hookChanges: readonly HookChange[];
+}
+
+/** How one object of a `test` hook fared. Kinds other than Job and Pod pass once they are created. */
+export interface TestOutcome {
+  /** The name that `only` and `skip` take: the hook's, or else its `generateName`. */
+  readonly name: string;
+  /** The object, which its delete policy may have removed. */
+  readonly ref: ObjectRef;
+  /** `not-run` if an earlier test failed. */
+  readonly status: "passed" | "failed" | "not-run";
+  /** In RFC 3339. Absent if it was not run. */
+  readonly startedAt?: string;
+  /** In RFC 3339. Absent if it was not run. */
+  readonly completedAt?: string;
+  /** One for each container that ran, of the Pod or of the Job's last three pods. */
+  readonly logs: readonly PodLog[];
+}
+
+/** What `Helm.test` found, when every test has passed. */
+export interface TestResult extends Pick<CallResult, "warnings"> {
+  /** The revision that was tested. */
+  readonly revision: number;
+  /** In the order in which they ran. Never empty. */
+  readonly tests: readonly TestOutcome[];
 }

@@ -11,7 +11,7 @@ import {
 import { hasCode, type KubeObject, KubewrightError } from "../../../core/internal.js";
 import { refOf } from "../../../manifest/internal.js";
 import { type Entry, History, learnStored, readEntries } from "./history.js";
-import { encodeRewrite, recordRef, type ReleaseRecord, withInfo } from "./record.js";
+import { encodeRewrite, recordRef, type ReleaseRecord, type Rewrite, withInfo } from "./record.js";
 
 /** Twelve times helm's default timeout. */
 const LONGEST_HELM_RUN_MS = 60 * 60_000;
@@ -52,7 +52,7 @@ export function onceUnlocked<T>(
   });
 }
 
-function isPending({ status }: Entry): boolean {
+export function isPending({ status }: Entry): boolean {
   return status.startsWith("pending-");
 }
 
@@ -130,11 +130,13 @@ export function lockLatest<T>(
   call: Run,
   history: History,
   work: LockedWork<T>,
+  onFailure?: () => Promise<Rewrite>,
 ): Promise<T | undefined> {
-  return takeLatest(call, history, async (run, lease) => {
+  const ifStillLatest: LockedWork<T | undefined> = async (run, lease) => {
     const entries = await readEntries(run.cluster, history.owner, run.signal);
     return entries.at(-1)?.number === history.latest?.number ? work(run, lease) : undefined;
-  });
+  };
+  return takeLatest(call, history, ifStillLatest, onFailure);
 }
 
 /** Takes and releases a dead run's lock, so that it cannot write if it wakes. False if that fails. */
@@ -149,6 +151,7 @@ async function takeLatest<T>(
   run: Run,
   history: History,
   work: LockedWork<T>,
+  onFailure?: () => Promise<Rewrite>,
 ): Promise<T | undefined> {
   const entry = history.latest;
   if (!entry) return undefined;
@@ -156,7 +159,7 @@ async function takeLatest<T>(
   const pending = isPending(entry) ? await history.load(entry.number, run.signal) : undefined;
   const rewrite = pending && (await encodeRewrite(withInfo(pending.record, INTERRUPTED)));
   const content = { apiVersion, kind, ...rewrite, metadata: { ...place, ...rewrite?.metadata } };
-  return withLease(run, { content, current: entry.secret }, work);
+  return withLease(run, { content, current: entry.secret, onFailure }, work);
 }
 
 function explainUnrecorded(error: unknown, owner: Owner): unknown {

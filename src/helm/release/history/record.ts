@@ -120,6 +120,12 @@ export function withInfo(record: ReleaseRecord, info: RecordInfo): ReleaseRecord
 }
 
 export async function decodeRecord(secret: KubeObject): Promise<ReleaseRecord> {
+  const record = await decodeAsStored(secret);
+  return record.manifest ? { ...record, manifest: revealUnserved(record.manifest) } : record;
+}
+
+/** What a failed revision hides from helm stays hidden, so this one can be written back. */
+export async function decodeAsStored(secret: KubeObject): Promise<ReleaseRecord> {
   let record: unknown;
   try {
     const packed = Buffer.from(atob(String(fieldAt(secret, ["data", "release"]))), "base64");
@@ -138,7 +144,7 @@ export async function decodeRecord(secret: KubeObject): Promise<ReleaseRecord> {
     throw new KubewrightError("UNREADABLE_RECORD", message, { ref });
   }
   if (!isReleaseRecord(record)) throw unreadable(secret, "its content is not a release");
-  return record.manifest ? { ...record, manifest: revealUnserved(record.manifest) } : record;
+  return record;
 }
 
 export function unreadable(secret: KubeObject, problem: string): KubewrightError {

@@ -43,17 +43,18 @@ export function fromRendering(hook: RenderedHook): Hook {
   return { record: { ...record, output_log_policies: outputLogPolicies }, objects };
 }
 
-/** In the order in which they run. No operation has the event `test`. */
+/** In the order in which they run. */
 export function dueHooks(
   hooks: readonly Hook[],
-  operation: ReleaseOperation | "delete",
+  operation: ReleaseOperation | "delete" | "test",
   suffix: () => string = randomSuffix,
 ): DueHook[] {
   const ordered = hooks.toSorted(
     ({ record: a }, { record: b }) =>
       (a.weight ?? 0) - (b.weight ?? 0) || Number(a.name > b.name) - Number(a.name < b.name),
   );
-  return [`pre-${operation}`, `post-${operation}`].flatMap((event) =>
+  const events = operation === "test" ? [operation] : [`pre-${operation}`, `post-${operation}`];
+  return events.flatMap((event) =>
     ordered
       .filter(({ record }) => record.events?.includes(event))
       .map((hook) => ({

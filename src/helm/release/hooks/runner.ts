@@ -15,9 +15,11 @@ import {
   type Target,
   throwIfAny,
   toMember,
+  withNewDeadline,
   writeAll,
 } from "../../../apply/internal.js";
 import {
+  hasCode,
   ignoring,
   type KubeObject,
   KubewrightError,
@@ -31,6 +33,19 @@ import type { HookRecord, ReleaseRecord } from "../history/record.js";
 import type { Revision } from "../history/revision.js";
 import type { HookRun } from "../results.js";
 import { type DeletePolicy, type DueHook, hasPolicy } from "./hooks.js";
+
+/** For deleting what a test leaves behind when the call's own time is up. */
+const LATE_CLEANUP_MS = 3000;
+
+/** Waits until a hook's Job or Pod has succeeded. No delete policy acts before it returns. */
+export type AwaitEnd = (
+  run: Run,
+  ref: ObjectRef,
+  applied: KubeObject | undefined,
+) => Promise<unknown>;
+
+const awaitSuccess: AwaitEnd = ({ waiter, signal }, ref, applied) =>
+  waiter.rollout(ref, { applied, untilComplete: true, signal });
 
 /** Hooks have no owner annotations, so only this tells them from other people's objects. */
 export function isHookObject(live: KubeObject | undefined): boolean {
@@ -56,16 +71,18 @@ export class HookRunner {
   readonly ran: HookRun[] = [];
   readonly #owner: Owner;
   readonly #hooks: readonly DueHook[];
+  readonly #awaitEnd: AwaitEnd;
   readonly #written = new Map<DueHook, Pick<Target, "ref" | "live">[]>();
   readonly #lastRuns = new Map<HookRecord, HookRecord["last_run"]>();
 
-  constructor(owner: Owner, hooks: readonly DueHook[]) {
+  constructor(owner: Owner, hooks: readonly DueHook[], awaitEnd = awaitSuccess) {
+    this.#awaitEnd = awaitEnd;
     this.#owner = owner;
     this.#hooks = hooks;
   }
 
-  /** Runs the hooks before or after the operation, one at a time, and says whether there were any. */
-  async run(call: Run, phase: "pre" | "post"): Promise<boolean> {
+  /** Runs the hooks of one phase, one at a time, and says whether there were any. */
+  async run(call: Run, phase: "pre" | "post" | "test"): Promise<boolean> {
     // A saved plan binds a hook as it is rendered. Its objects are not among the changes.
     const run = { ...call, approval: undefined };
     const succeeded: DueHook[] = [];
@@ -80,10 +97,14 @@ export class HookRunner {
       } catch (error) {
         end("Failed");
         // Ignores errors in cleaning up, so that the hook's is thrown. The next run cleans again.
-        await Promise.allSettled([
-          this.#cleanUp(run, [hook], "hook-failed"),
-          this.#cleanUp(run, succeeded, "hook-succeeded"),
-        ]);
+        const cleanUp = (own: Run): Promise<unknown> =>
+          Promise.allSettled([
+            this.#cleanUp(own, [hook], "hook-failed"),
+            this.#cleanUp(own, succeeded, "hook-succeeded"),
+          ]);
+        // A migration that outlasts the call is left to finish, but a test has failed by then.
+        const isLate = phase === "test" && hasCode(error, "TIMEOUT");
+        await (isLate ? cleanUpLate(run, cleanUp) : cleanUp(run));
         throw explain(error, hook);
       }
       end("Succeeded");
@@ -91,6 +112,11 @@ export class HookRunner {
     }
     await this.#cleanUp(run, succeeded, "hook-succeeded");
     return succeeded.length > 0;
+  }
+
+  /** Undefined if this runner has not run the hook. */
+  lastRunOf({ record }: DueHook): HookRecord["last_run"] {
+    return this.#lastRuns.get(record);
   }
 
   /** The record with the outcomes so far. */
@@ -120,7 +146,7 @@ export class HookRunner {
     this.#written.set(hook, written);
     this.ran.push(...written.map(({ ref }) => ({ event: hook.event, ref })));
     for (const { ref, live: applied } of written.filter(({ ref }) => runsToCompletion(ref))) {
-      await run.waiter.rollout(ref, { applied, untilComplete: true, signal: run.signal });
+      await this.#awaitEnd(run, ref, applied);
     }
   }
 
@@ -131,6 +157,16 @@ export class HookRunner {
       due.flatMap((hook) => this.#written.get(hook) ?? []),
     );
   }
+}
+
+/**
+ * The lock cannot be renewed after the deadline. That is safe here, since only the very objects that
+ * this run wrote are deleted, and the next test would replace them.
+ */
+async function cleanUpLate(run: Run, cleanUp: (run: Run) => Promise<unknown>): Promise<void> {
+  const unlocked = { ...run, confirmLock: () => Promise.resolve() };
+  const deadline = { signal: run.callerSignal, timeoutMs: LATE_CLEANUP_MS };
+  await withNewDeadline(unlocked, deadline, cleanUp).catch(ignoring("ABORTED", "TIMEOUT"));
 }
 
 /** For objects that `prepareHook` has accepted. */
@@ -166,7 +202,8 @@ function explain(error: unknown, { event, record }: DueHook): unknown {
   ) {
     return error.amend({ message: `${hook} could not be run. ${error.message}` });
   }
-  const message = `${hook} failed. ${error.message}\nTo go on without any hook, pass skipHooks: true.`;
+  const remedy = event === "test" ? "" : "\nTo go on without any hook, pass skipHooks: true.";
+  const message = `${hook} failed. ${error.message}${remedy}`;
   const { ref, source, diagnosis } = error;
   return new KubewrightError("HOOK_FAILED", message, { cause: error, ref, source, diagnosis });
 }
@@ -177,7 +214,7 @@ function explain(error: unknown, { event, record }: DueHook): unknown {
  */
 export async function refuseOthersHooks(
   run: Run,
-  { owner, active }: History,
+  { owner, active }: Pick<History, "owner" | "active">,
   targets: readonly Target[],
 ): Promise<void> {
   if (run.settings.adopt) return;
@@ -187,10 +224,12 @@ export async function refuseOthersHooks(
   const refusals: KubewrightError[] = [];
   for (const target of doubtful) {
     const { ref, manifest } = target;
-    const holder = (await releasesIn(run, ref)).find(
-      (other) => other.record.info.status !== "uninstalled" && hasHook(other, target),
-    )?.record;
-    if (!holder || (holder.name === owner.name && holder.namespace === owner.namespace)) continue;
+    const holder = (await releasesIn(run, ref))
+      .filter(({ record }) => record.name !== owner.name || record.namespace !== owner.namespace)
+      .find(
+        (other) => other.record.info.status !== "uninstalled" && hasHook(other, target),
+      )?.record;
+    if (!holder) continue;
     const release = formatOwner({ ...owner, name: holder.name, namespace: holder.namespace });
     const message = `${formatTarget(target)} is a hook of the ${release}, and running this one would delete it. Give it another name, or pass adopt: true to replace it.`;
     refusals.push(
