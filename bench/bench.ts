@@ -147,7 +147,7 @@ export class Bench {
 }
 
 /** The most memory that a running process has held, as Linux reports it. */
-function peakOf(pid: number | undefined): number {
+export function peakOf(pid: number | undefined): number {
   try {
     const status = readFileSync(`/proc/${String(pid)}/status`, "utf8");
     return Number(/VmHWM:\s*(\d+)/.exec(status)?.[1] ?? 0) / 1024;

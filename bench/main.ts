@@ -7,6 +7,7 @@ import { configMaps, scale } from "./scenarios/config-maps.js";
 import { kubePrometheus } from "./scenarios/kube-prometheus.js";
 import { kubeflow, kustomizeScale } from "./scenarios/kustomize.js";
 import { importTime, waits } from "./scenarios/latency.js";
+import { streams } from "./scenarios/streams.js";
 
 type Scenario = (bench: Bench) => Promise<Verdict[]>;
 
@@ -30,6 +31,7 @@ const scenarios: Record<string, Scenario> = {
   "kustomize-scale": kustomizeScale,
   import: importTime,
   waits,
+  streams,
   scale,
 };
 

@@ -21,10 +21,7 @@ export const POST_RENDER_OPTIONS: Table<PostRenderOptions> = {
   postRender: callback(),
 };
 
-/**
- * All that the caller has done to a rendering.
- * @internal
- */
+/** All that the caller has done to a rendering. */
 export interface Edits extends PostRenderOptions {
   /** The objects that hold one of these get a mark, by which later calls mask it. */
   readonly decrypted?: DecryptedValues | undefined;
