@@ -1,5 +1,14 @@
-import { asRecord, isEmpty, type KubeObject } from "../../core/internal.js";
-import { fieldAt, originOf, refOf, setOrigin, spellingOf } from "../../manifest/internal.js";
+import { asRecord, isEmpty, isRecord, type KubeObject } from "../../core/internal.js";
+import {
+  fieldAt,
+  originOf,
+  refOf,
+  resolvePlainScalar,
+  type ScalarStyle,
+  setOrigin,
+  setStyles,
+  spellingOf,
+} from "../../manifest/internal.js";
 import type { ResourceList } from "../resource-list.js";
 import { buildError, type Resource, textMap } from "../resource.js";
 
@@ -34,9 +43,21 @@ export function absorb(resources: ResourceList, made: Resource, behavior = ""): 
   };
   if (behavior === "merge") mergeData(object, old.object);
   else old.madeBy = made.madeBy;
+  styleData(object);
   old.object = object;
   old.needsHash &&= made.needsHash;
   old.badKeys = made.badKeys;
+}
+
+/** Kustomize quotes what YAML 1.1 would not read as text, but not an empty value. */
+export function styleData({ data }: KubeObject): void {
+  if (!isRecord(data)) return;
+  const styles = new Map<string, ScalarStyle>();
+  for (const [key, value] of Object.entries(data)) {
+    if (value === "") styles.set(key, { spelling: "", value });
+    else if (resolvePlainScalar(String(value)) !== value) styles.set(key, "quoted");
+  }
+  setStyles(data, styles);
 }
 
 function mergeData(object: KubeObject, old: KubeObject): void {

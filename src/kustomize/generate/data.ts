@@ -14,7 +14,7 @@ import type { Item } from "../load/shape.js";
 import { readFileOf, type Tree } from "../load/tree.js";
 import { KEY_NOT_TEXT, newResource, type Provenance } from "../resource.js";
 import type { Scope } from "../steps/step.js";
-import { absorb } from "./absorb.js";
+import { absorb, styleData } from "./absorb.js";
 
 interface Pair {
   readonly key: string;
@@ -42,6 +42,7 @@ export async function generateData(
   const wrapped = revealed.map(({ value }) => toBase64(value));
   build.decrypted.add(wrapped.filter((text) => text.length >= SHORTEST_RECOGNISED));
   const object = objectOf(kind, settings, [...pairs.values()]);
+  styleData(object);
   setOrigin(object, {
     locate([field, key]) {
       const pair = field === "metadata" ? undefined : pairs.get(String(key));

@@ -15,7 +15,8 @@ export function addHashes(resources: readonly Resource[]): void {
       .update(goJson(hashedPart(object)))
       .digest("hex");
     rememberId(resource);
-    object.metadata.name += `-${digest.slice(0, 10).replace(/./g, (c) => LETTERS[c] ?? c)}`;
+    const hash = digest.slice(0, 10).replace(/./g, (digit) => LETTERS[digit] ?? digit);
+    object.metadata.name = `${spellingOf(object.metadata, "name")}-${hash}`;
   }
 }
 
