@@ -8,7 +8,8 @@ export function goJson(value: unknown, indent = "", margin = indent && "\n"): st
       (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
     );
   }
-  if (typeof value !== "object" || value === null) return String((value ?? null) as number);
+  if (typeof value === "bigint") return String(value);
+  if (typeof value !== "object" || value === null) return JSON.stringify(value ?? null);
   const inner = margin + indent;
   const colon = indent ? ": " : ":";
   const parts = Array.isArray(value)

@@ -98,9 +98,12 @@ export function slotsAt(root: Slot, spec: CompiledSpec, shape?: "map" | "scalar"
   const found: Slot[] = [];
   const visit = (slot: Slot, depth: number): void => {
     const step = spec.steps[depth];
-    if (!step) return void found.push(slot);
-    if (slot.shape === "null") return;
-    if (slot.shape === "list") return slot.items().forEach((item) => visit(item, depth));
+    if (!step) found.push(slot);
+    if (!step || slot.shape === "null") return;
+    if (slot.shape === "list") {
+      for (const item of slot.items()) visit(item, depth);
+      return;
+    }
     if (!step.isValid) {
       throw slot.error(`cannot be entered by the field spec ${printable(spec.path ?? "")}`);
     }

@@ -1,5 +1,5 @@
 // Makes the fields that name an object follow it to its new name and namespace.
-import { refOf } from "../../manifest/internal.js";
+import { spellingOf } from "../../manifest/internal.js";
 import type { MergeSchema } from "../../patch/internal.js";
 import { originalId, type Resource } from "../resource.js";
 import { type Gvk, type NameReference, slotsAt, specsByKind } from "./field-spec.js";
@@ -42,9 +42,10 @@ type Find = (reference: Reference) => readonly Resource[];
 
 function followName(field: Slot, kinds: readonly Gvk[], find: Find): void {
   const found = find({ name: field.text, kinds });
-  const name = found[0]?.object.metadata.name;
-  if (found.some(({ object }) => object.metadata.name !== name)) throw ambiguity(field, found);
-  if (name !== undefined && name !== field.text) field.setText(String(name));
+  const [first, ...others] = found.map(placeOf);
+  if (!first) return;
+  if (others.some(({ name }) => name !== first.name)) throw ambiguity(field, found);
+  if (first.name !== field.text) field.setText(first.name);
 }
 
 /** A map has a `name`, and is given the object's `namespace` as well. */
@@ -52,16 +53,22 @@ function followMap(map: Slot, kinds: readonly Gvk[], find: Find): void {
   const [nameField, namespaceField] = [map.field("name"), map.field("namespace")];
   if (!nameField) throw map.error("refers to an object, and has no name");
   const found = find({ name: nameField.text, kinds, namespace: namespaceField?.text });
-  const [first, ...others] = found.map(({ object }) => refOf(object));
+  const [first, ...others] = found.map(placeOf);
   if (!first) return;
   if (others.some(({ name, namespace }) => name !== first.name || namespace !== first.namespace)) {
     throw ambiguity(map, found);
   }
   if (first.name === nameField.text && !first.namespace) return;
-  nameField.setText(String(first.name));
+  nameField.setText(first.name);
   if (!first.namespace) return;
-  if (namespaceField) namespaceField.setText(String(first.namespace));
-  else map.add("namespace", "scalar").setString(String(first.namespace));
+  if (namespaceField) namespaceField.setText(first.namespace);
+  else map.add("namespace", "scalar").setString(first.namespace);
+}
+
+/** As text, since YAML may have read either as a number. */
+function placeOf({ object: { metadata } }: Resource): { name: string; namespace: string } {
+  const namespace = metadata.namespace ? spellingOf(metadata, "namespace") : "";
+  return { name: spellingOf(metadata, "name"), namespace };
 }
 
 function ambiguity(field: Slot, found: readonly Resource[]): Error {

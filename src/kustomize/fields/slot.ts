@@ -201,24 +201,28 @@ export class Slot implements Field<Slot> {
 
   /** Puts the text where the old one stood, so it is a string only if quotes or its look say so. */
   setText(text: string): void {
-    if (this.expect("scalar").isQuoted) return this.set(text, "quoted");
+    if (this.expect("scalar").isQuoted) {
+      this.set(text, "quoted");
+      return;
+    }
     const value = resolveKustomizeScalar(text);
     if (looksTyped(text)) WITH_UNTYPED.add(this.#resource);
     this.set(value, new Untyped(text, value));
   }
 
-  /** Changes the text and keeps the type. */
+  /** Changes the text and keeps the type. An annotation is always printed as a string. */
   retext(text: string): void {
     const { tag } = this;
-    if (tag === "") return this.setText(text);
-    if (tag === "!!str") return this.setString(text);
-    if (!fits(text, tag)) {
+    if (tag === "") this.setText(text);
+    else if (tag === "!!str" || this.#isOwnAnnotation) this.setString(text);
+    else if (fits(text, tag)) {
+      const value = resolveKustomizeScalar(text);
+      this.set(value, { spelling: text, value });
+    } else {
       throw this.error(
         `is ${TYPES[tag]}, and the new value is not. To let it take any text, write it in quotes`,
       );
     }
-    const value = resolveKustomizeScalar(text);
-    this.set(value, { spelling: text, value });
   }
 
   /** Marks fields of one resource as a single scalar. */

@@ -127,8 +127,8 @@ function expand(slot: Slot, valueOf: (name: string) => Value | undefined): void 
   const whole = /^\$\(([^)]*)\)$/.exec(text)?.[1];
   const value = whole === undefined ? undefined : valueOf(whole);
   if (value !== undefined && typeof value !== "string") {
-    slot.set(null);
-    return slot.setText(String(value));
+    slot.reset("scalar").setText(String(value));
+    return;
   }
   // No reference ends after the last bracket. Searching there would take quadratic time.
   const end = text.lastIndexOf(")") + 1;

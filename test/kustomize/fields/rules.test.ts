@@ -62,6 +62,10 @@ const LABELLED = "commonLabels: {a: old}\ncommonAnnotations: {a: old}";
 
 const BUILDS: Record<string, Files> = {
   "a number is copied as it was written": copying("from: 1.10\nto: text"),
+  "an annotation that was a number takes text": layer(
+    "replacements: [{sourceValue: text, targets: [{select: {}, fieldPaths: [metadata.annotations.a]}]}]",
+    object("ConfigMap", "c, annotations: {a: 1}"),
+  ),
   "a number stays a number": copying('from: "5"\nto: 6'),
   "a new field's text gives its type": copying('from: "0644"', "to", CREATE),
   "a map copied to a string empties it": copying("from: {a: 1}\nto: text"),

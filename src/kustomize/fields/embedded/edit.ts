@@ -119,7 +119,10 @@ class NodeField implements Field<NodeField> {
 
   /** A scalar takes the text alone. Anything else is replaced whole. */
   copy({ shape, text, value, isQuoted }: Copied): void {
-    if (this.#node.kind === "scalar") return this.setText(text);
+    if (this.#node.kind === "scalar") {
+      this.setText(text);
+      return;
+    }
     const node = shape === "scalar" ? scalarNode(text, isQuoted) : treeOf(value as object);
     Object.assign(this.#node, { anchor: "", tag: "", beside: undefined }, node);
   }
