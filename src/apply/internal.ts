@@ -108,7 +108,7 @@ export { type Settings, settingsFrom } from "./settings.js";
 export { Stall } from "./stall.js";
 export type { Step } from "./step.js";
 export type { PlainWaitCondition } from "./wait/condition.js";
-export type { PodLog } from "./wait/diagnosis.js";
+export { Diagnostician, formatFindings, type PodLog } from "./wait/diagnosis.js";
 export { podTrouble } from "./wait/pods.js";
 export { readinessOf, runsToCompletion } from "./wait/readiness.js";
 export { isOutdated, trueCondition } from "./wait/status.js";

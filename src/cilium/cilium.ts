@@ -8,12 +8,13 @@ import {
   withRun,
 } from "../apply/internal.js";
 import { type Cluster, clusterOf } from "../cluster.js";
-import { parseOptions } from "../core/internal.js";
+import { CALL_OPTIONS, type CallOptions, parseOptions } from "../core/internal.js";
 import { History, type UninstallPlan, type UninstallResult } from "../helm/internal.js";
 import { currentIn, type Installation, toOwner } from "./lifecycle/current.js";
 import { prepareValues } from "./lifecycle/proposal.js";
 import { ciliumRemoval, ciliumStep } from "./lifecycle/step.js";
 import { Config } from "./operations/config.js";
+import { type EncryptionStatus, readEncryption } from "./operations/encryption.js";
 import { Hubble } from "./operations/hubble.js";
 import { KubeProxy } from "./operations/kube-proxy.js";
 import { Mesh } from "./operations/mesh/mesh.js";
@@ -44,6 +45,13 @@ import {
   type CiliumValuesOptions,
   releaseOf,
 } from "./options.js";
+import {
+  BESIDE_PREFLIGHT,
+  PREFLIGHT_OPTIONS,
+  type PreflightOptions,
+  type PreflightResult,
+} from "./preflight/options.js";
+import { preflight } from "./preflight/preflight.js";
 import type { CiliumPlan, CiliumResult, ExplainedValues } from "./results.js";
 
 /** Installs and operates Cilium on one cluster, as a release that helm and cilium-cli can read. */
@@ -104,6 +112,15 @@ export class Cilium {
     return applyStep(this.#installation.cluster, parsed, step);
   }
 
+  /**
+   * Runs the pre-flight check of Cilium's upgrade guide: the nodes pull the new images, and the new
+   * version validates the network policies. It leaves the release alone, and removes what it made.
+   */
+  async preflight(options: PreflightOptions = {}): Promise<PreflightResult> {
+    const parsed = parseOptions("Cilium.preflight", options, PREFLIGHT_OPTIONS, BESIDE_PREFLIGHT);
+    return preflight(this.#installation, parsed);
+  }
+
   /** Says what `install`, or `upgrade`, would do with the same options, and writes nothing. */
   async plan(options: CiliumPlanOptions = {}): Promise<CiliumPlan> {
     const otherKeys = { siblings: SAVED_PLAN_OPTION, hints: CILIUM_INSTALL_HINTS };
@@ -135,12 +152,20 @@ export class Cilium {
     return planDestroyStep(this.#installation.cluster, parsed, step);
   }
 
-  /** How Cilium is doing. That it is not installed is a result, and not an error. */
+  /** How Cilium is doing, by its workloads and its agents' own word. Not installed is no error. */
   async status(options: StatusOptions = {}): Promise<CiliumStatus> {
     const parsed = parseOptions("Cilium.status", options, STATUS_OPTIONS, {
       hints: CILIUM_CALL_HINTS,
     });
     return readStatus(this.#installation, parsed);
+  }
+
+  /** Asks each agent how it encrypts. */
+  async encryptionStatus(options: CallOptions = {}): Promise<EncryptionStatus> {
+    const parsed = parseOptions("Cilium.encryptionStatus", options, CALL_OPTIONS, {
+      hints: CILIUM_CALL_HINTS,
+    });
+    return readEncryption(this.#installation, parsed);
   }
 
   async #explain(call: string, given: CiliumValuesOptions): Promise<ExplainedValues> {

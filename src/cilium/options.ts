@@ -143,7 +143,7 @@ export const CILIUM_CALL_HINTS: Readonly<Record<string, string>> = {
   ),
 };
 
-const INPUTS: Table<CiliumInputs> = {
+export const INPUTS: Table<CiliumInputs> = {
   ...CALL_OPTIONS,
   ...VALUES_OPTIONS,
   values: VALUES_OPTIONS.values as Parser<CiliumValues>,

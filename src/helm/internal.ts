@@ -13,7 +13,13 @@ export {
 export type { DeployOptions, NextRevision, Proposal, Propose } from "./release/draft/draft.js";
 export { Drafter, isSameHistory } from "./release/draft/drafter.js";
 export { inheritEdits } from "./release/draft/inherit.js";
-export { DEFAULT_MAX_HISTORY, History, releaseOwner } from "./release/history/history.js";
+export { valuesAt } from "./release/history/edits.js";
+export {
+  DEFAULT_MAX_HISTORY,
+  History,
+  learnStored,
+  releaseOwner,
+} from "./release/history/history.js";
 export { recordRef } from "./release/history/record.js";
 export { Revision } from "./release/history/revision.js";
 export { deployRelease, planRelease } from "./release/operations/deploy.js";

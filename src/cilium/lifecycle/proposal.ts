@@ -208,7 +208,7 @@ export function proposeEdit(
 }
 
 /** If the options name one exact chart, loads it now. Otherwise the history decides which. */
-async function prepareChart(run: Run, options: CiliumInputs): Promise<ChartFor> {
+export async function prepareChart(run: Run, options: CiliumInputs): Promise<ChartFor> {
   const load = async (source: ChartSource): ReturnType<ChartFor> => {
     const onWarning = (message: string): void => warn(run, [message]);
     const chart = checkChart(await readChart(source, run.signal, onWarning), options);

@@ -2,6 +2,7 @@ import { type Paint, painter, type Style } from "../../apply/internal.js";
 import { boolean, parseOptions, printable, type Table } from "../../core/internal.js";
 import { formatRef } from "../../manifest/internal.js";
 import { COMPONENT_NAMES, type ComponentName } from "../workloads/components.js";
+import { formatUnchecked } from "./agents/findings.js";
 import type { CiliumStatus, ComponentStatus } from "./status.js";
 
 /** Options for {@link formatStatus}. */
@@ -50,6 +51,7 @@ export function formatStatus(status: CiliumStatus, options: FormatStatusOptions 
     ...section("Images", "bold", [...new Set(components.flatMap((c) => Object.keys(c.images)))]),
     ...section("Errors", "red", findings("errors")),
     ...section("Warnings", "yellow", findings("warnings")),
+    ...section("Unchecked", "yellow", status.unchecked.map(formatUnchecked)),
   ].join("\n");
 }
 

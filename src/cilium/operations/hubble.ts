@@ -1,12 +1,18 @@
 import {
   boolean,
+  CALL_OPTIONS,
+  KubewrightError,
   optionError,
   parseOptions,
   type Parser,
   type Table,
+  wholeNumber,
 } from "../../core/internal.js";
 import { layerFromObject, layerToObject, overlay, VALUES_OPTIONS } from "../../helm/internal.js";
+import { formatRef, listAt, numberAt } from "../../manifest/internal.js";
+import type { PortForward, PortForwardOptions } from "../../pods/internal.js";
 import type { Installation } from "../lifecycle/current.js";
+import { CILIUM_CALL_HINTS } from "../options.js";
 import { mapAt, settingAt, type Values, withSettings } from "../values/tree.js";
 import { workloadRef } from "../workloads/components.js";
 import {
@@ -34,9 +40,21 @@ const HUBBLE_OPTIONS: Table<HubbleOptions> = {
   values: VALUES_OPTIONS.values as Parser<Readonly<Record<string, unknown>>>,
 };
 
+/** Options of `Hubble.portForward`. The hubble command looks for the relay on `localPort` 4245. */
+export interface HubbleForwardOptions extends PortForwardOptions {
+  /** Leads to the UI in place of the relay. */
+  readonly ui?: boolean;
+}
+
+const HUBBLE_FORWARD_OPTIONS: Table<HubbleForwardOptions> = {
+  ...CALL_OPTIONS,
+  localPort: wholeNumber(0),
+  ui: boolean,
+};
+
 const PARTS = ["relay", "ui"] as const;
 
-/** Turns Hubble's relay and UI on and off. */
+/** Turns Hubble's relay and UI on and off, and reaches them. */
 export class Hubble {
   readonly #installation: Installation;
 
@@ -70,6 +88,33 @@ export class Hubble {
       );
       await operation.waitForRollout();
     });
+  }
+
+  /** Opens a port on 127.0.0.1 that leads to the relay, or to the UI, until it is closed. */
+  async portForward(options: HubbleForwardOptions = {}): Promise<PortForward> {
+    const { ui, ...forward } = parseOptions("hubble.portForward", options, HUBBLE_FORWARD_OPTIONS, {
+      hints: CILIUM_CALL_HINTS,
+    });
+    const { cluster, namespace } = this.#installation;
+    const ref = {
+      apiVersion: "v1",
+      kind: "Service",
+      name: ui ? "hubble-ui" : "hubble-relay",
+      namespace,
+    };
+    const service = await cluster.get(ref, {
+      signal: forward.signal,
+      timeoutMs: forward.timeoutMs,
+    });
+    // The relay's port depends on whether it has TLS.
+    const port = numberAt(listAt(service, "spec", "ports")[0], "port");
+    if (port !== undefined) return cluster.portForward(ref, port, forward);
+    const remedy = ui ? "hubble.enable({ ui: true })" : "hubble.enable()";
+    throw new KubewrightError(
+      "NOT_FOUND",
+      `${formatRef(ref)} does not exist. Call ${remedy} first.`,
+      { ref },
+    );
   }
 }
 

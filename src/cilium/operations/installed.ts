@@ -1,5 +1,5 @@
 import type { Run } from "../../apply/internal.js";
-import { History } from "../../helm/internal.js";
+import { History, valuesAt } from "../../helm/internal.js";
 import type { FieldPath } from "../../manifest/internal.js";
 import { gatherFacts } from "../detect/cluster-facts.js";
 import {
@@ -37,6 +37,11 @@ export async function readInstalled(
   const { revision, status } = current.revision.summary();
   const { decrypted } = current.revision.edits();
   return { version: current.version, revision, status, config: current.config, decrypted };
+}
+
+/** An agent may quote a setting, and the setting may have been decrypted. */
+export function learnDecrypted({ secrets }: Run, { config, decrypted }: Installed): void {
+  secrets.learnDecrypted(valuesAt(config, decrypted));
 }
 
 /** As the install recorded it. For a release that another tool made, as detected now. */

@@ -1,13 +1,10 @@
-import { podTrouble, readinessOf, trueCondition } from "../../apply/internal.js";
+import { podTrouble, readinessOf, type Run, trueCondition } from "../../apply/internal.js";
 import { keyOf } from "../../client/internal.js";
 import type { Cluster } from "../../cluster.js";
 import {
   boolean,
-  CALL_OPTIONS,
-  type CallOptions,
   count,
   hasCode,
-  isRecord,
   type Json,
   type KubeObject,
   type ObjectRef,
@@ -23,19 +20,22 @@ import {
   withField,
 } from "../../manifest/internal.js";
 import type { Installation } from "../lifecycle/current.js";
-import type { Values } from "../values/tree.js";
 import {
   COMPONENT_NAMES,
   type ComponentName,
   configRef,
   workloadRef,
 } from "../workloads/components.js";
-import { type Installed, readInstalled } from "./installed.js";
+import { ASK_OPTIONS, type AskOptions, askPods } from "./agents/ask.js";
+import { type Findings, summarize, unanswered, type UncheckedPods } from "./agents/findings.js";
+import { HEALTH } from "./agents/health.js";
+import { type Installed, learnDecrypted, readInstalled } from "./installed.js";
+import { maskValues } from "./mask-values.js";
 import { withCall } from "./operation.js";
 import { pollUntilClear } from "./poll.js";
 
 /** Options of `Cilium.status`. */
-export interface StatusOptions extends CallOptions {
+export interface StatusOptions extends AskOptions {
   /** Waits until Cilium is installed and no component has an error or a warning. */
   readonly wait?: boolean;
   /** Lets the wait end although a component has warnings. */
@@ -43,7 +43,7 @@ export interface StatusOptions extends CallOptions {
 }
 
 export const STATUS_OPTIONS: Table<StatusOptions> = {
-  ...CALL_OPTIONS,
+  ...ASK_OPTIONS,
   wait: boolean,
   ignoreWarnings: boolean,
 };
@@ -82,8 +82,10 @@ export interface ComponentStatus {
 export interface CiliumStatus {
   /** Whether there is a release, or agents that were put there in another way. */
   readonly installed: boolean;
-  /** Whether it is installed, and neither it nor a component has an error. */
+  /** Whether it is installed, nothing has an error, and no agent's answer is outstanding. */
   readonly ready: boolean;
+  /** Whether it is ready and nothing is unchecked, so that every agent has said so itself. */
+  readonly healthy: boolean;
   /** The chart's version. Absent with no release. */
   readonly version?: string;
   /** The newest revision of the Helm release, with Helm's word for its state. */
@@ -98,6 +100,17 @@ export interface CiliumStatus {
   readonly errors: readonly string[];
   /** Warnings that belong to no one component, such as what could not be read. */
   readonly warnings: readonly string[];
+  /** The agents that did not say how they are, and why. */
+  readonly unchecked: readonly UncheckedPods[];
+}
+
+/** What the API server alone can tell. */
+type Observed = Omit<CiliumStatus, "healthy" | "unchecked">;
+
+/** A workload's status and its pods, which are undefined if they may not be listed. */
+interface Component {
+  readonly status: ComponentStatus;
+  readonly pods: readonly KubeObject[] | undefined;
 }
 
 /** Gives nothing for a read that is forbidden, and notes that as a warning. */
@@ -105,26 +118,71 @@ type ReadIfAllowed = <T>(subject: string, read: Promise<T>) => Promise<T | undef
 
 export function readStatus(given: Installation, options: StatusOptions): Promise<CiliumStatus> {
   return withCall(given, options, async ({ run, installation }) => {
-    const { cluster, signal } = run;
-    const read = (): Promise<CiliumStatus> => readOnce(installation, signal);
+    let tries = 0;
+    let census: Census | undefined;
+    const read = async (): Promise<CiliumStatus> => {
+      const { observed, agents } = await observe(run, installation);
+      // A wait leaves the agents alone while something else is in its way.
+      const isEarly = options.wait && obstaclesIn(observed, options).length > 0;
+      if (!observed.installed || isEarly) return { ...observed, healthy: false, unchecked: [] };
+      // A census reads every pod of the cluster. The first try is mostly the last, so it takes one.
+      const [status, taken] = await Promise.all([
+        withAgentsHealth(run, observed, agents, options),
+        tries++ === 0 ? takeCensus(run) : undefined,
+      ]);
+      census = taken;
+      return status;
+    };
     const status = options.wait
       ? await pollUntilClear(run, {
           subject: "Cilium",
           ref: workloadRef("agent", installation.namespace),
           read,
-          obstacles: (latest) => obstaclesIn(latest, options),
+          obstacles: (latest) => [...obstaclesIn(latest, options), ...unanswered(latest.unchecked)],
         })
       : await read();
     if (!status.installed) return status;
-    // This reads every pod of the cluster, so a wait does it only once.
-    const warnings = [...status.warnings];
-    const ifAllowed = warningIfForbidden(warnings);
-    const managedPods = await ifAllowed("all pods", countManagedPods(cluster, signal));
-    return { ...status, ...(managedPods && { managedPods }), warnings };
+    census ??= await takeCensus(run);
+    return { ...status, ...census, warnings: [...status.warnings, ...census.warnings] };
   });
 }
 
-function obstaclesIn(status: CiliumStatus, { ignoreWarnings }: StatusOptions): string[] {
+type Census = Pick<CiliumStatus, "managedPods" | "warnings">;
+
+async function takeCensus({ cluster, signal }: Run): Promise<Census> {
+  const warnings: string[] = [];
+  const ifAllowed = warningIfForbidden(warnings);
+  const managedPods = await ifAllowed("all pods", countManagedPods(cluster, signal));
+  return { ...(managedPods && { managedPods }), warnings };
+}
+
+async function withAgentsHealth(
+  run: Run,
+  observed: Observed,
+  agents: Component["pods"],
+  options: AskOptions,
+): Promise<CiliumStatus> {
+  const { answers, failures, unchecked } = await askPods(run, agents, HEALTH, options);
+  const remarks = answers.flatMap(({ pod, answer }) => answer.map((each) => ({ pod, ...each })));
+  const found = summarize([...failures, ...remarks], run.secrets.mask);
+  const agent = withFindings(observed.components.agent, found);
+  const ready = observed.ready && found.errors.length === 0 && unanswered(unchecked).length === 0;
+  const healthy = ready && unchecked.length === 0;
+  return { ...observed, ready, healthy, components: { ...observed.components, agent }, unchecked };
+}
+
+function withFindings(component: ComponentStatus, found: Findings): ComponentStatus {
+  if (component.state === "disabled") return component;
+  const errors = [...component.errors, ...found.errors];
+  const warnings = [...component.warnings, ...found.warnings];
+  return { ...component, state: stateOf({ errors, warnings }), errors, warnings };
+}
+
+function stateOf({ errors, warnings }: Findings): ComponentStatus["state"] {
+  return errors.length > 0 ? "error" : warnings.length > 0 ? "warning" : "ok";
+}
+
+function obstaclesIn(status: Observed, { ignoreWarnings }: StatusOptions): string[] {
   if (!status.installed) return ["it is not installed"];
   const ofComponents = Object.values(status.components).flatMap(({ ref, errors, warnings }) =>
     [...errors, ...(ignoreWarnings ? [] : warnings)].map((text) => `${formatRef(ref)}: ${text}`),
@@ -132,7 +190,11 @@ function obstaclesIn(status: CiliumStatus, { ignoreWarnings }: StatusOptions): s
   return [...status.errors, ...ofComponents];
 }
 
-async function readOnce(installation: Installation, signal: AbortSignal): Promise<CiliumStatus> {
+async function observe(
+  run: Run,
+  installation: Installation,
+): Promise<{ observed: Observed; agents: Component["pods"] }> {
+  const { signal } = run;
   const { cluster, namespace } = installation;
   const warnings: string[] = [];
   const ifAllowed = warningIfForbidden(warnings);
@@ -144,13 +206,16 @@ async function readOnce(installation: Installation, signal: AbortSignal): Promis
       COMPONENT_NAMES.map((name) => readComponent(installation, name, signal, ifAllowed)),
     ),
   ]);
-  const hasAgents = found[COMPONENT_NAMES.indexOf("agent")] !== undefined;
+  if (release) learnDecrypted(run, release);
+  const agent = found[COMPONENT_NAMES.indexOf("agent")];
+  const hasAgents = agent !== undefined;
   // Without agents, a forbidden read of the release throws here: it must not count as absent.
   const installed = hasAgents || (await reading) !== undefined;
   const components = Object.fromEntries(
     COMPONENT_NAMES.map((name, index) => [
       name,
-      found[index] ?? absentComponent(workloadRef(name, namespace), isExpected(name, release)),
+      found[index]?.status ??
+        absentComponent(workloadRef(name, namespace), isExpected(name, release)),
     ]),
   ) as CiliumStatus["components"];
 
@@ -164,10 +229,10 @@ async function readOnce(installation: Installation, signal: AbortSignal): Promis
     const findings = release.status === "failed" ? warnings : errors;
     findings.push(`revision ${release.revision} of the release is ${release.status}`);
   }
-  const isHealthy = Object.values(components).every(({ state }) => state !== "error");
-  return {
+  const hasFault = Object.values(components).some(({ state }) => state === "error");
+  const observed: Observed = {
     installed,
-    ready: installed && isHealthy && errors.length === 0,
+    ready: installed && !hasFault && errors.length === 0,
     ...(release && {
       version: release.version,
       release: { name: installation.release, revision: release.revision, status: release.status },
@@ -179,6 +244,7 @@ async function readOnce(installation: Installation, signal: AbortSignal): Promis
     errors,
     warnings: [...new Set(warnings)].sort(),
   };
+  return { observed, agents: agent ? agent.pods : [] };
 }
 
 /** Undefined if the workload does not exist. */
@@ -187,13 +253,13 @@ export async function readComponent(
   name: ComponentName,
   signal: AbortSignal,
   ifAllowed: ReadIfAllowed,
-): Promise<ComponentStatus | undefined> {
+): Promise<Component | undefined> {
   const ref = workloadRef(name, namespace);
   const workload = await cluster.get(ref, { signal });
   if (!workload) return undefined;
   const query = { apiVersion: "v1", kind: "Pod", namespace, labelSelector: selectorOf([workload]) };
   const pods = await ifAllowed(`the pods in ${namespace}`, cluster.list(query, { signal }));
-  return judgeComponent(ref, workload, pods ?? []);
+  return { status: judgeComponent(ref, workload, pods ?? []), pods };
 }
 
 export function warningIfForbidden(warnings: string[]): ReadIfAllowed {
@@ -289,7 +355,7 @@ export function judgeComponent(
     if (finding) findings.push(`Pod ${pod.metadata.name}: ${finding.text}`);
   }
   return {
-    state: errors.length > 0 ? "error" : warnings.length > 0 ? "warning" : "ok",
+    state: stateOf({ errors, warnings }),
     ref,
     pods: counts,
     phases: tally(pods.map(phaseOf)),
@@ -340,42 +406,8 @@ function imagesOf(pod: KubeObject): string[] {
   return listAt(pod, "spec", "containers").flatMap((container) => textAt(container, "image") ?? []);
 }
 
-function tally(words: readonly string[]): Record<string, number> {
+export function tally(words: readonly string[]): Record<string, number> {
   const counts = new Map<string, number>();
   for (const word of words.toSorted()) counts.set(word, (counts.get(word) ?? 0) + 1);
   return Object.fromEntries(counts);
-}
-
-const SECRET_NAME = /(secret|password|token|(access|api|private)[-_]?key)$/i;
-/** These name a Secret, and hold none. */
-const REFERENCE_NAME = /^(existing|use)secret$/i;
-
-/** Stored values as JSON, with `***` for private keys and credentials. */
-export function maskValues(table: Values, path: readonly string[] = []): Record<string, Json> {
-  // An environment variable says what it holds in the field beside its value.
-  const nameOf = (key: string): string =>
-    key === "value" && typeof table["name"] === "string" ? table["name"] : key;
-  return Object.fromEntries(
-    Object.entries(table).map(([key, value]) => [key, mask(value, [...path, nameOf(key)])]),
-  );
-}
-
-function mask(value: unknown, path: readonly string[]): Json {
-  if (Array.isArray(value)) return value.map((item) => mask(item, path));
-  if (isRecord(value)) return maskValues(value, path);
-  if (value === null || value === "" || typeof value === "boolean") return value;
-  if (isSecretPath(path) || (typeof value === "string" && holdsPrivateKey(value))) return "***";
-  return typeof value === "bigint" ? String(value) : (value as Json);
-}
-
-function isSecretPath(path: readonly string[]): boolean {
-  const name = path.at(-1) ?? "";
-  if (name === "key") return path.includes("tls") && !path.includes("caBundle");
-  return SECRET_NAME.test(name) && !REFERENCE_NAME.test(name);
-}
-
-function holdsPrivateKey(text: string): boolean {
-  return [text, Buffer.from(text, "base64").toString()].some((form) =>
-    form.includes("PRIVATE KEY"),
-  );
 }

@@ -208,7 +208,10 @@ function findEnds(run: Run, job: Job<Options>): Promise<[End, End]> {
 
 async function findEnd(run: Run, job: Job<Options>, side: Side): Promise<End> {
   const release = releaseOf(side === 0 ? job.options : job.options.remote);
-  const { cluster } = await ciliumOf(job, side).mesh.status({ signal: run.signal });
+  const { cluster } = await ciliumOf(job, side).mesh.status({
+    signal: run.signal,
+    askAgents: false,
+  });
   if (cluster) return { ...release, clusterName: cluster.name };
   throw new KubewrightError(
     "RELEASE_NOT_FOUND",
@@ -222,6 +225,6 @@ async function peerEntries(run: Run, job: Job<Options, Link>, side: Side): Promi
   const other = OTHER_SIDE[side];
   const lastNames = job.outputs.clusterNames as string[] | undefined;
   const names = [job.target.ends[other].clusterName, lastNames?.[other]];
-  const { peers } = await ciliumOf(job, side).mesh.status({ signal: run.signal });
+  const { peers } = await ciliumOf(job, side).mesh.status({ signal: run.signal, askAgents: false });
   return peers.map(({ name }) => name).filter((name) => names.includes(name));
 }

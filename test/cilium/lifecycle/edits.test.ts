@@ -27,6 +27,9 @@ describeWithCorpus("Cilium's patches and decrypted values", ({ charts }) => {
     const reports = [await cilium.status(), await cilium.config.set("word", "open", quick)];
     expect(JSON.stringify(reports)).not.toContain("zq7");
     expect(await seconds()).toBe(7);
+    await cilium.mesh.disable(quick);
+    expect((await site.values()).clustermesh.useAPIServer).toBe(false);
+    expect(await seconds()).toBe(7);
     await site.helm("rollback", "cilium", "1");
     await cilium.upgrade({ ...quick, values: { debug: { verbose: "flow" } } });
     expect(await seconds()).toBe(7);

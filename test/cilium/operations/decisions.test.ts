@@ -15,7 +15,8 @@ import {
   withoutPeers,
   withPeers,
 } from "../../../src/cilium/operations/mesh/values.js";
-import { judgeComponent, maskValues } from "../../../src/cilium/operations/status.js";
+import { maskValues } from "../../../src/cilium/operations/mask-values.js";
+import { judgeComponent } from "../../../src/cilium/operations/status.js";
 import { createCertificateAuthority } from "../../../src/testing/control-plane/certificates.js";
 
 const newCa = async () => new X509Certificate((await createCertificateAuthority()).cert);

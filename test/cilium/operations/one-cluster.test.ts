@@ -156,7 +156,10 @@ describeWithCorpus("one release, from its install on", ({ charts }) => {
       expect(JSON.parse(JSON.stringify(status))).toStrictEqual(status);
       expect(status.values).toEqual({ ...(await site.values()), azure: { clientSecret: "***" } });
       expect(status.components.agent.phases).toEqual({ Running: 1 });
-      expect(formatStatus(status).replace(/@sha256:\w+/g, "")).toMatchInlineSnapshot(`
+      // Simulated pods run no commands.
+      expect(status).toMatchObject({ healthy: false, unchecked: [{ cause: "unavailable" }] });
+      expect(formatStatus({ ...status, unchecked: [] }).replace(/@sha256:\w+/g, ""))
+        .toMatchInlineSnapshot(`
         "Cilium 1.19.6 is ready (release cilium, revision 1).
 
           Agent         ok        1/1 ready, 1/1 updated
@@ -333,5 +336,18 @@ describeWithCorpus("one release, from its install on", ({ charts }) => {
       ready: false,
       components: { agent: { errors: ["it does not exist"] } },
     });
+  });
+
+  it("keeps the records with keepHistory, and a later install starts afresh", async () => {
+    const revisions = await site.revisions();
+    await site.cilium.uninstall({ keepHistory: true });
+    const history = JSON.parse((await site.helm("history", "cilium", "-o", "json")).stdout);
+    expect([history.length, history.at(-1).status]).toEqual([revisions, "uninstalled"]);
+    expect(await site.cluster.get(inSystem("v1", "ConfigMap", "cilium-config"))).toBeUndefined();
+    expect((await site.cilium.status()).installed).toBe(false);
+
+    const again = await site.cilium.install({ ...options, waitForRollout: false });
+    expect(again.revision).toBe(history.at(-1).revision + 1);
+    expect(await site.values()).not.toHaveProperty("extraConfig");
   });
 });

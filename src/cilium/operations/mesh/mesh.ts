@@ -1,3 +1,4 @@
+import type { Run } from "../../../apply/internal.js";
 import {
   CALL_OPTIONS,
   type CallOptions,
@@ -12,7 +13,8 @@ import type { Installation } from "../../lifecycle/current.js";
 import { CILIUM_CALL_HINTS } from "../../options.js";
 import { isInMesh } from "../../values/origins.js";
 import { meshServiceRef, workloadRef } from "../../workloads/components.js";
-import { flavorOf } from "../installed.js";
+import { unanswered } from "../agents/findings.js";
+import { flavorOf, learnDecrypted } from "../installed.js";
 import {
   BESIDE_OPERATION,
   type Edit,
@@ -25,6 +27,7 @@ import {
 import { pollUntilClear } from "../poll.js";
 import { absentComponent, readComponent, warningIfForbidden } from "../status.js";
 import { connectClusters, disconnectClusters } from "./connect.js";
+import { askAboutPeers } from "./connections.js";
 import { readEndpoint } from "./endpoint.js";
 import { linksOf, type Member, readMember } from "./member.js";
 import {
@@ -149,13 +152,14 @@ export class Mesh {
   async status(options: MeshStatusOptions = {}): Promise<MeshStatus> {
     const parsed = parseOptions("mesh.status", options, MESH_STATUS_OPTIONS, BESIDE_READ);
     return withCall(this.#installation, parsed, ({ run, installation }) => {
-      const read = (): Promise<MeshStatus> => readMeshStatus(installation, run.signal);
+      const read = (): Promise<MeshStatus> => readMeshStatus(run, installation, parsed);
       if (!parsed.wait) return read();
       return pollUntilClear(run, {
         subject: "the mesh",
         ref: workloadRef("mesh", installation.namespace),
         read,
-        obstacles: ({ enabled, errors }) => (enabled ? errors : ["it is not enabled"]),
+        obstacles: ({ enabled, errors, unchecked }) =>
+          enabled ? [...errors, ...unanswered(unchecked)] : ["it is not enabled"],
       });
     });
   }
@@ -184,23 +188,34 @@ type ServerStatus = Pick<MeshStatus, "endpoint" | "kvStoreMesh" | "errors" | "wa
 
 const NO_SERVER: ServerStatus = { kvStoreMesh: false, errors: [], warnings: [] };
 
+const NOT_READY = { ready: false, healthy: false, connections: [], unchecked: [] };
+
 async function readMeshStatus(
+  run: Run,
   installation: Installation,
-  signal: AbortSignal,
+  options: MeshStatusOptions,
 ): Promise<MeshStatus> {
+  const { signal } = run;
   const member = await readMember(installation, signal);
-  if (!member) return { enabled: false, ready: false, peers: [], ...NO_SERVER };
+  if (!member) return { enabled: false, peers: [], ...NOT_READY, ...NO_SERVER };
   const { name, id, maxClusters, installed } = member;
   const { config } = installed;
   const enabled = isInMesh(config);
   const server = usesApiServer(config) ? await readServer(installation, member, signal) : NO_SERVER;
-  return {
+  const observed = {
     enabled,
-    ready: enabled && server.errors.length === 0,
     cluster: { name, id, maxClusters },
     peers: peersOf(config),
     ...server,
   };
+  // A wait leaves the agents alone while something else is in its way.
+  if (!enabled || (options.wait && server.errors.length > 0)) return { ...observed, ...NOT_READY };
+
+  learnDecrypted(run, installed);
+  const asked = await askAboutPeers(run, installation.namespace, observed, options);
+  const errors = [...server.errors, ...asked.errors];
+  const ready = errors.length === 0 && unanswered(asked.unchecked).length === 0;
+  return { ...observed, ...asked, errors, ready, healthy: ready && asked.unchecked.length === 0 };
 }
 
 /** With identities in an etcd of the user's own, peers go there and the chart makes no Service. */
@@ -215,13 +230,13 @@ async function readServer(
 ): Promise<ServerStatus> {
   const ref = workloadRef("mesh", installation.namespace);
   const warnings: string[] = [];
-  const [deployment, component = absentComponent(ref, true), endpoint, credentials] =
-    await Promise.all([
-      installation.cluster.get(ref, { signal }),
-      readComponent(installation, "mesh", signal, warningIfForbidden(warnings)),
-      servesPeers(member) ? readEndpoint(installation, signal) : undefined,
-      readCredentials(installation, signal),
-    ]);
+  const [deployment, found, endpoint, credentials] = await Promise.all([
+    installation.cluster.get(ref, { signal }),
+    readComponent(installation, "mesh", signal, warningIfForbidden(warnings)),
+    servesPeers(member) ? readEndpoint(installation, signal) : undefined,
+    readCredentials(installation, signal),
+  ]);
+  const component = found?.status ?? absentComponent(ref, true);
   const about = (text: string): string => `${formatRef(ref)}: ${text}`;
   const errors = component.errors.map(about);
   if (endpoint && "problem" in endpoint) errors.push(endpoint.problem);

@@ -11,6 +11,8 @@ import {
   string,
   type Table,
 } from "../../../core/internal.js";
+import { ASK_OPTIONS, type AskOptions } from "../agents/ask.js";
+import type { UncheckedPods } from "../agents/findings.js";
 import {
   type OperationResult,
   RECONFIGURE_OPTIONS,
@@ -63,8 +65,8 @@ export interface MeshResult extends OperationResult {
 }
 
 /** Options of `Mesh.status`. */
-export interface MeshStatusOptions extends CallOptions {
-  /** Waits until the mesh is enabled and has no errors. */
+export interface MeshStatusOptions extends AskOptions {
+  /** Waits until the mesh is ready. */
   readonly wait?: boolean;
 }
 
@@ -98,7 +100,7 @@ export const MESH_CONNECT_OPTIONS: Table<MeshConnectOptions> = {
   resolveHost: callback(),
 };
 
-export const MESH_STATUS_OPTIONS: Table<MeshStatusOptions> = { ...CALL_OPTIONS, wait: boolean };
+export const MESH_STATUS_OPTIONS: Table<MeshStatusOptions> = { ...ASK_OPTIONS, wait: boolean };
 
 /** Another cluster, as this one's values name it. */
 export interface MeshPeer {
@@ -116,8 +118,10 @@ export interface MeshPeer {
 export interface MeshStatus {
   /** Whether the release runs the mesh's API server or lists peers. */
   readonly enabled: boolean;
-  /** Whether it is enabled and has no errors. This does not say that a peer answers. */
+  /** Whether it is enabled, has no errors, and no pod's answer is outstanding. */
   readonly ready: boolean;
+  /** Whether it is ready and nothing is unchecked, so that every agent has every peer. */
+  readonly healthy: boolean;
   /** This cluster's identity in the mesh. Absent if Cilium is not installed. */
   readonly cluster?: { readonly name: string; readonly id: number; readonly maxClusters: number };
   /** Where peers reach this cluster: IP addresses, or a load balancer's host names. */
@@ -130,6 +134,14 @@ export interface MeshStatus {
   readonly kvStoreMesh: boolean;
   /** The configured peers, by name. */
   readonly peers: readonly MeshPeer[];
+  /** For each peer: of the agents and KVStoreMesh pods that answered, how many have it ready. */
+  readonly connections: readonly {
+    readonly name: string;
+    readonly ready: number;
+    readonly answered: number;
+  }[];
+  /** The pods that did not say how their connections are, and why. */
+  readonly unchecked: readonly UncheckedPods[];
   /** Why it is not ready. */
   readonly errors: readonly string[];
   /** What else deserves a look. */

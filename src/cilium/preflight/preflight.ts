@@ -1,0 +1,167 @@
+// The upgrade guide installs the check as a second release. Here it is a set, which cannot be
+// mistaken for Cilium's release, and whose inventory tells the next run what a killed one left.
+import { randomUUID } from "node:crypto";
+import {
+  type Owner,
+  ownerOf,
+  readSet,
+  type Run,
+  sameOwner,
+  scopedRef,
+  setStep,
+  withNewDeadline,
+  withRun,
+  withStep,
+} from "../../apply/internal.js";
+import { type KubeObject, KubewrightError, messageOf, openScope } from "../../core/internal.js";
+import {
+  History,
+  layerFromObject,
+  layerToObject,
+  learnStored,
+  reuseValues,
+} from "../../helm/internal.js";
+import { formatRef, listAt, numberAt, refOf, textAt } from "../../manifest/internal.js";
+import { checkSafety } from "../guards/checks.js";
+import { type Installation, requireCurrent, toOwner } from "../lifecycle/current.js";
+import { prepareChart } from "../lifecycle/proposal.js";
+import { readStated } from "../values/stated.js";
+import { workloadRef } from "../workloads/components.js";
+import { renderPreflight } from "./objects.js";
+import type { PreflightOptions, PreflightResult } from "./options.js";
+import { isValidator, labelled, validatorFailure } from "./validator.js";
+
+const SET = "kubewright-cilium-preflight";
+const CLEAN_UP_TIMEOUT_MS = 60_000;
+
+export function preflight(
+  installation: Installation,
+  options: PreflightOptions,
+): Promise<PreflightResult> {
+  const { cluster, release: name, namespace } = installation;
+  const { signal, timeoutMs } = options;
+  const task = async (run: Run): Promise<PreflightResult> => {
+    await removeCheck(run, namespace);
+    const { version, objects } = await prepareCheck(run, installation, options);
+    await Promise.all(objects.map((object) => refuseTaken(run, object, namespace)));
+    const nodes = await withCleanUp(run, namespace, async () => {
+      await runCheck(run, objects, namespace);
+      return countNodes(run, namespace);
+    });
+    const { warnings } = run.report({ changes: [] });
+    const policiesValidated = objects.some(isValidator);
+    return { version, nodes, images: imagesIn(objects), policiesValidated, warnings };
+  };
+  return withRun(cluster, { signal, timeoutMs }, (call) =>
+    withStep(call, { options: {}, subject: { type: "cilium", name, namespace } }, task),
+  );
+}
+
+async function prepareCheck(
+  run: Run,
+  installation: Installation,
+  options: PreflightOptions,
+): Promise<{ version: string; objects: KubeObject[] }> {
+  const [history, { layer, decrypted }, chartFor] = await Promise.all([
+    History.readLasting(run.cluster, toOwner(installation), run.signal),
+    readStated(options, run.signal),
+    prepareChart(run, options),
+  ]);
+  learnStored(run, history);
+  run.secrets.learnDecrypted(decrypted);
+  const current = requireCurrent(history);
+  const config = layerToObject(reuseValues(layerFromObject(current.config), layer));
+  const { chart } = await chartFor(history, config);
+  const { version } = chart.metadata;
+  checkSafety(current, { version, config }, options);
+  return { version, objects: await renderPreflight(run, installation, chart, config) };
+}
+
+/** A set takes in an object that has no owner, and the clean-up would then delete it. */
+async function refuseTaken(run: Run, object: KubeObject, namespace: string): Promise<void> {
+  const live = await run.cluster.get(scopedRef(object, true, namespace), { signal: run.signal });
+  const set: Owner = { type: "set", name: SET, namespace };
+  if (!live || sameOwner(ownerOf(live, run.settings.fieldManager), set)) return;
+  const ref = refOf(live);
+  throw new KubewrightError(
+    "OWNED_BY_OTHER",
+    `The pre-flight check would replace and then delete ${formatRef(ref)}, which it did not make. If that is left from another check, remove it first.`,
+    { ref },
+  );
+}
+
+/** The set stays locked while its pods are awaited, so two checks take turns. */
+async function runCheck(run: Run, objects: KubeObject[], namespace: string): Promise<void> {
+  const id = randomUUID();
+  const manifests = objects.map((each) => (isValidator(each) ? labelled(each, id) : each));
+  const scope = openScope([run.signal]);
+  const { signal } = scope;
+  const own: Run = { ...run, signal, fence: (write) => write(signal) };
+  let failure: KubewrightError | undefined;
+  const watching = validatorFailure(own, { namespace, id }).then(
+    (found) => {
+      failure = found;
+      if (found) scope.close();
+    },
+    // Without the watch, a validator that fails still ends the wait, at the deadline.
+    () => undefined,
+  );
+  try {
+    await setStep(manifests, { set: SET, namespace }).apply(own);
+  } catch (error) {
+    throw failure ?? error;
+  } finally {
+    scope.close();
+    await watching;
+  }
+}
+
+async function countNodes({ cluster, signal }: Run, namespace: string): Promise<number> {
+  const agent = workloadRef("agent", namespace);
+  const [agents = 0, nodes = 0] = await Promise.all(
+    [agent, { ...agent, name: "cilium-pre-flight-check" }].map(async (ref) =>
+      numberAt(await cluster.get(ref, { signal }), "status", "desiredNumberScheduled"),
+    ),
+  );
+  if (nodes < agents) {
+    const message = `Only ${nodes} of the agents' ${agents} nodes pulled the new images. Widen the values preflight.nodeSelector and preflight.tolerations.`;
+    cluster.emit({ type: "warning", message });
+  }
+  return nodes;
+}
+
+/** The clean-up outlasts the call's deadline and its signal. */
+async function withCleanUp<T>(run: Run, namespace: string, check: () => Promise<T>): Promise<T> {
+  const cleanUp = (): Promise<void> =>
+    withNewDeadline(run, { timeoutMs: CLEAN_UP_TIMEOUT_MS }, (own) => removeCheck(own, namespace));
+  const left = (error: unknown): string =>
+    `The check's objects may be left, for the next preflight to remove: ${messageOf(error)}`;
+  let result: T;
+  try {
+    result = await check();
+  } catch (error) {
+    await cleanUp().catch((second: unknown) => {
+      if (!(error instanceof KubewrightError)) return;
+      throw error.amend({ message: `${error.message}\n${left(second)}` });
+    });
+    throw error;
+  }
+  await cleanUp().catch((error: unknown) => {
+    if (!(error instanceof KubewrightError)) throw error;
+    throw error.amend({ message: `Cilium's pre-flight check passed. ${left(error)}` });
+  });
+  return result;
+}
+
+async function removeCheck(run: Run, namespace: string): Promise<void> {
+  const set = { set: SET, namespace };
+  if (await readSet(run, set)) await setStep([], set).destroy(run);
+}
+
+function imagesIn(objects: readonly KubeObject[]): string[] {
+  const images = objects
+    .filter(({ kind }) => kind === "DaemonSet")
+    .flatMap((daemonSet) => listAt(daemonSet, "spec", "template", "spec", "containers"))
+    .flatMap((container) => textAt(container, "image") ?? []);
+  return [...new Set(images)];
+}
