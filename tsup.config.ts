@@ -14,6 +14,8 @@ export default defineConfig({
   target: "node20",
   // Entry points share one copy of each class, in CommonJS too.
   splitting: true,
+  // It has no CommonJS build, and Jest cannot require a module. NOTICE has its licence.
+  noExternal: ["p-retry"],
   clean: true,
   // tsup sets `baseUrl` itself, which TypeScript 6 deprecates.
   dts: { compilerOptions: { ignoreDeprecations: "6.0" } },

@@ -65,7 +65,8 @@ async function pack(tarball: string): Promise<void> {
   const { build } = await import("tsup");
   const { default: config } = await import("../../tsup.config.js");
   const folder = tempFolder();
-  for (const name of ["README.md", "LICENSE"]) cpSync(join(checkout, name), join(folder, name));
+  for (const name of ["README.md", "LICENSE", "NOTICE"])
+    cpSync(join(checkout, name), join(folder, name));
   // npm 10 runs `prepare` even with --ignore-scripts.
   writeFileSync(join(folder, "package.json"), JSON.stringify({ ...manifest, scripts: {} }));
   const outDir = join(folder, "dist");

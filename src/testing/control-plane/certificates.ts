@@ -6,7 +6,7 @@ import {
   X509Certificate,
 } from "node:crypto";
 import { isIPv4 } from "node:net";
-import * as asn1 from "asn1js";
+import { der, oid, sequence, utcTime } from "./der.js";
 
 /** PEM text, under the names that `https.createServer` takes. */
 export interface KeyPair {
@@ -33,18 +33,8 @@ const OID = {
   clientAuth: "1.3.6.1.5.5.7.3.2",
   ecdsaWithSha256: "1.2.840.10045.4.3.2",
 };
-const CONTEXT_CLASS = 3;
 const MINUTE_MS = 60_000;
 const YEAR_MS = 365 * 24 * 60 * MINUTE_MS;
-
-type Node = asn1.AsnType;
-
-const sequence = (...value: Node[]): Node => new asn1.Sequence({ value });
-const oid = (value: string): Node => new asn1.ObjectIdentifier({ value });
-const tag = (tagNumber: number): { tagClass: number; tagNumber: number } => ({
-  tagClass: CONTEXT_CLASS,
-  tagNumber,
-});
 
 /** An elliptic-curve key takes a millisecond to make; an RSA key takes hundreds. */
 export function generateKey(): string {
@@ -55,9 +45,10 @@ export function generateKey(): string {
 export function createCertificateAuthority(name = "test-ca"): CertificateAuthority {
   const key = generateKey();
   const self = { name: distinguishedName(name), key };
-  const signsCertificates = new asn1.BitString({ valueHex: Uint8Array.of(0b100), unusedBits: 2 });
+  // Two unused bits, after the bit for signing certificates.
+  const signsCertificates = der("bitString", Uint8Array.of(2, 0b100));
   const cert = certify(self, self, [
-    extension(OID.basicConstraints, sequence(new asn1.Boolean({ value: true }))),
+    extension(OID.basicConstraints, sequence(der("boolean", Uint8Array.of(0xff)))),
     extension(OID.keyUsage, signsCertificates),
   ]);
   return openCertificateAuthority({ cert, key });
@@ -67,7 +58,7 @@ export function createCertificateAuthority(name = "test-ca"): CertificateAuthori
 export function openCertificateAuthority({ cert, key }: KeyPair): CertificateAuthority {
   const { subject } = new X509Certificate(cert).toLegacyObject();
   const issuer = { name: distinguishedName(String(subject.CN)), key };
-  function issue(name: Node, purpose: string, ...extensions: Node[]): KeyPair {
+  function issue(name: Buffer, purpose: string, ...extensions: Buffer[]): KeyPair {
     const holder = { name, key: generateKey() };
     const usage = extension(OID.extendedKeyUsage, sequence(oid(purpose)));
     return { cert: certify(holder, issuer, [usage, ...extensions]), key: holder.key };
@@ -84,43 +75,42 @@ export function openCertificateAuthority({ cert, key }: KeyPair): CertificateAut
   };
 }
 
-function distinguishedName(commonName: string, organizations: readonly string[] = []): Node {
-  const part = (type: string, value: string): Node =>
-    new asn1.Set({ value: [sequence(oid(type), new asn1.Utf8String({ value }))] });
+function distinguishedName(commonName: string, organizations: readonly string[] = []): Buffer {
+  const part = (type: string, value: string): Buffer =>
+    der("set", sequence(oid(type), der("utf8String", Buffer.from(value))));
   const groups = organizations.map((organization) => part(OID.organization, organization));
   return sequence(...groups, part(OID.commonName, commonName));
 }
 
-function alternativeName(host: string): Node {
+function alternativeName(host: string): Buffer {
   return isIPv4(host)
-    ? new asn1.Primitive({ idBlock: tag(7), valueHex: Uint8Array.from(host.split("."), Number) })
-    : new asn1.Primitive({ idBlock: tag(2), valueHex: Buffer.from(host) });
+    ? der("ipAddress", Uint8Array.from(host.split("."), Number))
+    : der("dnsName", Buffer.from(host));
 }
 
-function extension(id: string, value: Node): Node {
-  return sequence(oid(id), new asn1.OctetString({ valueHex: value.toBER() }));
+function extension(id: string, value: Buffer): Buffer {
+  return sequence(oid(id), der("octetString", value));
 }
 
 interface Party {
-  readonly name: Node;
+  readonly name: Buffer;
   readonly key: string;
 }
 
-function certify(holder: Party, issuer: Party, extensions: Node[]): string {
+function certify(holder: Party, issuer: Party, extensions: Buffer[]): string {
   const algorithm = sequence(oid(OID.ecdsaWithSha256));
-  const fromNow = (ms: number): Node => new asn1.UTCTime({ valueDate: new Date(Date.now() + ms) });
-  const publicKey = createPublicKey(holder.key).export({ type: "spki", format: "der" });
+  const now = Date.now();
   const body = sequence(
-    new asn1.Constructed({ idBlock: tag(0), value: [new asn1.Integer({ value: 2 })] }),
-    asn1.Integer.fromBigInt(BigInt(`0x1${randomBytes(8).toString("hex")}`)),
+    der("version", der("integer", Uint8Array.of(2))),
+    // A leading 1 keeps the serial number positive.
+    der("integer", Uint8Array.of(1), randomBytes(8)),
     algorithm,
     issuer.name,
-    sequence(fromNow(-MINUTE_MS), fromNow(YEAR_MS)),
+    sequence(utcTime(now - MINUTE_MS), utcTime(now + YEAR_MS)),
     holder.name,
-    asn1.fromBER(publicKey).result,
-    new asn1.Constructed({ idBlock: tag(3), value: [sequence(...extensions)] }),
+    createPublicKey(holder.key).export({ type: "spki", format: "der" }),
+    der("extensions", sequence(...extensions)),
   );
-  const valueHex = sign("sha256", Buffer.from(body.toBER()), issuer.key);
-  const certificate = sequence(body, algorithm, new asn1.BitString({ valueHex }));
-  return new X509Certificate(Buffer.from(certificate.toBER())).toString();
+  const signature = der("bitString", Uint8Array.of(0), sign("sha256", body, issuer.key));
+  return new X509Certificate(sequence(body, algorithm, signature)).toString();
 }
