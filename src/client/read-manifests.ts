@@ -31,7 +31,7 @@ import {
   type RemoteFile,
   textOfFile,
 } from "../manifest/internal.js";
-import { download } from "./transport/download.js";
+import { download, isDenied } from "./transport/download.js";
 
 /** A file of manifests on a server. */
 export interface ManifestUrl {
@@ -70,6 +70,7 @@ const READ_HINTS: Readonly<Record<string, string>> = {
 };
 
 const HTTPS = /^https:\/\//i;
+const WEB_PAGE = /^\s*<(?:!doctype html|html)/i;
 
 const httpsUrl: Parser<string> = (value, name) => {
   const url = string(value, name);
@@ -80,7 +81,7 @@ const httpsUrl: Parser<string> = (value, name) => {
 const manifestUrl = shape<ManifestUrl>({
   url: required(httpsUrl),
   digest: matching(/^sha256:[\da-f]{64}$/, '"sha256:" and 64 lower-case hex digits'),
-  certificateAuthority: nonEmptyString,
+  certificateAuthority: matching(/-----BEGIN/, "the PEM text that its file holds"),
 });
 
 /**
@@ -160,9 +161,16 @@ async function fetchFile(
     signal,
   }).catch((error: unknown) => {
     if (!(error instanceof KubewrightError)) throw error;
+    // A redirect's path may hold a token too.
     throw new Error(error.message.replace(/(https:\/\/[^/\s]+)\/\S*?(?=:? )/g, "$1"));
   });
-  if (status !== 200) throw new Error(`The server answered HTTP ${status}. Check the address.`);
+  if (status !== 200) {
+    const advice = isDenied(status) ? ", and its login, as in https://user:token@host/" : "";
+    throw new Error(`The server answered HTTP ${status}. Check the address${advice}.`);
+  }
+  if (WEB_PAGE.test(body.toString("utf8", 0, 256))) {
+    throw new Error("The server sent a web page. Give the address of the raw file.");
+  }
   const found = `sha256:${createHash("sha256").update(body).digest("hex")}`;
   if (found !== (digest ?? found)) {
     throw new Error(`Its digest is ${found}, not ${digest}. Review the file before you accept it.`);

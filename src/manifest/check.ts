@@ -100,8 +100,7 @@ function typeOf(value: unknown): string {
   return typeof value === "bigint" ? "a number" : `a ${typeof value}`;
 }
 
-export const KUSTOMIZE_ADVICE =
-  'build it with buildKustomization, from "kubewright/kustomize"';
+export const KUSTOMIZE_ADVICE = 'build it with buildKustomization, from "kubewright/kustomize"';
 
 /** Whether a document is Kustomize's own, which no cluster serves. Its `apiVersion` is optional. */
 export function isKustomization({ apiVersion, kind }: Record<string, unknown>): boolean {
@@ -115,7 +114,7 @@ const CIPHERTEXT = /^ENC\[AES256_GCM,data:[^,]*,iv:[^,]+,tag:[^,]+,type:\w+\]$/;
 /** What to say after naming the document or its file. */
 export const ENCRYPTED =
   "is encrypted with SOPS, and its ciphertext would be used as the values; " +
-  "read it from a file that SOPS wrote, with the option decrypt";
+  "read the whole file, as SOPS wrote it, with the option decrypt";
 
 /** Whether a parsed document is a SOPS file, or holds values that were cut out of one. */
 export function isEncrypted(document: unknown): boolean {

@@ -27,6 +27,8 @@ type Loaded =
 
 /** Enough to keep the disk busy, and far from any limit on open files. */
 const FILES_AT_ONCE = 32;
+/** What sops makes of a document with nothing in it, such as the one after a last `---`. */
+const EMPTIED_DOCUMENT = /^\{\}$/gm;
 
 /** Reads paths, globs and remote files, in the order given. */
 export async function readBundle(
@@ -67,7 +69,7 @@ async function load(file: Found | RemoteFile, search: Search): Promise<Loaded> {
   try {
     const text = await ("read" in file ? file.read(signal) : readTextFile(file.realPath, signal));
     const plain = await sops.open(text, "read" in file ? name : resolve(cwd, name));
-    return { name, text: plain ? textOfFile(plain) : text, sops };
+    return { name, text: plain ? textOfFile(plain).replace(EMPTIED_DOCUMENT, "") : text, sops };
   } catch (error) {
     if (hasCode(error, "DECRYPTION_FAILED")) throw error;
     return { name, error };

@@ -26,7 +26,7 @@ const encrypted = async (name: string, plain: string | object, ...flags: string[
 describe.concurrent("SOPS files among manifests", () => {
   it("are the only ones that decrypt is called for", async () => {
     const forOperator = "apiVersion: isindir.github.com/v1alpha3\nkind: SopsSecret\n";
-    const text = await sops.encrypt("s.yaml", SECRET);
+    const text = await sops.encrypt("s.yaml", `${SECRET}---\n`);
     const folder = tempFolder({
       ".sops.yaml": "creation_rules: []\n",
       "a.yaml": `\ufeff${text.replaceAll("\n", "\r\n")}`,
@@ -177,6 +177,39 @@ data:
         expect(whole(error)).not.toContain("zq7");
       }
     }
+  });
+
+  it("stay masked when a template parses them or spells them anew", async () => {
+    const values = {
+      pin: 87654321,
+      pw: "zq7<and>more",
+      packed: btoa('{"a":{"b":"zq7-packed"}}'),
+      block: "inner: zq7-block\nnext: 1\n",
+      config: "level: shown",
+    };
+    const template = `apiVersion: v1
+kind: ConfigMap
+metadata: { name: a }
+data:
+  pin: "{{ .Values.pin }}"
+  html: "{{ html .Values.pw }}"
+  cut: {{ printf "%.5s" .Values.pw }}
+  field: {{ (.Values.packed | b64dec | fromJson).a.b }}
+  config: {{ quote .Values.config }}
+  open: {{ (printf "a: shown\\nb: %q" .Values.pw | fromYaml).a }}
+  {{- .Values.block | nindent 2 }}
+`;
+    const { objects } = await renderChart({
+      name: "demo",
+      chart: chartOf({ "a.yaml": template }),
+      valuesFiles: [await encrypted("v.json", values)],
+      decrypt: sops.decrypt,
+    });
+    expect(objects[0]!.metadata.annotations).toEqual({
+      "kubewright.dev/decrypted": JSON.stringify(
+        ["config", "cut", "field", "html", "inner", "pin"].map((key) => `data.${key}`),
+      ),
+    });
   });
 
   it.for([

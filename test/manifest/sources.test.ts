@@ -34,6 +34,8 @@ describe("a URL", () => {
         if (url.includes("moved")) response.writeHead(302, { location: moved });
         if (url.includes("plain")) response.writeHead(302, { location: moved.replace("s:", ":") });
         if (url.includes("missing")) response.writeHead(404);
+        if (url.includes("private")) response.writeHead(401);
+        if (url.includes("page")) response.write("\n<!DOCTYPE html>\n");
         response.end(url.includes("empty") ? "" : url.includes("bad") ? "a: [" : text("remote"));
       });
       await once(server.listen(0, "127.0.0.1"), "listening");
@@ -57,7 +59,9 @@ describe("a URL", () => {
     ["/TOKEN/missing", {}, "HTTP 404"],
     ["/TOKEN/empty", {}, "an empty file"],
     ["/TOKEN/bad.yaml", {}, "bad.yaml:1: invalid YAML"],
-    ["/TOKEN/untrusted", { certificateAuthority: undefined }, "certificateAuthority"],
+    ["/TOKEN/untrusted", { certificateAuthority: undefined }, "its certificateAuthority."],
+    ["/TOKEN/private", {}, "and its login"],
+    ["/TOKEN/page", {}, "a web page"],
   ] as const)("such as %s is refused without its token", async ([path, more, words]) => {
     const error = await failureOf(readManifests(at(`${path}?key=TOKEN`, more)));
     expect(error).toMatchObject({

@@ -45,6 +45,8 @@ const REDIRECTS = [301, 302, 303, 307, 308];
 const TRANSIENT_STATUSES = [408, 429, 500, 502, 503, 504];
 /** The alerts of a server that wants a client certificate, or another one. */
 const REFUSED_CERTIFICATE = /alert (certificate|bad certificate|unknown ca|handshake failure)/;
+/** What OpenSSL makes of an answer in plain HTTP. */
+const NO_TLS = /wrong version number|packet length too long/;
 
 /** The server gave no answer, or is overloaded or failing. The chart may well exist. */
 export class ServerDownError extends KubewrightError {
@@ -151,10 +153,12 @@ function asDownloadError(error: unknown, url: URL): KubewrightError {
     const advice = "Give a clientCertificate that it accepts";
     return downloadFailed(url, `the server refused the TLS handshake (${reason}). ${advice}`);
   }
-  return failure.code === "TLS_FAILED"
-    ? downloadFailed(
-        url,
-        `${reason}. Give certificateAuthority, or plainHttp for a registry without TLS`,
-      )
-    : new ServerDownError(url, `${reason}. Check the address and the network`);
+  if (failure.code !== "TLS_FAILED") {
+    return new ServerDownError(url, `${reason}. Check the address and the network`);
+  }
+  if (!NO_TLS.test(reason)) {
+    return downloadFailed(url, `${reason}. Check the address, or give its certificateAuthority`);
+  }
+  const advice = url.pathname.startsWith("/v2/") ? ", or set plainHttp for a registry" : "";
+  return downloadFailed(url, `the server does not speak TLS. Check the address${advice}`);
 }

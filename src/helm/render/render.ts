@@ -20,7 +20,7 @@ import { copyLayer, type Layer, layerToObject } from "../values/layer.js";
 import { checkSchemas } from "../values/schema.js";
 import { checkKubeVersion, findCapabilities } from "./capabilities.js";
 import { buildContexts, type ReleaseFacts } from "./context.js";
-import { followingValues } from "./derived.js";
+import { coverFloats, coverUnquoted, followingValues } from "./derived.js";
 import {
   decodeYaml,
   isHook,
@@ -100,6 +100,7 @@ const LONGEST_RELEASE_NAME = 53;
 export async function render(request: RenderRequest): Promise<Rendering> {
   // A copy, since it also gathers what these templates derive.
   const decrypted = new DecryptedValues(request.edits?.decrypted);
+  coverFloats(decrypted);
   try {
     return await renderWith(request, decrypted);
   } catch (error) {
@@ -131,8 +132,13 @@ async function renderWith(request: RenderRequest, decrypted: DecryptedValues): P
       runAll(templates, buildContexts(root, copyLayer(values), release, capabilities), run),
     );
   });
-  const edits = { ...request.edits, decrypted };
-  const edited = await applyEdits(splitOutput(output, onWarning), edits, { ...release, signal });
+  const rendered = splitOutput(output, onWarning);
+  coverUnquoted(decrypted, rendered);
+  const edited = await applyEdits(
+    rendered,
+    { ...request.edits, decrypted },
+    { ...release, signal },
+  );
   const sorted = sortOutput(edited, onWarning);
   let { documents } = sorted;
   for (const transform of request.transforms ?? []) {

@@ -3,13 +3,13 @@ import type { FieldPath } from "../field-path.js";
 import { originOf, setOrigin } from "../object.js";
 import {
   isSecret,
-  type Place,
   placesOf,
   quotedForms,
   REDACTED,
   replacePlaces,
   SecretIndex,
   SHORTEST_RECOGNISED,
+  type Sighting,
   withPasswords,
 } from "../secrets.js";
 import { withDecryptedFields } from "./fields.js";
@@ -19,8 +19,8 @@ import { isIdentity, leavesOf } from "./file.js";
 export class DecryptedValues implements Iterable<string> {
   readonly #values = new Set<string>();
   readonly #index = new SecretIndex();
-  /** The spellings of the values that are too short for the index. */
-  readonly #shortForms = new Set<string>();
+  /** The values that are too short for the index, by each of their spellings. */
+  readonly #shortByForm = new Map<string, string>();
 
   constructor(values: Iterable<string> = []) {
     this.add(values);
@@ -34,7 +34,7 @@ export class DecryptedValues implements Iterable<string> {
       this.#index.add(value);
       if (core.length >= SHORTEST_RECOGNISED) continue;
       const forms = [...quotedForms(core), Buffer.from(value).toString("base64")];
-      for (const form of forms) this.#shortForms.add(form);
+      for (const form of forms) this.#shortByForm.set(form, value);
     }
   }
 
@@ -73,9 +73,11 @@ export class DecryptedValues implements Iterable<string> {
   };
 
   /** Where the values are in the text, in any of their spellings. */
-  find(text: string): Place[] {
+  find(text: string): Sighting[] {
     if (this.size === 0) return [];
-    const short = [...this.#shortForms].flatMap((form) => placesOf(form, text));
+    const short = [...this.#shortByForm].flatMap(([form, value]) =>
+      placesOf(form, text).map((place) => ({ ...place, value })),
+    );
     return [...this.#index.find(text), ...short];
   }
 }

@@ -105,6 +105,9 @@ describe.concurrent("patches", () => {
         });
       }
     }
+    const misspelt = [{ target: { kind: "Deployment" }, patch: "spec:\n  replicaz: 1" }];
+    const { source } = await failureOf(ours.helm.plan({ ...release, patches: misspelt }));
+    expect(source).toEqual({ file: "patches[0]", line: 2 });
     const plan = await ours.helm.plan({ ...release, ...steps[1] });
     expect((await failureOf(install({ ...steps[2], plan }))).code).toBe("PLAN_STALE");
   });

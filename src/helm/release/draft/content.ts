@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { ignoring, type KubeObject } from "../../../core/internal.js";
+import { originOf, setOrigin } from "../../../manifest/internal.js";
 import type { Chart } from "../../chart/chart.js";
 import type { ReleaseFacts } from "../../render/context.js";
 import { render, type Rendering } from "../../render/render.js";
@@ -104,12 +105,22 @@ export async function nextContent(
   if (attempt && attempt !== kept) output = await keepInstallHooks(request, attempt, facts, output);
 
   const content = output === made ? contentOf(fresh) : storedContent(output);
+  if (output !== made) restoreOrigins(content.objects, fresh.objects);
   const own = objectsOf(content);
   const { generation, standIns } =
     used.size > 0
       ? await describeGeneration(request, facts, own)
       : { generation: undefined, standIns: own };
   return { ...output, ...content, chart: fresh.chart, generation, standIns };
+}
+
+/** Objects that are read back from text no longer know which template or patch wrote a field. */
+function restoreOrigins(reread: readonly KubeObject[], fresh: readonly KubeObject[]): void {
+  if (reread.length !== fresh.length) return;
+  for (const [index, object] of reread.entries()) {
+    const twin = fresh[index];
+    if (twin?.kind === object.kind) setOrigin(object, originOf(twin));
+  }
 }
 
 function contentOf({ objects, hooks }: Rendering): Content {
