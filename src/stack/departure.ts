@@ -10,12 +10,12 @@ import {
   type Step,
   type Survivor,
   toMember,
-  withStep,
 } from "../apply/internal.js";
 import { ciliumRemoval } from "../cilium/internal.js";
 import type { CallResult, Change, ObjectRef } from "../core/internal.js";
 import { releaseRemoval } from "../helm/internal.js";
 import { groupOf, identityOf } from "../manifest/internal.js";
+import { asEntry, Leftovers } from "./ahead.js";
 import { throwInPart } from "./error.js";
 import type { StackDestroyOptions } from "./options.js";
 import type { Arrow, Order } from "./order.js";
@@ -67,10 +67,20 @@ export async function readHolding(
   return { entry, options, exists: hasChanges, going: refsOf("delete"), staying: refsOf("skip") };
 }
 
-function removalStep(
+type RemovalStep = Pick<Step, "planDestroy" | "destroy">;
+
+function removalStep(entry: Entry, options: StackDestroyOptions): RemovalStep {
+  const [step, leftovers] = [ownRemoval(entry, options), new Leftovers(entry, options)];
+  return {
+    planDestroy: async (run) => leftovers.plan(run, await step.planDestroy(run)),
+    destroy: async (run) => leftovers.remove(run, await step.destroy(run)),
+  };
+}
+
+function ownRemoval(
   { type, name, namespace, fieldManager, skipHooks }: Entry,
   { allowDelete, recoverPending }: StackDestroyOptions,
-): Pick<Step, "planDestroy" | "destroy"> {
+): RemovalStep {
   if (type === "set") {
     return setStep([], { set: name, setNamespace: namespace, fieldManager, allowDelete });
   }
@@ -143,13 +153,9 @@ function removeAhead(
   peers: Peers,
   recorded: Change[],
 ): Promise<Change[]> {
-  const { part, type, name, namespace, fieldManager = type === "set" ? undefined : "helm" } = entry;
-  const step = {
-    options: { allowDelete: options.allowDelete, fieldManager },
-    subject: { type, name, namespace },
-  };
+  const { part } = entry;
   return withPart(call, { part, timeoutMs: options.timeoutMs, peers, recorded }, (own) =>
-    withStep(own, step, async (run) => {
+    asEntry(own, entry, options, async (run) => {
       const members = going.map((ref) => toMember(ref));
       return removeAll(run, await judgeMembers(run, members, { owner: ownerOfEntry(entry) }));
     }),

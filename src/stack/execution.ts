@@ -1,5 +1,5 @@
 import { type Plan, type Prune, type Run, withStep } from "../apply/internal.js";
-import { type CallResult, type Change, changesAnything } from "../core/internal.js";
+import { type CallResult, type Change, changesAnything, type ObjectRef } from "../core/internal.js";
 import type { ReleaseResult } from "../helm/internal.js";
 import { StackError } from "./error.js";
 import { type Ending, Order, runInOrder } from "./order.js";
@@ -55,8 +55,11 @@ export class Execution {
     return (!ending || "blockedBy" in ending) && changes.length === 0;
   }
 
-  /** Writes the CRDs and Namespaces of some parts. After a failure no part starts. */
-  async writeAhead(run: Run, names: Iterable<string>): Promise<void> {
+  /**
+   * Writes the CRDs and Namespaces of some parts, or `only` one of them. After a failure no part
+   * starts.
+   */
+  async writeAhead(run: Run, names: Iterable<string>, only?: ObjectRef): Promise<void> {
     const write = async (name: string): Promise<void> => {
       const [part, progress] = this.#named(name);
       const scope = {
@@ -65,7 +68,7 @@ export class Execution {
         peers: part.peers,
         recorded: progress.changes,
       };
-      await withPart(run, scope, part.writeDefinitions).catch(
+      await withPart(run, scope, (own) => part.writeDefinitions(own, only)).catch(
         (error: unknown) => (progress.ending = { error }),
       );
     };
@@ -121,14 +124,17 @@ export class Execution {
   }
 
   async #prune(call: Run, { name, prune: postponed, changes }: Progress): Promise<void> {
-    if (!postponed) return;
-    const { prune, from } = postponed;
-    const [{ timeoutMs }] = this.#named(name);
-    await withPart(call, { part: name, timeoutMs, recorded: changes }, (own) =>
-      withStep(own, { options: {}, subject: from.source }, (run) =>
-        prune({ ...run, settings: from.settings }),
-      ),
-    );
+    const { timeoutMs, peers, leftovers } = this.#parts.get(name) ?? {};
+    if (!postponed && !leftovers) return;
+    await withPart(call, { part: name, timeoutMs, peers, recorded: changes }, async (own) => {
+      if (postponed) {
+        const { prune, from } = postponed;
+        await withStep(own, { options: {}, subject: from.source }, (run) =>
+          prune({ ...run, settings: from.settings }),
+        );
+      }
+      await leftovers?.remove(own, { changes, hasChanges: false });
+    });
   }
 
   /** A part that `only` leaves out has a place in the order of removal, but nothing to do. */

@@ -20,6 +20,7 @@ import {
   type Change,
   hasCode,
   KubewrightError,
+  type ObjectRef,
   printable,
 } from "../core/internal.js";
 import { formatRef, identityOf } from "../manifest/internal.js";
@@ -45,8 +46,8 @@ export interface ForeseenPart {
   readonly consults: readonly Consultation[];
   readonly missing: Missing | undefined;
   readonly plan: (run: Run) => Promise<Plan>;
-  /** Writes its Namespaces and CRDs ahead of the rest. */
-  readonly writeDefinitions: (run: Run) => Promise<Change[]>;
+  /** Writes its Namespaces and CRDs ahead of the rest, or `only` one of them. */
+  readonly writeDefinitions: (run: Run, only?: ObjectRef) => Promise<Change[]>;
   /** Its changes include those of `writeDefinitions`. */
   readonly apply: (run: Run) => Promise<CallResult>;
 }
@@ -223,8 +224,11 @@ function actionsOf(
   let ahead: Change[] = [];
   return {
     plan: (run) => step.plan({ ...run, forecast: prospect.forPlan(name) }),
-    async writeDefinitions(run) {
-      const changes = await writeDefinitions(run, outline);
+    async writeDefinitions(run, only) {
+      const objects = outline.objects.filter(
+        ({ ref }) => !only || identityOf(ref) === identityOf(only),
+      );
+      const changes = await writeDefinitions(run, { ...outline, objects });
       ahead = [...ahead, ...changes];
       return changes;
     },

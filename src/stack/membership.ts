@@ -1,6 +1,6 @@
 // What a call changes in a stack's record, and the changes that it refuses.
 import { formatOwner, formatTarget } from "../apply/internal.js";
-import { KubewrightError, optionError } from "../core/internal.js";
+import { KubewrightError, type ObjectRef, optionError } from "../core/internal.js";
 import { identityOf, ManifestError, type ManifestProblem, sourceOf } from "../manifest/internal.js";
 import type { Edge, PartFacts } from "./edges.js";
 import { type Place, type Program, statedOptions } from "./program.js";
@@ -40,11 +40,11 @@ export function withEntries(entries: readonly Entry[], next: readonly Entry[]): 
 }
 
 /**
- * Like `withEntries`, but a part keeps its old needs as well, for the objects that it has yet to
- * prune.
+ * Like `withEntries`, but a part keeps its old needs and what was written ahead as well, for the
+ * objects that it has yet to prune.
  */
 export function withPendingEntries(entries: readonly Entry[], next: readonly Entry[]): Entry[] {
-  const before = new Map(entries.map((entry) => [keyOf(entry), entry.needs]));
+  const before = new Map(entries.map((entry) => [keyOf(entry), entry]));
   const distinct = (needs: readonly StoredNeed[]): StoredNeed[] => [
     ...new Map(
       needs.map((need) => [JSON.stringify([need.key, need.cause, need.groups]), need]),
@@ -52,11 +52,17 @@ export function withPendingEntries(entries: readonly Entry[], next: readonly Ent
   ];
   return withEntries(
     entries,
-    next.map((entry) => ({
-      ...entry,
-      needs: distinct([...(before.get(keyOf(entry)) ?? []), ...entry.needs]),
-    })),
+    next.map((entry) => {
+      const { needs = [], ahead = [] } = before.get(keyOf(entry)) ?? {};
+      return withAhead({ ...entry, needs: distinct([...needs, ...entry.needs]) }, ahead);
+    }),
   );
+}
+
+/** The entry, with more that may have been written ahead. */
+export function withAhead(entry: Entry, more: readonly ObjectRef[]): Entry {
+  const all = new Map([...(entry.ahead ?? []), ...more].map((ref) => [identityOf(ref), ref]));
+  return all.size > 0 ? { ...entry, ahead: [...all.values()] } : entry;
 }
 
 /** `entries` without some, and without the needs for those. */

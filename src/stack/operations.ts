@@ -7,6 +7,7 @@ import {
   withLease,
 } from "../apply/internal.js";
 import { type KubeObject, KubewrightError } from "../core/internal.js";
+import { namespaceRef } from "./edges.js";
 import { Execution } from "./execution.js";
 import { withoutEntries } from "./membership.js";
 import type { StackApplyOptions, StackDestroyOptions, StackPlanOptions } from "./options.js";
@@ -60,7 +61,7 @@ export async function applyStack(
     const execution = new Execution(program, found.teardown, found);
     // The record cannot be stored until its namespace exists.
     const host = records.own ? undefined : found.host?.name;
-    if (host) await execution.writeAhead(call, [host]);
+    if (host) await execution.writeAhead(call, [host], namespaceRef(program.namespace));
     const onFailure = (): Entry[] => {
       // A release that exists already does not join through a call that never reached it.
       const known = new Set(before.map(keyOf));
@@ -75,10 +76,7 @@ export async function applyStack(
       program,
       { entries: during, current: records.own, onFailure },
       async (run, lease) => {
-        await execution.writeAhead(
-          run,
-          [...found.ahead].filter((name) => name !== host),
-        );
+        await execution.writeAhead(run, found.ahead);
         await execution.apply(run, options.plan);
         await execution.remove(run);
         await lease.release(encodeStack(program, withoutEntries(after, execution.gone)));

@@ -37,7 +37,11 @@ export async function planApply(
   run.recorder?.declare(run, { verb: "apply", owner, options: { only }, input });
   const staying = chosen.map((part): Planner => {
     const [needs, brokenNeeds] = [needsOf(part.name, order.kept), needsOf(part.name, order.broken)];
-    return { ...part, key: keyOf(part.owner), part: { name: part.name, needs, brokenNeeds } };
+    const plan = async (own: Run): Promise<Plan> => {
+      const planned = await part.plan(own);
+      return part.leftovers?.plan(own, planned) ?? planned;
+    };
+    return { ...part, plan, key: keyOf(part.owner), part: { name: part.name, needs, brokenNeeds } };
   });
   const plans = await planAll(run, staying, teardown);
   const deletion = changesOf(plans).find(({ action }) => action === "delete");

@@ -37,6 +37,8 @@ export interface Entry {
   readonly fieldManager?: string;
   readonly skipHooks?: boolean;
   readonly needs: readonly StoredNeed[];
+  /** CRDs and Namespaces that may have been written, and may not be on the part's own record. */
+  readonly ahead?: readonly ObjectRef[];
 }
 
 export interface StoredNeed {
@@ -60,6 +62,12 @@ const storedNeed = shape<StoredNeed>({
   groups: listOf(string),
 });
 
+const storedDefinition = shape<Omit<ObjectRef, "namespace">>({
+  apiVersion: required(nonEmptyString),
+  kind: required(oneOf(["Namespace", "CustomResourceDefinition"])),
+  name: required(nonEmptyString),
+});
+
 const storedEntries = listOf(
   shape<Entry>({
     part: required(matching(PART_NAME, "a part's name")),
@@ -70,6 +78,7 @@ const storedEntries = listOf(
     fieldManager: nonEmptyString,
     skipHooks: boolean,
     needs: required(listOf(storedNeed)),
+    ahead: listOf(storedDefinition),
   }),
 );
 

@@ -1,5 +1,7 @@
 import { allOrFail, type Peers, type Run, type Step, type Survivor } from "../apply/internal.js";
-import { optionError } from "../core/internal.js";
+import { type ObjectRef, optionError } from "../core/internal.js";
+import { Leftovers, ownDefinitions } from "./ahead.js";
+import { isAmong } from "./departure.js";
 import {
   applyOrder,
   type Edge,
@@ -17,6 +19,7 @@ import {
   refuseRenamedReleases,
   refuseSharedObjects,
   refuseSharedOwners,
+  withAhead,
   withEntries,
   withPendingEntries,
 } from "./membership.js";
@@ -47,6 +50,8 @@ import { prepareTeardown, type Teardown } from "./teardown.js";
 export interface ChosenPart extends PartFacts, ForeseenPart {
   readonly timeoutMs: number | undefined;
   readonly peers: Peers;
+  /** Set if an earlier run wrote ahead for the part, and did not finish. */
+  readonly leftovers: Leftovers | undefined;
 }
 
 /** All that a plan or an apply knows before its first write. */
@@ -119,7 +124,7 @@ export async function survey(
   refuseSharedObjects(all);
   const edges = findEdges(all);
   const next = entriesOf(places, all, edges).filter(isChosen);
-  const recorded = new Set(before.map(keyOf));
+  const recorded = new Map(before.map((entry) => [keyOf(entry), entry]));
   const leaving = dropped.filter((entry) => !claims.has(keyOf(entry)));
   refuseRenamedReleases(
     program,
@@ -127,7 +132,16 @@ export async function survey(
     leaving,
   );
 
-  const during = withPendingEntries(before, next);
+  const order = applyOrder(chosen, chosen === all ? edges : findEdges(chosen));
+  const ahead = writtenAhead(order);
+  const aheadOf = ({ part }: Entry): ObjectRef[] =>
+    chosen.flatMap(({ name, outline }) =>
+      name === part && ahead.has(name) ? ownDefinitions(outline) : [],
+    );
+  const during = withPendingEntries(
+    before,
+    next.map((entry) => withAhead(entry, aheadOf(entry))),
+  );
   const owners = during.filter((entry) => !claims.has(keyOf(entry))).map(ownerOfEntry);
   const wanted = all.map((part) => ({ part: part.name, objects: wantedBy(part) }));
   const wantedBeside = (name?: string): Survivor[] => [
@@ -137,27 +151,33 @@ export async function survey(
   const parts = new Map(
     chosen.map((part): [string, ChosenPart] => {
       const timeoutMs = part.timeoutMs ?? options.timeoutMs;
-      return [
-        part.name,
-        { ...part, timeoutMs, peers: { owners, wanted: wantedBeside(part.name) } },
-      ];
+      const peers = { owners, wanted: wantedBeside(part.name) };
+      const { allowDelete } = part.outline.settings;
+      const entry = recorded.get(keyOf(part.owner));
+      const leftovers = entry?.ahead && new Leftovers(entry, { allowDelete }, wantedBy(part));
+      return [part.name, { ...part, timeoutMs, peers, leftovers }];
     }),
   );
-  const order = applyOrder(chosen, chosen === all ? edges : findEdges(chosen));
   const [host] = indexBringers(chosen)(namespaceRef(program.namespace)).map((name) =>
     parts.get(name),
   );
+  const leftOut = wanted.filter(({ part }) => !parts.has(part));
   const teardown = await prepareTeardown(run, {
     entries: during,
     dropped: dropped.filter(isChosen),
     claims,
     wanted: wantedBeside(),
-    leftOut: wanted.filter(({ part }) => !parts.has(part)),
+    leftOut,
     optionsOf: () => options,
   });
-  const entries = { before, during, after: withEntries(before, next) };
+  // What a part that is left out has yet to take over stays on record.
+  const isAwaited = isAmong(leftOut.flatMap(({ objects }) => objects.map(({ ref }) => ref)));
+  const settled = next.map((entry) =>
+    withAhead(entry, recorded.get(keyOf(entry))?.ahead?.filter(isAwaited) ?? []),
+  );
+  const entries = { before, during, after: withEntries(before, settled) };
   const unknown = all.find(({ name, missing }) => missing?.failure && !parts.has(name))?.name;
-  return { parts, order, ahead: writtenAhead(order), host, entries, teardown, unknown };
+  return { parts, order, ahead, host, entries, teardown, unknown };
 }
 
 async function contextOf({ cluster, signal }: Run, records: Records | undefined): Promise<string> {
@@ -169,7 +189,7 @@ async function foresee(
   program: Program,
   places: readonly Place[],
   steps: ReadonlyMap<string, Step | undefined>,
-): Promise<Omit<ChosenPart, "peers">[]> {
+): Promise<Omit<ChosenPart, "peers" | "leftovers">[]> {
   const names = new Set(places.map(({ part }) => part));
   const given = places.flatMap((place) => {
     const [part, step] = [program.parts.get(place.part), steps.get(place.part)];
