@@ -2,6 +2,7 @@
 import {
   allOrFail,
   judgeMembers,
+  NAMESPACE,
   type Peers,
   type Plan,
   removeAll,
@@ -14,13 +15,21 @@ import {
 import { ciliumRemoval } from "../cilium/internal.js";
 import type { CallResult, Change, ObjectRef } from "../core/internal.js";
 import { releaseRemoval } from "../helm/internal.js";
-import { groupOf, identityOf } from "../manifest/internal.js";
-import { asEntry, Leftovers } from "./ahead.js";
+import { groupKind, groupOf, identityOf, refOf } from "../manifest/internal.js";
 import { throwInPart } from "./error.js";
+import { withStrays } from "./membership.js";
 import type { StackDestroyOptions } from "./options.js";
 import type { Arrow, Order } from "./order.js";
 import { withPart } from "./part-run.js";
-import { type Entry, keyOf, ownerOfEntry, ownRecordRef, type StoredNeed } from "./record.js";
+import {
+  type Entry,
+  isRecordOf,
+  keyOf,
+  ownerOfEntry,
+  ownRecordRef,
+  type StoredNeed,
+} from "./record.js";
+import { asEntry, Strays } from "./strays.js";
 
 /** One set or release that is to go. */
 export interface Departure {
@@ -34,6 +43,8 @@ export interface Departure {
    * another part's.
    */
   readonly remove: (call: Run, recordedFor: (entry: Entry) => Change[]) => Promise<CallResult>;
+  /** Removes the entry's strays, if it has any. It is due once every part has gone. */
+  readonly finish?: (call: Run, recorded: Change[]) => Promise<unknown>;
 }
 
 /** An entry, with what would become of its objects if it were removed alone. */
@@ -60,27 +71,18 @@ export async function readHolding(
   const { changes, hasChanges } = await withPart(
     { ...call, cluster, recorder: undefined, approval: undefined },
     { part: entry.part, timeoutMs: options.timeoutMs },
-    (run) => removalStep(entry, options).planDestroy(run),
+    async (run) =>
+      new Strays(entry, options).plan(run, await removalStep(entry, options).planDestroy(run)),
   ).catch(throwInPart(entry.part));
   const refsOf = (wanted: Change["action"]): ObjectRef[] =>
     changes.filter(({ action }) => action === wanted).map(({ ref }) => ref);
   return { entry, options, exists: hasChanges, going: refsOf("delete"), staying: refsOf("skip") };
 }
 
-type RemovalStep = Pick<Step, "planDestroy" | "destroy">;
-
-function removalStep(entry: Entry, options: StackDestroyOptions): RemovalStep {
-  const [step, leftovers] = [ownRemoval(entry, options), new Leftovers(entry, options)];
-  return {
-    planDestroy: async (run) => leftovers.plan(run, await step.planDestroy(run)),
-    destroy: async (run) => leftovers.remove(run, await step.destroy(run)),
-  };
-}
-
-function ownRemoval(
+function removalStep(
   { type, name, namespace, fieldManager, skipHooks }: Entry,
   { allowDelete, recoverPending }: StackDestroyOptions,
-): RemovalStep {
+): Pick<Step, "planDestroy" | "destroy"> {
   if (type === "set") {
     return setStep([], { set: name, setNamespace: namespace, fieldManager, allowDelete });
   }
@@ -97,22 +99,36 @@ export function departureOf(
   order: Order<Reversed>,
   wanted: readonly Survivor[],
 ): Departure {
-  const { entry, options, going, staying } = holding;
+  const { options, going, staying } = holding;
   const isWanted = isAmong(wanted.map(({ ref }) => ref));
-  const earlier = order.earlierThan(keyOf(entry));
+  const earlier = order.earlierThan(keyOf(holding.entry));
   const others = all.filter((other) => other !== holding && other.exists);
   const later = others.filter((other) => !earlier.has(keyOf(other.entry)));
-  const resources = later.map((other) => resourcesOf(other, entry, order));
+  const resources = later.map((other) => resourcesOf(other, holding.entry, order));
 
   // What outlasts this part keeps its Namespace and its CRD.
   const goesAhead = isAmong(resources.flatMap((other) => other.going));
   const goesAtAll = isAmong(all.flatMap((other) => other.going));
-  const outlasting = [
+  const goingLater = [
     ...later.flatMap((other) => other.going.filter((ref) => !goesAhead(ref))),
     ...later.map((other) => ownRecordRef(ownerOfEntry(other.entry))),
-    ...others.flatMap((other) => other.staying.filter((ref) => !goesAtAll(ref))),
   ];
-  const peers: Peers = { owners: [], wanted: [...wanted, ...outlasting.map((ref) => ({ ref }))] };
+  const kept = others.flatMap((other) => other.staying.filter((ref) => !goesAtAll(ref)));
+  const peersWith = (refs: readonly ObjectRef[]): Peers => ({
+    owners: [],
+    wanted: [...wanted, ...refs.map((ref) => ({ ref }))],
+  });
+  // A Namespace that holds a later part goes at the very end.
+  const inUse = new Set(goingLater.map(({ namespace }) => namespace));
+  const deferred = going.filter((ref) => groupKind(ref) === NAMESPACE && inUse.has(ref.name));
+  const entry = withStrays(holding.entry, deferred);
+  const strays = new Strays(entry, options);
+  const peers = peersWith([...goingLater, ...kept, ...deferred]);
+  const lastPeers: Peers = {
+    ...peersWith(kept),
+    goesEarlier: (object) =>
+      goesAtAll(refOf(object)) || all.some((other) => isRecordOf(other.entry, object)),
+  };
 
   // A chart's delete hooks would clean up after objects that live on in another part.
   const isHandedOver = [...going, ...staying].some(isWanted) && going.every(isWanted);
@@ -122,7 +138,10 @@ export function departureOf(
     entry,
     timeoutMs,
     peers,
-    plan: (run) => step.planDestroy(run),
+    async plan(run) {
+      const last = { ...run, settings: { ...run.settings, peers: lastPeers } };
+      return strays.plan(last, await step.planDestroy(run));
+    },
     async remove(call, recordedFor) {
       const due = resources.filter((other) => other.going.length > 0);
       await allOrFail(
@@ -133,6 +152,12 @@ export function departureOf(
       const scope = { part: entry.part, timeoutMs, peers, recorded: recordedFor(entry) };
       return withPart(call, scope, (run) => step.destroy(run));
     },
+    finish:
+      entry.strays &&
+      ((call, recorded) =>
+        withPart(call, { part: entry.part, timeoutMs, peers: lastPeers, recorded }, (run) =>
+          strays.remove(run, recorded),
+        )),
   };
 }
 

@@ -101,12 +101,23 @@ export class Execution {
   /** Prunes the parts that stay and removes the others, each before the parts that it needs. */
   async remove(run: Run): Promise<void> {
     const { order, departures } = this.#teardown;
+    const finishes: (() => Promise<void>)[] = [];
     const endings = await runInOrder(order, async (key) => {
       const progress = this.#of(key);
       const departure = departures.get(key);
       if (!departure) return this.#prune(run, progress);
       const result = await departure.remove(run, (entry) => this.#of(keyOf(entry)).changes);
-      progress.ending = { result };
+      const { finish } = departure;
+      if (!finish) {
+        progress.ending = { result };
+        return;
+      }
+      finishes.push(async () => {
+        progress.ending = await finish(run, progress.changes).then(
+          () => ({ result }),
+          (error: unknown) => ({ error }),
+        );
+      });
     });
     for (const [key, ending] of endings) {
       if ("error" in ending) this.#of(key).ending = ending;
@@ -115,6 +126,8 @@ export class Execution {
       }
     }
     this.#throwIfFailed("What a failed part needs was neither pruned nor removed.");
+    await Promise.all(finishes.map((finish) => finish()));
+    this.#throwIfFailed("Only CRDs and Namespaces are left to remove.");
   }
 
   report(run: Run): StackResult {
@@ -124,8 +137,8 @@ export class Execution {
   }
 
   async #prune(call: Run, { name, prune: postponed, changes }: Progress): Promise<void> {
-    const { timeoutMs, peers, leftovers } = this.#parts.get(name) ?? {};
-    if (!postponed && !leftovers) return;
+    const { timeoutMs, peers, strays } = this.#parts.get(name) ?? {};
+    if (!postponed && !strays) return;
     await withPart(call, { part: name, timeoutMs, peers, recorded: changes }, async (own) => {
       if (postponed) {
         const { prune, from } = postponed;
@@ -133,7 +146,7 @@ export class Execution {
           prune({ ...run, settings: from.settings }),
         );
       }
-      await leftovers?.remove(own, { changes, hasChanges: false });
+      await strays?.remove(own, changes);
     });
   }
 

@@ -40,7 +40,7 @@ export function withEntries(entries: readonly Entry[], next: readonly Entry[]): 
 }
 
 /**
- * Like `withEntries`, but a part keeps its old needs and what was written ahead as well, for the
+ * Like `withEntries`, but a part keeps its old needs and strays as well, for the
  * objects that it has yet to prune.
  */
 export function withPendingEntries(entries: readonly Entry[], next: readonly Entry[]): Entry[] {
@@ -53,16 +53,15 @@ export function withPendingEntries(entries: readonly Entry[], next: readonly Ent
   return withEntries(
     entries,
     next.map((entry) => {
-      const { needs = [], ahead = [] } = before.get(keyOf(entry)) ?? {};
-      return withAhead({ ...entry, needs: distinct([...needs, ...entry.needs]) }, ahead);
+      const { needs = [], strays = [] } = before.get(keyOf(entry)) ?? {};
+      return withStrays({ ...entry, needs: distinct([...needs, ...entry.needs]) }, strays);
     }),
   );
 }
 
-/** The entry, with more that may have been written ahead. */
-export function withAhead(entry: Entry, more: readonly ObjectRef[]): Entry {
-  const all = new Map([...(entry.ahead ?? []), ...more].map((ref) => [identityOf(ref), ref]));
-  return all.size > 0 ? { ...entry, ahead: [...all.values()] } : entry;
+export function withStrays(entry: Entry, more: readonly ObjectRef[]): Entry {
+  const all = new Map([...(entry.strays ?? []), ...more].map((ref) => [identityOf(ref), ref]));
+  return all.size > 0 ? { ...entry, strays: [...all.values()] } : entry;
 }
 
 /** `entries` without some, and without the needs for those. */

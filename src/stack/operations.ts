@@ -115,7 +115,7 @@ export async function destroyStack(
       warnOfAbsence(call, program, "was");
       return execution.report(call);
     }
-    const entries = decodeStack(records.own);
+    const { entries } = teardown;
     const onFailure = (): Entry[] => withoutEntries(entries, execution.gone);
     return withLock(
       call,

@@ -39,7 +39,7 @@ export async function planApply(
     const [needs, brokenNeeds] = [needsOf(part.name, order.kept), needsOf(part.name, order.broken)];
     const plan = async (own: Run): Promise<Plan> => {
       const planned = await part.plan(own);
-      return part.leftovers?.plan(own, planned) ?? planned;
+      return part.strays?.plan(own, planned) ?? planned;
     };
     return { ...part, plan, key: keyOf(part.owner), part: { name: part.name, needs, brokenNeeds } };
   });

@@ -14,7 +14,7 @@ export interface Program extends StackRef {
 }
 
 /** A part's set or release, as the record will have it. */
-export type Place = Omit<Entry, "needs" | "chart" | "ahead">;
+export type Place = Omit<Entry, "needs" | "chart" | "strays">;
 
 /** The options that a part states for its set or its release. */
 export function statedOptions(part: Part): PlanOptions & { readonly recoverPending?: boolean } {

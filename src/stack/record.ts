@@ -37,8 +37,8 @@ export interface Entry {
   readonly fieldManager?: string;
   readonly skipHooks?: boolean;
   readonly needs: readonly StoredNeed[];
-  /** CRDs and Namespaces that may have been written, and may not be on the part's own record. */
-  readonly ahead?: readonly ObjectRef[];
+  /** CRDs and Namespaces that the part may have, although its own record does not list them. */
+  readonly strays?: readonly ObjectRef[];
 }
 
 export interface StoredNeed {
@@ -78,7 +78,7 @@ const storedEntries = listOf(
     fieldManager: nonEmptyString,
     skipHooks: boolean,
     needs: required(listOf(storedNeed)),
-    ahead: listOf(storedDefinition),
+    strays: listOf(storedDefinition),
   }),
 );
 

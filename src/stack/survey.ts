@@ -1,6 +1,5 @@
 import { allOrFail, type Peers, type Run, type Step, type Survivor } from "../apply/internal.js";
 import { type ObjectRef, optionError } from "../core/internal.js";
-import { Leftovers, ownDefinitions } from "./ahead.js";
 import { isAmong } from "./departure.js";
 import {
   applyOrder,
@@ -19,7 +18,7 @@ import {
   refuseRenamedReleases,
   refuseSharedObjects,
   refuseSharedOwners,
-  withAhead,
+  withStrays,
   withEntries,
   withPendingEntries,
 } from "./membership.js";
@@ -44,6 +43,7 @@ import {
   type Records,
   stackRecordRef,
 } from "./record.js";
+import { ownDefinitions, Strays } from "./strays.js";
 import { prepareTeardown, type Teardown } from "./teardown.js";
 
 /** A part that the call works on. */
@@ -51,7 +51,7 @@ export interface ChosenPart extends PartFacts, ForeseenPart {
   readonly timeoutMs: number | undefined;
   readonly peers: Peers;
   /** Set if an earlier run wrote ahead for the part, and did not finish. */
-  readonly leftovers: Leftovers | undefined;
+  readonly strays: Strays | undefined;
 }
 
 /** All that a plan or an apply knows before its first write. */
@@ -140,7 +140,7 @@ export async function survey(
     );
   const during = withPendingEntries(
     before,
-    next.map((entry) => withAhead(entry, aheadOf(entry))),
+    next.map((entry) => withStrays(entry, aheadOf(entry))),
   );
   const owners = during.filter((entry) => !claims.has(keyOf(entry))).map(ownerOfEntry);
   const wanted = all.map((part) => ({ part: part.name, objects: wantedBy(part) }));
@@ -154,8 +154,8 @@ export async function survey(
       const peers = { owners, wanted: wantedBeside(part.name) };
       const { allowDelete } = part.outline.settings;
       const entry = recorded.get(keyOf(part.owner));
-      const leftovers = entry?.ahead && new Leftovers(entry, { allowDelete }, wantedBy(part));
-      return [part.name, { ...part, timeoutMs, peers, leftovers }];
+      const strays = entry?.strays && new Strays(entry, { allowDelete }, wantedBy(part));
+      return [part.name, { ...part, timeoutMs, peers, strays }];
     }),
   );
   const [host] = indexBringers(chosen)(namespaceRef(program.namespace)).map((name) =>
@@ -173,9 +173,9 @@ export async function survey(
   // What a part that is left out has yet to take over stays on record.
   const isAwaited = isAmong(leftOut.flatMap(({ objects }) => objects.map(({ ref }) => ref)));
   const settled = next.map((entry) =>
-    withAhead(entry, recorded.get(keyOf(entry))?.ahead?.filter(isAwaited) ?? []),
+    withStrays(entry, recorded.get(keyOf(entry))?.strays?.filter(isAwaited) ?? []),
   );
-  const entries = { before, during, after: withEntries(before, settled) };
+  const entries = { before, during: teardown.entries, after: withEntries(before, settled) };
   const unknown = all.find(({ name, missing }) => missing?.failure && !parts.has(name))?.name;
   return { parts, order, ahead, host, entries, teardown, unknown };
 }
@@ -189,7 +189,7 @@ async function foresee(
   program: Program,
   places: readonly Place[],
   steps: ReadonlyMap<string, Step | undefined>,
-): Promise<Omit<ChosenPart, "peers" | "leftovers">[]> {
+): Promise<Omit<ChosenPart, "peers" | "strays">[]> {
   const names = new Set(places.map(({ part }) => part));
   const given = places.flatMap((place) => {
     const [part, step] = [program.parts.get(place.part), steps.get(place.part)];

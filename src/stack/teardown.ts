@@ -29,7 +29,7 @@ export interface Teardown {
   readonly order: Order;
   /** By `keyOf`, in that order. */
   readonly departures: ReadonlyMap<string, Departure>;
-  /** The whole record. */
+  /** The whole record, as it has to be while they are made. */
   readonly entries: readonly Entry[];
   /** The dropped entries that another stack has too, and that are only struck from the record. */
   readonly ceded: readonly Entry[];
@@ -99,7 +99,9 @@ export async function prepareTeardown(run: Run, request: TeardownRequest): Promi
       .filter(({ entry }) => keyOf(entry) === key)
       .map((holding) => [key, departureOf(holding, holdings, order, request.wanted)] as const),
   );
-  return { order, departures: new Map(departures), entries, ceded };
+  const byKey = new Map(departures);
+  const noted = entries.map((entry) => byKey.get(keyOf(entry))?.entry ?? entry);
+  return { order, departures: byKey, entries: noted, ceded };
 }
 
 /** Once its owner has left the record, no part could take the object over. */

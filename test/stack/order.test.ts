@@ -164,6 +164,24 @@ describe.concurrent("the order of parts", () => {
     expect(changed(await less.apply({ plan }))).toEqual(changed(plan));
   });
 
+  it("destroys a Namespace last if it holds a part that its own part needs", async () => {
+    const { namespace, stack, set, release } = await setUp();
+    const home = `${namespace}-home`;
+    const platform = stack({
+      base: { manifests: configMap("base"), namespace: home },
+      host: { ...release(namespaceOf(home)), needs: ["base"] },
+      other: set(configMap("other")),
+    });
+    await platform.apply();
+    const allowed = { allowDelete: ["Namespace"] } as const;
+    const plan = await platform.planDestroy(allowed);
+    const planned = plan.changes.find(({ ref }) => ref.name === home);
+    expect(planned).toMatchObject({ action: "delete", part: "host" });
+    expect(planned?.contents?.objects.map(({ name }) => name)).not.toContain("base");
+    expect(changed(await platform.destroy({ ...allowed, plan }))).toEqual(changed(plan));
+    expect(await local.api.get(namespaceOf(home))).toBeUndefined();
+  });
+
   it("keeps its record in a Namespace that a part brings", async () => {
     const { cluster, namespace, set } = await setUp();
     const home = `${namespace}-home`;

@@ -1,5 +1,6 @@
-// CRDs and Namespaces that are written before their part starts. No set or release lists them until
-// it does, so the stack's record must, or a run that stops in between would leave them for ever.
+// CRDs and Namespaces that a part has while its set or release does not list them: those that are
+// written before it starts, and those that must outlast it. The stack's record lists them, or a run
+// that stops in between would leave them for ever.
 import {
   CRD,
   judgeMembers,
@@ -14,7 +15,7 @@ import {
   toMember,
   withStep,
 } from "../apply/internal.js";
-import { type CallResult, type Change, changesAnything, type ObjectRef } from "../core/internal.js";
+import { type Change, changesAnything, type ObjectRef } from "../core/internal.js";
 import { groupKind, identityOf } from "../manifest/internal.js";
 import type { StackDestroyOptions } from "./options.js";
 import { type Entry, ownerOfEntry } from "./record.js";
@@ -37,8 +38,8 @@ export function asEntry<T>(
   return withStep(parent, { options: { allowDelete, fieldManager }, subject }, task);
 }
 
-/** What an earlier run wrote ahead for a part, and the part neither has on record nor wants. */
-export class Leftovers {
+/** Those of an entry's strays that are not `wanted`. */
+export class Strays {
   readonly #entry: Entry;
   readonly #options: StackDestroyOptions;
   readonly #wanted: readonly Survivor[];
@@ -51,12 +52,14 @@ export class Leftovers {
 
   /** Adds their removal to the part's own plan. */
   async plan(run: Run, own: Plan): Promise<Plan> {
-    return withChanges(own, await this.#settle(run, own.changes, planRemovals));
+    const more = await this.#settle(run, own.changes, planRemovals);
+    const hasChanges = own.hasChanges || changesAnything(more);
+    return { ...own, hasChanges, changes: [...own.changes, ...more] };
   }
 
   /** Removes them, once the part has made its `own` changes. */
-  async remove<T extends Pick<CallResult, "changes" | "hasChanges">>(run: Run, own: T): Promise<T> {
-    return withChanges(own, await this.#settle(run, own.changes, removeAll));
+  remove(run: Run, own: readonly Change[]): Promise<Change[]> {
+    return this.#settle(run, own, removeAll);
   }
 
   async #settle(
@@ -65,7 +68,7 @@ export class Leftovers {
     act: (run: Run, removals: readonly Removal[]) => Promise<Change[]>,
   ): Promise<Change[]> {
     const settled = new Set(own.map(({ ref }) => identityOf(ref)));
-    const refs = this.#entry.ahead?.filter((ref) => !settled.has(identityOf(ref))) ?? [];
+    const refs = this.#entry.strays?.filter((ref) => !settled.has(identityOf(ref))) ?? [];
     if (refs.length === 0) return [];
     const survivors = [...this.#wanted, ...own.filter(({ action }) => action === "skip")];
     return asEntry(parent, this.#entry, this.#options, async (run) => {
@@ -79,12 +82,4 @@ export class Leftovers {
       );
     });
   }
-}
-
-function withChanges<T extends Pick<CallResult, "changes" | "hasChanges">>(
-  own: T,
-  more: readonly Change[],
-): T {
-  const hasChanges = own.hasChanges || changesAnything(more);
-  return { ...own, hasChanges, changes: [...own.changes, ...more] };
 }
