@@ -1,67 +1,64 @@
-// Takes a local cluster from empty to ready, changes it under a plan, and cleans up.
+// Plans a platform before its cluster exists, then applies, changes and destroys it as one stack.
+import { copyFile, mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import {
-  Applier,
-  connect,
-  formatPlan,
-  type KubeObject,
-  parseManifests,
-  readManifests,
-  reportProgress,
-} from "kubewright";
+import { connect, formatPlan, reportProgress } from "kubewright";
+import { Stack } from "kubewright/stack";
 import { startLocalCluster } from "kubewright/testing";
 
 const { stdout } = process;
 const color = process.argv.includes("--color") || (stdout.isTTY ? stdout.hasColors() : false);
+const step = (title: string): void => console.log(`\n# ${title}`);
+const file = (path: string): string => fileURLToPath(new URL(`demo/${path}`, import.meta.url));
 
-function step(title: string): void {
-  console.log(`\n# ${title}`);
-}
+const folder = await mkdtemp(join(tmpdir(), "kubewright-demo-"));
+const kubeconfigPath = join(folder, "kubeconfig"); // It does not exist yet.
+const cluster = connect({ kubeconfigPath });
 
-/** A new image, a new password, and one promotion fewer. */
-function nextRelease(manifests: KubeObject[]): KubeObject[] {
-  return manifests
-    .filter(({ metadata }) => metadata.name !== "spring-sale")
-    .flatMap((manifest) =>
-      parseManifests(
-        JSON.stringify(manifest)
-          .replace("storefront:1.4.0", "storefront:1.5.0")
-          .replace("first-example-password", "second-example-password"),
-      ),
-    );
+/** The stack works out the order of its parts. Only the shop's need of an issuer has to be said. */
+function platform(season: "spring" | "summer"): Stack {
+  const certs = { chart: file("charts/cert-manager"), namespace: "certs", createNamespace: true };
+  return new Stack(cluster, {
+    name: "platform",
+    parts: {
+      network: { cilium: { chart: file("charts/cilium") } },
+      certs: { helm: certs },
+      issuer: { files: file("issuer.yaml") },
+      shop: { kustomize: file(`shop/${season}`), needs: ["issuer"] },
+    },
+  });
 }
+const [spring, summer] = [platform("spring"), platform("summer")];
+
+step("A plan for a cluster that does not exist yet");
+const firstPlan = await spring.plan({ allowUnreachable: true });
+// Its summary and its order. All the new manifests follow those.
+console.log(formatPlan(firstPlan, { color }).split("\n\n", 2).join("\n\n"));
 
 step("Starting a real control plane on loopback. Its pods are simulated.");
 const local = await startLocalCluster({ onProgress: ({ message }) => console.log(message) });
-local.addPodRule((pod) => ({
-  state: pod.metadata.name.startsWith("migrate") ? "succeeded" : "ready",
-  afterMs: 800,
-}));
-
-const cluster = connect({ kubeconfig: local.kubeconfig });
-const stopReporting = reportProgress(cluster, { stream: stdout, color });
+local.addPodRule(() => ({ state: "ready", afterMs: 500 }));
+reportProgress(cluster, { stream: stdout, color });
 try {
-  const applier = new Applier(cluster);
-  const manifests = await readManifests(fileURLToPath(new URL("shop", import.meta.url)));
-  const shop = { set: "shop", namespace: "shop" };
+  await copyFile(local.kubeconfigPath, kubeconfigPath);
 
-  step("One call: a CRD, its resources and workloads, in scrambled order");
-  await applier.apply(manifests, shop);
+  step("One call does what that plan says");
+  await spring.apply({ plan: firstPlan });
 
-  step("The same call again changes nothing");
-  await applier.apply(manifests, shop);
+  step("A plan for the summer: a new image, a new password, and the sale is over");
+  const plan = await summer.plan();
+  console.log(formatPlan(plan, { color, context: 1 }));
 
-  step("A plan for the next release");
-  const next = nextRelease(manifests);
-  console.log(formatPlan(await applier.plan(next, shop), { color }));
+  step("Applying it");
+  await summer.apply({ plan });
 
-  step("Applying it, which prunes what it dropped");
-  await applier.apply(next, shop);
+  step("One more plan finds nothing to do");
+  console.log(formatPlan(await summer.plan(), { color }).split("\n")[0]);
 
-  step("Deleting the set");
-  await applier.delete(shop);
+  step("Destroying the stack in reverse, so that the network goes last");
+  await summer.destroy({ allowDelete: ["CustomResourceDefinition"] });
 } finally {
-  stopReporting();
   await cluster.close();
-  await local.stop();
+  await Promise.all([local.stop(), rm(folder, { recursive: true })]);
 }

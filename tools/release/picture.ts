@@ -1,4 +1,4 @@
-// Draws docs/demo.svg from what the demo really prints for its plan and the apply after it.
+// Draws docs/demo.svg from what the demo really prints for its first plan and the apply after it.
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -37,10 +37,13 @@ const output = execFileSync("npm", ["run", "--silent", "demo", "--", "--color"],
   cwd: CHECKOUT,
   encoding: "utf8",
 });
-const excerpt = /^# A plan.*?(?=\s+^# Deleting the set)/ms.exec(output)?.[0];
+const excerpt = /^# A plan.*?(?=\s+^# A plan for the summer)/ms.exec(output)?.[0];
 if (!excerpt) throw new Error(`The demo's steps have other titles now:\n${output}`);
 
-const lines = excerpt.split("\n");
+// A terminal redraws the waits in place, so they leave no lines behind.
+const lines = excerpt
+  .split("\n")
+  .filter((line) => !stripVTControlCharacters(line).includes("│   waiting "));
 const columns = Math.max(...lines.map((line) => stripVTControlCharacters(line).length));
 const width = Math.ceil(columns * COLUMN_WIDTH) + 2 * MARGIN;
 const height = lines.length * LINE_HEIGHT + 2 * MARGIN;

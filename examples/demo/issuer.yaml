@@ -1,0 +1,5 @@
+apiVersion: cert-manager.io/v1
+kind: ClusterIssuer
+metadata: { name: self-signed }
+spec:
+  selfSigned: {}

@@ -1,0 +1,7 @@
+namespace: shop
+resources: [../base]
+images:
+  - { name: storefront, newTag: 1.5.0 }
+generatorOptions: { disableNameSuffixHash: true }
+secretGenerator:
+  - { name: database, literals: [password=second-example-password] }
