@@ -42,9 +42,12 @@ describe.concurrent("while the API server stays up", () => {
     [10, ["outage"]],
     [16, ["429", "gateway 404"]],
     [17, ["kill"]],
+    [45, ["kill"]],
     [47, ["abort"]],
+    [75, ["kill"]],
     [97, ["silence"]],
     [410, ["gateway page", "reset before", "reset after"]],
+    [605, ["kill"]],
   ])("passes seed %i, which meets %j", (seed, faults) => expectToPass(seed, faults));
 
   describeWithCorpus("with Cilium's chart", ({ charts }) => {
@@ -83,6 +86,13 @@ describe.concurrent("while the API server stays up", () => {
     const found = new Set(result.violations.map(({ invariant }) => invariant));
     expect([...found], formatFailure(result)).toEqual(broken);
     expect(formatFailure(result)).toContain("npm run campaign -- --first 1 --count 1");
+  });
+
+  it("catches a stack that recreates an object which changes parts", async () => {
+    const sabotaged = { ...site, command: [saboteur] };
+    const { violations } = await new Trial(sabotaged, { ...planFor(55), faults: [] }).run();
+    const detail = "ConfigMap/traveller was deleted";
+    expect(violations).toEqual([{ invariant: "deletes nothing else", detail }]);
   });
 
   it("slows down and finishes an apply under a tight priority level", async () => {

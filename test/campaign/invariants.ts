@@ -85,7 +85,9 @@ export function checkSurvivors(spared: readonly string[], before: World, now: Wo
 
 /** What a run wants and finds in place, it leaves there. */
 export function checkKept(keys: readonly string[], before: World, now: World): Violation[] {
-  const found = keys.filter((key) => before.has(key) && !before.get(key)?.metadata.deletionTimestamp);
+  const found = keys.filter(
+    (key) => before.has(key) && !before.get(key)?.metadata.deletionTimestamp,
+  );
   return checkSurvivors(found, before, now);
 }
 

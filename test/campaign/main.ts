@@ -9,7 +9,11 @@ import { formatFailure, formatReport } from "./report.js";
 import { openSite } from "./site.js";
 
 const { values } = parseArgs({
-  options: { first: { type: "string", default: "1" }, count: { type: "string", default: "500" }, stacks: { type: "boolean" } },
+  options: {
+    first: { type: "string", default: "1" },
+    count: { type: "string", default: "500" },
+    stacks: { type: "boolean" },
+  },
 });
 const [first, count] = [Number(values.first), Number(values.count)];
 if (![first, count].every((number) => Number.isSafeInteger(number) && number > 0)) {

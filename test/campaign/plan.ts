@@ -90,7 +90,6 @@ export interface Plan {
   readonly stack?: StackVariant;
 }
 
-
 export function planFor(seed: number): Plan {
   let draws = 0;
   const random = () =>
@@ -142,7 +141,12 @@ export function planFor(seed: number): Plan {
       releases: ["base", "operator", "legacy"].filter(() => random() < 0.5),
       only: scenario === "stack change" && random() < 0.25,
       saved: random() < 0.4,
-      sequel: weighted({ same: 3, "without the definitions": 1, "without the part": 1, destroy: 1 }),
+      sequel: weighted({
+        same: 3,
+        "without the definitions": 1,
+        "without the part": 1,
+        destroy: 1,
+      }),
     };
     return { ...plan, faults: random() < 0.7 ? [kill] : plan.faults, twoContexts: false, stack };
   }

@@ -71,7 +71,13 @@ const MISDEEDS = {
 export type Misdeed = keyof typeof MISDEEDS;
 
 void observe(async (cluster, call, limits) => {
-  if (call.api !== "apply") throw new Error("The saboteur knows only applies.");
+  if (call.api === "stack") {
+    // A stack has one misdeed: it recreates an object that changes parts.
+    const { namespace } = call.stack;
+    await cluster.delete({ apiVersion: "v1", kind: "ConfigMap", name: "traveller", namespace });
+    return perform(cluster, call, limits);
+  }
+  if (call.api !== "apply") throw new Error("The saboteur knows only applies and stacks.");
   const { namespace } = call.options;
   const secret = call.manifests.find(({ kind }) => kind === "Secret");
   return MISDEEDS[process.argv[2] as Misdeed]({
