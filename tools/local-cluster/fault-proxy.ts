@@ -1,7 +1,6 @@
 import * as http from "node:http";
 import * as http2 from "node:http2";
 import * as https from "node:https";
-import type { Socket } from "node:net";
 import type { Duplex, Writable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
@@ -120,7 +119,7 @@ export async function startFaultProxy(
     }
     if (verdict && "status" in verdict) {
       const response = new http.ServerResponse(incoming);
-      response.assignSocket(client as Socket);
+      response.assignSocket(incoming.socket);
       response.on("finish", () => client.end());
       reply(request, response, verdict);
       return;
