@@ -112,6 +112,13 @@ describe.concurrent("patches", () => {
     expect((await failureOf(install({ ...steps[2], plan }))).code).toBe("PLAN_STALE");
   });
 
+  it("that are stored say so when they no longer match", async () => {
+    const { install } = await scene(PLAIN);
+    await install({ patches: setting({ a: "patch" }) });
+    const chart = chartOf({ "other.yaml": configMap("other") });
+    await expect(install({ chart, reuseValues: true })).rejects.toThrow("stored in the release");
+  });
+
   it("are read from a manifest of the first format", () => {
     const manifest = readFileSync(new URL("fixtures/edits-1.txt", import.meta.url), "utf8");
     expect(editsIn(manifest)).toEqual({

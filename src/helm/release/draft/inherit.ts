@@ -12,7 +12,7 @@ export function inheritEdits(
   base: Revision | undefined,
   { patches, postRender }: PostRenderOptions,
   remedy: string,
-): PostRenderOptions {
+): Edits {
   const stored = base?.edits();
   if (base && stored?.hasPostRender && !postRender) {
     const { name, version } = base.record;
@@ -22,7 +22,7 @@ export function inheritEdits(
         `stored, so this call would undo what it did. ${remedy}`,
     );
   }
-  return { patches: patches ?? stored?.patches, postRender };
+  return { patches: patches ?? stored?.patches, postRender, arePatchesStored: !patches };
 }
 
 /** Adds the values that an earlier call decrypted, and that the next revision still holds. */
