@@ -2,10 +2,10 @@
 import { createHash } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { startLocalCluster } from "kubewright/testing";
 import { create } from "tar";
-import { afterEach, beforeEach, describe, expect, it, vi } from "vitest";
+import { afterEach, beforeEach, describe, expect, it, onTestFinished, vi } from "vitest";
 import { listen } from "../../tools/local-cluster/loopback.js";
 import { findProgram } from "../../tools/local-cluster/programs.js";
 import { tempFolder } from "../support/temp.js";
@@ -107,6 +107,32 @@ describe.runIf(process.platform === "linux")("the first run without a conda inst
     expect(error.message).toMatch(reason);
     expect(error.message).toContain("KUBEBUILDER_ASSETS");
     expect(kept()).toEqual([]);
+  });
+
+  it("fetches the programs that the suite compares with in the same way", async () => {
+    const architecture = platform.split("/")[1];
+    const publish = (path, checksums, content) => {
+      routes[path] = content;
+      routes[checksums] = `${sha256(content)}  ${basename(path)}\n`;
+    };
+    const helm = `/helm-v4.2.0-linux-${architecture}.tar.gz`;
+    publish(helm, `${helm}.sha256sum`, archiveOf({ [`linux-${architecture}/helm`]: "helm" }));
+    publish(
+      `/kustomize%2Fv5.8.1/kustomize_v5.8.1_linux_${architecture}.tar.gz`,
+      "/kustomize%2Fv5.8.1/checksums.txt",
+      archiveOf({ kustomize: "kustomize" }),
+    );
+    publish(
+      `/v3.13.1/sops-v3.13.1.linux.${architecture}`,
+      "/v3.13.1/sops-v3.13.1.checksums.txt",
+      "sops",
+    );
+    vi.spyOn(process.stderr, "write").mockReturnValue(true);
+    onTestFinished(() => void vi.restoreAllMocks());
+    for (const program of ["helm", "kustomize", "sops"] as const) {
+      vi.stubEnv(`KUBEWRIGHT_${program.toUpperCase()}_MIRROR`, `http://127.0.0.1:${listener.port}`);
+      expect(readFileSync(await findProgram(program), "utf8")).toBe(program);
+    }
   });
 
   it("refuses an archive without the program", async () => {

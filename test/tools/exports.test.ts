@@ -1,6 +1,8 @@
 import * as root from "kubewright";
 import * as cilium from "kubewright/cilium";
 import * as helm from "kubewright/helm";
+import * as kustomize from "kubewright/kustomize";
+import * as stack from "kubewright/stack";
 import * as testing from "kubewright/testing";
 import { expect, it } from "vitest";
 
@@ -10,7 +12,9 @@ it("exports at run time all that it has promised", () => {
   expect(names(root)).toBe(
     "ApiError Applier Cluster Discovery KubewrightError ManifestError connect formatPlan parseManifests readManifests reportProgress",
   );
+  expect(names(kustomize)).toBe("buildKustomization");
+  expect(names(stack)).toBe("Stack StackError WaveError applyInWaves");
   expect(names(testing)).toBe("fake startLocalCluster");
-  expect(names(helm)).toBe("Helm ValuesSchemaError loadChart renderChart");
+  expect(names(helm)).toBe("Helm HelmTestError ValuesSchemaError loadChart renderChart");
   expect(names(cilium)).toBe("Cilium Config Hubble KubeProxy Mesh computeValues formatStatus");
 });

@@ -13,16 +13,64 @@ const kubernetesPrograms = [
   "kubectl",
 ] as const;
 
+function helm(version: string): Distribution {
+  return {
+    name: `helm-${version}`,
+    files: ["helm"],
+    condaPackages: [`kubernetes-helm=${version}`],
+    required: { args: ["version", "--short"], version },
+    release(file, architecture) {
+      const path = `helm-v${version}-linux-${architecture}.tar.gz`;
+      return {
+        base: "https://get.helm.sh",
+        mirrorVariable: "KUBEWRIGHT_HELM_MIRROR",
+        path,
+        checksumPath: `${path}.sha256sum`,
+        member: `linux-${architecture}/${file}`,
+      };
+    },
+  };
+}
+
+function peer(
+  file: string,
+  condaPackage: string,
+  version: string,
+  ...args: string[]
+): Distribution {
+  const condaPackages = [`${condaPackage}=${version}`];
+  return { name: `${file}-${version}`, files: [file], condaPackages, required: { args, version } };
+}
+
+const [KUSTOMIZE, SOPS] = ["5.8.1", "3.13.1"];
+
 /** Programs that tests and benchmarks compare with, each at the version whose answers we give. */
 const peers = {
-  helm: { condaPackage: "kubernetes-helm", version: "4.2.0", args: ["version", "--short"] },
-  helm3: { condaPackage: "kubernetes-helm", version: "3.19.0", args: ["version", "--short"] },
-  kustomize: { condaPackage: "kustomize", version: "5.8.1", args: ["version"] },
-  helmfile: { condaPackage: "helmfile", version: "1.5.2", args: ["--version"] },
-  sops: { condaPackage: "go-sops", version: "3.13.1", args: ["--disable-version-check", "-v"] },
-  "age-keygen": { condaPackage: "age", version: "1.3.1", args: ["--version"] },
-  oras: { condaPackage: "oras", version: "1.2.3", args: ["version"] },
-} as const;
+  helm: helm("4.2.0"),
+  helm3: helm("3.19.0"),
+  kustomize: {
+    ...peer("kustomize", "kustomize", KUSTOMIZE, "version"),
+    release: (member, architecture) => ({
+      base: "https://github.com/kubernetes-sigs/kustomize/releases/download",
+      mirrorVariable: "KUBEWRIGHT_KUSTOMIZE_MIRROR",
+      path: `kustomize%2Fv${KUSTOMIZE}/kustomize_v${KUSTOMIZE}_linux_${architecture}.tar.gz`,
+      checksumPath: `kustomize%2Fv${KUSTOMIZE}/checksums.txt`,
+      member,
+    }),
+  },
+  sops: {
+    ...peer("sops", "go-sops", SOPS, "--disable-version-check", "-v"),
+    release: (_, architecture) => ({
+      base: "https://github.com/getsops/sops/releases/download",
+      mirrorVariable: "KUBEWRIGHT_SOPS_MIRROR",
+      path: `v${SOPS}/sops-v${SOPS}.linux.${architecture}`,
+      checksumPath: `v${SOPS}/sops-v${SOPS}.checksums.txt`,
+    }),
+  },
+  // Its makers publish no checksums, so it comes from conda-forge alone.
+  "age-keygen": peer("age-keygen", "age", "1.3.1", "--version"),
+  helmfile: peer("helmfile", "helmfile", "1.5.2", "--version"),
+} satisfies Record<string, Distribution>;
 
 /** `helm` is Helm 4. */
 export type Program = (typeof kubernetesPrograms)[number] | "kubelet" | "etcd" | keyof typeof peers;
@@ -32,15 +80,7 @@ const fileOf = (program: Program): string => (program === "helm3" ? "helm" : pro
 
 function distributionOf(program: Program, env: NodeJS.ProcessEnv): Distribution {
   if (program === "etcd") return ETCD;
-  if (isPeer(program)) {
-    const { condaPackage, version, args } = peers[program];
-    return {
-      name: `${fileOf(program)}-${version}`,
-      files: [fileOf(program)],
-      condaPackages: [`${condaPackage}=${version}`],
-      required: { args, version },
-    };
-  }
+  if (isPeer(program)) return peers[program];
   const files = program === "kubelet" ? (["kube-apiserver", program] as const) : kubernetesPrograms;
   return kubernetes(files, undefined, env);
 }
@@ -60,13 +100,7 @@ export async function findProgram(
 
 /** The path of one major version of Node, found or installed in the same way. */
 export function findNode(major: number): Promise<string> {
-  const required = { args: ["--version"], version: String(major) };
-  const condaPackages = [`nodejs=${major}`];
-  return find(
-    { name: `node-${major}`, files: ["node"], condaPackages, required },
-    "node",
-    process.env,
-  );
+  return find(peer("node", "nodejs", String(major), "--version"), "node", process.env);
 }
 
 async function find(
