@@ -2,7 +2,7 @@ import { isEmpty, isRecord, type KindRef, KubewrightError } from "../core/intern
 import { type FieldPath, formatFieldPath, setField, styledCopy } from "../manifest/internal.js";
 import { type Entry, idOf, mergeByKeys, type Merged } from "./merge-list.js";
 import type { Trail } from "./merge-origin.js";
-import { quoteOldBoolean, setScalar } from "./quoting.js";
+import { quoteLookalike, setScalar } from "./quoting.js";
 import type { FieldRule, MergeSchema } from "./schema.js";
 
 type Fields = Record<string, unknown>;
@@ -80,7 +80,7 @@ export class Merger {
     if (value === undefined) Reflect.deleteProperty(merged, key);
     else if (patch && typeof value !== "object") setScalar(merged, patch, key);
     else if (value !== present) setField(merged, key, value);
-    else quoteOldBoolean(merged, key);
+    else quoteLookalike(merged, key);
   }
 
   #mergeValue(present: unknown, given: unknown, rule: FieldRule | undefined): unknown {

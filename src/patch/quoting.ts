@@ -27,21 +27,23 @@ export function setScalar(map: Fields, patch: Fields, key: string): void {
   } else {
     setField(map, key, value);
     setStyle(map, key, style === "quoted" && !isNew ? { spelling: String(value), value } : style);
-    if (isAdded) quoteOldBoolean(map, key);
+    if (isAdded) quoteLookalike(map, key);
   }
 }
 
-/** A merge puts quotes round each `yes` or `off` that it adds or passes over. */
-export function quoteOldBoolean(map: Fields, key: string): void {
-  const text = map[key];
-  if (typeof text === "string" && typeof resolvePlainScalar(text) === "boolean") {
+/** A merge puts quotes round each string such as `yes` or `1` that it adds or passes over. */
+export function quoteLookalike(map: Fields, key: string): void {
+  const [text, style] = [map[key], styleOf(map, key)];
+  // A style with a tag is that of a scalar whose type is not string.
+  if (typeof style === "object" && "tag" in style) return;
+  if (typeof text === "string" && text !== "" && resolvePlainScalar(text) !== text) {
     setStyle(map, key, "quoted");
   }
 }
 
 /** Text that no file gave a style, such as a generator's, is in quotes if it needs them. */
-function isQuoted(map: Fields, key: string): boolean {
-  const [text, style] = [map[key], styleOf(map, key)];
+export function isQuoted(holder: object, key: string | number): boolean {
+  const [text, style] = [(holder as Fields)[key], styleOf(holder, key)];
   if (style) return style === "quoted";
   return typeof text === "string" && (text.includes("\n") || resolveKustomizeScalar(text) !== text);
 }

@@ -17,5 +17,6 @@ export { fixNameReferences } from "./name-references.js";
 export { addPrefix, addSuffix, setNamespace } from "./names.js";
 export { type Replacement, Replacer } from "./replacements.js";
 export { setReplicas } from "./replicas.js";
+export { checkTypes } from "./slot.js";
 export { addValue } from "./value-add.js";
 export { Vars } from "./vars.js";

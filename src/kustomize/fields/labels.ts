@@ -2,6 +2,7 @@ import type { Resource } from "../resource.js";
 import type { FieldConfig } from "./config.js";
 import { OWN_LABELS } from "./default-specs.js";
 import { type FieldSpec, mergeFieldSpecs, slotsAt, specsByKind } from "./field-spec.js";
+import { looksTyped } from "./scalar-types.js";
 import { Slot } from "./slot.js";
 
 /** How far an entry of `labels` reaches. */
@@ -32,14 +33,16 @@ export function setPairs(
       .flatMap((spec) => slotsAt(Slot.of(resource), spec, "map"))
       .filter((map) => map.shape !== "null");
     for (const [key, value] of entries) {
+      // The added fields are one node, which takes the style of each field that it overwrites.
       const added: Slot[] = [];
+      let inQuotes = false;
       for (const map of maps) {
         const known = map.field(key);
-        const slot = known ?? map.add(key, "scalar");
-        if (!known) added.push(slot);
-        else if (known.shape !== "scalar") known.reset("scalar");
-        slot.setString(value);
+        inQuotes = known ? known.isQuoted : inQuotes || looksTyped(value);
+        if (known) known.setStringAs(value, inQuotes);
+        else added.push(map.add(key, "scalar"));
       }
+      for (const slot of added) slot.setStringAs(value, inQuotes);
       Slot.tie(added);
     }
   }

@@ -33,7 +33,9 @@ function replacesHolder(patch: unknown, path: FieldPath): boolean {
 /** A merge takes each untyped scalar that it passes for a string. It enters only lists with keys. */
 function quoteUntyped(slot: Slot, untouched: ReadonlySet<unknown>): void {
   if (slot.shape === "scalar") {
-    if (slot.tag === "" && looksTyped(slot.text)) slot.set(slot.text, "quoted");
+    // The name is put back after the merge, as it was.
+    const isName = slot.path.join(".") === "metadata.name";
+    if (slot.tag === "" && looksTyped(slot.text) && !isName) slot.set(slot.text, "quoted");
   } else if (!untouched.has(slot.value)) {
     const parts =
       slot.shape === "list" ? slot.items().filter(({ shape }) => shape === "map") : slot.fields();

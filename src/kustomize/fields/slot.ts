@@ -11,8 +11,8 @@ import {
   setStyle,
   spellingOf,
   styleOf,
-  wasQuoted,
 } from "../../manifest/internal.js";
+import { isQuoted } from "../../patch/internal.js";
 import { buildError, type Resource } from "../resource.js";
 import type { Field, Shape } from "./lookup.js";
 import { fits, looksTyped, tagOfPlain } from "./scalar-types.js";
@@ -24,6 +24,17 @@ class Untyped {
     readonly value: unknown,
   ) {}
 }
+
+/** The style of text in a scalar of another type. A later step may still overwrite or remove it. */
+class Mistyped {
+  constructor(
+    readonly spelling: string,
+    readonly value: string,
+    readonly tag: string,
+  ) {}
+}
+
+const WITH_MISTYPED = new WeakSet<Resource>();
 
 /** Fields of an object that kustomize holds as one YAML node, so that a change to one changes all. */
 const TIES = new WeakMap<KubeObject, readonly (readonly Slot[])[]>();
@@ -93,7 +104,7 @@ export class Slot implements Field<Slot> {
   }
 
   get isQuoted(): boolean {
-    return wasQuoted(this.#holder, this.#key);
+    return isQuoted(this.#holder, this.#key);
   }
 
   get written(): string {
@@ -103,6 +114,8 @@ export class Slot implements Field<Slot> {
   /** The tag of a scalar's type. It is empty if the text alone decides. */
   get tag(): string {
     if (this.#isUntyped) return "";
+    const { style } = this;
+    if (style instanceof Mistyped && style.value === this.value) return style.tag;
     return this.value === this.text ? "!!str" : tagOfPlain(this.text);
   }
 
@@ -195,8 +208,11 @@ export class Slot implements Field<Slot> {
   /** Makes it a string, whatever the text. */
   setString(text: string): void {
     const isNew = this.expect("scalar").#isUntyped && this.text === "";
-    const needsQuotes = isNew && looksTyped(text);
-    this.set(text, this.isQuoted || needsQuotes ? "quoted" : undefined);
+    this.setStringAs(text, this.isQuoted || (isNew && looksTyped(text)));
+  }
+
+  setStringAs(text: string, inQuotes: boolean): void {
+    this.set(text, inQuotes ? "quoted" : { spelling: text, value: text });
   }
 
   /** Puts the text where the old one stood, so it is a string only if quotes or its look say so. */
@@ -219,9 +235,8 @@ export class Slot implements Field<Slot> {
       const value = resolveKustomizeScalar(text);
       this.set(value, { spelling: text, value });
     } else {
-      throw this.error(
-        `is ${TYPES[tag]}, and the new value is not. To let it take any text, write it in quotes`,
-      );
+      WITH_MISTYPED.add(this.#resource);
+      this.set(text, new Mistyped(text, text, tag));
     }
   }
 
@@ -257,4 +272,19 @@ export class Slot implements Field<Slot> {
     setStyle(holder, this.#key, style);
     if (this.#isOwnAnnotation) setField(holder, String(this.#key), this.text);
   }
+}
+
+/** To be called wherever kustomize turns a resource into JSON, which is when a wrong type fails. */
+export function checkTypes(resource: Resource): void {
+  const check = (slot: Slot): void => {
+    const { shape, style } = slot;
+    if (shape === "map" || shape === "list") {
+      (shape === "map" ? slot.fields() : slot.items()).forEach(check);
+    } else if (style instanceof Mistyped && style.value === slot.value) {
+      throw slot.error(
+        `is ${TYPES[style.tag]}, and the value that a replacement gave it is not. To let it take any text, write it in quotes`,
+      );
+    }
+  };
+  if (WITH_MISTYPED.has(resource)) check(Slot.of(resource));
 }

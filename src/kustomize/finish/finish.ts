@@ -4,7 +4,7 @@ import { fieldAt, formatFieldPath, originOf, setOrigin } from "../../manifest/in
 import type { Gathered } from "../accumulate.js";
 import type { Build } from "../build.js";
 import { coverVars } from "../decrypted.js";
-import { fixNameReferences } from "../fields/index.js";
+import { checkTypes, fixNameReferences } from "../fields/index.js";
 import { addHashes } from "../generate/hash.js";
 import type { Tree } from "../load/tree.js";
 import { buildError, type Resource, textMap } from "../resource.js";
@@ -33,6 +33,7 @@ export async function finish(
     resources.checkDistinct();
     return resources.all().map((resource) => {
       checkKeys(resource);
+      checkTypes(resource);
       setBuildMetadata(resource, build.metadata);
       return toPlainObject(resource.object);
     });

@@ -53,6 +53,7 @@ export async function renderForKustomize(request: ChartRequest): Promise<Resourc
     release: { name, namespace: settings.namespace || "default", revision: 1, isUpgrade: false },
     kubeVersion: settings.kubeVersion || undefined,
     apiVersions: settings.apiVersions,
+    edits: { decrypted: build.decrypted },
     transforms: [(rendered) => (documents = rendered)],
     onWarning,
     signal,

@@ -12,7 +12,7 @@ import {
 } from "../../patch/internal.js";
 import type { Build } from "../build.js";
 import type { Entry } from "../entry.js";
-import { followMergePatch } from "../fields/index.js";
+import { checkTypes, followMergePatch } from "../fields/index.js";
 import { inlineText, isInline } from "../load/documents.js";
 import type { PatchSettings, Selector } from "../load/settings.js";
 import type { Item } from "../load/shape.js";
@@ -178,6 +178,7 @@ function forgetIfErased(
 }
 
 function editWith(patch: JsonPatch, resource: Resource, { resources, build }: Scope): void {
+  checkTypes(resource);
   // Patches rely on the map in which kustomize keeps its notes.
   if (resource.earlier.length > 0 || build.metadata.length > 0 || resource.madeBy?.configuredBy) {
     resource.object.metadata.annotations ??= {};
