@@ -7,7 +7,9 @@ import { configMaps, scale } from "./scenarios/config-maps.js";
 import { kubePrometheus } from "./scenarios/kube-prometheus.js";
 import { kubeflow, kustomizeScale } from "./scenarios/kustomize.js";
 import { importTime, waits } from "./scenarios/latency.js";
+import { stack } from "./scenarios/stack.js";
 import { streams } from "./scenarios/streams.js";
+import { waves } from "./scenarios/waves.js";
 
 type Scenario = (bench: Bench) => Promise<Verdict[]>;
 
@@ -26,6 +28,8 @@ const scenarios: Record<string, Scenario> = {
   "config-maps": configMaps,
   "kube-prometheus": withCorpus(kubePrometheus),
   cilium: withCorpus(cilium),
+  stack: withCorpus(stack),
+  waves: withCorpus(waves),
   render: withCorpus(render),
   kubeflow: withCorpus(kubeflow),
   "kustomize-scale": kustomizeScale,

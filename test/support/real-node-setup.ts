@@ -10,12 +10,6 @@ import {
   type RunningNode,
 } from "../../tools/real-node/real-node.js";
 
-declare module "vitest" {
-  interface ProvidedContext {
-    realNodeSocket: string;
-  }
-}
-
 /** Starts the run's one real node when a worker first asks for it, and tells each where it is. */
 export default async function setUp(project: TestProject): Promise<() => Promise<void>> {
   const obstacle = realNodeObstacle();

@@ -12,6 +12,12 @@ import { useStarted, type TestTools } from "./cluster.js";
 export { NODE_NAME } from "../../tools/real-node/daemons.js";
 export { IMAGE, NEXT_IMAGE } from "../../tools/real-node/image.js";
 
+declare module "vitest" {
+  interface ProvidedContext {
+    realNodeSocket: string;
+  }
+}
+
 export type TestNode = RealNode & TestTools;
 
 /**

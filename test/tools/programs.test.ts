@@ -40,8 +40,8 @@ it("passes over programs of another minor version than the one asked for", async
 });
 
 it("says what to install when there is no installer", async () => {
-  await expect(findProgram("helm", { KUBEWRIGHT_PROGRAMS: tempFolder() })).rejects.toThrow(
-    /micromamba, mamba or conda.*kubernetes-helm=4\.2\.0/,
+  await expect(findProgram("helmfile", { KUBEWRIGHT_PROGRAMS: tempFolder() })).rejects.toThrow(
+    /micromamba, mamba or conda.*helmfile=1\.5\.2/,
   );
 });
 
