@@ -94,7 +94,9 @@ async function gather(
         return;
       }
       const path = posix.join(scope.path, file ? text : scope.tree.fileName);
-      for (const resource of readResources(file ? fileText(file) : inlineText(include))) {
+      const content = file ? fileText(file) : inlineText(include);
+      if (file && content.text.trim() === "") build.emptyFiles.add(file.name);
+      for (const resource of readResources(content)) {
         resource.madeBy = { path };
         all.resources.add(resource);
       }

@@ -9,6 +9,8 @@ export class Build {
   readonly signal: AbortSignal;
   readonly decrypted: DecryptedValues;
   readonly warnings = new Set<string>();
+  /** Files of resources with nothing in them. A set does not prune while there is one. */
+  readonly emptyFiles = new Set<string>();
   /** Only the top kustomization's `buildMetadata` counts. */
   metadata: readonly string[] = [];
   readonly #onWarning: ((message: string) => void) | undefined;

@@ -23,6 +23,15 @@ patches: [{path: a.yaml, target: {kind: Deployment}}]`);
     expect(second.changes.map(({ action }) => action)).toEqual(["unchanged", "unchanged"]);
   });
 
+  it("prunes nothing because a file has become empty", async () => {
+    const { applier } = client(local.kubeconfig);
+    const set = { set: "app", namespace: await local.namespace() };
+    const build = (text: string) =>
+      buildKustomization(treeOf("resources: [a.yaml, b.yaml]", { "b.yaml": text }));
+    await applier.apply(await build(configMap("b")), set);
+    await expect(applier.apply(await build(""), set)).rejects.toThrow("b.yaml: The file is empty");
+  });
+
   it("is refused at the line of the patch", async () => {
     const cwd = treeOf("resources: [a.yaml]\nnamePrefix: p-\npatches: [{path: p.yaml}]", {
       "p.yaml": configMap("a", "  labels:\n    a: b\nunknown: field\n"),

@@ -39,7 +39,7 @@ export async function finish(
     });
   });
   const sorted = inOrder(objects, settings.sortOptions);
-  if (sorted[0]) carry([...build.warnings], sorted[0]);
+  if (sorted[0]) carry(build, sorted[0]);
   return sorted;
 }
 
@@ -55,7 +55,12 @@ function checkKeys({ object, badKeys }: Resource): void {
 }
 
 /** An apply reports the warnings of its objects, so they are heard with no `onWarning`. */
-function carry(warnings: readonly string[], object: KubeObject): void {
+function carry(build: Build, object: KubeObject): void {
   const origin = originOf(object);
-  if (origin) setOrigin(object, { locate: (path) => origin.locate(path), warnings });
+  if (!origin) return;
+  setOrigin(object, {
+    locate: (path) => origin.locate(path),
+    warnings: [...build.warnings],
+    emptyFiles: [...build.emptyFiles],
+  });
 }
