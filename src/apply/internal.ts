@@ -109,6 +109,7 @@ export { Stall } from "./stall.js";
 export type { Step } from "./step.js";
 export type { PlainWaitCondition } from "./wait/condition.js";
 export { Diagnostician, formatFindings, type PodLog } from "./wait/diagnosis.js";
+export { compileCondition, type PlainWaitCondition } from "./wait/condition.js";
 export { podTrouble } from "./wait/pods.js";
 export { readinessOf, runsToCompletion } from "./wait/readiness.js";
 export { isOutdated, trueCondition } from "./wait/status.js";

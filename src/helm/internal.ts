@@ -50,6 +50,7 @@ export type {
   UninstallPlan,
   UninstallResult,
 } from "./release/results.js";
+export { RENDER_OPTIONS, renderChart } from "./render-chart.js";
 export { decodeYaml, outputName, type RenderedDocument, withObjects } from "./render/documents.js";
 export { type Edits, POST_RENDER_OPTIONS, type PostRenderOptions } from "./render/edits.js";
 export { checkReleaseName, render, type RenderRequest, type Transform } from "./render/render.js";

@@ -68,7 +68,8 @@ const connectedCluster: Parser<Cluster> = (value, name) => {
   return value as unknown as Cluster;
 };
 
-const RENDER_OPTIONS: Table<RenderOptions> = {
+/** @internal */
+export const RENDER_OPTIONS: Table<RenderOptions> = {
   ...RELEASE_REF,
   ...VALUES_OPTIONS,
   ...POST_RENDER_OPTIONS,

@@ -12,6 +12,7 @@ export type {
   ResourceOptions,
   ResourceWriteOptions,
 } from "./inputs/options.js";
+export type { OutputField, OutputFields, OutputValues } from "./inputs/outputs.js";
 /** @internal */
 export { providerFor } from "./resources/providers.js";
 export {

@@ -409,6 +409,34 @@ describe.concurrent("a cluster's identity", () => {
     expect(await namesIn(other, "default")).toContain("anew");
   });
 
+  it("is held to expectUid, which may move on with a cluster that was made anew", async () => {
+    const [first, second] = await Promise.all(
+      [local, other].map(async ({ api }) => {
+        return (await api.get("/api/v1/namespaces/kube-system"))!.metadata.uid;
+      }),
+    );
+    const kubeconfigPath = tempFile("kubeconfig", local.kubeconfig);
+    const args = { kubeconfigPath, namespace: "default", forgetLostCluster: true };
+    const { stack, program } = await setUp({ ...args, manifests: configMap("expected") });
+    const expecting = (expectUid: string | undefined) => stack.up(program({ expectUid }));
+    await expect(expecting(undefined)).rejects.toThrow(/^check .*expectUid is undefined/);
+    await expect(expecting(second)).rejects.toThrow("not the expected one");
+    expect(stack.entries).toEqual([]);
+    await expecting(first);
+    await expect(expecting(second)).rejects.toThrow("not the expected one");
+
+    writeFileSync(kubeconfigPath, other.kubeconfig);
+    const edited = program({ expectUid: first, manifests: configMap("unexpected") });
+    await expect(stack.up(edited)).rejects.toThrow("not the expected one");
+    expect(await namesIn(other, "default")).not.toContain("unexpected");
+    await expecting(second);
+    expect(await namesIn(other, "default")).toContain("expected");
+
+    writeFileSync(kubeconfigPath, local.kubeconfig);
+    await stack.refresh();
+    expect(stack.entries).toEqual([]);
+  });
+
   it("stores no credentials that it could not try", async () => {
     const { stack, program, live } = await setUp();
     await stack.up(program());

@@ -3,6 +3,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { adviceFor, type KubewrightError, optionError, printable } from "../../core/internal.js";
 import { type FieldPath, formatFieldPath, MAX_DEPTH } from "../../manifest/internal.js";
 import { SOURCE_KEYS } from "./options.js";
+import { VALUE_KEYS, withSecrecy } from "./outputs.js";
 import { encodeOption, formOf, type Properties, refuseOtherKeys, type Signature } from "./wire.js";
 
 const IMPORT_ADVICE = "To take over what exists, pass adopt: true with the arguments.";
@@ -25,11 +26,14 @@ export function registration(
     [...outputs, "drift"].map((key) => [key, undefined]),
   );
   const secrets = [...(options.additionalSecretOutputs ?? []), ...secretOutputs, "filesDigest"];
-  for (const [key, given] of Object.entries(args)) {
+  const { outputs: fields, ...others } = args as Properties;
+  const content: pulumi.Output<unknown>[] = [];
+  for (const [key, given] of Object.entries(others)) {
     const form = formOf(forms, key);
     const isSecret = form.isSecret?.(given) ?? false;
     const send = (part: unknown, ...path: number[]): pulumi.Output<unknown> => {
       const resolved: pulumi.Output<unknown> = pulumi.output(toPlain(part, [key, ...path]));
+      if (form.isContent) content.push(resolved);
       const wire = resolved.apply((value) => encodeOption(form, value));
       return isSecret ? pulumi.secret(wire) : wire;
     };
@@ -38,6 +42,12 @@ export function registration(
         ? given.map((item, index) => send(item, index))
         : send(given);
     if (isSecret) secrets.push(key);
+  }
+  if (fields !== undefined) {
+    const marked = withSecrecy(toPlain(fields, ["outputs"]), content);
+    properties.outputs = marked.apply((value) => encodeOption(formOf(forms, "outputs"), value));
+    for (const key of Object.values(VALUE_KEYS)) properties[key] = undefined;
+    secrets.push(VALUE_KEYS.secret, ...(secrets.includes("outputs") ? [VALUE_KEYS.plain] : []));
   }
   const urn = pulumi.createUrn(name, type, options.parent);
   properties.owner = pulumi.interpolate`${organization()}/${urn}`;

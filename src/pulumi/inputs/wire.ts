@@ -2,6 +2,7 @@ import { runtime } from "@pulumi/pulumi";
 import { type AnyTable, anyValues, isRecord, parseOptions } from "../../core/internal.js";
 import { parseJson, stringifyJson } from "../../manifest/internal.js";
 import { type ClusterOptions, RESOURCE_HINTS, type ResourceWriteOptions } from "./options.js";
+import type { OutputsOption } from "./outputs.js";
 
 /** Inputs or outputs, as Pulumi carries and stores them. */
 export type Properties = Record<string, unknown>;
@@ -53,7 +54,7 @@ export const JSON_TEXT: Form = {
 
 export const SECRET_CONTENT: Form = { ...JSON_TEXT, isSecret: always, isContent: true };
 
-/** Sends `undefined` as `false`. Pulumi would drop the key, and the ambient cluster would be used. */
+/** Sends `undefined` as `false`. Pulumi would drop the key, and any cluster might be used. */
 const SOURCE: Form = {
   whenUndefined: false,
   decode: (wire) => (wire === false ? undefined : wire),
@@ -63,10 +64,12 @@ export const CLUSTER_FORMS: Forms<ClusterOptions> = {
   kubeconfig: { ...SOURCE, isSecret: always },
   kubeconfigPath: SOURCE,
   context: SOURCE,
+  expectUid: SOURCE,
 };
 
-export const WRITE_FORMS: Forms<ResourceWriteOptions> = {
+export const WRITE_FORMS: Forms<ResourceWriteOptions & OutputsOption> = {
   ...CLUSTER_FORMS,
+  outputs: JSON_TEXT,
   waitFor: JSON_TEXT,
   readinessRules: JSON_TEXT,
 };

@@ -1,4 +1,4 @@
-import { type Run, withRun } from "../../apply/internal.js";
+import { type Run, withRun, type WriteOptions } from "../../apply/internal.js";
 import {
   type AnyTable,
   type CallResult,
@@ -9,7 +9,9 @@ import {
 } from "../../core/internal.js";
 import { formatRef } from "../../manifest/internal.js";
 import type { ClusterOptions, ResourceOptions, ResourceTable } from "../inputs/options.js";
+import type { OutputsOption } from "../inputs/outputs.js";
 import type { AnyForms, Forms, Properties, Signature } from "../inputs/wire.js";
+import { LiveFields } from "./live-fields.js";
 import { type Clusters, warn } from "./session.js";
 
 /** Names a set or a release. */
@@ -29,8 +31,11 @@ export interface Claim {
 type Awaitable<T> = T | Promise<T>;
 type ClaimSource = { read(): Promise<Claim[]> };
 
+/** The options that the lifecycle reads itself. */
+export type CommonOptions = ResourceOptions & OutputsOption & Pick<WriteOptions, "sensitiveFields">;
+
 /** One operation on one resource, on clusters that are known to be the right ones. */
-export interface Job<Options = ResourceOptions, T = unknown> {
+export interface Job<Options = CommonOptions, T = unknown> {
   readonly clusters: Clusters;
   readonly options: Options;
   /** The set, release or connection that the resource manages. It is chosen on create. */
@@ -56,6 +61,10 @@ export interface Adapter<
   checks?(options: Partial<Options>, unknown: ReadonlySet<string>): Record<string, () => unknown>;
   /** What the files named by the options hold, as JSON data. Undefined if there are none. */
   readFiles?(options: Options): Promise<unknown>;
+  /** The objects that are known without a cluster, for a preview that has no plan. */
+  knownObjects?(options: Options, unknown: readonly string[]): Promise<ObjectRef[]>;
+  /** Where the objects go that name no namespace. */
+  objectNamespace?(job: Job<Options, T>): string | undefined;
   locate(run: Run, job: Job<Options, undefined>, owner: string): Awaitable<T>;
   /** Brings the target up to date with what an update may change without a replacement. */
   retarget?(run: Run, job: Job<Options, T>): Promise<T>;
@@ -132,28 +141,58 @@ export function applyStep(adapter: Adapter, job: Job, isAlone: boolean): Promise
       );
     }
     const step = await adapter.step(run, job, isAlone);
-    return adapter.outputsOf(await step.apply(run), job.target);
+    const results = adapter.outputsOf(await step.apply(run), job.target);
+    return { ...results, ...(await liveFields(adapter, job).wait(run)) };
   });
 }
 
-/** What an apply would repair. It names objects only, since the result is not a secret. */
-export function findDrift(adapter: Adapter, job: Job, isAlone: boolean): Promise<string[]> {
-  // Fields that others have taken are drift. Values that a chart would generate anew are not.
-  const options = { ...job.options, force: true, regenerate: false };
+/** Reads `outputs` without an apply. The plan tells the run which values are secret. */
+export function readOutputs(adapter: Adapter, job: Job): Promise<Properties> {
+  return inRun(job, async (run) => {
+    if (job.options.outputs) await planRepair(run, adapter, job, false);
+    return liveFields(adapter, job).wait(run);
+  });
+}
+
+/**
+ * What an apply would repair, and the values of `outputs`. The drift names objects only, since it is
+ * not a secret.
+ */
+export function inspect(
+  adapter: Adapter,
+  job: Job,
+  isAlone: boolean,
+): Promise<{ drift: string[]; values?: Properties }> {
   return inRun(job, async (run) => {
     const other = (await adapter.otherDrift?.(run, job)) ?? [];
     try {
-      const step = await adapter.step(run, { ...job, options }, isAlone);
-      const { changes, hasChanges } = await step.plan(run);
+      const { changes, hasChanges } = await planRepair(run, adapter, job, isAlone);
       const lines = changes.flatMap(({ action, ref }) =>
         action === "unchanged" || action === "skip" ? [] : [`${action} ${formatRef(ref)}`],
       );
-      return other.concat(hasChanges && lines.length === 0 ? "update the release's record" : lines);
+      if (hasChanges && lines.length === 0) lines.push("update the release's record");
+      const { values, drift } = await liveFields(adapter, job).refresh(run);
+      return { values, drift: [...other, ...lines, ...drift] };
     } catch (error) {
       if (!hasCode(error, ...REFUSALS)) throw error;
-      return [...other, publicReason(error)];
+      return { drift: [...other, publicReason(error)] };
     }
   });
+}
+
+async function planRepair(
+  run: Run,
+  adapter: Adapter,
+  job: Job,
+  isAlone: boolean,
+): Promise<CallResult> {
+  // Fields that others have taken are drift. Values that a chart would generate anew are not.
+  const options = { ...job.options, force: true, regenerate: false };
+  return (await adapter.step(run, { ...job, options }, isAlone)).plan(run);
+}
+
+function liveFields(adapter: Adapter, job: Job): LiveFields {
+  return new LiveFields(job, adapter.objectNamespace?.(job));
 }
 
 export async function contextNamespace({ cluster, signal }: Run): Promise<string> {

@@ -1,30 +1,21 @@
-import { createHash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import type { dynamic } from "@pulumi/pulumi";
-import { changesAnything, KubewrightError, messageOf, parseOptions } from "../../core/internal.js";
-import { stringifyJson } from "../../manifest/internal.js";
+import { changesAnything, KubewrightError, messageOf } from "../../core/internal.js";
 import { CLUSTER_OPTIONS, type ResourceOptions, SOURCE_KEYS } from "../inputs/options.js";
-import {
-  decodeOptions,
-  formOf,
-  isUnknown,
-  type Properties,
-  refuseOtherKeys,
-} from "../inputs/wire.js";
-import { type Adapter, findDrift, inRun, type Job, publicReason } from "./adapter.js";
+import { decodeOptions, formOf, isUnknown, type Properties } from "../inputs/wire.js";
+import { type Adapter, inRun, inspect, type Job, publicReason, readOutputs } from "./adapter.js";
+import { checkInputs } from "./check.js";
 import { ClaimedApply, claimsOn } from "./claims.js";
-import {
-  checkSource,
-  type ClusterId,
-  isAnotherCluster,
-  type Loss,
-  Session,
-  warn,
-} from "./session.js";
+import { digestOf, matchesDigest } from "./digest.js";
+import { nameOf, previewInput, previewPlan } from "./preview.js";
+import { type ClusterId, isAnotherCluster, type Loss, Session, warn } from "./session.js";
 
 const CONNECTION_KEYS = [...Object.keys(CLUSTER_OPTIONS), "remote"];
-/** A preview only reads the cluster's UID, and goes on without it after this time. */
+/** A preview goes on without the cluster's answer after this time. */
 const DIFF_CALL = { timeoutMs: 20_000 };
+/** The options that have no effect on the objects. */
+const UNAPPLIED_KEYS = ["outputs", "forgetLostCluster"];
 const FORMAT_VERSION = 1;
 const MOST_DRIFT_LINES = 20;
 const HALF_LOST = "one of the two clusters is lost";
@@ -41,11 +32,19 @@ interface State {
 export class Lifecycle implements dynamic.ResourceProvider {
   constructor(private readonly adapter: Adapter) {}
 
-  async check(_olds: Properties, inputs: Properties): Promise<dynamic.CheckResult> {
-    return { inputs, failures: await checkInputs(this.adapter, inputs) };
+  async check(olds: Properties, inputs: Properties): Promise<dynamic.CheckResult> {
+    const failures = await checkInputs(this.adapter, inputs);
+    // A resource that is new, or is being replaced, has no old inputs and gets no diff.
+    if (failures.length === 0 && olds.owner === undefined) {
+      await this.#preview(inputs, async (session, options) => {
+        await session.identify();
+        return previewPlan(this.adapter, await this.#locate(session, options, inputs));
+      });
+    }
+    return { inputs, failures };
   }
 
-  async diff(_id: string, olds: Properties, news: Properties): Promise<dynamic.DiffResult> {
+  async diff(id: string, olds: Properties, news: Properties): Promise<dynamic.DiffResult> {
     const state = stateOf(olds);
     const options = this.#decode(news);
     const changed = await this.#changedKeys(olds, news);
@@ -58,7 +57,22 @@ export class Lifecycle implements dynamic.ResourceProvider {
       const moves = await this.#findMoves(olds, options).catch((): boolean[] => []);
       replaces.push(...sources.filter((_, index) => moves[index]).flat());
     }
-    return { changes: changed.length > 0 || state.status !== "ready", replaces };
+    const changes = changed.length > 0 || state.status !== "ready";
+    if (changes && replaces.length === 0 && !needsNoApply(changed, state)) {
+      await this.#preview(news, async (session, given) => {
+        const loss = (await session.findLosses(state.clusters)).find(Boolean);
+        if (loss) throw loss;
+        const { clusters } = session;
+        const job = {
+          clusters,
+          options: repairing(given, olds),
+          target: state.target,
+          outputs: olds,
+        };
+        return previewPlan(this.adapter, { ...job, target: await this.#retarget(job) }, id);
+      });
+    }
+    return { changes, replaces };
   }
 
   create(inputs: Properties): Promise<dynamic.CreateResult> {
@@ -68,9 +82,8 @@ export class Lifecycle implements dynamic.ResourceProvider {
       const { waitForClusterMs = 60_000 } = options;
       if (waitForClusterMs > 0) await session.waitUntilReachable(waitForClusterMs);
       const clusters = await session.identify();
-      const start = { clusters: session.clusters, options, target: undefined, outputs: {} };
-      const target = await inRun(start, (run) => this.adapter.locate(run, start, claim.owner));
-      const job = { ...start, target };
+      const job = await this.#locate(session, options, inputs);
+      const { target } = job;
       const claimed = new ClaimedApply(this.adapter, job, claim, true);
       await claimed.admit();
       try {
@@ -98,11 +111,10 @@ export class Lifecycle implements dynamic.ResourceProvider {
       outs: toOutputs({ ...olds, forgetLostCluster: news.forgetLostCluster }, state),
     };
     if (isOptionAlone && state.status === "ready") return optionOnly;
-    // Whoever edits a field becomes its manager, so it takes force to put it back.
-    const { drift } = olds as { drift?: string[] };
-    const options = { ...(drift?.length && { force: true }), ...this.#decode(news) };
+    const options = repairing(this.#decode(news), olds);
     const [moved] = this.adapter.movedBy(options, state.target);
     if (moved) throw new KubewrightError("INVALID_OPTION", `A new ${moved} needs a replacement.`);
+    if (needsNoApply(changed, state)) return this.#updateOutputs(olds, news);
     const isReconnected = changed.some((key) => CONNECTION_KEYS.includes(key));
     return this.#inSession(options, async (session) => {
       let { target } = state;
@@ -130,7 +142,7 @@ export class Lifecycle implements dynamic.ResourceProvider {
         return { outs: toOutputs({ ...news, ...results }, { status: "ready", clusters, target }) };
       } catch (error) {
         if (!clusters) throw error;
-        const inputs = { ...news, drift };
+        const inputs = { ...news, drift: olds.drift };
         throw partialFailure(this.adapter, error, { id, inputs, clusters, target });
       }
     });
@@ -138,9 +150,9 @@ export class Lifecycle implements dynamic.ResourceProvider {
 
   async read(id: string, olds: Properties = {}): Promise<dynamic.ReadResult> {
     const state = stateOf(olds);
-    const withDrift = (drift: string[]): Properties =>
+    const withDrift = (drift: string[], values?: Properties): Properties =>
       toOutputs(
-        { ...olds, drift: drift.slice(0, MOST_DRIFT_LINES) },
+        { ...olds, ...values, drift: drift.slice(0, MOST_DRIFT_LINES) },
         { ...state, status: drift.length > 0 ? "drifted" : "ready" },
       );
     const props = await this.#withRecorded(olds, async (job, isLost) => {
@@ -158,7 +170,8 @@ export class Lifecycle implements dynamic.ResourceProvider {
       const claims = await Promise.all(allClaims.map((each) => each.read()));
       const isAlone = claims.flat().every((claim) => claim.id === id);
       const target = await this.#retarget(job);
-      return withDrift(await findDrift(this.adapter, { ...job, target }, isAlone));
+      const { drift, values } = await inspect(this.adapter, { ...job, target }, isAlone);
+      return withDrift(drift, values);
     });
     return props ? { id, props } : {};
   }
@@ -176,6 +189,50 @@ export class Lifecycle implements dynamic.ResourceProvider {
         await inRun(job, (run) => this.adapter.destroy(run, job, index));
       }
     });
+  }
+
+  /** Writes nothing to the cluster, so a failure leaves the state as it was. */
+  #updateOutputs(olds: Properties, news: Properties): Promise<dynamic.UpdateResult> {
+    const state = stateOf(olds);
+    const options = this.#decode(news);
+    return this.#inSession(options, async (session) => {
+      const loss = (await session.findLosses(state.clusters)).find(Boolean);
+      if (loss) throw loss;
+      const job = { clusters: session.clusters, options, target: state.target, outputs: olds };
+      const values = await readOutputs(this.adapter, { ...job, target: await this.#retarget(job) });
+      const { outputs, forgetLostCluster } = news;
+      return { outs: toOutputs({ ...olds, outputs, forgetLostCluster, ...values }, state) };
+    });
+  }
+
+  /** Shows which objects would change. It never fails, since the run may yet bring what is missing. */
+  async #preview(
+    inputs: Properties,
+    plan: (session: Session, options: ResourceOptions) => Promise<string>,
+  ): Promise<void> {
+    const { adapter } = this;
+    const options = { ...this.#decode(inputs), ...DIFF_CALL };
+    const unknown = Object.keys(adapter.table).filter(
+      (key) => key !== "outputs" && isUnknown(inputs[key]),
+    );
+    const withoutPlan = async (reason: string): Promise<string> =>
+      previewInput(reason, (await adapter.knownObjects?.(options, unknown).catch(() => [])) ?? []);
+    const text =
+      unknown.length > 0
+        ? await withoutPlan(`unknown: ${unknown.join(", ")}`)
+        : await this.#inSession(options, (session) => plan(session, options)).catch(
+            (error: Error) => withoutPlan(publicReason(error)),
+          );
+    warn(`${nameOf(adapter.kind, inputs.owner)}: ${text}`);
+  }
+
+  async #locate({ clusters }: Session, options: ResourceOptions, inputs: Properties): Promise<Job> {
+    const start = { clusters, options, target: undefined, outputs: {} };
+    const owner = String(inputs.owner);
+    return {
+      ...start,
+      target: await inRun(start, (run) => this.adapter.locate(run, start, owner)),
+    };
   }
 
   /** For each cluster, whether the options name another one while the old one needs a delete. */
@@ -251,7 +308,7 @@ export class Lifecycle implements dynamic.ResourceProvider {
 
   async #apply(claimed: ClaimedApply, options: ResourceOptions): Promise<Properties> {
     // Taken first, so that a file which is edited during the apply counts as changed.
-    const filesDigest = await this.#digest(options);
+    const filesDigest = await digestOf(await this.adapter.readFiles?.(options));
     return { ...(await claimed.apply()), filesDigest };
   }
 
@@ -265,19 +322,24 @@ export class Lifecycle implements dynamic.ResourceProvider {
 
   /** Files that cannot be read are for `check` to report. A refresh can do without them. */
   async #filesDiffer(options: ResourceOptions, olds: Properties): Promise<boolean> {
-    return (await this.#digest(options).catch(() => "unreadable")) !== olds.filesDigest;
-  }
-
-  async #digest(options: ResourceOptions): Promise<string | undefined> {
-    const content = await this.adapter.readFiles?.(options);
-    if (content === undefined) return undefined;
-    return createHash("sha256").update(stringifyJson(content)).digest("hex");
+    const content = await this.adapter.readFiles?.(options).catch(() => "unreadable");
+    return !(await matchesDigest(content, olds.filesDigest));
   }
 
   #decode(properties: Properties): ResourceOptions {
     const { forms, table } = this.adapter;
     return decodeOptions(forms, Object.keys(table), properties);
   }
+}
+
+function needsNoApply(changed: readonly string[], { status }: State): boolean {
+  return status === "ready" && changed.every((key) => UNAPPLIED_KEYS.includes(key));
+}
+
+/** Whoever edits a field becomes its manager, so it takes force to put it back. */
+function repairing(options: ResourceOptions, olds: Properties): ResourceOptions {
+  const { drift } = olds as { drift?: string[] };
+  return { ...(drift?.length && { force: true }), ...options };
 }
 
 /** For the resource's own cluster and then its remote, the inputs that give it a new source. */
@@ -327,35 +389,4 @@ function partialFailure(
   warn(messageOf(cause));
   const error = cause instanceof KubewrightError ? cause.amend({}) : (cause as Error);
   return Object.assign(error, { id, properties, reasons: [publicReason(error)] });
-}
-
-/** Everything that is wrong with the inputs, as far as they are known. It asks no cluster. */
-async function checkInputs(adapter: Adapter, inputs: Properties): Promise<dynamic.CheckFailure[]> {
-  const { kind, table, forms } = adapter;
-  const failures: dynamic.CheckFailure[] = [];
-  const run = async (property: string, check: () => unknown): Promise<void> => {
-    try {
-      await check();
-    } catch (error) {
-      failures.push({ property, reason: messageOf(error) });
-    }
-  };
-  // A transformation can add a key after the constructor has seen them.
-  for (const key of Object.keys(inputs)) {
-    if (key === "owner" || key.startsWith("__")) continue;
-    await run(key, () => refuseOtherKeys(adapter, { [key]: true }));
-  }
-  const unknown = new Set(Object.keys(inputs).filter((key) => isUnknown(inputs[key])));
-  for (const [key, parse] of Object.entries(table).filter(([each]) => !unknown.has(each))) {
-    await run(key, () => parseOptions(kind, decodeOptions(forms, [key], inputs), { [key]: parse }));
-  }
-  const invalid = failures.map(({ property }) => property);
-  const valid = Object.keys(table).filter((key) => !invalid.includes(key));
-  const options = decodeOptions(forms, valid, inputs);
-  if (!unknown.has("kubeconfig") && !unknown.has("kubeconfigPath")) {
-    await run("kubeconfig", () => checkSource(options));
-  }
-  const checks = adapter.checks?.(options, new Set([...unknown, ...invalid])) ?? {};
-  for (const [property, check] of Object.entries(checks)) await run(property, check);
-  return failures;
 }

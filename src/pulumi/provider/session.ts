@@ -1,5 +1,10 @@
 import { log } from "@pulumi/pulumi";
-import { checkOptions, CONNECT_OPTIONS, KUBE_SYSTEM } from "../../client/internal.js";
+import {
+  checkOptions,
+  CONNECT_OPTIONS,
+  KUBE_SYSTEM,
+  parseConnectOptions,
+} from "../../client/internal.js";
 import { type Cluster, connect } from "../../cluster.js";
 import {
   type CallOptions,
@@ -34,12 +39,12 @@ const SIGNS_OF_LOSS: readonly ErrorCode[] = [
 /** The clusters of one operation. Each operation connects anew, to read the current credentials. */
 export class Session {
   readonly clusters: Clusters;
-  readonly #identifyBy: readonly (ObjectRef | undefined)[];
+  readonly #options: readonly (ClusterOptions | undefined)[];
   readonly #call: CallOptions;
 
   constructor(own: ResourceOptions, remote: ClusterOptions | undefined) {
     this.clusters = remote ? [open(own), open(remote)] : [open(own)];
-    this.#identifyBy = [own.identifyBy, remote?.identifyBy];
+    this.#options = [own, remote];
     this.#call = { timeoutMs: own.timeoutMs };
   }
 
@@ -50,7 +55,7 @@ export class Session {
   identify(): Promise<ClusterId[]> {
     return Promise.all(
       this.clusters.map(async (cluster, index) => ({
-        ref: this.#identifyBy[index] ?? KUBE_SYSTEM,
+        ref: this.#options[index]?.identifyBy ?? KUBE_SYSTEM,
         uid: await cluster.uid(this.#call),
       })),
     );
@@ -64,7 +69,10 @@ export class Session {
           if (id && (await cluster.uidOf(id.ref, this.#call)) === id.uid) return undefined;
           return anotherCluster(id?.ref ?? KUBE_SYSTEM);
         } catch (error) {
-          if (!hasCode(error, ...SIGNS_OF_LOSS)) throw error;
+          // If expectUid names another cluster than the state, its refusal says nothing of that one.
+          const isExpected = this.#options[index]?.expectUid === id?.uid;
+          const signs = isExpected ? [...SIGNS_OF_LOSS, "WRONG_CLUSTER" as const] : SIGNS_OF_LOSS;
+          if (!hasCode(error, ...signs)) throw error;
           return error.amend({ message: `${error.message}\n${IF_LOST}` });
         }
       }),
@@ -108,6 +116,7 @@ export function warn(message: string): void {
 export function checkSource(options: ClusterOptions): void {
   try {
     checkOptions(options);
+    parseConnectOptions(optionsFor(CONNECT_OPTIONS, options));
   } catch (error) {
     if (!(error instanceof KubewrightError)) throw error;
     throw error.amend({ message: `${error.message} No other cluster is used in its place.` });

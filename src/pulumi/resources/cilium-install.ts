@@ -23,6 +23,12 @@ import {
   RESOURCE_OPTIONS,
   type ResourceWriteOptions,
 } from "../inputs/options.js";
+import {
+  type OutputFields,
+  OUTPUTS_OPTION,
+  type OutputValues,
+  outputValues,
+} from "../inputs/outputs.js";
 import { registration } from "../inputs/register.js";
 import { JSON_TEXT } from "../inputs/wire.js";
 import type { Adapter, NamespacedName } from "../provider/adapter.js";
@@ -50,10 +56,16 @@ export interface CiliumResourceOptions
 }
 
 /** The arguments of {@link CiliumInstall}. */
-export type CiliumInstallArgs = Inputs<CiliumResourceOptions>;
+export type CiliumInstallArgs<Fields extends OutputFields = OutputFields> =
+  Inputs<CiliumResourceOptions> & {
+    /** Live fields to wait for and read, by the names that they get in `outputs`. */
+    readonly outputs?: Fields;
+  };
 
 /** Cilium, with the values that suit the cluster. Deleting it takes the pods' network away. */
-export class CiliumInstall extends CustomResource {
+export class CiliumInstall<
+  const Fields extends OutputFields = OutputFields,
+> extends CustomResource {
   /** The version of the chart that was deployed. */
   declare readonly installedVersion: Output<string>;
   /** The release's revision when it was last deployed by this resource. */
@@ -62,9 +74,12 @@ export class CiliumInstall extends CustomResource {
   declare readonly restartNeeded: Output<boolean>;
   /** What the last refresh found to repair. */
   declare readonly drift: Output<string[]>;
+  /** The live fields that the option `outputs` names. */
+  declare readonly outputs: OutputValues<Fields>;
 
-  constructor(name: string, args: CiliumInstallArgs, options?: CustomResourceOptions) {
+  constructor(name: string, args: CiliumInstallArgs<Fields>, options?: CustomResourceOptions) {
     super(...registration(ciliumInstallAdapter, name, args, options));
+    this.outputs = outputValues(this, args.outputs);
   }
 }
 
@@ -88,6 +103,7 @@ export const ciliumInstallAdapter: Adapter<CiliumResourceOptions, NamespacedName
   kind: "CiliumInstall",
   table: {
     ...RESOURCE_OPTIONS,
+    ...OUTPUTS_OPTION,
     ...RESOURCE_DECRYPT_OPTIONS,
     ...without(INSTALL, "decrypt", "postRender", "signal", "cloudCommand"),
   },

@@ -10,8 +10,11 @@ import {
   type ReleaseResult,
   releaseStep,
   releaseRemoval,
+  RENDER_OPTIONS,
+  renderChart,
   UNINSTALL_OPTIONS,
 } from "../../helm/internal.js";
+import { refOf } from "../../manifest/internal.js";
 import {
   RESOURCE_DECRYPT_OPTIONS,
   type ResourceDecryptOptions,
@@ -23,6 +26,12 @@ import {
   RESOURCE_OPTIONS,
   type ResourceWriteOptions,
 } from "../inputs/options.js";
+import {
+  type OutputFields,
+  OUTPUTS_OPTION,
+  type OutputValues,
+  outputValues,
+} from "../inputs/outputs.js";
 import { registration } from "../inputs/register.js";
 import { JSON_TEXT } from "../inputs/wire.js";
 import { type Adapter, contextNamespace, type NamespacedName } from "../provider/adapter.js";
@@ -44,19 +53,26 @@ export interface HelmReleaseOptions
 }
 
 /** The arguments of {@link HelmRelease}. */
-export type HelmReleaseArgs = Inputs<HelmReleaseOptions>;
+export type HelmReleaseArgs<Fields extends OutputFields = OutputFields> =
+  Inputs<HelmReleaseOptions> & {
+    /** Live fields to wait for and read, by the names that they get in `outputs`. */
+    readonly outputs?: Fields;
+  };
 
 /** A Helm release, which the real helm can read and upgrade too. */
-export class HelmRelease extends CustomResource {
+export class HelmRelease<const Fields extends OutputFields = OutputFields> extends CustomResource {
   /** The revision that was deployed. */
   declare readonly revision: Output<number>;
   /** The rendered NOTES.txt. It is a secret, since charts print passwords there. */
   declare readonly notes: Output<string>;
   /** What the last refresh found to repair. */
   declare readonly drift: Output<string[]>;
+  /** The live fields that the option `outputs` names. */
+  declare readonly outputs: OutputValues<Fields>;
 
-  constructor(name: string, args: HelmReleaseArgs, options?: CustomResourceOptions) {
+  constructor(name: string, args: HelmReleaseArgs<Fields>, options?: CustomResourceOptions) {
     super(...registration(helmReleaseAdapter, name, args, options));
+    this.outputs = outputValues(this, args.outputs);
   }
 }
 
@@ -65,6 +81,7 @@ export const helmReleaseAdapter: Adapter<HelmReleaseOptions, NamespacedName, Rel
   kind: "HelmRelease",
   table: {
     ...RESOURCE_OPTIONS,
+    ...OUTPUTS_OPTION,
     ...RESOURCE_DECRYPT_OPTIONS,
     ...without(INSTALL_OPTIONS, "decrypt", "postRender", "signal"),
   },
@@ -73,6 +90,11 @@ export const helmReleaseAdapter: Adapter<HelmReleaseOptions, NamespacedName, Rel
   outputs: ["revision", "notes"],
   secretOutputs: ["notes"],
 
+  async knownObjects(options, unknown) {
+    if (!unknown.every((key) => key in RESOURCE_OPTIONS)) return [];
+    const { crds, objects } = await renderChart(parseFor(RENDER_OPTIONS, withDecrypt(options)));
+    return [...(options.skipCrds ? [] : crds), ...objects].map((object) => refOf(object));
+  },
   async locate(run, { options }) {
     const { name, namespace } = await releaseOwner(run, options);
     return { name, namespace };

@@ -55,6 +55,12 @@ import {
   RESOURCE_OPTIONS,
   type ResourceWriteOptions,
 } from "../inputs/options.js";
+import {
+  type OutputFields,
+  OUTPUTS_OPTION,
+  type OutputValues,
+  outputValues,
+} from "../inputs/outputs.js";
 import { registration } from "../inputs/register.js";
 import { type Form, isUnknown, SECRET_CONTENT, WRITE_FORMS } from "../inputs/wire.js";
 import {
@@ -85,19 +91,25 @@ export interface ManifestsOptions
 }
 
 /** The arguments of {@link Manifests}. */
-export type ManifestsArgs = Inputs<ManifestsOptions>;
+export type ManifestsArgs<Fields extends OutputFields = OutputFields> = Inputs<ManifestsOptions> & {
+  /** Live fields to wait for and read, by the names that they get in `outputs`. */
+  readonly outputs?: Fields;
+};
 
 /** Objects that are applied, pruned and deleted together, as a set. */
-export class Manifests extends CustomResource {
+export class Manifests<const Fields extends OutputFields = OutputFields> extends CustomResource {
   /** The name of the set that owns the objects. */
   declare readonly setName: Output<string>;
   /** The objects, in the order of the input. */
   declare readonly objects: Output<ObjectRef[]>;
   /** What the last refresh found to repair. */
   declare readonly drift: Output<string[]>;
+  /** The live fields that the option `outputs` names. */
+  declare readonly outputs: OutputValues<Fields>;
 
-  constructor(name: string, args: ManifestsArgs, options?: CustomResourceOptions) {
+  constructor(name: string, args: ManifestsArgs<Fields>, options?: CustomResourceOptions) {
     super(...registration(manifestsAdapter, name, args, options));
+    this.outputs = outputValues(this, args.outputs);
   }
 }
 
@@ -130,6 +142,7 @@ export const manifestsAdapter: Adapter<ManifestsOptions, SetTarget, ObjectRef[]>
   kind: "Manifests",
   table: {
     ...RESOURCE_OPTIONS,
+    ...OUTPUTS_OPTION,
     ...without(APPLY_OPTIONS, "signal"),
     manifests: asGiven(),
     ...RESOURCE_DECRYPT_OPTIONS,
@@ -157,6 +170,9 @@ export const manifestsAdapter: Adapter<ManifestsOptions, SetTarget, ObjectRef[]>
 
   readFiles: async (options) =>
     (options.files ?? options.kustomize) ? objectsInFiles(options) : undefined,
+
+  knownObjects: async (options) => (await objectsOf(options)).map((object) => refOf(object)),
+  objectNamespace: ({ options, target }) => options.namespace ?? target.objectNamespace,
 
   locate: chooseSet,
   retarget: async (run, job) => ({ ...job.target, objectNamespace: await lastNamespace(run, job) }),

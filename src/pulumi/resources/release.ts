@@ -66,6 +66,7 @@ export const RELEASE_ADAPTER = {
     if (!chart && !options.valuesFiles && !options.setFileValues) return undefined;
     return { chart: chart && contentOf(chart), values: await suppliedValues(options) };
   },
+  objectNamespace: ({ target }: ReleaseJob): string => target.namespace,
   claimsRefs: (target: NamespacedName): ObjectRef[] => [releaseClaimsRef(target)],
   async exists(run: Run, { target }: ReleaseJob): Promise<boolean> {
     const release = await readRelease(run, target);
