@@ -221,7 +221,7 @@ export class Lifecycle implements dynamic.ResourceProvider {
       unknown.length > 0
         ? await withoutPlan(`unknown: ${unknown.join(", ")}`)
         : await this.#inSession(options, (session) => plan(session, options)).catch(
-            (error: Error) => withoutPlan(publicReason(error)),
+            (error: unknown) => withoutPlan(publicReason(error as Error)),
           );
     warn(`${nameOf(adapter.kind, inputs.owner)}: ${text}`);
   }
