@@ -56,6 +56,7 @@ export {
 } from "./outline.js";
 export {
   formatOwner,
+  isBorrowed,
   type Owner,
   ownerInContext,
   ownerOf,

@@ -9,7 +9,6 @@ import {
   type Run,
   setStep,
   type Step,
-  type Survivor,
   toMember,
 } from "../apply/internal.js";
 import { ciliumRemoval } from "../cilium/internal.js";
@@ -63,6 +62,7 @@ export async function readHolding(
   call: Run,
   entry: Entry,
   options: StackDestroyOptions,
+  owners: Peers["owners"],
 ): Promise<Holding> {
   // The removal, or its plan, gives the warnings that still hold once the other parts are counted.
   const cluster = call.cluster.forCaller((event) => {
@@ -70,7 +70,7 @@ export async function readHolding(
   });
   const { changes, hasChanges } = await withPart(
     { ...call, cluster, recorder: undefined, approval: undefined },
-    { part: entry.part, timeoutMs: options.timeoutMs },
+    { part: entry.part, timeoutMs: options.timeoutMs, peers: { owners, wanted: [] } },
     async (run) =>
       new Strays(entry, options).plan(run, await removalStep(entry, options).planDestroy(run)),
   ).catch(throwInPart(entry.part));
@@ -97,7 +97,7 @@ export function departureOf(
   holding: Holding,
   all: readonly Holding[],
   order: Order<Reversed>,
-  wanted: readonly Survivor[],
+  { owners, wanted }: Peers,
 ): Departure {
   const { options, going, staying } = holding;
   const isWanted = isAmong(wanted.map(({ ref }) => ref));
@@ -115,7 +115,7 @@ export function departureOf(
   ];
   const kept = others.flatMap((other) => other.staying.filter((ref) => !goesAtAll(ref)));
   const peersWith = (refs: readonly ObjectRef[]): Peers => ({
-    owners: [],
+    owners,
     wanted: [...wanted, ...refs.map((ref) => ({ ref }))],
   });
   // A Namespace that holds a later part goes at the very end.

@@ -208,6 +208,14 @@ export function claimsOf(
   return new Map(claims);
 }
 
+/** The entries' sets and releases, but for those that another stack has too. */
+export function ownersOf(
+  entries: readonly Entry[],
+  claims: ReadonlyMap<string, StackRef>,
+): Owner[] {
+  return entries.filter((entry) => !claims.has(keyOf(entry))).map(ownerOfEntry);
+}
+
 export function explainRecordFailure(error: unknown, stack: StackRef): unknown {
   if (!hasCode(error, "NOT_FOUND", "FORBIDDEN")) return error;
   const remedy =

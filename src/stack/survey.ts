@@ -39,6 +39,7 @@ import {
   type Entry,
   keyOf,
   ownerOfEntry,
+  ownersOf,
   ownRecordRef,
   type Records,
   stackRecordRef,
@@ -142,7 +143,7 @@ export async function survey(
     before,
     next.map((entry) => withStrays(entry, aheadOf(entry))),
   );
-  const owners = during.filter((entry) => !claims.has(keyOf(entry))).map(ownerOfEntry);
+  const owners = ownersOf(during, claims);
   const wanted = all.map((part) => ({ part: part.name, objects: wantedBy(part) }));
   const wantedBeside = (name?: string): Survivor[] => [
     ...wanted.flatMap(({ part, objects }) => (part === name ? [] : objects)),
@@ -166,6 +167,7 @@ export async function survey(
     entries: during,
     dropped: dropped.filter(isChosen),
     claims,
+    owners: ownersOf(during.filter(isChosen), claims),
     wanted: wantedBeside(),
     leftOut,
     optionsOf: () => options,

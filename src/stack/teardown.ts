@@ -41,6 +41,8 @@ interface TeardownRequest {
   readonly dropped: readonly Entry[];
   /** What other stacks have, by `keyOf`. */
   readonly claims: ReadonlyMap<string, StackRef>;
+  /** The sets and releases that the call works on. */
+  readonly owners: Peers["owners"];
   /** What the parts that stay have or want. */
   readonly wanted: readonly Survivor[];
   /** The same, for each part that `only` leaves out. */
@@ -90,14 +92,14 @@ export async function prepareTeardown(run: Run, request: TeardownRequest): Promi
     run.cluster.emit({ type: "warning", message });
   }
   const holdings = await allOrFail(
-    leaving.map((entry) => readHolding(run, entry, optionsOf(entry))),
+    leaving.map((entry) => readHolding(run, entry, optionsOf(entry), request.owners)),
   );
   for (const holding of holdings) refuseStranding(holding, request.leftOut);
   const order = removalOrder(entries);
   const departures = order.parts.flatMap((key) =>
     holdings
       .filter(({ entry }) => keyOf(entry) === key)
-      .map((holding) => [key, departureOf(holding, holdings, order, request.wanted)] as const),
+      .map((holding) => [key, departureOf(holding, holdings, order, request)] as const),
   );
   const byKey = new Map(departures);
   const noted = entries.map((entry) => byKey.get(keyOf(entry))?.entry ?? entry);

@@ -385,6 +385,21 @@ describe("a run that is killed", () => {
     expect(changed(await stack({}).destroy())).toContain("one: delete ConfigMap x");
   });
 
+  it.each(["set", "release"] as const)(
+    "leaves nothing behind that a failed release was taking from a %s",
+    async (type) => {
+      const tools = await setUp();
+      const { stack, release, live } = tools;
+      const giver = (...objects: object[]) => ({ ...tools[type](...objects), needs: ["one"] });
+      await stack({ one: release(a), two: giver(b, x) }).apply();
+      await stackFailureOf(stack({ one: release(a, x, REFUSED), two: giver(b) }).apply());
+      const plan = await stack({}).planDestroy();
+      expect(changed(plan)).toContain("one: delete ConfigMap x");
+      await stack({}).destroy({ plan });
+      expect(await live("x")).toBeUndefined();
+    },
+  );
+
   /** Saves the wait for the locks that the run has left. */
   async function expireLocks(namespace: string) {
     const renewed = "kubewright.dev/lock-renewed";

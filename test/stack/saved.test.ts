@@ -106,7 +106,7 @@ describe("a stack's saved plan", () => {
     const error = await failureOf(stack({}).destroy({ plan: early }));
     expect(error).toMatchObject({ code: "PLAN_STALE", changes: [] });
     const plan = await saved(stack({}).planDestroy());
-    expect(changed(await stack({}).destroy({ plan }))).toEqual(changed(plan));
+    expect(changed(await stack({}).destroy({ plan })).sort()).toEqual(changed(plan).sort());
     expect((await stack({}).destroy({ plan })).hasChanges).toBe(false);
   });
 });

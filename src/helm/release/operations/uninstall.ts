@@ -163,7 +163,8 @@ function removalJudge(
   const kept = new Set(membersOf(annotated, owner.namespace).map(memberIdentity));
   const verdict = { action: "keep", reason: `its chart gives it a ${RESOURCE_POLICY}` } as const;
   return async (run) => {
-    const judged = await judgeHeld(run, history, members, { undoing });
+    const givers = undoing ? [] : run.settings.peers?.owners;
+    const judged = await judgeHeld(run, history, members, { undoing, givers });
     const keepAnnotated = (removal: Removal): Removal =>
       removal.verdict.action === "delete" && kept.has(memberIdentity(removal.member))
         ? { ...removal, verdict }

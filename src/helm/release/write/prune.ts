@@ -27,7 +27,7 @@ import { membersOf } from "../history/manifest.js";
 import { encodeRewrite, ledgerOf, recordRef } from "../history/record.js";
 import { isHookObject } from "../hooks/runner.js";
 import type { Survey } from "./survey.js";
-import { type Failure, pendingAdoptions, undoAdoptions } from "./undo.js";
+import { type Failure, isTakenFrom, pendingAdoptions, undoAdoptions } from "./undo.js";
 
 /** What the active revisions hold or have yet to prune, and the draft does not hold. */
 export function findDropped(draft: Draft): Member[] {
@@ -124,12 +124,19 @@ export function judgeDropped(
   return judgeHeld(run, history, dropped, { survivors, undoing });
 }
 
+interface Holding {
+  readonly survivors?: readonly Survivor[];
+  readonly undoing: Failure | undefined;
+  /** Owners that will have forgotten what was adopted from them, so that it cannot go back. */
+  readonly givers?: readonly Owner[] | undefined;
+}
+
 /** Decides which objects to delete. Those that a failed revision did not create are kept. */
 export async function judgeHeld(
   run: Run,
   history: History,
   members: readonly Member[],
-  { survivors = [], undoing }: { survivors?: readonly Survivor[]; undoing: Failure | undefined },
+  { survivors = [], undoing, givers = [] }: Holding,
 ): Promise<Removal[]> {
   const { owner } = history;
   const isLeftover = leftoversOf(run, owner);
@@ -137,7 +144,10 @@ export async function judgeHeld(
   const adopted = pendingAdoptions(history);
   const created = undoing && new Set(undoing.created.map(memberIdentity));
   const reasonToSpare = ({ live, member }: Removal): string | undefined => {
-    if (adopted.has(live.metadata.uid)) return "a revision that did not succeed adopted it";
+    const adoption = adopted.get(live.metadata.uid);
+    if (adoption && !isTakenFrom(adoption, givers)) {
+      return "a revision that did not succeed adopted it";
+    }
     const isOlder = created?.has(memberIdentity(member)) === false;
     return isOlder ? "it was there before the revision that is being undone" : undefined;
   };

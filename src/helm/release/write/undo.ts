@@ -1,6 +1,7 @@
 import {
   allOrFail,
   HANDOVER_MANAGER,
+  isBorrowed,
   isTerminating,
   type Member,
   type Owner,
@@ -89,6 +90,16 @@ export async function undoAdoptions(
     await patchFields(run, ref, patch, { fieldManager: HANDOVER_MANAGER }).catch(ignoreGone);
   };
   await allOrFail(removals.map(restore));
+}
+
+/** Whether the object was the own of one of these, before it was adopted. */
+export function isTakenFrom({ marks }: Adoption, owners: readonly Owner[]): boolean {
+  const present = Object.entries(marks.annotations ?? {}).filter(
+    (entry): entry is [string, string] => entry[1] !== null,
+  );
+  const metadata = { name: "", annotations: Object.fromEntries(present) };
+  const before = { apiVersion: "", kind: "", metadata };
+  return !isBorrowed(before) && owners.some((one) => sameOwner(one, ownerOf(before, "helm")));
 }
 
 function isMarked({ settings }: Run, live: KubeObject, owner: Owner): boolean {
