@@ -148,7 +148,11 @@ export function planFor(seed: number): Plan {
         destroy: 1,
       }),
     };
-    return { ...plan, faults: random() < 0.7 ? [kill] : plan.faults, twoContexts: false, stack };
+    // A call for only some parts sends about half as many requests.
+    const due = (random() < 0.7 ? [kill] : plan.faults).map((one) =>
+      stack.only && typeof one.from === "number" ? { ...one, from: Math.floor(one.from / 2) } : one,
+    );
+    return { ...plan, faults: due, twoContexts: false, stack };
   }
   // A contest brings its own fault, and needs the hook that comes with the workloads.
   return scenario === "contest" ? { ...plan, faults: [], withWorkloads: true } : plan;

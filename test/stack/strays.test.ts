@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { Stack } from "kubewright/stack";
 import { useSharedCluster } from "../support/cluster.js";
@@ -82,4 +83,20 @@ it("writes nothing but the record's Namespace before the record", async () => {
   await stackFailureOf(new Stack(cluster, { name: "hosted", namespace: home, parts }).apply());
   expect(await local.api.get(namespaceOf(home))).toBeDefined();
   expect(await local.api.get(definition)).toBeUndefined();
+});
+
+it("opens a stored record that lists one, and deletes it only if it has the part's marks", async () => {
+  const { cluster } = await setUp();
+  const fixture = new URL("fixtures/record-1-strays.json", import.meta.url);
+  await local.api.create(JSON.parse(readFileSync(fixture, "utf8")));
+  const definition = crd("stored-strays.test");
+  await local.api.create(definition);
+  const stack = new Stack(cluster, { name: "strays" });
+  expect(changed(await stack.planDestroy(options))).toEqual([]);
+
+  const annotations = { "kubewright.dev/set": "default/strays.operator" };
+  await local.api.patch(definition, { metadata: { annotations } });
+  expect(changed(await stack.destroy(options))).toEqual([
+    "operator: delete CustomResourceDefinition widgets.stored-strays.test",
+  ]);
 });
