@@ -94,7 +94,7 @@ export async function undoAdoptions(
 
 /** Whether the object was the own of one of these, before it was adopted. */
 export function isTakenFrom({ marks }: Adoption, owners: readonly Owner[]): boolean {
-  const present = Object.entries(marks.annotations ?? {}).filter(
+  const present = Object.entries(marks.annotations).filter(
     (entry): entry is [string, string] => entry[1] !== null,
   );
   const metadata = { name: "", annotations: Object.fromEntries(present) };
