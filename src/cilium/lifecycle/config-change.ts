@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { FieldRule, Run } from "../../apply/internal.js";
-import type { KubeObject } from "../../core/internal.js";
+import { asRecord, type KubeObject, KubewrightError, printable } from "../../core/internal.js";
 import { render, throwawayKeys } from "../../helm/internal.js";
 import { fieldAt, formatFieldPath, matchFields, refOf } from "../../manifest/internal.js";
 import { checkTransition, refuse, settingRisks } from "../guards/checks.js";
@@ -36,7 +36,7 @@ interface Next {
  */
 export async function judgeConfigChange(
   run: Run,
-  { history, current, stated, chart }: CiliumProposal,
+  { history, current, stated, chart, edits }: CiliumProposal,
   live: KubeObject | undefined,
   next: Next,
   options: CiliumRevisionOptions,
@@ -51,6 +51,8 @@ export async function judgeConfigChange(
     if (rendered) checkFulfilled(setupOf(rendered, next.values), stated);
     return { removals: [], isRepair: false };
   }
+
+  if (edits.arePatchesStored && edits.patches?.length) checkNotPatched(rendered, stated);
 
   // A takeover may drop any key that the chart does not render.
   const owned = current && run.settings.takeOverFrom.length === 0 ? manifests : [before];
@@ -119,4 +121,17 @@ export async function editedKeyRules(
     .map((key) => formatFieldPath(["data", key]));
   const { kind, name: configMap } = configRef(namespace);
   return paths.length > 0 ? [{ kind, name: configMap, paths }] : [];
+}
+
+/** Patches come after the values, so a stored one would undo `config.set` in silence. */
+function checkNotPatched(rendered: AgentSettings, stated: Values): void {
+  const undone = Object.entries(asRecord(stated.extraConfig))
+    .filter(([key, value]) => typeof value === "string" && rendered[key]?.trim() !== value.trim())
+    .map(([key]) => key);
+  if (undone.length === 0) return;
+  throw new KubewrightError(
+    "INVALID_VALUES",
+    `A patch that is stored in the release overrides ${printable(undone.join(", "))} in ` +
+      "cilium-config. Change it by passing patches to upgrade.",
+  );
 }

@@ -12,7 +12,10 @@ describeWithCorpus("Cilium's patches and decrypted values", ({ charts }) => {
   it("outlast its later operations and helm's rollback, and a function stops them", async () => {
     const { cilium, cluster } = site;
     const patch = [{ op: "add", path: "/spec/minReadySeconds", value: 7 }];
-    const patches = [{ target: { kind: "DaemonSet", name: "cilium" }, patch }];
+    const patches = [
+      { target: { kind: "DaemonSet", name: "cilium" }, patch },
+      { target: { name: "cilium-config" }, patch: { data: { pinned: "a" } } },
+    ];
     const values = { hubble: { tls: { enabled: false } } };
     const options = { ...quick, chart: chartOf(charts, "1.19.6"), values };
     const seconds = async () =>
@@ -24,6 +27,7 @@ describeWithCorpus("Cilium's patches and decrypted values", ({ charts }) => {
     await cilium.install(first);
     expect((await cilium.install(first)).hasChanges).toBe(false);
     await cilium.config.set("debug", "true", quick);
+    await expect(cilium.config.set("pinned", "b", quick)).rejects.toThrow("overrides pinned");
     const reports = [await cilium.status(), await cilium.config.set("word", "open", quick)];
     expect(JSON.stringify(reports)).not.toContain("zq7");
     expect(await seconds()).toBe(7);
