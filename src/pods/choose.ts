@@ -81,11 +81,15 @@ export async function chooseLivePod(
   signal: AbortSignal,
 ): Promise<Choice> {
   const choice = await choosePod(access, ref, signal);
-  const phase = textAt(choice.pod, "status", "phase");
-  if (phase === "Succeeded" || phase === "Failed") {
+  if (hasEnded(choice.pod)) {
     throw unavailable(choice.pod, "has ended. Only its logs can still be read");
   }
   return choice;
+}
+
+export function hasEnded(pod: KubeObject): boolean {
+  const phase = textAt(pod, "status", "phase");
+  return phase === "Succeeded" || phase === "Failed";
 }
 
 function healthOf(pod: KubeObject): number {

@@ -1,3 +1,5 @@
+import { Readable } from "node:stream";
+import { isUint8Array } from "node:util/types";
 import { jsonOrText } from "../client/internal.js";
 import {
   CALL_HINTS,
@@ -9,6 +11,7 @@ import {
   KubewrightError,
   nonEmptyString,
   type ObjectRef,
+  onAbort,
   openScope,
   optionError,
   parseOptions,
@@ -21,7 +24,7 @@ import { formatRef, listAt, refOf, textAt } from "../manifest/internal.js";
 import { type PodAccess, podRequest } from "./access.js";
 import { Channels } from "./channels.js";
 import { chooseContainer, chooseLivePod, parsePodSource } from "./choose.js";
-import { Output, streamFailed, writable } from "./output.js";
+import { Output, streamFailed, watchStreams, writable } from "./output.js";
 
 /** Options of `exec`. */
 export interface ExecOptions extends CallOptions {
@@ -48,8 +51,13 @@ export interface ExecResult {
 type Input = NonNullable<ExecOptions["stdin"]>;
 
 const input: Parser<Input> = (value, name) => {
+  if (value instanceof Readable && !value.readable) {
+    throw optionError(
+      "The stream that was given as stdin has been read or closed, so the program would get no input. Open a new one.",
+    );
+  }
   const isStream = isRecord(value) && Symbol.asyncIterator in value;
-  if (typeof value === "string" || ArrayBuffer.isView(value) || isStream) return value as Input;
+  if (typeof value === "string" || isUint8Array(value) || isStream) return value as Input;
   throw wrongType(name, value, "text, bytes or a readable stream");
 };
 
@@ -80,10 +88,11 @@ export async function exec(
   const ref = parsePodSource(given);
   checkCommand(command);
   const parsed = parseOptions("Cluster.exec", options, EXEC_OPTIONS, { hints });
-  const { stdin } = parsed;
+  const { stdin, stdout, stderr } = parsed;
   return access.client.calls.run(parsed, async (call) => {
     const scope = openScope([call]);
     const { signal } = scope;
+    watchStreams(scope, { stdin, stdout, stderr });
     try {
       const [{ pod }] = await Promise.all([
         chooseLivePod(access, ref, signal),
@@ -102,7 +111,9 @@ export async function exec(
         signal,
       );
       if (stdin !== undefined) {
-        feed(channels, stdin).catch((error: unknown) => scope.close(streamFailed("stdin", error)));
+        feed(channels, stdin, signal).catch((error: unknown) =>
+          scope.close(streamFailed("stdin", error)),
+        );
       }
       return await collect(channels, pod, parsed, signal);
     } finally {
@@ -128,11 +139,16 @@ async function requireClosableStdin({ reader }: PodAccess, signal: AbortSignal):
   );
 }
 
-async function feed(channels: Channels, stdin: Input): Promise<void> {
-  const pieces = typeof stdin === "string" || ArrayBuffer.isView(stdin) ? [stdin] : stdin;
+async function feed(channels: Channels, stdin: Input, signal: AbortSignal): Promise<void> {
+  let pieces = typeof stdin === "string" || isUint8Array(stdin) ? [stdin] : stdin;
+  if (stdin instanceof Readable) {
+    // A socket may be stdout too, so it must outlive the end of its input.
+    pieces = stdin.iterator({ destroyOnReturn: false });
+    // A read that is left waiting would keep the process alive.
+    onAbort(signal, () => stdin.readableEnded || stdin.destroy());
+  }
   for await (const piece of pieces) {
-    if (!(await channels.send(STDIN, typeof piece === "string" ? Buffer.from(piece) : piece)))
-      return;
+    if (!(await channels.send(STDIN, isUint8Array(piece) ? piece : Buffer.from(piece)))) return;
   }
   await channels.send(CLOSE, Buffer.of(STDIN));
 }

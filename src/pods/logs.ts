@@ -1,7 +1,8 @@
 import { once } from "node:events";
 import { type IncomingMessage, request as httpRequest } from "node:http";
+import { buffer } from "node:stream/consumers";
 import { StringDecoder } from "node:string_decoder";
-import { ConnectionError } from "../client/internal.js";
+import { ApiError, ConnectionError } from "../client/internal.js";
 import {
   abortError,
   boolean,
@@ -9,6 +10,7 @@ import {
   CALL_OPTIONS,
   type CallOptions,
   didYouMean,
+  hasCode,
   type KubeObject,
   KubewrightError,
   nonEmptyString,
@@ -21,8 +23,8 @@ import {
 } from "../core/internal.js";
 import { fieldAt, formatRef, listAt, MIB, numberAt, refOf, textAt } from "../manifest/internal.js";
 import { type PodAccess, podRequest, refusalOf } from "./access.js";
-import { chooseContainer, choosePod, parsePodSource, unavailable } from "./choose.js";
-import { MAX_KEPT_MIB, Output, writable } from "./output.js";
+import { chooseContainer, choosePod, hasEnded, parsePodSource, unavailable } from "./choose.js";
+import { MAX_KEPT_MIB, Output, watchStreams, writable } from "./output.js";
 
 /** Options of `followLogs`. */
 export interface FollowLogsOptions extends CallOptions {
@@ -66,6 +68,11 @@ const NO_LOG = /^unable to retrieve container logs for \S+$/;
 /** The kubelet ends a log before it reports that the container has ended. */
 const STATUS_LAG_MS = 15_000;
 const STATUS_POLL_MS = 250;
+/** So short a log passes in an instant, and is not worth a second request. */
+const UNCHECKED_BYTES = 4096;
+const COMPARED_BYTES = 256;
+
+type LogQuery = LogOptions & { readonly container: string; readonly follow?: boolean };
 
 export async function readLogs(
   access: PodAccess,
@@ -74,14 +81,21 @@ export async function readLogs(
 ): Promise<string> {
   const ref = parsePodSource(given);
   const parsed = parseOptions("Cluster.logs", options, LOG_OPTIONS, { hints });
-  return access.client.calls.run(parsed, async (signal) => {
-    const { pod } = await choosePod(access, ref, signal);
-    const container = chooseContainer(pod, parsed.container);
-    const output = new Output("output", parsed.output);
-    for await (const bytes of logBytes(access, pod, { ...parsed, container }, signal)) {
-      await output.write(bytes, signal);
+  return access.client.calls.run(parsed, async (call) => {
+    const scope = openScope([call]);
+    const { signal } = scope;
+    watchStreams(scope, { output: parsed.output });
+    try {
+      const { pod } = await choosePod(access, ref, signal);
+      const container = chooseContainer(pod, parsed.container);
+      const output = new Output("output", parsed.output);
+      for await (const bytes of wholeLog(access, pod, { ...parsed, container }, signal)) {
+        await output.write(bytes, signal);
+      }
+      return output.text;
+    } finally {
+      scope.close();
     }
-    return output.text;
   });
 }
 
@@ -99,7 +113,7 @@ export async function* followLogs(
     const container = chooseContainer(pod, parsed.container);
     const decoder = new StringDecoder();
     let unfinished = "";
-    for await (const bytes of logBytes(
+    for await (const bytes of wholeLog(
       access,
       pod,
       { ...parsed, container, follow: true },
@@ -114,7 +128,6 @@ export async function* followLogs(
       }
       if (unfinished.length > MAX_KEPT_MIB * MIB) throw lineTooLong();
     }
-    await confirmEnd(access, pod, container, signal);
     unfinished += decoder.end();
     if (unfinished !== "") yield unfinished;
   } finally {
@@ -129,10 +142,32 @@ function lineTooLong(): KubewrightError {
   );
 }
 
+/** When the API server loses the node, it ends a log as if it were whole. So the end is checked. */
+async function* wholeLog(
+  access: PodAccess,
+  pod: KubeObject,
+  query: LogQuery,
+  signal: AbortSignal,
+): AsyncIterable<Buffer> {
+  let end = Buffer.alloc(0);
+  let size = 0;
+  for await (const bytes of logBytes(access, pod, query, signal)) {
+    end = Buffer.concat([end, bytes.subarray(-COMPARED_BYTES)]).subarray(-COMPARED_BYTES);
+    size += bytes.length;
+    yield bytes;
+  }
+  if (query.follow) {
+    const after = await podAfterRun(access, pod, query.container, signal);
+    if (after && hasEnded(after) && size > 0) await confirmEnd(access, after, query, end, signal);
+  } else if (size > UNCHECKED_BYTES) {
+    await confirmEnd(access, pod, query, end, signal);
+  }
+}
+
 async function* logBytes(
   access: PodAccess,
   pod: KubeObject,
-  options: LogOptions & { container: string; follow?: boolean },
+  options: LogQuery,
   parent: AbortSignal,
 ): AsyncIterable<Buffer> {
   const query = new URLSearchParams();
@@ -184,28 +219,56 @@ async function* logBytes(
   }
 }
 
-/** When the API server loses the node, it ends the log as if the container had ended. */
+/** The node must still answer and, if the pod can write no more, have the same last line. */
 async function confirmEnd(
+  access: PodAccess,
+  pod: KubeObject,
+  { container, previous }: LogQuery,
+  end: Buffer,
+  signal: AbortSignal,
+): Promise<void> {
+  let lastLine: Buffer;
+  try {
+    lastLine = await buffer(logBytes(access, pod, { container, previous, tailLines: 1 }, signal));
+  } catch (error) {
+    if (error instanceof ApiError && error.status === 500)
+      throw cutShort(pod, "as its node was lost. Read it again");
+    // A node finishes sending a log that is removed meanwhile.
+    if (hasCode(error, "NOT_FOUND", "POD_UNAVAILABLE")) return;
+    throw error;
+  }
+  const length = Math.min(end.length, lastLine.length);
+  if (!hasEnded(pod) || length === 0) return;
+  if (!end.subarray(-length).equals(lastLine.subarray(-length))) {
+    throw cutShort(pod, "before its last line. Read it again");
+  }
+}
+
+function cutShort(pod: KubeObject, detail: string): KubewrightError {
+  const ref = refOf(pod);
+  return new KubewrightError("UNREACHABLE", `The log of ${formatRef(ref)} was cut ${detail}.`, {
+    ref,
+  });
+}
+
+/** The pod once it reports that the container's run is over, or nothing if it is gone. */
+async function podAfterRun(
   { reader }: PodAccess,
   before: KubeObject,
   container: string,
   signal: AbortSignal,
-): Promise<void> {
+): Promise<KubeObject | undefined> {
   const ref = refOf(before);
   const restarts = (pod: KubeObject): number =>
     numberAt(statusOf(pod, container), "restartCount") ?? 0;
   for (let waited = 0; waited < STATUS_LAG_MS; waited += STATUS_POLL_MS) {
     const pod = await reader.get(ref, { signal });
-    if (!pod || pod.metadata.uid !== before.metadata.uid) return;
+    if (!pod || pod.metadata.uid !== before.metadata.uid) return undefined;
     const isRunning = fieldAt(statusOf(pod, container), ["state", "running"]) !== undefined;
-    if (!isRunning || restarts(pod) !== restarts(before)) return;
+    if (!isRunning || restarts(pod) !== restarts(before)) return pod;
     await sleep(STATUS_POLL_MS, signal);
   }
-  throw new KubewrightError(
-    "UNREACHABLE",
-    `The log of ${formatRef(ref)} was cut while ${container} is still running. Follow it again, with sinceSeconds.`,
-    { ref },
-  );
+  throw cutShort(before, `while ${container} is still running. Follow it again, with sinceSeconds`);
 }
 
 function statusOf(pod: KubeObject, container: string): unknown {

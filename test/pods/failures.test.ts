@@ -133,6 +133,35 @@ describe.concurrent("a failure on a real node", () => {
     expect(inspect([limited, rotated], { depth: null })).not.toMatch(/s3cret|pin 471/);
   });
 
+  it("masks parts and encodings of a Secret, also in what a probe prints", async () => {
+    const { applier, namespace } = await setUp();
+    const values = {
+      PW: "hunter2xyz",
+      URL: "db://u:hunter%40x@db",
+      FILE: "password: hunter a b\n",
+    };
+    const script = "echo hunter@x; echo hunter a b; echo bob:$PW | base64; sleep 999";
+    const container = {
+      envFrom: [{ secretRef: { name: "env" } }],
+      readinessProbe: { exec: { command: ["sh", "-c", "echo no $PW; exit 1"] }, periodSeconds: 1 },
+    };
+    const leaky = pod("leaky", podSpec(script, { dnsPolicy: "Default" }, container));
+    const reader = userWith("reader", [["pods pods/log events", "get list watch"]]);
+    await applier.apply([secret("env", values), leaky, ...reader], {
+      namespace,
+      waitForRollout: false,
+    });
+    const failure = (on) =>
+      failureOf(on.waitForRollout(refTo(leaky, namespace), { timeoutMs: 1000 }));
+    await expect
+      .poll(async () => (await failure(applier)).message, { timeout: 60_000 })
+      .toMatch(/probe failed: no \[redacted][^]*(\| \[redacted]\s+){2}\| Ym9iOm\[redacted]/);
+    const limited = connect({ kubeconfig: node.kubeconfig, impersonate: { user: "reader" } });
+    const error = await failure(new Applier(limited));
+    expect(error.message).toContain("Readiness probe failed (its output is left out)");
+    expect(inspect(error, { depth: null })).not.toContain("hunter");
+  });
+
   it("leaves out the log of a pod with sensitive fields", async () => {
     const { applier, namespace } = await setUp();
     const leaky = pod(

@@ -1,10 +1,13 @@
 import { createHash, randomBytes } from "node:crypto";
 import { once } from "node:events";
+import { createReadStream, createWriteStream } from "node:fs";
 import { connect as connectTcp } from "node:net";
 import { PassThrough, Readable, Writable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { Applier, type Cluster, connect } from "kubewright";
 import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
+import { startFaultProxy } from "../../tools/local-cluster/fault-proxy.js";
+import { statusReply } from "../../tools/local-cluster/faults.js";
 import { startRelay } from "../../tools/local-cluster/relay.js";
 import { realNodeObstacle } from "../../tools/real-node/real-node.js";
 import { failureOf } from "../helm/release/support.js";
@@ -108,6 +111,21 @@ describe.concurrent("logs", () => {
     await expect(lines.next()).rejects.toMatchObject({ code: "TIMEOUT" });
   });
 
+  it("fail when the API server ends them early, as it does when it loses the node", async (context) => {
+    const proxy = await startFaultProxy(node);
+    context.onTestFinished(() => proxy.stop());
+    const far = connect({ kubeconfig: proxy.kubeconfig });
+    const half = { status: 200, body: (await cluster.logs(done)).slice(0, 50_000) };
+    for (const check of [undefined, statusReply(500, "InternalError", "connection refused")]) {
+      proxy.setRule(({ path, query }) => {
+        if (path.endsWith("/log")) return query.has("tailLines") ? check : half;
+      });
+      const cut = { code: "UNREACHABLE", message: expect.stringContaining("was cut") };
+      await expect(far.logs(done)).rejects.toMatchObject(cut);
+      await expect(Readable.from(far.followLogs(done)).toArray()).rejects.toMatchObject(cut);
+    }
+  });
+
   it("fail when the connection is cut", async (context) => {
     const { far, cut } = await throughRelay(context);
     const lines = far.followLogs(pair)[Symbol.asyncIterator]();
@@ -118,6 +136,18 @@ describe.concurrent("logs", () => {
 });
 
 describe.concurrent("exec", () => {
+  it("fails, and leaves the process alive, when a stream of the caller's fails", async () => {
+    const full = () => createWriteStream("/dev/full");
+    const failed = (code) => ({ code: "ABORTED", message: expect.stringContaining(code) });
+    expect(await failureOf(cluster.exec(web, ["echo"], { stdout: full() }))).toMatchObject(
+      failed("ENOSPC"),
+    );
+    expect(await failureOf(cluster.logs(web, { output: full() }))).toMatchObject(failed("ENOSPC"));
+    const stdin = createReadStream("/dev/null/none");
+    expect(await failureOf(cluster.exec(web, ["cat"], { stdin }))).toMatchObject(failed("ENOTDIR"));
+    await expect(cluster.exec(web, ["cat"], { stdin })).rejects.toThrow("Open a new one");
+  });
+
   it("keeps arguments as they are, and gives both outputs and the exit code", async () => {
     const args = ["a b", "$(id)&x=+%", "", "é\n"];
     const script = 'printf "[%s]" "$@"; echo oops >&2; exit 3';

@@ -1,36 +1,16 @@
 // The end of a container's log, made fit for an error message.
 import { Writable } from "node:stream";
-import { stripVTControlCharacters } from "node:util";
 import type { Cluster } from "../../cluster.js";
 import {
   clip,
   type ContainerLog,
   hasCode,
-  isRecord,
   type KubeObject,
   type ObjectRef,
   printable,
 } from "../../core/internal.js";
-import {
-  fieldAt,
-  formatRef,
-  listAt,
-  numberAt,
-  plainSecretValues,
-  redact,
-  REDACTED,
-  refOf,
-  textAt,
-  withPasswords,
-} from "../../manifest/internal.js";
-import { entriesOf } from "../fields/managed-fields.js";
-
-/** What the call knows to be secret, beyond the pod's own Secrets. */
-export interface Discretion {
-  readonly mask: (text: string) => string;
-  /** Whether the object has fields that no message may quote. */
-  readonly isSensitive: (ref: ObjectRef) => boolean;
-}
+import { fieldAt, listAt, numberAt, refOf, textAt } from "../../manifest/internal.js";
+import type { Masking } from "./pod-secrets.js";
 
 /** One run of one container. */
 export interface ContainerRun extends Pick<ContainerLog, "container" | "previous" | "exitCode"> {
@@ -38,10 +18,10 @@ export interface ContainerRun extends Pick<ContainerLog, "container" | "previous
 }
 
 const MOST_LINES = 20;
+/** The kubelet counts each 16 KiB of a long line as one, so the first may start inside a secret. */
+const LINES_READ = 2 * MOST_LINES;
 const LONGEST_LINE = 400;
 const MOST_BYTES = 256 * 1024;
-/** Such as the pod's service account token, which is in no Secret. */
-const JWT = /\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*/g;
 
 /** Each container's latest run that has something to tell, in the order in which they start. */
 export function runsOf(pod: KubeObject): ContainerRun[] {
@@ -80,65 +60,27 @@ export function suspectRun(pod: KubeObject): ContainerRun | undefined {
 export async function readContainerLog(
   cluster: Cluster,
   pod: KubeObject,
-  { startedAt, ...run }: ContainerRun,
-  { signal, mask, isSensitive }: Discretion & { readonly signal: AbortSignal },
+  { container, previous, exitCode }: ContainerRun,
+  masking: Promise<Masking>,
+  signal: AbortSignal,
 ): Promise<ContainerLog> {
+  const run = { container, previous, ...(exitCode !== undefined && { exitCode }) };
   const withhold = (withheld: string): ContainerLog => ({ ...run, lines: [], withheld });
-  const sources = sourcesOf(pod);
-  const sensitive = [refOf(pod), ...sources.map(({ ref }) => ref)]
-    .filter(({ kind }) => kind !== "Secret")
-    .find(isSensitive);
-  if (sensitive) return withhold(`it may show the sensitive fields of ${formatRef(sensitive)}`);
-  const [tail, secrets] = await Promise.all([
+  const [tail, { hide, obstacle }] = await Promise.all([
     readTail(cluster, pod, run, signal).catch((error: unknown) => ({ error })),
-    Promise.all(
-      sources
-        .filter(({ ref }) => ref.kind === "Secret")
-        .map((source) => readSecret(cluster, source, startedAt, signal)),
-    ),
+    masking,
   ]);
   if (typeof tail !== "string") {
     return withhold(
       hasCode(tail.error, "FORBIDDEN") ? "this user may not read it" : "it could not be read",
     );
   }
-  const obstacle = secrets.find((secret) => typeof secret === "string");
-  if (obstacle !== undefined) return withhold(`it may show the values of ${obstacle}`);
-  return { ...run, lines: cleanLines(tail, secrets.flat(), mask) };
-}
-
-/** Masks before and after the control codes go, since they may lie in a secret or break one up. */
-export function cleanLines(
-  log: string,
-  secrets: readonly string[],
-  mask: Discretion["mask"],
-): string[] {
-  const forms = secrets.flatMap(formsInLogs);
-  const hide = (text: string): string => mask(redact(text, forms)).replace(JWT, REDACTED);
-  const plain = stripVTControlCharacters(hide(log)).replace(/(?![\t\n\r])\p{Cc}/gu, "");
-  return hide(plain)
+  if (!hide) return withhold(obstacle);
+  const lines = hide(tail)
     .split(/[\r\n]+/)
     .map((line) => clip(printable(line.replaceAll("\t", "  ").trimEnd()), LONGEST_LINE))
-    .filter((line) => line !== "")
-    .slice(-MOST_LINES);
-}
-
-/** A Secret is often a whole file, of which a program prints one line or one setting. */
-function formsInLogs(secret: string): string[] {
-  const lines = secret.includes("\n") ? secret.split("\n").map((line) => line.trim()) : [];
-  const settings = [...secret.matchAll(/[\w"'][=:][ \t]*["']?([^\s"',;&]{8,})/g)].map(
-    ([, value = ""]) => value,
-  );
-  const values = [
-    secret,
-    ...lines.filter((line) => /[\p{L}\p{N}]/u.test(line)),
-    ...settings,
-  ].flatMap(withPasswords);
-  const encoded = values.flatMap((value) => [
-    Buffer.from(value).toString("base64"),
-    encodeURIComponent(value),
-  ]);
-  return [...values, ...encoded];
+    .filter((line) => line !== "");
+  return { ...run, lines: lines.slice(-MOST_LINES) };
 }
 
 async function readTail(
@@ -158,7 +100,7 @@ async function readTail(
     cluster.logs(refOf(pod), {
       container,
       previous: isPrevious,
-      tailLines: MOST_LINES,
+      tailLines: LINES_READ,
       output,
       signal,
     });
@@ -169,74 +111,6 @@ async function readTail(
   });
   // A line that was cut may start inside a secret, which could then not be recognised.
   return tail.length < MOST_BYTES ? tail.toString() : tail.toString().replace(/^[^\n]*/, "…");
-}
-
-/** A Secret or a ConfigMap that a pod's containers can read. */
-interface Source {
-  readonly ref: ObjectRef;
-  readonly isOptional: boolean;
-}
-
-const KIND_BY_KEY: Readonly<Record<string, string>> = {
-  secretKeyRef: "Secret",
-  secretRef: "Secret",
-  secret: "Secret",
-  configMapKeyRef: "ConfigMap",
-  configMapRef: "ConfigMap",
-  configMap: "ConfigMap",
-};
-
-/** Those of every container, since one may pass a secret to another through a volume. */
-function sourcesOf(pod: KubeObject): Source[] {
-  const containers = [
-    ...listAt(pod, "spec", "initContainers"),
-    ...listAt(pod, "spec", "containers"),
-  ];
-  const holders = [
-    ...containers.flatMap((each) =>
-      listAt(each, "env").map((entry) => fieldAt(entry, ["valueFrom"])),
-    ),
-    ...containers.flatMap((each) => listAt(each, "envFrom")),
-    ...listAt(pod, "spec", "volumes").flatMap((volume) => [
-      volume,
-      ...listAt(volume, "projected", "sources"),
-    ]),
-  ];
-  const sources = new Map<string, Source>();
-  for (const [key, kind] of Object.entries(KIND_BY_KEY)) {
-    for (const reference of holders.map((holder) => fieldAt(holder, [key])).filter(isRecord)) {
-      const name = String(reference.secretName ?? reference.name);
-      const isOptional =
-        reference.optional === true && sources.get(`${kind} ${name}`)?.isOptional !== false;
-      const ref = { apiVersion: "v1", kind, name, namespace: pod.metadata.namespace };
-      sources.set(`${kind} ${name}`, { ref, isOptional });
-    }
-  }
-  return [...sources.values()];
-}
-
-/** The values that the container saw or, as a string, why they cannot be known. */
-async function readSecret(
-  cluster: Cluster,
-  { ref, isOptional }: Source,
-  startedAt: number,
-  signal: AbortSignal,
-): Promise<string[] | string> {
-  try {
-    const secret = await cluster.get(ref, { signal });
-    if (!secret) return isOptional ? [] : `${formatRef(ref)}, which has been deleted`;
-    const writes = entriesOf(secret)
-      .filter(
-        (entry) =>
-          fieldAt(entry, ["fieldsV1", "f:data"]) ?? fieldAt(entry, ["fieldsV1", "f:stringData"]),
-      )
-      .map((entry) => Date.parse(textAt(entry, "time") ?? ""));
-    if (writes.some((time) => time > startedAt))
-      return `${formatRef(ref)} from before its last change`;
-    return plainSecretValues(secret);
-  } catch {
-    return `${formatRef(ref)}, which could not be read`;
-  }
 }
 
 /** The lines of a message that show a log, or say how to get it. */

@@ -19,12 +19,12 @@ import {
 } from "../../manifest/internal.js";
 import {
   type ContainerRun,
-  type Discretion,
   formatLog,
   readContainerLog,
   runsOf,
   suspectRun,
 } from "./container-log.js";
+import { type Discretion, type Masking, readMasking } from "./pod-secrets.js";
 import { hasPodTemplate, podTrouble, restartsOf } from "./pods.js";
 import { excerpt, trueCondition } from "./status.js";
 
@@ -36,6 +36,9 @@ const MOST_PODS_SHOWN = 3;
 const MOST_EVENTS_SHOWN = 2;
 /** With less time to live than this, a Job's pods may be gone before they are read. */
 const SHORT_TTL_SECONDS = 30;
+const QUOTING_EVENTS = ["Unhealthy", "ProbeWarning", "FailedPostStartHook", "FailedPreStopHook"];
+const NETWORK_PROBE =
+  /^\w+ probe failed: (?:HTTP probe failed with statuscode: \d+$|Get "|dial tcp )/;
 
 export type Findings = Omit<Diagnosis, "reason">;
 
@@ -91,7 +94,13 @@ export class Diagnostician {
         .slice(-MOST_PODS_SHOWN);
       const read = async (pod: KubeObject, run: ContainerRun): Promise<PodLog> => ({
         pod: refOf(pod),
-        ...(await this.#readLog(object, pod, run, signal)),
+        ...(await readContainerLog(
+          this.#cluster,
+          pod,
+          run,
+          this.#masking(object, pod, run, signal),
+          signal,
+        )),
       });
       const logs = await Promise.all(
         pods.flatMap((pod) => runsOf(pod).map((run) => read(pod, run))),
@@ -174,37 +183,44 @@ export class Diagnostician {
     const ref = refOf(pod);
     const trouble = podTrouble(pod);
     const run = suspectRun(pod);
+    const masking = run && this.#masking(owner, pod, run, signal);
     const [events, log] = await Promise.all([
-      this.#events(pod, signal, trouble),
-      run && this.#readLog(owner, pod, run, signal),
+      this.#events(pod, signal, trouble, masking),
+      masking && readContainerLog(this.#cluster, pod, run, masking, signal),
     ]);
     return { ref, problem: trouble ?? describeIdle(pod), events, ...(log && { log }) };
   }
 
-  #readLog(
+  #masking(
     owner: KubeObject,
     pod: KubeObject,
     run: ContainerRun,
     signal: AbortSignal,
-  ): Promise<ContainerLog> {
+  ): Promise<Masking> {
     const { mask } = this.#discretion;
     // A pod has the fields of its workload's template.
     const isSensitive = (each: ObjectRef): boolean =>
       this.#discretion.isSensitive(each.kind === "Pod" ? refOf(owner) : each);
-    return readContainerLog(this.#cluster, pod, run, { signal, mask, isSensitive });
+    return readMasking(this.#cluster, pod, run.startedAt, { signal, mask, isSensitive });
   }
 
-  async #events(object: KubeObject, signal: AbortSignal, alreadySaid = ""): Promise<string[]> {
+  async #events(
+    object: KubeObject,
+    signal: AbortSignal,
+    alreadySaid = "",
+    masking?: Promise<Masking>,
+  ): Promise<string[]> {
     const { uid } = object.metadata;
     if (!uid) return [];
     // What holds up a claim is reported in Normal events.
     const type = object.kind === "PersistentVolumeClaim" ? "" : ",type=Warning";
     const fieldSelector = `involvedObject.uid=${uid}${type}`;
     const events = await this.#firstPage("Event", object, { fieldSelector }, signal);
+    const hide = (await masking)?.hide;
     const byReason = new Map<string, string>();
     for (const event of events.sort((a, b) => timeOf(b).localeCompare(timeOf(a)))) {
       const reason = textAt(event, "reason") ?? "Warning";
-      const message = excerpt(textAt(event, "message") ?? "");
+      const message = excerpt(maskEvent(reason, textAt(event, "message") ?? "", hide));
       // The kubelet follows a failed pull's cause with bare "Error: ErrImagePull" events.
       const isEcho = alreadySaid.includes(message) || /^Error: \w+$/.test(message);
       if (!isEcho && !byReason.has(reason)) byReason.set(reason, `${reason}: ${message}`);
@@ -246,6 +262,12 @@ export function formatFindings(subject: ObjectRef, { pods, morePods, events }: F
   });
   const others = morePods > 0 ? [`${count(morePods, "more pod")} not ready`] : [];
   return [...items, ...others, ...events.map(eventLine)];
+}
+
+/** The kubelet quotes what a probe or a lifecycle hook printed. */
+function maskEvent(reason: string, message: string, hide: Masking["hide"]): string {
+  if (!QUOTING_EVENTS.includes(reason) || NETWORK_PROBE.test(message)) return message;
+  return hide ? hide(message) : message.replace(/ ?[:(].*/s, " (its output is left out)");
 }
 
 function hasLog({ log }: Pick<PodDiagnosis, "log">): boolean {

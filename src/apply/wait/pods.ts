@@ -96,7 +96,9 @@ function containerTrouble(status: unknown): string | undefined {
     return `${container} is in CrashLoopBackOff after ${restarts}${lastExit ? `, and last ${lastExit}` : ""}`;
   }
   if (reason && !ORDINARY_WAITS.has(reason)) {
-    const message = textAt(status, "state", "waiting", "message");
+    // A hook's message quotes its output, which may hold secrets.
+    const message =
+      reason === "PostStartHookError" ? undefined : textAt(status, "state", "waiting", "message");
     return withDetail(`${container} cannot start`, reason, message);
   }
   const terminated = fieldAt(status, ["state", "terminated"]);

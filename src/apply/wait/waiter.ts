@@ -17,7 +17,6 @@ import { isCustom } from "../fields/shape.js";
 import { CRD } from "../order.js";
 import { Stall } from "../stall.js";
 import { compileRule, hasForm, type ReadinessRule, type WaitCondition } from "./condition.js";
-import type { Discretion } from "./container-log.js";
 import {
   Diagnostician,
   type Findings,
@@ -26,6 +25,7 @@ import {
   type PodLog,
 } from "./diagnosis.js";
 import { conditionGoal, definitionGoal, deletionGoal, type Goal, rolloutGoal } from "./goals.js";
+import type { Discretion } from "./pod-secrets.js";
 import { hasReadiness, runsToCompletion } from "./readiness.js";
 import { RelatedObjects } from "./related.js";
 import { type Selection, waitForSelection } from "./selection.js";
