@@ -33,6 +33,8 @@ export interface WaveOptions extends Omit<StackApplyOptions, "plan"> {
 export interface ClusterOutcome {
   /** As it was given. */
   readonly stack: Stack;
+  /** The stack's name and its cluster, for people. */
+  readonly label: string;
   /** Its place among the waves, from 0. */
   readonly wave: number;
   /** A stack is `skipped` if it did not start. */
@@ -68,10 +70,14 @@ export class WaveError extends KubewrightError {
 const listsOfPlans: Parser<NonNullable<WaveOptions["plans"]>> = (value, name) =>
   listOf(listOf(STACK_APPLY_OPTIONS.plan))(value, name);
 
+function limitFrom(least: number): Parser<number> {
+  return (value, name) => (value === Infinity ? value : wholeNumber(least)(value, name));
+}
+
 const WAVE_OPTIONS: Table<WaveOptions> = {
   ...without(STACK_APPLY_OPTIONS, "plan"),
-  concurrency: wholeNumber(1),
-  maxFailures: wholeNumber(0),
+  concurrency: limitFrom(1),
+  maxFailures: limitFrom(0),
   plans: listsOfPlans,
 };
 
@@ -127,6 +133,7 @@ export async function applyInWaves(
   const clusters = waves.flatMap((stacks, wave) =>
     stacks.map((stack): ClusterOutcome => ({
       stack,
+      label: stack.label,
       wave,
       status: "skipped",
       ...ended.get(stack),
@@ -136,7 +143,7 @@ export async function applyInWaves(
     throw new WaveError(describeFailure(clusters), clusters, each.signal?.aborted === true);
   }
   const warnings = clusters.flatMap(
-    ({ stack, result }) => result?.warnings.map((warning) => `${stack.label}: ${warning}`) ?? [],
+    ({ label, result }) => result?.warnings.map((warning) => `${label}: ${warning}`) ?? [],
   );
   const hasChanges = clusters.some(({ result }) => result?.hasChanges);
   return { clusters, hasChanges, warnings };
@@ -167,7 +174,7 @@ function describeFailure(clusters: readonly ClusterOutcome[]): string {
   const having = (wanted: ClusterOutcome["status"]): ClusterOutcome[] =>
     clusters.filter(({ status }) => status === wanted);
   const lines = having("failed").map(
-    ({ stack, wave, error }) => `${stack.label}, in wave ${wave + 1}: ${messageOf(error)}`,
+    ({ label, wave, error }) => `${label}, in wave ${wave + 1}: ${messageOf(error)}`,
   );
   const heading =
     `Of ${count(clusters.length, "stack")}, ${having("applied").length} applied, ` +

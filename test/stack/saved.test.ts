@@ -37,7 +37,9 @@ describe("a stack's saved plan", () => {
       expect(error.code, error.message).toBe("PLAN_STALE");
       return error.message;
     };
-    expect(await says(parts("2", "another-one"))).toMatch(/part last[^]*Secret's value/);
+    expect(await says(parts("2", "another-one"))).toMatch(
+      /part last[^]*Secret \S+\/s would be updated/,
+    );
     expect(await says(parts("2"), { only: ["first"] })).toMatch(/option only/);
     expect(await says({ first: parts("2").first })).toMatch(/would delete the release last/);
     await local.api.patch(

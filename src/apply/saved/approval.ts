@@ -15,21 +15,26 @@ import { previewAll, toPlan } from "../preview.js";
 import type { Run } from "../run.js";
 import {
   excessOf,
-  hidingPlaces,
+  isOwnWrite,
   nameSome,
   type Present,
   type ReleaseState,
   signsOfOtherInput,
 } from "./compare.js";
 import { SlowHasher } from "./digest.js";
+import { editsOf } from "./edits.js";
 import type { PlannedWork, SavedPlan } from "./format.js";
 import { Permits } from "./permits.js";
 import { Recorder } from "./recorder.js";
 import { markOfCluster, maskedPaths, valuesOf } from "./seal.js";
 import { compareStep, type StepVerdict } from "./steps.js";
+import { findSuffixes, withSuffixes } from "./suffixes.js";
 
 /** The plan met none of these, so the input or the cluster has changed. */
 const REFUSALS = ["OWNED_BY_OTHER", "IMMUTABLE_FIELD"] as const;
+
+const UNSEEN =
+  "the difference is one that a plan does not show: a sensitive or decrypted value, or one with no effect";
 
 type Replan = (run: Run) => Promise<PlannedWork>;
 
@@ -58,7 +63,7 @@ export async function followPlan<T>(
  * pinned to a version of its object that has been checked.
  */
 export class Approval {
-  readonly #saved: SavedPlan;
+  #saved: SavedPlan;
   readonly #hasher: SlowHasher;
   readonly #permits: Permits;
   /** Each object that has passed, as it was then, by `identityOf`. Undefined if there was none. */
@@ -109,6 +114,7 @@ export class Approval {
       },
     );
 
+    await this.#restoreNames(now);
     const verdicts = await compareSteps();
     const differences = verdicts.flatMap((verdict) => verdict.differences);
     // A part that has been removed already is no longer planned.
@@ -125,17 +131,24 @@ export class Approval {
     const present = { lives, releases: [...this.#releases.values()] };
     const signs = this.#excessesOf(now.changes, present, isRendered);
     if (verdicts.some(({ isOtherInput }) => isOtherInput)) {
-      signs.push(...signsOfOtherInput(this.#shareOf(run), now));
-      // What a chart generates differs every time, and so is no sure sign.
-      if (isRendered || signs.length === 0) differences.push(hidingPlaces(now));
+      signs.unshift(...verdicts.flatMap(({ otherSecrets = [] }) => otherSecrets));
+      signs.push(...signsOfOtherInput(this.#shareOf(run), now, present));
+      if (signs.length === 0) signs.push(UNSEEN);
     }
-    differences.push(...signs, ...(await this.#otherOverwrites(now.changes, lives)));
+    differences.push(...signs, ...(await this.#otherOverwrites(now.changes, present)));
     if (differences.length > 0) throw staleError(run, differences);
 
     this.#permits.add(now.changes, lives);
     for (const identity of now.changes.map(({ ref }) => identityOf(ref))) {
       this.#checked.set(identity, lives.get(identity));
     }
+  }
+
+  async #restoreNames(now: PlannedWork): Promise<void> {
+    const suffixes = await findSuffixes(this.#saved, now, this.#hasher);
+    if (suffixes.size === 0) return;
+    this.#saved = withSuffixes(this.#saved, suffixes);
+    this.#permits.read(this.#saved);
   }
 
   #excessesOf(changes: readonly PlannedChange[], present: Present, isRendered: boolean): string[] {
@@ -155,12 +168,13 @@ export class Approval {
   }
 
   /** A mask hides that someone has set another value since, which the call would destroy. */
-  async #otherOverwrites(
-    changes: readonly PlannedChange[],
-    lives: ReadonlyMap<string, KubeObject>,
-  ): Promise<string[]> {
-    const { objects = [], hash } = this.#saved.seal.overwrites ?? {};
-    const sealed = new Map(objects.map((object) => [object.identity, object]));
+  async #otherOverwrites(changes: readonly PlannedChange[], present: Present): Promise<string[]> {
+    const { lives } = present;
+    const sealed = new Map(
+      this.#saved.seal.overwrites?.flatMap((batch) =>
+        batch.objects.map((object) => [object.identity, { ...object, batch }] as const),
+      ),
+    );
     const isMoved = async (change: PlannedChange): Promise<boolean> => {
       const identity = identityOf(change.ref);
       const [live, checked] = [lives.get(identity), this.#checked.get(identity)];
@@ -171,7 +185,14 @@ export class Approval {
         return !isDeepStrictEqual(valuesOf(places, earlier), valuesOf(places, lives));
       }
       if (!planned || planned.resourceVersion === live?.metadata.resourceVersion) return false;
-      return (await this.#hasher.hash(valuesOf(objects, lives))) !== hash;
+      // An earlier attempt may have written the values already.
+      const isAtStake = editsOf(change).some(
+        (edit) => planned.paths.includes(edit.path) && !isOwnWrite(change.ref, edit, present),
+      );
+      if (!isAtStake) return false;
+      return (
+        (await this.#hasher.hash(valuesOf(planned.batch.objects, lives))) !== planned.batch.hash
+      );
     };
     const overwriting = changes.filter(({ action }) => action === "update" || action === "replace");
     const verdicts = await Promise.all(overwriting.map(isMoved));

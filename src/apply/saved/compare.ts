@@ -39,7 +39,6 @@ export interface ReleaseState extends Pick<ReleaseDeclaration, "rendering" | "ob
 }
 
 const MAX_PATHS = 5;
-const HOOK = "the hook ";
 
 /** How the change goes beyond the permit, if it does. */
 export function excessOf(
@@ -138,17 +137,25 @@ function isBuiltIn(ref: ObjectRef): boolean {
  * A release may overwrite a value of its own that a plan could not foresee: one that the chart
  * generates, as today's date, or one that an earlier attempt has left, as its revision.
  */
-function isOwnWrite(ref: ObjectRef, { path }: Edit, { lives, releases }: Present): boolean {
-  const valuesIn = (objects: readonly KubeObject[] = []): unknown[] =>
-    formsOf(ref, objects).map((object) => valueAt(object, path));
+export function isOwnWrite(ref: ObjectRef, { path }: Edit, { lives, releases }: Present): boolean {
   const live = valueAt(lives.get(identityOf(ref)), path);
-  return releases.some(({ attempted, rendering, objects, stored }) => {
-    const standIns = valuesIn(rendering);
-    const isGenerated = standIns.length > 0 && !isDeepStrictEqual(standIns, valuesIn(objects));
-    return valuesIn(isGenerated ? stored?.() : attempted).some((own) =>
-      isDeepStrictEqual(own, live),
-    );
+  return releases.some((release) => {
+    const written = generates(release, ref, path) ? release.stored?.() : release.attempted;
+    return valuesIn(written, ref, path).some((own) => isDeepStrictEqual(own, live));
   });
+}
+
+function generates({ rendering, objects }: ReleaseState, ref: ObjectRef, path: string): boolean {
+  const standIns = valuesIn(rendering, ref, path);
+  return standIns.length > 0 && !isDeepStrictEqual(standIns, valuesIn(objects, ref, path));
+}
+
+function valuesIn(
+  objects: readonly KubeObject[] | undefined,
+  ref: ObjectRef,
+  path: string,
+): unknown[] {
+  return formsOf(ref, objects ?? []).map((object) => valueAt(object, path));
 }
 
 /** The manifests of one object, with their fields where the server stores them. */
@@ -204,29 +211,25 @@ function comesAndGoes(object: KubeObject | undefined): boolean {
   );
 }
 
-/** Points to where another input shows. A hash can say only that it differs. */
-export function signsOfOtherInput(saved: PlannedWork, now: PlannedWork): string[] {
+/** Points to where another input shows. What a chart generates differs every time, so is no sign. */
+export function signsOfOtherInput(
+  saved: PlannedWork,
+  now: PlannedWork,
+  { releases }: Present,
+): string[] {
+  const isSign = (ref: ObjectRef, path: string): boolean =>
+    !releases.some((release) => generates(release, ref, path));
   return [
-    ...differingObjects(saved.changes, now.changes, ""),
-    ...differingObjects(saved.hookChanges ?? [], now.hookChanges ?? [], HOOK),
+    ...differingObjects(saved.changes, now.changes, "", isSign),
+    ...differingObjects(saved.hookChanges ?? [], now.hookChanges ?? [], "the hook ", () => true),
   ];
-}
-
-/** Where another input may differ without showing. */
-export function hidingPlaces({ changes, hookChanges = [] }: PlannedWork): string {
-  const secretsIn = (list: readonly PlannedChange[], prefix: string): string[] =>
-    list
-      .filter(({ ref, action }) => isSecret(ref) && action !== "delete")
-      .map(({ ref }) => prefix + formatRef(ref));
-  const secrets = [...secretsIn(changes, ""), ...secretsIn(hookChanges, HOOK)];
-  const first = secrets.length > 0 ? `a Secret's value (in ${nameSome(secrets)}), ` : "";
-  return `it may differ where a plan shows nothing: in ${first}a sensitive or decrypted value, or one with no effect`;
 }
 
 function differingObjects(
   saved: readonly PlannedChange[],
   now: readonly PlannedChange[],
   prefix: string,
+  isSign: (ref: ObjectRef, path: string) => boolean,
 ): string[] {
   const byIdentity = (changes: readonly PlannedChange[]): Map<string, PlannedChange> =>
     new Map(changes.toReversed().map((change) => [identityOf(change.ref), change]));
@@ -239,7 +242,8 @@ function differingObjects(
     if (other.action === "unchanged" && one.action !== "unchanged") {
       return `${name} would be left as it is, but the plan ${one.action}s it`;
     }
-    const paths = one.action === other.action ? visibleDifferences(one.after, other.after) : [];
+    if (one.action !== other.action) return [];
+    const paths = visibleDifferences(one.after, other.after).filter((path) => isSign(ref, path));
     return paths.length > 0 ? `${name} differs in ${nameSome(paths)}` : [];
   });
 }

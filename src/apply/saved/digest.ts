@@ -4,6 +4,7 @@ import { createHash, randomBytes, scrypt } from "node:crypto";
 const SCRYPT_COST = { N: 2 ** 14, r: 8, p: 1 };
 const HASH_BYTES = 32;
 const SALT_BYTES = 16;
+const MAX_BATCHES = 32;
 
 /** The same for equal data, whatever the order of its keys. It is fast, so it hides nothing. */
 export function fastDigest(data: unknown): string {
@@ -34,6 +35,13 @@ export class SlowHasher {
       });
     });
   }
+}
+
+/** One batch for each item, up to a number that bounds the time that their slow hashes take. */
+export function inBatches<T>(items: readonly T[]): T[][] {
+  const size = Math.ceil(items.length / MAX_BATCHES);
+  const length = size === 0 ? 0 : Math.ceil(items.length / size);
+  return Array.from({ length }, (_, i) => items.slice(i * size, (i + 1) * size));
 }
 
 /**

@@ -28,7 +28,7 @@ export interface Seal {
   readonly steps: readonly SealedStep[];
   /** The UID of each object to be deleted or replaced, by `identityOf`. */
   readonly uids: Readonly<Record<string, string>>;
-  readonly overwrites?: Overwrites | undefined;
+  readonly overwrites?: readonly Overwrites[];
   /** Shows damage and edits. It covers only what the plan shows, and is no signature. */
   readonly checksum: string;
 }
@@ -49,12 +49,20 @@ export interface SealedStep {
   readonly input?: string | undefined;
   /** A slow hash of what a chart rendered. */
   readonly rendering?: string | undefined;
+  readonly secrets?: readonly SealedSecrets[];
   /** A release's latest revision when the plan was made, or 0. */
   readonly revision?: number | undefined;
   readonly operation?: string | undefined;
 }
 
-/** The masked values that the plan overwrites. */
+/** A batch of the Secrets that a step writes. */
+export interface SealedSecrets {
+  readonly names: readonly string[];
+  /** A slow hash of their values. */
+  readonly hash: string;
+}
+
+/** The masked values that the plan overwrites in a batch of objects. */
 export interface Overwrites {
   readonly objects: readonly {
     readonly identity: string;

@@ -9,12 +9,25 @@ export class Permits {
   readonly #byIdentity = new Map<string, Permit>();
   /** Without the cluster or the CRD, an object's namespace was a guess. By kind and name. */
   readonly #guessed = new Map<string, string>();
+  /** What has passed a check without being listed. */
+  readonly #passed = new Map<string, Permit>();
 
-  constructor({ changes, unchecked, seal }: SavedPlan) {
+  constructor(saved: SavedPlan) {
+    this.read(saved);
+  }
+
+  /** Call it again when more of the plan's names are known. */
+  read({ changes, unchecked, seal }: SavedPlan): void {
+    this.#byIdentity.clear();
+    this.#guessed.clear();
     const estimates = new Set(unchecked.map(({ ref }) => identityOf(ref)));
     for (const change of changes) {
       const identity = identityOf(change.ref);
-      this.#put(change, { isUnchecked: estimates.has(identity), uid: seal.uids[identity] });
+      this.#byIdentity.set(identity, {
+        changes: [...(this.#byIdentity.get(identity)?.changes ?? []), change],
+        isUnchecked: estimates.has(identity),
+        uid: seal.uids[identity],
+      });
     }
     for (const { ref, cause } of unchecked) {
       if (cause === "no-cluster" || cause === "unknown-kind" || cause === "pending-kind") {
@@ -24,22 +37,18 @@ export class Permits {
   }
 
   of(ref: ObjectRef): Permit | undefined {
-    const listed = this.#byIdentity.get(identityOf(ref));
+    const listed = this.#byIdentity.get(identityOf(ref)) ?? this.#passed.get(identityOf(ref));
     return listed ?? this.#byIdentity.get(this.#guessed.get(kindAndName(ref)) ?? "");
   }
 
   /** Changes that have passed a step's check also pass the later ones, which know less. */
   add(changes: readonly PlannedChange[], lives: ReadonlyMap<string, KubeObject>): void {
     for (const change of changes) {
-      const uid = lives.get(identityOf(change.ref))?.metadata.uid;
-      if (!this.of(change.ref)) this.#put(change, { isUnchecked: false, uid });
+      if (this.of(change.ref)) continue;
+      const identity = identityOf(change.ref);
+      const uid = lives.get(identity)?.metadata.uid;
+      this.#passed.set(identity, { changes: [change], isUnchecked: false, uid });
     }
-  }
-
-  #put(change: PlannedChange, rest: Omit<Permit, "changes">): void {
-    const identity = identityOf(change.ref);
-    const earlier = this.#byIdentity.get(identity)?.changes ?? [];
-    this.#byIdentity.set(identity, { ...rest, changes: [...earlier, change] });
   }
 }
 

@@ -1,5 +1,5 @@
 import type { Json, KubeObject } from "../../core/internal.js";
-import { identityOf, refOf } from "../../manifest/internal.js";
+import { identityOf, isSecret, refOf } from "../../manifest/internal.js";
 import type { Run } from "../run.js";
 import type { SlowHasher } from "./digest.js";
 
@@ -16,6 +16,8 @@ export interface Declaration {
   readonly defaults?: Readonly<Record<string, Json>>;
   /** The manifests, or the chart and its values. */
   readonly input?: unknown;
+  /** The objects of a set. */
+  readonly objects?: readonly KubeObject[];
   readonly release?: ReleaseDeclaration;
 }
 
@@ -46,6 +48,8 @@ export interface RecordedStep extends Pick<Declaration, "verb" | "release"> {
   readonly namespace: string | undefined;
   readonly options: Readonly<Record<string, Json>>;
   readonly input: Promise<string> | undefined;
+  /** The Secrets that the step has, with stand-ins for what a chart generates. */
+  readonly secrets: readonly KubeObject[];
 }
 
 /** Collects what a plan rests on and does not show, so that it can be sealed or compared. */
@@ -69,7 +73,8 @@ export class Recorder {
     // A plan that fails never asks for it.
     hash?.catch(() => undefined);
     const namespace = owner?.namespace;
-    this.steps.set(name, { name, verb, namespace, options: shown, input: hash, release });
+    const secrets = (declaration.objects ?? release?.rendering ?? []).filter(isSecret);
+    this.steps.set(name, { name, verb, namespace, options: shown, input: hash, secrets, release });
   }
 
   /** Notes the live objects that changes are worked out from. */

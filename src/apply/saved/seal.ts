@@ -1,12 +1,12 @@
 import { KUBE_SYSTEM } from "../../client/internal.js";
-import { ignoring, type KubeObject } from "../../core/internal.js";
-import { identityOf, isSecret, refOf } from "../../manifest/internal.js";
+import { ignoring, type KubeObject, type ObjectRef } from "../../core/internal.js";
+import { identityOf, isSecret, plainSecretValues, refOf } from "../../manifest/internal.js";
 import type { Plan, PlannedChange, UncheckedCause } from "../plan.js";
 import { lacksCluster } from "../preview.js";
 import type { Run } from "../run.js";
 import { withoutChecksums } from "./checksums.js";
 import { isAlike } from "./compare.js";
-import { fastDigest, SlowHasher } from "./digest.js";
+import { fastDigest, inBatches, SlowHasher } from "./digest.js";
 import { editsOf, holdsMask, valueAt } from "./edits.js";
 import {
   checksumOf,
@@ -16,6 +16,8 @@ import {
   type SealedStep,
 } from "./format.js";
 import { type RecordedStep, Recorder, type ReleaseDeclaration } from "./recorder.js";
+import { sealSecrets } from "./secret-values.js";
+import { hideSuffixes } from "./suffixes.js";
 
 /** Makes a plan, and adds what a later call needs to be bound by it. */
 export async function sealPlan<P extends Plan>(
@@ -30,41 +32,50 @@ export async function sealPlan<P extends Plan>(
   const made = await make({ ...run, recorder });
   const isOffline = made.unchecked.some(({ cause }) => cause === "no-cluster");
 
+  const { lives } = recorder;
+  const recorded = [...recorder.steps.values()];
+  const isSensitive = (ref: ObjectRef): boolean => run.settings.sensitiveFields(ref).length > 0;
+  // A chart may render nothing of a secret but its checksum, and a stack's parts have their own rules.
+  const mayHoldSecrets =
+    recorded.length > 1 ||
+    recorded.some(({ release }) => release) ||
+    made.changes.some(({ ref }) => isSecret(ref) || isSensitive(ref));
+  const known = [...recorded.flatMap(({ secrets }) => secrets), ...lives.values()];
+  const plan = withoutChecksums(made, mayHoldSecrets, known.flatMap(plainSecretValues));
+
   const sealStep = async ({ release, ...step }: RecordedStep): Promise<SealedStep> => {
     const bound = release && boundRendering(release, made, isOffline);
-    const [input, rendering] = await Promise.all([step.input, bound && hasher.hash(bound)]);
-    return {
-      ...step,
-      input,
-      rendering,
-      revision: release?.revision,
-      operation: release?.operation,
-    };
+    const [input, rendering, secrets] = await Promise.all([
+      step.input,
+      bound && hasher.hash(bound),
+      sealSecrets(step.secrets, made, hasher),
+    ]);
+    const { revision, operation } = release ?? {};
+    return { ...step, input, rendering, secrets, revision, operation };
   };
   const [cluster, steps, overwrites] = await Promise.all([
     isOffline ? undefined : marking,
-    Promise.all([...recorder.steps.values()].map(sealStep)),
-    sealOverwrites(made.changes, recorder.lives, hasher),
+    Promise.all(recorded.map(sealStep)),
+    sealOverwrites(plan.changes, lives, hasher),
   ]);
   const uids = Object.fromEntries(
     made.changes
       .filter(({ action }) => action === "delete" || action === "replace")
-      .map(({ ref }) => [identityOf(ref), recorder.lives.get(identityOf(ref))?.metadata.uid]),
+      .map(({ ref }) => [identityOf(ref), lives.get(identityOf(ref))?.metadata.uid]),
   );
-  // A chart may render nothing of a secret but its checksum, and a stack's parts have their own rules.
-  const mayHoldSecrets =
-    steps.length > 1 ||
-    steps.some(({ operation }) => operation !== undefined) ||
-    made.changes.some(({ ref }) => isSecret(ref) || run.settings.sensitiveFields(ref).length > 0);
-  const plan = withoutChecksums(made, mayHoldSecrets);
   // Without what is undefined, so that the plan equals its saved form.
   const content = JSON.stringify({ salt: hasher.salt, cluster, steps, uids, overwrites });
-  const seal = JSON.parse(content) as object;
-  return {
-    ...plan,
-    formatVersion: FORMAT_VERSION,
-    seal: { ...seal, checksum: checksumOf(plan, seal) },
+  const isConfidential = (ref: ObjectRef): boolean => {
+    if (ref.kind !== "ConfigMap") return false;
+    const identity = identityOf(ref);
+    const { after } = made.changes.find((change) => identityOf(change.ref) === identity) ?? {};
+    // An unchanged one shows no content.
+    const shown = after ?? run.secrets.maskReport({ after: lives.get(identity)?.data });
+    return isSensitive(ref) || holdsMask(shown);
   };
+  const whole = { ...plan, formatVersion: FORMAT_VERSION, seal: JSON.parse(content) as object };
+  const hidden = await hideSuffixes(whole, hasher, isConfidential);
+  return { ...hidden, seal: { ...hidden.seal, checksum: checksumOf(hidden, hidden.seal) } };
 }
 
 export async function markOfCluster({ cluster, signal }: Run): Promise<ClusterMark> {
@@ -102,19 +113,23 @@ export function digestsOf(objects: readonly object[]): string[] {
   return objects.map(fastDigest).sort();
 }
 
-async function sealOverwrites(
+function sealOverwrites(
   changes: readonly PlannedChange[],
   lives: ReadonlyMap<string, KubeObject>,
   hasher: SlowHasher,
-): Promise<Overwrites | undefined> {
+): Promise<Overwrites[]> {
   const objects = changes.flatMap((change) => {
     const paths = maskedPaths(change);
     const identity = identityOf(change.ref);
     const resourceVersion = lives.get(identity)?.metadata.resourceVersion;
     return paths.length > 0 ? { identity, resourceVersion, paths } : [];
   });
-  if (objects.length === 0) return undefined;
-  return { objects, hash: await hasher.hash(valuesOf(objects, lives)) };
+  return Promise.all(
+    inBatches(objects).map(async (batch) => ({
+      objects: batch,
+      hash: await hasher.hash(valuesOf(batch, lives)),
+    })),
+  );
 }
 
 /** Where a change overwrites a value that it does not show. */
@@ -126,5 +141,9 @@ export function valuesOf(
   objects: readonly Pick<Overwrites["objects"][number], "identity" | "paths">[],
   lives: ReadonlyMap<string, KubeObject>,
 ): unknown[][] {
-  return objects.map(({ identity, paths }) => paths.map((at) => valueAt(lives.get(identity), at)));
+  // With the identity, so that equal hashes do not show which values are equal.
+  return objects.map(({ identity, paths }) => [
+    identity,
+    ...paths.map((at) => valueAt(lives.get(identity), at)),
+  ]);
 }

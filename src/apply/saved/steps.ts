@@ -5,6 +5,7 @@ import type { SlowHasher } from "./digest.js";
 import type { SavedPlan, SealedStep } from "./format.js";
 import type { RecordedStep, ReleaseDeclaration } from "./recorder.js";
 import { boundRendering } from "./seal.js";
+import { differingSecrets } from "./secret-values.js";
 
 /** How a step differs from its sealed form, apart from its changes. */
 export interface StepVerdict {
@@ -13,6 +14,8 @@ export interface StepVerdict {
   /** The plan is for something else, so that its changes are not worth comparing. */
   readonly isOtherTarget?: boolean;
   readonly isOtherInput?: boolean;
+  /** Which Secrets have other values, as sentences. */
+  readonly otherSecrets?: readonly string[];
   readonly release?: ReleaseState | undefined;
 }
 
@@ -49,10 +52,14 @@ export async function compareStep(
   } else if (isOtherRendering) {
     differences.push("the chart renders otherwise, through a lookup, a capability or postRender");
   }
+  const isOtherInput = input !== sealed.input || isOtherRendering;
   return {
     name,
     differences: differences.map((text) => printable(`to ${name}: ${text}`)),
-    isOtherInput: input !== sealed.input || isOtherRendering,
+    isOtherInput,
+    otherSecrets: isOtherInput
+      ? await differingSecrets(sealed.secrets ?? [], step.secrets, hasher)
+      : [],
     release: release && { ...release, attempted: attempts?.objects ?? [] },
   };
 }

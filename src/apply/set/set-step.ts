@@ -120,7 +120,14 @@ function declare(
   options: ApplyOptions,
 ): void {
   const defaults = { prune: true, fieldManager: "kubewright" };
-  run.recorder?.declare(run, { verb, owner, options, defaults, input: digestsOf(objects) });
+  run.recorder?.declare(run, {
+    verb,
+    owner,
+    options,
+    defaults,
+    objects,
+    input: digestsOf(objects),
+  });
 }
 
 async function outline(run: Run, manifests: ManifestInput, options: PlanOptions): Promise<Outline> {

@@ -1,11 +1,14 @@
 import { createHash } from "node:crypto";
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { Applier, connect } from "kubewright";
 import { Helm } from "kubewright/helm";
+import { buildKustomization } from "kubewright/kustomize";
 import { statusReply, type ProxiedRequest } from "../../../tools/local-cluster/faults.js";
 import { chartOf, configMap, deployment, failureOf, outline } from "../../helm/release/support.js";
 import { useSharedCluster } from "../../support/cluster.js";
+import { tempFolder } from "../../support/temp.js";
 
 const local = useSharedCluster();
 const PASSWORD = "correct-horse-battery";
@@ -95,7 +98,7 @@ describe("a saved plan of manifests", () => {
       /input differs[^]*data\.k/,
     );
     const guess = await says(second.with(2, secret("s", "another-password")));
-    expect(guess).toMatch(/a Secret's value \(in Secret \S+\/s\)/);
+    expect(guess).toMatch(/a Secret's value differs, in Secret s\n/);
     expect(guess).not.toContain("another-password");
     expect(await says(second.slice(1))).toMatch(/\/a would be deleted/);
     expect(await says(second, { prune: false })).toMatch(/option prune is false/);
@@ -120,6 +123,66 @@ describe("a saved plan of manifests", () => {
     expect(message).toMatch(/\/new would be borrowed/);
     expect(message).toMatch(/\/old has been created anew/);
     expect(message).toMatch(/\/late would be deleted, but the plan does not list it/);
+  });
+
+  it("judges each Secret by itself, also in a retry", async () => {
+    const { applier, options, refusal, deny, proxy, edit } = await setUp();
+    const both = (one: string, two: string) => [secret("one", one), secret("two", two)];
+    await applier.apply(both("a", "a"), options);
+    const plan = await saved(applier.plan(both("b", "b"), options));
+    const apply = (input = both("b", "b")) => applier.apply(input, { ...options, plan });
+    const message = await refusal(() => apply(both("b", "c")));
+    expect(message.match(/Secret (one|two)/g)).toEqual(["Secret two"]);
+    deny("two");
+    await failureOf(apply());
+    proxy.setRule();
+    await edit("Secret", "two", { metadata: { labels: { theirs: "x" } } });
+    expect(outline(await apply())).toContain("update Secret two");
+  });
+
+  it("hides the hash in a generated Secret's name, and is still bound by it", async () => {
+    const { applier, options, refusal, nowhere, edit } = await setUp();
+    const build = (password: string) => {
+      const folder = tempFolder();
+      const web = deployment("web");
+      const envFrom = [{ secretRef: { name: "db" } }];
+      Object.assign(web.spec.template.spec.containers[0], { envFrom });
+      const secretGenerator = [{ name: "db", literals: [`password=${password}`] }];
+      const kustomization = { resources: ["web.yaml"], secretGenerator };
+      writeFileSync(join(folder, "web.yaml"), JSON.stringify(web));
+      writeFileSync(join(folder, "kustomization.yaml"), JSON.stringify(kustomization));
+      return buildKustomization(folder);
+    };
+    const [old, next, other] = await Promise.all(["a", "b", "c"].map(build));
+    const early = await saved(
+      new Applier(nowhere).plan(old, { ...options, allowUnreachable: true }),
+    );
+    await applier.apply(old, { ...options, plan: early });
+    const plan = await saved(applier.plan(next, options));
+    for (const { metadata } of [...old, ...next].filter(({ kind }) => kind === "Secret")) {
+      expect(JSON.stringify([early, plan])).not.toContain(metadata.name.slice("db-".length));
+    }
+    await refusal(() => applier.apply(other, { ...options, plan }));
+    await edit("Deployment", "web", { metadata: { labels: { theirs: "x" } } });
+    expect(outline(await applier.apply(next, { ...options, plan }))).toHaveLength(3);
+    expect((await applier.apply(next, { ...options, plan })).hasChanges).toBe(false);
+  });
+
+  it("hides a secret's digest in any form, and notices another's edit of one", async () => {
+    const { applier, options, refusal, edit } = await setUp();
+    const digest = (algorithm: string) => createHash(algorithm).update(PASSWORD).digest("hex");
+    const data = { a: digest("sha1"), b: `sum: ${digest("sha256").slice(0, 10)};` };
+    const input = (hash: string) => [secret("s", PASSWORD), configMap("a", { ...data, hash })];
+    const created = JSON.stringify(await applier.plan(input("11111111"), options));
+    for (const algorithm of ["sha1", "sha256"]) {
+      expect(created).not.toContain(digest(algorithm).slice(0, 10));
+    }
+    await applier.apply(input("11111111"), options);
+    await edit("ConfigMap", "a", { data: { hash: "22222222" } });
+    const forced = { ...options, force: true };
+    const plan = await saved(applier.plan(input("33333333"), forced));
+    await edit("ConfigMap", "a", { data: { hash: "44444444" } });
+    await refusal(() => applier.apply(input("33333333"), { ...forced, plan }));
   });
 
   it("tells a list's items apart by name", async () => {
