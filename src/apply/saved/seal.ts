@@ -75,7 +75,8 @@ export async function sealPlan<P extends Plan>(
   };
   const whole = { ...plan, formatVersion: FORMAT_VERSION, seal: JSON.parse(content) as object };
   const hidden = await hideSuffixes(whole, hasher, isConfidential);
-  return { ...hidden, seal: { ...hidden.seal, checksum: checksumOf(hidden, hidden.seal) } };
+  const seal: object = hidden.seal;
+  return { ...hidden, seal: { ...seal, checksum: checksumOf(hidden, seal) } };
 }
 
 export async function markOfCluster({ cluster, signal }: Run): Promise<ClusterMark> {
