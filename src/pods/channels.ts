@@ -5,8 +5,8 @@ import { abortError, type KubewrightError } from "../core/internal.js";
 import { MIB } from "../manifest/internal.js";
 import { type PodAccess, refusalOf } from "./access.js";
 
-/** Only v5 can end one channel by itself. */
-export type Protocol = "v4.channel.k8s.io" | "v5.channel.k8s.io";
+/** Only v5 can end one channel by itself. Every node refuses `none`. */
+export type Protocol = "none" | "v4.channel.k8s.io" | "v5.channel.k8s.io";
 
 export interface Frame {
   readonly channel: number;

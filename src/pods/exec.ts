@@ -1,6 +1,6 @@
 import { Readable } from "node:stream";
 import { isUint8Array } from "node:util/types";
-import { jsonOrText } from "../client/internal.js";
+import { ApiError, jsonOrText } from "../client/internal.js";
 import {
   CALL_HINTS,
   CALL_OPTIONS,
@@ -78,6 +78,8 @@ const hints = {
 
 const [STDIN, STDOUT, STDERR, STATUS, CLOSE] = [0, 1, 2, 3, 255];
 const FIRST_MINOR_WITH_STDIN = 30;
+/** The node's answers for a container that has ended, perhaps on the command's own request. */
+const CONTAINER_GONE = /not found|does not exist|CONTAINER_EXITED|not (?:created or )?running/;
 
 export async function exec(
   access: PodAccess,
@@ -115,7 +117,10 @@ export async function exec(
           scope.close(streamFailed("stdin", error)),
         );
       }
-      return await collect(channels, pod, parsed, signal);
+      const result = await collect(channels, pod, parsed, signal);
+      if (stdin !== undefined && result.exitCode === 0)
+        await confirmNode(access, pod, container, signal);
+      return result;
     } finally {
       scope.close();
     }
@@ -170,6 +175,40 @@ async function collect(
     }
   }
   throw channels.cut();
+}
+
+/**
+ * The API server translates v5 for the node, and reports success if it loses the node meanwhile.
+ * This asks with no command and in no known protocol, which a live node refuses.
+ */
+async function confirmNode(
+  access: PodAccess,
+  pod: KubeObject,
+  container: string,
+  signal: AbortSignal,
+): Promise<void> {
+  const request = podRequest(
+    access,
+    pod,
+    "exec",
+    new URLSearchParams({ container, stdout: "true" }),
+  );
+  try {
+    await Channels.open(access, request, "none", signal);
+  } catch (cause) {
+    if (signal.aborted) throw cause;
+    if (
+      cause instanceof ApiError &&
+      (cause.status < 500 || CONTAINER_GONE.test(cause.serverMessage))
+    )
+      return;
+    const ref = refOf(pod);
+    throw new KubewrightError(
+      "UNREACHABLE",
+      `Lost the node of ${formatRef(ref)}, so the command may not have finished. Check what it did before you run it again.`,
+      { ref, cause },
+    );
+  }
 }
 
 function exitCodeOf(status: unknown, pod: KubeObject): number {

@@ -169,6 +169,18 @@ describe.concurrent("exec", () => {
     expect((await cluster.exec(web, ["wc", "-c"], { stdin: "" })).stdout).toBe("0\n");
   });
 
+  it("does not trust the success of a command with input if its node is lost", async (context) => {
+    context.skip(Number((await cluster.version()).minor) < 30);
+    const lost = statusReply(500, "InternalError", "error dialing backend");
+    const proxy = await startFaultProxy(node, {
+      rule: ({ path, query }) =>
+        path.endsWith("/exec") && !query.has("command") ? lost : undefined,
+    });
+    context.onTestFinished(() => proxy.stop());
+    const call = connect({ kubeconfig: proxy.kubeconfig }).exec(web, ["cat"], { stdin: "x" });
+    await expect(call).rejects.toThrow("may not have finished");
+  });
+
   it("holds the program back while its output is not read", async () => {
     const stop = new AbortController();
     const script = "dd if=/dev/zero bs=1M count=500 & echo $! > /tmp/held; wait";

@@ -60,7 +60,7 @@ export class Waiter {
   ) {
     this.#watches = new SharedWatches(cluster, this.#scope.signal);
     this.#related = new RelatedObjects(cluster, this.#scope.signal);
-    const { mask = (text) => text, isSensitive = () => false } = options;
+    const { mask = (text: string) => text, isSensitive = () => false } = options;
     this.#diagnostician = new Diagnostician(cluster, this.#scope.signal, { mask, isSensitive });
   }
 

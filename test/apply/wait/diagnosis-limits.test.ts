@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, it, vi } from "vitest";
-import { Diagnostician } from "../../../src/apply/wait/diagnosis.js";
+import { Diagnostician, formatFindings } from "../../../src/apply/wait/diagnosis.js";
 import { sleep } from "../../../src/core/deadline.js";
 import { workload } from "./support.js";
 
@@ -22,8 +22,8 @@ async function explain({ pods = 1, answerMs = 0, times = 1 }) {
   }
   const diagnostician = new Diagnostician({ pages }, new AbortController().signal);
   const findings = Promise.all(Array.from({ length: times }, () => diagnostician.explain(job)));
-  await vi.advanceTimersByTimeAsync(2000);
-  return findings;
+  await vi.advanceTimersByTimeAsync(3000);
+  return (await findings).map((each) => formatFindings(job, each));
 }
 
 it("shows three pods, and counts the rest", async () => {
@@ -32,9 +32,9 @@ it("shows three pods, and counts the rest", async () => {
   expect(await explain({ pods: 4 })).toEqual([[...three, "1 more pod not ready"]]);
 });
 
-it("uses what arrives within 2 s, and waits no longer", async () => {
-  expect((await explain({ answerMs: 1999 })).flat()).toHaveLength(1);
-  expect(await explain({ answerMs: 2001 })).toEqual([[]]);
+it("uses what arrives within 3 s, and waits no longer", async () => {
+  expect((await explain({ answerMs: 2999 })).flat()).toHaveLength(1);
+  expect(await explain({ answerMs: 3001 })).toEqual([[]]);
 });
 
 it("explains 20 objects at a time", async () => {
