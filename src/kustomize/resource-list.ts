@@ -3,10 +3,9 @@ import { formatSource, refOf, sourceOf } from "../manifest/internal.js";
 import { effectiveNamespace } from "../patch/internal.js";
 import type { Build } from "./build.js";
 import { Index } from "./fields/ids.js";
+import { type ExactId, Shortlist, type Terms } from "./fields/shortlist.js";
 import { MAX_OBJECTS, overLimit } from "./limits.js";
 import { buildError, idsOf, type Resource } from "./resource.js";
-
-const PARTS = ["kind", "name", "namespace"] as const;
 
 /** Resources in order, which can be found by any id that they have had, or by a part of one. */
 export class ResourceList {
@@ -14,7 +13,7 @@ export class ResourceList {
   readonly #resources = new Set<Resource>();
   /** Both are made on demand, and may hold resources that were removed or have moved on. */
   #byId: Index<Resource> | undefined;
-  #byPart: Index<Resource> | undefined;
+  #shortlist: Shortlist | undefined;
 
   constructor(build: Build) {
     this.#build = build;
@@ -33,7 +32,7 @@ export class ResourceList {
       throw overLimit(`The build has more than ${MAX_OBJECTS} objects`);
     }
     this.#resources.add(resource);
-    this.renamed(resource);
+    this.edited(resource);
   }
 
   remove(resource: Resource): void {
@@ -42,33 +41,32 @@ export class ResourceList {
 
   withId(id: ObjectRef): Resource[] {
     const key = this.#keyOf(id);
-    this.#byId ??= this.#indexBy((resource) => this.#idKeys(resource));
+    this.#byId ??= this.#indexById();
     return [...this.#byId.get(key)].filter(
       (resource) => this.#resources.has(resource) && this.#idKeys(resource).includes(key),
     );
   }
 
   /** At least the resources that have had each of these parts in an id. */
-  candidates(parts: Partial<Record<(typeof PARTS)[number], string>>): Resource[] {
-    let fewest: ReadonlySet<Resource> = this.#resources;
-    for (const part of PARTS.filter((each) => parts[each] !== undefined)) {
-      this.#byPart ??= this.#indexBy((resource) => this.#partKeys(resource));
-      const found = this.#byPart.get(`${part} ${parts[part]}`);
-      if (found.size < fewest.size) fewest = found;
-    }
-    return [...fewest].filter((resource) => this.#resources.has(resource));
+  candidates(id: ExactId): Resource[] {
+    return this.#among((shortlist) => shortlist.withParts(id));
   }
 
-  /** To be called when one resource may have a new id. */
-  renamed(resource: Resource): void {
+  /** At least the resources that a patch's target selects. */
+  candidatesFor(target: Terms): Resource[] {
+    return this.#among((shortlist) => shortlist.matching(target));
+  }
+
+  /** To be called when one resource may have a new id, label or annotation. */
+  edited(resource: Resource): void {
     if (this.#byId) for (const key of this.#idKeys(resource)) this.#byId.add(key, resource);
-    if (this.#byPart) for (const key of this.#partKeys(resource)) this.#byPart.add(key, resource);
+    this.#shortlist?.update(resource);
   }
 
-  /** Runs an edit that may give any resource a new id. */
-  async rename(edit: (resources: readonly Resource[]) => unknown): Promise<void> {
-    await edit(this.all());
-    this.#byId = this.#byPart = undefined;
+  /** Runs an edit that may give any resource a new id, label or annotation. */
+  async edit(run: (resources: readonly Resource[]) => unknown): Promise<void> {
+    await run(this.all());
+    this.#byId = this.#shortlist = undefined;
   }
 
   checkDistinct(): void {
@@ -81,10 +79,15 @@ export class ResourceList {
     }
   }
 
-  #indexBy(keysOf: (resource: Resource) => string[]): Index<Resource> {
+  #among(find: (shortlist: Shortlist) => Resource[]): Resource[] {
+    this.#shortlist ??= new Shortlist(this.#resources, () => this.#build.schema);
+    return find(this.#shortlist).filter((resource) => this.#resources.has(resource));
+  }
+
+  #indexById(): Index<Resource> {
     const index = new Index<Resource>();
     for (const resource of this.#resources) {
-      for (const key of keysOf(resource)) index.add(key, resource);
+      for (const key of this.#idKeys(resource)) index.add(key, resource);
     }
     return index;
   }
@@ -92,14 +95,6 @@ export class ResourceList {
   /** Kustomize remembers no earlier apiVersion. */
   #idKeys(resource: Resource): string[] {
     return idsOf(resource).map((id) => this.#keyOf(id, resource.object.apiVersion));
-  }
-
-  #partKeys(resource: Resource): string[] {
-    return idsOf(resource).flatMap((id) => [
-      `kind ${id.kind}`,
-      `name ${id.name}`,
-      `namespace ${effectiveNamespace(id, this.#build.schema)}`,
-    ]);
   }
 
   /** A patch may have no apiVersion. */

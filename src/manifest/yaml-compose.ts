@@ -48,10 +48,15 @@ export interface KeyInMap {
   readonly offset: number;
 }
 
+export interface RepeatedKey extends KeyInMap {
+  /** What the key held until it came again. */
+  readonly earlier: { readonly value: unknown; readonly style: ScalarStyle | undefined };
+}
+
 interface Composed {
   readonly value: unknown;
   readonly offset: number;
-  readonly repeatedKeys: readonly KeyInMap[];
+  readonly repeatedKeys: readonly RepeatedKey[];
   readonly keysNotText: readonly KeyInMap[];
 }
 
@@ -72,7 +77,7 @@ class Composer {
   /** Of the latest node that has any text. */
   private offset = 0;
   private anchors = new Map<string, unknown>();
-  private repeatedKeys: KeyInMap[] = [];
+  private repeatedKeys: RepeatedKey[] = [];
   private keysNotText: KeyInMap[] = [];
   private openBrackets = 0;
   /** Of the latest node, if it is a scalar in Kustomize's dialect. */
@@ -271,7 +276,8 @@ class Composer {
         }
       } else {
         if (Object.hasOwn(map, key) && !merged?.delete(key)) {
-          this.repeatedKeys.push({ key, map, offset });
+          const earlier = { value: map[key], style: styles?.get(key) };
+          this.repeatedKeys.push({ key, map, offset, earlier });
         }
         offsets?.set(key, offset);
         const isValueless = typeof this.style === "object" && this.style.spelling === "";

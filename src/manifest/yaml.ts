@@ -1,7 +1,13 @@
 import { printable } from "../core/internal.js";
 import { fieldAt, type FieldPath } from "./field-path.js";
 import { MAX_SEPARATORS, MAX_TEXT_MIB, MIB } from "./limits.js";
-import { compose, type KeyInMap, type Offsets, type Reading } from "./yaml-compose.js";
+import {
+  compose,
+  type KeyInMap,
+  type Offsets,
+  type Reading,
+  type RepeatedKey,
+} from "./yaml-compose.js";
 import {
   countLineBreaks,
   endOfBrackets,
@@ -29,9 +35,7 @@ export class YamlError extends Error {
 }
 
 /** A key that one map has twice. */
-export interface YamlWarning {
-  readonly key: string;
-  readonly map: object;
+export interface YamlWarning extends Omit<RepeatedKey, "offset"> {
   readonly message: string;
   readonly line: number;
 }
@@ -81,7 +85,9 @@ export function parseDocuments(
     const message = `the text has more than ${MAX_SEPARATORS} lines and list items, which is the limit`;
     return [new YamlError(message, 1)];
   }
-  const stream = endLastLine && !clean.endsWith("\n") ? `${clean}\n` : clean;
+  // Kustomize also ends a document at a marker that a comment touches.
+  const marked = dialect === "kustomize" ? clean.replaceAll("\n---#", "\n--- #") : clean;
+  const stream = endLastLine && !marked.endsWith("\n") ? `${marked}\n` : marked;
   const reading: Reading = { numbersAsText, dialect, aliasSize: 0 };
   return parseEach(splitAtMarkers(stream, BATCH_LENGTH), 1, (batch, firstLine) =>
     parseBatch(batch, firstLine, reading),
@@ -149,6 +155,7 @@ function documentsOf(syntax: Syntax, firstLine: number, reading: Reading): YamlD
     warnings: repeatedKeys.map((repeat) => ({
       key: repeat.key,
       map: repeat.map,
+      earlier: repeat.earlier,
       message: `the key "${printable(repeat.key)}" is repeated, and its last value is used`,
       line: lineAt()(repeat.offset),
     })),

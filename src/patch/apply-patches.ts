@@ -82,7 +82,7 @@ async function changesOf(
   const parsed: ParsedPatch =
     typeof patch === "string"
       ? parsePatch(patch.trimEnd(), (line) => ({ file, line }))
-      : patchOf(isEmpty(patch) ? [] : [{ value: patch, locate: () => source }]);
+      : patchOf({ value: patch, locate: () => source });
   // Text with nothing in it usually comes from a file that failed to be written.
   if (typeof patch === "string" && parsed.type === "merge" && parsed.documents.length === 0) {
     throw patchError("the patch is empty; fill it, or leave it out", source);

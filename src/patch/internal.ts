@@ -3,7 +3,7 @@
 export { applyPatches } from "./apply-patches.js";
 export { BUILT_IN_SCHEMA, readOpenApi } from "./built-in.js";
 export { applyJsonPatch } from "./json-patch.js";
-export { compileLabelSelector } from "./label-selector.js";
+export { compileLabelSelector, neededLabels } from "./label-selector.js";
 export { applyMergePatch, type MergeOptions } from "./merge-patch.js";
 export { type Patch, patchList, type PatchTarget } from "./option.js";
 export { compilePattern } from "./pattern.js";

@@ -2,7 +2,17 @@ import { asRecord, printable } from "../core/internal.js";
 import { spellingOf } from "../manifest/internal.js";
 import { patchError } from "./error.js";
 
-type Requirement = readonly [key: string, holds: (value: string | undefined) => boolean];
+/** A label that must be there, with one of the values if there are any. */
+interface NeededLabel {
+  readonly key: string;
+  readonly values?: readonly string[];
+}
+
+type Requirement = readonly [
+  key: string,
+  holds: (value: string | undefined) => boolean,
+  values?: readonly string[],
+];
 
 const WORD = String.raw`[^\s=!(),<>]`;
 const REQUIREMENT = new RegExp(
@@ -29,6 +39,15 @@ export function compileLabelSelector(selector: string): (labels: unknown) => boo
       holds(Object.hasOwn(map, key) ? spellingOf(map, key) : undefined),
     );
   };
+}
+
+/** What all that match have. It is nothing for a malformed selector. */
+export function neededLabels(selector: string): NeededLabel[] {
+  const requirements = splitAtCommas(selector).map((part) => requirementOf(part.trim()));
+  if (!requirements.every((each) => each !== undefined)) return [];
+  return requirements.flatMap(([key, holds, values]) =>
+    holds(undefined) ? [] : [{ key, values }],
+  );
 }
 
 /** A comma inside parentheses belongs to a set. */
@@ -68,7 +87,7 @@ function requirementOf(text: string): Requirement | undefined {
       ];
     }
     default:
-      return [key, isListed];
+      return [key, isListed, values];
   }
 }
 

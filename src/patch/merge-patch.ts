@@ -41,6 +41,10 @@ export function applyMergePatch(
   const type = schema.typeOf(object) ?? schema.typeOf({ ...object, kind: patch.value.kind });
   const merged = isIgnored ? { ...object } : merger.mergeMap(object, value, type);
   if (!merged) return undefined;
+  for (const { map, problem, source } of patch.repeats ?? []) {
+    const isMerged = map === patch.value || map === patch.value.metadata || merger.trail.has(map);
+    if (!isMerged) throw patchError(problem, source, object);
+  }
 
   const metadata = { ...asRecord(merged.metadata) };
   merged.metadata = metadata;

@@ -118,7 +118,8 @@ export class Merger {
       marker && Object.keys(marker).length === 1 ? this.#directiveOf(marker) : undefined;
     if (directive === "delete") return undefined;
     const patchEntries = (given ?? [])
-      .map((value, inPatch) => ({ value, inPatch }))
+      // For kustomize a null is an entry with no key.
+      .map((value, inPatch) => ({ value: value ?? {}, inPatch }))
       .filter(({ value }) => !directive || !hasDirective(value) || value[DIRECTIVE] !== directive);
     const base = directive === "replace" || present === given ? undefined : present;
     const objectEntries = base?.map((value, inObject) => ({ value, inObject }));

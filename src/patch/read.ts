@@ -1,12 +1,20 @@
-import { isEmpty, isRecord, type KubeObject, type SourceLocation } from "../core/internal.js";
+import {
+  isEmpty,
+  isRecord,
+  type KubeObject,
+  printable,
+  type SourceLocation,
+} from "../core/internal.js";
 import {
   fieldAt,
   type FieldPath,
   formatFieldPath,
   parseDocuments,
   parseJson,
+  setField,
+  setStyle,
+  type YamlDocument,
   YamlError,
-  type YamlOptions,
 } from "../manifest/internal.js";
 import { patchError } from "./error.js";
 
@@ -16,7 +24,16 @@ export interface Located<T> {
   locate(path: FieldPath): SourceLocation;
 }
 
-export type MergePatch = Located<KubeObject>;
+export interface MergePatch extends Located<KubeObject> {
+  /** Keys that a map has twice. They fail unless that map is merged into one of the object. */
+  readonly repeats?: readonly Repeat[];
+}
+
+interface Repeat {
+  readonly map: object;
+  readonly problem: string;
+  readonly source: SourceLocation;
+}
 
 export interface JsonPatch extends Located<readonly unknown[]> {
   readonly type: "json";
@@ -28,46 +45,86 @@ export type ParsedPatch =
 
 type Locate = (line: number) => SourceLocation;
 
+/** Hears of a part that kustomize ignores or garbles. If it returns, kustomize is followed. */
+type OnFlaw = (problem: string, source: SourceLocation) => void;
+
 /** Reads a kustomization's patch, and refuses what kustomize refuses. */
-export function readPatch(text: string, locate: Locate): ParsedPatch {
+export function readPatch(text: string, locate: Locate, onFlaw: OnFlaw): ParsedPatch {
   if (/^\ufeff?\[/.test(text) && !isJson(text.trim())) {
     throw patchError('a patch that starts with "[" must be valid JSON', locate(1));
   }
-  const patch = parsePatch(text, locate);
+  const patch = parsePatch(text, locate, onFlaw);
   if (patch.type === "merge") patch.documents.forEach(requireName);
   return patch;
 }
 
 /** A list is a JSON patch, and each map is a merge patch. */
-export function parsePatch(text: string, locate: Locate): ParsedPatch {
-  const documents = documentsOf(text, locate, { dialect: "kustomize" });
-  if (!Array.isArray(documents[0]?.value)) return patchOf(documents);
-  // kustomize reads operations as kubectl would, so `yes` is true here and text in a merge patch.
-  return patchOf(documentsOf(text, locate, { dialect: "kubectl" }));
-}
-
-export function patchOf(documents: readonly Located<unknown>[]): ParsedPatch {
-  const [first, second] = documents;
-  if (!first || !Array.isArray(first.value)) {
-    return { type: "merge", documents: documents.flatMap(mergePatchesOf) };
-  }
-  if (second) {
-    const message = "kustomize would ignore this document; put all operations into one list";
-    throw patchError(message, second.locate([]));
-  }
-  return { ...first, type: "json", value: first.value };
-}
-
-function documentsOf(text: string, locate: Locate, options: YamlOptions): Located<unknown>[] {
-  return parseDocuments(text, options).flatMap((document) => {
-    if (document instanceof YamlError) throw patchError(document.message, locate(document.line));
-    const { value } = document;
-    if (typeof value === "object" && isEmpty(value)) return [];
-    return [{ value, locate: (path: FieldPath) => locate(document.lineOf(path)) }];
+export function parsePatch(text: string, locate: Locate, onFlaw: OnFlaw = refuse): ParsedPatch {
+  const located = (document: YamlDocument): Located<unknown> => ({
+    value: document.value,
+    locate: (path) => locate(document.lineOf(path)),
   });
+  const documents = documentsOf(text, locate, "kustomize").filter(hasContent);
+  if (!Array.isArray(documents[0]?.value)) {
+    const patches = documents.flatMap((document) => {
+      const repeats = keepFirstValues(document, locate);
+      for (const { problem, source } of repeats) onFlaw(problem, source);
+      return mergePatchesOf(located(document), onFlaw).map((patch) => ({ ...patch, repeats }));
+    });
+    return { type: "merge", documents: patches };
+  }
+  // kustomize reads operations as kubectl would, so `yes` is true here and text in a merge patch.
+  const [first, ...rest] = documentsOf(text, locate, "kubectl");
+  const unread = rest.find(hasContent);
+  if (unread) {
+    const problem = "kustomize ignores this document; put all operations into the first";
+    onFlaw(problem, locate(unread.lineOf([])));
+  }
+  if (!first || !Array.isArray(first.value)) return { type: "merge", documents: [] };
+  return { ...located(first), type: "json", value: first.value };
 }
 
-function mergePatchesOf(document: Located<unknown>): MergePatch[] {
+/** A patch that was given as data. */
+export function patchOf(patch: Located<unknown>): ParsedPatch {
+  if (isEmpty(patch.value)) return { type: "merge", documents: [] };
+  if (Array.isArray(patch.value)) return { ...patch, type: "json", value: patch.value };
+  return { type: "merge", documents: mergePatchesOf(patch, refuse) };
+}
+
+function refuse(problem: string, source: SourceLocation): never {
+  throw patchError(problem, source);
+}
+
+function documentsOf(
+  text: string,
+  locate: Locate,
+  dialect: "kubectl" | "kustomize",
+): YamlDocument[] {
+  return parseDocuments(text, { dialect }).map((document) =>
+    document instanceof YamlError ? refuse(document.message, locate(document.line)) : document,
+  );
+}
+
+function hasContent({ value }: YamlDocument): boolean {
+  return typeof value !== "object" || !isEmpty(value);
+}
+
+/** A merge sees the first value of a repeated key, but the last of a label or an annotation. */
+function keepFirstValues({ value, warnings }: YamlDocument, locate: Locate): Repeat[] {
+  const pairs = ["labels", "annotations"].map((key) => fieldAt(value, ["metadata", key]));
+  const repeated = warnings.filter(({ map }) => !pairs.includes(map));
+  for (const { map, key, earlier } of repeated.toReversed()) {
+    setField(map as Record<string, unknown>, key, earlier.value);
+    setStyle(map, key, earlier.style);
+  }
+  return repeated.map(({ map, key, line }) => ({
+    map,
+    problem: `the key "${printable(key)}" is repeated, and this value would be lost; join the two`,
+    source: locate(line),
+  }));
+}
+
+function mergePatchesOf(document: Located<unknown>, onFlaw: OnFlaw): MergePatch[] {
   const { value } = document;
   if (!isRecord(value)) {
     throw patchError(
@@ -79,11 +136,14 @@ function mergePatchesOf(document: Located<unknown>): MergePatch[] {
     const items: unknown = value.items ?? [];
     if (!Array.isArray(items)) throw patchError("items must be a list", document.locate(["items"]));
     return items.flatMap((item: unknown, index) =>
-      mergePatchesOf({ value: item, locate: (path) => document.locate(["items", index, ...path]) }),
+      mergePatchesOf(
+        { value: item, locate: (path) => document.locate(["items", index, ...path]) },
+        onFlaw,
+      ),
     );
   }
   const gap = emptyEntryIn(value);
-  if (gap) throw patchError(`${formatFieldPath(gap)} is empty; remove it`, document.locate(gap));
+  if (gap) onFlaw(`${formatFieldPath(gap)} is empty; remove it`, document.locate(gap));
   return [document as MergePatch];
 }
 

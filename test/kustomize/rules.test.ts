@@ -16,7 +16,64 @@ const validator = (key: string) =>
     `labels: {${key}: x}\nfieldSpecs: [{path: metadata/labels, create: true}]`,
   );
 
+const patching = (name: string, patch: string): Case => [
+  name,
+  `${A}patches: [{path: p.yaml, target: {name: a}}]`,
+  { "a.yaml": configMap("a", "data: {b: c}"), "p.yaml": patch },
+];
+const marking = (target: string, index: number) =>
+  `- {target: ${target}, patch: "- {op: add, path: /m${index}, value: 1}"}\n`;
+
 const BUILT: Case[] = [
+  patching("a repeated key in a merged map", configMap("a", "data: {b: d, b: e}\ndata: {f: g}")),
+  patching(
+    "a JSON patch of two documents",
+    "- {op: add, path: /b, value: 1}\n---\n- {op: remove, path: /b}",
+  ),
+  reading("a comment that touches a marker", `${configMap("a")}---#b\n${configMap("b")}`),
+  patching("an empty entry in a patch", configMap("a", "list:\n- b\n-\n")),
+  [
+    "a name that a merge patch turns into a number",
+    `${A}replacements: [{sourceValue: "2", targets: [{select: {name: a}}]}]\ntransformers: [t.yaml]`,
+    {
+      "t.yaml": plugin(
+        "PatchTransformer",
+        'target: {name: a}\npatch: "{kind: A, metadata: {name: b}}"',
+      ),
+    },
+  ],
+  [
+    "targets with patterns and selectors, also after edits",
+    `${A}commonLabels: {late: x}\npatchesJson6902:\n${marking("{name: .*, labelSelector: late}", 99)}patches:\n` +
+      '- {target: {labelSelector: app=b}, patch: "{kind: A, metadata: {name: a, labels: {app: c}}}"}\n' +
+      [
+        ...[
+          "a.b",
+          "a\\.b",
+          "a-.*",
+          "ab?",
+          "ab*",
+          "^(a|ab)$",
+          "a|.*c",
+          "a(x|-b)",
+          "(?i)AB",
+          "..b",
+          "a.{0}",
+        ].map((name) => `{name: '${name}'}`),
+        ...["app", "app=b", "app=c", "app in (c,1)", "app!=c", "!app", "app>0"].map(
+          (selector) => `{labelSelector: '${selector}'}`,
+        ),
+      ]
+        .map(marking)
+        .join(""),
+    {
+      "a.yaml": [
+        ...["a", "a.b", "a-b", "a-b-c"].map((name) => configMap(name)),
+        configMap("ab", "  labels: {app: b}\n"),
+        configMap("c", "  labels: {app: 1}\n"),
+      ].join("---\n"),
+    },
+  ],
   ["an empty list of resources", "resources: []"],
   [
     "keys in any case, and only the first document",
@@ -131,6 +188,7 @@ const REFUSED: Case[] = [
     { "c/Kustomization": "kind: Component\nresources: []" },
   ],
   ["a base as a component", "components: [c]", { "c/Kustomization": "resources: []" }],
+  ["nothing but an empty list of bases", "bases: []"],
   ["a merge into nothing", "configMapGenerator: [{name: a, behavior: merge}]"],
   ["a generator over an object", `${A}configMapGenerator: [{name: a}]`],
   ["a key given twice", "secretGenerator: [{name: a, literals: [b=1, b=2]}]"],
@@ -138,6 +196,7 @@ const REFUSED: Case[] = [
   ["a validator that edits", `${A}validators: [v.yaml]`, { "v.yaml": validator("other") }],
   ["a repeated table", `${A}configurations: [c.yaml]`, { "c.yaml": "images: []\nimages: []" }],
   reading("a repeated key", configMap("a", "data: {b: c, b: d}")),
+  patching("a repeated key in a map that a patch adds", configMap("a", "new: {b: c, b: d}")),
   reading("a number as a key", configMap("a", "data: {80: a}")),
   reading("an object with no name", "kind: Job\nmetadata: {generateName: a}"),
   reading("an object on a marker's line", `${configMap("a")}--- {kind: A, metadata: {name: b}}\n`),

@@ -43,6 +43,10 @@ export class Index<T> {
   get(key: string): ReadonlySet<T> {
     return this.#sets.get(key) ?? new Set();
   }
+
+  keys(): string[] {
+    return [...this.#sets.keys()];
+  }
 }
 
 /** The resources by every name that they have had. */

@@ -1,6 +1,7 @@
 // What a merge patch does to the scalars that transformers wrote before it.
 import { isRecord, type KubeObject } from "../../core/internal.js";
-import { fieldAt, type FieldPath } from "../../manifest/internal.js";
+import { fieldAt, type FieldPath, spellingOf } from "../../manifest/internal.js";
+import { isQuoted } from "../../patch/internal.js";
 import type { Resource } from "../resource.js";
 import { looksTyped } from "./scalar-types.js";
 import { Slot, WITH_UNTYPED } from "./slot.js";
@@ -20,6 +21,12 @@ export function followMergePatch(resource: Resource, before: KubeObject, patch: 
     last?.set(last.value, last.style);
   }
   if (WITH_UNTYPED.has(resource)) quoteUntyped(Slot.of(resource), listsIn(before, new Set()));
+  // The name is put back after the merge with no type, so one such as `2` becomes a number.
+  const name = spellingOf(before.metadata, "name");
+  const isKept = spellingOf(resource.object.metadata, "name") === name;
+  if (isKept && looksTyped(name) && !isQuoted(before.metadata, "name")) {
+    Slot.at(resource, ["metadata", "name"])?.reset("scalar").setText(name);
+  }
 }
 
 /** Whether the patch puts a new list or map on the way to a field. */
@@ -33,9 +40,7 @@ function replacesHolder(patch: unknown, path: FieldPath): boolean {
 /** A merge takes each untyped scalar that it passes for a string. It enters only lists with keys. */
 function quoteUntyped(slot: Slot, untouched: ReadonlySet<unknown>): void {
   if (slot.shape === "scalar") {
-    // The name is put back after the merge, as it was.
-    const isName = slot.path.join(".") === "metadata.name";
-    if (slot.tag === "" && looksTyped(slot.text) && !isName) slot.set(slot.text, "quoted");
+    if (slot.tag === "" && looksTyped(slot.text)) slot.set(slot.text, "quoted");
   } else if (!untouched.has(slot.value)) {
     const parts =
       slot.shape === "list" ? slot.items().filter(({ shape }) => shape === "map") : slot.fields();

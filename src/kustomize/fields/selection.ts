@@ -1,7 +1,8 @@
 // Finds the source and the targets of a replacement, by any id that an object has had.
 import { compileLabelSelector, compilePattern, type MergeSchema } from "../../patch/internal.js";
 import type { Resource } from "../resource.js";
-import { currentId, earlierIds, type Id, Index } from "./ids.js";
+import { currentId, earlierIds, type Id } from "./ids.js";
+import { Shortlist } from "./shortlist.js";
 
 export type IdSelector = Partial<Id>;
 
@@ -13,18 +14,14 @@ export interface Selector extends IdSelector {
 
 export const ID_PARTS = ["group", "version", "kind", "name", "namespace"] as const;
 
-/** A pattern that matches only itself. */
-const LITERAL = /^[\w:-]+$/;
-
 export class Selection {
-  readonly #resources: readonly Resource[];
   readonly #schema: MergeSchema;
   /** The current id comes first. */
   readonly #ids = new Map<Resource, readonly [Id, ...Id[]]>();
-  readonly #byPart = new Index<Resource>();
+  readonly #shortlist: Shortlist;
 
   constructor(resources: readonly Resource[], schema: MergeSchema) {
-    this.#resources = resources;
+    this.#shortlist = new Shortlist(resources, () => schema);
     this.#schema = schema;
     for (const resource of resources) this.update(resource);
   }
@@ -33,18 +30,16 @@ export class Selection {
   update(resource: Resource): void {
     const ids = [currentId(resource, this.#schema), ...earlierIds(resource, this.#schema)] as const;
     this.#ids.set(resource, ids);
-    for (const id of ids) {
-      for (const part of ID_PARTS) this.#byPart.add(`${part} ${id[part]}`, resource);
-    }
+    this.#shortlist.update(resource);
   }
 
   /** A source is named exactly. */
   sources(selector: IdSelector): Resource[] {
     const isSource = (id: Id): boolean =>
       ID_PARTS.every((part) => !selector[part] || selector[part] === id[part]);
-    return this.#candidates(selector, Boolean).filter((each) =>
-      this.#ids.get(each)?.some(isSource),
-    );
+    return this.#shortlist
+      .withParts(selector)
+      .filter((each) => this.#ids.get(each)?.some(isSource));
   }
 
   /** Either half of a rejection is enough: its id, or its labels and annotations. */
@@ -58,18 +53,12 @@ export class Selection {
       if (ID_PARTS.some((part) => selector[part]))
         rejections.push(await this.#compileIds(selector));
     }
-    return this.#candidates(select, (pattern) => LITERAL.test(pattern)).filter(
-      (each) =>
-        isSelected(each) && hasMetadata(each) && !rejections.some((rejects) => rejects(each)),
-    );
-  }
-
-  /** The fewest resources that one exact part of the selector leaves. */
-  #candidates(selector: IdSelector, isExact: (text: string) => boolean): readonly Resource[] {
-    const [fewest] = ID_PARTS.filter((part) => isExact(selector[part] ?? ""))
-      .map((part) => this.#byPart.get(`${part} ${selector[part]}`))
-      .sort((a, b) => a.size - b.size);
-    return fewest ? [...fewest] : this.#resources;
+    return this.#shortlist
+      .matching(select)
+      .filter(
+        (each) =>
+          isSelected(each) && hasMetadata(each) && !rejections.some((rejects) => rejects(each)),
+      );
   }
 
   async #compileIds(selector: IdSelector): Promise<(resource: Resource) => boolean> {

@@ -47,6 +47,7 @@ export function absorb(resources: ResourceList, made: Resource, behavior = ""): 
   old.object = object;
   old.needsHash &&= made.needsHash;
   old.badKeys = made.badKeys;
+  resources.edited(old);
 }
 
 /** Kustomize quotes what YAML 1.1 would not read as text, but not an empty value. */

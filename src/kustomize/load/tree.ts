@@ -189,9 +189,9 @@ function readKustomization(file: File, build: Build): Kustomization {
     throw entry.at("apiVersion").error(`For this kind it must be ${apiVersion}.`);
   }
   const saysSomething = Object.entries(value ?? {}).some(
-    ([key, field]) => !/^(?:apiVersion|kind)$/i.test(key) && field !== null && field !== "",
+    ([key, field]) => !/^(?:apiVersion|kind|bases)$/i.test(key) && field !== null && field !== "",
   );
-  if (saysSomething) return settings;
+  if (saysSomething || settings.bases.length > 0) return settings;
   throw entry.error("The kustomization is empty. To build nothing, write `resources: []`.");
 }
 

@@ -58,7 +58,7 @@ function edit<T extends { readonly entry: Entry }>(
   run: (resources: readonly Resource[], settings: T) => unknown,
 ): Plugin {
   return plugin(shape, (settings, { resources }) =>
-    settings.entry.run(() => resources.rename((all) => run(all, settings))),
+    settings.entry.run(() => resources.edit((all) => run(all, settings))),
   );
 }
 
@@ -150,7 +150,7 @@ const TRANSFORMERS: Readonly<Record<string, Plugin>> = {
         targets.push(...struct({ targets: valueTargets })(file.value, file.entry, "loose").targets);
       }
       await settings.entry.run(() =>
-        resources.rename((all) => addValue(all, value, targets, build.schema)),
+        resources.edit((all) => addValue(all, value, targets, build.schema)),
       );
     },
   ),

@@ -14,7 +14,7 @@ export async function moveToNamespace(
   { resources, build }: Scope,
 ): Promise<void> {
   if (settings.namespace === "") return;
-  await resources.rename((all) =>
+  await resources.edit((all) =>
     setNamespace(
       all.filter(({ isFromChart }) => !isFromChart),
       settings,
@@ -30,7 +30,7 @@ export function changeImages(
   { resources, build }: Scope,
 ): Promise<void> {
   coverImages(build.decrypted, images);
-  return setImages(resources.all(), images, specs);
+  return resources.edit((all) => setImages(all, images, specs));
 }
 
 export async function runReplacements(
@@ -38,7 +38,7 @@ export async function runReplacements(
   scope: Scope,
 ): Promise<void> {
   const { resources, build } = scope;
-  await resources.rename(async (all) => {
+  await resources.edit(async (all) => {
     const replacer = new Replacer(all, build.schema, build.warn);
     for (const entry of entries) {
       for (const each of await replacementsOf(entry, scope)) {

@@ -104,27 +104,27 @@ export function transformersOf(scope: Scope, config: FieldConfig): Step[] {
   }
   if (namePrefix) {
     addEdit("Prefix", at("namePrefix"), () =>
-      resources.rename((all) => addPrefix(all, namePrefix, config.namePrefix)),
+      resources.edit((all) => addPrefix(all, namePrefix, config.namePrefix)),
     );
   }
   if (nameSuffix) {
     addEdit("Suffix", at("nameSuffix"), () =>
-      resources.rename((all) => addSuffix(all, nameSuffix, config.nameSuffix)),
+      resources.edit((all) => addSuffix(all, nameSuffix, config.nameSuffix)),
     );
   }
   for (const label of labels) {
     addEdit("Label", label.entry, () =>
-      setPairs(resources.all(), label.pairs, labelSpecs(label, config)),
+      resources.edit((all) => setPairs(all, label.pairs, labelSpecs(label, config))),
     );
   }
   if (labels.length > 0 || !isEmpty(commonLabels)) {
     addEdit("Label", at("commonLabels"), () =>
-      setPairs(resources.all(), commonLabels, config.commonLabels),
+      resources.edit((all) => setPairs(all, commonLabels, config.commonLabels)),
     );
   }
   if (!isEmpty(commonAnnotations)) {
     addEdit("Annotations", at("commonAnnotations"), () =>
-      setPairs(resources.all(), commonAnnotations, config.commonAnnotations),
+      resources.edit((all) => setPairs(all, commonAnnotations, config.commonAnnotations)),
     );
   }
   for (const patch of settings.patchesJson6902) {

@@ -27,9 +27,6 @@ import {
 } from "../resource.js";
 import type { Scope } from "./step.js";
 
-/** A pattern that matches only itself. */
-const PLAIN_NAME = /^[\w:-]+$/;
-
 /** An entry of `patches`. */
 export async function runPatch(settings: PatchSettings, scope: Scope): Promise<void> {
   const { entry, target, options } = settings;
@@ -95,10 +92,7 @@ export async function runJsonPatch(
 
 async function select(target: Selector, { resources, build }: Scope): Promise<Resource[]> {
   const isTarget = await compileTarget(target, build.schema);
-  const [kind, name, namespace] = [target.kind, target.name, target.namespace].map((pattern) =>
-    PLAIN_NAME.test(pattern) ? pattern : undefined,
-  );
-  const candidates = resources.candidates({ kind, name, namespace });
+  const candidates = resources.candidatesFor(target);
   return candidates.filter(({ object, earlier }) => isTarget(object, earlier[0]));
 }
 
@@ -147,7 +141,7 @@ function mergeWith(
   resource.object = withApiVersion(patched);
   followMergePatch(resource, before, patch.value);
   forgetIfErased(patch, resource, options.hasTarget ?? false, build);
-  resources.renamed(resource);
+  resources.edited(resource);
 }
 
 /**
@@ -186,7 +180,7 @@ function editWith(patch: JsonPatch, resource: Resource, { resources, build }: Sc
   resource.object = withApiVersion(applyJsonPatch(resource.object, patch));
   const { metadata } = resource.object;
   if (metadata.annotations) metadata.annotations = textMap(metadata.annotations);
-  resources.renamed(resource);
+  resources.edited(resource);
 }
 
 function readOneOf(path: Item, inline: Item, entry: Entry, scope: Scope): Promise<ParsedPatch> {
@@ -196,7 +190,9 @@ function readOneOf(path: Item, inline: Item, entry: Entry, scope: Scope): Promis
   return read(path.text ? path : inline, !path.text, scope);
 }
 
-async function read(item: Item, isText: boolean, { tree }: Scope): Promise<ParsedPatch> {
+async function read(item: Item, isText: boolean, { tree, build }: Scope): Promise<ParsedPatch> {
   const { text, locate } = isText ? inlineText(item) : await readTextOf(tree, item);
-  return item.entry.run(() => readPatch(text, locate));
+  return item.entry.run(() =>
+    readPatch(text, locate, (problem, source) => build.warn(`${formatSource(source)}: ${problem}`)),
+  );
 }
