@@ -20,6 +20,8 @@ function project(name: keyof typeof tiers, globalSetup: string[]): TestProjectIn
       setupFiles: ["test/support/file-setup.ts"],
       // A worker loads the source once, and keeps its shared control plane from file to file.
       isolate: false,
+      // Rendering and parsing make much short-lived garbage.
+      execArgv: ["--max-semi-space-size=64"],
       testTimeout: 120_000,
       hookTimeout: 120_000,
     },

@@ -3,7 +3,7 @@ import { formatPlan } from "kubewright";
 import { buildKustomization } from "kubewright/kustomize";
 import { client } from "../apply/set/support.js";
 import { useSharedCluster } from "../support/cluster.js";
-import { sopsWithKey } from "../support/sops.js";
+import { hasAge, sopsWithKey } from "../support/sops.js";
 import { configMap, treeOf } from "./trees.js";
 
 const local = useSharedCluster();
@@ -43,7 +43,7 @@ patches: [{path: a.yaml, target: {kind: Deployment}}]`);
     await expect(applying).rejects.toThrow("p.yaml:7");
   });
 
-  it("has decrypted values that no plan shows, whatever edited them", async () => {
+  it.runIf(hasAge)("has decrypted values that no plan shows, whatever edited them", async () => {
     const { encrypt, decrypt } = await sopsWithKey();
     const long = "whale".repeat(20);
     const data = "data:\n  pair: otter-secret|badger-secret\n  var: heron-secret$(NAME)\n";

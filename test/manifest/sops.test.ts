@@ -5,13 +5,15 @@ import { Applier, formatPlan, parseManifests, readManifests } from "kubewright";
 import { renderChart } from "kubewright/helm";
 import { chartOf, configMap, failureOf, outline, useHelm } from "../helm/release/support.js";
 import { useSharedCluster } from "../support/cluster.js";
-import { sopsWithKey } from "../support/sops.js";
+import { hasAge, sopsWithKey } from "../support/sops.js";
 import { tempFile, tempFolder } from "../support/temp.js";
 
 const local = useSharedCluster();
 const ours = useHelm(local);
 let sops: Awaited<ReturnType<typeof sopsWithKey>>;
-beforeAll(async () => void (sops = await sopsWithKey()));
+beforeAll(async () => {
+  if (hasAge) sops = await sopsWithKey();
+});
 
 const SECRET =
   "apiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData: {pw: hunter2-long}\n";
@@ -23,7 +25,7 @@ const encrypted = async (name: string, plain: string | object, ...flags: string[
     await sops.encrypt(name, typeof plain === "string" ? plain : JSON.stringify(plain), ...flags),
   );
 
-describe.concurrent("SOPS files among manifests", () => {
+describe.runIf(hasAge).concurrent("SOPS files among manifests", () => {
   it("are the only ones that decrypt is called for", async () => {
     const forOperator = "apiVersion: isindir.github.com/v1alpha3\nkind: SopsSecret\n";
     const text = await sops.encrypt("s.yaml", `${SECRET}---\n`);
@@ -104,7 +106,7 @@ describe.concurrent("SOPS files among manifests", () => {
   });
 });
 
-describe.concurrent("SOPS files among values", () => {
+describe.runIf(hasAge).concurrent("SOPS files among values", () => {
   const SETTINGS = `apiVersion: v1
 kind: ConfigMap
 metadata: { name: settings }

@@ -4,7 +4,7 @@ import { HelmRelease, type HelmReleaseArgs, Manifests } from "kubewright/pulumi"
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { useCluster } from "../support/cluster.js";
 import { describeWithCorpus } from "../support/corpus.js";
-import { sopsWithKey } from "../support/sops.js";
+import { hasAge, sopsWithKey } from "../support/sops.js";
 import { tempFile, tempFolder } from "../support/temp.js";
 import { createWebhook } from "../support/webhook.js";
 import { configMapRef, namesIn } from "./harness/objects.js";
@@ -39,7 +39,7 @@ async function setUp(defaults: Partial<HelmReleaseArgs> = {}) {
 }
 
 describe.concurrent("a HelmRelease", () => {
-  it("takes patches, and SOPS values that never enter the state", async () => {
+  it.runIf(hasAge)("takes patches, and SOPS values that never enter the state", async () => {
     const sops = await sopsWithKey();
     const file = tempFile("v.yaml", await sops.encrypt("v.yaml", "password: first-password"));
     const { stack, program, live } = await setUp({

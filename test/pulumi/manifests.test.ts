@@ -5,7 +5,7 @@ import { Manifests, type ManifestsArgs } from "kubewright/pulumi";
 import { beforeAll, describe, expect, it, vi } from "vitest";
 import { statusReply } from "../../tools/local-cluster/faults.js";
 import { useCluster } from "../support/cluster.js";
-import { sopsWithKey } from "../support/sops.js";
+import { hasAge, sopsWithKey } from "../support/sops.js";
 import { tempFile, tempFolder } from "../support/temp.js";
 import { configMap, configMapRef, crd, namesIn } from "./harness/objects.js";
 import { register, type Stack, toWire, unknown, useHost } from "./harness/stack.js";
@@ -30,29 +30,32 @@ async function setUp(defaults: ManifestsArgs = {}) {
 }
 
 describe.concurrent("the life of a resource", () => {
-  it("follows each file of a kustomization, and stores nothing that it decrypts", async () => {
-    const sops = await sopsWithKey();
-    const folder = tempFolder({
-      "base/kustomization.yaml": "resources: [a.json]",
-      "base/a.json": JSON.stringify(configMap("a")),
-      "prod/kustomization.yaml":
-        "resources: [../base]\nconfigMapGenerator: [{name: a, behavior: merge, envs: [a.env]}]",
-      "prod/a.env": await sops.encrypt("a.env", "PW=first-password\n"),
-    });
-    const args = { kustomize: join(folder, "prod"), decryptCommand: await sops.command() };
-    const { stack, program, live } = await setUp({ ...args, manifests: undefined });
-    await stack.up(program());
-    expect(await live()).toMatchObject({
-      metadata: { annotations: { "kubewright.dev/decrypted": '["data.PW"]' } },
-      data: { key: "one", PW: "first-password" },
-    });
-    expect(JSON.stringify(stack.entries)).not.toContain("first-password");
-    expect(await stack.up(program())).toEqual(["same"]);
-    writeFileSync(join(folder, "base/a.json"), JSON.stringify(configMap("a", { key: "two" })));
-    expect(await stack.up(program())).toEqual(["update"]);
-    writeFileSync(join(folder, "prod/a.env"), await sops.encrypt("a.env", "PW=second\n"));
-    expect(await stack.preview(program())).toEqual(["update"]);
-  });
+  it.runIf(hasAge)(
+    "follows each file of a kustomization, and stores nothing that it decrypts",
+    async () => {
+      const sops = await sopsWithKey();
+      const folder = tempFolder({
+        "base/kustomization.yaml": "resources: [a.json]",
+        "base/a.json": JSON.stringify(configMap("a")),
+        "prod/kustomization.yaml":
+          "resources: [../base]\nconfigMapGenerator: [{name: a, behavior: merge, envs: [a.env]}]",
+        "prod/a.env": await sops.encrypt("a.env", "PW=first-password\n"),
+      });
+      const args = { kustomize: join(folder, "prod"), decryptCommand: await sops.command() };
+      const { stack, program, live } = await setUp({ ...args, manifests: undefined });
+      await stack.up(program());
+      expect(await live()).toMatchObject({
+        metadata: { annotations: { "kubewright.dev/decrypted": '["data.PW"]' } },
+        data: { key: "one", PW: "first-password" },
+      });
+      expect(JSON.stringify(stack.entries)).not.toContain("first-password");
+      expect(await stack.up(program())).toEqual(["same"]);
+      writeFileSync(join(folder, "base/a.json"), JSON.stringify(configMap("a", { key: "two" })));
+      expect(await stack.up(program())).toEqual(["update"]);
+      writeFileSync(join(folder, "prod/a.env"), await sops.encrypt("a.env", "PW=second\n"));
+      expect(await stack.preview(program())).toEqual(["update"]);
+    },
+  );
 
   it("creates, leaves alone, updates, prunes and destroys without a trace", async () => {
     const { namespace, stack, program, live } = await setUp();

@@ -10,7 +10,7 @@ import {
 } from "kubewright/pulumi";
 import { describe, expect, expectTypeOf, it, vi } from "vitest";
 import { useSharedCluster } from "../support/cluster.js";
-import { sopsWithKey } from "../support/sops.js";
+import { hasAge, sopsWithKey } from "../support/sops.js";
 import { tempFile, tempFolder } from "../support/temp.js";
 import { configMap, namesIn } from "./harness/objects.js";
 import { register, type Stack, unknown, useHost } from "./harness/stack.js";
@@ -140,7 +140,7 @@ describe.concurrent("outputs", () => {
     expect(valuesOf(stack)).toEqual({ plain: {}, secret: { key: "two" } });
   });
 
-  it("of a release make no revision, and keep a decrypted value secret", async () => {
+  it.runIf(hasAge)("of a release make no revision, and keep a decrypted value secret", async () => {
     const { base, stack } = await setUp();
     const sops = await sopsWithKey();
     const args = {

@@ -1,7 +1,11 @@
 import { basename } from "node:path";
+import { inject } from "vitest";
 import { findProgram } from "../../tools/local-cluster/programs.js";
 import { ageKeygen, sops } from "./programs.js";
 import { tempFile, tempFolder } from "./temp.js";
+
+/** False without a conda installer, except in CI. Tests that need a key are then skipped. */
+export const hasAge = inject("hasAge");
 
 /** The real sops, with an age key that is made for the caller. */
 export async function sopsWithKey() {

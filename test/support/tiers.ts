@@ -34,7 +34,7 @@ export const tiers = {
 };
 
 const SLOW =
-  /\/test\/(cilium\/(lifecycle|operations)|helm\/release|apply\/(set|delete)|campaign)\//;
+  /\/test\/(cilium\/(lifecycle|operations)|helm\/release|apply\/(set|delete)|campaign|pulumi|stack)\//;
 
 /** A slow file that started last would leave the other workers idle. */
 export class SlowestFirst extends BaseSequencer {
