@@ -54,6 +54,7 @@ describe.concurrent("applyInWaves", () => {
     ["a xb c", {}, "applied failed applied skipped"],
     ["a xb c", { concurrency: 1 }, "applied failed skipped skipped"],
     ["a xb c", { maxFailures: 1 }, "applied failed applied applied"],
+    ["a xx c", { maxFailures: Infinity, concurrency: Infinity }, "applied failed failed applied"],
     ["a x x c", { maxFailures: 1 }, "applied failed failed skipped"],
     ["x b", { maxFailures: 5 }, "failed skipped"],
     [" x b", { maxFailures: 5 }, "failed skipped"],
@@ -63,6 +64,7 @@ describe.concurrent("applyInWaves", () => {
     expect(error).toBeInstanceOf(WaveError);
     expect(error).toMatchObject({ code: "WAVE_FAILED", cause: { code: "STACK_FAILED" } });
     expect(error.message).toMatch(/- fleet on .*127\.0\.0\.1:\d+\), in wave \d: [^]*app failed/);
+    expect(error.message).toContain(error.clusters.find(({ error }) => error).label);
     expect(statuses(error)).toBe(expected);
     expect(await written()).toEqual(expected.split(" ").map((status) => status === "applied"));
   });

@@ -52,7 +52,6 @@ export type OutputValues<Fields> = {
   >;
 };
 
-/** @internal */
 export interface OutputsOption {
   readonly outputs?: Readonly<Record<string, OutputField>>;
 }
