@@ -33,6 +33,7 @@ export default defineConfig({
     projects: [
       project("unit", []),
       project("integration", ["test/support/download-setup.ts", "test/support/real-node-setup.ts"]),
+      project("slow", ["test/support/download-setup.ts"]),
     ],
     globalSetup: ["test/support/global-setup.ts"],
     // Most tests wait on a server, so one worker for each core would leave the cores idle.

@@ -81,22 +81,20 @@ function writeTree(bench: Bench, objects: number): string {
     namePrefix: "prod-",
     labels: [{ pairs: { stage: "prod" }, includeSelectors: true }],
     images: [{ name: "app", newTag: "2" }],
-    patches: bases
-      .flat()
-      .flatMap((name) => [
-        {
-          patch: stringify({
-            apiVersion: "apps/v1",
-            kind: "Deployment",
-            metadata: { name },
-            spec: { replicas: 3 },
-          }),
-        },
-        {
-          target: { kind: "Service", name },
-          patch: stringify([{ op: "add", path: "/spec/type", value: "NodePort" }]),
-        },
-      ]),
+    patches: bases.flat().flatMap((name) => [
+      {
+        patch: stringify({
+          apiVersion: "apps/v1",
+          kind: "Deployment",
+          metadata: { name },
+          spec: { replicas: 3 },
+        }),
+      },
+      {
+        target: { kind: "Service", name },
+        patch: stringify([{ op: "add", path: "/spec/type", value: "NodePort" }]),
+      },
+    ]),
   });
   return dirname(overlay);
 }

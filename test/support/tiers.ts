@@ -21,27 +21,33 @@ function needsPrograms(file: string): boolean {
   return [...reached].some((each) => DOWNLOADERS.test(readFileSync(join(checkout, each), "utf8")));
 }
 
-/** The campaign's other files fill whole processes with the largest inputs, which is slow. */
+const isSlow = (file: string): boolean => file.endsWith(".slow.test.ts");
+/** The campaign's files start whole processes. */
 const isUnit = (file: string): boolean =>
   !file.startsWith("test/campaign/") && !needsPrograms(file);
 
 const files = globSync("test/**/*.test.ts", { cwd: checkout });
 
-/** A test file's imports decide its tier, so there is no list to keep up. */
+/** A test file's name and imports decide its tier, so there is no list to keep up. */
 export const tiers = {
-  unit: files.filter(isUnit),
-  integration: files.filter((file) => !isUnit(file)),
+  unit: files.filter((file) => !isSlow(file) && isUnit(file)),
+  integration: files.filter((file) => !isSlow(file) && !isUnit(file)),
+  slow: files.filter(isSlow),
 };
 
-const SLOW =
+const LONG =
   /\/test\/(cilium\/(lifecycle|operations)|helm\/release|apply\/(set|delete)|campaign|pulumi|stack)\//;
 
 /** A slow file that started last would leave the other workers idle. */
 export class SlowestFirst extends BaseSequencer {
   override async sort(specifications: TestSpecification[]): Promise<TestSpecification[]> {
     // A tier stays together, since a worker is replaced when the tier changes.
-    const rank = ({ project, moduleId }: TestSpecification): number =>
-      project.name === "unit" ? 2 : SLOW.test(moduleId) ? 0 : 1;
+    const rank = ({ project, moduleId }: TestSpecification): number => {
+      if (project.name !== "integration") return project.name === "slow" ? 0 : 4;
+      // The real node costs CPU from its first use until the run ends.
+      if (readFileSync(moduleId, "utf8").includes("useRealNode")) return 3;
+      return LONG.test(moduleId) ? 1 : 2;
+    };
     return (await super.sort(specifications)).sort((a, b) => rank(a) - rank(b));
   }
 }

@@ -1,5 +1,5 @@
 // Installs the package as users will, outside the checkout, and runs the main job with it.
-// The git install takes the last commit and builds it again; --skip-git leaves it out.
+// --quick leaves out the install from git, which builds the last commit again, and attw.
 // Dependencies come from the registry.
 import { execFileSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
@@ -12,6 +12,7 @@ import { CHART_FILES, consumerSource, testerSource } from "./consumer.js";
 import { checkMainImport } from "./main-import.js";
 import { CHECKOUT, run } from "./run.js";
 
+const isQuick = process.argv.includes("--quick");
 const scratch = mkdtempSync(join(tmpdir(), "kubewright-package-"));
 
 function folderWith(name: string, files: Readonly<Record<string, string>>): string {
@@ -57,11 +58,9 @@ try {
   );
   const [packed, cloned] = await Promise.all([
     projectWith("packed", tarball),
-    process.argv.includes("--skip-git")
-      ? []
-      : projectWith("cloned", `git+${pathToFileURL(CHECKOUT).href}`),
+    isQuick ? [] : projectWith("cloned", `git+${pathToFileURL(CHECKOUT).href}`),
     run("npx", ["publint", "--strict", tarball]),
-    run("npx", ["attw", "--format", "ascii", tarball]),
+    isQuick || run("npx", ["attw", "--format", "ascii", tarball]),
   ]);
   const programs = [
     ...[packed, cloned]

@@ -40,7 +40,8 @@ function readPatterns(text: string): FieldPattern[] | undefined {
 export function withDecryptedFields(object: KubeObject, paths: readonly FieldPath[]): KubeObject {
   const added = paths.filter((path) => path.at(-1) !== ANNOTATION.at(-1));
   // Annotations of a wrong type are left for the checks to refuse.
-  if (added.length === 0 || !isRecord(fieldAt(object, ANNOTATION.slice(0, -1)) ?? {})) return object;
+  if (added.length === 0 || !isRecord(fieldAt(object, ANNOTATION.slice(0, -1)) ?? {}))
+    return object;
   return withField(object, ANNOTATION, formatPatterns([...decryptedFields(object), ...added]));
 }
 
