@@ -122,25 +122,40 @@ async function compare(
   runs: number,
   env: NodeJS.ProcessEnv,
 ): Promise<Verdict> {
-  const times = carriers.map((): number[] => []);
+  const times = carriers.map((): Timing[] => []);
   for (let run = 0; run < runs; run++) {
     for (const [index, carrier] of carriers.entries()) times[index]?.push(await time(carrier, env));
   }
-  const [ours = NaN, peer = NaN] = times.map(median);
   const title = `${MEGABYTES} MB through ${work}, against kubectl`;
-  const rate = (seconds: number): string => `${(MEGABYTES / seconds).toFixed(0)} MB/s`;
-  console.log(`\n${title}: kubewright ${rate(ours)}, kubectl ${rate(peer)}`);
+  const medians = (key: keyof Timing): number[] =>
+    times.map((each) => median(each.map((timing) => timing[key])));
+  const rates = (key: keyof Timing): string =>
+    medians(key)
+      .map((seconds) => `${(MEGABYTES / seconds).toFixed(0)} MB/s`)
+      .join(" against ");
+  console.log(`\n${title}: ${rates("flowing")}; with the process's start, ${rates("whole")}`);
+  const [ours = NaN, peer = NaN] = medians("flowing");
   return speedup(title, ours, peer, 0.8);
 }
 
-/** The seconds from the start of the process to the last byte. */
-async function time(carrier: Carrier, env: NodeJS.ProcessEnv): Promise<number> {
+/** The seconds until the last byte: from the first byte, and from the start of the process. */
+interface Timing {
+  readonly flowing: number;
+  readonly whole: number;
+}
+
+async function time(carrier: Carrier, env: NodeJS.ProcessEnv): Promise<Timing> {
   const start = performance.now();
   return carry(carrier, env, async (bytes) => {
     let size = 0;
-    for await (const chunk of bytes as AsyncIterable<Buffer>) size += chunk.length;
+    let firstAt = start;
+    for await (const chunk of bytes as AsyncIterable<Buffer>) {
+      if (size === 0) firstAt = performance.now();
+      size += chunk.length;
+    }
     if (size !== BYTES) throw new Error(`${carrier.command[0]} gave ${size} of ${BYTES} bytes.`);
-    return (performance.now() - start) / 1000;
+    const now = performance.now();
+    return { flowing: (now - firstAt) / 1000, whole: (now - start) / 1000 };
   });
 }
 

@@ -8,7 +8,7 @@ import {
   SCALAR_STYLE,
   type ScalarEvent,
   type SequenceEvent,
-} from "js-yaml";
+} from "js-yaml/browser";
 import { isRecord } from "../core/internal.js";
 import { setField } from "./field-path.js";
 import { MAX_ALIAS_MIB, MAX_DEPTH, MIB } from "./limits.js";

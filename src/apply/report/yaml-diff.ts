@@ -1,6 +1,6 @@
 // This entry loads in a fifth of the time that the whole package takes.
 import { diffArrays } from "diff/lib/diff/array.js";
-import { dump } from "js-yaml";
+import { dump } from "js-yaml/browser";
 import { type Json, printable } from "../../core/internal.js";
 
 /** One line of a diff. A `note` is ours, and stands for lines that are left out. */

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { dump } from "js-yaml";
+import { dump } from "js-yaml/browser";
 import type { KeyPair } from "./certificates.js";
 
 /** Where a kubeconfig leads, and as whom. */

@@ -1,6 +1,12 @@
 // A YAML or JSON document inside a string, as a tree that keeps the styles and comments that
 // kustomize keeps when it writes the document back.
-import { COLLECTION_STYLE, type Event, EVENT_ID, getScalarValue, SCALAR_STYLE } from "js-yaml";
+import {
+  COLLECTION_STYLE,
+  type Event,
+  EVENT_ID,
+  getScalarValue,
+  SCALAR_STYLE,
+} from "js-yaml/browser";
 import { parseSyntax, parseYaml } from "../../../manifest/internal.js";
 
 export type Style = "plain" | "single" | "double" | "literal" | "folded" | "flow";
