@@ -161,9 +161,9 @@ describe.concurrent("exec", () => {
   it("passes binary input and output, or refuses input where it could not be closed", async () => {
     const bytes = randomBytes(8_000_000);
     const stdout = sink();
+    const { minor } = await cluster.version();
     const call = cluster.exec(web, ["cat"], { stdin: Readable.from([bytes, "é"]), stdout });
-    if (Number((await cluster.version()).minor) < 30)
-      return expect(call).rejects.toThrow("stdin needs Kubernetes 1.30");
+    if (Number(minor) < 30) return expect(call).rejects.toThrow("stdin needs Kubernetes 1.30");
     expect(await call).toEqual({ stdout: "", stderr: "", exitCode: 0 });
     expect(sha256(stdout.bytes())).toBe(sha256(Buffer.concat([bytes, Buffer.from("é")])));
     expect((await cluster.exec(web, ["wc", "-c"], { stdin: "" })).stdout).toBe("0\n");
