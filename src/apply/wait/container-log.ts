@@ -9,8 +9,9 @@ import {
   type ObjectRef,
   printable,
 } from "../../core/internal.js";
-import { fieldAt, listAt, numberAt, refOf, textAt } from "../../manifest/internal.js";
+import { fieldAt, numberAt, refOf, textAt } from "../../manifest/internal.js";
 import type { Masking } from "./pod-secrets.js";
+import { containerStatuses } from "./pods.js";
 
 /** One run of one container. */
 export interface ContainerRun extends Pick<ContainerLog, "container" | "previous" | "exitCode"> {
@@ -25,10 +26,7 @@ const MOST_BYTES = 256 * 1024;
 
 /** Each container's latest run that has something to tell, in the order in which they start. */
 export function runsOf(pod: KubeObject): ContainerRun[] {
-  const statuses = ["initContainerStatuses", "containerStatuses"].flatMap((list) =>
-    listAt(pod, "status", list),
-  );
-  return statuses.flatMap((status) => {
+  return containerStatuses(pod).flatMap((status) => {
     const ended = fieldAt(status, ["state", "terminated"]);
     const before = fieldAt(status, ["lastState", "terminated"]);
     const run = ended ?? before ?? fieldAt(status, ["state", "running"]);
@@ -45,8 +43,7 @@ export function runsOf(pod: KubeObject): ContainerRun[] {
 
 /** The run that best explains a pod that is stuck: one that failed, or else one that is not ready. */
 export function suspectRun(pod: KubeObject): ContainerRun | undefined {
-  const ready = ["initContainerStatuses", "containerStatuses"]
-    .flatMap((list) => listAt(pod, "status", list))
+  const ready = containerStatuses(pod)
     .filter((status) => fieldAt(status, ["ready"]) === true)
     .map((status) => textAt(status, "name"));
   const runs = runsOf(pod);

@@ -81,7 +81,8 @@ function imageOf(podSpec: unknown, name: string | undefined): string | undefined
   return textAt(container, "image");
 }
 
-function containerStatuses(pod: KubeObject): unknown[] {
+/** In the order in which the containers start. */
+export function containerStatuses(pod: KubeObject): unknown[] {
   const lists = ["initContainerStatuses", "containerStatuses"];
   return lists.flatMap((list) => listAt(pod, "status", list));
 }
