@@ -74,3 +74,4 @@ export {
 export { backoff, retry, withLastFailure } from "./retry.js";
 export { SharedTask } from "./shared-task.js";
 export { bulletList, clip, count, nearSpellings, printable } from "./text.js";
+export { giveWay, isSliceOver } from "./time-slice.js";
