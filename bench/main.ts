@@ -2,11 +2,12 @@
 import { parseArgs } from "node:util";
 import { Bench } from "./bench.js";
 import { printVerdicts, type Verdict } from "./report.js";
-import { cilium, render } from "./scenarios/cilium.js";
+import { cilium } from "./scenarios/cilium.js";
 import { configMaps, scale } from "./scenarios/config-maps.js";
 import { kubePrometheus } from "./scenarios/kube-prometheus.js";
 import { kubeflow, kustomizeScale } from "./scenarios/kustomize.js";
 import { importTime, waits } from "./scenarios/latency.js";
+import { render } from "./scenarios/render.js";
 import { stack } from "./scenarios/stack.js";
 import { streams } from "./scenarios/streams.js";
 import { waves } from "./scenarios/waves.js";

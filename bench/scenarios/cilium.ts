@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { findProgram } from "../../tools/local-cluster/programs.js";
-import { type Bench, type Command, type Contender, median } from "../bench.js";
+import { type Bench, type Command, type Contender } from "../bench.js";
 import { withFreshCluster } from "../clusters.js";
-import { judge, speedup, type Verdict } from "../report.js";
+import { judge, type Verdict } from "../report.js";
 
 const chartIn = (corpus: string): string => join(corpus, "charts", "cilium-1.20.0.tgz");
 /** Stated to both, so that both render the same objects. */
@@ -40,34 +40,4 @@ export async function cilium(bench: Bench, corpus: string): Promise<Verdict[]> {
     judge("Cilium install, 40 ms", await bench.compare(installs, 40, withFreshCluster), 1.5),
     judge("Cilium upgrade, 40 ms", await bench.compare(upgrades, 40, withFreshCluster), 2),
   ];
-}
-
-/** Key generation takes a random time, so renders need more runs than the rest. */
-const RENDERS_PER_RUN = 5;
-
-export async function render(bench: Bench, corpus: string): Promise<Verdict[]> {
-  const chart = chartIn(corpus);
-  const template: Command = [
-    await findProgram("helm"),
-    "template",
-    "cilium",
-    chart,
-    "-n",
-    "kube-system",
-  ];
-  const helm: number[] = [];
-  const first: number[] = [];
-  const repeated: number[] = [];
-  for (let run = 0; run < bench.runs; run++) {
-    const { stdout } = await bench.run(bench.subject("render", chart, String(1 + RENDERS_PER_RUN)));
-    const [cold = NaN, ...warm] = stdout.trim().split("\n").map(Number);
-    first.push(cold);
-    repeated.push(...warm);
-    while (helm.length < repeated.length) helm.push((await bench.run(template)).seconds * 1000);
-  }
-  const ms = (times: number[]): string => `${median(times).toFixed(0)} ms`;
-  console.log(
-    `\nCilium render: first ${ms(first)}, repeated ${ms(repeated)}, helm template ${ms(helm)}`,
-  );
-  return [speedup("Cilium render, repeated", median(repeated), median(helm), 1)];
 }

@@ -4,6 +4,6 @@ import { renderChart } from "kubewright/helm";
 const [chart = "", renders = "1"] = process.argv.slice(2);
 for (let done = 0; done < Number(renders); done++) {
   const start = performance.now();
-  await renderChart({ name: "cilium", namespace: "kube-system", chart });
+  await renderChart({ name: "bench", namespace: "kube-system", chart });
   console.log(performance.now() - start);
 }
