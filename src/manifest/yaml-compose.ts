@@ -53,7 +53,7 @@ export interface RepeatedKey extends KeyInMap {
   readonly earlier: { readonly value: unknown; readonly style: ScalarStyle | undefined };
 }
 
-interface Composed {
+export interface Composed {
   readonly value: unknown;
   readonly offset: number;
   readonly repeatedKeys: readonly RepeatedKey[];

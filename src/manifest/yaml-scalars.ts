@@ -16,7 +16,9 @@ const WORDS = new Map<string, Scalar>([
 ]);
 const LONGEST_WORD = 5;
 
+const NINE = 0x39;
 const NUMBER_START = /^[\d+.-]/;
+const SMALL_INTEGER = /^(?:0|[1-9]\d{0,14})$/;
 const INTEGER = /^([+-]?)(0x[\da-f]+|0o?[0-7]+|0b[01]+|0|[1-9]\d*)$/i;
 const FLOAT = /^[+-]?(?:\.\d+|\d+(?:\.\d*)?)(?:e[+-]?\d+)?$/i;
 /** After a leading dot, an underscore counts as a separator only between two digits. */
@@ -32,7 +34,9 @@ function spellings(value: Scalar, words: readonly string[]): [string, Scalar][] 
 export function resolvePlainScalar(text: string): Scalar {
   const word = text.length <= LONGEST_WORD ? WORDS.get(text) : undefined;
   if (word !== undefined) return word;
-  if (!NUMBER_START.test(text)) return text;
+  // Most text starts with a letter, and most numbers are small. Both are told cheaply.
+  if (text.charCodeAt(0) > NINE || !NUMBER_START.test(text)) return text;
+  if (SMALL_INTEGER.test(text)) return Number(text);
   const integer = readInteger(text);
   if (integer !== undefined) return fromInteger(integer);
   const float = readFloat(text);

@@ -3,11 +3,13 @@ import { fieldAt, type FieldPath } from "./field-path.js";
 import { MAX_SEPARATORS, MAX_TEXT_MIB, MIB } from "./limits.js";
 import {
   compose,
+  type Composed,
   type KeyInMap,
   type Offsets,
   type Reading,
   type RepeatedKey,
 } from "./yaml-compose.js";
+import { readDirectly } from "./yaml-direct.js";
 import {
   countLineBreaks,
   endOfBrackets,
@@ -15,7 +17,6 @@ import {
   lineFinder,
   parseStrictly,
   parseSyntax,
-  type Syntax,
   withoutNextLines,
 } from "./yaml-syntax.js";
 
@@ -79,8 +80,7 @@ export function parseDocuments(
   if (text.length > MAX_TEXT_MIB * MIB) {
     return [new YamlError(`the text is larger than ${MAX_TEXT_MIB} MiB, which is the limit`, 1)];
   }
-  // Files that were joined into one stream each bring their byte order mark.
-  const clean = withoutNextLines(text.replace(/\r\n?/g, "\n").replace(/(?<=^|\n)\ufeff/g, ""));
+  const clean = withoutNextLines(withoutMarks(withLineFeeds(text)));
   if (hasTooManySeparators(clean)) {
     const message = `the text has more than ${MAX_SEPARATORS} lines and list items, which is the limit`;
     return [new YamlError(message, 1)];
@@ -92,6 +92,16 @@ export function parseDocuments(
   return parseEach(splitAtMarkers(stream, BATCH_LENGTH), 1, (batch, firstLine) =>
     parseBatch(batch, firstLine, reading),
   );
+}
+
+// `includes` is many times faster than a pattern that finds nothing.
+function withLineFeeds(text: string): string {
+  return text.includes("\r") ? text.replace(/\r\n?/g, "\n") : text;
+}
+
+/** Files that were joined into one stream each bring their byte order mark. */
+function withoutMarks(text: string): string {
+  return text.includes("\ufeff") ? text.replace(/(?<=^|\n)\ufeff/g, "") : text;
 }
 
 function parseEach(
@@ -107,9 +117,14 @@ function parseEach(
 }
 
 function parseBatch(batch: string, firstLine: number, reading: Reading): Parsed[] {
-  const { aliasSize } = reading;
+  const { aliasSize, dialect, numbersAsText } = reading;
+  const roots = dialect === "kubectl" ? readDirectly(batch, numbersAsText) : undefined;
+  if (roots) {
+    const composed = roots.map((root) => ({ ...root, repeatedKeys: [], keysNotText: [] }));
+    return documentsOf(composed, batch, firstLine, reading);
+  }
   try {
-    return documentsOf(parseStrictly(batch), firstLine, reading);
+    return documentsOf(compose(parseStrictly(batch), reading), batch, firstLine, reading);
   } catch (error) {
     if (!(error instanceof Fault)) throw error;
     reading.aliasSize = aliasSize;
@@ -121,7 +136,8 @@ function parseBatch(batch: string, firstLine: number, reading: Reading): Parsed[
 
 function parsePiece(piece: string, firstLine: number, reading: Reading): Parsed[] {
   try {
-    return documentsOf(parseSyntax(piece), firstLine, reading);
+    const syntax = parseSyntax(piece);
+    return documentsOf(compose(syntax, reading), syntax.text, firstLine, reading);
   } catch (error) {
     if (!(error instanceof Fault)) throw error;
     const lastCharacter = error.text.trimEnd().length;
@@ -138,8 +154,12 @@ function hasTooManySeparators(text: string): boolean {
   return found > MAX_SEPARATORS;
 }
 
-function documentsOf(syntax: Syntax, firstLine: number, reading: Reading): YamlDocument[] {
-  const { text } = syntax;
+function documentsOf(
+  composed: readonly Composed[],
+  text: string,
+  firstLine: number,
+  reading: Reading,
+): YamlDocument[] {
   const lineAt = lazy(() => lineFinder(text, firstLine));
   // Only errors need the lines of fields, so they come from a second reading, made on demand.
   const tracked = lazy(() => {
@@ -149,7 +169,7 @@ function documentsOf(syntax: Syntax, firstLine: number, reading: Reading): YamlD
       documents: compose(parseStrictly(text), { ...reading, aliasSize: 0 }, offsets),
     };
   });
-  return compose(syntax, reading).map(({ value, offset, repeatedKeys, keysNotText }, index) => ({
+  return composed.map(({ value, offset, repeatedKeys, keysNotText }, index) => ({
     value,
     keysNotText,
     warnings: repeatedKeys.map((repeat) => ({
