@@ -6,7 +6,6 @@ import {
   KubewrightError,
   type ObjectRef,
   onAbort,
-  onBlocking,
   openScope,
   type Scope,
 } from "../core/internal.js";
@@ -16,16 +15,11 @@ import { retryWhileWebhookIsDown, pauseAfter, Stall } from "./stall.js";
 
 const HOLDER = "kubewright.dev/lock-holder";
 const RENEWED = "kubewright.dev/lock-renewed";
-const EXTENDED = "kubewright.dev/lock-extended";
 
 /** A lock that is seen unchanged for this long is free. Each run measures this on its own clock. */
 const LEASE_MS = 10_000;
 /** The holder stops writing this long after a renewal, so that its requests land before `LEASE_MS`. */
 const TERM_MS = 8000;
-/** In place of `LEASE_MS`, while the holder's process is too busy to renew, as in a long render. */
-const EXTENDED_LEASE_MS = 180_000;
-/** Work that blocks the event loop begins within this time of announcing itself. */
-const NOTICE_MS = 5000;
 const RENEWAL_INTERVAL_MS = 2000;
 /** Short enough to leave time for a second renewal if the answer to the first is lost. */
 const RENEWAL_TIMEOUT_MS = 4000;
@@ -206,7 +200,7 @@ function heartbeatOf(record: KubeObject | undefined): string {
 
 function hasExpired({ metadata: { annotations = {} } }: KubeObject, silentMs: number): boolean {
   if (Date.now() - Date.parse(annotations[RENEWED] ?? "") > CLEARLY_ABANDONED_MS) return true;
-  return silentMs >= (EXTENDED in annotations ? EXTENDED_LEASE_MS : LEASE_MS);
+  return silentMs >= LEASE_MS;
 }
 
 /** Whether the server fails every renewal, as a dry run shows. A missing permission does not count. */
@@ -237,9 +231,6 @@ export class Lease {
   #lastWrite: Promise<unknown> = Promise.resolve();
   #ended = false;
   #isGivenUp = false;
-  #blockingNoticed: Moment | undefined;
-  /** Whether the last renewal asked for `EXTENDED_LEASE_MS`. */
-  #isExtended = false;
   /** Closed when the lease ends, which aborts a renewal in flight. */
   readonly #life: Scope;
 
@@ -248,8 +239,6 @@ export class Lease {
     this.#ref = ref;
     this.#record = record;
     this.#life = openScope([run.signal]);
-    const stopListening = onBlocking(() => this.#extend());
-    onAbort(this.#life.signal, stopListening);
   }
 
   /**
@@ -350,13 +339,6 @@ export class Lease {
     }
   }
 
-  #extend(): Promise<unknown> {
-    this.#blockingNoticed = now();
-    return this.#isExtended
-      ? this.#lastWrite
-      : this.#patch({}, this.#life.signal, { unlock: false });
-  }
-
   #renew(): Promise<void> {
     if (this.#ended) return Promise.reject(this.#lostError());
     this.#renewal ??= this.update({}).finally(() => (this.#renewal = undefined));
@@ -397,7 +379,7 @@ export class Lease {
     return this.#enqueue(async () => {
       if (!unlock && (this.#ended || !this.#record)) throw this.#lostError();
       const stamp = unlock ? { [HOLDER]: null, [RENEWED]: null } : this.#lockAnnotations();
-      const annotations = { ...patch.metadata?.annotations, [EXTENDED]: null, ...stamp };
+      const annotations = { ...patch.metadata?.annotations, ...stamp };
       const change = { ...patch, metadata: { ...patch.metadata, annotations } };
       const sentAt = now();
       const record = await this.#writePinned(signal, {
@@ -457,9 +439,7 @@ export class Lease {
   }
 
   #lockAnnotations(): Record<string, string> {
-    this.#isExtended = !!this.#blockingNoticed && msSince(this.#blockingNoticed) < NOTICE_MS;
-    const stamp = { [HOLDER]: this.#holder, [RENEWED]: new Date().toISOString() };
-    return this.#isExtended ? { ...stamp, [EXTENDED]: "true" } : stamp;
+    return { [HOLDER]: this.#holder, [RENEWED]: new Date().toISOString() };
   }
 
   #lostError(): KubewrightError {

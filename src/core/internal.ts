@@ -1,6 +1,5 @@
 // All that the layers above use of this one.
 
-export { onBlocking, prepareToBlock } from "./blocking.js";
 export {
   type CallReport,
   type CallResult,

@@ -10,11 +10,10 @@ let lastInLine: Promise<void> = Promise.resolve();
 
 /** Whether computing has held this turn of the event loop for long enough. */
 export function isSliceOver(): boolean {
-  if (sliceEnd === undefined) {
-    sliceEnd = performance.now() + SLICE_MS;
-    void nextTurn().then(() => (sliceEnd = undefined));
-  }
-  return performance.now() > sliceEnd;
+  if (sliceEnd !== undefined) return performance.now() > sliceEnd;
+  sliceEnd = performance.now() + SLICE_MS;
+  void nextTurn().then(() => (sliceEnd = undefined));
+  return false;
 }
 
 /**

@@ -50,6 +50,13 @@ export function buildContexts(
       Service: "Helm",
     }),
   };
+  // Aliases of a subchart share its files, which no template can change.
+  const files = new Map<readonly ChartFile[], Dict>();
+  const filesOf = ({ chart }: ChartInstance): Dict => {
+    const value = files.get(chart.files) ?? filesValue(fileContents(chart.files));
+    files.set(chart.files, value);
+    return value;
+  };
   const build = (instance: ChartInstance, own: Value): Dict => {
     const section = isDict(own) ? own : new Map<string, Value>();
     const subcharts = instance.subcharts.map((subchart) => {
@@ -60,7 +67,7 @@ export function buildContexts(
       ...shared,
       Values: asValues(instance === root ? section : new MapView(section)),
       Chart: chartValue(instance.metadata, instance === root),
-      Files: filesValue(fileContents(instance.chart.files)),
+      Files: filesOf(instance),
       Subcharts: new Map(subcharts),
     });
     contexts.set(instance, asValues(context));

@@ -3,7 +3,7 @@
 import { type DecryptedValues, leavesOf, parseDocuments } from "../../manifest/internal.js";
 import { decodeText } from "../template/bytes.js";
 import { formatValue } from "../template/format.js";
-import type { FunctionTable, TemplateFunction } from "../template/function.js";
+import { type FunctionTable, observed, type TemplateFunction } from "../template/function.js";
 import { builtins } from "../template/run/builtins.js";
 import { Integer } from "../template/value.js";
 import type { RenderedDocument } from "./documents.js";
@@ -54,23 +54,19 @@ export function followingValues(functions: FunctionTable, values: DecryptedValue
   if (values.size === 0) return functions;
   const holdsValue = (text: string): boolean =>
     values.find(text).some(({ start, end }) => end - start >= SHORTEST_FOLLOWED);
-  const following = (name: string, { run, ...signature }: TemplateFunction): TemplateFunction => ({
-    ...signature,
-    run(...args) {
-      const result = run(...args);
+  const following = (name: string, original: TemplateFunction): TemplateFunction =>
+    observed(original, (result, args) => {
       const given = textsIn(args.flat());
-      if (!given.some(holdsValue)) return result;
+      if (!given.some(holdsValue)) return;
       if (PARSER.test(name)) {
         for (const text of given) coverParsed(values, text, readLeniently(text));
-        return result;
+        return;
       }
       const made = textsIn(result instanceof Map ? [...result.values()] : [result].flat());
       const isNew = (text: string): boolean =>
         text.length >= SHORTEST_FOLLOWED && !given.includes(text) && !holdsValue(text);
       values.add(made.filter(isNew));
-      return result;
-    },
-  });
+    });
   return Object.fromEntries(
     Object.entries({ ...builtins, ...functions }).map(([name, one]) => [
       name,

@@ -51,8 +51,8 @@ function mayLookUp({ templates, subcharts }: Chart): boolean {
 }
 
 /**
- * Runs `pass` with a `lookup` function. A template cannot wait for a request, so each new lookup
- * first returns nothing. All are then read at once, and `pass` runs again if any found something.
+ * Runs `pass` with a `lookup` function. Waiting would cost a round trip for each, so a new lookup
+ * returns nothing while its request is under way. `pass` runs again if any found something.
  */
 export async function withLookups<T>(
   { cluster, inquiry, onLookup }: LookupOptions,
@@ -62,7 +62,7 @@ export async function withLookups<T>(
 ): Promise<T> {
   const parameters = ["string", "string", "string", "string"] as const;
   const answers = new Map<string, Answer>();
-  const guesses = new Map<string, Query>();
+  const guesses = new Map<string, { query: Query; answer: Promise<Answer> }>();
   const lookup = func(parameters, (apiVersion, kind, namespace, name, budget) => {
     const query = {
       apiVersion: decodeText(apiVersion),
@@ -72,9 +72,12 @@ export async function withLookups<T>(
     };
     const key = keyOf(query);
     const answer = cluster ? (answers.get(key) ?? prefetched.get(key)) : NOTHING;
-    if (!answer) {
-      guesses.set(key, query);
-      if (answers.size + guesses.size > MAX_LOOKUPS) throw tooMany();
+    if (cluster && !answer && !guesses.has(key)) {
+      if (answers.size + guesses.size >= MAX_LOOKUPS) throw tooMany();
+      const asked = ask(cluster, query, signal);
+      // Its failure is heard after the pass.
+      asked.catch(() => undefined);
+      guesses.set(key, { query, answer: asked });
     }
     if (answer?.error) throw answer.error;
     const live = answer?.objects ?? [];
@@ -99,8 +102,8 @@ export async function withLookups<T>(
     const outcome = pass(lookup);
     await Promise.allSettled([outcome]);
     const wereRight = await Promise.all(
-      Array.from(guesses, async ([key, query]) => {
-        const answer = await ask(cluster, query, signal);
+      Array.from(guesses, async ([key, { query, answer: asked }]) => {
+        const answer = await asked;
         answers.set(key, answer);
         inquiry?.lookUp(query, answer.objects);
         return answer.objects.length === 0 && !answer.error;

@@ -10,7 +10,7 @@ import {
 import { DecryptedValues, formatSource } from "../../manifest/internal.js";
 import { type Chart, invalidChart } from "../chart/chart.js";
 import { decodeText, toBuffer } from "../template/bytes.js";
-import { runTemplates } from "../template/engine.js";
+import { startRender } from "../template/engine.js";
 import type { FunctionTable } from "../template/function.js";
 import type { KeySupply } from "../template/functions/crypto/keys.js";
 import { createHelmFunctions } from "../template/functions/index.js";
@@ -126,11 +126,10 @@ async function renderWith(request: RenderRequest, decrypted: DecryptedValues): P
 
   const files = templates.map(({ parsed }) => parsed);
   const functions = followingValues(createHelmFunctions(request.certificateKeys), decrypted);
-  const output = await withLookups(request, foreseen, signal, (lookup) => {
+  const output = await withLookups(request, foreseen, signal, async (lookup) => {
     const all = { ...functions, lookup };
-    return runTemplates({ files, functions: adaptFunctions?.(all) ?? all, signal }, (run) =>
-      runAll(templates, buildContexts(root, copyLayer(values), release, capabilities), run),
-    );
+    const run = await startRender({ files, functions: adaptFunctions?.(all) ?? all, signal });
+    return runAll(templates, buildContexts(root, copyLayer(values), release, capabilities), run);
   });
   const rendered = splitOutput(output, onWarning);
   coverUnquoted(decrypted, rendered);
@@ -176,7 +175,7 @@ async function prepare(
   const root = resolveDependencies(request.chart, request.values);
   const values = coalesce(root, request.values);
   if (!request.skipSchemaValidation) await checkSchemas(root, values, request.signal);
-  return { root, values, templates: templatesOf(root) };
+  return { root, values, templates: await templatesOf(root, request.signal) };
 }
 
 function splitOutput(

@@ -15,8 +15,8 @@ export interface ChartTemplate {
   readonly parsed: TemplateFile;
 }
 
-/** A memo that lives as long as the loaded chart. An alias gives one file a second path. */
-const parsedFiles = new WeakMap<ChartFile, Map<string, TemplateFile>>();
+/** A memo that lives as long as the loaded chart. Aliases of a subchart share its files. */
+const parsedFiles = new WeakMap<ChartFile, TemplateFile>();
 
 /** Every chart of the release with its path, each before its subcharts. */
 export function chartsOf(instance: ChartInstance, path = instance.name): [ChartInstance, string][] {
@@ -25,12 +25,16 @@ export function chartsOf(instance: ChartInstance, path = instance.name): [ChartI
 }
 
 /** In Helm's order, deepest path first, by which a parent's `define` beats its subchart's. */
-export function templatesOf(root: ChartInstance): ChartTemplate[] {
+export async function templatesOf(
+  root: ChartInstance,
+  signal: AbortSignal,
+): Promise<ChartTemplate[]> {
   const templates = new Map<string, ChartTemplate>();
-  const budget = new Budget();
+  const budget = new Budget(signal);
   for (const [owner, chartPath] of chartsOf(root)) {
     for (const file of owner.chart.templates) {
       if (owner.metadata.type === "library" && !isPartial(file.name)) continue;
+      if (budget.isPauseDue) await budget.pause();
       const path = `${chartPath}/${file.name}`;
       templates.set(path, { path, chartPath, owner, parsed: parseOnce(file, path, budget) });
     }
@@ -61,8 +65,8 @@ function isPartial(path: string): boolean {
 }
 
 function parseOnce(file: ChartFile, path: string, budget: Budget): TemplateFile {
-  const byPath = parsedFiles.get(file) ?? new Map<string, TemplateFile>();
-  const parsed = byPath.get(path) ?? parseTemplate(path, file.data.toString("latin1"), budget);
-  parsedFiles.set(file, byPath.set(path, parsed));
-  return parsed;
+  const parsed = parsedFiles.get(file) ?? parseTemplate(path, file.data.toString("latin1"), budget);
+  parsedFiles.set(file, parsed);
+  budget.advance(1);
+  return { ...parsed, name: path };
 }

@@ -1,7 +1,7 @@
 import { bulletList, KubewrightError, printable } from "../../core/internal.js";
 import { TemplateError } from "./function.js";
-import { LimitError } from "./limits.js";
-import { ParseError } from "./syntax/tree.js";
+import { LimitError, MemoryError } from "./limits.js";
+import { ParseError } from "./syntax/code.js";
 
 /** A line of a file or, with no file, of a string that was given to `tpl`. */
 interface Place {
@@ -19,8 +19,9 @@ export class Failure extends Error {
   constructor(
     reason: string,
     readonly pastLimit: boolean,
+    cause?: MemoryError,
   ) {
-    super(reason);
+    super(reason, { cause });
   }
 
   toError(): KubewrightError {
@@ -44,8 +45,13 @@ export class Failure extends Error {
     );
     const code = this.pastLimit ? "LIMIT_EXCEEDED" : "RENDER_FAILED";
     const source = this.places.find(({ file }) => file !== undefined);
-    return new KubewrightError(code, lines.join("\n"), { source });
+    return new KubewrightError(code, lines.join("\n"), { source, cause: this.cause });
   }
+}
+
+/** Whether a render failed for want of memory, so that another try might not. */
+export function isShortOfMemory(error: unknown): boolean {
+  return error instanceof Error && error.cause instanceof MemoryError;
 }
 
 /** Notes that a template's failure passed through this place. Any other error is left alone. */
@@ -59,6 +65,7 @@ function asFailure(error: unknown): Failure | undefined {
   if (error instanceof Failure) return error;
   if (error instanceof ParseError) return new Failure(error.message, error.pastLimit);
   if (error instanceof TemplateError) return new Failure(error.message, false);
+  if (error instanceof MemoryError) return new Failure(error.message, true, error);
   // V8's own limits, should the caller have left little stack, or a string outgrow the heap's.
   if (error instanceof LimitError || error instanceof RangeError)
     return new Failure(error.message, true);

@@ -31,19 +31,28 @@ type Received<P extends Parameter> = P extends `...${infer T extends ParameterTy
 
 type Arguments<P extends readonly Parameter[]> = { -readonly [I in keyof P]: Received<P[I]> };
 
-/** A function, or a method bound to its value. Made by `func`. */
-export interface TemplateFunction {
+export interface Signature {
   readonly fixed: readonly ParameterType[];
   readonly variadic: ParameterType | undefined;
-  readonly libraries: readonly Library<unknown>[];
-  readonly run: (...args: unknown[]) => Value;
 }
+
+/** The render waits for a promise, and then goes on from the same place. */
+export type Result = Value | Promise<Value>;
+
+/** Made by `func`. */
+export interface TemplateFunction<R extends Result = Result> extends Signature {
+  readonly run: (...args: unknown[]) => R;
+}
+
+/** A function that is bound to its value, and never waits. */
+export type Method = TemplateFunction<Value>;
+export type Methods = Readonly<Record<string, Method>>;
 
 export type FunctionTable = Readonly<Record<string, TemplateFunction>>;
 
 /**
  * Declares a function. `run` gets the arguments and then the budget, and fails by throwing a
- * `TemplateError`. `libraries` are loaded before a render whose templates mention the function.
+ * `TemplateError`.
  *
  * ```ts
  * const repeat = func(["int", "string"], (times, text) => {
@@ -53,15 +62,33 @@ export type FunctionTable = Readonly<Record<string, TemplateFunction>>;
  * const list = func(["...any"], (items) => items);
  * ```
  */
-export function func<const P extends readonly Parameter[]>(
+export function func<const P extends readonly Parameter[], R extends Result>(
   parameters: P,
-  run: (...args: [...Arguments<P>, Budget]) => Value,
-  libraries: readonly Library<unknown>[] = [],
-): TemplateFunction {
+  run: (...args: [...Arguments<P>, Budget]) => R,
+): TemplateFunction<R> {
   const last = parameters.at(-1);
   const variadic = last?.startsWith("...") ? (last.slice(3) as ParameterType) : undefined;
   const fixed = (variadic ? parameters.slice(0, -1) : parameters) as readonly ParameterType[];
-  return { fixed, variadic, libraries, run: run as TemplateFunction["run"] };
+  return { fixed, variadic, run: run as TemplateFunction<R>["run"] };
+}
+
+/** A form of `func` that adds to the function. */
+export type Declare = <const P extends readonly Parameter[]>(
+  parameters: P,
+  run: (...args: [...Arguments<P>, Budget]) => Result,
+) => TemplateFunction;
+
+/** The same function, which also hands each call's result and arguments to `observe`. */
+export function observed(
+  original: TemplateFunction,
+  observe: (result: Value, args: readonly unknown[]) => void,
+): TemplateFunction {
+  const run = (...args: unknown[]): Result => {
+    const pass = (value: Value): Value => (observe(value, args), value);
+    const result = original.run(...args);
+    return result instanceof Promise ? result.then(pass) : pass(result);
+  };
+  return { ...original, run };
 }
 
 /**
@@ -69,16 +96,6 @@ export function func<const P extends readonly Parameter[]>(
  * place. The message is ordinary text and must not quote a value, which may be a secret.
  */
 export class TemplateError extends Error {}
-
-/**
- * Thrown by a function that has to wait. The render is dropped, and run again from fresh values
- * once `ready` resolves; if it rejects, so does the render. No function may swallow it.
- */
-export class Need extends Error {
-  constructor(readonly ready: Promise<unknown>) {
-    super("The render has to wait.");
-  }
-}
 
 /** A heavy module that loads on first use: `new Library(() => import("re2js"))`. */
 export class Library<T> {
@@ -90,10 +107,17 @@ export class Library<T> {
     this.#module ??= await this.importModule();
   }
 
-  /** The module. If it has not been loaded, the render waits for it and starts again. */
+  /** The module, once it is loaded. */
   get(): T {
-    if (this.#module === undefined) throw new Need(this.load());
+    if (this.#module === undefined) throw new Error("The library has not been loaded.");
     return this.#module;
+  }
+
+  /** The same function, whose first call waits for the module. */
+  serve(user: TemplateFunction): TemplateFunction {
+    const run = (...args: unknown[]): Result =>
+      this.#module === undefined ? this.load().then(() => user.run(...args)) : user.run(...args);
+    return { ...user, run };
   }
 }
 

@@ -1,5 +1,5 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
 import { getHeapStatistics } from "node:v8";
+import { giveWay, isSliceOver, untilAborted } from "../../core/internal.js";
 
 /**
  * What one render may use: at least ten times what the most demanding chart that we know needs.
@@ -14,22 +14,18 @@ const MAX_VALUE_DEPTH = 300;
 export const MAX_SYNTAX_DEPTH = 200;
 export const MAX_TOKENS = 500_000;
 export const MAX_VARIABLES = 1000;
-/** The stack that the running templates may hold: see `stackCostOf`. */
-export const MAX_STACK = 2000;
-/** How often a render may be dropped to wait for something. */
-export const MAX_WAITS = 500;
+/** Helm's limit on a template that includes itself. */
+export const MAX_INCLUDE_DEPTH = 1000;
+export const MAX_CALL_DEPTH = 10_000;
 const BYTES_PER_STEP = 32;
 const BYTES_PER_PIECE = 64;
 const STEPS_BETWEEN_CHECKS = 512;
-const STEPS_BETWEEN_PAUSES = 1_000_000;
-/** About a second without a pause. A lock lasts ten, and the machine may be busy. */
-export const LONG_STRETCH_STEPS = 10_000_000;
 
 /** A template went past a limit. It becomes `LIMIT_EXCEEDED`, so no function may swallow it. */
 export class LimitError extends Error {}
 
-/** One file is blocking the event loop for long. The render starts again, with notice of that. */
-export class LongStretch extends Error {}
+/** Unlike the other limits, this one depends on what else the process is doing. */
+export class MemoryError extends LimitError {}
 
 /** Call before building a string of this length, or while it grows. */
 export function checkBytes(length: number): void {
@@ -54,29 +50,32 @@ export function checkDepth(depth: number): void {
  * for each call, for the length of its string arguments and for the length of its result. A
  * function charges for the rest: each node of a deep walk, each comparison of a search, a key.
  *
- * Steps only estimate memory, so the heap is read now and then too. The clock never is: a chart
- * that renders on an idle machine must render on a busy one.
+ * Steps only estimate memory, so the heap is read now and then too. The clock decides only when
+ * to pause: a chart that renders on an idle machine must render on a busy one.
  */
 export class Budget {
+  /** Whether the render has held the event loop for long enough. */
+  isPauseDue = false;
   #steps = MAX_STEPS;
   #untilCheck = STEPS_BETWEEN_CHECKS;
-  #stepsAtPause = MAX_STEPS;
   /** The least that was in use, since garbage from before the render may be collected during it. */
   #heapBaseline: number;
   readonly #heapAllowance: number;
-  readonly #longestStretch: number;
+  /** Renders that run side by side must not fill the heap together either. */
+  readonly #heapCeiling: number;
+  readonly #signal: AbortSignal | undefined;
 
-  constructor(longestStretch: number = Infinity) {
-    this.#longestStretch = longestStretch;
+  constructor(signal?: AbortSignal) {
+    this.#signal = signal;
     const { used_heap_size: used, total_available_size: free } = getHeapStatistics();
     this.#heapBaseline = used;
     this.#heapAllowance = Math.max(LEAST_HEAP_BYTES, free / 2);
+    this.#heapCeiling = used + Math.max(LEAST_HEAP_BYTES, free * 0.7);
   }
 
   spend(steps: number): void {
     this.#steps -= steps;
     if (this.#steps < 0) throw new LimitError(`the render takes over ${MAX_STEPS} steps`);
-    if (this.#stepsAtPause - this.#steps > this.#longestStretch) throw new LongStretch();
     this.advance(steps);
   }
 
@@ -97,23 +96,30 @@ export class Budget {
     if (this.#untilCheck < 0) this.#check(0);
   }
 
-  /** After much work, gives the event loop a turn, in which a lock is renewed or an abort heard. */
+  /** Gives the event loop a turn if it is due one, in which a lock is renewed or an abort heard. */
   async pause(): Promise<void> {
-    if (this.#stepsAtPause - this.#steps < STEPS_BETWEEN_PAUSES) return;
-    this.#stepsAtPause = this.#steps;
+    await (isSliceOver() ? this.waitFor(giveWay()) : giveWay(this.#signal));
+    this.isPauseDue = false;
+  }
+
+  /** Waits until the signal, and does not count the memory that other code allocates meanwhile. */
+  async waitFor<T>(pending: Promise<T>): Promise<T> {
     const before = getHeapStatistics().used_heap_size;
-    await nextTurn();
-    // Does not count the memory that other code allocated during the pause.
+    const result = await (this.#signal ? untilAborted(pending, this.#signal) : pending);
     this.#heapBaseline += Math.max(0, getHeapStatistics().used_heap_size - before);
+    return result;
   }
 
   #check(bytesWanted: number): void {
     this.#untilCheck = STEPS_BETWEEN_CHECKS;
+    this.isPauseDue = isSliceOver();
     const used = getHeapStatistics().used_heap_size;
     this.#heapBaseline = Math.min(this.#heapBaseline, used);
     if (used + bytesWanted - this.#heapBaseline > this.#heapAllowance) {
       const mebibytes = Math.floor(this.#heapAllowance / 2 ** 20);
-      throw new LimitError(`the render needs over ${mebibytes} MiB of memory`);
+      throw new MemoryError(`the render needs over ${mebibytes} MiB of memory`);
     }
+    if (used + bytesWanted > this.#heapCeiling)
+      throw new MemoryError("the render and the work beside it need more memory than is free");
   }
 }

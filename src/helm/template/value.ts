@@ -1,4 +1,4 @@
-import type { TemplateFunction } from "./function.js";
+import type { Methods } from "./function.js";
 
 /**
  * A Go value, as templates see it.
@@ -44,7 +44,7 @@ interface GoType {
   readonly element?: string;
   /** Marks a nil slice or map, which prints as an empty one but is `null` in JSON. */
   readonly nil?: boolean;
-  readonly methods?: Readonly<Record<string, TemplateFunction>>;
+  readonly methods?: Methods;
   /** The `String` method that printing uses. Templates can call it too. */
   readonly string?: () => string;
   /** What an action writes, where `String` needs a pointer and so no function's printing uses it. */

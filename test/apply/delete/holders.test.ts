@@ -257,11 +257,16 @@ describe.concurrent("a set's lock", () => {
   });
 });
 
-it("extends a lock before a long render in the same process", async () => {
+it("renews a lock during a long render in the same process", async () => {
   const { proxy, finish } = await slowRun();
-  const loop = "{{ range until 3000 }}{{ range until 2000 }}{{ $x := add1 . }}{{ end }}{{ end }}";
-  await renderChart({ name: "slow", chart: chartOf({ "slow.yaml": loop }) });
-  const extensions = proxy.requests.filter(({ body }) => body.includes('lock-extended":"true"'));
-  expect(extensions[0]?.status).toBe(200);
+  const controller = new AbortController();
+  const loop = "{{ range 200000000 }}{{ end }}";
+  const { signal } = controller;
+  const rendering = renderChart({ name: "slow", chart: chartOf({ "slow.yaml": loop }), signal });
+  const before = proxy.requests.length;
+  const isRenewal = ({ body, status }) => body.includes("lock-renewed") && status === 200;
+  await vi.waitUntil(() => proxy.requests.slice(before).some(isRenewal), 30_000);
+  controller.abort();
+  await expect(rendering).rejects.toMatchObject({ code: "ABORTED" });
   expect(summary(await finish())).toEqual(["create a"]);
 });

@@ -1,6 +1,5 @@
 import { afterEach, beforeEach, expect, it, vi } from "vitest";
 import { Lease, whenUnlocked } from "../../../src/apply/lease.js";
-import { prepareToBlock } from "../../../src/core/blocking.js";
 import { untilAborted } from "../../../src/core/deadline.js";
 
 // These times are ours alone, so a fake clock can try both sides of each. What the server does
@@ -60,23 +59,4 @@ it.each([
   const freed = awaitLock(record(ageMs));
   await pass(0);
   expect(freed).toHaveBeenCalledTimes(times);
-});
-
-it("extends a lock before work blocks the event loop, and until it renews afterwards", async () => {
-  let stored = record();
-  const patch = async (_, { metadata: { annotations } }) => {
-    const kept = Object.entries(annotations).filter(([, value]) => value !== null);
-    const metadata = { ...stored.metadata, annotations: Object.fromEntries(kept) };
-    return (stored = { ...stored, metadata });
-  };
-  const cluster = { create: async (object) => object, patch };
-  const lease = await Lease.take({ cluster, signal }, record(), undefined);
-  await prepareToBlock();
-  const freed = awaitLock(stored);
-  await pass(179_000);
-  expect(freed).not.toHaveBeenCalled();
-  expect(stored.metadata.annotations).not.toHaveProperty(["kubewright.dev/lock-extended"]);
-  await pass(2001);
-  expect(freed).toHaveBeenCalled();
-  lease.abandon();
 });

@@ -23,9 +23,9 @@ const LIMITS: [number, string, (amount: number) => string][] = [
     (levels) =>
       `{{ $x := 1 }}{{ range ${levels} }}{{ $x = list $x }}{{ end }}{{ $_ := toJson $x }}`,
   ],
-  // The file takes 4 units, and each call 6.
+  // The first call is not one of itself.
   [
-    332,
+    1001,
     "too deeply",
     (calls) =>
       `{{ define "r" }}{{ if . }}{{ include "r" (sub . 1) }}{{ end }}{{ end }}{{ include "r" ${calls - 1} }}`,

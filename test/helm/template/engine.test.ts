@@ -1,7 +1,8 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { encodeText } from "../../../src/helm/template/bytes.js";
-import { parseTemplate, runTemplates } from "../../../src/helm/template/engine.js";
-import { func, Library, Need } from "../../../src/helm/template/function.js";
+import { parseTemplate, startRender } from "../../../src/helm/template/engine.js";
+import { func, Library, TemplateError } from "../../../src/helm/template/function.js";
 import { fromPlain } from "./plain.js";
 import { render, renderNearLimit } from "./ours.js";
 
@@ -10,7 +11,7 @@ async function renderFiles(sources: Record<string, string>, functions = {}, sign
   const files = Object.entries(sources).map(([name, text]) =>
     parseTemplate(name, encodeText(text)),
   );
-  return runTemplates({ files, functions, signal }, (run) => run(files.at(-1).name, new Map()));
+  return (await startRender({ files, functions, signal }))(files.at(-1).name, new Map());
 }
 
 describe("a set of files", () => {
@@ -22,10 +23,10 @@ describe("a set of files", () => {
 
   it("keeps nothing from one render to the next", async () => {
     const files = [parseTemplate("a", "{{ $x := who }}{{ tpl .text . }}{{ $x }}")];
-    const run = (who: string, text: string) =>
-      runTemplates({ files, functions: { who: func([], () => who) } }, (each) =>
-        each("a", fromPlain({ text })),
-      );
+    const run = async (who: string, text: string) => {
+      const each = await startRender({ files, functions: { who: func([], () => who) } });
+      return each("a", fromPlain({ text }));
+    };
     expect(await run("1", '{{ define "d" }}d{{ end }}{{ include "d" . }}')).toBe("d1");
     expect(await run("2", "{{ who }}")).toBe("22");
     await expect(run("3", '{{ include "d" . }}')).rejects.toThrow('no template is named "d"');
@@ -83,45 +84,42 @@ describe("an error", () => {
 describe("waiting", () => {
   function withLibrary(load = vi.fn(async () => "loaded")) {
     const library = new Library(load);
-    const run = vi.fn(() => library.get());
-    return { load, run, functions: { heavy: func([], run, [library]) } };
+    return { load, functions: { heavy: library.serve(func([], () => library.get())) } };
   }
 
-  it("loads a library beforehand, and only if a template mentions its function", async () => {
-    const { load, run, functions } = withLibrary();
-    await renderFiles({ a: "{{ 1 }}" }, functions);
-    expect(load).not.toHaveBeenCalled();
-    expect(await renderFiles({ a: "{{ heavy }}" }, functions)).toBe("loaded");
-    expect(run).toHaveBeenCalledTimes(1);
-  });
-
-  it("starts again for a library that only a tpl string needs, and forgets a failed load", async () => {
+  it("loads a library for its first call, and forgets a failed load", async () => {
     const { load, functions } = withLibrary();
+    await renderFiles({ a: "{{ if false }}{{ heavy }}{{ end }}" }, functions);
+    expect(load).not.toHaveBeenCalled();
     const sources = { a: 'a {{ tpl "{{ heavy }}" . }}' };
     load.mockRejectedValueOnce(new Error("no module"));
     await expect(renderFiles(sources, functions)).rejects.toThrow("no module");
     expect(await renderFiles(sources, functions)).toBe("a loaded");
   });
 
-  const waitingFor = (ready: Promise<unknown>) => ({
-    wait: func([], () => {
-      throw new Need(ready);
-    }),
+  it("goes on from the same place, and calls nothing twice", async () => {
+    let calls = 0;
+    const functions = {
+      next: func([], () => BigInt(++calls)),
+      later: func(["any"], async (x) => x),
+    };
+    const a = `{{ define "d" }}{{ range 2 }}{{ next | later | print next "-" }},{{ end }}{{ end }}
+      {{- print next ":" (include "d" .) (later next) }}`;
+    expect(await renderFiles({ a }, functions)).toBe("1:3-2,5-4,6");
+  });
+
+  it("places the failure of a function that waited", async () => {
+    const functions = { later: func([], () => Promise.reject(new TemplateError("too late"))) };
+    await expect(renderFiles({ a: "\n{{ later }}" }, functions)).rejects.toMatchObject({
+      code: "RENDER_FAILED",
+      message: expect.stringContaining("a:2: later: too late"),
+    });
   });
 
   it("ends with its signal", async () => {
-    const rendering = renderFiles(
-      { a: "{{ wait }}" },
-      waitingFor(new Promise(() => {})),
-      AbortSignal.timeout(5),
-    );
+    const functions = { wait: func([], () => new Promise(() => {})) };
+    const rendering = renderFiles({ a: "{{ wait }}" }, functions, AbortSignal.timeout(5));
     await expect(rendering).rejects.toMatchObject({ code: "ABORTED" });
-  });
-
-  it("gives up on a render that is never content", async () => {
-    await expect(
-      renderFiles({ a: "{{ wait }}" }, waitingFor(Promise.resolve())),
-    ).rejects.toMatchObject({ code: "LIMIT_EXCEEDED" });
   });
 });
 
@@ -143,7 +141,7 @@ describe("the limits", () => {
     [
       "recursion in parentheses",
       recursing(`{{ ${nested(140, "print 1 (", 'include "r" .', " | print)")} }}`),
-      "too deeply|call stack",
+      "too deeply",
     ],
     ["deep parentheses", `{{ ${"(".repeat(100_000)} }}`, "nest over"],
     ["deep blocks", '{{ block "a" . }}{{ if 1 }}'.repeat(10_000), "nest over"],
@@ -170,21 +168,22 @@ describe("the limits", () => {
   it("do not depend on the clock", async () => {
     let now = 0;
     const clock = vi.spyOn(performance, "now").mockImplementation(() => (now += 60_000));
-    onTestFinished(() => clock.mockRestore());
+    // The turn ends the time slice that began by this clock.
+    onTestFinished(() => (clock.mockRestore(), nextTurn()));
     const template = '{{ range 9999 }}{{ end }}{{ regexFindAll "a" (repeat 50 "a") -1 | len }}';
     expect(await render(template)).toBe("50");
   });
 
-  it("let other work run between the files of a long render, and hear an abort there", async () => {
+  it.each([
+    ["a loop", "{{ range 200000000 }}{{ end }}"],
+    [
+      "calls",
+      `{{ define "r" }}{{ if lt (len .) 40 }}{{ template "r" (print . 1) }}{{ template "r" (print . 2) }}{{ end }}{{ end }}{{ template "r" "" }}`,
+    ],
+  ])("let other work run in the middle of %s, and hear an abort there", async (_, template) => {
     const controller = new AbortController();
-    const files = [parseTemplate("a", "{{ range 2000000 }}{{ end }}")];
-    const rendering = runTemplates(
-      { files, functions: {}, signal: controller.signal },
-      async (run) => {
-        setImmediate(() => controller.abort());
-        return [await run("a", null), await run("a", null)];
-      },
-    );
+    const begin = func([], () => (setImmediate(() => controller.abort()), ""));
+    const rendering = renderFiles({ a: `{{ begin }}${template}` }, { begin }, controller.signal);
     await expect(rendering).rejects.toMatchObject({ code: "ABORTED" });
   });
 

@@ -72,7 +72,7 @@ async function ourOutcome(template: string, values: object): Promise<Outcome> {
   try {
     return await render(template, { Values: values });
   } catch (error) {
-    if (hasCode(error, "RENDER_FAILED")) return null;
+    if (hasCode(error, "RENDER_FAILED", "LIMIT_EXCEEDED")) return null;
     throw error;
   }
 }

@@ -3,6 +3,7 @@ import { ignoring, type KubeObject } from "../../../core/internal.js";
 import { stringifyJson, textAt } from "../../../manifest/internal.js";
 import type { ReleaseFacts } from "../../render/context.js";
 import { render, type Rendering, type RenderRequest } from "../../render/render.js";
+import { isShortOfMemory } from "../../template/failure.js";
 import type { FunctionTable } from "../../template/function.js";
 import { throwawayKeys } from "../../template/functions/crypto/keys.js";
 import { isDict, isList, type Value } from "../../template/value.js";
@@ -111,7 +112,11 @@ export class Probe {
       "INVALID_PATCH",
       "INVALID_MANIFEST",
     );
-    return render({ ...this.#request, edits, adaptFunctions }).catch(unlessRefused);
+    return render({ ...this.#request, edits, adaptFunctions }).catch((error: unknown) => {
+      // That says nothing of the chart, and must not cost the release its passwords.
+      if (isShortOfMemory(error)) throw error;
+      return unlessRefused(error);
+    });
   }
 
   #hiding(own: readonly KubeObject[], sought: Map<KubeObject, Value>): Adapter {
@@ -124,7 +129,8 @@ export class Probe {
     return ({ lookup, ...others }) => {
       if (!lookup) return others;
       const run = (...args: unknown[]): Value => {
-        const found = lookup.run(...args);
+        // A lookup never waits: see `withLookups`.
+        const found = lookup.run(...args) as Value;
         const items = isDict(found) && args[3] === "" ? found.get("items") : undefined;
         if (!isDict(found) || !isList(items)) return isHidden(found) ? new Map() : found;
         return new Map([...found, ["items", items.filter((item) => !isHidden(item))]]);

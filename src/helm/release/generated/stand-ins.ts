@@ -1,5 +1,10 @@
 import { createHash } from "node:crypto";
-import { func, type FunctionTable, type TemplateFunction } from "../../template/function.js";
+import {
+  func,
+  type FunctionTable,
+  observed,
+  type TemplateFunction,
+} from "../../template/function.js";
 import { fixedZone, UTC } from "../../template/functions/time/calendar.js";
 import { formatCharged, TimeValue } from "../../template/functions/time/index.js";
 import { type Budget, checkBytes } from "../../template/limits.js";
@@ -64,11 +69,11 @@ export function watchGenerators(
   onCall: (name: string, args: readonly unknown[], result: Value) => void,
 ): FunctionTable {
   const names = [...Object.keys(GENERATORS), ...DATE_FUNCTIONS];
-  return replaced(functions, names, (name, { run }) => (...args) => {
-    const result = run(...args);
-    onCall(name, args, result);
-    return result;
-  });
+  return replaced(
+    functions,
+    names,
+    (name, original) => observed(original, (result, args) => onCall(name, args, result)).run,
+  );
 }
 
 /**
@@ -76,12 +81,12 @@ export function watchGenerators(
  * are only compared, and never reach a cluster. Stored digests depend on them.
  */
 export function withStandIns(functions: FunctionTable, variant: Variant): FunctionTable {
-  // Each attempt at a render has its own budget, which therefore identifies it.
-  const attempts = new WeakMap<Budget, Map<string, number>>();
+  // Each pass of a render has its own budget, which therefore identifies it.
+  const passes = new WeakMap<Budget, Map<string, number>>();
   return standingIn(functions, variant, (call, budget) => {
-    const draws = attempts.get(budget) ?? new Map<string, number>();
+    const draws = passes.get(budget) ?? new Map<string, number>();
     const turn = draws.get(call) ?? 0;
-    attempts.set(budget, draws.set(call, turn + 1));
+    passes.set(budget, draws.set(call, turn + 1));
     return `${call}${turn}`;
   });
 }

@@ -1,7 +1,14 @@
 import type { Matcher, RE2JS } from "re2js";
 import { compileRegexp } from "../../../manifest/internal.js";
 import { decodeText, isAscii, replaceEach, toBuffer } from "../bytes.js";
-import { func, type FunctionTable, Library, TemplateError, withMustForms } from "../function.js";
+import {
+  type Declare,
+  func,
+  type FunctionTable,
+  Library,
+  TemplateError,
+  withMustForms,
+} from "../function.js";
 import { type Budget, checkBytes, checkItems, LimitError } from "../limits.js";
 import { type List, nilList, stringList } from "../value.js";
 
@@ -139,7 +146,7 @@ function split(pattern: string, text: string, most: number, budget: Budget): Lis
 }
 
 /** A function that compiles a pattern, and so needs the library. */
-const withRe2: typeof func = (parameters, run) => func(parameters, run, [re2]);
+const withRe2: Declare = (parameters, run) => re2.serve(func(parameters, run));
 
 export const regexFunctions: FunctionTable = {
   regexQuoteMeta: func(["string"], (text) =>

@@ -6,7 +6,7 @@ import {
   satisfies,
   type Version,
 } from "../../semver.js";
-import { func, type FunctionTable, TemplateError, type TemplateFunction } from "../function.js";
+import { func, type FunctionTable, TemplateError, type Method, type Methods } from "../function.js";
 import { Integer, Struct, typeOf, type Value } from "../value.js";
 
 function readVersion(text: string): Version {
@@ -19,7 +19,7 @@ class VersionValue extends Struct {
   constructor(
     readonly version: Version,
     name: string,
-    methods: FunctionTable,
+    methods: Methods,
   ) {
     const string = (): string => formatVersion(version);
     super({ name, methods, string, json: string });
@@ -29,7 +29,7 @@ class VersionValue extends Struct {
 /** What `semver` returns is a pointer, which has more methods than the copies that it makes. */
 function versionPointer(original: string): Value {
   const version = readVersion(original);
-  const comparing = (result: (order: number) => Value): TemplateFunction =>
+  const comparing = (result: (order: number) => Value): Method =>
     func(["any"], (other) => {
       if (!(other instanceof VersionValue) || !typeOf(other).startsWith("*")) {
         throw new TemplateError(`expected *semver.Version, but got ${typeOf(other)}`);
@@ -48,7 +48,7 @@ function versionPointer(original: string): Value {
   });
 }
 
-function copyMethods(version: Version): FunctionTable {
+function copyMethods(version: Version): Methods {
   const { major, minor, patch, prerelease, metadata } = version;
   const copy = (changes: Partial<Version>): Value => {
     const changed = { ...version, ...changes };

@@ -1,66 +1,78 @@
 import { decodeText } from "../bytes.js";
 import { TemplateError } from "../function.js";
+import { type Budget, checkBytes } from "../limits.js";
+import { DOT_SLOT, type Range, ROOT_SLOT, type Variable } from "../syntax/code.js";
 import type { Value } from "../value.js";
-import type { Execution } from "./execution.js";
+import type { Definition } from "./environment.js";
+import { type Sequence, sequenceOf } from "./sequence.js";
 
-interface Variable {
-  value: Value;
+/** A range that is under way, and the slots of its variables. */
+interface Loop {
+  readonly sequence: Sequence;
+  readonly key: number | undefined;
+  readonly element: number | undefined;
+  turns: number;
 }
 
-/** One call of one template. All state is here, so compiled code can be shared by renders. */
-export interface Frame {
-  readonly runtime: Execution;
-  /** Indexed by the slots that `Scope` gives out. */
-  readonly variables: (Variable | undefined)[];
-  output: string;
-  /** Where to say that an error happened. */
-  line: number;
-}
+/** One call of one template. */
+export class Frame {
+  /** The next instruction. */
+  at = 0;
+  output = "";
+  /** An empty slot is a hole, since a variable can hold `undefined`. */
+  readonly slots: Value[] = [];
+  readonly #loops: Loop[] = [];
 
-export type Evaluate = (frame: Frame, dot: Value) => Value;
-
-interface Declaration {
-  readonly name: string;
-  readonly slot: number;
-  /** The one of the same name that this one hides. */
-  readonly outer?: Declaration;
-}
-
-/** Gives each variable a slot while a template is compiled. `$` has the first. */
-export class Scope {
-  readonly #visible = new Map<string, Declaration | undefined>([["$", { name: "$", slot: 0 }]]);
-  readonly #declared: Declaration[] = [];
-  nextSlot = 1;
-  /** Counts operands as they are compiled, so that a run of statements knows its cost. */
-  operands = 0;
-
-  declare(name: string): number {
-    const declaration = { name, slot: this.nextSlot++, outer: this.#visible.get(name) };
-    this.#declared.push(declaration);
-    this.#visible.set(name, declaration);
-    return declaration.slot;
+  constructor(
+    readonly definition: Definition,
+    dot: Value,
+    /** Hands the output to the caller. */
+    readonly finish: (output: string) => void,
+  ) {
+    this.slots[ROOT_SLOT] = this.slots[DOT_SLOT] = dot;
   }
 
-  /** How to find what `name` means here. Its slot is empty if `and` or `or` skipped the `:=`. */
-  finder(name: string, line: number): (frame: Frame) => Variable {
-    const innermost = this.#visible.get(name);
-    return (frame) => {
-      for (let declaration = innermost; declaration; declaration = declaration.outer) {
-        const variable = frame.variables[declaration.slot];
-        if (variable) return variable;
-        frame.runtime.budget.spend(1);
-      }
-      frame.line = line;
-      throw new TemplateError(`the variable ${decodeText(name)} is not defined`);
+  /** Of the instruction that is running. */
+  get line(): number {
+    return this.definition.code[this.at - 1]?.line ?? 1;
+  }
+
+  write(text: string): void {
+    this.output += text;
+    checkBytes(this.output.length);
+  }
+
+  /** The slot of the innermost declaration that has run. */
+  slotOf(variable: Variable, budget: Budget): number {
+    for (let each: Variable | undefined = variable; each; each = each.outer) {
+      if (each.slot !== undefined && each.slot in this.slots) return each.slot;
+      budget.spend(1);
+    }
+    throw new TemplateError(`the variable ${decodeText(variable.name)} is not defined`);
+  }
+
+  beginRange({ depth, key, element }: Range, collection: Value, budget: Budget): void {
+    const sequence = sequenceOf(collection, budget);
+    if (key && !sequence.keyAt) throw new TemplateError("range over an integer takes one variable");
+    this.#loops[depth] = {
+      sequence,
+      key: key && this.slotOf(key, budget),
+      element: element && this.slotOf(element, budget),
+      turns: 0,
     };
   }
 
-  /** Forgets afterwards the variables that `compile` declares. */
-  nested<T>(compile: () => T): T {
-    const before = this.#declared.length;
-    const compiled = compile();
-    for (const { name, outer } of this.#declared.splice(before).reverse())
-      this.#visible.set(name, outer);
-    return compiled;
+  /** Moves a range to its next element, if it has one. */
+  turn({ depth, dot }: Range): boolean {
+    const { slots } = this;
+    const loop = this.#loops[depth];
+    if (!loop || loop.turns >= loop.sequence.length) return false;
+    const index = loop.turns++;
+    // A `:=` that this turn skips must not keep its value from the last.
+    if (slots.length > dot + 1) slots.length = dot + 1;
+    slots[dot] = loop.sequence.elementAt(index);
+    if (loop.key !== undefined) slots[loop.key] = loop.sequence.keyAt?.(index);
+    if (loop.element !== undefined) slots[loop.element] = slots[dot];
+    return true;
   }
 }

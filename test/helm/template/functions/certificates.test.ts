@@ -2,7 +2,7 @@ import { checkPrimeSync, createPrivateKey, X509Certificate } from "node:crypto";
 import { fromBER } from "asn1js";
 import { compareSync } from "bcryptjs";
 import { beforeAll, expect, it } from "vitest";
-import { parseTemplate, runTemplates } from "../../../../src/helm/template/engine.js";
+import { parseTemplate, startRender } from "../../../../src/helm/template/engine.js";
 import { createHelmFunctions } from "../../../../src/helm/template/functions/index.js";
 import { helmOutputs, helmOutputsFor } from "../oracle.js";
 import { call, loadLibraries, render } from "../ours.js";
@@ -83,7 +83,7 @@ it.each([
 it("gives each certificate its own key, and the same keys to another pass of the render", async () => {
   const files = [parseTemplate("keys", `{{ range until 3 }}{{ (genCA "a" 1).Key }},{{ end }}`)];
   const functions = createHelmFunctions();
-  const pass = () => runTemplates({ files, functions }, (run) => run("keys", null));
+  const pass = async () => (await startRender({ files, functions }))("keys", null);
   const output = await pass();
   expect(new Set(output.split(",", 3)).size).toBe(3);
   expect(await pass()).toBe(output);
@@ -115,8 +115,8 @@ it("refuses a key that is too short to sign with", async () => {
   });
 });
 
-it("hashes a password that then verifies", () => {
-  expect(compareSync("pässword", call("bcrypt", "pässword") as string)).toBe(true);
+it("hashes a password that then verifies", async () => {
+  expect(compareSync("pässword", (await call("bcrypt", "pässword")) as string)).toBe(true);
 });
 
 it("encrypts what helm decrypts", async () => {

@@ -63,16 +63,19 @@ function leaf(commonName: string, ips: List, names: List, days: number): Subject
 }
 
 /** `keySource` is a key in PEM form, or where to get a new one. */
-function issue(
+async function issue(
   subject: Subject,
   keySource: string | KeySupply,
   budget: Budget,
   signer?: Value,
-): Pair {
+): Promise<Pair> {
   const names = [subject.commonName, ...subject.addresses, ...subject.dnsNames];
   budget.spend(names.reduce((steps, name) => steps + 100 + name.length, 0));
   const issuer = signer === undefined ? undefined : readIssuer(signer, budget);
-  const key = typeof keySource === "string" ? readKey(keySource, budget) : keySource.take(budget);
+  const [key] = await Promise.all([
+    typeof keySource === "string" ? readKey(keySource, budget) : keySource.take(budget),
+    asn1Library.load(),
+  ]);
   return new Pair(issueCertificate({ ...subject, key, issuer }), keyToPem(key));
 }
 
@@ -89,7 +92,6 @@ function buildCustomCert(certificateBase64: string, keyBase64: string, budget: B
 }
 
 const LEAF = ["string", "list", "list", "int"] as const;
-const withAsn1: typeof func = (parameters, run) => func(parameters, run, [asn1Library]);
 
 /** They hold the keys that they make, so they serve one render only. */
 export function createCertificateFunctions(keys?: KeySupply): FunctionTable {
@@ -97,27 +99,27 @@ export function createCertificateFunctions(keys?: KeySupply): FunctionTable {
   const certificateKeys = keys ?? new RsaSupply(2048, 2);
   const privateKeys = new RsaSupply(4096, 1);
   return {
-    genPrivateKey: withAsn1(["string"], (type, budget) => {
-      const key = generateKey(type, privateKeys, budget);
+    genPrivateKey: func(["string"], async (type, budget) => {
+      const [key] = await Promise.all([generateKey(type, privateKeys, budget), asn1Library.load()]);
       return key ? keyToPem(key) : `Unknown type ${type}`;
     }),
     buildCustomCert: func(["string", "string"], buildCustomCert),
     genCA: func(["string", "int"], (name, days, budget) =>
       issue(authority(name, days), certificateKeys, budget),
     ),
-    genCAWithKey: withAsn1(["string", "int", "string"], (name, days, key, budget) =>
+    genCAWithKey: func(["string", "int", "string"], (name, days, key, budget) =>
       issue(authority(name, days), key, budget),
     ),
     genSelfSignedCert: func(LEAF, (name, ips, names, days, budget) =>
       issue(leaf(name, ips, names, days), certificateKeys, budget),
     ),
-    genSelfSignedCertWithKey: withAsn1([...LEAF, "string"], (name, ips, names, days, key, budget) =>
+    genSelfSignedCertWithKey: func([...LEAF, "string"], (name, ips, names, days, key, budget) =>
       issue(leaf(name, ips, names, days), key, budget),
     ),
     genSignedCert: func([...LEAF, "any"], (name, ips, names, days, issuer, budget) =>
       issue(leaf(name, ips, names, days), certificateKeys, budget, issuer),
     ),
-    genSignedCertWithKey: withAsn1(
+    genSignedCertWithKey: func(
       [...LEAF, "any", "string"],
       (name, ips, names, days, issuer, key, budget) =>
         issue(leaf(name, ips, names, days), key, budget, issuer),

@@ -1,53 +1,55 @@
-import { createPrivateKey, generateKeyPairSync, generatePrime, type KeyObject } from "node:crypto";
-import { Need, TemplateError } from "../../function.js";
+import { createPrivateKey, generateKeyPair, generatePrime, type KeyObject } from "node:crypto";
+import { promisify } from "node:util";
+import { TemplateError } from "../../function.js";
 import type { Budget } from "../../limits.js";
-import { asn1Library } from "./x509.js";
 
 const STEPS_FOR_2048_BITS = 150_000;
-const LARGEST_BATCH = 8;
+
+const generatePair = promisify(generateKeyPair);
 
 export interface KeySupply {
-  take(budget: Budget): KeyObject;
+  take(budget: Budget): Promise<KeyObject>;
 }
 
 /** For certificates that are only looked at. Such a key takes no time to make. */
-export const throwawayKeys: KeySupply = { take: () => generateKeyPairSync("ed25519").privateKey };
+export const throwawayKeys: KeySupply = {
+  take: async () => (await generatePair("ed25519")).privateKey,
+};
 
 /**
  * The new RSA keys of one size for one render. Finding their primes is most of its work, so that
- * happens in the thread pool while the render waits. Each attempt at the render starts again from
- * the first key, since the output of only one is kept.
+ * happens in the thread pool, a batch at a time. Each pass of the render starts again from the
+ * first key, since the output of only one is kept.
  */
 export class RsaSupply implements KeySupply {
   readonly #keys: KeyObject[] = [];
-  /** How many keys each attempt has taken. Each attempt has its own budget, which serves as the key. */
+  /** How many keys each pass has taken. Each pass has its own budget, which identifies it. */
   readonly #taken = new WeakMap<Budget, number>();
 
   constructor(
     private readonly bits: 2048 | 4096,
-    private readonly firstBatch: number,
+    private readonly batch: number,
   ) {}
 
-  take(budget: Budget): KeyObject {
-    budget.spend(STEPS_FOR_2048_BITS * (this.bits / 2048) ** 3);
+  async take(budget: Budget): Promise<KeyObject> {
     const taken = this.#taken.get(budget) ?? 0;
-    const key = this.#keys[taken];
-    // The library that will write the certificate loads in the meantime.
-    if (!key) throw new Need(Promise.all([this.#addBatch(), asn1Library.load()]));
     this.#taken.set(budget, taken + 1);
+    budget.spend(STEPS_FOR_2048_BITS * (this.bits / 2048) ** 3);
+    let key: KeyObject | undefined;
+    while (!(key = this.#keys[taken])) {
+      const batch = Array.from({ length: this.batch }, () => generateRsaKey(this.bits));
+      this.#keys.push(...(await Promise.all(batch)));
+    }
     return key;
-  }
-
-  /** Makes more keys each time, because every wait restarts the render. */
-  async #addBatch(): Promise<void> {
-    const length = Math.min(this.#keys.length || this.firstBatch, LARGEST_BATCH);
-    const batch = Array.from({ length }, () => generateRsaKey(this.bits));
-    this.#keys.push(...(await Promise.all(batch)));
   }
 }
 
 /** Undefined for a type that Helm does not know. */
-export function generateKey(type: string, rsa: RsaSupply, budget: Budget): KeyObject | undefined {
+export async function generateKey(
+  type: string,
+  rsa: RsaSupply,
+  budget: Budget,
+): Promise<KeyObject | undefined> {
   budget.spend(2000);
   switch (type) {
     case "":
@@ -55,11 +57,11 @@ export function generateKey(type: string, rsa: RsaSupply, budget: Budget): KeyOb
       return rsa.take(budget);
     case "dsa":
       budget.spend(8 * STEPS_FOR_2048_BITS);
-      return generateKeyPairSync("dsa", { modulusLength: 2048, divisorLength: 256 }).privateKey;
+      return (await generatePair("dsa", { modulusLength: 2048, divisorLength: 256 })).privateKey;
     case "ecdsa":
-      return generateKeyPairSync("ec", { namedCurve: "P-256" }).privateKey;
+      return (await generatePair("ec", { namedCurve: "P-256" })).privateKey;
     case "ed25519":
-      return generateKeyPairSync("ed25519").privateKey;
+      return (await generatePair("ed25519")).privateKey;
     default:
       return undefined;
   }

@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { createCipheriv, createDecipheriv, createHmac, randomBytes, scryptSync } from "node:crypto";
+import { createCipheriv, createDecipheriv, createHmac, randomBytes, scrypt } from "node:crypto";
 import { decodeText, toBuffer } from "../../bytes.js";
 import { func, Library, TemplateError, type FunctionTable } from "../../function.js";
 import type { Budget } from "../../limits.js";
@@ -60,18 +60,22 @@ function scoped(name: string): Buffer {
   return Buffer.concat([toBuffer(SCOPE), uint32(name.length), toBuffer(name)]);
 }
 
+function masterKey(password: string, user: string): Promise<Buffer> {
+  const cost = { N: 32_768, r: 8, p: 2, maxmem: 2 ** 26 };
+  return new Promise((resolve, reject) => {
+    scrypt(toBuffer(password), scoped(user), 64, cost, (error, key) =>
+      error ? reject(error) : resolve(key),
+    );
+  });
+}
+
 const derivePassword = func(
   ["uint32", "string", "string", "string", "string"],
-  (counter, kind, password, user, site, budget) => {
+  async (counter, kind, password, user, site, budget) => {
     const patterns = PATTERNS.get(kind)?.split(" ");
     if (!patterns) return `cannot find password template ${kind}`;
     budget.spend(2 * SLOW_HASH_STEPS);
-    const key = scryptSync(toBuffer(password), scoped(user), 64, {
-      N: 32_768,
-      r: 8,
-      p: 2,
-      maxmem: 2 ** 26,
-    });
+    const key = await masterKey(password, user);
     const seed = createHmac("sha256", key).update(scoped(site)).update(uint32(counter)).digest();
     const choose = (choices: ArrayLike<string>, at: number): string =>
       choices[seed.readUInt8(at) % choices.length] ?? "";
@@ -113,12 +117,11 @@ function decrypt(password: string, base64: string, budget: Budget): string {
 }
 
 export const passwordFunctions: FunctionTable = {
-  bcrypt: func(["string"], bcrypt, [bcryptLibrary]),
-  htpasswd: func(
-    ["string", "string"],
-    (user, password, budget) =>
+  bcrypt: bcryptLibrary.serve(func(["string"], bcrypt)),
+  htpasswd: bcryptLibrary.serve(
+    func(["string", "string"], (user, password, budget) =>
       user.includes(":") ? `invalid username: ${user}` : `${user}:${bcrypt(password, budget)}`,
-    [bcryptLibrary],
+    ),
   ),
   derivePassword,
   encryptAES: func(["string", "string"], encrypt),

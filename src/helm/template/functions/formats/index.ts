@@ -180,11 +180,7 @@ const JSON_KINDS: Readonly<Record<string, string>> = {
   boolean: "bool",
 };
 
-function reading(
-  read: Reader,
-  wanted: ResultKind,
-  libraries?: Library<unknown>[],
-): TemplateFunction {
+function reading(read: Reader, wanted: ResultKind): TemplateFunction {
   const isYaml = read === readYaml;
   const readAsWanted: Reader = (text, budget) => {
     const value = read(text, budget);
@@ -196,10 +192,8 @@ function reading(
       `${context}json: cannot unmarshal ${kind} into Go value of type ${typeOf(wanted.empty())}`,
     );
   };
-  return func(
-    ["string"],
-    (text, budget) => recover(() => readAsWanted(text, budget), wanted.failure, budget),
-    libraries,
+  return func(["string"], (text, budget) =>
+    recover(() => readAsWanted(text, budget), wanted.failure, budget),
   );
 }
 
@@ -220,5 +214,5 @@ export const formatFunctions: FunctionTable = {
   fromJson: reading(readJson, MAP),
   fromJsonArray: reading(readJson, LIST),
   mustFromJson: func(["string"], readJson),
-  fromToml: reading(readToml, MAP, [tomlLibrary]),
+  fromToml: tomlLibrary.serve(reading(readToml, MAP)),
 };

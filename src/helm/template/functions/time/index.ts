@@ -1,4 +1,10 @@
-import { func, type FunctionTable, TemplateError, type TemplateFunction } from "../../function.js";
+import {
+  func,
+  type FunctionTable,
+  TemplateError,
+  type Method,
+  type Methods,
+} from "../../function.js";
 import type { Budget } from "../../limits.js";
 import { MAX_INT64, MIN_INT64 } from "../../number-text.js";
 import { int64, Integer, integerOf, Struct, typeOf, type Value } from "../../value.js";
@@ -85,7 +91,7 @@ function truncateTo(unit: bigint, nanoseconds: bigint): bigint {
 }
 
 /** A method that takes a `time.Duration`, which a template may write as a whole number. */
-function withDuration(run: (nanoseconds: bigint) => Value): TemplateFunction {
+function withDuration(run: (nanoseconds: bigint) => Value): Method {
   return func(["any"], (value) => {
     const nanoseconds = integerOf(value);
     if (nanoseconds !== undefined) return run(nanoseconds);
@@ -94,7 +100,7 @@ function withDuration(run: (nanoseconds: bigint) => Value): TemplateFunction {
 }
 
 function durationValue(nanoseconds: bigint): Integer {
-  const inUnit = (unit: bigint): TemplateFunction =>
+  const inUnit = (unit: bigint): Method =>
     func([], () => Number(nanoseconds / unit) + Number(nanoseconds % unit) / Number(unit));
   return new Integer(nanoseconds, "int64", {
     name: "time.Duration",
@@ -117,14 +123,13 @@ function namedInteger(name: string, value: number, text = ""): Integer {
   return new Integer(BigInt(value), "int", { name, string: () => text });
 }
 
-function timeMethods(time: Time): FunctionTable {
+function timeMethods(time: Time): Methods {
   const clock = wallClock(time);
   const { nanoseconds } = time;
   const sinceZero = nanoseconds - ZERO_TIME.nanoseconds;
-  const part = (value: number): TemplateFunction => func([], () => BigInt(value));
-  const unix = (unit: bigint): TemplateFunction =>
-    func([], () => int64(floorDivide(nanoseconds, unit)));
-  const against = (result: (gap: bigint) => Value): TemplateFunction =>
+  const part = (value: number): Method => func([], () => BigInt(value));
+  const unix = (unit: bigint): Method => func([], () => int64(floorDivide(nanoseconds, unit)));
+  const against = (result: (gap: bigint) => Value): Method =>
     func(["any"], (other) => result(between(expectTime(other), time)));
   return {
     Year: part(clock.year),
