@@ -99,4 +99,20 @@ describeWithCorpus("the pre-flight check of Cilium's own chart", ({ charts }) =>
     expect((await failureOf(site.cilium.preflight({ chart }))).code).toBe("WAIT_FAILED");
     expect(await objects()).toEqual(before);
   });
+
+  it("follows the release's patches to the agents' image and nodes, or those that it is given", async () => {
+    const spec = {
+      nodeSelector: { "kubernetes.io/hostname": null },
+      containers: [{ name: "cilium-agent", image: "patched.test/cilium:1" }],
+    };
+    const patch = { spec: { template: { spec } } };
+    await site.cilium.upgrade({ patches: [{ target: { kind: "DaemonSet" }, patch }] });
+    expect(await site.cilium.preflight({ chart })).toMatchObject({
+      nodes: 2,
+      images: ["patched.test/cilium:1"],
+      warnings: [],
+    });
+    const patches = [{ target: { name: "gone" }, patch }];
+    expect((await failureOf(site.cilium.preflight({ chart, patches }))).code).toBe("INVALID_PATCH");
+  });
 });

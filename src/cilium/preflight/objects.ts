@@ -3,14 +3,17 @@ import type { Run } from "../../apply/internal.js";
 import { type KubeObject, KubewrightError, printable } from "../../core/internal.js";
 import {
   type Chart,
+  type Edits,
   layerFromObject,
   render,
+  type RenderRequest,
   reuseValues,
   throwawayKeys,
   type Transform,
 } from "../../helm/internal.js";
 import type { Installation } from "../lifecycle/current.js";
 import { settingAt, type Values, withSettings } from "../values/tree.js";
+import { followEdits } from "./edits.js";
 
 const SWITCHES = { "preflight.enabled": true, agent: false, "operator.enabled": false };
 
@@ -27,28 +30,48 @@ const LIKE_THE_AGENTS = [
 const onlyTheCheck: Transform = (documents) =>
   documents.filter(({ path }) => path.includes("/cilium-preflight/"));
 
-/** `values` are those that the release would have after the upgrade. */
+/** The release as it would be after the upgrade. */
+interface NextRelease {
+  readonly chart: Chart;
+  readonly values: Values;
+  readonly edits: Edits;
+}
+
 export async function renderPreflight(
   { cluster, signal, secrets }: Run,
   { release: name, namespace }: Installation,
-  chart: Chart,
-  values: Values,
+  { chart, values, edits }: NextRelease,
 ): Promise<KubeObject[]> {
+  const objectsOf = async (request: Partial<RenderRequest>): Promise<KubeObject[]> => {
+    const { objects } = await render({
+      chart,
+      values: layerFromObject(values),
+      release: { name, namespace, revision: 1, isUpgrade: false },
+      cluster,
+      certificateKeys: throwawayKeys,
+      onLookup: (found) => secrets.learn(found),
+      signal,
+      ...request,
+    });
+    return objects;
+  };
   const followed = LIKE_THE_AGENTS.map((path) => [`preflight.${path}`, settingAt(values, path)]);
   const defaults = withSettings({}, Object.fromEntries(followed) as Values);
-  const { objects } = await render({
-    chart,
+  const check = await objectsOf({
     values: reuseValues(layerFromObject(defaults), layerFromObject(withSettings(values, SWITCHES))),
-    release: { name, namespace, revision: 1, isUpgrade: false },
-    cluster,
-    certificateKeys: throwawayKeys,
-    onLookup: (found) => secrets.learn(found),
     transforms: [onlyTheCheck],
-    signal,
   });
-  if (objects.some(({ kind }) => kind === "DaemonSet")) return objects;
-  throw new KubewrightError(
-    "INVALID_CHART",
-    `This chart of Cilium ${printable(chart.metadata.version)} has no pre-flight check. Use Cilium's own.`,
-  );
+  if (!check.some(({ kind }) => kind === "DaemonSet")) {
+    throw new KubewrightError(
+      "INVALID_CHART",
+      `This chart of Cilium ${printable(chart.metadata.version)} has no pre-flight check. Use Cilium's own.`,
+    );
+  }
+  if (!edits.patches?.length && !edits.postRender) return check;
+  const release = { name, namespace, revision: 2, isUpgrade: true };
+  const [plain, edited] = await Promise.all([
+    objectsOf({ release }),
+    objectsOf({ release, edits }),
+  ]);
+  return followEdits(check, { plain, edited }, values);
 }

@@ -1,4 +1,5 @@
 import { boolean, type OtherKeys, type Table } from "../../core/internal.js";
+import { POST_RENDER_OPTIONS, type PostRenderOptions } from "../../helm/internal.js";
 import {
   CILIUM_CALL_HINTS,
   CILIUM_UPGRADE_OPTIONS,
@@ -11,6 +12,7 @@ import {
 export interface PreflightOptions
   extends
     CiliumInputs,
+    PostRenderOptions,
     Pick<CiliumRevisionOptions, "allowDatapathChange" | "allowDowngrade" | "allowSkippedMinor"> {}
 
 /** A pre-flight check that has passed. */
@@ -29,6 +31,7 @@ export interface PreflightResult {
 
 export const PREFLIGHT_OPTIONS: Table<PreflightOptions> = {
   ...INPUTS,
+  ...POST_RENDER_OPTIONS,
   allowDatapathChange: boolean,
   allowDowngrade: boolean,
   allowSkippedMinor: boolean,

@@ -16,6 +16,7 @@ import {
 import { type KubeObject, KubewrightError, messageOf, openScope } from "../../core/internal.js";
 import {
   History,
+  inheritEdits,
   layerFromObject,
   layerToObject,
   learnStored,
@@ -74,7 +75,11 @@ async function prepareCheck(
   const { chart } = await chartFor(history, config);
   const { version } = chart.metadata;
   checkSafety(current, { version, config }, options);
-  return { version, objects: await renderPreflight(run, installation, chart, config) };
+  const edits = inheritEdits(current.revision, options, "Pass the upgrade's postRender here too.");
+  return {
+    version,
+    objects: await renderPreflight(run, installation, { chart, values: config, edits }),
+  };
 }
 
 /** A set takes in an object that has no owner, and the clean-up would then delete it. */
