@@ -18,12 +18,8 @@ import { type EncryptionStatus, readEncryption } from "./operations/encryption.j
 import { Hubble } from "./operations/hubble.js";
 import { KubeProxy } from "./operations/kube-proxy.js";
 import { Mesh } from "./operations/mesh/mesh.js";
-import {
-  type CiliumStatus,
-  readStatus,
-  STATUS_OPTIONS,
-  type StatusOptions,
-} from "./operations/status.js";
+import type { CiliumStatus } from "./operations/status/result.js";
+import { readStatus, STATUS_OPTIONS, type StatusOptions } from "./operations/status/status.js";
 import {
   BESIDE_INSTALL,
   BESIDE_UNINSTALL,

@@ -32,12 +32,8 @@ export type {
   OperationResult,
   ReconfigureOptions,
 } from "./operations/operation.js";
-export type {
-  CiliumStatus,
-  ComponentStatus,
-  PodCounts,
-  StatusOptions,
-} from "./operations/status.js";
+export type { CiliumStatus, ComponentStatus, PodCounts } from "./operations/status/result.js";
+export type { StatusOptions } from "./operations/status/status.js";
 export type {
   CiliumInputs,
   CiliumInstallOptions,

@@ -7,7 +7,7 @@ import { AGENT_CONTAINER, askPods, type Question } from "./agents/ask.js";
 import { type Remark, summarize, type UncheckedPods } from "./agents/findings.js";
 import { readPods } from "./agents/pods.js";
 import { withCall } from "./operation.js";
-import { tally } from "./status.js";
+import { tally } from "./status/component.js";
 
 /** How one node's agent encrypts. */
 export interface NodeEncryption {

@@ -3,7 +3,7 @@ import { boolean, parseOptions, printable, type Table } from "../../core/interna
 import { formatRef } from "../../manifest/internal.js";
 import { COMPONENT_NAMES, type ComponentName } from "../workloads/components.js";
 import { formatUnchecked } from "./agents/findings.js";
-import type { CiliumStatus, ComponentStatus } from "./status.js";
+import type { CiliumStatus, ComponentStatus } from "./status/result.js";
 
 /** Options for {@link formatStatus}. */
 export interface FormatStatusOptions {

@@ -16,7 +16,7 @@ import {
   withPeers,
 } from "../../../src/cilium/operations/mesh/values.js";
 import { maskValues } from "../../../src/cilium/operations/mask-values.js";
-import { judgeComponent } from "../../../src/cilium/operations/status.js";
+import { judgeComponent } from "../../../src/cilium/operations/status/component.js";
 import { createCertificateAuthority } from "../../../src/testing/control-plane/certificates.js";
 
 const newCa = async () => new X509Certificate((await createCertificateAuthority()).cert);

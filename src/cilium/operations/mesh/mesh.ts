@@ -25,7 +25,8 @@ import {
   withCall,
 } from "../operation.js";
 import { pollUntilClear } from "../poll.js";
-import { absentComponent, readComponent, warningIfForbidden } from "../status.js";
+import { warningIfForbidden } from "../status/allowed.js";
+import { absentComponent, readComponent } from "../status/component.js";
 import { connectClusters, disconnectClusters } from "./connect.js";
 import { askAboutPeers } from "./connections.js";
 import { readEndpoint } from "./endpoint.js";
