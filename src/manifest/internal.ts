@@ -57,7 +57,7 @@ export { DECRYPT_OPTIONS, type DecryptOptions, SopsReader } from "./sops/decrypt
 export { isSopsFile, leavesOf } from "./sops/file.js";
 export { DecryptedValues } from "./sops/values.js";
 export { readTextFile, textOfFile } from "./text-file.js";
-export { isPodOf, isSelected, selectorOf } from "./workload.js";
+export { isPodOf, isSelected, oldestFirst, selectorOf } from "./workload.js";
 export { resolveKustomizeScalar, resolvePlainScalar, resolveTaggedScalar } from "./yaml-scalars.js";
 export {
   type ScalarStyle,

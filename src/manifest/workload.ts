@@ -63,3 +63,8 @@ export function isPodOf(workload: KubeObject, pod: KubeObject): boolean {
   const hash = pod.metadata.labels?.["pod-template-hash"] ?? "";
   return owner?.kind === "ReplicaSet" && owner.name === `${workload.metadata.name}-${hash}`;
 }
+
+/** For `sort`. The server writes all its times in one form, so they compare as text. */
+export function oldestFirst(a: KubeObject, b: KubeObject): number {
+  return (a.metadata.creationTimestamp ?? "").localeCompare(b.metadata.creationTimestamp ?? "");
+}

@@ -15,6 +15,7 @@ import {
   isPodOf,
   listAt,
   numberAt,
+  oldestFirst,
   refOf,
   selectorOf,
   textAt,
@@ -69,7 +70,7 @@ export async function choosePod(
   };
   const [pod] = (await reader.list(query, { signal }))
     .filter((each) => isService || isPodOf(named, each))
-    .sort((a, b) => healthOf(b) - healthOf(a) || createdAt(b) - createdAt(a));
+    .sort((a, b) => healthOf(b) - healthOf(a) || oldestFirst(b, a));
   if (!pod) throw unavailable(named, "has no pods. Wait for its rollout, or scale it up");
   return { named, pod };
 }
@@ -99,10 +100,6 @@ function healthOf(pod: KubeObject): number {
   );
   const phase = textAt(pod, "status", "phase");
   return isReady ? 3 : phase === "Running" ? 2 : phase === "Pending" ? 0 : 1;
-}
-
-function createdAt({ metadata }: KubeObject): number {
-  return Date.parse(metadata.creationTimestamp ?? "");
 }
 
 export function unavailable(object: KubeObject, problem: string): KubewrightError {

@@ -13,6 +13,7 @@ import {
   groupKind,
   isPodOf,
   numberAt,
+  oldestFirst,
   refOf,
   selectorOf,
   textAt,
@@ -90,7 +91,7 @@ export class Diagnostician {
           : { labelSelector: selectorOf([object]) };
       const pods = (await this.#firstPage("Pod", object, selectors, signal))
         .filter((pod) => isPodOf(object, pod))
-        .sort((a, b) => createdAt(a).localeCompare(createdAt(b)))
+        .sort(oldestFirst)
         .slice(-MOST_PODS_SHOWN);
       const read = async (pod: KubeObject, run: ContainerRun): Promise<PodLog> => ({
         pod: refOf(pod),
@@ -150,7 +151,7 @@ export class Diagnostician {
   async #explainPods(object: KubeObject, signal: AbortSignal): Promise<Omit<Findings, "events">> {
     const stuck = (await this.#podsOf(object, signal))
       .filter((pod) => !isSettled(pod, object))
-      .sort((a, b) => createdAt(b).localeCompare(createdAt(a)))
+      .sort((a, b) => oldestFirst(b, a))
       .sort((a, b) => Number(!podTrouble(a)) - Number(!podTrouble(b)));
     const shown = stuck.slice(0, MOST_PODS_SHOWN);
     const pods = await Promise.all(shown.map((pod) => this.#explainPod(object, pod, signal)));
@@ -318,10 +319,6 @@ function describeIdle(pod: KubeObject): string {
   }
   const restarts = restartsOf(pod);
   return `it is running${restarts > 0 ? `, after ${count(restarts, "restart")}` : ""}`;
-}
-
-function createdAt(pod: KubeObject): string {
-  return pod.metadata.creationTimestamp ?? "";
 }
 
 function timeOf(event: KubeObject): string {
