@@ -9,6 +9,7 @@ import {
 } from "../../core/internal.js";
 import { fieldAt } from "../../manifest/internal.js";
 import type { Plan } from "../plan.js";
+import { checkPlan, checkPlanDepth } from "../plan-shape.js";
 import { fit } from "./fit-plan.js";
 import { type Paint, painter, type Style } from "./paint.js";
 import {
@@ -74,6 +75,8 @@ export function formatPlan(plan: Plan, options?: FormatPlanOptions): string {
       "formatPlan takes the plan that `await plan()` gives.",
     );
   }
+  checkPlanDepth(plan, "plan");
+  checkPlan(plan, "plan");
   const isComment = format === "markdown" && context !== Infinity;
   const { maxLength = isComment ? LONGEST_COMMENT : Infinity } = parsed;
   const print = (outline: Outline): string =>

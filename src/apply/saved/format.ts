@@ -1,12 +1,21 @@
 import {
+  asGiven,
   isRecord,
   type Json,
+  listOf,
+  mapOf,
+  oneOf,
   optionError,
   type Parser,
+  required,
+  shape,
+  string,
   type Table,
+  wholeNumber,
   wrongType,
 } from "../../core/internal.js";
 import type { Plan, PlannedChange } from "../plan.js";
+import { checkPlan, checkPlanDepth } from "../plan-shape.js";
 import { fastDigest } from "./digest.js";
 
 export const FORMAT_VERSION = 1;
@@ -94,6 +103,37 @@ export function checksumOf(plan: object, seal: object): string {
   return fastDigest([Object.fromEntries(reviewed), { ...seal, checksum: undefined }]);
 }
 
+const sealedStep = shape<SealedStep>({
+  name: required(string),
+  verb: required(oneOf(["apply", "delete"])),
+  namespace: string,
+  options: required(mapOf(asGiven<Json>())),
+  input: string,
+  rendering: string,
+  secrets: listOf(
+    shape<SealedSecrets>({ names: required(listOf(string)), hash: required(string) }),
+  ),
+  revision: wholeNumber(0),
+  operation: string,
+});
+
+const overwritten = shape<Overwrites["objects"][number]>({
+  identity: required(string),
+  resourceVersion: string,
+  paths: required(listOf(string)),
+});
+
+const sealShape = shape<Seal>({
+  salt: required(string),
+  cluster: shape<ClusterMark>({ server: required(string), uid: string }),
+  steps: required(listOf(sealedStep)),
+  uids: required(mapOf(string)),
+  overwrites: listOf(
+    shape<Overwrites>({ objects: required(listOf(overwritten)), hash: required(string) }),
+  ),
+  checksum: required(string),
+});
+
 const savedPlan: Parser<Plan> = (value, name) => {
   if (typeof value === "string" || Buffer.isBuffer(value)) {
     throw optionError(`The option ${name} is still text. Pass it through JSON.parse.`);
@@ -112,12 +152,16 @@ const savedPlan: Parser<Plan> = (value, name) => {
         "that `await plan()` gives. If an earlier kubewright made it, plan again.",
     );
   }
+  checkPlanDepth(value, name);
   if (seal.checksum !== checksumOf(value, seal)) {
     throw optionError(
       `The option ${name} has been edited or damaged since it was made. A plan is followed whole ` +
         "or not at all: to do something else, change the input and plan again.",
     );
   }
+  // The checksum is no signature, so a program that edits a plan may have made it fit.
+  checkPlan(value, name);
+  sealShape(seal, `${name}.seal`);
   return value as unknown as Plan;
 };
 
