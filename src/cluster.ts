@@ -26,6 +26,8 @@ import {
   PATCH_OPTIONS,
   type PatchOptions,
   patchRequest,
+  readUid,
+  requireUid,
   type ResolvedRef,
   type ServerVersion,
   tableRequest,
@@ -39,6 +41,7 @@ import {
   type WatchSource,
 } from "./client/internal.js";
 import {
+  asRecord,
   CALL_HINTS,
   CALL_OPTIONS,
   callback,
@@ -50,25 +53,21 @@ import {
   isRecord,
   type KindRef,
   type KubeObject,
-  KubewrightError,
   objectRef,
   type ObjectRef,
   oneOf,
+  openScope,
   optionError,
   parseOptions,
   type Parser,
   shape,
   type Table,
+  untilAborted,
+  watchStreams,
 } from "./core/internal.js";
 import { Discovery } from "./discovery/internal.js";
-import {
-  formatRef,
-  identityOf,
-  isSecret,
-  redact,
-  refOf,
-  secretValues,
-} from "./manifest/internal.js";
+import { isSecret, redact, refOf, secretValues } from "./manifest/internal.js";
+import type * as Pods from "./pods/internal.js";
 import type {
   ExecOptions,
   ExecResult,
@@ -111,6 +110,17 @@ export function clusterOf(taker: string, cluster: unknown, more: readonly unknow
   if (isRecord(cluster) && typeof cluster.forCaller === "function")
     return cluster as unknown as Cluster;
   throw optionError(`${taker} takes the cluster that connect() returns.`);
+}
+
+/** A stream among the options may fail meanwhile, which with no listener would end the process. */
+async function loadPods(options: unknown): Promise<typeof Pods> {
+  const scope = openScope([]);
+  watchStreams(scope, asRecord(options));
+  try {
+    return await untilAborted(import("./pods/internal.js"), scope.signal);
+  } finally {
+    scope.close();
+  }
 }
 
 const HINTS = { ...CALL_HINTS, ...OBJECT_HINTS };
@@ -237,7 +247,7 @@ export class Cluster {
 
   /** Reads a container's log. `ref` is a Pod, or a workload or Service for one of its pods. */
   async logs(ref: ObjectRef, options: LogOptions = {}): Promise<string> {
-    const { readLogs } = await import("./pods/internal.js");
+    const { readLogs } = await loadPods(options);
     return readLogs(this.#podAccess(), ref, options);
   }
 
@@ -246,7 +256,7 @@ export class Cluster {
    * is given one. Leave the loop to end it.
    */
   async *followLogs(ref: ObjectRef, options: FollowLogsOptions = {}): AsyncIterable<string> {
-    const { followLogs } = await import("./pods/internal.js");
+    const { followLogs } = await loadPods(options);
     yield* followLogs(this.#podAccess(), ref, options);
   }
 
@@ -256,7 +266,7 @@ export class Cluster {
     command: readonly string[],
     options: ExecOptions = {},
   ): Promise<ExecResult> {
-    const { exec } = await import("./pods/internal.js");
+    const { exec } = await loadPods(options);
     return exec(this.#podAccess(), ref, command, options);
   }
 
@@ -266,7 +276,7 @@ export class Cluster {
     port: number | string,
     options: PortForwardOptions = {},
   ): Promise<PortForward> {
-    const { portForward } = await import("./pods/internal.js");
+    const { portForward } = await loadPods(options);
     return portForward(this.#podAccess(), ref, port, options);
   }
 
@@ -280,31 +290,21 @@ export class Cluster {
 
   /** What tells this cluster from all others, for `expectUid`: the UID of the `identifyBy` object. */
   async uid(options: CallOptions = {}): Promise<string> {
+    options = this.#options("uid", options, CALL_OPTIONS);
     const ref = this.#shared.identifyBy;
-    const uid = await this.uidOf(ref, this.#options("uid", options, CALL_OPTIONS));
-    if (uid) return uid;
-    const message = `identifyBy names ${formatRef(ref)}, which does not exist. Name an object that does.`;
-    throw new KubewrightError("NOT_FOUND", message, { ref });
+    return requireUid(ref, await this.uidOf(ref, options));
   }
 
   /**
    * Reads the UID of an object that identifies the cluster, if it exists.
    * @internal
    */
-  async uidOf(ref: ObjectRef, options: CallOptions): Promise<string | undefined> {
-    try {
-      // Requests that wait for the guard keep their places in the queue.
-      const read = { ...options, urgent: true };
-      return (await this.forCaller((event) => this.emit(event)).get(ref, read))?.metadata.uid;
-    } catch (error) {
-      if (!hasCode(error, "FORBIDDEN")) throw error;
-      const remedy =
-        identityOf(ref) === identityOf(KUBE_SYSTEM)
-          ? "Allow that, or set identifyBy to a lasting object that you may read, such as your own Namespace."
-          : "Allow that, or change identifyBy while you may still read both objects.";
-      const message = `${error.message}\nIts UID tells this cluster from others. ${remedy}`;
-      throw error.amend({ message });
-    }
+  uidOf(ref: ObjectRef, options: CallOptions): Promise<string | undefined> {
+    return readUid(
+      this.forCaller((event) => this.emit(event)),
+      ref,
+      options,
+    );
   }
 
   /**

@@ -2,9 +2,6 @@ import { KubewrightError, type ObjectRef, printable, SharedTask } from "../core/
 import { formatRef } from "../manifest/internal.js";
 import type { Client } from "./client.js";
 
-/** The object whose UID identifies a cluster, unless `identifyBy` names another. */
-export const KUBE_SYSTEM: ObjectRef = { apiVersion: "v1", kind: "Namespace", name: "kube-system" };
-
 export interface Expectation {
   readonly ref: ObjectRef;
   readonly uid: string;

@@ -72,5 +72,6 @@ export {
 } from "./options.js";
 export { backoff, retry, withLastFailure } from "./retry.js";
 export { SharedTask } from "./shared-task.js";
+export { streamFailed, watchStreams } from "./streams.js";
 export { bulletList, clip, count, nearSpellings, printable } from "./text.js";
 export { giveWay, isSliceOver } from "./time-slice.js";

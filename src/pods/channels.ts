@@ -22,7 +22,7 @@ const LARGEST_RECEIVED = 32 * MIB;
 /** Kubernetes' numbered channels in one WebSocket. They close when `signal` aborts. */
 export class Channels {
   readonly #webSocket: WebSocket;
-  readonly #messages: AsyncIterable<Buffer>;
+  readonly #messages: AsyncIterable<Buffer | string>;
   readonly #server: URL;
   readonly #signal: AbortSignal;
   #closeCode: number | undefined;
@@ -66,6 +66,7 @@ export class Channels {
   async *frames(): AsyncIterable<Frame> {
     try {
       for await (const message of this.#messages) {
+        if (typeof message === "string") throw new Error("a frame was text, and not binary");
         if (message.length > 1) yield { channel: message.readUInt8(), bytes: message.subarray(1) };
       }
     } catch (error) {

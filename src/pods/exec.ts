@@ -17,14 +17,16 @@ import {
   parseOptions,
   type Parser,
   printable,
+  streamFailed,
   type Table,
+  watchStreams,
   wrongType,
 } from "../core/internal.js";
 import { formatRef, listAt, refOf, textAt } from "../manifest/internal.js";
 import { type PodAccess, podRequest } from "./access.js";
 import { Channels } from "./channels.js";
 import { chooseContainer, chooseLivePod, parsePodSource } from "./choose.js";
-import { Output, streamFailed, watchStreams, writable } from "./output.js";
+import { Output, writable } from "./output.js";
 
 /** Options of `exec`. */
 export interface ExecOptions extends CallOptions {
@@ -217,7 +219,8 @@ function exitCodeOf(status: unknown, pod: KubeObject): number {
     (each) => textAt(each, "reason") === "ExitCode",
   );
   const code = Number(textAt(cause, "message"));
-  if (Number.isInteger(code)) return code;
+  // Empty text reads as 0, and a failure must not pass for a success.
+  if (Number.isInteger(code) && code !== 0) return code;
   const ref = refOf(pod);
   const reason = printable(textAt(status, "message") ?? "no explanation");
   throw new KubewrightError(

@@ -20,11 +20,12 @@ import {
   sleep,
   type Table,
   wholeNumber,
+  watchStreams,
 } from "../core/internal.js";
 import { fieldAt, formatRef, listAt, MIB, numberAt, refOf, textAt } from "../manifest/internal.js";
 import { type PodAccess, podRequest, refusalOf } from "./access.js";
 import { chooseContainer, choosePod, hasEnded, parsePodSource, unavailable } from "./choose.js";
-import { MAX_KEPT_MIB, Output, watchStreams, writable } from "./output.js";
+import { MAX_KEPT_MIB, Output, writable } from "./output.js";
 
 /** Options of `followLogs`. */
 export interface FollowLogsOptions extends CallOptions {

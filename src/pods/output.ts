@@ -1,12 +1,8 @@
-import { EventEmitter } from "node:events";
 import {
   isRecord,
   KubewrightError,
-  messageOf,
-  onAbort,
   type Parser,
-  printable,
-  type Scope,
+  streamFailed,
   untilAborted,
   wrongType,
 } from "../core/internal.js";
@@ -25,7 +21,8 @@ export const writable: Parser<NodeJS.WritableStream> = (value, name) => {
 export class Output {
   readonly #option: string;
   readonly #stream: NodeJS.WritableStream | undefined;
-  readonly #kept: Buffer[] = [];
+  /** One buffer, since millions of tiny pieces would take far more memory than their bytes. */
+  #kept = Buffer.alloc(0);
   #size = 0;
 
   constructor(option: string, stream: NodeJS.WritableStream | undefined) {
@@ -44,38 +41,21 @@ export class Output {
       });
       return untilAborted(written, signal);
     }
-    this.#size += bytes.length;
-    if (this.#size > MAX_KEPT_MIB * MIB) {
+    const size = this.#size + bytes.length;
+    if (size > MAX_KEPT_MIB * MIB) {
       throw new KubewrightError(
         "LIMIT_EXCEEDED",
         `The container wrote over ${MAX_KEPT_MIB} MiB, which is the limit for text. Pass a stream as ${this.#option}.`,
       );
     }
-    this.#kept.push(bytes);
+    if (size > this.#kept.length) {
+      this.#kept = Buffer.concat([this.#kept], Math.min(2 * size, MAX_KEPT_MIB * MIB));
+    }
+    bytes.copy(this.#kept, this.#size);
+    this.#size = size;
   }
 
   get text(): string {
-    return Buffer.concat(this.#kept).toString();
+    return this.#kept.toString("utf8", 0, this.#size);
   }
-}
-
-/** Until the scope ends, a failure of one of the caller's streams ends it, and not the process. */
-export function watchStreams(scope: Scope, streams: Readonly<Record<string, unknown>>): void {
-  for (const [option, stream] of Object.entries(streams)) {
-    if (!(stream instanceof EventEmitter)) continue;
-    const fail = (error: unknown): void => scope.close(streamFailed(option, error));
-    // Many calls may share one stream, such as process.stdout, and Node would warn of a leak.
-    const room = stream.getMaxListeners() === 0 ? 0 : 1;
-    stream.setMaxListeners(stream.getMaxListeners() + room).once("error", fail);
-    onAbort(scope.signal, () => {
-      stream.setMaxListeners(stream.getMaxListeners() - room);
-      // A file reports a failed write first, and emits the error only once it has closed.
-      if (!("errored" in stream && stream.errored)) stream.off("error", fail);
-    });
-  }
-}
-
-export function streamFailed(option: string, cause: unknown): KubewrightError {
-  const message = `The stream that was given as ${option} failed: ${printable(messageOf(cause))}`;
-  return new KubewrightError("ABORTED", message, { cause });
 }

@@ -223,6 +223,7 @@ async function relay(
       greeted.add(frame.channel);
       if (bytes.length === 0) continue;
       if (frame.channel === ERRORS) throw route.refusal(bytes.toString());
+      if (frame.channel !== DATA) continue;
       corkForThisTurn(socket);
       isWriting = true;
       if (socket.writableLength < MOST_QUEUED) socket.write(bytes);

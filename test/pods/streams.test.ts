@@ -143,6 +143,8 @@ describe.concurrent("exec", () => {
       failed("ENOSPC"),
     );
     expect(await failureOf(cluster.logs(web, { output: full() }))).toMatchObject(failed("ENOSPC"));
+    // An older server refuses any input, and that may come before the file fails to open.
+    if (Number((await cluster.version()).minor) < 30) return;
     const stdin = createReadStream("/dev/null/none");
     expect(await failureOf(cluster.exec(web, ["cat"], { stdin }))).toMatchObject(failed("ENOTDIR"));
     await expect(cluster.exec(web, ["cat"], { stdin })).rejects.toThrow("Open a new one");
