@@ -14,7 +14,7 @@ import { fileText, inlineText } from "./load/documents.js";
 import { readResources } from "./load/resources.js";
 import { type Include, readSettingsOf, type Tree } from "./load/tree.js";
 import { ResourceList } from "./resource-list.js";
-import type { Resource } from "./resource.js";
+import { checkKeys, type Resource } from "./resource.js";
 import { builtinGenerator, builtinTransformer, builtinValidator } from "./steps/builtins.js";
 import { generatorsOf, transformersOf } from "./steps/fields.js";
 import type { Scope, Step } from "./steps/step.js";
@@ -117,6 +117,7 @@ async function pluginsOf(
     const { resources } = await gather([include], scope, nothing(scope.build));
     await include.entry.run(() => {
       for (const config of resources.all()) {
+        checkKeys(config);
         configs.add(config);
         const step = stepOf(config, scope);
         steps.push(() => include.entry.run(step));

@@ -1,6 +1,8 @@
 import { isRecord, KubewrightError, type KubeObject, type ObjectRef } from "../core/internal.js";
 import {
+  fieldAt,
   type FieldPath,
+  formatFieldPath,
   formatRef,
   formatSource,
   refOf,
@@ -71,9 +73,15 @@ export function idsOf({ earlier, object }: Resource): ObjectRef[] {
 /** Labels or annotations, with each value as the text that it was written as. */
 export function textMap(map: unknown): Record<string, string> {
   if (!isRecord(map)) return {};
-  const textAt = (key: string): string =>
-    typeof (map[key] ?? "") === "object" ? "" : spellingOf(map, key);
-  return Object.fromEntries(Object.keys(map).map((key) => [key, textAt(key)]));
+  return Object.fromEntries(Object.keys(map).map((key) => [key, spellingOf(map, key)]));
+}
+
+/** For a resource that kustomize prints: at the end of the build, or to configure a plugin. */
+export function checkKeys({ object, badKeys }: Resource): void {
+  for (const { path, problem } of badKeys) {
+    if (fieldAt(object, path) === undefined) continue;
+    throw buildError(`${formatFieldPath(path)} ${problem}.`, object, path);
+  }
 }
 
 /** The builder puts the kustomization and the entry in front of the message. */

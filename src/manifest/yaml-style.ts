@@ -42,9 +42,12 @@ export function wasQuoted(holder: object, key: string | number): boolean {
   return styleOf(holder, key) === "quoted";
 }
 
-/** The text of a scalar as it was written. That of a key with no value is empty. */
+/** The text of a scalar as it was written. That of a map, a list or no value is empty. */
 export function spellingOf(holder: object, key: string | number): string {
-  const value = (holder as Record<string | number, string | number | null | undefined>)[key];
+  const value = (holder as Record<string | number, string | number | object | null | undefined>)[
+    key
+  ];
+  if (typeof value === "object" && value !== null) return "";
   const style = styleOf(holder, key);
   if (typeof style === "object" && style.value === value) return style.spelling;
   return value === undefined ? "" : String(value);

@@ -19,6 +19,7 @@ import { applyJsonPatch } from "./json-patch.js";
 import { applyMergePatch } from "./merge-patch.js";
 import type { Patch } from "./option.js";
 import {
+  idOfPatch,
   type JsonPatch,
   type MergePatch,
   type ParsedPatch,
@@ -101,7 +102,7 @@ async function changesOf(
     if (parsed.type === "json") throw patchError("a JSON patch needs a target", source);
     return parsed.documents.map((document) => {
       requireName(document);
-      const named = { ...document, value: placed(document.value) };
+      const named = { namespace, ...idOfPatch(document) };
       return {
         source: document.locate([]),
         isFor: (...forms) => forms.some((form) => isNamedBy(named, refOf(placed(form)), SCHEMA)),

@@ -8,6 +8,6 @@ export { applyMergePatch, type MergeOptions } from "./merge-patch.js";
 export { type Patch, patchList, type PatchTarget } from "./option.js";
 export { compilePattern } from "./pattern.js";
 export { isQuoted } from "./quoting.js";
-export { type JsonPatch, type MergePatch, type ParsedPatch, readPatch } from "./read.js";
+export { idOfPatch, type JsonPatch, type MergePatch, type ParsedPatch, readPatch } from "./read.js";
 export { effectiveNamespace, MergeSchema } from "./schema.js";
 export { compileTarget } from "./target.js";

@@ -10,7 +10,7 @@ import {
 import { patchError } from "./error.js";
 import { originAfterMerge } from "./merge-origin.js";
 import { Merger } from "./merger.js";
-import type { MergePatch } from "./read.js";
+import { idOfPatch, type MergePatch } from "./read.js";
 import type { MergeSchema } from "./schema.js";
 
 export interface MergeOptions {
@@ -38,7 +38,7 @@ export function applyMergePatch(
   });
   // kustomize ignores a patch that asks to replace the whole object.
   const isIgnored = value.$patch === "replace" && !strict;
-  const type = schema.typeOf(object) ?? schema.typeOf({ ...object, kind: patch.value.kind });
+  const type = schema.typeOf(object) ?? schema.typeOf({ ...object, kind: idOfPatch(patch).kind });
   const merged = isIgnored ? { ...object } : merger.mergeMap(object, value, type);
   if (!merged) return undefined;
   for (const { map, problem, source } of patch.repeats ?? []) {
@@ -82,7 +82,7 @@ function asText(map: Record<string, unknown>, keepsNulls = false): Record<string
   for (const [key, value] of Object.entries(map)) {
     const isCollection = typeof value === "object" && value !== null;
     const isKept = keepsNulls && (isCollection || value === null || value === undefined);
-    setField(texts, key, isKept ? value : isCollection ? "" : spellingOf(map, key));
+    setField(texts, key, isKept ? value : spellingOf(map, key));
   }
   return texts;
 }

@@ -60,7 +60,7 @@ function mergeKeysOf(schema: unknown): string[] | undefined {
   // Kubernetes marks a few strings too.
   if (!strategies?.includes("merge") || textAt(schema, "type") === "string") return undefined;
   const keys = fieldAt(schema, ["x-kubernetes-list-map-keys"]);
-  if (Array.isArray(keys)) return keys.map(String);
+  if (Array.isArray(keys)) return keys.filter((key) => typeof key === "string");
   const key = textAt(schema, "x-kubernetes-patch-merge-key");
   return key === undefined ? [] : [key];
 }

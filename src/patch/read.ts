@@ -1,7 +1,9 @@
 import {
+  asRecord,
   isEmpty,
   isRecord,
   type KubeObject,
+  type ObjectRef,
   printable,
   type SourceLocation,
 } from "../core/internal.js";
@@ -13,6 +15,7 @@ import {
   parseJson,
   setField,
   setStyle,
+  spellingOf,
   type YamlDocument,
   YamlError,
 } from "../manifest/internal.js";
@@ -158,11 +161,24 @@ function emptyEntryIn(value: unknown): FieldPath | undefined {
 }
 
 export function requireName(patch: MergePatch): void {
-  const isList = String(fieldAt(patch.value, ["kind"])).endsWith("List");
-  for (const path of isList ? [] : [["kind"], ["metadata", "name"]]) {
-    if ((fieldAt(patch.value, path) ?? "") !== "") continue;
-    throw patchError(`a merge patch needs ${formatFieldPath(path)}`, patch.locate(path));
-  }
+  const { kind, name } = idOfPatch(patch);
+  if (kind.endsWith("List") || (kind && name)) return;
+  const path = kind ? ["metadata", "name"] : ["kind"];
+  throw patchError(`a merge patch needs ${formatFieldPath(path)}`, patch.locate(path));
+}
+
+/** The object that a patch names. Its fields may be missing or of any type, and are read as text. */
+export function idOfPatch({ value }: MergePatch): ObjectRef {
+  const metadata = asRecord(value.metadata);
+  const textOf = (map: Record<string, unknown>, key: string): string =>
+    map[key] === null ? "" : spellingOf(map, key);
+  const namespace = textOf(metadata, "namespace");
+  return {
+    apiVersion: textOf(value, "apiVersion"),
+    kind: textOf(value, "kind"),
+    name: textOf(metadata, "name"),
+    ...(namespace && { namespace }),
+  };
 }
 
 function isJson(text: string): boolean {

@@ -1,9 +1,8 @@
-import { asRecord, type KubeObject, type ObjectRef } from "../core/internal.js";
-import { groupOf, refOf, spellingOf } from "../manifest/internal.js";
+import type { KubeObject, ObjectRef } from "../core/internal.js";
+import { groupOf, refOf } from "../manifest/internal.js";
 import { compileLabelSelector } from "./label-selector.js";
 import type { PatchTarget } from "./option.js";
 import { compilePattern } from "./pattern.js";
-import type { MergePatch } from "./read.js";
 import { effectiveNamespace, type MergeSchema } from "./schema.js";
 
 /** `original` is what the object was first called. Its name and namespace count as well. */
@@ -46,12 +45,12 @@ function selectorOf(selector = ""): (labels: unknown) => boolean {
   return (labels) => (test ??= compileLabelSelector(selector))(labels);
 }
 
-/** Whether a patch that has no target is meant for the object with this id. */
-export function isNamedBy({ value }: MergePatch, id: ObjectRef, schema: MergeSchema): boolean {
+/** Whether a patch that has no target, and names `named`, is meant for the object with this id. */
+export function isNamedBy(named: ObjectRef, id: ObjectRef, schema: MergeSchema): boolean {
   return (
-    value.kind === id.kind &&
-    value.apiVersion === id.apiVersion &&
-    spellingOf(asRecord(value.metadata), "name") === id.name &&
-    effectiveNamespace(refOf(value), schema) === effectiveNamespace(id, schema)
+    named.kind === id.kind &&
+    named.apiVersion === id.apiVersion &&
+    named.name === id.name &&
+    effectiveNamespace(named, schema) === effectiveNamespace(id, schema)
   );
 }

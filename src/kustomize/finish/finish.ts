@@ -1,13 +1,13 @@
 // What happens once, to all that the top kustomization has gathered.
 import { type KubeObject, printable } from "../../core/internal.js";
-import { fieldAt, formatFieldPath, originOf, setOrigin } from "../../manifest/internal.js";
+import { originOf, setOrigin } from "../../manifest/internal.js";
 import type { Gathered } from "../accumulate.js";
 import type { Build } from "../build.js";
 import { coverVars } from "../decrypted.js";
 import { checkTypes, fixNameReferences } from "../fields/index.js";
 import { addHashes } from "../generate/hash.js";
 import type { Tree } from "../load/tree.js";
-import { buildError, type Resource, textMap } from "../resource.js";
+import { checkKeys, type Resource, textMap } from "../resource.js";
 import { setBuildMetadata } from "./metadata.js";
 import { inOrder } from "./order.js";
 import { toPlainObject } from "./plain.js";
@@ -45,13 +45,6 @@ export async function finish(
 
 function isLocal({ object }: Resource): boolean {
   return (textMap(object.metadata.annotations)[LOCAL_CONFIG] ?? "false") !== "false";
-}
-
-function checkKeys({ object, badKeys }: Resource): void {
-  for (const { path, problem } of badKeys) {
-    if (fieldAt(object, path) === undefined) continue;
-    throw buildError(`${formatFieldPath(path)} ${problem}.`, object, path);
-  }
 }
 
 /** An apply reports the warnings of its objects, so they are heard with no `onWarning`. */

@@ -2,6 +2,7 @@
 // times is loaded once, so a tree that would grow past the limits is refused at no cost.
 import { basename, isAbsolute } from "node:path";
 import { printable } from "../../core/internal.js";
+import { textAt } from "../../manifest/internal.js";
 import { BUILT_IN_SCHEMA, type MergeSchema, readOpenApi } from "../../patch/internal.js";
 import type { Build } from "../build.js";
 import { checkTotalSize, MAX_KUSTOMIZATIONS, MAX_NESTING, overLimit } from "../limits.js";
@@ -178,8 +179,7 @@ class TreeLoader {
 
 function readKustomization(file: File, build: Build): Kustomization {
   const { value, entry } = readSettings(fileText(file), build.warn);
-  const header = value as { apiVersion?: unknown } | undefined;
-  if (String(header?.apiVersion).startsWith("kustomize.toolkit.fluxcd.io/")) {
+  if (textAt(value, "apiVersion")?.startsWith("kustomize.toolkit.fluxcd.io/")) {
     throw entry.error("This is an object of Flux. Build the folder that its spec.path names.");
   }
   const settings = kustomization(value, entry, "strict");

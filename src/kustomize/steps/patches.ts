@@ -4,6 +4,7 @@ import {
   applyJsonPatch,
   applyMergePatch,
   compileTarget,
+  idOfPatch,
   type JsonPatch,
   type MergeOptions,
   type MergePatch,
@@ -108,7 +109,7 @@ async function targetsOf(target: Selector, entry: Entry, scope: Scope): Promise<
 }
 
 function namedBy(patch: MergePatch, { resources }: Scope): Resource {
-  const id = refOf(patch.value);
+  const id = idOfPatch(patch);
   const [match, ...others] = resources.withId(id);
   if (match && others.length === 0) return match;
   const near = match ? [match, ...others] : resources.candidates({ name: id.name });
@@ -116,12 +117,13 @@ function namedBy(patch: MergePatch, { resources }: Scope): Resource {
     .slice(0, 5)
     .map(({ object }) => `${formatRef(refOf(object))} (${printable(object.apiVersion)})`)
     .join(", ");
+  const { apiVersion, kind, ...metadata } = id;
   throw buildError(
     match
       ? `The patch fits more than one object: ${listed}. Give it a target.`
       : "The build has no object with the patch's apiVersion, kind, name and namespace. " +
           `${listed && `It has ${listed}. `}Correct the patch, or give it a target.`,
-    patch.value,
+    { apiVersion, kind, metadata },
   ).amend({ source: patch.locate([]) });
 }
 

@@ -1,3 +1,4 @@
+import { deepStrictEqual } from "node:assert";
 import { expect } from "vitest";
 import { KubewrightError } from "../../../src/index.js";
 import { buildKustomization } from "../../../src/kustomize/index.js";
@@ -15,6 +16,7 @@ export async function buildsLikeKustomize(folder: string): Promise<boolean> {
     return false;
   }
   if (ours instanceof Error) throw ours;
-  expect(ours).toStrictEqual(objectsPrinted(theirs.stdout));
+  // toStrictEqual would take a key named `constructor` for the type.
+  deepStrictEqual(ours, objectsPrinted(theirs.stdout));
   return true;
 }
