@@ -5,7 +5,11 @@ import { SlowestFirst, tiers } from "./test/support/tiers.js";
 
 const source = fileURLToPath(new URL("src", import.meta.url));
 
-function project(name: keyof typeof tiers, globalSetup: string[]): TestProjectInlineConfiguration {
+function project(
+  name: keyof typeof tiers,
+  globalSetup: string[],
+  overrides: TestProjectInlineConfiguration["test"] = {},
+): TestProjectInlineConfiguration {
   return {
     resolve: {
       alias: [
@@ -24,6 +28,7 @@ function project(name: keyof typeof tiers, globalSetup: string[]): TestProjectIn
       execArgv: ["--max-semi-space-size=64"],
       testTimeout: 120_000,
       hookTimeout: 120_000,
+      ...overrides,
     },
   };
 }
@@ -34,6 +39,11 @@ export default defineConfig({
       project("unit", []),
       project("integration", ["test/support/download-setup.ts", "test/support/real-node-setup.ts"]),
       project("slow", ["test/support/download-setup.ts"]),
+      // The watchdog caps the time of each input, so a run may be of any length.
+      project("fuzz", ["test/support/download-setup.ts", "test/support/fuzz/watchdog.ts"], {
+        execArgv: ["--max-semi-space-size=64", "--max-old-space-size=512"],
+        testTimeout: 0,
+      }),
     ],
     globalSetup: ["test/support/global-setup.ts"],
     // Most tests wait on a server, so one worker for each core would leave the cores idle.

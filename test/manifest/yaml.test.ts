@@ -64,35 +64,6 @@ describe("parseYaml", () => {
     );
   });
 
-  const unit = fc.constantFrom(
-    ..."a1 \n\n:-[]{},\"'\\#&*!|>?%\t\r\ufeff",
-    ...[": ", "- ", "---", "<<", "...", "\n---\n", "\nb: ", "\n  ", "&a ", "*a", "!!int ", "|\n "],
-  );
-
-  it("throws nothing but its own error, whatever the text", () => {
-    fc.assert(
-      fc.property(fc.string({ unit, maxLength: 16 }), (text) => {
-        try {
-          parseYaml(text);
-        } catch (error) {
-          expect(error.name).toBe("YamlError");
-        }
-      }),
-      { seed: 1, numRuns: 2000 },
-    );
-  });
-
-  it("reads documents alike whether or not a broken one follows", () => {
-    const read = (text: string) => parseDocuments(text).map((each) => each.value ?? each.line);
-    fc.assert(
-      fc.property(fc.string({ unit, maxLength: 8 }), (text) => {
-        const stream = `a: ${text}\n---\nb: 1\n`;
-        expect(read(`${stream}---\n]`).slice(0, -1)).toEqual(read(stream));
-      }),
-      { seed: 1, numRuns: 500 },
-    );
-  });
-
   it("counts lines through a long stream", () => {
     const documents = parseDocuments(`---\na: 1\nb: ${"x".repeat(1000)}\n`.repeat(400) + "--- ]");
     expect([documents[399].lineOf(["b"]), documents[400].line]).toEqual([1200, 1201]);

@@ -22,17 +22,20 @@ function needsPrograms(file: string): boolean {
 }
 
 const isSlow = (file: string): boolean => file.endsWith(".slow.test.ts");
+const isFuzz = (file: string): boolean => file.endsWith(".fuzz.test.ts");
 /** The campaign's files start whole processes. */
 const isUnit = (file: string): boolean =>
   !file.startsWith("test/campaign/") && !needsPrograms(file);
 
-const files = globSync("test/**/*.test.ts", { cwd: checkout });
+const all = globSync("test/**/*.test.ts", { cwd: checkout });
+const files = all.filter((file) => !isFuzz(file));
 
 /** A test file's name and imports decide its tier, so there is no list to keep up. */
 export const tiers = {
   unit: files.filter((file) => !isSlow(file) && isUnit(file)),
   integration: files.filter((file) => !isSlow(file) && !isUnit(file)),
   slow: files.filter(isSlow),
+  fuzz: all.filter(isFuzz),
 };
 
 const LONG =
@@ -43,7 +46,7 @@ export class SlowestFirst extends BaseSequencer {
   override async sort(specifications: TestSpecification[]): Promise<TestSpecification[]> {
     // A tier stays together, since a worker is replaced when the tier changes.
     const rank = ({ project, moduleId }: TestSpecification): number => {
-      if (project.name !== "integration") return project.name === "slow" ? 0 : 4;
+      if (project.name !== "integration") return { slow: 0, unit: 4 }[project.name] ?? 5;
       // The real node costs CPU from its first use until the run ends.
       if (readFileSync(moduleId, "utf8").includes("useRealNode")) return 3;
       return LONG.test(moduleId) ? 1 : 2;

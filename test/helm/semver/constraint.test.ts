@@ -7,7 +7,7 @@ import {
   satisfies,
 } from "../../../src/helm/semver.js";
 import { helmFailures, helmOutputsFor } from "../template/oracle.js";
-import { sampling } from "../template/sampling.js";
+import { sampling } from "../../support/sampling.js";
 
 const joined = (...parts: fc.Arbitrary<string>[]) => fc.tuple(...parts).map((all) => all.join(""));
 const dotted = (...numbers: string[]) =>

@@ -4,7 +4,7 @@ import { hasCode } from "../../../src/core/error.js";
 import { parseTemplate } from "../../../src/helm/template/engine.js";
 import { nearTemplates, printfTemplates, programs } from "./generators.js";
 import { compareWithHelm, VALUES } from "./oracle.js";
-import { sampling } from "./sampling.js";
+import { sampling } from "../../support/sampling.js";
 
 it.each([
   ["printf formats", printfTemplates, 0.99],

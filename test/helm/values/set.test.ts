@@ -1,6 +1,5 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { KubewrightError } from "../../../src/core/error.js";
 import { layerToObject } from "../../../src/helm/values/layer.js";
 import { readValues } from "../../../src/helm/values/supplied.js";
 import { tempFile } from "../../support/temp.js";
@@ -12,7 +11,8 @@ import {
   type Options,
   ourText,
 } from "../render/oracle.js";
-import { sampling } from "../template/sampling.js";
+import { sampling } from "../../support/sampling.js";
+import { OPTIONS, scrambled, wellFormed } from "./set-generators.js";
 
 const { signal } = new AbortController();
 const read = async (options) => layerToObject((await readValues(options, signal)).layer);
@@ -26,24 +26,6 @@ const typedDump = () =>
       {{- else }}{{ kindOf .v }} {{ toJson .v }}{{ end }}{{ end }}`,
     "templates/a.yaml": '# {{ include "dump" (dict "v" .Values) }}',
   });
-
-const key = fc.constantFrom("a", "a", "b", "é", "x\\.y", "__proto__", "a b");
-const step = fc.oneof(
-  key.map((name) => `.${name}`),
-  fc.constantFrom("[0]", "[1]", "[2]"),
-);
-const value = fc.constantFrom(
-  ...["", "1", "0", "-5", "+5", "007", "-007", "1.5", "1e3", "0x10", "9223372036854775807"],
-  ...["9223372036854775808", "true", "FALSE", "Null", "yes", "a\\,b", "a=b", "\\n", " x ", "[]"],
-  ...["{}", "{1,a,null}", "{a\\},b}", '"q"', '{"k":[1,"}"]}', "[1, 2]", "null"],
-);
-const wellFormed = fc
-  .array(fc.tuple(key, fc.array(step, { maxLength: 3 }), value), { minLength: 1, maxLength: 3 })
-  .map((parts) => parts.map(([head, steps, end]) => `${head}${steps.join("")}=${end}`).join(","));
-const scrambled = fc
-  .array(fc.constantFrom(..."ab1..==,[]{}\\ ", "[0]", "[1]", "a=", "null"), { maxLength: 7 })
-  .map((pieces) => pieces.join(""));
-const OPTIONS = ["setValues", "setStringValues", "setJsonValues", "setLiteralValues"];
 
 describe.concurrent("the --set family", () => {
   const generated = (option) =>
@@ -101,40 +83,6 @@ describe.concurrent("the --set family", () => {
         tempFile("c.yaml", "# nothing"),
       ],
     }));
-
-  it("fails only with its own error, and leaves prototypes alone", () =>
-    fc.assert(
-      fc.asyncProperty(
-        fc.constantFrom(...OPTIONS),
-        fc.array(fc.oneof(scrambled, wellFormed, fc.string({ unit: "binary" })), { maxLength: 3 }),
-        async (option, texts) => {
-          await read({ [option]: [...texts, "__proto__.x=1,constructor.prototype.x=1"] }).catch(
-            (error) => {
-              expect(error).toBeInstanceOf(KubewrightError);
-            },
-          );
-          expect(Object.keys(Object.prototype)).toEqual([]);
-        },
-      ),
-      sampling(2000),
-    ));
-
-  it("ends, with a value or its own error, however often a piece is repeated", () => {
-    const piece = fc
-      .array(fc.constantFrom(...'a1-.=,[]{}":\\ é', "[0]", "a=", '{"a":'), { maxLength: 3 })
-      .map((parts) => parts.join(""));
-    const pumped = fc
-      .tuple(fc.constantFrom("", "a", "a=", 'a="', "a={"), piece, piece)
-      .map(([head, repeated, tail]) => head + repeated.repeat(10_000) + tail);
-    return fc.assert(
-      fc.asyncProperty(fc.constantFrom(...OPTIONS), pumped, async (option, text) => {
-        await read({ [option]: [text] }).catch((error) => {
-          expect(error).toBeInstanceOf(KubewrightError);
-        });
-      }),
-      sampling(100),
-    );
-  });
 
   it.each([
     [

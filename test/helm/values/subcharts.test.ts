@@ -14,7 +14,7 @@ import {
   showing,
   subchart,
 } from "../render/oracle.js";
-import { sampling } from "../template/sampling.js";
+import { sampling } from "../../support/sampling.js";
 
 const dump = { "templates/a.yaml": showing(".Values", ".Chart.Dependencies") };
 const withValues = (values) => ({ ...dump, "values.yaml": JSON.stringify(values) });

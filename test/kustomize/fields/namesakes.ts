@@ -1,5 +1,5 @@
 import type { Fields } from "../generated/objects.js";
-import { Random } from "../generated/random.js";
+import { Random } from "../../support/random.js";
 import { toYaml } from "../generated/yaml.js";
 
 const RBAC = "rbac.authorization.k8s.io";

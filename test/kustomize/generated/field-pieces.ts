@@ -1,6 +1,6 @@
 import type { Layer, Piece } from "./layer.js";
 import type { Fields } from "./objects.js";
-import type { Random } from "./random.js";
+import type { Random } from "../../support/random.js";
 import { REPLACEMENT_PIECES } from "./replacement-pieces.js";
 import { toYaml } from "./yaml.js";
 

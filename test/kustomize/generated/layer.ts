@@ -1,5 +1,5 @@
 import type { Fields, Manifest } from "./objects.js";
-import type { Random } from "./random.js";
+import type { Random } from "../../support/random.js";
 
 /** One kustomization of a tree that is being made. */
 export class Layer {

@@ -1,4 +1,4 @@
-import type { Random } from "./random.js";
+import type { Random } from "../../support/random.js";
 import { anyScalar, raw } from "./yaml.js";
 
 export type Fields = Record<string, unknown>;

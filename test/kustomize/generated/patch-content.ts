@@ -1,5 +1,5 @@
 import { entriesOf, type Fields, type Manifest } from "./objects.js";
-import type { Random } from "./random.js";
+import type { Random } from "../../support/random.js";
 import { anyScalar, raw } from "./yaml.js";
 
 const KEYS = [

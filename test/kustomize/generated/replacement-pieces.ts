@@ -1,6 +1,6 @@
 import type { Layer, Piece } from "./layer.js";
 import type { Fields, Manifest } from "./objects.js";
-import type { Random } from "./random.js";
+import type { Random } from "../../support/random.js";
 import { anyScalar, toYaml } from "./yaml.js";
 
 /** The steps to a field that the object has, picking from lists in each of the ways. */

@@ -3,7 +3,7 @@ import { FIELD_PIECES } from "./field-pieces.js";
 import { Layer } from "./layer.js";
 import { application } from "./objects.js";
 import { PATCH_PIECES } from "./patch-pieces.js";
-import { Random } from "./random.js";
+import { Random } from "../../support/random.js";
 import { toYaml } from "./yaml.js";
 
 /** The folder to build. */

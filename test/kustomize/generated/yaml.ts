@@ -1,5 +1,5 @@
 import { stringify } from "yaml";
-import type { Random } from "./random.js";
+import type { Random } from "../../support/random.js";
 
 /** A scalar that is written just so, such as `0x10` or `"web"`. The empty one leaves a bare key. */
 export function raw(text: string): string {

@@ -5,7 +5,7 @@ import { fromPlain } from "../plain.js";
 import type { Dict, Value } from "../../../../src/helm/template/value.js";
 import { helmOutputsFor } from "../oracle.js";
 import { call, functions, loadLibraries } from "../ours.js";
-import { sampling } from "../sampling.js";
+import { sampling } from "../../../support/sampling.js";
 
 beforeAll(loadLibraries);
 

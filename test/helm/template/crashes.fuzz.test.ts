@@ -1,22 +1,22 @@
 import fc from "fast-check";
-import { expect, it } from "vitest";
+import { expect } from "vitest";
 import { hasCode } from "../../../src/core/error.js";
 import { createHelmFunctions } from "../../../src/helm/template/functions/index.js";
 import { builtins } from "../../../src/helm/template/run/builtins.js";
+import { fuzz } from "../../support/fuzz/fuzz.js";
 import { maybe, nearTemplates, printfTemplates, programs } from "./generators.js";
 import { VALUES } from "./oracle.js";
 import { render } from "./ours.js";
-import { sampling } from "./sampling.js";
 
 /** The engine reports V8's own `RangeError` as a limit, which would hide a bug. */
 const OUR_LIMITS = /: (?:a|the) [\w ,]+ over \d|too deeply/;
 
-async function expectNoCrash(template: string) {
+async function take(template: string) {
   try {
     await render(template, { Values: VALUES });
   } catch (error) {
     if (hasCode(error, "LIMIT_EXCEEDED")) expect(error.message).toMatch(OUR_LIMITS);
-    else if (!hasCode(error, "RENDER_FAILED")) throw error;
+    throw error;
   }
 }
 
@@ -112,9 +112,12 @@ const calls = fc
       `{{ $cycle := dict }}{{ $_ := set $cycle "a" $cycle }}{{ ${call} | ${next} }}`,
   );
 
-it.each([
-  ["programs", fc.oneof(programs, nearTemplates, printfTemplates), 100],
-  ["calls of any function", calls, 600],
-])("renders generated %s, or fails with a typed error", async (_, templates, runs) => {
-  await fc.assert(fc.asyncProperty(templates, expectNoCrash), sampling(runs));
+const codes = ["RENDER_FAILED", "LIMIT_EXCEEDED"] as const;
+
+fuzz("generated programs render", {
+  inputs: fc.oneof(programs, nearTemplates, printfTemplates),
+  runs: 100,
+  codes,
+  take,
 });
+fuzz("calls of any function render", { inputs: calls, runs: 600, codes, take });
