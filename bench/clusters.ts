@@ -1,8 +1,24 @@
-import { type LocalCluster, startLocalCluster } from "../tools/local-cluster/cluster.js";
+import {
+  type LocalCluster,
+  type LocalClusterOptions,
+  startLocalCluster,
+} from "../tools/local-cluster/cluster.js";
 
-/** An API server with no controllers, whose work would be counted against whoever is running. */
-export async function withFreshCluster<T>(use: (cluster: LocalCluster) => Promise<T>): Promise<T> {
-  const cluster = await startLocalCluster({ controllers: false });
+/** A control plane whose controllers run, and react to what is written as a real cluster's do. */
+export function withFreshCluster<T>(use: (cluster: LocalCluster) => Promise<T>): Promise<T> {
+  return withCluster({ controllers: true }, use);
+}
+
+/** For a scenario that has no peer, and measures our process alone. */
+export function withApiServer<T>(use: (cluster: LocalCluster) => Promise<T>): Promise<T> {
+  return withCluster({ controllers: false }, use);
+}
+
+async function withCluster<T>(
+  options: LocalClusterOptions,
+  use: (cluster: LocalCluster) => Promise<T>,
+): Promise<T> {
+  const cluster = await startLocalCluster(options);
   try {
     return await use(cluster);
   } finally {

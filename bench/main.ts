@@ -4,6 +4,7 @@ import { Bench } from "./bench.js";
 import { printVerdicts, type Verdict } from "./report.js";
 import { cilium } from "./scenarios/cilium.js";
 import { configMaps, scale } from "./scenarios/config-maps.js";
+import { guest } from "./scenarios/guest.js";
 import { kubePrometheus } from "./scenarios/kube-prometheus.js";
 import { kubeflow, kustomizeScale } from "./scenarios/kustomize.js";
 import { importTime, waits } from "./scenarios/latency.js";
@@ -30,6 +31,7 @@ const scenarios: Record<string, Scenario> = {
   "kube-prometheus": withCorpus(kubePrometheus),
   cilium: withCorpus(cilium),
   stack: withCorpus(stack),
+  guest: withCorpus(guest),
   waves: withCorpus(waves),
   render: withCorpus(render),
   kubeflow: withCorpus(kubeflow),

@@ -37,7 +37,7 @@ export async function cilium(bench: Bench, corpus: string): Promise<Verdict[]> {
     },
   }));
   return [
-    judge("Cilium install, 40 ms", await bench.compare(installs, 40, withFreshCluster), 1.5),
-    judge("Cilium upgrade, 40 ms", await bench.compare(upgrades, 40, withFreshCluster), 2),
+    judge("Cilium install, 40 ms", await bench.compare(installs, 40, withFreshCluster), 2.5),
+    judge("Cilium upgrade, 40 ms", await bench.compare(upgrades, 40, withFreshCluster), 3),
   ];
 }

@@ -1,7 +1,7 @@
 import { parseManifests } from "kubewright";
 import { findProgram } from "../../tools/local-cluster/programs.js";
 import type { Bench, Command, Contender, Measurement } from "../bench.js";
-import { freshNamespace, withFreshCluster } from "../clusters.js";
+import { freshNamespace, withApiServer, withFreshCluster } from "../clusters.js";
 import { floorCommand } from "../floor.js";
 import { atMost, judge, printMeasurements, type Verdict } from "../report.js";
 
@@ -37,8 +37,8 @@ export async function configMaps(bench: Bench): Promise<Verdict[]> {
     const at = (roundTripMs: number): Promise<Measurement[]> =>
       bench.compare(contenders, roundTripMs, (use) => use(cluster));
     return [
-      judge("1,000 ConfigMaps, 0 ms", await at(0), 1),
-      judge("1,000 ConfigMaps, 40 ms", await at(40), 20),
+      judge("1,000 ConfigMaps, 0 ms", await at(0), 2.8),
+      judge("1,000 ConfigMaps, 40 ms", await at(40), 25),
     ];
   });
 }
@@ -46,7 +46,7 @@ export async function configMaps(bench: Bench): Promise<Verdict[]> {
 const VERBS = ["apply", "plan", "delete"] as const;
 
 export function scale(bench: Bench): Promise<Verdict[]> {
-  return withFreshCluster(async (cluster) => {
+  return withApiServer(async (cluster) => {
     const lifecycle = async (count: number): Promise<Measurement[]> => {
       const namespace = await freshNamespace(cluster);
       const path = bench.file("set.yaml", configMapsYaml(count, namespace));

@@ -41,7 +41,7 @@ export async function kubePrometheus(bench: Bench, corpus: string): Promise<Verd
     return bench.compare(contenders("plan", [diff]), 40, (use) => use(cluster));
   });
   return [
-    judge("kube-prometheus on an empty cluster, 40 ms", applied, 2),
-    judge("kube-prometheus's plan, 40 ms", planned, 3),
+    judge("kube-prometheus on an empty cluster, 40 ms", applied, 2.5),
+    judge("kube-prometheus's plan, 40 ms", planned, 5),
   ];
 }

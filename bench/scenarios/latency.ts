@@ -2,7 +2,7 @@ import { setTimeout } from "node:timers/promises";
 import { Applier, connect, type KubeObject } from "kubewright";
 import { startFaultProxy } from "../../tools/local-cluster/fault-proxy.js";
 import { type Bench, median } from "../bench.js";
-import { freshNamespace, withFreshCluster } from "../clusters.js";
+import { freshNamespace, withApiServer } from "../clusters.js";
 import { atMost, speedup, type Verdict } from "../report.js";
 
 export async function importTime(bench: Bench): Promise<Verdict[]> {
@@ -40,7 +40,7 @@ const ROLLED_OUT = {
 
 /** No controller runs, so the benchmark decides the moment at which a Deployment turns ready. */
 export function waits(): Promise<Verdict[]> {
-  return withFreshCluster(async (local) => {
+  return withApiServer(async (local) => {
     const namespace = await freshNamespace(local);
     const proxy = await startFaultProxy(local, { http2: true });
     const cluster = connect({ kubeconfig: proxy.kubeconfig });

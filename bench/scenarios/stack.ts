@@ -14,8 +14,8 @@ export interface Release {
   readonly needs: readonly string[];
 }
 
-/** The values switch off the hooks that are Jobs, since no controller would run them. */
-function releasesIn(corpus: string): Release[] {
+/** The values switch off the hooks that are Jobs, since neither tool is to wait for a pod. */
+export function releasesIn(corpus: string): Release[] {
   const release = (
     id: string,
     version: string,
@@ -70,7 +70,7 @@ export async function stack(bench: Bench, corpus: string): Promise<Verdict[]> {
   }));
   const work = "Cilium and five charts";
   return [
-    judge(`${work}, 40 ms`, await bench.compare(firsts, 40, withFreshCluster), 2),
-    judge(`${work} again, 40 ms`, await bench.compare(repeats, 40, withFreshCluster), 5),
+    judge(`${work}, 40 ms`, await bench.compare(firsts, 40, withFreshCluster), 2.5),
+    judge(`${work} again, 40 ms`, await bench.compare(repeats, 40, withFreshCluster), 7),
   ];
 }

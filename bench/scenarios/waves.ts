@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { startLatencyRelay } from "../../tools/local-cluster/latency-relay.js";
 import type { Bench } from "../bench.js";
-import { withFreshCluster } from "../clusters.js";
+import { withApiServer } from "../clusters.js";
 import { atMost, type Verdict } from "../report.js";
 
 const CLUSTERS = 100;
@@ -11,7 +11,7 @@ const CLUSTERS = 100;
  * of the same server, and so has its own connection and discovery in the process that is measured.
  */
 export function waves(bench: Bench, corpus: string): Promise<Verdict[]> {
-  return withFreshCluster(async (local) => {
+  return withApiServer(async (local) => {
     const relays = await Promise.all(
       Array.from({ length: CLUSTERS }, () => startLatencyRelay(local, 40)),
     );
