@@ -10,6 +10,7 @@ interface RetryOptions {
   /** The default is to go on until the signal aborts. */
   readonly attempts?: number;
   readonly firstDelayMs?: number;
+  readonly longestDelayMs?: number;
   /** Hears of every failure, the last one too. `delayMs` is the pause before the next attempt. */
   readonly shouldRetry: (
     error: Error,
@@ -19,11 +20,12 @@ interface RetryOptions {
 
 /** Repeats a task that fails, with pauses that double. Rejects with the last failure. */
 export function retry<T>(task: () => Promise<T>, options: RetryOptions): Promise<T> {
-  const { signal, attempts = Infinity, firstDelayMs = FIRST_DELAY_MS, shouldRetry } = options;
+  const { signal, attempts = Infinity, shouldRetry } = options;
+  const { firstDelayMs = FIRST_DELAY_MS, longestDelayMs = LONGEST_DELAY_MS } = options;
   // p-retry 7 does not report its pauses. They are known if the jitter is drawn once, here.
   const share = jitter();
   const minTimeout = Math.ceil(firstDelayMs * share);
-  const maxTimeout = Math.ceil(LONGEST_DELAY_MS * share);
+  const maxTimeout = Math.ceil(longestDelayMs * share);
   return pRetry(task, {
     signal,
     retries: attempts - 1,
