@@ -86,7 +86,7 @@ export {
   type Target,
 } from "./prepare/target.js";
 export { lacksCluster, type Preview, previewAll, previewOffline, toPlan } from "./preview.js";
-export { oncePerCall, Remembered } from "./remembered.js";
+export { inAdvance, oncePerCall, Remembered } from "./remembered.js";
 export { type Paint, painter, type Style } from "./report/paint.js";
 export { checkRules } from "./rule-check.js";
 export {

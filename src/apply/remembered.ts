@@ -36,3 +36,11 @@ export function oncePerCall<T>(task: (run: Run) => Promise<T>): (run: Run) => Pr
   let last: Remembered<T> | undefined;
   return (run) => (last?.isOf(run) ? last.recall(run) : (last = new Remembered(run, task)).value);
 }
+
+/** Starts `task` before any step needs it. The step that asks for it hears its warnings and its error. */
+export function inAdvance<T>(call: Run, task: (run: Run) => Promise<T>): (run: Run) => Promise<T> {
+  const unheard = call.cluster.forCaller(() => undefined);
+  const work = new Remembered({ ...call, cluster: unheard }, task);
+  work.value.catch(() => undefined);
+  return (run) => work.recall(run);
+}

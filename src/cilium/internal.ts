@@ -2,6 +2,7 @@
 
 export { Cilium } from "./cilium.js";
 export { checkSpelling } from "./guards/spelling.js";
+export { prepareChart } from "./lifecycle/proposal.js";
 export { ciliumRemoval, ciliumStep } from "./lifecycle/step.js";
 export {
   MESH_CONNECT_OPTIONS,

@@ -25,6 +25,7 @@ export { Revision } from "./release/history/revision.js";
 export { deployRelease, planRelease } from "./release/operations/deploy.js";
 export { outlineRelease } from "./release/operations/outline.js";
 export {
+  readInputs,
   readRelease,
   releaseRemoval,
   releaseStep,

@@ -1,9 +1,9 @@
 // From the parts that a program states to the steps of one call.
-import { type PlanOptions, type Run, SET_REF, setStep, type Step } from "../apply/internal.js";
-import { ciliumStep, releaseOf } from "../cilium/internal.js";
+import { inAdvance, type PlanOptions, type Run, SET_REF, setStep, type Step } from "../apply/internal.js";
+import { ciliumStep, prepareChart, releaseOf } from "../cilium/internal.js";
 import { readManifests } from "../client/internal.js";
 import { optionError } from "../core/internal.js";
-import { RELEASE_REF, releaseStep } from "../helm/internal.js";
+import { readInputs, RELEASE_REF, releaseStep } from "../helm/internal.js";
 import type { ManifestInput } from "../manifest/internal.js";
 import type { CiliumPart, HelmPart, Part, StackPlanOptions } from "./options.js";
 import type { Entry, StackRef } from "./record.js";
@@ -73,12 +73,32 @@ export function placeParts(program: Program, recorded: readonly Entry[], context
 /** Makes a part's step, once it is known where its record lives. */
 export type StepMaker = (place: Place) => Step;
 
-/** Reads a part's files, or builds its kustomization. A release's step reads its chart itself. */
-export async function loadPart(run: Run, part: Part, call: StackPlanOptions): Promise<StepMaker> {
-  if ("helm" in part)
-    return ({ name, namespace }) =>
-      releaseStep({ ...withDefaults(part.helm, call), name, namespace });
-  if ("cilium" in part) return () => ciliumStep(withDefaults(part.cilium, call));
+/**
+ * Starts to read a part's chart, which then loads while the connection opens. Its step waits for
+ * the chart, so that a slow download holds up no other part's rendering.
+ */
+export function loadChartPart(
+  run: Run,
+  part: HelmPart | CiliumPart,
+  call: StackPlanOptions,
+): StepMaker {
+  if ("cilium" in part) {
+    const charts = inAdvance(run, (own) => prepareChart(own, part.cilium));
+    return () => ciliumStep(withDefaults(part.cilium, call), charts);
+  }
+  const inputs = inAdvance(run, (own) => readInputs(own, part.helm));
+  return ({ name, namespace }) =>
+    releaseStep({ ...withDefaults(part.helm, call), name, namespace }, inputs);
+}
+
+type SetPart = Exclude<Part, HelmPart | CiliumPart>;
+
+/** Reads a part's files, or builds its kustomization. */
+export async function loadSetPart(
+  run: Run,
+  part: SetPart,
+  call: StackPlanOptions,
+): Promise<StepMaker> {
   const { needs, ...stated } = part;
   const { recoverPending, ...shared } = call;
   const { input, options } = await readSetPart(run, stated);
@@ -88,7 +108,7 @@ export async function loadPart(run: Run, part: Part, call: StackPlanOptions): Pr
 
 async function readSetPart(
   { cluster, signal }: Run,
-  part: Exclude<Part, HelmPart | CiliumPart>,
+  part: SetPart,
 ): Promise<{ input: ManifestInput; options: PlanOptions }> {
   const onWarning = (message: string): void => cluster.emit({ type: "warning", message });
   if ("manifests" in part) {

@@ -26,7 +26,8 @@ import { refuseUnknownParts, type StackPlanOptions } from "./options.js";
 import type { Order } from "./order.js";
 import { withPart } from "./part-run.js";
 import {
-  loadPart,
+  loadChartPart,
+  loadSetPart,
   type Place,
   placeParts,
   type Program,
@@ -74,7 +75,7 @@ export interface Survey {
   readonly unknown: string | undefined;
 }
 
-/** Reads every part's files, once for a call. */
+/** Reads every part's files and starts on its chart, once for a call. */
 export async function loadParts(
   run: Run,
   program: Program,
@@ -86,8 +87,9 @@ export async function loadParts(
     );
   }
   const loading = [...program.parts].map(async ([name, part]) => {
+    if ("helm" in part || "cilium" in part) return [name, loadChartPart(run, part, options)] as const;
     const scope = { part: name, timeoutMs: statedOptions(part).timeoutMs ?? options.timeoutMs };
-    const maker = await withPart(run, scope, (own) => loadPart(own, part, options)).catch(
+    const maker = await withPart(run, scope, (own) => loadSetPart(own, part, options)).catch(
       throwInPart(name),
     );
     return [name, maker] as const;

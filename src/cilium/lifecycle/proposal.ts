@@ -83,7 +83,7 @@ export interface EditOptions extends CiliumRevisionOptions {
 type ValuesFor = (
   current: CurrentRevision | undefined,
 ) => Promise<Decision & { stated: Values; decrypted: DecryptedValues }>;
-type ChartFor = (history: History, values: Values) => Promise<{ chart: Chart; isStored: boolean }>;
+export type ChartFor = (history: History, values: Values) => Promise<{ chart: Chart; isStored: boolean }>;
 
 /** Reads the cluster's facts and the caller's values, from which an install chooses its own. */
 export async function prepareValues(
@@ -115,11 +115,12 @@ export async function prepareValues(
 export async function prepareInstall(
   run: Run,
   options: CiliumInstallOptions,
+  charts: (run: Run) => Promise<ChartFor>,
 ): Promise<Propose<CiliumProposal>> {
   const isOffline = await lacksCluster(run);
   const [valuesFor, chartFor] = await Promise.all([
     prepareValues(run, options, isOffline),
-    prepareChart(run, options),
+    charts(run),
   ]);
   const restartTiming = options.restart === false ? "later" : "now";
   return async (history) => {
@@ -154,10 +155,11 @@ function droppedEdits(current: CurrentRevision | undefined, given: Edits): strin
 export async function prepareUpgrade(
   run: Run,
   options: CiliumUpgradeOptions,
+  charts: (run: Run) => Promise<ChartFor>,
 ): Promise<Propose<CiliumProposal>> {
   const [{ layer: given, decrypted }, chartFor] = await Promise.all([
     readStated(options, run.signal),
-    prepareChart(run, options),
+    charts(run),
   ]);
   run.secrets.learnDecrypted(decrypted);
   const stated = layerToObject(given);

@@ -30,8 +30,10 @@ import type { Values } from "../values/tree.js";
 import { workloadRef } from "../workloads/components.js";
 import type { CurrentRevision, Installation } from "./current.js";
 import {
+  type ChartFor,
   type CiliumProposal,
   type EditOptions,
+  prepareChart,
   prepareInstall,
   prepareUpgrade,
   proposeEdit,
@@ -39,15 +41,16 @@ import {
 import { isOfAwsNode, prepareRollout, type Rollout } from "./rollout.js";
 import { planUninstallCilium, uninstallCilium } from "./uninstall.js";
 
-/** Cilium on one cluster. */
+/** Cilium on one cluster. A stack gives `charts`, since it reads them before any part starts. */
 export function ciliumStep(
   given: CiliumOptions & CiliumPlanOptions,
+  charts: (run: Run) => Promise<ChartFor> = (run) => prepareChart(run, given),
 ): Step<CiliumResult, CiliumPlan, UninstallResult> {
   const isUpgrade = given.operation === "upgrade";
   // An upgrade builds on a release, so it cannot be planned without the cluster.
   const options = { ...given, ...releaseOf(given), ...(isUpgrade && { allowUnreachable: false }) };
   const rollouts = new Rollouts(options, (run) =>
-    (isUpgrade ? prepareUpgrade : prepareInstall)(run, options),
+    (isUpgrade ? prepareUpgrade : prepareInstall)(run, options, charts),
   );
   const subject = { type: "cilium", name: options.name, namespace: options.namespace } as const;
   return {

@@ -33,12 +33,18 @@ import { deployRelease, planRelease } from "./deploy.js";
 import { outlineRelease } from "./outline.js";
 import { planUninstall, uninstall } from "./uninstall.js";
 
-/** A Helm release. */
+/** What a release is made from. */
+interface ReleaseInputs {
+  readonly chart: Chart;
+  readonly supplied: SuppliedValues;
+}
+
+/** A Helm release. A stack gives `inputs`, since it reads them before it knows the release's place. */
 export function releaseStep(
   options: ReleasePlanOptions,
+  inputs: (run: Run) => Promise<ReleaseInputs> = oncePerCall((run) => readInputs(run, options)),
 ): Step<ReleaseResult, ReleasePlan, UninstallResult> {
   const drafter = new Drafter();
-  const inputs = oncePerCall((run) => readInputs(run, options));
   const next = async (run: Run): Promise<Propose> => {
     const [{ chart, supplied }] = await Promise.all([inputs(run), drafter.refresh(run)]);
     const generated = options.regenerate ? "renew" : "keep";
@@ -97,10 +103,10 @@ export async function readRelease(
   return (await history.load(revision, run.signal))?.release();
 }
 
-async function readInputs(
+export async function readInputs(
   { cluster, signal, secrets }: Run,
-  options: InstallOptions,
-): Promise<{ chart: Chart; supplied: SuppliedValues }> {
+  options: Omit<InstallOptions, "name">,
+): Promise<ReleaseInputs> {
   const [chart, supplied] = await Promise.all([
     readChart(options.chart, signal, warnOnce(cluster)),
     readValues(options, signal),
