@@ -74,4 +74,4 @@ export { backoff, retry, withLastFailure } from "./retry.js";
 export { SharedTask } from "./shared-task.js";
 export { streamFailed, watchStreams } from "./streams.js";
 export { bulletList, clip, count, nearSpellings, printable } from "./text.js";
-export { giveWay, isSliceOver } from "./time-slice.js";
+export { giveWay, isSliceOver, mapInSlices } from "./time-slice.js";

@@ -20,7 +20,26 @@ export function isSliceOver(): boolean {
  * Call between the pieces of a long computation. Once the slice is over, it waits for a turn of its
  * own, so that the host's timers run, locks are renewed and an abort is heard.
  */
-export async function giveWay(signal?: AbortSignal): Promise<void> {
-  while (isSliceOver()) await (lastInLine = lastInLine.then(() => nextTurn()));
-  if (signal?.aborted) throw abortError(signal);
+export function giveWay(signal?: AbortSignal): Promise<void> {
+  // One caller resumes at a time. Otherwise many would find the slice open before any had used it.
+  const turn = lastInLine.then(async () => {
+    while (isSliceOver()) await nextTurn();
+    if (signal?.aborted) throw abortError(signal);
+  });
+  lastInLine = turn.catch(() => undefined);
+  return turn;
+}
+
+/** Like `items.map(transform)`, and gives way between the items. */
+export async function mapInSlices<T, R>(
+  items: readonly T[],
+  transform: (item: T) => R,
+  signal?: AbortSignal,
+): Promise<R[]> {
+  const results: R[] = [];
+  for (const item of items) {
+    if (isSliceOver()) await giveWay(signal);
+    results.push(transform(item));
+  }
+  return results;
 }

@@ -26,6 +26,19 @@ it("gives each turn of the event loop to one computation, in rotation", async ()
   expect(new Set(slices.map(({ turn }) => turn)).size).toBe(9);
 });
 
+it("does not resume in one turn all who ask while the slice is open", async () => {
+  await giveWay();
+  const log = [];
+  const compute = async () => {
+    await giveWay();
+    log.push("piece");
+    setImmediate(() => log.push("turn"));
+    useUpSlice();
+  };
+  await Promise.all([compute(), compute(), compute()]);
+  expect(log.join()).not.toContain("piece,piece");
+});
+
 it("hears an abort that a timer sends in the middle of a computation", async () => {
   const signal = AbortSignal.timeout(1);
   const endless = async () => {
