@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Run } from "./run.js";
-import { bulletList, KubewrightError, messageOf } from "../core/internal.js";
+import { bulletList, giveWay, KubewrightError, messageOf } from "../core/internal.js";
 
 const SLICE = 16;
 
@@ -22,7 +22,7 @@ export function paced<T, R>(
   let gate = Promise.resolve();
   return items.map((item, index) => {
     if (index > 0 && index % SLICE === 0) gate = gate.then(nextSlice);
-    return gate.then(() => start(item));
+    return gate.then(() => giveWay()).then(() => start(item));
   });
 }
 

@@ -55,7 +55,7 @@ export interface Run {
   /** Present if the call was given a saved plan. */
   readonly approval?: Approval | undefined;
   /** Masks a result or a plan, and adds `hasChanges` and `warnings`. */
-  readonly report: <T extends Unreported<CallResult>>(result: T) => T & CallResult;
+  readonly report: <T extends Unreported<CallResult>>(result: T) => Promise<T & CallResult>;
 }
 
 type SharedByCall = Pick<
@@ -114,9 +114,11 @@ export async function withStep<T>(
     parent.recorded.push(change);
     cluster.emit({ type: "change", change });
   };
-  const report: Run["report"] = (result) => {
+  const report: Run["report"] = async (result) => {
     const hasChanges = result.hasChanges === true || changesAnything(result.changes);
-    return parent.secrets.maskReport({ ...result, hasChanges, warnings: [...warnings] });
+    const whole = { ...result, hasChanges, warnings: [...warnings] };
+    // A part reports only to its stack, which masks all at the end, when it knows every secret.
+    return part ? whole : parent.secrets.maskResult(whole);
   };
   const waiter = new Waiter(cluster, {
     rules: settings.readinessRules,

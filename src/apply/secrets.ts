@@ -1,4 +1,4 @@
-import { isRecord, type KubeObject } from "../core/internal.js";
+import { isRecord, type KubeObject, mapInSlices } from "../core/internal.js";
 import {
   DecryptedValues,
   plainSecretValues,
@@ -77,6 +77,16 @@ export class CallSecrets {
   maskReport<T>(report: T): T {
     const isEmpty = this.#values.size === 0 && this.#decrypted.size === 0;
     return isEmpty ? report : (this.#maskPart(report, false) as T);
+  }
+
+  /** Like `maskReport`, and gives way between the items of its lists, which may each hold a CRD. */
+  async maskResult<T extends object>(result: T): Promise<T> {
+    const masked: Record<string, unknown> = {};
+    for (const [key, part] of Object.entries(result)) {
+      const mask = (value: unknown): unknown => this.maskReport({ [key]: value })[key];
+      masked[key] = Array.isArray(part) ? await mapInSlices(part, mask) : mask(part);
+    }
+    return masked as T;
   }
 
   #maskPart(part: unknown, isProse: boolean): unknown {

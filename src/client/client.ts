@@ -1,7 +1,9 @@
 import {
   type CallOptions,
   type Emit,
+  giveWay,
   hasCode,
+  isSliceOver,
   KubewrightError,
   onAbort,
   openScope,
@@ -156,6 +158,8 @@ export class Client {
   ): Promise<Exchange> {
     if (request.guard) await request.guard(signal);
     const link = this.#link ?? (await this.#loading.join(signal));
+    // Many large bodies may be due in one turn. A lock's renewal does not wait in line with them.
+    if (request.body !== undefined && !request.urgent && isSliceOver()) await giveWay(signal);
     const { exchange, credentials } = await link.send(
       {
         method: request.method,

@@ -1,10 +1,12 @@
 import { promisify } from "node:util";
 import { gunzip } from "node:zlib";
-import { printable } from "../core/internal.js";
+import { giveWay, printable } from "../core/internal.js";
 import { parseJson, redact } from "../manifest/internal.js";
 import { type ApiError, toApiError } from "./api-error.js";
 import type { ApiRequest } from "./request.js";
 import type { Exchange } from "./transport/exchange.js";
+
+const LARGE_BODY_BYTES = 64 * 1024;
 
 /** The whole body as JSON, or else as text. A damaged one reads as empty. */
 export async function readBody(exchange: Exchange): Promise<unknown> {
@@ -12,6 +14,8 @@ export async function readBody(exchange: Exchange): Promise<unknown> {
   if (exchange.headers["content-encoding"] === "gzip") {
     bytes = await promisify(gunzip)(bytes).catch(() => Buffer.alloc(0));
   }
+  // Many large answers may arrive in one turn. A small one must not queue behind computations.
+  if (bytes.length > LARGE_BODY_BYTES) await giveWay();
   return jsonOrText(bytes.toString());
 }
 

@@ -130,7 +130,7 @@ export class Execution {
     this.#throwIfFailed("Only CRDs and Namespaces are left to remove.");
   }
 
-  report(run: Run): StackResult {
+  report(run: Run): Promise<StackResult> {
     const parts = this.#outcomes();
     const hasChanges = parts.some((part) => part.hasChanges || part.status === "removed");
     return run.report({ parts, changes: this.#changes(), hasChanges });

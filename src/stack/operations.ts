@@ -125,7 +125,7 @@ export async function destroyStack(
       async (run, lease) => {
         await execution.remove(run);
         await lease.destroy();
-        return { ...execution.report(call), hasChanges: true };
+        return { ...(await execution.report(call)), hasChanges: true };
       },
     );
   });

@@ -114,7 +114,11 @@ function changesOf(plans: readonly Planned[]): StackPlan["changes"] {
   return plans.flatMap(({ part, result }) => ofPart(part.name, result.changes));
 }
 
-function joinPlans(run: Run, plans: readonly Planned[], unchecked: Plan["unchecked"]): StackPlan {
+function joinPlans(
+  run: Run,
+  plans: readonly Planned[],
+  unchecked: Plan["unchecked"],
+): Promise<StackPlan> {
   const parts = plans.map(({ part, result: { hasChanges, operation, revision } }) => ({
     ...part,
     hasChanges: hasChanges || part.removed === true,

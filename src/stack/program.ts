@@ -1,5 +1,12 @@
 // From the parts that a program states to the steps of one call.
-import { inAdvance, type PlanOptions, type Run, SET_REF, setStep, type Step } from "../apply/internal.js";
+import {
+  inAdvance,
+  type PlanOptions,
+  type Run,
+  SET_REF,
+  setStep,
+  type Step,
+} from "../apply/internal.js";
 import { ciliumStep, prepareChart, releaseOf } from "../cilium/internal.js";
 import { readManifests } from "../client/internal.js";
 import { optionError } from "../core/internal.js";

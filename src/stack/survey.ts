@@ -87,7 +87,8 @@ export async function loadParts(
     );
   }
   const loading = [...program.parts].map(async ([name, part]) => {
-    if ("helm" in part || "cilium" in part) return [name, loadChartPart(run, part, options)] as const;
+    if ("helm" in part || "cilium" in part)
+      return [name, loadChartPart(run, part, options)] as const;
     const scope = { part: name, timeoutMs: statedOptions(part).timeoutMs ?? options.timeoutMs };
     const maker = await withPart(run, scope, (own) => loadSetPart(own, part, options)).catch(
       throwInPart(name),

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { isEmpty, isRecord, type KubeObject } from "../../core/internal.js";
 import { fieldAt, type FieldPath } from "../../manifest/internal.js";
 import { childSet, type FieldSet, type Holdings, isLeaf, itemKey } from "./managed-fields.js";
@@ -76,6 +77,8 @@ function mergeList(live: unknown[], sent: unknown[], place: Place): unknown[] {
   const known = { ...place.ours, ...place.others };
   if (isLeaf(known)) {
     if (live.length !== sent.length) return sent;
+    // A CRD's schemas are in such a list, and are far quicker to compare than to merge.
+    if (isDeepStrictEqual(live, sent)) return live;
     return sent.map((item, index) => merge(live[index], item, below(place, index, live[index])));
   }
   const liveKeys = live.map((item) => itemKey(known, item));

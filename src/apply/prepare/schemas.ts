@@ -1,6 +1,7 @@
 // Checks custom resources against the CRDs that are yet to be written, which no dry run can do.
 import {
   bulletList,
+  giveWay,
   ignoring,
   type KubeObject,
   KubewrightError,
@@ -61,8 +62,13 @@ export async function checkSchemas(
   return verdicts.map(({ target }) => target);
 }
 
-async function verdictOf({ settings }: Run, target: Target, crd: KubeObject): Promise<Verdict> {
+async function verdictOf(
+  { settings, signal }: Run,
+  target: Target,
+  crd: KubeObject,
+): Promise<Verdict> {
   const { checkCustomResource } = await import("./schema-check.js");
+  await giveWay(signal);
   const live = isTerminating(target.live) ? undefined : target.live;
   const object = live
     ? predictUpdate(planUpdate(target, live, settings), settings)

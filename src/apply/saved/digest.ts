@@ -5,10 +5,20 @@ const SCRYPT_COST = { N: 2 ** 14, r: 8, p: 1 };
 const HASH_BYTES = 32;
 const SALT_BYTES = 16;
 const MAX_BATCHES = 32;
+const CHUNK_LENGTH = 16_384;
 
 /** The same for equal data, whatever the order of its keys. It is fast, so it hides nothing. */
 export function fastDigest(data: unknown): string {
-  return createHash("sha256").update(canonical(data)).digest("hex");
+  const hash = createHash("sha256");
+  // One text for a large plan would be built from a million pieces, all alive until its end.
+  let pending = "";
+  writeCanonical(data, (text) => {
+    pending += text;
+    if (pending.length < CHUNK_LENGTH) return;
+    hash.update(pending);
+    pending = "";
+  });
+  return hash.update(pending).digest("hex");
 }
 
 /** Hashes what may hold secrets, so slowly that guessing does not pay, and off the main thread. */
@@ -48,21 +58,29 @@ export function inBatches<T>(items: readonly T[]): T[][] {
  * Text that only equal data shares. A string follows its length, which is quicker than escaping it.
  * Saved plans depend on this form, so it must not change.
  */
-function canonical(data: unknown): string {
-  if (typeof data === "string") return `${data.length}"${data}`;
-  if (typeof data === "bigint") return String(data);
-  if (data === undefined || data === null) return "null";
-  if (typeof data !== "object") return JSON.stringify(data);
-  if (Buffer.isBuffer(data)) return canonical(data.toString("base64"));
-  if (data instanceof Map) return canonical(Object.fromEntries(data));
-  let text = "";
-  if (Array.isArray(data)) {
-    for (const item of data) text += `${canonical(item)},`;
-    return `[${text}]`;
+function writeCanonical(data: unknown, write: (text: string) => void): void {
+  if (typeof data === "string") write(`${data.length}"${data}`);
+  else if (typeof data === "bigint") write(String(data));
+  else if (data === undefined || data === null) write("null");
+  else if (typeof data !== "object") write(JSON.stringify(data));
+  else if (Buffer.isBuffer(data)) writeCanonical(data.toString("base64"), write);
+  else if (data instanceof Map) writeCanonical(Object.fromEntries(data), write);
+  else if (Array.isArray(data)) {
+    write("[");
+    for (const item of data) {
+      writeCanonical(item, write);
+      write(",");
+    }
+    write("]");
+  } else {
+    write("{");
+    for (const key of Object.keys(data).sort()) {
+      const value = (data as Record<string, unknown>)[key];
+      if (value === undefined) continue;
+      write(`${key.length}"${key}`);
+      writeCanonical(value, write);
+      write(",");
+    }
+    write("}");
   }
-  for (const key of Object.keys(data).sort()) {
-    const value = (data as Record<string, unknown>)[key];
-    if (value !== undefined) text += `${key.length}"${key}${canonical(value)},`;
-  }
-  return `{${text}}`;
 }

@@ -1,5 +1,5 @@
 import { KUBE_SYSTEM } from "../../client/internal.js";
-import { ignoring, type KubeObject, type ObjectRef } from "../../core/internal.js";
+import { giveWay, ignoring, type KubeObject, type ObjectRef } from "../../core/internal.js";
 import { identityOf, isSecret, plainSecretValues, refOf } from "../../manifest/internal.js";
 import type { Plan, PlannedChange, UncheckedCause } from "../plan.js";
 import { lacksCluster } from "../preview.js";
@@ -41,9 +41,11 @@ export async function sealPlan<P extends Plan>(
     recorded.some(({ release }) => release) ||
     made.changes.some(({ ref }) => isSecret(ref) || isSensitive(ref));
   const known = [...recorded.flatMap(({ secrets }) => secrets), ...lives.values()];
+  await giveWay(run.signal);
   const plan = withoutChecksums(made, mayHoldSecrets, known.flatMap(plainSecretValues));
 
   const sealStep = async ({ release, ...step }: RecordedStep): Promise<SealedStep> => {
+    await giveWay(run.signal);
     const bound = release && boundRendering(release, made, isOffline);
     const [input, rendering, secrets] = await Promise.all([
       step.input,
@@ -76,6 +78,7 @@ export async function sealPlan<P extends Plan>(
   const whole = { ...plan, formatVersion: FORMAT_VERSION, seal: JSON.parse(content) as object };
   const hidden = await hideSuffixes(whole, hasher, isConfidential);
   const seal: object = hidden.seal;
+  await giveWay(run.signal);
   return { ...hidden, seal: { ...seal, checksum: checksumOf(hidden, seal) } };
 }
 

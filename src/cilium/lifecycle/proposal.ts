@@ -83,7 +83,10 @@ export interface EditOptions extends CiliumRevisionOptions {
 type ValuesFor = (
   current: CurrentRevision | undefined,
 ) => Promise<Decision & { stated: Values; decrypted: DecryptedValues }>;
-export type ChartFor = (history: History, values: Values) => Promise<{ chart: Chart; isStored: boolean }>;
+export type ChartFor = (
+  history: History,
+  values: Values,
+) => Promise<{ chart: Chart; isStored: boolean }>;
 
 /** Reads the cluster's facts and the caller's values, from which an install chooses its own. */
 export async function prepareValues(

@@ -131,7 +131,7 @@ export class Operation {
     this.run.cluster.emit({ type: "warning", message, ...(ref && { ref }) });
   }
 
-  result(): OperationResult {
+  result(): Promise<OperationResult> {
     return this.run.report({ changes: this.changes, hasChanges: this.#makesRevision });
   }
 }

@@ -49,7 +49,7 @@ export function preflight(
       await runCheck(run, objects, namespace);
       return countNodes(run, namespace);
     });
-    const { warnings } = run.report({ changes: [] });
+    const { warnings } = await run.report({ changes: [] });
     const policiesValidated = objects.some(isValidator);
     return { version, nodes, images: imagesIn(objects), policiesValidated, warnings };
   };

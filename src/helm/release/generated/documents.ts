@@ -97,6 +97,7 @@ export type Pattern<T = unknown> = readonly [T, T];
 /** A word takes in all of base64, whose length and padding vary with what is generated. */
 const WORDS_AND_GAPS = /[\w+/=]+|[^\w+/=]/g;
 const WORD = /^[\w+/=]/;
+const NOT_BASE64 = /[^A-Za-z\d+/=]/;
 const SHORTEST_STEM = 6;
 
 export function isGenerated([first, second]: Pattern): boolean {
@@ -182,12 +183,14 @@ function sharedStart(a: readonly string[], b: readonly string[]): string[] {
   return a.slice(0, end < 0 ? a.length : end);
 }
 
+/** The first test spares decoding, since most texts fail it within a few characters. */
 function isBase64(text: string): boolean {
-  return Buffer.from(text, "base64").toString("base64") === text;
+  return !NOT_BASE64.test(text) && Buffer.from(text, "base64").toString("base64") === text;
 }
 
 /** Undefined unless it is the base64 of readable text. */
 export function decodedText(base64: string): string | undefined {
-  const text = isBase64(base64) ? Buffer.from(base64, "base64").toString() : "";
+  if (!isBase64(base64)) return undefined;
+  const text = Buffer.from(base64, "base64").toString();
   return /^[^\p{Cc}\ufffd]+$/u.test(text.replace(/[\t\n\r]/g, " ")) ? text : undefined;
 }

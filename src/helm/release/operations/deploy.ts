@@ -11,7 +11,7 @@ import {
   type Unreported,
   withNewDeadline,
 } from "../../../apply/internal.js";
-import { KubewrightError } from "../../../core/internal.js";
+import { giveWay, KubewrightError } from "../../../core/internal.js";
 import { asHelm, STOPS } from "../call.js";
 import { type DeployOptions, type Draft, type NextRevision, type Propose } from "../draft/draft.js";
 import { History, learnStored, plannedOwner, releaseOwner } from "../history/history.js";
@@ -121,14 +121,16 @@ export async function planRelease(
   return previewRevision(call, given, revision, isOffline);
 }
 
-function previewRevision(
+async function previewRevision(
   call: Run,
   given: DeployOptions,
   { draft, patches = [], options: overrides }: NextRevision,
   isOffline: boolean,
 ): Promise<Unreported<ReleasePlan>> {
   const { history } = draft;
+  await giveWay(call.signal);
   declareDeployment(call, draft, given);
+  await giveWay(call.signal);
   const options = { ...given, ...overrides };
   return asHelm(call, history.owner, options, async (run) => {
     const { operation, record, labels } = draft;
