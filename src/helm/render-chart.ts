@@ -120,7 +120,7 @@ export async function renderChart(options: RenderOptions): Promise<RenderedChart
     return {
       objects: rendering.objects,
       hooks: rendering.hooks.flatMap((hook) => hook.objects),
-      crds: rendering.readCrds(),
+      crds: await rendering.readCrds(),
       notes: rendering.notes,
       warnings: [...warnings],
     };

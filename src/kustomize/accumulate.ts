@@ -1,4 +1,5 @@
 import { posix } from "node:path";
+import { isSliceOver } from "../core/internal.js";
 import type { Build } from "./build.js";
 import {
   completeConfig,
@@ -86,7 +87,7 @@ async function gather(
     await build.pause();
     const { tree, file, text, entry } = include;
     const base = tree && (await runKustomization(tree, into(scope, text), nothing(build), build));
-    await entry.run(() => {
+    await entry.run(async () => {
       if (base) {
         for (const resource of base.resources.all()) all.resources.add(resource);
         all.config = mergeConfigs(all.config, base.config);
@@ -96,7 +97,8 @@ async function gather(
       const path = posix.join(scope.path, file ? text : scope.tree.fileName);
       const content = file ? fileText(file) : inlineText(include);
       if (file && content.text.trim() === "") build.emptyFiles.add(file.name);
-      for (const resource of readResources(content)) {
+      for (const resource of await readResources(content, build)) {
+        if (isSliceOver()) await build.pause();
         resource.madeBy = { path };
         all.resources.add(resource);
       }

@@ -1,13 +1,12 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
-import type { DecryptedValues } from "../manifest/internal.js";
+import { giveWay } from "../core/internal.js";
+import { AliasBudget, type DecryptedValues } from "../manifest/internal.js";
 import { BUILT_IN_SCHEMA, type MergeSchema } from "../patch/internal.js";
-
-const LONGEST_TURN_MS = 50;
 
 /** What all the kustomizations of one call share. */
 export class Build {
   readonly signal: AbortSignal;
   readonly decrypted: DecryptedValues;
+  readonly aliases = new AliasBudget();
   readonly warnings = new Set<string>();
   /** Files of resources with nothing in them. A set does not prune while there is one. */
   readonly emptyFiles = new Set<string>();
@@ -15,7 +14,6 @@ export class Build {
   metadata: readonly string[] = [];
   readonly #onWarning: ((message: string) => void) | undefined;
   #schema: MergeSchema | undefined;
-  #turnStart = performance.now();
 
   constructor(
     signal: AbortSignal,
@@ -44,11 +42,7 @@ export class Build {
   };
 
   /** A build is mostly computation, in which no timer would fire, not even its own deadline's. */
-  async pause(): Promise<void> {
-    if (performance.now() - this.#turnStart > LONGEST_TURN_MS) {
-      await nextTurn();
-      this.#turnStart = performance.now();
-    }
-    this.signal.throwIfAborted();
+  pause(): Promise<void> {
+    return giveWay(this.signal);
   }
 }

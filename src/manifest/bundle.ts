@@ -1,4 +1,11 @@
-import { isRecord, type KubeObject, type ObjectRef } from "../core/internal.js";
+import {
+  giveWay,
+  isRecord,
+  isSliceOver,
+  type KubeObject,
+  type ObjectRef,
+} from "../core/internal.js";
+import { AliasBudget } from "./alias-budget.js";
 import {
   contentFlaws,
   ENCRYPTED,
@@ -16,7 +23,7 @@ import { fieldAt, type FieldPath } from "./field-path.js";
 import { formatSource, identityOf, type Origin, originOf, refOf, setOrigin } from "./object.js";
 import { plainCopy, restoreWireNames } from "./plain-copy.js";
 import { isSecret } from "./secrets.js";
-import { parseDocuments, type YamlDocument, YamlError, type YamlWarning } from "./yaml.js";
+import { eachDocument, type YamlDocument, YamlError, type YamlWarning } from "./yaml.js";
 
 /** Where a value came from: its text if it had one, and its position among the arguments. */
 interface Place {
@@ -24,6 +31,12 @@ interface Place {
   readonly label: string | undefined;
   /** The repeated keys of its document. Absent for a value that was not given as text. */
   readonly repeats?: readonly YamlWarning[];
+}
+
+/** What problems call a text: its file, or its position among the arguments. */
+interface TextName {
+  readonly file?: string;
+  readonly label?: string;
 }
 
 /** If one of these keys is repeated, two objects have run together and the first would be lost. */
@@ -35,30 +48,33 @@ export class Bundle {
   private readonly problems: ManifestProblem[] = [];
   private readonly emptyFiles: string[] = [];
   private readonly places = new Map<string, Place>();
+  private readonly reading = { endLastLine: true, aliases: new AliasBudget() };
 
   addProblem(problem: ManifestProblem): void {
     this.problems.push(problem);
   }
 
-  addText(text: string, { file, label }: { file?: string; label?: string }): void {
-    for (const document of parseDocuments(text, { endLastLine: true })) {
-      if (document instanceof YamlError) {
-        const source = { ...(file !== undefined && { file }), line: document.line };
-        this.addProblem({ message: labelled(label, `invalid YAML: ${document.message}`), source });
-      } else if (document.value !== null) {
-        this.add(document.value, {
-          origin: originIn(document, file),
-          label,
-          repeats: document.warnings,
-        });
-      }
+  addText(text: string, name: TextName): void {
+    for (const document of eachDocument(text, this.reading)) this.addDocument(document, name);
+  }
+
+  /** As `addText`, and gives way between the documents. */
+  async readText(text: string, name: TextName, signal: AbortSignal): Promise<void> {
+    for (const document of eachDocument(text, this.reading)) {
+      this.addDocument(document, name);
+      if (isSliceOver()) await giveWay(signal);
     }
   }
 
   /** Adds what `mark` makes of each object of a file. */
-  addFile(text: string, file: string, mark: (object: KubeObject) => KubeObject): void {
+  async readFile(
+    text: string,
+    file: string,
+    mark: (object: KubeObject) => KubeObject,
+    signal: AbortSignal,
+  ): Promise<void> {
     const before = this.objects.length;
-    this.addText(text, { file });
+    await this.readText(text, { file }, signal);
     for (const object of this.objects.splice(before)) this.objects.push(mark(object));
     if (text.trim() === "") this.emptyFiles.push(file);
   }
@@ -81,6 +97,16 @@ export class Bundle {
       if (origin && emptyFiles.length > 0) setOrigin(object, { ...origin, emptyFiles });
     }
     return this.objects;
+  }
+
+  private addDocument(document: YamlDocument | YamlError, { file, label }: TextName): void {
+    if (document instanceof YamlError) {
+      const source = { ...(file !== undefined && { file }), line: document.line };
+      this.addProblem({ message: labelled(label, `invalid YAML: ${document.message}`), source });
+    } else if (document.value !== null) {
+      const origin = originIn(document, file);
+      this.add(document.value, { origin, label, repeats: document.warnings });
+    }
   }
 
   private add(value: unknown, place: Place): void {

@@ -25,18 +25,41 @@ export type Manifest =
 /** YAML or JSON text, an object, or an array of both. A string is never taken for a path. */
 export type ManifestInput = string | Manifest | readonly (string | Manifest)[];
 
+type OnWarning = (message: string, ref: ObjectRef) => void;
+
 /** Checked plain copies of the input, which keep their source. Throws a `ManifestError`. */
-export function toObjects(
-  input: ManifestInput,
-  onWarning?: (message: string, ref: ObjectRef) => void,
-): KubeObject[] {
+export function toObjects(input: ManifestInput, onWarning?: OnWarning): KubeObject[] {
   const bundle = new Bundle();
-  const add = (item: unknown, label?: string): void => {
+  for (const [item, label] of itemsOf(input)) {
     if (typeof item === "string") bundle.addText(item, { label });
     else bundle.addValue(item, label);
-  };
-  if (!Array.isArray(input)) add(input);
-  else for (let index = 0; index < input.length; index++) add(input[index], `manifests[${index}]`);
+  }
+  return finish(bundle, onWarning);
+}
+
+/**
+ * As `toObjects`, and gives way between the documents of text. Input with objects in it is read at
+ * once, since the caller may go on to change them.
+ */
+export async function toObjectsInSlices(
+  input: ManifestInput,
+  signal: AbortSignal,
+  onWarning?: OnWarning,
+): Promise<KubeObject[]> {
+  const items = itemsOf(input);
+  if (items.some(([item]) => typeof item !== "string")) return toObjects(input, onWarning);
+  const bundle = new Bundle();
+  for (const [text, label] of items) await bundle.readText(text as string, { label }, signal);
+  return finish(bundle, onWarning);
+}
+
+/** Each item of the input with its label. */
+function itemsOf(input: ManifestInput): [unknown, string | undefined][] {
+  if (!Array.isArray(input)) return [[input, undefined]];
+  return Array.from(input, (item, index) => [item, `manifests[${index}]`]);
+}
+
+function finish(bundle: Bundle, onWarning: OnWarning | undefined): KubeObject[] {
   const objects = bundle.finish(onWarning);
   objects.forEach(dropNullMetadata);
   return objects;

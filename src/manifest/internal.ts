@@ -1,5 +1,6 @@
 // All that the layers above use of this one.
 
+export { AliasBudget } from "./alias-budget.js";
 export { isList, itemsOfList } from "./bundle.js";
 export { ENCRYPTED, hasSopsMetadata, identityFlaws, isEncrypted } from "./check.js";
 export { ManifestError, type ManifestProblem } from "./error.js";
@@ -18,7 +19,7 @@ export {
 } from "./field-path.js";
 export { isMissing } from "./glob.js";
 export { compileRegexp, type Re2 } from "./go-regexp.js";
-export { type Manifest, type ManifestInput, toObjects } from "./input.js";
+export { type Manifest, type ManifestInput, toObjects, toObjectsInSlices } from "./input.js";
 export { isInt64, parseJson, stringifyJson } from "./json.js";
 export { MAX_ALIAS_MIB, MAX_DEPTH, MAX_TEXT_MIB, MIB } from "./limits.js";
 export {
@@ -68,8 +69,9 @@ export {
   styleOf,
   wasQuoted,
 } from "./yaml-style.js";
-export { lineFinder, parseSyntax } from "./yaml-syntax.js";
+export { countLineBreaks, lineFinder, parseSyntax } from "./yaml-syntax.js";
 export {
+  eachDocument,
   parseDocuments,
   parseYaml,
   type YamlDocument,

@@ -45,7 +45,8 @@ export async function readBundle(
     const batch = files.slice(start, start + FILES_AT_ONCE);
     for (const file of await Promise.all(batch.map((file) => load(file, search)))) {
       signal.throwIfAborted();
-      if ("text" in file) bundle.addFile(file.text, file.name, file.sops.values.mark);
+      if ("text" in file)
+        await bundle.readFile(file.text, file.name, file.sops.values.mark, signal);
       else bundle.addProblem({ message: printable(`${file.name}: ${await explain(file, cwd)}`) });
     }
   }

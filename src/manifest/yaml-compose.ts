@@ -10,8 +10,9 @@ import {
   type SequenceEvent,
 } from "js-yaml/browser";
 import { isRecord } from "../core/internal.js";
+import { type AliasBudget, tooManyAliases } from "./alias-budget.js";
 import { setField } from "./field-path.js";
-import { MAX_ALIAS_MIB, MAX_DEPTH, MIB } from "./limits.js";
+import { MAX_ALIAS_MIB, MAX_DEPTH } from "./limits.js";
 import {
   refolded,
   resolveKustomizeScalar,
@@ -20,7 +21,15 @@ import {
   type Scalar,
   scalarKey,
 } from "./yaml-scalars.js";
-import { type ScalarStyle, setStyle, setStyles, styleOf, stylesOf } from "./yaml-style.js";
+import {
+  plainStyle,
+  quotedStyle,
+  type ScalarStyle,
+  setStyle,
+  setStyles,
+  styleOf,
+  stylesOf,
+} from "./yaml-style.js";
 import {
   countLineBreaks,
   Fault,
@@ -38,8 +47,7 @@ export type Offsets = Map<unknown, Map<string | number, number>>;
 export interface Reading {
   readonly numbersAsText: boolean;
   readonly dialect: "kubectl" | "kustomize";
-  /** What aliases have added so far. */
-  aliasSize: number;
+  readonly aliases: AliasBudget;
 }
 
 export interface KeyInMap {
@@ -80,6 +88,8 @@ class Composer {
   private repeatedKeys: RepeatedKey[] = [];
   private keysNotText: KeyInMap[] = [];
   private openBrackets = 0;
+  /** Whether the aliases of earlier documents have spent anything. */
+  private sharesBudget = false;
   /** Of the latest node, if it is a scalar in Kustomize's dialect. */
   private style: ScalarStyle | undefined;
   private readonly anchorStyles = new Map<string, ScalarStyle | undefined>();
@@ -105,6 +115,7 @@ class Composer {
       this.anchors = new Map();
       this.repeatedKeys = [];
       this.keysNotText = [];
+      this.sharesBudget = this.reading.aliases.spent > 0;
       for (let root = this.next(); root; root = this.next()) {
         const { offset, repeatedKeys, keysNotText } = this;
         documents.push({ value: this.value(root, 0), offset, repeatedKeys, keysNotText });
@@ -209,11 +220,11 @@ class Composer {
     // Kustomize prints and reads its input again, and in brackets that quotes a time of day.
     if (event.style !== SCALAR_STYLE.PLAIN || (this.openBrackets > 0 && text.includes(":"))) {
       const value = event.style === SCALAR_STYLE.FOLDED_BLOCK ? refolded(text) : text;
-      this.style = value === text ? "quoted" : { spelling: text, value };
+      this.style = quotedStyle(text, value);
       return value;
     }
     const value = resolveKustomizeScalar(text);
-    if (value !== text && String(value) !== text) this.style = { spelling: text, value };
+    this.style = plainStyle(text, value);
     return value;
   }
 
@@ -317,8 +328,11 @@ class Composer {
 
   /** A copy, so that editing one use of an anchor leaves the others alone. */
   private expand(value: unknown, depth: number): unknown {
-    this.reading.aliasSize += VALUE_SIZE + (typeof value === "string" ? value.length : 0);
-    if (this.reading.aliasSize > MAX_ALIAS_MIB * MIB) {
+    const { aliases } = this.reading;
+    aliases.spent += VALUE_SIZE + (typeof value === "string" ? value.length : 0);
+    if (aliases.isOverdrawn) {
+      // Only a document that has spent it all by itself is at fault.
+      if (this.sharesBudget) throw tooManyAliases();
       throw this.fault(`aliases expand to more than ${MAX_ALIAS_MIB} MiB, which is the limit`);
     }
     if (typeof value !== "object" || value === null) return value;
@@ -331,7 +345,7 @@ class Composer {
     const copy: Record<string, unknown> = {};
     setStyles(copy, stylesOf(value));
     for (const [key, field] of Object.entries(value)) {
-      this.reading.aliasSize += key.length;
+      aliases.spent += key.length;
       setField(copy, key, this.expand(field, depth + 1));
     }
     return copy;

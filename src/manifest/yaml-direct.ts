@@ -9,13 +9,16 @@ import {
   SCALAR_STYLE,
   type ScalarEvent,
 } from "js-yaml/browser";
-import { resolvePlainScalar, type Scalar, scalarKey } from "./yaml-scalars.js";
+import type { Composed, Reading } from "./yaml-compose.js";
+import {
+  refolded,
+  resolveKustomizeScalar,
+  resolvePlainScalar,
+  type Scalar,
+  scalarKey,
+} from "./yaml-scalars.js";
+import { plainStyle, quotedStyle, type ScalarStyle, setStyles, type Styles } from "./yaml-style.js";
 import { countLineBreaks } from "./yaml-syntax.js";
-
-export interface Root {
-  readonly value: unknown;
-  readonly offset: number;
-}
 
 /** Control characters, Unicode's line breaks, byte order marks and surrogates. */
 const RARE_CHARACTER = /[^\t\n -~\xa0-\u2027\u202a-\ud7ff\ue000-\ufefe\uff00-\ufffd]/;
@@ -23,13 +26,13 @@ const SURROGATE_PAIR = /[\ud800-\udbff][\udc00-\udfff]/g;
 /** Well under the limit on nesting, so that only js-yaml has to count exactly. */
 const DEEPEST = 100;
 
-/** The root of each document, or undefined if the text is for js-yaml. */
-export function readDirectly(text: string, numbersAsText: boolean): Root[] | undefined {
+/** The documents, or undefined if the text is for js-yaml. */
+export function readDirectly(text: string, reading: Reading): Composed[] | undefined {
   if (RARE_CHARACTER.test(text) && RARE_CHARACTER.test(text.replace(SURROGATE_PAIR, ""))) {
     return undefined;
   }
   try {
-    return new DirectReader(text, numbersAsText).documents();
+    return new DirectReader(text, reading).documents();
   } catch (error) {
     if (error instanceof Declined) return undefined;
     throw error;
@@ -39,7 +42,7 @@ export function readDirectly(text: string, numbersAsText: boolean): Root[] | und
 class Declined extends Error {}
 
 // Each group that repeats has a bound, since millions of rounds would overflow the stack.
-const PLAIN_START = /(?!---|\.\.\.)(?:[^ \t\n?:,[\]{}#&*!|>'"%@`-]|-(?![ \t\n,[\]{}]))/.source;
+const PLAIN_START = /(?!---|\.\.\.)(?:[^ \t\n?:,[\]{}#&*!|>'"%@`-]|[:-](?![ \t\n,[\]{}]))/.source;
 const PLAIN_REST = /[^\t\n:#]*(?:(?::(?![ \t\n])|(?<! )#)[^\t\n:#]*){0,999}(?<! )/y;
 const FLOW_REST = /[^\t\n:#,[\]{}]*(?::(?![ \t\n,[\]{}])[^\t\n:#,[\]{}]*){0,999}(?<! )/.source;
 const PLAIN = new RegExp(PLAIN_START + PLAIN_REST.source, "y");
@@ -72,37 +75,42 @@ const NO_MARGIN = -1;
 class DirectReader {
   private readonly text: string;
   private readonly endsMidLine: boolean;
+  private readonly isKustomize: boolean;
+  private readonly numbersAsText: boolean;
   private position = 0;
   private lineStart = 0;
   /** The indentation of the current line. */
   private margin = NO_MARGIN;
   private depth = 0;
+  /** Of the latest node, if it is a scalar in Kustomize's dialect. */
+  private style: ScalarStyle | undefined;
 
-  constructor(
-    text: string,
-    private readonly numbersAsText: boolean,
-  ) {
+  constructor(text: string, reading: Reading) {
+    this.isKustomize = reading.dialect === "kustomize";
+    this.numbersAsText = reading.numbersAsText && !this.isKustomize;
     this.endsMidLine = !text.endsWith("\n");
     this.text = this.endsMidLine ? `${text}\n` : text;
   }
 
-  documents(): Root[] {
-    const roots: Root[] = [];
+  documents(): Composed[] {
+    const documents: Composed[] = [];
     this.findContent(0);
     while (this.position < this.text.length) {
       if (this.margin === NO_MARGIN) this.endLine(this.position + "---".length);
-      else if (roots.length > 0) throw new Declined();
+      else if (documents.length > 0) throw new Declined();
       const offset = this.position;
       const value = this.margin === NO_MARGIN ? null : this.root();
-      roots.push({ value, offset });
+      documents.push({ value, offset, repeatedKeys: [], keysNotText: [] });
     }
-    return roots;
+    return documents;
   }
 
   private root(): unknown {
     const first = this.text.charCodeAt(this.position);
     const isFlow = first === LEFT_BRACKET || first === LEFT_BRACE;
     if (isFlow) return this.value(this.margin - 1, false);
+    // What `toYaml` makes of nothing. No line may continue it.
+    if (this.text === "null\n") return this.value(Infinity, false);
     return this.isAtItem() ? this.list() : this.map();
   }
 
@@ -115,7 +123,9 @@ class DirectReader {
       return mayBeBlock && text.charCodeAt(end) === COLON ? this.map() : this.plain(end, parent);
     }
     const first = text.charCodeAt(start);
-    if (first === BAR || first === GREATER_THAN) return this.blockScalar(parent);
+    if (first === BAR || first === GREATER_THAN) {
+      return this.verbatim(this.blockScalar(parent), first === GREATER_THAN);
+    }
     if (mayBeBlock && this.isAtItem()) return this.list();
     const value = this.flowNode(parent);
     if (mayBeBlock && text.charCodeAt(this.position) === COLON) {
@@ -127,31 +137,48 @@ class DirectReader {
   }
 
   private map(): Record<string, unknown> {
-    if (++this.depth > DEEPEST) throw new Declined();
+    this.open();
     const column = this.position - this.lineStart;
     const map: Record<string, unknown> = {};
+    let styles: Map<string, ScalarStyle> | undefined;
     do {
       const key = this.key(map, PLAIN);
       if (this.findOnLine(this.position)) map[key] = this.value(column, false);
       else if (this.margin > column) map[key] = this.value(column, true);
-      else map[key] = this.margin === column && this.isAtItem() ? this.list() : null;
+      else if (this.margin === column && this.isAtItem()) map[key] = this.list();
+      else {
+        map[key] = this.isKustomize ? undefined : null;
+        continue;
+      }
+      if (this.style) (styles ??= new Map()).set(key, this.style);
     } while (this.margin === column);
     if (this.margin > column) throw new Declined();
-    this.depth--;
-    return map;
+    return this.close(map, styles);
   }
 
   private list(): unknown[] {
-    if (++this.depth > DEEPEST) throw new Declined();
+    this.open();
     const column = this.position - this.lineStart;
     const list: unknown[] = [];
+    let styles: Map<number, ScalarStyle> | undefined;
     do {
       const hasValue = this.findOnLine(this.position + 1) || this.margin > column;
-      list.push(hasValue ? this.value(column, true) : null);
+      list.push(hasValue ? this.value(column, true) : this.resolve(""));
+      if (this.style) (styles ??= new Map()).set(list.length - 1, this.style);
     } while (this.margin === column && this.isAtItem());
     if (this.margin > column) throw new Declined();
+    return this.close(list, styles);
+  }
+
+  private open(): void {
+    if (++this.depth > DEEPEST) throw new Declined();
+  }
+
+  private close<T extends object>(collection: T, styles: Styles | undefined): T {
+    setStyles(collection, styles);
+    this.style = undefined;
     this.depth--;
-    return list;
+    return collection;
   }
 
   private isAtItem(): boolean {
@@ -167,9 +194,11 @@ class DirectReader {
     plain.lastIndex = start;
     if (plain.test(text)) {
       key = text.slice(start, (this.position = plain.lastIndex));
-      const value = resolvePlainScalar(key);
-      if (value === null) throw new Declined();
-      if (typeof value !== "string") key = scalarKey(value, key);
+      const value = this.isKustomize ? resolveKustomizeScalar(key) : resolvePlainScalar(key);
+      if (value !== key) {
+        if (value === null || this.isKustomize) throw new Declined();
+        key = scalarKey(value, key);
+      }
     } else {
       // No line is indented this far, so the key is all on one.
       key = this.quoted(text.length);
@@ -198,10 +227,19 @@ class DirectReader {
   }
 
   private resolve(source: string): Scalar {
-    const value = resolvePlainScalar(source);
+    const value = this.isKustomize ? resolveKustomizeScalar(source) : resolvePlainScalar(source);
+    if (this.isKustomize) this.style = plainStyle(source, value);
     if (typeof value !== "number" && typeof value !== "bigint") return value;
     if (this.numbersAsText) return scalarKey(value, source);
     if (!Number.isFinite(Number(value))) throw new Declined();
+    return value;
+  }
+
+  /** For a scalar whose text is not resolved. */
+  private verbatim(source: string, isFolded = false): string {
+    if (!this.isKustomize) return source;
+    const value = isFolded ? refolded(source) : source;
+    this.style = quotedStyle(source, value);
     return value;
   }
 
@@ -232,7 +270,11 @@ class DirectReader {
     const body = this.lineAfter(header + (chomping === CHOMPING_MODE.CLIP ? 1 : 2));
     const firstText = endOf(BLANKS, text, body);
     const indent = firstText - (text.lastIndexOf("\n", firstText - 1) + 1);
-    if (indent <= parent) throw new Declined();
+    if (indent <= parent) {
+      if (chomping === CHOMPING_MODE.KEEP) throw new Declined();
+      this.findContent(body);
+      return "";
+    }
 
     let literal = "";
     let breaks = "";
@@ -263,22 +305,31 @@ class DirectReader {
   private flowNode(parent: number): unknown {
     const { text, position: start } = this;
     const first = text.charCodeAt(start);
-    if (first === DOUBLE_QUOTE || first === SINGLE_QUOTE) return this.quoted(parent);
+    if (first === DOUBLE_QUOTE || first === SINGLE_QUOTE) return this.verbatim(this.quoted(parent));
     if (first === LEFT_BRACKET) return this.flowList(parent);
     if (first === LEFT_BRACE) return this.flowMap(parent);
     FLOW_PLAIN.lastIndex = start;
     if (!FLOW_PLAIN.test(text)) throw new Declined();
-    return this.resolve(text.slice(start, (this.position = FLOW_PLAIN.lastIndex)));
+    const source = text.slice(start, (this.position = FLOW_PLAIN.lastIndex));
+    if (this.isKustomize && source.includes(":")) throw new Declined();
+    return this.resolve(source);
   }
 
   private flowList(parent: number): unknown[] {
+    this.open();
     const list: unknown[] = [];
-    this.eachEntry(RIGHT_BRACKET, parent, () => list.push(this.flowNode(parent)));
-    return list;
+    let styles: Map<number, ScalarStyle> | undefined;
+    this.eachEntry(RIGHT_BRACKET, parent, () => {
+      list.push(this.flowNode(parent));
+      if (this.style) (styles ??= new Map()).set(list.length - 1, this.style);
+    });
+    return this.close(list, styles);
   }
 
   private flowMap(parent: number): Record<string, unknown> {
+    this.open();
     const map: Record<string, unknown> = {};
+    let styles: Map<string, ScalarStyle> | undefined;
     this.eachEntry(RIGHT_BRACE, parent, () => {
       const isQuoted = this.text.charCodeAt(this.position) === DOUBLE_QUOTE;
       const key = this.key(map, FLOW_PLAIN);
@@ -286,12 +337,12 @@ class DirectReader {
       if (!isQuoted && this.text.charCodeAt(this.position) !== SPACE) throw new Declined();
       this.findToken(parent);
       map[key] = this.flowNode(parent);
+      if (this.style) (styles ??= new Map()).set(key, this.style);
     });
-    return map;
+    return this.close(map, styles);
   }
 
   private eachEntry(closer: number, parent: number, readEntry: () => void): void {
-    if (++this.depth > DEEPEST) throw new Declined();
     this.position++;
     while (this.findToken(parent) !== closer) {
       readEntry();
@@ -300,7 +351,6 @@ class DirectReader {
       else if (next !== closer) throw new Declined();
     }
     this.position++;
-    this.depth--;
   }
 
   /** Moves to the next token in brackets, and gives its first character. */

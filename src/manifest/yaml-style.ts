@@ -1,11 +1,22 @@
 // Kustomize edits YAML and not data, so how a scalar was written can decide what an edit gives.
 // A map or list that was read in its dialect remembers that under a symbol, which a spread copies.
 import { setField } from "./field-path.js";
+import type { Scalar } from "./yaml-scalars.js";
 
 /** A scalar in quotes or in a block, or a plain one whose text is not that of its value: `1.10`. */
 export type ScalarStyle = "quoted" | { readonly spelling: string; readonly value: unknown };
 
 export type Styles = ReadonlyMap<string | number, ScalarStyle>;
+
+/** The style of a plain scalar that was written as `text`, if its value does not tell that. */
+export function plainStyle(text: string, value: Scalar): ScalarStyle | undefined {
+  return value === text || String(value) === text ? undefined : { spelling: text, value };
+}
+
+/** The style of a scalar in quotes or in a block. */
+export function quotedStyle(text: string, value: string): ScalarStyle {
+  return value === text ? "quoted" : { spelling: text, value };
+}
 
 const STYLES = Symbol("kubewright.styles");
 

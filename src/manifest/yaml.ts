@@ -1,4 +1,5 @@
 import { printable } from "../core/internal.js";
+import { AliasBudget } from "./alias-budget.js";
 import { fieldAt, type FieldPath } from "./field-path.js";
 import { MAX_SEPARATORS, MAX_TEXT_MIB, MIB } from "./limits.js";
 import {
@@ -60,6 +61,8 @@ export interface YamlOptions {
    * `undefined` for a key with no value.
    */
   readonly dialect?: Reading["dialect"];
+  /** That of all the texts that are read together. By default the text has its own. */
+  readonly aliases?: AliasBudget;
 }
 
 type Parsed = YamlDocument | YamlError;
@@ -73,23 +76,32 @@ export function parseYaml(text: string, options?: YamlOptions): unknown[] {
 }
 
 /** Every document of a stream, with an error in the place of each broken one. */
-export function parseDocuments(
-  text: string,
-  { endLastLine = false, numbersAsText = false, dialect = "kubectl" }: YamlOptions = {},
-): Parsed[] {
+export function parseDocuments(text: string, options?: YamlOptions): Parsed[] {
+  return [...eachDocument(text, options)];
+}
+
+/** As `parseDocuments`, but it reads only a little ahead, so that the caller can give way. */
+export function* eachDocument(text: string, options: YamlOptions = {}): Generator<Parsed> {
+  const { endLastLine = false, numbersAsText = false, dialect = "kubectl" } = options;
   if (text.length > MAX_TEXT_MIB * MIB) {
-    return [new YamlError(`the text is larger than ${MAX_TEXT_MIB} MiB, which is the limit`, 1)];
+    yield new YamlError(`the text is larger than ${MAX_TEXT_MIB} MiB, which is the limit`, 1);
+    return;
   }
   const clean = withoutNextLines(withoutMarks(withLineFeeds(text)));
   if (hasTooManySeparators(clean)) {
     const message = `the text has more than ${MAX_SEPARATORS} lines and list items, which is the limit`;
-    return [new YamlError(message, 1)];
+    yield new YamlError(message, 1);
+    return;
   }
   // Kustomize also ends a document at a marker that a comment touches.
   const marked = dialect === "kustomize" ? clean.replaceAll("\n---#", "\n--- #") : clean;
   const stream = endLastLine && !marked.endsWith("\n") ? `${marked}\n` : marked;
-  const reading: Reading = { numbersAsText, dialect, aliasSize: 0 };
-  return parseEach(splitAtMarkers(stream, BATCH_LENGTH), 1, (batch, firstLine) =>
+  const reading: Reading = {
+    numbersAsText,
+    dialect,
+    aliases: options.aliases ?? new AliasBudget(),
+  };
+  yield* parseEach(splitAtMarkers(stream, BATCH_LENGTH), 1, (batch, firstLine) =>
     parseBatch(batch, firstLine, reading),
   );
 }
@@ -104,30 +116,28 @@ function withoutMarks(text: string): string {
   return text.includes("\ufeff") ? text.replace(/(?<=^|\n)\ufeff/g, "") : text;
 }
 
-function parseEach(
+function* parseEach(
   parts: readonly string[],
   firstLine: number,
-  parse: (part: string, firstLine: number) => Parsed[],
-): Parsed[] {
+  parse: (part: string, firstLine: number) => Iterable<Parsed>,
+): Generator<Parsed> {
   let line = firstLine;
-  return parts.flatMap((part, index) => {
-    line += countLineBreaks(parts[index - 1] ?? "");
-    return parse(part, line);
-  });
+  let previous = "";
+  for (const part of parts) {
+    line += countLineBreaks(previous);
+    yield* parse(part, line);
+    previous = part;
+  }
 }
 
-function parseBatch(batch: string, firstLine: number, reading: Reading): Parsed[] {
-  const { aliasSize, dialect, numbersAsText } = reading;
-  const roots = dialect === "kubectl" ? readDirectly(batch, numbersAsText) : undefined;
-  if (roots) {
-    const composed = roots.map((root) => ({ ...root, repeatedKeys: [], keysNotText: [] }));
-    return documentsOf(composed, batch, firstLine, reading);
-  }
+function parseBatch(batch: string, firstLine: number, reading: Reading): Iterable<Parsed> {
+  const { spent } = reading.aliases;
   try {
-    return documentsOf(compose(parseStrictly(batch), reading), batch, firstLine, reading);
+    const composed = readDirectly(batch, reading) ?? compose(parseStrictly(batch), reading);
+    return documentsOf(composed, batch, firstLine, reading);
   } catch (error) {
     if (!(error instanceof Fault)) throw error;
-    reading.aliasSize = aliasSize;
+    reading.aliases.spent = spent;
     return parseEach(splitStream(batch), firstLine, (piece, line) =>
       parsePiece(piece, line, reading),
     );
@@ -166,7 +176,7 @@ function documentsOf(
     const offsets: Offsets = new Map();
     return {
       offsets,
-      documents: compose(parseStrictly(text), { ...reading, aliasSize: 0 }, offsets),
+      documents: compose(parseStrictly(text), { ...reading, aliases: new AliasBudget() }, offsets),
     };
   });
   return composed.map(({ value, offset, repeatedKeys, keysNotText }, index) => ({

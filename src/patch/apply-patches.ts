@@ -7,6 +7,7 @@ import {
   type SourceLocation,
 } from "../core/internal.js";
 import {
+  AliasBudget,
   formatRef,
   identityFlaws,
   originOf,
@@ -59,8 +60,9 @@ export async function applyPatches(
   { namespace }: { readonly namespace: string },
 ): Promise<(KubeObject | undefined)[]> {
   const slots = objects.map((original): Slot => ({ original, object: original }));
+  const aliases = new AliasBudget();
   for (const [index, patch] of patches.entries()) {
-    for (const change of await changesOf(patch, `patches[${index}]`, namespace)) {
+    for (const change of await changesOf(patch, `patches[${index}]`, namespace, aliases)) {
       const chosen = slots.filter(
         ({ object, original }) =>
           object && isRecord(object.metadata) && change.isFor(object, original),
@@ -78,11 +80,12 @@ async function changesOf(
   { patch, target, options }: Patch,
   file: string,
   namespace: string,
+  aliases: AliasBudget,
 ): Promise<Change[]> {
   const source = { file, line: 1 };
   const parsed: ParsedPatch =
     typeof patch === "string"
-      ? parsePatch(patch.trimEnd(), (line) => ({ file, line }))
+      ? parsePatch(patch.trimEnd(), (line) => ({ file, line }), aliases)
       : patchOf({ value: patch, locate: () => source });
   // Text with nothing in it usually comes from a file that failed to be written.
   if (typeof patch === "string" && parsed.type === "merge" && parsed.documents.length === 0) {

@@ -8,6 +8,7 @@ import {
   type SourceLocation,
 } from "../core/internal.js";
 import {
+  type AliasBudget,
   fieldAt,
   type FieldPath,
   formatFieldPath,
@@ -18,6 +19,7 @@ import {
   spellingOf,
   type YamlDocument,
   YamlError,
+  type YamlOptions,
 } from "../manifest/internal.js";
 import { patchError } from "./error.js";
 
@@ -52,22 +54,32 @@ type Locate = (line: number) => SourceLocation;
 type OnFlaw = (problem: string, source: SourceLocation) => void;
 
 /** Reads a kustomization's patch, and refuses what kustomize refuses. */
-export function readPatch(text: string, locate: Locate, onFlaw: OnFlaw): ParsedPatch {
+export function readPatch(
+  text: string,
+  locate: Locate,
+  aliases: AliasBudget,
+  onFlaw: OnFlaw,
+): ParsedPatch {
   if (/^\ufeff?\[/.test(text) && !isJson(text.trim())) {
     throw patchError('a patch that starts with "[" must be valid JSON', locate(1));
   }
-  const patch = parsePatch(text, locate, onFlaw);
+  const patch = parsePatch(text, locate, aliases, onFlaw);
   if (patch.type === "merge") patch.documents.forEach(requireName);
   return patch;
 }
 
 /** A list is a JSON patch, and each map is a merge patch. */
-export function parsePatch(text: string, locate: Locate, onFlaw: OnFlaw = refuse): ParsedPatch {
+export function parsePatch(
+  text: string,
+  locate: Locate,
+  aliases: AliasBudget,
+  onFlaw: OnFlaw = refuse,
+): ParsedPatch {
   const located = (document: YamlDocument): Located<unknown> => ({
     value: document.value,
     locate: (path) => locate(document.lineOf(path)),
   });
-  const documents = documentsOf(text, locate, "kustomize").filter(hasContent);
+  const documents = documentsOf(text, locate, { dialect: "kustomize", aliases }).filter(hasContent);
   if (!Array.isArray(documents[0]?.value)) {
     const patches = documents.flatMap((document) => {
       const repeats = keepFirstValues(document, locate);
@@ -77,7 +89,7 @@ export function parsePatch(text: string, locate: Locate, onFlaw: OnFlaw = refuse
     return { type: "merge", documents: patches };
   }
   // kustomize reads operations as kubectl would, so `yes` is true here and text in a merge patch.
-  const [first, ...rest] = documentsOf(text, locate, "kubectl");
+  const [first, ...rest] = documentsOf(text, locate, { aliases });
   const unread = rest.find(hasContent);
   if (unread) {
     const problem = "kustomize ignores this document; put all operations into the first";
@@ -98,12 +110,8 @@ function refuse(problem: string, source: SourceLocation): never {
   throw patchError(problem, source);
 }
 
-function documentsOf(
-  text: string,
-  locate: Locate,
-  dialect: "kubectl" | "kustomize",
-): YamlDocument[] {
-  return parseDocuments(text, { dialect }).map((document) =>
+function documentsOf(text: string, locate: Locate, options: YamlOptions): YamlDocument[] {
+  return parseDocuments(text, options).map((document) =>
     document instanceof YamlError ? refuse(document.message, locate(document.line)) : document,
   );
 }

@@ -6,29 +6,38 @@ import fc from "fast-check";
 import { dump } from "js-yaml/browser";
 import { list } from "tar";
 import { describe, expect, it } from "vitest";
+import { AliasBudget } from "../../src/manifest/alias-budget.js";
 import { compose } from "../../src/manifest/yaml-compose.js";
 import { readDirectly } from "../../src/manifest/yaml-direct.js";
+import { stylesOf } from "../../src/manifest/yaml-style.js";
 import { parseStrictly } from "../../src/manifest/yaml-syntax.js";
 import { describeWithCorpus } from "../support/corpus.js";
 
 const RUNS = Number(process.env.KUBEWRIGHT_YAML_TEXTS ?? 3000);
+const READING = { numbersAsText: false, dialect: "kubectl", aliases: new AliasBudget() };
+const KUSTOMIZE = { dialect: "kustomize" };
+const VARIANTS = [{}, KUSTOMIZE, {}, KUSTOMIZE, { numbersAsText: true }];
 
-/** With the keys in their order. An empty document has no place of its own. */
-function outline({ value, offset, repeatedKeys = [] }) {
+/** With the styles, and the keys in their order. An empty document has no place of its own. */
+function outline({ value, offset, repeatedKeys, keysNotText }) {
   const ordered = (each: unknown): unknown =>
     typeof each === "object" && each !== null
-      ? [Array.isArray(each), Object.entries(each).map(([key, field]) => [key, ordered(field)])]
+      ? [
+          Array.isArray(each),
+          stylesOf(each),
+          Object.entries(each).map(([key, field]) => [key, ordered(field)]),
+        ]
       : each;
-  return [ordered(value), value === null || offset, repeatedKeys];
+  return [ordered(value), value === null || offset, repeatedKeys, keysNotText];
 }
 
 /** Whether the direct reader took the text. */
-function compare(text: string, numbersAsText = false): boolean {
-  const direct = readDirectly(text, numbersAsText)?.map(outline);
+function compare(text: string, options: object = {}): boolean {
+  const reading = { ...READING, ...options };
+  const direct = readDirectly(text, reading)?.map(outline);
   if (!direct) return false;
   let general: unknown;
   try {
-    const reading = { numbersAsText, dialect: "kubectl", aliasSize: 0 };
     general = compose(parseStrictly(text), reading).map(outline);
   } catch (error) {
     general = error.message;
@@ -39,7 +48,10 @@ function compare(text: string, numbersAsText = false): boolean {
 
 function shareTaken(texts: fc.Arbitrary<string>, numRuns: number): number {
   const samples = fc.sample(texts, { seed: 1, numRuns });
-  return samples.filter((text, index) => compare(text, index % 8 === 0)).length / numRuns;
+  return (
+    samples.filter((text, index) => compare(text, VARIANTS[index % VARIANTS.length])).length /
+    numRuns
+  );
 }
 
 const USUAL = [
@@ -50,6 +62,8 @@ const USUAL = [
   'a: {}\nb: [1, "x", [y], {k: v, "j":2},]\nc: [\n  p, # c\n  q\n  ]\n',
   '{\n  "a": [1.5, null],\n  "b": {"c": "d"}\n}',
   "  - a: |\n      x\n    b: --flag\n  - 'q': 1\n---\n--- # c\n- >-\n  x\n",
+  "a: |\n\nb: :c\nd:\n- 1.10\n- 2001-01-01\n- >\n  # x\n- >\n- [yes, 010]\n",
+  "null",
 ];
 
 const piece = fc.constantFrom(
@@ -101,7 +115,7 @@ describe("the direct reader", () => {
 
   it("declines a line with millions of colons or escapes, and does not overflow the stack", () => {
     for (const value of ["a:".repeat(4e6), `"${"\\n".repeat(4e6)}"`, `[${"a:".repeat(4e6)}a]`]) {
-      expect(readDirectly(`a: ${value}\n`, false)).toBeUndefined();
+      expect(readDirectly(`a: ${value}\n`, READING)).toBeUndefined();
     }
   });
 });
@@ -129,7 +143,7 @@ describeWithCorpus("the direct reader, on real files", ({ corpus, charts, manife
     const folders = process.env.KUBEWRIGHT_WHOLE_CORPUS ? [corpus] : [charts, manifests];
     const taken = folders
       .flatMap((folder) => readdirSync(folder, { recursive: true }).map((x) => join(folder, x)))
-      .flatMap((path) => textsIn(path).map((text) => compare(text)));
+      .flatMap((path) => textsIn(path).map((text) => compare(text) && compare(text, KUSTOMIZE)));
     expect(taken.filter(Boolean).length / taken.length).toBeGreaterThan(0.9);
   });
 });

@@ -11,7 +11,7 @@ import {
   groupOf,
   type ManifestInput,
   refOf,
-  toObjects,
+  toObjectsInSlices,
 } from "../../manifest/internal.js";
 import { judgeMembers, type Removal, toMember } from "../delete/judge.js";
 import { planRemovals, removeAll } from "../delete/remove-all.js";
@@ -78,7 +78,7 @@ async function apply(
   manifests: ManifestInput,
   options: ApplyOptions,
 ): Promise<{ changes: Change[] }> {
-  const objects = readInput(run, manifests, options);
+  const objects = await readInput(run, manifests, options);
   const set = await setOf(run, options, objects);
   const submissions = submit(objects, set);
   run.cluster.emit({ type: "start", operation: "apply", total: submissions.length });
@@ -99,7 +99,7 @@ async function preview(
   manifests: ManifestInput,
   options: PlanOptions,
 ): Promise<Preview[]> {
-  const objects = readInput(run, manifests, options);
+  const objects = await readInput(run, manifests, options);
   if (await lacksCluster(run)) {
     const set = offlineSet(options);
     declare(run, "apply", set, objects, options);
@@ -132,7 +132,7 @@ function declare(
 
 async function outline(run: Run, manifests: ManifestInput, options: PlanOptions): Promise<Outline> {
   const { settings, source } = run;
-  const input = readInput(run, manifests, options);
+  const input = await readInput(run, manifests, options);
   const owner = (await lacksCluster(run)) ? offlineSet(options) : await setOf(run, options, input);
   const objects = await placeAll(run, submit(input, owner));
   if (owner)
@@ -157,8 +157,12 @@ function offlineSet(options: PlanOptions): Owner | undefined {
   return name === undefined ? undefined : { type: "set", name, namespace: setNamespace };
 }
 
-function readInput(run: Run, manifests: ManifestInput, options: ApplyOptions): KubeObject[] {
-  const objects = toObjects(manifests, (message, ref) => {
+async function readInput(
+  run: Run,
+  manifests: ManifestInput,
+  options: ApplyOptions,
+): Promise<KubeObject[]> {
+  const objects = await toObjectsInSlices(manifests, run.signal, (message, ref) => {
     run.cluster.emit({ type: "warning", message, ref });
   });
   if (prunes(options) && objects.length === 0) {
@@ -195,7 +199,7 @@ async function judgeManifests(
   input: ManifestInput,
   options: ApplyOptions,
 ): Promise<Removal[]> {
-  const manifests = readInput(run, input, {});
+  const manifests = await readInput(run, input, {});
   declare(run, "delete", undefined, manifests, options);
   await allOrFail(manifests.map((manifest) => refuseTypo(run, manifest)));
   const namespace = await defaultNamespace(run);

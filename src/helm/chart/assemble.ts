@@ -1,7 +1,4 @@
-import { posix } from "node:path";
-import { gunzipSync } from "node:zlib";
-import type { ReadEntry } from "tar";
-import { asRecord, isRecord, messageOf, printable } from "../../core/internal.js";
+import { giveWay, hasCode, isRecord, messageOf } from "../../core/internal.js";
 import {
   ENCRYPTED,
   fieldAt,
@@ -12,6 +9,7 @@ import {
   YamlError,
   type YamlOptions,
 } from "../../manifest/internal.js";
+import { readArchive } from "./archive.js";
 import { type Chart, type ChartFile, invalidChart } from "./chart.js";
 import type { ChartLimits } from "./limits.js";
 import { checkMetadata, readMetadata } from "./metadata.js";
@@ -26,15 +24,17 @@ export async function assembleChart(
   found: readonly ChartFile[],
   { where, isFolder }: { where: string; isFolder: boolean },
   limits: ChartLimits,
+  signal: AbortSignal,
   depth = 0,
 ): Promise<Chart> {
+  await giveWay(signal);
   limits.checkDepth(depth);
   const contents = new Map(found.map(({ name, data }) => [name, withoutMark(data)]));
   if (!contents.has("Chart.yaml")) {
     throw invalidChart(where, "is not a chart: it has no Chart.yaml. Add one, or remove it.");
   }
   const documentsOf = (name: string, options?: YamlOptions): unknown[] =>
-    readYaml(contents.get(name), `${where}/${name}`, options);
+    readYaml(contents.get(name), `${where}/${name}`, { ...options, aliases: limits.aliases });
 
   const [description] = documentsOf("Chart.yaml", { numbersAsText: true });
   const [requirements] = documentsOf("requirements.yaml", { numbersAsText: true });
@@ -65,9 +65,9 @@ export async function assembleChart(
   for (const [name, members] of groupBySubchart(nested)) {
     const place = `${where}/charts/${name}`;
     const archive = name.endsWith(".tgz") ? contents.get(`charts/${name}`) : undefined;
-    const inside = archive ? await readArchive(archive, place, limits) : members;
+    const inside = archive ? await readArchive(archive, place, limits, signal) : members;
     const origin = { where: place, isFolder: isFolder && !archive };
-    subcharts.push(await assembleChart(inside, origin, limits, depth + 1));
+    subcharts.push(await assembleChart(inside, origin, limits, signal, depth + 1));
   }
 
   const lock = [...documentsOf("Chart.lock"), ...documentsOf("requirements.lock")].find(isRecord);
@@ -97,10 +97,11 @@ function groupBySubchart(files: readonly ChartFile[]): [string, ChartFile[]][] {
   return [...groups].sort(([a], [b]) => (a < b ? -1 : 1));
 }
 
-function readYaml(data: Buffer | undefined, file: string, options?: YamlOptions): unknown[] {
+function readYaml(data: Buffer | undefined, file: string, options: YamlOptions): unknown[] {
   try {
     return data ? parseYaml(textOfFile(data), options) : [];
   } catch (error) {
+    if (hasCode(error, "LIMIT_EXCEEDED")) throw error;
     throw error instanceof YamlError
       ? invalidChart(file, `is not valid YAML: ${error.message}.`, error.line)
       : invalidChart(file, `cannot be read. ${messageOf(error)}`);
@@ -108,12 +109,13 @@ function readYaml(data: Buffer | undefined, file: string, options?: YamlOptions)
 }
 
 function withoutMark(data: Buffer): Buffer {
-  return startsWith(data, BYTE_ORDER_MARK) ? data.subarray(BYTE_ORDER_MARK.length) : data;
+  const isMarked = data[0] === BYTE_ORDER_MARK[0] && data.indexOf(BYTE_ORDER_MARK) === 0;
+  return isMarked ? data.subarray(BYTE_ORDER_MARK.length) : data;
 }
 
 type Table = Record<string, unknown>;
 
-/** The documents of one values file as one map. Undefined if one of them is not a map. */
+/** The documents of one values file as one map, made of their parts. Undefined if one is not a map. */
 export function mergeDocuments(documents: readonly unknown[]): Table | undefined {
   const tables = documents.filter((document) => document !== null);
   return tables.every(isRecord) ? tables.reduce(mergeInto, {}) : undefined;
@@ -123,82 +125,7 @@ export function mergeDocuments(documents: readonly unknown[]): Table | undefined
 function mergeInto(merged: Table, upper: Table): Table {
   for (const [key, value] of Object.entries(upper)) {
     const beneath = fieldAt(merged, [key]);
-    const own = isRecord(value) ? mergeInto(asRecord(beneath), value) : value;
-    setField(merged, key, own);
+    setField(merged, key, isRecord(beneath) && isRecord(value) ? mergeInto(beneath, value) : value);
   }
   return merged;
-}
-
-const GZIP_MAGIC = Buffer.from([0x1f, 0x8b]);
-const ZSTD_MAGIC = Buffer.from([0x28, 0xb5, 0x2f, 0xfd]);
-
-/** The files of a packaged chart, named from inside its one folder. Nothing touches the disk. */
-export async function readArchive(
-  archive: Buffer,
-  where: string,
-  limits: ChartLimits,
-): Promise<ChartFile[]> {
-  const tarball = unzip(archive, where, limits);
-  const files: ChartFile[] = [];
-  await forEachEntry(tarball, where, (entry, data) => {
-    limits.admit(entry.path, entry.size);
-    if (entry.type === "Directory") return;
-    const refuse = (problem: string): Error =>
-      invalidChart(where, `holds ${printable(entry.path)}, ${problem}. Pack it with helm package.`);
-    if (!/^(Old|Contiguous)?File$/.test(entry.type)) throw refuse("a link or a device");
-    const [, ...inner] = entry.path.split(/[/\\]/);
-    const name = posix.normalize(inner.join("/"));
-    // The tar program of macOS adds one of these beside the folder.
-    if (name === "." && entry.path.startsWith("._")) return;
-    if (/^(\.\.?(\/|$)|\/|[a-z]:\/)/i.test(name) || /^(\.\.)?[/\\]/.test(entry.path)) {
-      throw refuse("which is outside the chart's folder");
-    }
-    files.push({ name, data });
-  });
-  return files;
-}
-
-function unzip(archive: Buffer, where: string, limits: ChartLimits): Buffer {
-  if (!startsWith(archive, GZIP_MAGIC)) {
-    throw invalidChart(where, "is not a gzipped chart archive. Use a chart's folder or its .tgz.");
-  }
-  let tarball: Buffer;
-  try {
-    tarball = gunzipSync(archive, { maxOutputLength: limits.bytes + 1, chunkSize: 2 ** 18 });
-  } catch (error) {
-    throw error instanceof RangeError ? limits.tooLarge() : damaged(where, error);
-  }
-  limits.spendBytes(tarball.length);
-  // The tar parser would unpack a second layer by itself, past the limits.
-  if (startsWith(tarball, GZIP_MAGIC) || startsWith(tarball, ZSTD_MAGIC)) {
-    throw damaged(where, "it is compressed twice");
-  }
-  return tarball;
-}
-
-/** The parser has the whole archive at once, so it calls back before `end` returns. */
-async function forEachEntry(
-  tarball: Buffer,
-  where: string,
-  visit: (entry: ReadEntry, data: Buffer) => void,
-): Promise<void> {
-  const { Parser } = await import("tar/parse");
-  const parser = new Parser({ strict: true, brotli: false, zstd: false });
-  parser.on("error", (error: unknown) => {
-    throw damaged(where, error);
-  });
-  parser.on("entry", (entry: ReadEntry) => {
-    const chunks: Buffer[] = [];
-    entry.on("end", () => visit(entry, Buffer.concat(chunks)));
-    entry.on("data", (chunk) => chunks.push(chunk));
-  });
-  parser.end(tarball);
-}
-
-function damaged(where: string, reason: unknown): Error {
-  return invalidChart(where, `is damaged (${printable(messageOf(reason))}). Get or pack it again.`);
-}
-
-function startsWith(data: Buffer, magic: Buffer): boolean {
-  return data.subarray(0, magic.length).equals(magic);
 }

@@ -1,5 +1,5 @@
 import { KubewrightError, printable } from "../../core/internal.js";
-import { MIB } from "../../manifest/internal.js";
+import { AliasBudget, MIB } from "../../manifest/internal.js";
 
 /** The first is Helm's own. `docs/charts.md` states all of them. */
 export const MAX_CHART_BYTES = 100 * MIB;
@@ -8,8 +8,9 @@ const MAX_FILES = 20_000;
 const MAX_SUBCHART_DEPTH = 20;
 const MAX_FETCHED = 1000;
 
-/** The bytes and files that a chart may still use. Its subcharts share them. */
+/** The bytes, files and YAML aliases that a chart may still use. Its subcharts share them. */
 export class ChartLimits {
+  readonly aliases = new AliasBudget();
   #bytes = MAX_CHART_BYTES;
   #files = MAX_FILES;
   #fetched = MAX_FETCHED;

@@ -11,7 +11,8 @@ import {
   printable,
   withDeadline,
 } from "../../core/internal.js";
-import { assembleChart, readArchive } from "./assemble.js";
+import { readArchive } from "./archive.js";
+import { assembleChart } from "./assemble.js";
 import { type Chart, invalidChart, missingDependencies } from "./chart.js";
 import { withDependencies } from "./dependencies/build.js";
 import { readFolder } from "./folder.js";
@@ -102,7 +103,8 @@ export async function loadLocal(
     }
     if (!info.isFile()) throw invalidChart(path, "is neither a folder nor an archive.");
     if (info.size > MAX_CHART_BYTES) throw limits.tooLarge();
-    return checkComplete(await loadArchive(await readFile(path, { signal }), path, limits), path);
+    const archive = await readFile(path, { signal });
+    return checkComplete(await loadArchive(archive, path, limits, signal), path);
   } catch (error) {
     if (signal.aborted) throw abortError(signal);
     throw error instanceof KubewrightError ? error : unreadable(path, error);
@@ -117,18 +119,25 @@ async function loadRemote(
 ): Promise<Chart> {
   const { withArchive } = await import("./remote/download.js");
   return withArchive(source, session, async (archive, where) => {
-    const chart = await loadArchive(archive, where, parentLimits ?? new ChartLimits(where));
+    const limits = parentLimits ?? new ChartLimits(where);
+    const chart = await loadArchive(archive, where, limits, session.signal);
     return parentLimits ? chart : checkComplete(chart, where);
   });
 }
 
 async function loadFolder(where: string, limits: ChartLimits, signal: AbortSignal): Promise<Chart> {
-  return assembleChart(await readFolder(where, limits, signal), { where, isFolder: true }, limits);
+  const files = await readFolder(where, limits, signal);
+  return assembleChart(files, { where, isFolder: true }, limits, signal);
 }
 
-async function loadArchive(archive: Buffer, where: string, limits: ChartLimits): Promise<Chart> {
-  const files = await readArchive(archive, where, limits);
-  return assembleChart(files, { where, isFolder: false }, limits);
+async function loadArchive(
+  archive: Buffer,
+  where: string,
+  limits: ChartLimits,
+  signal: AbortSignal,
+): Promise<Chart> {
+  const files = await readArchive(archive, where, limits, signal);
+  return assembleChart(files, { where, isFolder: false }, limits, signal);
 }
 
 /** Checks the chart's own dependencies. Those of subcharts are checked at render, if enabled. */

@@ -1,12 +1,13 @@
 import { isUtf8 } from "node:buffer";
 import { isRecord, type KubeObject, KubewrightError, printable } from "../../core/internal.js";
 import {
+  type AliasBudget,
+  countLineBreaks,
+  eachDocument,
   fieldAt,
   formatSource,
   isList,
   itemsOfList,
-  lineFinder,
-  parseDocuments,
   setOrigin,
   YamlError,
   type YamlWarning,
@@ -32,18 +33,28 @@ export interface RepeatedKey {
   readonly hidesObject: boolean;
 }
 
-const SEPARATOR = /(?<=^|\n)---[\t\n\f\r ]*/g;
+const SEPARATOR = /---(?<=(?:^|\n)---)[\t\n\f\r ]*/g;
 
-export function splitDocuments(
+/** What the texts of one reading share. */
+export interface Reading {
+  /** Absent for stored text, since whoever rendered it has given its warnings. */
+  readonly onRepeat?: (repeat: RepeatedKey) => void;
+  readonly aliases?: AliasBudget;
+}
+
+/** Parses each document only when it is asked for, so that the caller can give way. */
+export function* splitDocuments(
   path: string,
   output: string,
-  onRepeat: (repeat: RepeatedKey) => void,
-): RenderedDocument[] {
-  const lineAt = lineFinder(output, 1);
-  return cut(output).map(({ text, offset }) => {
-    const heads = readMaps(`${text}\n`, outputName(path), lineAt(offset), onRepeat);
-    return { path, text, head: heads[0], objects: heads.flatMap(objectsIn) };
-  });
+  reading: Reading,
+): Generator<RenderedDocument> {
+  let [line, counted] = [1, 0];
+  for (const { text, offset } of cut(output)) {
+    line += countLineBreaks(output.slice(counted, offset));
+    counted = offset;
+    const heads = [...readMaps(`${text}\n`, outputName(path), line, reading)];
+    yield { path, text, head: heads[0], objects: heads.flatMap(objectsIn) };
+  }
 }
 
 /** The text that a release record stores as its `manifest`. */
@@ -89,13 +100,16 @@ export function outputName(path: string): string {
   return `${path} (rendered)`;
 }
 
-/** The objects in a file of `crds/`. */
-export function readObjects(
-  path: string,
-  text: string,
-  onRepeat: (repeat: RepeatedKey) => void,
-): KubeObject[] {
-  return readMaps(text.endsWith("\n") ? text : `${text}\n`, path, 1, onRepeat).flatMap(objectsIn);
+/** The objects in a file of `crds/`, parsed as they are asked for. */
+export function* eachObject(path: string, text: string, reading: Reading): Generator<KubeObject> {
+  for (const map of readMaps(text.endsWith("\n") ? text : `${text}\n`, path, 1, reading)) {
+    yield* objectsIn(map);
+  }
+}
+
+/** The objects of one stored document. */
+export function readObjects(path: string, text: string): KubeObject[] {
+  return [...eachObject(path, text, {})];
 }
 
 /** Refuses a byte that is not UTF-8, which would otherwise reach the cluster as U+FFFD. */
@@ -130,12 +144,12 @@ function cut(output: string): { text: string; offset: number }[] {
   return pieces;
 }
 
-function readMaps(
+function* readMaps(
   text: string,
   file: string,
   firstLine: number,
-  onRepeat: (repeat: RepeatedKey) => void,
-): Record<string, unknown>[] {
+  { onRepeat, aliases }: Reading,
+): Generator<Record<string, unknown>> {
   const at = (line: number): { file: string; line: number } => ({
     file,
     line: firstLine + line - 1,
@@ -146,20 +160,20 @@ function readMaps(
       `${formatSource(at(line))}: ${printable(problem)}. Check that file and the values it uses.`,
       { source: at(line) },
     );
-  return parseDocuments(text).flatMap((document) => {
+  for (const document of eachDocument(text, { aliases })) {
     if (document instanceof YamlError) {
       throw failure(document.line, `this is not valid YAML: ${document.message}`);
     }
     const { value } = document;
-    if (value === null) return [];
+    if (value === null) continue;
     if (!isRecord(value)) throw failure(document.lineOf([]), "a document must be a map");
     const joined = joinedMaps(document.warnings);
     for (const { line, message, map } of document.warnings) {
-      onRepeat({ source: at(line), message, hidesObject: joined.has(map) });
+      onRepeat?.({ source: at(line), message, hidesObject: joined.has(map) });
     }
     setOrigin(value, { locate: (path) => at(document.lineOf(path)), warnings: [] });
-    return [value];
-  });
+    yield value;
+  }
 }
 
 function joinedMaps(repeats: readonly YamlWarning[]): Set<object> {

@@ -1,15 +1,17 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Cluster } from "../../cluster.js";
 import {
+  giveWay,
+  isSliceOver,
   type KubeObject,
   KubewrightError,
   type ObjectRef,
   optionError,
   printable,
 } from "../../core/internal.js";
-import { DecryptedValues, formatSource } from "../../manifest/internal.js";
+import { AliasBudget, DecryptedValues, formatSource } from "../../manifest/internal.js";
 import { type Chart, invalidChart } from "../chart/chart.js";
-import { decodeText, toBuffer } from "../template/bytes.js";
+import { decodeText, isAscii, toBuffer } from "../template/bytes.js";
 import { startRender } from "../template/engine.js";
 import type { FunctionTable } from "../template/function.js";
 import type { KeySupply } from "../template/functions/crypto/keys.js";
@@ -23,12 +25,12 @@ import { buildContexts, type ReleaseFacts } from "./context.js";
 import { coverFloats, coverUnquoted, followingValues } from "./derived.js";
 import {
   decodeYaml,
+  eachObject,
   isHook,
   joinManifest,
   kindOf,
   outputName,
   readHook,
-  readObjects,
   type RenderedDocument,
   type RenderedHook,
   type RepeatedKey,
@@ -84,7 +86,7 @@ export interface Rendering {
   /** In the record's order, which is by kind. */
   readonly hooks: RenderedHook[];
   /** Parses `crds/`, which an install has done already, since the chart is told of them. */
-  readonly readCrds: () => KubeObject[];
+  readonly readCrds: () => Promise<KubeObject[]>;
   readonly notes: string;
   /** The record's `manifest`. */
   readonly manifest: string;
@@ -131,7 +133,7 @@ async function renderWith(request: RenderRequest, decrypted: DecryptedValues): P
     const run = await startRender({ files, functions: adaptFunctions?.(all) ?? all, signal });
     return runAll(templates, buildContexts(root, copyLayer(values), release, capabilities), run);
   });
-  const rendered = splitOutput(output, onWarning);
+  const rendered = await splitOutput(output, onWarning, signal);
   coverUnquoted(decrypted, rendered);
   const edited = await applyEdits(
     rendered,
@@ -147,7 +149,7 @@ async function renderWith(request: RenderRequest, decrypted: DecryptedValues): P
     objects: documents.flatMap(({ objects }) => objects),
     manifest: joinManifest(documents),
     hooks: sorted.hooks,
-    readCrds: () => crdsOf(root, onWarning),
+    readCrds: () => crdsOf(root, onWarning, signal),
     notes: decrypted.mask(decodeText(output.get(`${root.name}/templates/${NOTES}`) ?? "")),
     chart: recordedChart(chart, root),
   };
@@ -178,17 +180,22 @@ async function prepare(
   return { root, values, templates: await templatesOf(root, request.signal) };
 }
 
-function splitOutput(
+async function splitOutput(
   output: ReadonlyMap<string, string>,
   onWarning: (message: string) => void,
-): RenderedDocument[] {
-  return [...output]
-    .filter(([path]) => !path.endsWith(NOTES))
-    .sort(([a], [b]) => (a < b ? -1 : 1))
-    .flatMap(([path, bytes]) =>
-      splitDocuments(path, decodeYaml(toBuffer(bytes), outputName(path)), judgeRepeats(onWarning)),
-    )
-    .sort(byKind);
+  signal: AbortSignal,
+): Promise<RenderedDocument[]> {
+  const reading = { onRepeat: judgeRepeats(onWarning), aliases: new AliasBudget() };
+  const documents: RenderedDocument[] = [];
+  for (const [path, bytes] of [...output].sort(([a], [b]) => (a < b ? -1 : 1))) {
+    if (path.endsWith(NOTES)) continue;
+    const text = isAscii(bytes) ? bytes : decodeYaml(toBuffer(bytes), outputName(path));
+    for (const document of splitDocuments(path, text, reading)) {
+      documents.push(document);
+      if (isSliceOver()) await giveWay(signal);
+    }
+  }
+  return documents.sort(byKind);
 }
 
 function byKind(a: RenderedDocument, b: RenderedDocument): number {
@@ -209,15 +216,24 @@ function sortOutput(
 }
 
 /** The objects in `crds/`, of the chart and of its subcharts that are on. They need no render. */
-export function crdsOf(root: ChartInstance, onWarning: (message: string) => void): KubeObject[] {
-  return chartsOf(root).flatMap(([{ chart }, path]) =>
-    chart.files
-      .filter(({ name }) => name.startsWith("crds/") && /\.(ya?ml|json)$/i.test(name))
-      .flatMap(({ name, data }) => {
-        const file = `${path}/${name}`;
-        return readObjects(file, decodeYaml(data, file), judgeRepeats(onWarning));
-      }),
-  );
+export async function crdsOf(
+  root: ChartInstance,
+  onWarning: (message: string) => void,
+  signal: AbortSignal,
+): Promise<KubeObject[]> {
+  const reading = { onRepeat: judgeRepeats(onWarning), aliases: new AliasBudget() };
+  const objects: KubeObject[] = [];
+  for (const [{ chart }, path] of chartsOf(root)) {
+    for (const { name, data } of chart.files) {
+      if (!name.startsWith("crds/") || !/\.(ya?ml|json)$/i.test(name)) continue;
+      const file = `${path}/${name}`;
+      for (const object of eachObject(file, decodeYaml(data, file), reading)) {
+        objects.push(object);
+        if (isSliceOver()) await giveWay(signal);
+      }
+    }
+  }
+  return objects;
 }
 
 /** Helm drops the first of two joined objects in silence, and an upgrade then deletes it. */

@@ -1,5 +1,5 @@
 import { isRecord, KubewrightError } from "../../core/internal.js";
-import { formatFieldPath, isInt64 } from "../../manifest/internal.js";
+import { formatFieldPath, isInt64, setField } from "../../manifest/internal.js";
 import { decodeText, encodeText } from "../template/bytes.js";
 import { type Dict, int64, Integer, isDict, isList, type Value } from "../template/value.js";
 
@@ -27,14 +27,16 @@ export function layerFromObject(data: unknown, origin = "values"): Layer {
 
 /** Plain data, for a record's `config` or for the caller. An integer past 2^53 is a `bigint`. */
 export function layerToObject(layer: Layer): Record<string, unknown> {
-  return Object.fromEntries(
-    Array.from(layer, ([key, value]) => [decodeText(key), toPlainValue(value)]),
-  );
+  const object: Record<string, unknown> = {};
+  layer.forEach((value, key) => setField(object, decodeText(key), toPlainValue(value)));
+  return object;
 }
 
 /** Lays `upper` over `lower`, as a later values file is: maps merge, and all else replaces. */
 export function overlay(lower: Layer, upper: Layer): Layer {
-  const merged = copyLayer(lower);
+  const merged: Layer = new Map();
+  // A key that `upper` has too only keeps its place, since its value is made below.
+  lower.forEach((value, key) => merged.set(key, upper.has(key) ? null : copyValue(value)));
   for (const [key, value] of upper) {
     const beneath = lower.get(key);
     merged.set(key, isDict(beneath) && isDict(value) ? overlay(beneath, value) : copyValue(value));
@@ -44,11 +46,13 @@ export function overlay(lower: Layer, upper: Layer): Layer {
 
 export function copyLayer(layer: Layer): Layer {
   const copy: Layer = new Map();
-  for (const [key, value] of layer) copy.set(key, copyValue(value));
+  // Until V8 has optimised it, a loop over the entries makes several objects for each.
+  layer.forEach((value, key) => copy.set(key, copyValue(value)));
   return copy;
 }
 
 export function copyValue(value: Value): Value {
+  if (typeof value !== "object") return value;
   if (isDict(value)) return copyLayer(value);
   return isList(value) ? value.map(copyValue) : value;
 }

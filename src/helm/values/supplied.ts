@@ -15,6 +15,7 @@ import {
   wrongType,
 } from "../../core/internal.js";
 import {
+  AliasBudget,
   DECRYPT_OPTIONS,
   type DecryptedValues,
   type DecryptOptions,
@@ -121,9 +122,10 @@ export async function readValues(
   base: Layer = new Map(),
 ): Promise<SuppliedValues> {
   const sops = new SopsReader(options, signal);
+  const aliases = new AliasBudget();
   let layer = base;
   for (const path of options.valuesFiles ?? []) {
-    layer = overlay(layer, await readValuesFile(path, sops, signal));
+    layer = overlay(layer, await readValuesFile(path, sops, aliases, signal));
   }
   layer = overlay(layer, layerFromObject(options.values));
   if (isEncrypted(options.values)) throw encrypted("The option values");
@@ -153,13 +155,18 @@ export async function readValues(
   return { layer, decrypted: sops.values };
 }
 
-async function readValuesFile(file: string, sops: SopsReader, signal: AbortSignal): Promise<Layer> {
+async function readValuesFile(
+  file: string,
+  sops: SopsReader,
+  aliases: AliasBudget,
+  signal: AbortSignal,
+): Promise<Layer> {
   const origin = `The values file ${printable(file)}`;
   let documents: unknown[];
   try {
     const text = await readTextFile(file, signal);
     const plain = await sops.open(text, file);
-    documents = parseYaml(plain ? textOfFile(plain) : text, { endLastLine: true });
+    documents = parseYaml(plain ? textOfFile(plain) : text, { endLastLine: true, aliases });
   } catch (error) {
     if (signal.aborted) throw abortError(signal);
     if (hasCode(error, "DECRYPTION_FAILED")) throw error;

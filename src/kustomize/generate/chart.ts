@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { asRecord, isEmpty, isRecord, printable } from "../../core/internal.js";
 import { fieldAt, type FieldPath, formatFieldPath, setField } from "../../manifest/internal.js";
+import type { Build } from "../build.js";
 import { documentsOf, type Text } from "../load/documents.js";
 import type { ChartSettings } from "../load/settings.js";
 import { forgetSpelling } from "../load/resources.js";
@@ -34,8 +35,8 @@ export async function generateChart(
   await entry.run(async () => {
     const { renderForKustomize } = await import("./helm.js");
     const valuesFor = (defaults: unknown): unknown[] => [
-      ...firstValues(settings, baseText, defaults),
-      ...additional.flatMap(valuesIn),
+      ...firstValues(settings, baseText, defaults, build),
+      ...additional.flatMap((text) => valuesIn(text, build)),
     ];
     for (const made of await renderForKustomize({ settings, folder, valuesFor, build })) {
       absorb(resources, { ...made, madeBy, isFromChart: true });
@@ -48,16 +49,17 @@ function firstValues(
   { valuesInline, valuesMerge }: ChartSettings,
   file: Text | undefined,
   defaults: unknown,
+  build: Build,
 ): unknown[] {
-  if (isEmpty(valuesInline)) return file ? valuesIn(file) : [defaults];
+  if (isEmpty(valuesInline)) return file ? valuesIn(file, build) : [defaults];
   if (valuesMerge === "replace") return [valuesInline];
-  const base = file ? documentsOf(file, { dialect: "kustomize" })[0]?.value : defaults;
+  const base = file ? [...documentsOf(file, build, { dialect: "kustomize" })][0]?.value : defaults;
   const merged = valuesMerge === "merge" ? lay(base ?? {}, valuesInline) : lay(valuesInline, base);
   return [forgetSpelling(merged)];
 }
 
-function valuesIn(text: Text): unknown[] {
-  return documentsOf(text, { endLastLine: true }).map(({ value }) => value);
+function valuesIn(text: Text, build: Build): unknown[] {
+  return Array.from(documentsOf(text, build, { endLastLine: true }), ({ value }) => value);
 }
 
 /** A null in `upper` removes the key, so the chart's default for it comes back. */

@@ -1,5 +1,5 @@
 // The only file of this layer that imports Helm. It is loaded when a kustomization has a chart.
-import { type KubeObject, printable } from "../../core/internal.js";
+import { printable } from "../../core/internal.js";
 import {
   type Chart,
   chartsOf,
@@ -61,25 +61,27 @@ export async function renderForKustomize(request: ChartRequest): Promise<Resourc
   const printedHooks = hooks.filter(
     ({ events }) => !settings.skipHooks && !(settings.skipTests && events.includes("test")),
   );
-  return [
-    ...(settings.includeCRDs ? crdsOf(chart, values) : []),
-    ...documents.flatMap(({ path, text, objects }) => reread(path, text, objects)),
-    ...printedHooks.flatMap(({ path, manifest, objects }) => reread(path, manifest, objects)),
-  ];
+  const printed = [...documents, ...printedHooks.map((hook) => ({ ...hook, text: hook.manifest }))];
+  const groups = settings.includeCRDs ? await crdsOf(chart, values, build) : [];
+  for (const document of printed) groups.push(await reread(document, build));
+  return groups.flat();
 }
 
-function crdsOf(top: Chart, values: Layer): Resource[] {
-  return chartsOf(resolveDependencies(top, values)).flatMap(([{ chart }, path]) =>
-    chart.files
-      .filter(({ name }) => /^crds\/.*\.(?:ya?ml|json)$/i.test(name))
-      .flatMap(({ name, data }) => {
-        const file = `${path}/${name}`;
-        return readResources({
-          text: `${decodeYaml(data, file)}\n`,
-          locate: (line) => ({ file, line }),
-        });
-      }),
-  );
+/** Those of each file. */
+async function crdsOf(top: Chart, values: Layer, build: Build): Promise<Resource[][]> {
+  const groups: Resource[][] = [];
+  for (const [{ chart }, path] of chartsOf(resolveDependencies(top, values))) {
+    for (const { name, data } of chart.files) {
+      if (!/^crds\/.*\.(?:ya?ml|json)$/i.test(name)) continue;
+      const file = `${path}/${name}`;
+      groups.push(await resourcesIn(decodeYaml(data, file), file, build));
+    }
+  }
+  return groups;
+}
+
+function resourcesIn(text: string, file: string, build: Build): Promise<Resource[]> {
+  return readResources({ text: `${text}\n`, locate: (line) => ({ file, line }) }, build);
 }
 
 function releaseNameOf({ releaseName, nameTemplate }: ChartSettings): string {
@@ -95,9 +97,11 @@ function releaseNameOf({ releaseName, nameTemplate }: ChartSettings): string {
 }
 
 /** Helm's reading of a document knows its lines in the template's whole output. */
-function reread(path: string, text: string, objects: readonly KubeObject[]): Resource[] {
-  const file = outputName(path);
-  const resources = readResources({ text: `${text}\n`, locate: (line) => ({ file, line }) });
+async function reread(
+  { path, text, objects }: Omit<RenderedDocument, "head">,
+  build: Build,
+): Promise<Resource[]> {
+  const resources = await resourcesIn(text, outputName(path), build);
   if (resources.length === objects.length) {
     resources.forEach(({ object }, index) => setOrigin(object, originOf(objects[index] ?? object)));
   }

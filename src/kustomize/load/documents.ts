@@ -1,11 +1,12 @@
 import { isRecord, KubewrightError, type SourceLocation } from "../../core/internal.js";
 import {
+  eachDocument,
   formatSource,
-  parseDocuments,
   type YamlDocument,
   YamlError,
   type YamlOptions,
 } from "../../manifest/internal.js";
+import type { Build } from "../build.js";
 import { Entry } from "../entry.js";
 import { type File, textOf } from "./disk.js";
 import type { Item } from "./shape.js";
@@ -29,11 +30,18 @@ export function isInline({ text }: Item): boolean {
   return /\n|^\s*\{/.test(text);
 }
 
-export function documentsOf({ text, locate }: Text, options?: YamlOptions): YamlDocument[] {
-  return parseDocuments(text, options).map((document) => {
-    if (!(document instanceof YamlError)) return document;
-    throw textError(locate(document.line), `invalid YAML: ${document.message}.`);
-  });
+/** Parses the documents as they are asked for. */
+export function* documentsOf(
+  { text, locate }: Text,
+  { aliases }: Build,
+  options?: YamlOptions,
+): Generator<YamlDocument> {
+  for (const document of eachDocument(text, { ...options, aliases })) {
+    if (document instanceof YamlError) {
+      throw textError(locate(document.line), `invalid YAML: ${document.message}.`);
+    }
+    yield document;
+  }
 }
 
 /** The content of a file of settings. */
@@ -44,8 +52,9 @@ export interface Settings {
 }
 
 /** Reads a file of settings as YAML 1.1. Kustomize reads only the first document. */
-export function readSettings(text: Text, warn: (message: string) => void): Settings {
-  const [first, ...rest] = documentsOf(text);
+export function readSettings(text: Text, build: Build): Settings {
+  const { warn } = build;
+  const [first, ...rest] = documentsOf(text, build);
   for (const { line, message } of first?.warnings ?? []) {
     warn(`${formatSource(text.locate(line))}: ${message}`);
   }

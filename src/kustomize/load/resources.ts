@@ -1,4 +1,4 @@
-import { isRecord, type KubeObject } from "../../core/internal.js";
+import { isRecord, isSliceOver, type KubeObject } from "../../core/internal.js";
 import {
   ENCRYPTED,
   fieldAt,
@@ -11,6 +11,7 @@ import {
   spellingOf,
   type YamlDocument,
 } from "../../manifest/internal.js";
+import type { Build } from "../build.js";
 import { KEY_NOT_TEXT, newResource, type Resource, withApiVersion } from "../resource.js";
 import { documentsOf, type Text, textError } from "./documents.js";
 
@@ -24,24 +25,24 @@ interface Node {
 const CROWDED_MARKER = /\n---[ \t]*[^#\s].*\r?\n/;
 
 /** The objects of a stream. The items of its lists come after its other objects. */
-export function readResources(text: Text): Resource[] {
+export async function readResources(text: Text, build: Build): Promise<Resource[]> {
   const crowded = CROWDED_MARKER.exec(text.text);
   if (crowded) {
     const line = lineFinder(text.text, 1)(crowded.index + 1);
     throw textError(text.locate(line), 'only a comment may follow "---" on its line.');
   }
-  const queue = documentsOf(text, { dialect: "kustomize" })
-    .filter(({ value }) => value !== null)
-    .map((document): Node => ({
-      value: document.value,
-      locate: (path) => text.locate(document.lineOf(path)),
-      document,
-    }));
+  const queue: Node[] = [];
+  for (const document of documentsOf(text, build, { dialect: "kustomize" })) {
+    const locate: Node["locate"] = (path) => text.locate(document.lineOf(path));
+    if (document.value !== null) queue.push({ value: document.value, locate, document });
+    if (isSliceOver()) await build.pause();
+  }
   const mayBeEncrypted = text.text.includes("ENC[");
   const [first] = queue;
   const isOneList = queue.length === 1 && /^(?:Resource)?List$/.test(kindOf(first?.value));
   const resources: Resource[] = [];
   for (const node of queue) {
+    if (isSliceOver()) await build.pause();
     const { value, locate } = node;
     if (value === null || (isRecord(value) && Object.keys(value).length === 0)) continue;
     checkNamed(value, locate);

@@ -68,7 +68,7 @@ export async function readTextOf(tree: Tree, item: Item): Promise<Text> {
 /** Reads a file of settings that an entry names. */
 export async function readSettingsOf(tree: Tree, item: Item, build: Build): Promise<Settings> {
   const text = await readTextOf(tree, item);
-  return item.entry.run(() => readSettings(text, build.warn));
+  return item.entry.run(() => readSettings(text, build));
 }
 
 class TreeLoader {
@@ -169,7 +169,7 @@ class TreeLoader {
       if (path !== undefined && version) throw buildError("Give a path or a version, not both.");
       if (path !== undefined) {
         const text = fileText(await this.#disk.read(at, path));
-        return readOpenApi(readSettings(text, this.#build.warn).value);
+        return readOpenApi(readSettings(text, this.#build).value);
       }
       if (!version || version === BUILT_IN_VERSION) return version ? BUILT_IN_SCHEMA : undefined;
       throw buildError(`Only the version ${BUILT_IN_VERSION} is built in. Give a schema's path.`);
@@ -178,7 +178,7 @@ class TreeLoader {
 }
 
 function readKustomization(file: File, build: Build): Kustomization {
-  const { value, entry } = readSettings(fileText(file), build.warn);
+  const { value, entry } = readSettings(fileText(file), build);
   if (textAt(value, "apiVersion")?.startsWith("kustomize.toolkit.fluxcd.io/")) {
     throw entry.error("This is an object of Flux. Build the folder that its spec.path names.");
   }

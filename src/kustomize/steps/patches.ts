@@ -195,6 +195,8 @@ function readOneOf(path: Item, inline: Item, entry: Entry, scope: Scope): Promis
 async function read(item: Item, isText: boolean, { tree, build }: Scope): Promise<ParsedPatch> {
   const { text, locate } = isText ? inlineText(item) : await readTextOf(tree, item);
   return item.entry.run(() =>
-    readPatch(text, locate, (problem, source) => build.warn(`${formatSource(source)}: ${problem}`)),
+    readPatch(text, locate, build.aliases, (problem, source) =>
+      build.warn(`${formatSource(source)}: ${problem}`),
+    ),
   );
 }

@@ -94,7 +94,9 @@ export async function draftRevision(
   const { name, namespace } = history.owner;
   const { chart, values, origin, generated, transforms, isOffline, inquiry } = proposal;
   const onWarning = warnOnce(run.cluster, proposal.expectedWarnings);
-  const crds = options.skipCrds ? [] : crdsOf(resolveDependencies(chart, values), onWarning);
+  const crds = options.skipCrds
+    ? []
+    : await crdsOf(resolveDependencies(chart, values), onWarning, run.signal);
   // Helm writes `crds/` before it renders. We write nothing yet, so the chart is told of them.
   const apiVersions = crds
     .flatMap((crd) => (identityFlaws(crd).length > 0 ? [] : servedApis(crd)))

@@ -17,7 +17,7 @@ export class Document {
   ) {}
 
   get objects(): readonly KubeObject[] {
-    return (this.#objects ??= readObjects(this.path, `${this.text}\n`, () => undefined));
+    return (this.#objects ??= readObjects(this.path, `${this.text}\n`));
   }
 }
 

@@ -8,6 +8,7 @@ import {
 } from "../../../apply/internal.js";
 import type { KubeObject } from "../../../core/internal.js";
 import {
+  AliasBudget,
   formatRef,
   identityFlaws,
   identityOf,
@@ -34,18 +35,18 @@ export function splitManifest(manifest: string): Piece[] {
   return documentsOf(manifest).filter(Boolean).map(pieceOf);
 }
 
-function parse(document: string): KubeObject[] {
-  const { path, text } = pieceOf(document);
-  // Whoever rendered the text has given its warnings.
-  return splitDocuments(path, text, () => undefined).flatMap(({ objects }) => objects);
+function parse(documents: readonly string[]): KubeObject[] {
+  const reading = { aliases: new AliasBudget() };
+  return documents
+    .map(pieceOf)
+    .flatMap(({ path, text }) => [...splitDocuments(path, text, reading)])
+    .flatMap(({ objects }) => objects);
 }
 
 /** Two revisions mostly share their text, so `except` saves most of the parsing. */
 export function objectsIn(manifest: string, except = ""): KubeObject[] {
   const shared = new Set(documentsOf(except));
-  return documentsOf(manifest)
-    .filter((document) => !shared.has(document))
-    .flatMap(parse);
+  return parse(documentsOf(manifest).filter((document) => !shared.has(document)));
 }
 
 /**
@@ -53,10 +54,10 @@ export function objectsIn(manifest: string, except = ""): KubeObject[] {
  * a Secret that is written oddly.
  */
 export function secretsIn(manifest: string): KubeObject[] {
-  return documentsOf(manifest)
-    .filter((document) => /^kind: Secret\s*$|kubewright\.dev\/decrypted/m.test(document))
-    .flatMap(parse)
-    .filter((object) => identityFlaws(object).length === 0);
+  const likely = documentsOf(manifest).filter((document) =>
+    /^kind: Secret\s*$|kubewright\.dev\/decrypted/m.test(document),
+  );
+  return parse(likely).filter((object) => identityFlaws(object).length === 0);
 }
 
 /** Helm 3 and Helm 4 lay the same objects out with different spacing and in different orders. */

@@ -119,7 +119,7 @@ export class Revision {
 export function secretsOfHook({ kind, path, manifest }: HookRecord): KubeObject[] {
   if (!/^(Secret|\w*List)$/.test(kind)) return [];
   try {
-    return readObjects(path, manifest, () => undefined);
+    return readObjects(path, manifest);
   } catch (error) {
     // A stored hook that cannot be read matters only when it is due, and is refused then.
     if (hasCode(error, "RENDER_FAILED", "INVALID_MANIFEST")) return [];

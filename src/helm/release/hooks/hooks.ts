@@ -67,7 +67,7 @@ export function dueHooks(
 
 /** Unchecked. */
 export function objectsOfHook({ record, objects }: Hook): readonly KubeObject[] {
-  return objects ?? readObjects(record.path, record.manifest, () => undefined);
+  return objects ?? readObjects(record.path, record.manifest);
 }
 
 /** The objects with the names that a plan shows, without those that lack a kind or a name. */

@@ -168,8 +168,7 @@ function leftoversOf({ cluster, settings, signal }: Run, owner: Owner): Leftover
   const readHooks = async (): Promise<Set<string>> => {
     const revisions = await readRevisions(cluster, owner, signal);
     const hooks = revisions.flatMap(({ record }) => record.hooks ?? []);
-    const objects = hooks.flatMap((hook) => readObjects(hook.path, hook.manifest, () => undefined));
-    return new Set(objects.map(keyOf));
+    return new Set(hooks.flatMap((hook) => readObjects(hook.path, hook.manifest).map(keyOf)));
   };
   let recordedHooks: Promise<Set<string>> | undefined;
   return async (object) => {

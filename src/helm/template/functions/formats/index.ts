@@ -1,8 +1,13 @@
 import type { TomlDate } from "smol-toml";
-import { parseDocuments, YamlError } from "../../../../manifest/internal.js";
+import {
+  AliasBudget,
+  MAX_ALIAS_MIB,
+  parseDocuments,
+  YamlError,
+} from "../../../../manifest/internal.js";
 import { decodeText, encodeText } from "../../bytes.js";
 import { func, type FunctionTable, Library, type TemplateFunction } from "../../function.js";
-import { type Budget, checkDepth, checkItems } from "../../limits.js";
+import { type Budget, checkDepth, checkItems, LimitError } from "../../limits.js";
 import {
   int64,
   isDict,
@@ -80,7 +85,16 @@ function rootBefore(text: string, line: number): string | undefined {
 function readYaml(bytes: string, budget: Budget): Value {
   const firstOf = (text: string): ReturnType<typeof parseDocuments>[number] | undefined => {
     budget.spend(100 + 2 * text.length);
-    return parseDocuments(text)[0];
+    const aliases = new AliasBudget();
+    try {
+      return parseDocuments(text, { aliases })[0];
+    } catch (error) {
+      if (!aliases.isOverdrawn) throw error;
+      throw new LimitError(`YAML aliases expand to over ${MAX_ALIAS_MIB} MiB`);
+    } finally {
+      // Copies cost time even if they are dropped, as those of a broken text are.
+      budget.spend(Math.floor(aliases.spent / 8));
+    }
   };
   const text = decodeText(bytes);
   let first = firstOf(text);

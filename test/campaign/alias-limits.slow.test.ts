@@ -1,0 +1,45 @@
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
+import { describe, expect, it } from "vitest";
+import { refusal, underCap } from "../helm/capped.js";
+import { chartFolder, subchart } from "../helm/render/oracle.js";
+import { multiplying, widget } from "../manifest/aliases.js";
+import { tempFolder } from "../support/temp.js";
+import { bundle } from "./launch.js";
+
+/** Nearly all that the limit allows, as the values that take the most memory. */
+const FIELD = multiplying(9);
+
+const names = (length: number) => Array.from({ length }, (_, index) => `n${index}`);
+const files = (length: number, folder = "") =>
+  Object.fromEntries(names(length).map((name) => [`${folder}${name}.yaml`, widget(name, FIELD)]));
+
+describe("under a heap of 512 MiB, aliases that are each within the limit", () => {
+  it("are read in one file, and refused in a folder of 100", async () => {
+    const script = await bundle("read", tempFolder());
+    const read = async (count: number) => {
+      const args = ["--max-old-space-size=512", script, "file", tempFolder(files(count))];
+      return (await promisify(execFile)(process.execPath, args)).stdout.trim();
+    };
+    expect([await read(1), await read(100)]).toEqual(["read 1", refusal("aliases")]);
+  });
+
+  it("are rendered in one template and one file of crds/, and refused in 30", async () => {
+    const charts = [
+      { ...files(1, "templates/"), ...files(1, "crds/") },
+      files(30, "templates/"),
+      files(30, "crds/"),
+      Object.assign({}, ...names(30).map((name) => subchart(name, { "values.yaml": FIELD }))),
+    ];
+    const outcomes = await underCap(512, ...charts.map((each) => ({ chart: chartFolder(each) })));
+    expect(outcomes).toEqual(["done", ...Array(3).fill(refusal("aliases"))]);
+  });
+
+  it("do not fill the heap as a chart's values, or through fromYaml", async () => {
+    const keeping =
+      '{{ $all := list }}{{ range until 30 }}{{ $all = append $all (fromYaml ($.Files.Get "a")) }}{{ end }}';
+    const charts = [{ "values.yaml": FIELD }, { a: FIELD, "templates/a.yaml": keeping }];
+    const outcomes = await underCap(512, ...charts.map((each) => ({ chart: chartFolder(each) })));
+    expect(outcomes).toEqual([expect.stringMatching(/^(done|LIMIT_EXCEEDED)/), refusal("")]);
+  });
+});
