@@ -101,10 +101,11 @@ export function resolveTaggedScalar(tag: string, text: string): Scalar | undefin
       return readInteger(text) === undefined ? undefined : value;
     case "!!float":
       return typeof value === "number" || typeof value === "bigint" ? value : undefined;
-    case "!!binary":
-      return /^[A-Za-z\d+/]*=*$/.test(text.replaceAll("\n", ""))
-        ? Buffer.from(text, "base64").toString()
-        : undefined;
+    case "!!binary": {
+      const digits = text.replaceAll("\n", "");
+      const isPadded = digits.length % 4 === 0 && /^[A-Za-z\d+/]*={0,2}$/.test(digits);
+      return isPadded ? Buffer.from(digits, "base64").toString() : undefined;
+    }
     default:
       return text;
   }

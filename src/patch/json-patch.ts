@@ -54,9 +54,17 @@ export function applyJsonPatch(object: KubeObject, patch: JsonPatch): KubeObject
     }
   }
   const { root, edits } = editor;
-  const isLost = (...path: string[]): boolean => !fieldAt(root, path) && !!fieldAt(object, path);
+  const isLost = (...path: string[]): boolean => {
+    const value = fieldAt(root, path);
+    return value ? typeof value === "object" : !!fieldAt(object, path);
+  };
   if (!isRecord(root) || !isRecord(root.metadata) || isLost("kind") || isLost("metadata", "name")) {
     throw patchError("it would have no kind or no name", patch.locate([]), object);
+  }
+  if (
+    [root.apiVersion, root.metadata.namespace].some((value) => typeof (value ?? "") === "object")
+  ) {
+    throw patchError("its apiVersion or namespace would be no string", patch.locate([]), object);
   }
   const origin = originOf(object);
   setOrigin(root, {

@@ -166,6 +166,10 @@ patches: [{target: {name: x}, patch: '[{"op": "add", "path": "/suffix", "value":
     },
   ],
   [
+    "an empty entry among the plugins",
+    `${A}transformers: [""]\ngenerators: [null]\nvalidators: [""]`,
+  ],
+  [
     "an order of one's own",
     `${A}secretGenerator: [{name: s}]\nsortOptions: {order: legacy, legacySortOptions: {orderLast: [ConfigMap]}}`,
   ],
@@ -209,6 +213,9 @@ const REFUSED: Case[] = [
   patching("a patch whose kind is a list", "{kind: [A], metadata: {name: a}}"),
   patching("a patch whose name is a map", "{kind: A, metadata: {name: {toString: 1}}}"),
   ["a patch that names only a kind of list", `${A}patches: [{patch: "kind: List"}]`],
+  patching("a name that becomes a list", "- {op: replace, path: /metadata/name, value: [b]}"),
+  patching("a kind that becomes a map", "- {op: replace, path: /kind, value: {toString: 1}}"),
+  reading("base64 with no padding", configMap("a", "data: {b: !!binary aGk}")),
   reading("a repeated key", configMap("a", "data: {b: c, b: d}")),
   patching("a repeated key in a map that a patch adds", configMap("a", "new: {b: c, b: d}")),
   reading("a number as a key", configMap("a", "data: {80: a}")),

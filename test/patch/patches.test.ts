@@ -134,6 +134,11 @@ describe("a release's patches", () => {
     ["text with nothing in it", { target, patch: "# later\n" }, "is empty"],
     ["a kind of list and no more", { patch: { kind: "List" } }, "matches no object"],
     ["a map for a merge key", inPod({ containers: [{ name: { toString: 1 } }] }), "merged by name"],
+    [
+      "a list for the namespace",
+      { target, patch: [{ op: "add", path: "/metadata/namespace", value: [] }] },
+      "no string",
+    ],
     ["no name and no target", { patch: { spec: {} } }, "needs kind"],
     ["operations with no target", { patch: [{ op: "remove", path: "/spec" }] }, "needs a target"],
     ["two documents with a target", { target, patch: "a: 1\n---\nb: 2" }, "patches[0]:3"],

@@ -100,7 +100,7 @@ class TreeLoader {
     const include = (items: readonly Item[]): Promise<Include[]> => this.#all(items, folder, way);
     const plugins = async (items: readonly Item[]): Promise<Include[]> => [
       ...items.filter(isInline),
-      ...(await include(items.filter((item) => !isInline(item)))),
+      ...(await include(items.filter((item) => item.text !== "" && !isInline(item)))),
     ];
     const resources = (await include([...settings.resources, ...settings.bases])).map(asBase);
     const components = (await include(settings.components)).map(asComponent);
