@@ -18,7 +18,8 @@ import {
   withDeadline,
 } from "../core/internal.js";
 import { fieldAt } from "../manifest/internal.js";
-import { readLatestRevisions, readRevisions, releaseOwner } from "./release/history/history.js";
+import { releaseOwner } from "./release/history/history.js";
+import { readLatestRevisions, readRevisions } from "./release/history/listing.js";
 import { rollback } from "./release/operations/rollback.js";
 import {
   readRelease,
@@ -149,8 +150,8 @@ export class Helm {
     const parsed = parseOptions("history", options, HISTORY_OPTIONS, READING);
     return withDeadline(parsed, async (signal) => {
       const owner = await releaseOwner({ cluster: this.#cluster, signal }, parsed);
-      const revisions = await readRevisions(this.#cluster, owner, signal);
-      return revisions.map((revision) => revision.summary());
+      const revisions = await readRevisions(this.#cluster, owner, signal, (one) => one.summary());
+      return revisions.sort((a, b) => a.revision - b.revision);
     });
   }
 
@@ -158,10 +159,7 @@ export class Helm {
   async list(options: ListReleasesOptions = {}): Promise<ReleaseSummary[]> {
     const hints = { ...CALL_HINTS, name: "Call get or history to read one release." };
     const parsed = parseOptions("list", options, LIST_OPTIONS, { hints });
-    return withDeadline(parsed, async (signal) => {
-      const revisions = await readLatestRevisions(this.#cluster, parsed.namespace, signal);
-      return revisions.map((revision) => revision.summary());
-    });
+    return withDeadline(parsed, (signal) => readLatestRevisions(this.#cluster, parsed.namespace, signal, (one) => one.summary()));
   }
 }
 

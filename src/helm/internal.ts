@@ -13,6 +13,7 @@ export {
 export type { DeployOptions, NextRevision, Proposal, Propose } from "./release/draft/draft.js";
 export { Drafter, isSameHistory } from "./release/draft/drafter.js";
 export { inheritEdits } from "./release/draft/inherit.js";
+export { budgetFor } from "./release/history/budget.js";
 export { valuesAt } from "./release/history/edits.js";
 export {
   DEFAULT_MAX_HISTORY,

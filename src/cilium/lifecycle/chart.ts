@@ -9,6 +9,7 @@ import {
   printable,
 } from "../../core/internal.js";
 import {
+  budgetFor,
   type Chart,
   type ChartSource,
   formatVersion,
@@ -162,11 +163,13 @@ export function withoutRemoved(defaults: Values, before: Values, after: Values):
 /** The revisions before `latest`, newest first, as far back as they can be read. */
 async function readPasts(history: History, latest: number, signal: AbortSignal): Promise<Past[]> {
   const pasts: Past[] = [];
+  const budget = budgetFor(history.owner);
   try {
     for (let number = latest - 1; number > 0; number--) {
       const revision = await history.load(number, signal);
       if (!revision) break;
-      pasts.push({ defaults: revision.chart().values, config: revision.release().values });
+      const past = { defaults: revision.chart().values, config: revision.release().values };
+      pasts.push(budget.keep(past, pasts.at(-1)));
     }
   } catch (error) {
     if (!hasCode(error, "UNREADABLE_RECORD", "INVALID_CHART")) throw error;

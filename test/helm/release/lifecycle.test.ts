@@ -546,9 +546,9 @@ describe.concurrent("a record, under a capped heap,", () => {
   });
 
   it.for([
-    [256 * KIB * KIB, 384, "done"],
-    [256 * KIB * KIB + 1, 64, refusal("256 MiB", "UNREADABLE_RECORD")],
-  ] as const)("is read only up to 256 MiB unpacked (%i)", async ([size, heapMib, outcome]) => {
+    [64 * KIB * KIB, 128, "done"],
+    [64 * KIB * KIB + 1, 64, refusal("64 MiB", "UNREADABLE_RECORD")],
+  ] as const)("is read only up to 64 MiB unpacked (%i)", async ([size, heapMib, outcome]) => {
     const { release, install, path } = await scene();
     await install(simple);
     const secret = `${path}/secrets/sh.helm.release.v1.demo.v1`;
@@ -712,7 +712,7 @@ describe.concurrent("removal", () => {
   });
 });
 
-// Not beside the others: listing a 256 MiB record would block this process past their deadlines.
+// Not beside the others: listing a 64 MiB record would block this process past their deadlines.
 describe("reading", () => {
   it("tells of a release that does not exist", async () => {
     const { helm, release, install } = await scene();

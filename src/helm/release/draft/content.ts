@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { ignoring, type KubeObject } from "../../../core/internal.js";
+import { giveWay, ignoring, type KubeObject } from "../../../core/internal.js";
 import { originOf, setOrigin } from "../../../manifest/internal.js";
 import type { Chart } from "../../chart/chart.js";
 import type { ReleaseFacts } from "../../render/context.js";
@@ -72,7 +72,7 @@ export async function nextContent(
     render({ ...request, release, adaptFunctions });
   const fresh = await renderAs(facts);
   const mayKeep = generated === "keep";
-  const source = history.active.findLast((one) => hasSameInputs(one, { ...fresh, config }));
+  const source = await findSource(history, { chart: fresh.chart, config }, request.signal);
   const isInForce =
     source !== undefined &&
     source === history.deployed &&
@@ -112,6 +112,19 @@ export async function nextContent(
       ? await describeGeneration(request, facts, own)
       : { generation: undefined, standIns: own };
   return { ...output, ...content, chart: fresh.chart, generation, standIns };
+}
+
+/** The last of the active revisions that was rendered from these inputs. */
+async function findSource(
+  { active }: History,
+  inputs: Parameters<typeof hasSameInputs>[1],
+  signal: AbortSignal,
+): Promise<Revision | undefined> {
+  for (const revision of active.toReversed()) {
+    if (hasSameInputs(revision, inputs)) return revision;
+    await giveWay(signal);
+  }
+  return undefined;
 }
 
 /** Objects that are read back from text no longer know which template or patch wrote a field. */

@@ -2,7 +2,6 @@ import {
   allOrFail,
   defaultNamespace,
   entriesHolding,
-  isSameVersion,
   isTerminating,
   lacksCluster,
   NAMESPACE,
@@ -12,24 +11,18 @@ import {
   RECORD_WRITE,
   type Run,
 } from "../../../apply/internal.js";
-import { ApiError, type ListQuery } from "../../../client/internal.js";
+import { ApiError } from "../../../client/internal.js";
 import type { Cluster } from "../../../cluster.js";
-import { hasCode, ignoring, type KubeObject } from "../../../core/internal.js";
+import { giveWay, hasCode, ignoring, type KubeObject } from "../../../core/internal.js";
 import { refOf } from "../../../manifest/internal.js";
 import type { ReleaseRef, RevisionOptions } from "../options.js";
 import type { ReleaseStatus } from "../results.js";
+import { budgetFor } from "./budget.js";
 import { editsIn, valuesAt } from "./edits.js";
-import { givenLabels, type Labels, recordRef } from "./record.js";
+import { type Entry, fetchSecrets, readEntries, readSomeDeployed } from "./listing.js";
+import { rememberingParser } from "./manifest.js";
+import { decodeRecord, recordRef } from "./record.js";
 import { Revision, secretsOfHook } from "./revision.js";
-
-/** A revision as its Secret's labels describe it. The record itself can be a megabyte. */
-export interface Entry {
-  readonly number: number;
-  readonly status: ReleaseStatus;
-  readonly labels: Labels;
-  /** Its metadata alone. */
-  readonly secret: KubeObject;
-}
 
 /** The revisions of one release at one moment. */
 export class History {
@@ -54,19 +47,13 @@ export class History {
   static async read(cluster: Cluster, owner: Owner, signal: AbortSignal): Promise<History> {
     const [entries, deployed] = await Promise.all([
       readEntries(cluster, owner, signal),
-      cluster.list(queryFor(owner, "status=deployed"), { signal }),
+      readSomeDeployed(cluster, owner, signal),
     ]);
-    const active = await Promise.all(
-      activeOf(entries).map(async (entry) => {
-        const secret =
-          deployed.find((other) => isSameVersion(other, entry.secret)) ??
-          (await cluster.get(refOf(entry.secret), { signal }));
-        return secret && Revision.decode(secret);
-      }),
-    );
-    const found = active.filter((revision) => revision !== undefined);
+    const wanted = activeOf(entries);
+    const secrets = fetchSecrets(cluster, wanted, signal, deployed);
+    const found = await decodeActive(owner, secrets, wanted.length, signal);
     // Another run has deleted a record since the listing, so the whole listing is out of date.
-    if (found.length < active.length) return History.read(cluster, owner, signal);
+    if (found.length < wanted.length) return History.read(cluster, owner, signal);
     return new History(cluster, owner, entries, found);
   }
 
@@ -157,67 +144,38 @@ function activeOf(entries: readonly Entry[]): Entry[] {
   return entries.slice(Math.max(lastWith("uninstalled") + 1, lastWith("deployed")));
 }
 
-/** Oldest first. */
-export async function readEntries(
-  cluster: Cluster,
-  scope: Partial<Owner>,
-  signal: AbortSignal,
-): Promise<Entry[]> {
-  const entries: Entry[] = [];
-  for await (const page of cluster.pages(queryFor(scope), { metadataOnly: true, signal })) {
-    for (const secret of page) {
-      const { version = "", status = "unknown" } = secret.metadata.labels ?? {};
-      if (!/^\d+$/.test(version)) continue;
-      const labels = givenLabels(secret);
-      entries.push({ number: Number(version), status: status as ReleaseStatus, labels, secret });
-    }
-  }
-  return entries.sort((a, b) => a.number - b.number);
-}
-
-export async function readRevisions(
-  cluster: Cluster,
+/** Attempts can fail for any length of time, so they share what they have in common. */
+async function decodeActive(
   owner: Owner,
+  secrets: AsyncIterable<KubeObject>,
+  count: number,
   signal: AbortSignal,
 ): Promise<Revision[]> {
-  const revisions = await decodeAll(cluster, await cluster.list(queryFor(owner), { signal }));
-  return revisions.sort((a, b) => a.record.version - b.record.version);
-}
-
-export async function readLatestRevisions(
-  cluster: Cluster,
-  namespace: string | undefined,
-  signal: AbortSignal,
-): Promise<Revision[]> {
-  const latest = new Map<string, KubeObject>();
-  for (const { secret } of await readEntries(cluster, { namespace }, signal)) {
-    latest.set([secret.metadata.namespace, secret.metadata.labels?.name].join(" "), secret);
+  const budget = budgetFor(owner);
+  const active: Revision[] = [];
+  // Two are read as cheaply as can be, since the usual call has no more.
+  const parse = count > 2 ? rememberingParser((objects) => budget.keep(objects)) : undefined;
+  for await (const secret of secrets) {
+    const decoded = await decodeRecord(secret);
+    const record = count > 1 ? budget.keep(decoded, active.at(-1)?.record) : decoded;
+    const { data, ...bare } = secret;
+    const revision = new Revision(active.length === count - 1 ? secret : bare, record, parse);
+    if (parse) parseAhead(revision);
+    active.push(revision);
+    await giveWay(signal);
   }
-  const secrets = await Promise.all(
-    [...latest]
-      .sort(([a], [b]) => (a < b ? -1 : 1))
-      .map(([, secret]) => cluster.get(refOf(secret), { signal })),
-  );
-  return decodeAll(
-    cluster,
-    secrets.filter((secret) => secret !== undefined),
-  );
+  return active;
 }
 
-/** Skips a damaged record with a warning, which is safe because nothing is written from a listing. */
-async function decodeAll(cluster: Cluster, secrets: readonly KubeObject[]): Promise<Revision[]> {
-  const decode = (secret: KubeObject): Promise<Revision | undefined> =>
-    Revision.decode(secret).catch((error: unknown) => {
-      if (!hasCode(error, "UNREADABLE_RECORD")) throw error;
-      cluster.emit({ type: "warning", message: error.message, ref: error.ref });
-      return undefined;
-    });
-  return (await Promise.all(secrets.map(decode))).filter((revision) => revision !== undefined);
-}
-
-function queryFor({ name, namespace }: Partial<Owner>, ...more: string[]): ListQuery {
-  const labelSelector = ["owner=helm", ...(name ? [`name=${name}`] : []), ...more].join(",");
-  return { apiVersion: "v1", kind: "Secret", namespace, labelSelector };
+/** Callers ask for the objects of all revisions at once, which would hold the event loop. */
+function parseAhead(revision: Revision): void {
+  try {
+    revision.secrets();
+    revision.objects();
+  } catch (error) {
+    // It is thrown again at whoever needs the objects.
+    if (!hasCode(error, "UNREADABLE_RECORD")) throw error;
+  }
 }
 
 export const DEFAULT_MAX_HISTORY = 10;
@@ -252,10 +210,10 @@ export async function retire(
 ): Promise<void> {
   const surplus = earlier.slice(0, surplusOf(earlier, options));
   const replaced = earlier.slice(surplus.length).filter(({ status }) => status === "deployed");
-  await allOrFail([
-    deleteRecords(run, surplus),
-    ...replaced.map((entry) => supersede(run, history, entry)),
-  ]);
+  const supersedeInTurn = async (): Promise<void> => {
+    for (const entry of replaced) await supersede(run, history, entry);
+  };
+  await allOrFail([deleteRecords(run, surplus), supersedeInTurn()]);
 }
 
 /** How many of the records must go, if one more is to be kept. */

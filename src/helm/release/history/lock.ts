@@ -10,7 +10,8 @@ import {
 } from "../../../apply/internal.js";
 import { hasCode, type KubeObject, KubewrightError } from "../../../core/internal.js";
 import { refOf } from "../../../manifest/internal.js";
-import { type Entry, History, learnStored, readEntries } from "./history.js";
+import { History, learnStored } from "./history.js";
+import { type Entry, readEntries } from "./listing.js";
 import { encodeRewrite, recordRef, type ReleaseRecord, type Rewrite, withInfo } from "./record.js";
 
 /** Twelve times helm's default timeout. */

@@ -35,16 +35,39 @@ export function splitManifest(manifest: string): Piece[] {
   return documentsOf(manifest).filter(Boolean).map(pieceOf);
 }
 
-function parse(documents: readonly string[]): KubeObject[] {
-  const reading = { aliases: new AliasBudget() };
+/** Gives the objects of some documents of one manifest. */
+export type DocumentParser = (documents: readonly string[]) => KubeObject[];
+
+function parseDocuments(documents: readonly string[], aliases = new AliasBudget()): KubeObject[] {
   return documents
     .map(pieceOf)
-    .flatMap(({ path, text }) => [...splitDocuments(path, text, reading)])
+    .flatMap(({ path, text }) => [...splitDocuments(path, text, { aliases })])
     .flatMap(({ objects }) => objects);
 }
 
+/** Parses each text once, for the revisions of one history. `keep` sees what it remembers. */
+export function rememberingParser(keep: (objects: KubeObject[]) => void): DocumentParser {
+  const known = new Map<string, KubeObject[]>();
+  return (documents) => {
+    const aliases = new AliasBudget();
+    return documents.flatMap((document) => {
+      let objects = known.get(document);
+      if (!objects) {
+        objects = parseDocuments([document], aliases);
+        keep(objects);
+        known.set(document, objects);
+      }
+      return objects;
+    });
+  };
+}
+
 /** Two revisions mostly share their text, so `except` saves most of the parsing. */
-export function objectsIn(manifest: string, except = ""): KubeObject[] {
+export function objectsIn(
+  manifest: string,
+  except = "",
+  parse: DocumentParser = parseDocuments,
+): KubeObject[] {
   const shared = new Set(documentsOf(except));
   return parse(documentsOf(manifest).filter((document) => !shared.has(document)));
 }
@@ -53,7 +76,7 @@ export function objectsIn(manifest: string, except = ""): KubeObject[] {
  * Finds the Secrets, and the objects with decrypted values, without parsing the rest. So it may miss
  * a Secret that is written oddly.
  */
-export function secretsIn(manifest: string): KubeObject[] {
+export function secretsIn(manifest: string, parse: DocumentParser = parseDocuments): KubeObject[] {
   const likely = documentsOf(manifest).filter((document) =>
     /^kind: Secret\s*$|kubewright\.dev\/decrypted/m.test(document),
   );

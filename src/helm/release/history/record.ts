@@ -67,9 +67,18 @@ export type Rewrite = {
   readonly stringData: { readonly release: string };
 };
 
-/** A Secret's limit, less room for the times of the hooks and the reason for a failure. */
-const LARGEST_NEW_RECORD = MIB - 4096;
-const LARGEST_UNPACKED = 256 * MIB;
+/** For the times of the hooks and the reason for a failure. */
+const ROOM_TO_GROW = 4096;
+/** Within a Secret's limit. */
+const LARGEST_NEW_RECORD = MIB - ROOM_TO_GROW;
+/** Its text and the data parsed from it can each take twice this. */
+const LARGEST_UNPACKED = 64 * MIB;
+/** A value can be three bytes of text and twenty times that in memory. */
+const MOST_VALUES = 1_000_000;
+const TOO_LARGE = `unpacks to over ${LARGEST_UNPACKED / MIB} MiB`;
+const SHRINK =
+  "It holds the chart, the values and the rendered objects. List files that the chart does not " +
+  "need in .helmignore, split the chart, or apply what renderChart gives as a set.";
 const GZIP_MAGIC = Buffer.from([0x1f, 0x8b, 0x08]);
 
 export function recordRef({ name, namespace }: Owner, revision: number): ObjectRef {
@@ -86,14 +95,18 @@ export function givenLabels({ metadata }: KubeObject): Labels {
 export async function encodeRecord(record: ReleaseRecord, given: Labels): Promise<KubeObject> {
   const { name, namespace, version, info } = record;
   const owner: Owner = { type: "release", name, namespace };
-  const packed = await pack(record);
+  const json = Buffer.from(stringifyJson(record));
+  const excess = excessOf(json, ROOM_TO_GROW);
+  if (excess) {
+    const message = `The record of the ${formatOwner(owner)} ${excess}, which is the limit. ${SHRINK}`;
+    throw new KubewrightError("LIMIT_EXCEEDED", message);
+  }
+  const packed = await pack(json);
   if (packed.length > LARGEST_NEW_RECORD) {
     throw new KubewrightError(
       "LIMIT_EXCEEDED",
       `The record of the ${formatOwner(owner)} would take ${Math.ceil(packed.length / 1024)} KiB ` +
-        `compressed, and the limit is ${LARGEST_NEW_RECORD / 1024}. It holds the ` +
-        "chart, the values and the rendered objects. List files that the chart does not need in " +
-        ".helmignore, split the chart, or apply what renderChart gives as a set.",
+        `compressed, and the limit is ${LARGEST_NEW_RECORD / 1024}. ${SHRINK}`,
     );
   }
   const own = { name, owner: "helm", status: info.status, version: String(version) };
@@ -111,7 +124,7 @@ export async function encodeRecord(record: ReleaseRecord, given: Labels): Promis
 export async function encodeRewrite(record: ReleaseRecord): Promise<Rewrite> {
   return {
     metadata: { labels: { status: record.info.status, modifiedAt: unixTime() } },
-    stringData: { release: await pack(record) },
+    stringData: { release: await pack(Buffer.from(stringifyJson(record))) },
   };
 }
 
@@ -127,17 +140,20 @@ export async function decodeRecord(secret: KubeObject): Promise<ReleaseRecord> {
 /** What a failed revision hides from helm stays hidden, so this one can be written back. */
 export async function decodeAsStored(secret: KubeObject): Promise<ReleaseRecord> {
   let record: unknown;
+  let excess: string | undefined;
   try {
     const packed = Buffer.from(atob(String(fieldAt(secret, ["data", "release"]))), "base64");
     const json = packed.subarray(0, GZIP_MAGIC.length).equals(GZIP_MAGIC)
       ? await promisify(gunzip)(packed, { maxOutputLength: LARGEST_UNPACKED, chunkSize: MIB })
       : packed;
-    record = parseJson(json.toString());
+    excess = excessOf(json);
+    if (!excess) record = parseJson(json.toString());
   } catch (error) {
     const isTooLarge = fieldAt(error, ["code"]) === "ERR_BUFFER_TOO_LARGE";
-    const limit = `unpacks to over ${LARGEST_UNPACKED / MIB} MiB, which is the limit`;
-    throw unreadable(secret, `its content ${isTooLarge ? limit : "cannot be unpacked"}`);
+    if (!isTooLarge) throw unreadable(secret, "its content cannot be unpacked");
+    excess = TOO_LARGE;
   }
+  if (excess) throw unreadable(secret, `its content ${excess}, which is the limit`);
   if (Number(fieldAt(record, ["kubewright", "format"])) > LEDGER_FORMAT) {
     const ref = refOf(secret);
     const message = `${formatRef(ref)} was written by a newer kubewright. Upgrade this one.`;
@@ -145,6 +161,30 @@ export async function decodeAsStored(secret: KubeObject): Promise<ReleaseRecord>
   }
   if (!isReleaseRecord(record)) throw unreadable(secret, "its content is not a release");
   return record;
+}
+
+/** Which limit a record's JSON would pass, if it grew by `room` bytes or values. */
+function excessOf(json: Buffer, room = 0): string | undefined {
+  if (json.length + room > LARGEST_UNPACKED) return TOO_LARGE;
+  const most = MOST_VALUES - room;
+  // Each value takes two bytes or more, so a usual record need not be counted.
+  const hasTooMany = json.length > 2 * most && countValues(json) > most;
+  return hasTooMany ? `holds over ${MOST_VALUES} values` : undefined;
+}
+
+const [QUOTE, BACKSLASH, COMMA, BRACE, BRACKET] = Buffer.from('"\\,{[');
+
+/** Without parsing. An empty list or map counts twice. */
+function countValues(json: Buffer): number {
+  let count = 1;
+  let isInString = false;
+  for (let at = 0; at < json.length; at++) {
+    const byte = json[at];
+    if (byte === QUOTE) isInString = !isInString;
+    else if (byte === BACKSLASH) at++;
+    else if (!isInString && (byte === COMMA || byte === BRACE || byte === BRACKET)) count++;
+  }
+  return count;
 }
 
 export function unreadable(secret: KubeObject, problem: string): KubewrightError {
@@ -171,8 +211,7 @@ function isReleaseRecord(record: unknown): record is ReleaseRecord {
 }
 
 /** As Helm does: JSON, gzip, base64. One chunk lets zlib finish while we are busy. */
-async function pack(record: ReleaseRecord): Promise<string> {
-  const json = stringifyJson(record);
+async function pack(json: Buffer): Promise<string> {
   const at = async (level: number): Promise<string> =>
     (await promisify(gzip)(json, { level, chunkSize: MIB })).toString("base64");
   // Helm's level takes half as long again and saves little, which matters only near the limit.

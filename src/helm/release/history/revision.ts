@@ -10,7 +10,7 @@ import type { Rendering } from "../../render/render.js";
 import { type Layer, layerFromJson } from "../../values/layer.js";
 import type { Release, ReleaseSummary } from "../results.js";
 import { editsIn, type StoredEdits, withoutEditsLine } from "./edits.js";
-import { objectsIn, sameObjects, secretsIn } from "./manifest.js";
+import { type DocumentParser, objectsIn, sameObjects, secretsIn } from "./manifest.js";
 import {
   decodeRecord,
   encodeRewrite,
@@ -32,11 +32,14 @@ export interface Output {
 /** One stored revision, read whole. */
 export class Revision {
   #objects: readonly KubeObject[] | undefined;
+  #secrets: readonly KubeObject[] | undefined;
   #superseded: Promise<Rewrite> | undefined;
 
-  private constructor(
+  constructor(
+    /** It may lack its data, which the record repeats. */
     readonly secret: KubeObject,
     readonly record: ReleaseRecord,
+    private readonly parse?: DocumentParser,
   ) {}
 
   static async decode(secret: KubeObject): Promise<Revision> {
@@ -55,8 +58,8 @@ export class Revision {
 
   /** Unchecked. Documents that `except` holds word for word are left out, and so not parsed. */
   objects(except?: string): readonly KubeObject[] {
-    if (except !== undefined) return this.#parsed((manifest) => objectsIn(manifest, except));
-    return (this.#objects ??= this.#parsed(objectsIn));
+    const read = (manifest: string): KubeObject[] => objectsIn(manifest, except, this.parse);
+    return except === undefined ? (this.#objects ??= this.#parsed(read)) : this.#parsed(read);
   }
 
   output(): Output {
@@ -72,8 +75,8 @@ export class Revision {
   }
 
   /** Unchecked, and quicker than `objects`. */
-  secrets(): KubeObject[] {
-    return this.#parsed(secretsIn);
+  secrets(): readonly KubeObject[] {
+    return (this.#secrets ??= this.#parsed((manifest) => secretsIn(manifest, this.parse)));
   }
 
   #parsed(read: (manifest: string) => KubeObject[]): KubeObject[] {

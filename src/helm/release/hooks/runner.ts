@@ -28,7 +28,8 @@ import {
 } from "../../../core/internal.js";
 import { fieldAt, foldStringData, identityOf, sourceOf } from "../../../manifest/internal.js";
 import { STOPS, withSettings } from "../call.js";
-import { type History, readLatestRevisions } from "../history/history.js";
+import type { History } from "../history/history.js";
+import { readLatestRevisions } from "../history/listing.js";
 import type { HookRecord, ReleaseRecord } from "../history/record.js";
 import type { Revision } from "../history/revision.js";
 import type { HookRun } from "../results.js";
@@ -224,13 +225,11 @@ export async function refuseOthersHooks(
   const refusals: KubewrightError[] = [];
   for (const target of doubtful) {
     const { ref, manifest } = target;
-    const holder = (await releasesIn(run, ref))
-      .filter(({ record }) => record.name !== owner.name || record.namespace !== owner.namespace)
-      .find(
-        (other) => other.record.info.status !== "uninstalled" && hasHook(other, target),
-      )?.record;
+    const holder = (await releasesWithHook(run, target)).find(
+      ({ name, namespace }) => name !== owner.name || namespace !== owner.namespace,
+    );
     if (!holder) continue;
-    const release = formatOwner({ ...owner, name: holder.name, namespace: holder.namespace });
+    const release = formatOwner(holder);
     const message = `${formatTarget(target)} is a hook of the ${release}, and running this one would delete it. Give it another name, or pass adopt: true to replace it.`;
     refusals.push(
       new KubewrightError("OWNED_BY_OTHER", message, { ref, source: sourceOf(manifest) }),
@@ -252,7 +251,13 @@ function hasHook({ record }: Revision, { ref }: Target): boolean {
 }
 
 /** Empty if they may not be read, since Helm needs no right to the Secrets of a hook's namespace. */
-async function releasesIn({ cluster, signal }: Run, { namespace }: ObjectRef): Promise<Revision[]> {
-  if (namespace === undefined) return [];
-  return (await readLatestRevisions(cluster, namespace, signal).catch(ignoring("FORBIDDEN"))) ?? [];
+async function releasesWithHook({ cluster, signal }: Run, target: Target): Promise<Owner[]> {
+  if (target.ref.namespace === undefined) return [];
+  const ownerIfHolding = (revision: Revision): Owner[] => {
+    const { name, namespace, info } = revision.record;
+    const holds = info.status !== "uninstalled" && hasHook(revision, target);
+    return holds ? [{ type: "release", name, namespace }] : [];
+  };
+  const reading = readLatestRevisions(cluster, target.ref.namespace, signal, ownerIfHolding);
+  return (await reading.catch(ignoring("FORBIDDEN")))?.flat() ?? [];
 }

@@ -21,7 +21,8 @@ import type { Change, KubeObject } from "../../../core/internal.js";
 import { fieldAt, groupKind } from "../../../manifest/internal.js";
 import { readObjects } from "../../render/documents.js";
 import type { Draft } from "../draft/draft.js";
-import { History, readRevisions } from "../history/history.js";
+import { History } from "../history/history.js";
+import { readRevisions } from "../history/listing.js";
 import { lockLatest, onceUnlocked } from "../history/lock.js";
 import { membersOf } from "../history/manifest.js";
 import { encodeRewrite, ledgerOf, recordRef } from "../history/record.js";
@@ -166,9 +167,10 @@ function leftoversOf({ cluster, settings, signal }: Run, owner: Owner): Leftover
     return JSON.stringify([groupKind(object), namespace, prefix ?? name]);
   };
   const readHooks = async (): Promise<Set<string>> => {
-    const revisions = await readRevisions(cluster, owner, signal);
-    const hooks = revisions.flatMap(({ record }) => record.hooks ?? []);
-    return new Set(hooks.flatMap((hook) => readObjects(hook.path, hook.manifest).map(keyOf)));
+    const keys = await readRevisions(cluster, owner, signal, ({ record }) =>
+      (record.hooks ?? []).flatMap((hook) => readObjects(hook.path, hook.manifest).map(keyOf)),
+    );
+    return new Set(keys.flat());
   };
   let recordedHooks: Promise<Set<string>> | undefined;
   return async (object) => {
