@@ -66,7 +66,7 @@ import {
   watchStreams,
 } from "./core/internal.js";
 import { Discovery } from "./discovery/internal.js";
-import { isSecret, redact, refOf, secretValues } from "./manifest/internal.js";
+import { isSecret, redactor, refOf, secretValues } from "./manifest/internal.js";
 import type * as Pods from "./pods/internal.js";
 import type {
   ExecOptions,
@@ -440,7 +440,7 @@ export class Cluster {
     } catch (error) {
       if (!isSecret(target.ref) || !hasCode(error, "ADMISSION_DENIED")) throw error;
       const live = await this.#ask(getRequest(target, {}), signal).catch(() => undefined);
-      throw live ? error.masked((text) => redact(text, secretValues(live))) : error;
+      throw live ? error.masked(redactor(secretValues(live))) : error;
     }
   }
 

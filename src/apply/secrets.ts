@@ -66,10 +66,13 @@ export class CallSecrets {
         },
       ),
     ];
-    const shown = matches.filter(
-      ({ start, end }) =>
-        !spared.some(({ index, 0: match }) => index <= start && end <= index + match.length),
-    );
+    // For each offset, the furthest end of a spared text that covers it.
+    const sparedTo = new Uint32Array(text.length);
+    for (const { index, 0: match } of spared) {
+      const end = index + match.length;
+      for (let at = index; at < end; at++) sparedTo[at] = Math.max(sparedTo[at] ?? 0, end);
+    }
+    const shown = matches.filter(({ start, end }) => end > (sparedTo[start] ?? 0));
     return replacePlaces(text, shown, () => REDACTED);
   };
 

@@ -6,7 +6,7 @@ import {
   type ObjectRef,
   printable,
 } from "../core/internal.js";
-import { formatRef, redact } from "../manifest/internal.js";
+import { formatRef, redactor } from "../manifest/internal.js";
 import type { ApiRequest } from "./request.js";
 
 /** One of the server's reasons for refusing a request. */
@@ -108,9 +108,9 @@ interface FailedAnswer {
 export function toApiError(answer: FailedAnswer, request: ApiRequest): ApiError {
   const refusal = readRefusal(answer);
   const code = classify(refusal);
-  const secrets = request.secrets?.() ?? [];
+  const redact = redactor(request.secrets?.() ?? []);
   const clean = (text: string): string =>
-    redact(text.replace(ECHOED_OBJECT, "Invalid value: "), secrets);
+    redact(text.replace(ECHOED_OBJECT, "Invalid value: "));
 
   const cleaned = clean(refusal.serverMessage);
   const serverMessage = refusal.reason === undefined ? excerpt(cleaned) : cleaned;

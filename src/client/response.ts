@@ -1,7 +1,7 @@
 import { promisify } from "node:util";
 import { gunzip } from "node:zlib";
 import { giveWay, printable } from "../core/internal.js";
-import { parseJson, redact } from "../manifest/internal.js";
+import { parseJson, redactor } from "../manifest/internal.js";
 import { type ApiError, toApiError } from "./api-error.js";
 import type { ApiRequest } from "./request.js";
 import type { Exchange } from "./transport/exchange.js";
@@ -34,10 +34,10 @@ export function unexpectedAnswer(request: ApiRequest): ApiError {
 
 /** The texts of a Warning header: `299 - "one", 299 - "two"`. */
 export function readWarnings(header: string, request: ApiRequest): string[] {
-  const secrets = request.secrets?.() ?? [];
+  const redact = redactor(request.secrets?.() ?? []);
   // Node reads each byte of a header as one character.
   const text = Buffer.from(header, "latin1").toString();
   return [...text.matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g)].map(([, quoted = ""]) =>
-    printable(redact(quoted.replace(/\\(.)/g, "$1"), secrets)),
+    printable(redact(quoted.replace(/\\(.)/g, "$1"))),
   );
 }

@@ -159,12 +159,30 @@ export function listAt(root: unknown, ...path: string[]): unknown[] {
 
 /** `root` with one field set, or removed if `value` is undefined. Only what changes is copied. */
 export function withField<T>(root: T, path: FieldPath, value: unknown): T {
-  if (fieldAt(root, path) === value) return root;
-  const [step, ...rest] = path;
-  if (step === undefined) return value as T;
-  const child = withField(fieldAt(root, [step]), rest, value);
-  if (Array.isArray(root)) return root.with(Number(step), child) as T;
-  const copy = { ...(isRecord(root) && root), [step]: child };
-  if (child === undefined) Reflect.deleteProperty(copy, step);
-  return copy as T;
+  return withFields(root, [[path, value]]);
+}
+
+/** `withField` for each in turn. A map is copied once, however many of its fields change. */
+export function withFields<T>(root: T, fields: Iterable<readonly [FieldPath, unknown]>): T {
+  const copies = new Set<unknown>();
+  const put = (node: unknown, [step, ...rest]: FieldPath, value: unknown): unknown => {
+    if (step === undefined) return value;
+    const child = put(fieldAt(node, [step]), rest, value);
+    if (Array.isArray(node)) {
+      const list = copies.has(node) ? node : node.with(Number(step), child);
+      list[Number(step)] = child;
+      copies.add(list);
+      return list;
+    }
+    const map = copies.has(node) ? asRecord(node) : { ...asRecord(node) };
+    if (child === undefined) Reflect.deleteProperty(map, step);
+    else setField(map, String(step), child);
+    copies.add(map);
+    return map;
+  };
+  let result: unknown = root;
+  for (const [path, value] of fields) {
+    if (fieldAt(result, path) !== value) result = put(result, path, value);
+  }
+  return result as T;
 }

@@ -16,6 +16,7 @@ export {
   setField,
   textAt,
   withField,
+  withFields,
 } from "./field-path.js";
 export { isMissing } from "./glob.js";
 export { compileRegexp, type Re2 } from "./go-regexp.js";
@@ -45,15 +46,16 @@ export {
   leafTexts,
   plainSecretValues,
   redact,
+  redactor,
   REDACTED,
   replacePlaces,
   secretFields,
   SecretIndex,
   secretValues,
   SHORTEST_RECOGNISED,
-  type Sighting,
   withPasswords,
 } from "./secrets.js";
+export type { Sighting } from "./text-index.js";
 export { DECRYPT_OPTIONS, type DecryptOptions, SopsReader } from "./sops/decrypt.js";
 export { isSopsFile, leavesOf } from "./sops/file.js";
 export { DecryptedValues } from "./sops/values.js";

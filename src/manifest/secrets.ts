@@ -8,6 +8,7 @@ import {
 import { fieldAt, type FieldPath } from "./field-path.js";
 import { groupOf, LAST_APPLIED, lastAppliedOf } from "./object.js";
 import { decryptedFields } from "./sops/fields.js";
+import { type Place, type Sighting, TextIndex } from "./text-index.js";
 
 export const REDACTED = "[redacted]";
 const OPEN_FIELDS = new Set(["apiVersion", "kind", "metadata", "type", "immutable"]);
@@ -16,6 +17,7 @@ const SHORTEST_DISTINCT = 4;
 const WORD_CHARACTER = /[\p{L}\p{N}]/u;
 /** What Go's `%q` does not print as it is. */
 const ESCAPED_BY_GO = /["\\]|[^\p{L}\p{M}\p{N}\p{P}\p{S} ]/gu;
+const NEVER_ESCAPED = /^[\w .,:/+=@-]*$/;
 
 export function isSecret({ apiVersion, kind }: KindRef): boolean {
   return kind === "Secret" && apiVersion === "v1";
@@ -112,20 +114,25 @@ export function leafTexts(value: unknown): string[] {
 
 /** Masks each secret in `text`, also where it is quoted. */
 export function redact(text: string, secrets: readonly string[]): string {
-  const forms = new Set(
-    secrets
-      .flatMap((secret) => [secret, secret.trim()])
-      .filter((secret) => secret !== "" && secret.length <= text.length)
-      .flatMap(quotedForms),
-  );
-  // All places are found first, since masking one secret could break up another that overlaps it.
-  const places = [...forms].flatMap((form) => placesOf(form, text));
-  return replacePlaces(text, places, () => REDACTED);
+  return redactor(secrets)(text);
 }
 
-export interface Place {
-  readonly start: number;
-  readonly end: number;
+/** `redact` for many texts, which spells out each secret only once. */
+export function redactor(secrets: readonly string[]): (text: string) => string {
+  const index = new TextIndex();
+  const longestFirst = [...new Set(secrets.flatMap((secret) => [secret, secret.trim()]))].sort(
+    (a, b) => b.length - a.length,
+  );
+  return (text) => {
+    // A secret may be a megabyte, and most texts are too short to hold it.
+    const fitting = longestFirst.findLastIndex(({ length }) => length > text.length) + 1;
+    for (const secret of longestFirst.splice(fitting)) {
+      for (const form of new Set(quotedForms(secret))) index.add(form, secret);
+    }
+    // All places are found first, since masking one secret could break up another that overlaps it.
+    const places = index.find(text).filter((place) => isDistinct(place, text));
+    return replacePlaces(text, places, () => REDACTED);
+  };
 }
 
 /** Places that overlap get one mask. */
@@ -142,18 +149,15 @@ export function replacePlaces<T extends Place>(
   return result + text.slice(done);
 }
 
-export function placesOf(form: string, text: string): Place[] {
-  const places: Place[] = [];
-  for (let at = text.indexOf(form); at !== -1; at = text.indexOf(form, at + form.length)) {
-    const end = at + form.length;
-    const isInsideWord = WORD_CHARACTER.test(text.charAt(at - 1) + text.charAt(end));
-    if (form.length >= SHORTEST_DISTINCT || !isInsideWord) places.push({ start: at, end });
-  }
-  return places;
+/** Whether what is at the place is more than a few letters of a longer word. */
+export function isDistinct({ start, end }: Place, text: string): boolean {
+  if (end - start >= SHORTEST_DISTINCT) return true;
+  return !WORD_CHARACTER.test(text.charAt(start - 1) + text.charAt(end));
 }
 
 /** The text, and what JSON or Go makes of it when they quote it, once or twice over. */
 export function quotedForms(text: string): string[] {
+  if (NEVER_ESCAPED.test(text)) return [text];
   return [...new Set(withQuotedForms(text))].flatMap(withQuotedForms);
 }
 
@@ -178,70 +182,42 @@ function hexEscape(letter: string, width: number, character: string): string {
 export const SHORTEST_RECOGNISED = 8;
 
 const INDENT = /(?<=\n)[ \t]+/g;
-const HASH_BASE = 31;
-const HASH_OF_FIRST = (HASH_BASE ** (SHORTEST_RECOGNISED - 1)) | 0;
-
-/** One place in a text where a secret value appears. */
-export interface Sighting extends Place {
-  readonly value: string;
-}
 
 /** Finds secret values in text, in a time that does not grow with their number. */
 export class SecretIndex {
-  readonly #valueByForm = new Map<string, string>();
-  /** By the hash of a form's first characters. */
-  readonly #lengths = new Map<number, Set<number>>();
+  readonly #forms = new TextIndex();
 
   add(value: string): void {
-    for (const form of formsOf(value).map((each) => each.replace(INDENT, ""))) {
-      if (form.length < SHORTEST_RECOGNISED) continue;
-      this.#valueByForm.set(form, value);
-      const hash = hashOfStart(form);
-      this.#lengths.set(hash, (this.#lengths.get(hash) ?? new Set()).add(form.length));
+    for (const spelling of new Set(formsOf(value))) {
+      const form = spelling.replace(INDENT, "");
+      if (form.length >= SHORTEST_RECOGNISED) this.#forms.add(form, value);
     }
   }
 
   /** In order of their start. Indentation is ignored, since templates indent what they embed. */
   find(text: string): Sighting[] {
     const flat = text.replace(INDENT, "");
-    const sightings: Sighting[] = [];
-    let hash = hashOfStart(flat);
-    for (let start = 0; start + SHORTEST_RECOGNISED <= flat.length; start++) {
-      const lengths = this.#lengths.get(hash);
-      if (lengths) sightings.push(...this.#matchesAt(flat, start, lengths));
-      const rest = hash - Math.imul(flat.charCodeAt(start), HASH_OF_FIRST);
-      hash = (Math.imul(rest, HASH_BASE) + flat.charCodeAt(start + SHORTEST_RECOGNISED)) | 0;
-    }
+    const sightings = this.#forms.find(flat);
+    if (sightings.length === 0 || flat.length === text.length) return sightings;
+    const offsets = offsetsWithIndents(text, flat.length);
     return sightings.map(({ start, end, value }) => ({
-      start: offsetWithIndents(text, start),
-      end: offsetWithIndents(text, end - 1) + 1,
+      start: offsets[start] ?? 0,
+      end: (offsets[end - 1] ?? text.length) + 1,
       value,
     }));
   }
-
-  #matchesAt(text: string, start: number, lengths: ReadonlySet<number>): Sighting[] {
-    return [...lengths].flatMap((length) => {
-      const form = text.slice(start, start + length);
-      const value = this.#valueByForm.get(form);
-      return value === undefined ? [] : [{ start, end: start + form.length, value }];
-    });
-  }
 }
 
-function hashOfStart(text: string): number {
-  let hash = 0;
-  for (let at = 0; at < SHORTEST_RECOGNISED; at++) {
-    hash = (Math.imul(hash, HASH_BASE) + text.charCodeAt(at)) | 0;
-  }
-  return hash;
-}
-
-function offsetWithIndents(text: string, offset: number): number {
+/** For each character that is no indentation, where it is in the text. */
+function offsetsWithIndents(text: string, count: number): Uint32Array {
+  const offsets = new Uint32Array(count);
+  let [filled, next] = [0, 0];
   for (const { index, 0: indent } of text.matchAll(INDENT)) {
-    if (index > offset) break;
-    offset += indent.length;
+    while (next < index) offsets[filled++] = next++;
+    next += indent.length;
   }
-  return offset;
+  while (filled < count) offsets[filled++] = next++;
+  return offsets;
 }
 
 /** The ways in which templates and servers spell a value. */

@@ -6,10 +6,10 @@ import {
   type FieldPattern,
   leafTexts,
   matchFields,
-  redact,
+  redactor,
   secretFields,
   secretValues,
-  withField,
+  withFields,
 } from "../../manifest/internal.js";
 
 /** Where two values differ: key by key in maps, and item by item in lists of equal length. */
@@ -47,10 +47,9 @@ export function maskPair(
   const paths = sensitivePaths(before ? [before, after] : [after], patterns);
   const masked = (object: KubeObject, other: KubeObject | undefined, side: string): Json =>
     toJson(
-      paths.reduce(
-        (result, path) =>
-          withField(result, path, mask(fieldAt(object, path), fieldAt(other, path), side)),
+      withFields(
         object,
+        paths.map((path) => [path, mask(fieldAt(object, path), fieldAt(other, path), side)]),
       ),
     );
   return {
@@ -61,15 +60,16 @@ export function maskPair(
 
 function sensitivePaths(forms: KubeObject[], patterns: readonly FieldPattern[]): FieldPath[] {
   const paths = forms.flatMap((form) => [...markedPaths(form, patterns), ...secretFields(form)]);
-  if (paths.length === 0) return paths;
+  const annotations = forms.flatMap((form) => Object.entries(form.metadata.annotations ?? {}));
+  if (paths.length === 0 || annotations.length === 0) return paths;
   const values = forms
     .flatMap((form) => sensitiveValues(form, patterns))
     .filter((value) => value.length >= SHORTEST_RECOGNISED_COPY);
+  const redact = redactor(values);
   // kubectl and kapp store whole manifests, with values that may be older than any we know.
   const mayHoldCopy = (text: string): boolean =>
-    /^\s*\{/.test(text) || redact(text, values) !== text;
-  const copies = forms
-    .flatMap((form) => Object.entries(form.metadata.annotations ?? {}))
+    /^\s*\{/.test(text) || redact(text) !== text;
+  const copies = annotations
     .filter(([, text]) => mayHoldCopy(text))
     .map(([key]) => ["metadata", "annotations", key]);
   return [...paths, ...copies];

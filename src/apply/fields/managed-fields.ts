@@ -49,6 +49,13 @@ export function union(a: FieldSet, b: FieldSet): FieldSet {
   return merged;
 }
 
+/** By halves, since adding thousands to one map would copy it each time. */
+export function unionOf(sets: readonly FieldSet[]): FieldSet {
+  if (sets.length < 2) return sets[0] ?? {};
+  const half = sets.length >> 1;
+  return union(unionOf(sets.slice(0, half)), unionOf(sets.slice(half)));
+}
+
 export function isLeaf(set: FieldSet): boolean {
   return Object.keys(set).length === 0;
 }
@@ -79,7 +86,7 @@ export function difference(set: FieldSet, taken: FieldSet): FieldSet | undefined
 /** The set that holds one field of an object, with list items keyed as in `known`. */
 export function setAt(known: FieldSet | undefined, value: unknown, path: FieldPath): FieldSet {
   const [step, ...rest] = path;
-  if (step === undefined || (known && isLeaf(known))) return {};
+  if (step === undefined || (known && !known[`f:${step}`] && isLeaf(known))) return {};
   const child = fieldAt(value, [step]);
   const key = typeof step === "string" ? `f:${step}` : itemKey(known, child);
   return key === undefined ? {} : { [key]: setAt(known?.[key], child, rest) };
@@ -116,20 +123,28 @@ export function childSet(
 }
 
 /** `"atomic"`: as part of a larger value, such as a selector, that is only ever owned whole. */
-export function holdOn(
-  fields: FieldSet,
-  object: KubeObject,
-  path: FieldPath,
-): "none" | "direct" | "atomic" {
-  let set: FieldSet | undefined = fields;
-  let value: unknown = object;
-  for (const step of path) {
-    if (set !== fields && isLeaf(set)) return "atomic";
-    value = fieldAt(value, [step]);
-    set = childSet(set, step, value);
-    if (!set) return "none";
-  }
-  return "direct";
+export type Hold = "none" | "direct" | "atomic";
+
+export function holdOn(fields: FieldSet, object: KubeObject, path: FieldPath): Hold {
+  return holdsOf(fields, object)(path);
+}
+
+/** `holdOn` for many paths. To see that a map is no leaf takes as long as to list its keys. */
+export function holdsOf(fields: FieldSet, object: KubeObject): (path: FieldPath) => Hold {
+  const branches = new Set([fields]);
+  return (path) => {
+    let set = fields;
+    let value: unknown = object;
+    for (const step of path) {
+      value = fieldAt(value, [step]);
+      const below = childSet(set, step, value);
+      if (!below && !branches.has(set) && isLeaf(set)) return "atomic";
+      branches.add(set);
+      if (!below) return "none";
+      set = below;
+    }
+    return "direct";
+  };
 }
 
 /** Whether `fields` holds the value at `path` as one, and not by its parts. */

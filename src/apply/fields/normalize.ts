@@ -7,6 +7,7 @@ import {
   groupKind,
   isSecret,
   withField,
+  withFields,
 } from "../../manifest/internal.js";
 import { annotationPath, SET_MARK_PATHS } from "../ownership.js";
 import { withJoinedRepeats, withoutEmptyProtocols } from "./keyed-lists.js";
@@ -83,7 +84,7 @@ export function resolveNulls(
     if (asHelm) return !live || stored === "" ? "" : undefined;
     return path.length === 3 && path[1] === "annotations" && !stored ? "" : undefined;
   };
-  return nullPaths(manifest).reduce((rest, path) => withField(rest, path, resolve(path)), manifest);
+  return withFields(manifest, nullPaths(manifest).map((path) => [path, resolve(path)]));
 }
 
 /** Whether the server may store one of its nulls, which only a custom resource's schema can allow. */

@@ -6,7 +6,7 @@ import {
   type FieldPattern,
   groupKind,
   matchFields,
-  withField,
+  withField, withFields,
 } from "../../manifest/internal.js";
 import { annotationPath } from "../ownership.js";
 import {
@@ -14,13 +14,16 @@ import {
   entriesOf,
   type FieldSet,
   fieldsOf,
+  type Hold,
   type Holdings,
   holdingsOf,
   holdOn,
+  holdsOf,
   holdsWhole,
   otherEntries,
   setAt,
   union,
+  unionOf,
   withoutHoldOn,
   writtenFields,
 } from "./managed-fields.js";
@@ -86,12 +89,13 @@ export function holdersAfterReplace(
   const setsWhere = (test: (path: FieldPath) => boolean): FieldSet[] =>
     fields.filter(({ inLive }) => test(inLive)).map(({ inLive }) => setAt(known, old, inLive));
   const holders = otherEntries(old, fieldManager).flatMap((entry) => {
-    const sets = setsWhere((path) => holdOn(writtenFields(old, [entry]), old, path) !== "none");
-    return sets.length > 0 ? { ...entry, fieldsV1: sets.reduce(union) } : [];
+    const hold = holdsOf(writtenFields(old, [entry]), old);
+    const sets = setsWhere((path) => hold(path) !== "none");
+    return sets.length > 0 ? { ...entry, fieldsV1: unionOf(sets) } : [];
   });
-  const { ours } = holdingsOf(old, fieldManager);
-  const notOurs = setsWhere((path) => holdOn(ours, old, path) === "none");
-  return [...withoutHoldOn(entriesOf(created), notOurs.reduce(union, {})), ...holders];
+  const ourHold = holdsOf(holdingsOf(old, fieldManager).ours, old);
+  const notOurs = setsWhere((path) => ourHold(path) === "none");
+  return [...withoutHoldOn(entriesOf(created), unionOf(notOurs)), ...holders];
 }
 
 /** The manifest, changed so that applying it leaves the ignored fields as they are. */
@@ -101,38 +105,48 @@ export function leaveIgnoredFields(
   patterns: readonly FieldPattern[],
   holdings: Holdings,
 ): KubeObject {
-  let result = manifest;
-  for (const pattern of patterns) {
-    const pairs = [
-      ...matchFields(manifest, pattern).map((path) => [path, counterpart(manifest, live, path)]),
-      ...matchFields(live, pattern).map((path) => [counterpart(live, manifest, path), path]),
-    ];
-    for (const [inManifest, inLive] of pairs) {
-      if (!inManifest || !inLive) continue;
-      result = withField(result, inManifest, valueThatChangesNothing(live, inLive, holdings));
-    }
-  }
-  return result;
+  const pairs = patterns.flatMap((pattern) => [
+    ...matchFields(manifest, pattern).map((path) => [path, counterpart(manifest, live, path)]),
+    ...matchFields(live, pattern).map((path) => [counterpart(live, manifest, path), path]),
+  ]);
+  const fields = pairs.flatMap(([inManifest, inLive]) =>
+    inManifest && inLive ? { inManifest, inLive } : [],
+  );
+  return leaveFields(manifest, live, fields, holdings);
+}
+
+/** The manifest, changed so that applying it leaves these fields as they are. */
+export function leaveFields(
+  manifest: KubeObject,
+  live: KubeObject,
+  fields: readonly Field[],
+  { ours, others }: Holdings,
+): KubeObject {
+  const holds = { ours: holdsOf(ours, live), others: holdsOf(others, live) };
+  return withFields(
+    manifest,
+    fields.map(({ inManifest, inLive }) => [inManifest, valueThatChangesNothing(live, inLive, holds)]),
+  );
 }
 
 /**
  * Leaving a field out is safest, since it cannot undo a write that races ours. But a field that
  * only we hold would then be removed, so its live value is sent back.
  */
-export function valueThatChangesNothing(
+function valueThatChangesNothing(
   live: KubeObject,
   path: FieldPath,
-  holdings: Holdings,
+  holds: Record<keyof Holdings, (path: FieldPath) => Hold>,
 ): unknown {
   const value = fieldAt(live, path);
-  const ours = holdOn(holdings.ours, live, path);
-  const others = holdOn(holdings.others, live, path);
+  const ours = holds.ours(path);
+  const others = holds.others(path);
   if (ours === "atomic" || others === "atomic" || typeof path.at(-1) === "number") return value;
   if (ours === "none") return undefined;
   if (!isRecord(value)) return others === "none" || Array.isArray(value) ? value : undefined;
   return Object.fromEntries(
     Object.keys(value)
-      .map((key) => [key, valueThatChangesNothing(live, [...path, key], holdings)] as const)
+      .map((key) => [key, valueThatChangesNothing(live, [...path, key], holds)] as const)
       .filter(([, child]) => child !== undefined),
   );
 }

@@ -8,7 +8,7 @@ import {
   formatRef,
   listAt,
   plainSecretValues,
-  redact,
+  redactor,
   REDACTED,
   refOf,
   textAt,
@@ -56,8 +56,8 @@ export async function readMasking(
   );
   const unknown = secrets.find((secret) => typeof secret === "string");
   if (unknown !== undefined) return { obstacle: `it may show the values of ${unknown}` };
-  const forms = secrets.flat().flatMap(formsInOutput);
-  const maskAll = (text: string): string => mask(redact(text, forms)).replace(JWT, REDACTED);
+  const redact = redactor(secrets.flat().flatMap(formsInOutput));
+  const maskAll = (text: string): string => mask(redact(text)).replace(JWT, REDACTED);
   // Control codes may lie in a secret or break one up, so it masks before and after they go.
   return { hide: (output) => maskAll(withoutControlCodes(maskAll(output))) };
 }

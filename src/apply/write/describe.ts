@@ -1,7 +1,7 @@
 import type { Change, FieldChange, Json, KubeObject } from "../../core/internal.js";
 import { fieldAt, type FieldPath, formatFieldPath } from "../../manifest/internal.js";
 import { differingPaths, maskPair } from "../fields/diff.js";
-import { holdingsOf, holdOn } from "../fields/managed-fields.js";
+import { holdingsOf, holdsOf } from "../fields/managed-fields.js";
 import { withoutStatedCount } from "../fields/preserved.js";
 import { judgeOwnership } from "../ownership.js";
 import type { PlannedChange } from "../plan.js";
@@ -49,12 +49,15 @@ function compare(
   const before = contentOf(live, withStatus);
   const after = contentOf(result, withStatus);
   // A controller may have written between our read and our write.
-  const theirs = (path: FieldPath): boolean =>
-    !replaced &&
-    live.metadata.resourceVersion !== result.metadata.resourceVersion &&
-    holdOn(ours, result, path) === "none" &&
-    holdOn(others, result, path) !== "none" &&
-    holdOn(holdingsOf(handedOver ?? live, settings.fieldManager).ours, live, path) === "none";
+  const ourHold = holdsOf(ours, result);
+  const othersHold = holdsOf(others, result);
+  let earlierHold: typeof ourHold | undefined;
+  const theirs = (path: FieldPath): boolean => {
+    if (replaced || live.metadata.resourceVersion === result.metadata.resourceVersion) return false;
+    if (ourHold(path) !== "none" || othersHold(path) === "none") return false;
+    earlierHold ??= holdsOf(holdingsOf(handedOver ?? live, settings.fieldManager).ours, live);
+    return earlierHold(path) === "none";
+  };
   const paths = differingPaths(before, after).filter((path) => !theirs(path));
   if (paths.length === 0 && !replaced) return { action: "unchanged", ref };
 

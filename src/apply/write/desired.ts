@@ -4,7 +4,7 @@ import {
   type FieldPath,
   groupKind,
   matchFields,
-  withField,
+  withField, withFields,
 } from "../../manifest/internal.js";
 import { afterClaiming, droppedFields, lastSent, outdatedDefaults } from "../fields/dropped.js";
 import { entriesOf, holdingsOf, isOursAlone } from "../fields/managed-fields.js";
@@ -16,9 +16,9 @@ import {
   filledFields,
   isAutoscaler,
   isCountChanged,
+  leaveFields,
   leaveIgnoredFields,
   unheldCountPath,
-  valueThatChangesNothing,
   withStatedCount,
 } from "../fields/preserved.js";
 import { type Field, isBlank, liveFields, withoutPaths } from "../fields/shape.js";
@@ -61,10 +61,7 @@ export function desiredForCreate(
 export function desiredForReplace(target: Target, settings: Settings, update: Update): KubeObject {
   const { live, preserved } = update;
   const stated = statedBy(target, settings, live);
-  const carried = preserved.reduce(
-    (rest, { inManifest, inLive }) => withField(rest, inManifest, fieldAt(live, inLive)),
-    stated,
-  );
+  const carried = withFields(stated, preserved.map(({ inManifest, inLive }) => [inManifest, fieldAt(live, inLive)]));
   const scaled = autoscaledPath(live, target.hasAutoscaler);
   return withBookkeeping(carried, stated, { ...target, live: undefined }, settings, scaled);
 }
@@ -88,9 +85,7 @@ export function planUpdate(target: Target, live: KubeObject, settings: Settings)
     ...(count ? [{ inManifest: count, inLive: count }] : []),
   ].filter(({ inManifest }) => inManifest.join() !== controllerFilledField(stated)?.join());
   const holdings = holdingsOf(handedOver, fieldManager);
-  const kept = unchanged.reduce((rest, { inManifest, inLive }) => {
-    return withField(rest, inManifest, valueThatChangesNothing(live, inLive, holdings));
-  }, stated);
+  const kept = leaveFields(stated, live, unchanged, holdings);
   const sent = leaveIgnoredFields(kept, live, ignored, holdings);
   const desired = withBookkeeping(sent, stated, { ...target, live }, settings, scaled);
 

@@ -2,16 +2,16 @@ import { type KubeObject, KubewrightError } from "../../core/internal.js";
 import type { FieldPath } from "../field-path.js";
 import { originOf, setOrigin } from "../object.js";
 import {
+  isDistinct,
   isSecret,
-  placesOf,
   quotedForms,
   REDACTED,
   replacePlaces,
   SecretIndex,
   SHORTEST_RECOGNISED,
-  type Sighting,
   withPasswords,
 } from "../secrets.js";
+import { type Sighting, TextIndex } from "../text-index.js";
 import { withDecryptedFields } from "./fields.js";
 import { isIdentity, leavesOf } from "./file.js";
 
@@ -19,8 +19,8 @@ import { isIdentity, leavesOf } from "./file.js";
 export class DecryptedValues implements Iterable<string> {
   readonly #values = new Set<string>();
   readonly #index = new SecretIndex();
-  /** The values that are too short for the index, by each of their spellings. */
-  readonly #shortByForm = new Map<string, string>();
+  /** The values that are too short for that index. */
+  readonly #short = new TextIndex();
 
   constructor(values: Iterable<string> = []) {
     this.add(values);
@@ -34,7 +34,7 @@ export class DecryptedValues implements Iterable<string> {
       this.#index.add(value);
       if (core.length >= SHORTEST_RECOGNISED) continue;
       const forms = [...quotedForms(core), Buffer.from(value).toString("base64")];
-      for (const form of forms) this.#shortByForm.set(form, value);
+      for (const form of forms) this.#short.add(form, value);
     }
   }
 
@@ -75,9 +75,7 @@ export class DecryptedValues implements Iterable<string> {
   /** Where the values are in the text, in any of their spellings. */
   find(text: string): Sighting[] {
     if (this.size === 0) return [];
-    const short = [...this.#shortByForm].flatMap(([form, value]) =>
-      placesOf(form, text).map((place) => ({ ...place, value })),
-    );
+    const short = this.#short.find(text).filter((place) => isDistinct(place, text));
     return [...this.#index.find(text), ...short];
   }
 }
