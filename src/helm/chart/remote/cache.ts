@@ -1,8 +1,9 @@
-import { createHash, randomUUID } from "node:crypto";
-import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { createHash } from "node:crypto";
+import { lutimes, mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { KubewrightError } from "../../../core/internal.js";
+import { type CacheBound, draftName, evict, USUAL_BOUND } from "./eviction.js";
 
 /**
  * Archives by their digest, and the digest that each pinned version last had. The cache only saves
@@ -11,7 +12,10 @@ import { KubewrightError } from "../../../core/internal.js";
 export class ChartCache {
   readonly #folder: string;
 
-  constructor(cacheDir: string | undefined) {
+  constructor(
+    cacheDir: string | undefined,
+    private readonly bound: CacheBound = USUAL_BOUND,
+  ) {
     const { KUBEWRIGHT_CACHE_DIR, XDG_CACHE_HOME } = process.env;
     const usual = (): string =>
       KUBEWRIGHT_CACHE_DIR || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "kubewright");
@@ -32,15 +36,19 @@ export class ChartCache {
     const digest = digestOf(archive);
     await this.write(fileName(digest, "tgz"), archive);
     for (const pin of pins) await this.write(fileName(digestOf(pin), "pin"), digest);
+    await evict(this.#folder, this.bound);
   }
 
-  private read(name: string): Promise<Buffer | undefined> {
-    return readFile(join(this.#folder, name)).catch(() => undefined);
+  /** Notes the use as the time of change, since many file systems keep no time of access. */
+  private async read(name: string): Promise<Buffer | undefined> {
+    const [path, now] = [join(this.#folder, name), new Date()];
+    await lutimes(path, now, now).catch(() => undefined);
+    return readFile(path).catch(() => undefined);
   }
 
   /** Writes and then renames, so that another process never sees half a file. */
   private async write(name: string, data: Buffer | string): Promise<void> {
-    const draft = join(this.#folder, `${randomUUID()}.tmp`);
+    const draft = join(this.#folder, draftName());
     try {
       await mkdir(this.#folder, { recursive: true, mode: 0o700 });
       await writeFile(draft, data, { mode: 0o600 });
