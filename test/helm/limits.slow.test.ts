@@ -5,6 +5,7 @@ import { refusal, underCap } from "./capped.js";
 import { entriesOf, gzipPadded, pack, tarball } from "./chart/archives.js";
 import { archiveOf, manifestOf, registry, repository, serve } from "./chart/servers.js";
 import { chartFiles, chartFolder, subchart } from "./render/oracle.js";
+import { largeUmbrella, MULTIPLYING } from "./values/multiplying.js";
 
 const MIB = 2 ** 20;
 const noting = (template, files = {}) => chartFolder({ "templates/NOTES.txt": template, ...files });
@@ -63,6 +64,14 @@ describe("under a capped heap, a chart", () => {
       ...["done", refusal("20 deep")],
       ...["done", refusal("1000 subcharts")],
     ]);
+  });
+
+  it("may be an umbrella of 1,000 subcharts and 150,000 values", async () => {
+    expect(await underCap(256, { chart: largeUmbrella() })).toEqual(["done 149"]);
+  });
+
+  it.for(Object.entries(MULTIPLYING))("is refused for %s", async ([, [limit, make]]) => {
+    expect(await underCap(256, { chart: make() })).toEqual([refusal(limit)]);
   });
 
   it("may have patterns of 1,024 characters", async () => {

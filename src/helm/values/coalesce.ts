@@ -1,6 +1,7 @@
 import { KubewrightError, printable } from "../../core/internal.js";
 import { encodeText } from "../template/bytes.js";
-import { type Dict, isDict, type Value } from "../template/value.js";
+import { type Dict, isDict, isList, type Value } from "../template/value.js";
+import { ValuesBudget } from "./budget.js";
 import { copyLayer, copyValue, type Layer } from "./layer.js";
 
 /** A chart's name and defaults, with those of its subcharts. */
@@ -14,16 +15,32 @@ export interface Defaults {
 type Nulls = "apply" | "keep";
 
 /** The values that templates see: `supplied` with the defaults of every chart beneath it. */
-export function coalesce(chart: Defaults, supplied: Layer, nulls: Nulls = "apply"): Layer {
-  const values = copyLayer(supplied);
-  fillChart(values, chart, nulls);
+export function coalesce(
+  chart: Defaults,
+  supplied: Layer,
+  nulls: Nulls = "apply",
+  budget = new ValuesBudget(`The values of ${chart.name}`),
+): Layer {
+  const values = copyLayer(budget.count(supplied));
+  fillChart(values, chart, nulls, budget);
+  countGlobals(values, chart, budget);
   return values;
+}
+
+/** Subcharts share the depths of their globals, so each has grown by what later ones added there. */
+function countGlobals(values: Dict, { subcharts }: Defaults, budget: ValuesBudget): void {
+  for (const subchart of subcharts) {
+    const section = values.get(encodeText(subchart.name));
+    if (!isDict(section)) continue;
+    budget.count(section.get("global"));
+    countGlobals(section, subchart, budget);
+  }
 }
 
 /** As `--reuse-values` lays new values over stored ones: a null removes the stored key. */
 export function reuseValues(stored: Layer, supplied: Layer): Layer {
   const values = copyLayer(supplied);
-  fill(values, stored, "keep");
+  fill(values, stored, "keep", new ValuesBudget());
   removeOverridden(values, supplied, stored);
   return values;
 }
@@ -39,28 +56,29 @@ function removeOverridden(values: Dict, supplied: Dict, stored: Dict): void {
 }
 
 /** Gives `target` copies of what it lacks from `defaults`, at every depth. */
-export function fill(target: Dict, defaults: Dict, nulls: Nulls): void {
+export function fill(target: Dict, defaults: Dict, nulls: Nulls, budget: ValuesBudget): void {
   for (const [key, fallback] of defaults) {
+    budget.countEntry(key, fallback);
     const value = target.get(key);
     if (value === undefined) {
-      if (nulls === "keep") target.set(key, copyValue(fallback));
-      else if (isDict(fallback)) target.set(key, withoutNulls(fallback));
-      else if (fallback !== null) target.set(key, copyValue(fallback));
+      if (isDict(fallback)) {
+        const copy: Dict = new Map();
+        fill(copy, fallback, nulls, budget);
+        target.set(key, copy);
+      } else if (isList(fallback)) {
+        target.set(key, copyValue(budget.count(fallback)));
+      } else if (fallback !== null || nulls === "keep") {
+        target.set(key, fallback);
+      }
     } else if (value === null) {
       if (nulls === "apply" && fallback !== null) target.delete(key);
     } else if (isDict(value) && isDict(fallback)) {
-      fill(value, fallback, nulls);
+      fill(value, fallback, nulls, budget);
     }
   }
 }
 
-function withoutNulls(defaults: Dict): Dict {
-  const copy: Dict = new Map();
-  fill(copy, defaults, "apply");
-  return copy;
-}
-
-function fillChart(values: Dict, chart: Defaults, nulls: Nulls): void {
+function fillChart(values: Dict, chart: Defaults, nulls: Nulls, budget: ValuesBudget): void {
   const own = new Map(chart.values);
   for (const { name } of chart.subcharts) {
     // Keeps the nulls in a subchart's section, since they must remove that subchart's defaults
@@ -68,7 +86,7 @@ function fillChart(values: Dict, chart: Defaults, nulls: Nulls): void {
     const key = encodeText(name);
     const [section, defaults] = [values.get(key), own.get(key)];
     if (isDict(section) && isDict(defaults)) {
-      fill(section, defaults, "keep");
+      fill(section, defaults, "keep", budget);
       own.delete(key);
     }
   }
@@ -79,7 +97,7 @@ function fillChart(values: Dict, chart: Defaults, nulls: Nulls): void {
       own.delete(key);
     }
   }
-  fill(values, own, nulls);
+  fill(values, own, nulls, budget);
 
   for (const subchart of chart.subcharts) {
     const key = encodeText(subchart.name);
@@ -92,13 +110,15 @@ function fillChart(values: Dict, chart: Defaults, nulls: Nulls): void {
           `${printable(chart.name)}. To turn a subchart off, set the key that its condition names.`,
       );
     }
-    passGlobals(values, section);
+    budget.countEntry(key, section);
+    passGlobals(values, section, budget);
     // Helm 4.2 drops these nulls before they meet the subchart, and Helm 3 does not (helm/helm#32132).
     for (const defaults of [own.get(key), new Map([["global", own.get("global")]])]) {
-      if (isDict(defaults))
-        fill(section, removalsIn(defaults, [subchart.values], subchart.subcharts), "keep");
+      if (!isDict(defaults)) continue;
+      const removals = removalsIn(defaults, [subchart.values], subchart.subcharts, budget);
+      fill(section, removals, "keep", budget);
     }
-    fillChart(section, subchart, nulls);
+    fillChart(section, subchart, nulls, budget);
   }
 }
 
@@ -106,16 +126,24 @@ function fillChart(values: Dict, chart: Defaults, nulls: Nulls): void {
 function removalsIn(
   section: Dict,
   beneath: readonly Value[],
-  subcharts: readonly Defaults[] = [],
+  subcharts: readonly Defaults[],
+  budget: ValuesBudget,
 ): Dict {
   const removals: Dict = new Map();
+  const byKey = new Map(subcharts.toReversed().map((one) => [encodeText(one.name), one]));
   for (const [key, value] of section) {
+    budget.countEntry(key);
     const lower = beneath.map((defaults) =>
       isDict(defaults) ? (defaults.get(key) ?? null) : null,
     );
-    const subchart = subcharts.find(({ name }) => encodeText(name) === key);
+    const subchart = byKey.get(key);
     if (isDict(value)) {
-      const inner = removalsIn(value, [...lower, subchart?.values], subchart?.subcharts);
+      const inner = removalsIn(
+        value,
+        [...lower, subchart?.values],
+        subchart?.subcharts ?? [],
+        budget,
+      );
       if (inner.size > 0) removals.set(key, inner);
     } else if (value === null && lower.some((each) => each !== null)) {
       removals.set(key, null);
@@ -125,16 +153,18 @@ function removalsIn(
 }
 
 /** The parent's globals win, except where only one side has a map. */
-function passGlobals(parent: Dict, child: Dict): void {
+function passGlobals(parent: Dict, child: Dict, budget: ValuesBudget): void {
   const [inherited = new Map(), globals = new Map()] = [parent.get("global"), child.get("global")];
   if (!isDict(inherited) || !isDict(globals)) return;
   for (const [key, value] of inherited) {
+    budget.countEntry(key, value);
     const own = globals.get(key);
     if (isDict(value) && (own === undefined || isDict(own))) {
       // Helm copies one level only, so the parent and siblings see what a subchart adds further
       // down.
       const merged: Dict = new Map(value);
-      if (own) fill(merged, own, "keep");
+      for (const name of merged.keys()) budget.countEntry(name);
+      if (own) fill(merged, own, "keep", budget);
       globals.set(key, merged);
     } else if (!isDict(value) && !isDict(own)) {
       globals.set(key, value);

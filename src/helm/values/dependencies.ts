@@ -1,4 +1,4 @@
-import { KubewrightError, printable } from "../../core/internal.js";
+import { printable } from "../../core/internal.js";
 import {
   type Chart,
   type ChartDependency,
@@ -7,8 +7,10 @@ import {
   missingDependencies,
 } from "../chart/chart.js";
 import { encodeText } from "../template/bytes.js";
-import { isDict } from "../template/value.js";
+import { isDict, type Value } from "../template/value.js";
+import type { ValuesBudget } from "./budget.js";
 import { coalesce, type Defaults, fill } from "./coalesce.js";
+import { InstanceLimits } from "./instance-limits.js";
 import { type Layer, layerFromJson, valueAt } from "./layer.js";
 
 /** One use of a chart in a release: under its alias, with only the subcharts that are on. */
@@ -18,23 +20,12 @@ export interface ChartInstance extends Defaults {
   readonly subcharts: readonly ChartInstance[];
 }
 
-/** Aliases at each level multiply, so a small chart could ask for any number. */
-const MAX_INSTANCES = 1000;
-
 /** Applies aliases, tags, conditions and imports. */
 export function resolveDependencies(chart: Chart, supplied: Layer): ChartInstance {
-  let instances = 0;
-  const admit = (): void => {
-    if (++instances <= MAX_INSTANCES) return;
-    throw new KubewrightError(
-      "LIMIT_EXCEEDED",
-      `The chart ${printable(chart.metadata.name)} uses over ${MAX_INSTANCES} subcharts, aliases ` +
-        "included, which is the limit. Split it into several releases.",
-    );
-  };
-  const root = withEnabled(instanceOf(chart), supplied, "", admit);
+  const limits = new InstanceLimits(chart.metadata.name);
+  const root = withEnabled(instanceOf(chart), (key) => supplied.get(key), "", limits);
   checkPresent(root, new Set(namesIn(chart)));
-  return withImports(root);
+  return withImports(root, limits.values);
 }
 
 function namesIn({ subcharts }: Chart): string[] {
@@ -68,15 +59,23 @@ function instanceOf(chart: Chart): ChartInstance {
   };
 }
 
+/** Reads the top level of some values. */
+type Lookup = (key: string) => Value;
+
 /** `above` is the whole release's values, in which `prefix` leads to this chart's. */
 function withEnabled(
   parent: ChartInstance,
-  above: Layer,
+  above: Lookup,
   prefix: string,
-  admit: () => void,
+  limits: InstanceLimits,
 ): ChartInstance {
   const { dependencies, ...metadata } = parent.metadata;
-  if (!dependencies) return parent;
+  if (prefix !== "") limits.admitFiles(parent.chart, prefix);
+  if (!dependencies) {
+    admitUnlisted(parent, prefix, limits);
+    return parent;
+  }
+  limits.checkListed(dependencies);
   const candidates = [
     ...parent.subcharts.filter(
       (subchart) => !dependencies.some((dependency) => meets(subchart, dependency)),
@@ -86,8 +85,8 @@ function withEnabled(
       return subchart ? [renamed(subchart, dependency.alias ?? dependency.name)] : [];
     }),
   ];
-  candidates.forEach(admit);
-  const values = coalesce({ ...parent, subcharts: candidates }, above);
+  for (const candidate of candidates) limits.admit(candidate.metadata);
+  const values = coalesceOver(above, { ...parent, subcharts: candidates }, limits.values);
   const named = dependencies.map((dependency) => ({
     ...dependency,
     name: dependency.alias ?? dependency.name,
@@ -101,8 +100,28 @@ function withEnabled(
       .filter(
         ({ name }) => !named.some((dependency) => dependency.name === name && !dependency.enabled),
       )
-      .map((subchart) => withEnabled(subchart, values, `${prefix}${subchart.name}.`, admit)),
+      .map((subchart) => withEnabled(subchart, values, `${prefix}${subchart.name}.`, limits)),
   };
+}
+
+/** Helm does not look at the dependencies of what lies below a chart that lists none. */
+function admitUnlisted({ subcharts }: ChartInstance, prefix: string, limits: InstanceLimits): void {
+  for (const subchart of subcharts) {
+    const path = `${prefix}${subchart.name}.`;
+    limits.admit(subchart.metadata);
+    limits.admitFiles(subchart.chart, path);
+    admitUnlisted(subchart, path, limits);
+  }
+}
+
+/** Copies only the keys that the chart can change, or each subchart would copy all its siblings. */
+function coalesceOver(above: Lookup, chart: Defaults, budget: ValuesBudget): Lookup {
+  const sections = chart.subcharts.map(({ name }) => encodeText(name));
+  const keys = new Set(["global", ...chart.values.keys(), ...sections]);
+  const part: Layer = new Map([...keys].map((key) => [key, above(key)]));
+  for (const [key, value] of part) if (value === undefined) part.delete(key);
+  const values = coalesce(chart, part, "apply", budget);
+  return (key) => (keys.has(key) ? values.get(key) : above(key));
 }
 
 function renamed(instance: ChartInstance, name: string): ChartInstance {
@@ -111,25 +130,32 @@ function renamed(instance: ChartInstance, name: string): ChartInstance {
 
 function isEnabled(
   { condition = "", tags = [] }: ChartDependency,
-  values: Layer,
+  values: Lookup,
   prefix: string,
 ): boolean {
+  const at = (path: string): Value => {
+    const [top = ""] = path.split(".", 1);
+    return valueAt(new Map([[top, values(top)]]), path);
+  };
   const decision = condition
     .trim()
     .split(",")
-    .map((path) => path && valueAt(values, encodeText(prefix + path)))
+    .map((path) => path && at(encodeText(prefix + path)))
     .find((value) => typeof value === "boolean");
   if (decision !== undefined) return decision;
-  const switches = values.get("tags");
+  const switches = values("tags");
   const votes = isDict(switches) ? tags.map((tag) => switches.get(encodeText(tag))) : [];
   return votes.includes(true) || !votes.includes(false);
 }
 
 /** A chart's own defaults beat what it imports, and an earlier import beats a later one. */
-function withImports(instance: ChartInstance): ChartInstance {
-  const parent = { ...instance, subcharts: instance.subcharts.map(withImports) };
+function withImports(instance: ChartInstance, budget: ValuesBudget): ChartInstance {
+  const parent = {
+    ...instance,
+    subcharts: instance.subcharts.map((one) => withImports(one, budget)),
+  };
   if (!parent.metadata.dependencies) return parent;
-  const values = coalesce(parent, new Map(), "keep");
+  const values = coalesce(parent, new Map(), "keep", budget);
   const imported: Layer = new Map();
   const dependencies = parent.metadata.dependencies.map((dependency) => {
     const imports = dependency["import-values"]?.map((entry) =>
@@ -137,11 +163,12 @@ function withImports(instance: ChartInstance): ChartInstance {
     );
     for (const { child, parent: target } of imports ?? []) {
       const table = valueAt(values, encodeText(`${dependency.name}.${child}`));
-      if (isDict(table)) fill(imported, nestedAt(encodeText(target), table), "keep");
+      if (isDict(table))
+        fill(imported, budget.count(nestedAt(encodeText(target), table)), "keep", budget);
     }
     return imports ? { ...dependency, "import-values": imports } : dependency;
   });
-  fill(values, imported, "keep");
+  fill(values, imported, "keep", budget);
   return { ...parent, values, metadata: { ...parent.metadata, dependencies } };
 }
 
