@@ -109,8 +109,7 @@ export function toApiError(answer: FailedAnswer, request: ApiRequest): ApiError 
   const refusal = readRefusal(answer);
   const code = classify(refusal);
   const redact = redactor(request.secrets?.() ?? []);
-  const clean = (text: string): string =>
-    redact(text.replace(ECHOED_OBJECT, "Invalid value: "));
+  const clean = (text: string): string => redact(text.replace(ECHOED_OBJECT, "Invalid value: "));
 
   const cleaned = clean(refusal.serverMessage);
   const serverMessage = refusal.reason === undefined ? excerpt(cleaned) : cleaned;

@@ -159,7 +159,9 @@ export class Helm {
   async list(options: ListReleasesOptions = {}): Promise<ReleaseSummary[]> {
     const hints = { ...CALL_HINTS, name: "Call get or history to read one release." };
     const parsed = parseOptions("list", options, LIST_OPTIONS, { hints });
-    return withDeadline(parsed, (signal) => readLatestRevisions(this.#cluster, parsed.namespace, signal, (one) => one.summary()));
+    return withDeadline(parsed, (signal) =>
+      readLatestRevisions(this.#cluster, parsed.namespace, signal, (one) => one.summary()),
+    );
   }
 }
 

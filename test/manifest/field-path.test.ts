@@ -5,6 +5,7 @@ import {
   formatFieldPath,
   matchFields,
   parseFieldPattern,
+  withFields,
 } from "../../src/manifest/field-path.js";
 
 const root = {
@@ -92,5 +93,26 @@ describe("field paths", () => {
     expect(fieldAt(root, ["ports", 1, "name"])).toBe("web");
     expect(fieldAt(root, ["__proto__"])).toBeUndefined();
     expect(fieldAt(root, ["finalizers", 0, 0])).toBeUndefined();
+  });
+});
+
+describe("withFields", () => {
+  it("edits in turn, changes no input, and shares what it leaves alone", () => {
+    const given = { data: { a: 1, b: 2 }, list: [{ x: 1 }, { x: 2 }], rest: {} };
+    const added = { inner: 1 };
+    const before = structuredClone([given, added]);
+    const result = withFields(given, [
+      [["data", "a"], undefined],
+      [["data", "__proto__"], added],
+      [["data", "__proto__", "inner"], 2],
+      [["list", 0, "x"], 3],
+      [["list", 1, "x"], 4],
+    ]);
+    expect(JSON.stringify(result)).toBe(
+      '{"data":{"b":2,"__proto__":{"inner":2}},"list":[{"x":3},{"x":4}],"rest":{}}',
+    );
+    expect([given, added]).toEqual(before);
+    expect(result.rest).toBe(given.rest);
+    expect(withFields(given, [[["data", "a"], 1]])).toBe(given);
   });
 });

@@ -67,8 +67,7 @@ function sensitivePaths(forms: KubeObject[], patterns: readonly FieldPattern[]):
     .filter((value) => value.length >= SHORTEST_RECOGNISED_COPY);
   const redact = redactor(values);
   // kubectl and kapp store whole manifests, with values that may be older than any we know.
-  const mayHoldCopy = (text: string): boolean =>
-    /^\s*\{/.test(text) || redact(text) !== text;
+  const mayHoldCopy = (text: string): boolean => /^\s*\{/.test(text) || redact(text) !== text;
   const copies = annotations
     .filter(([, text]) => mayHoldCopy(text))
     .map(([key]) => ["metadata", "annotations", key]);

@@ -84,7 +84,10 @@ export function resolveNulls(
     if (asHelm) return !live || stored === "" ? "" : undefined;
     return path.length === 3 && path[1] === "annotations" && !stored ? "" : undefined;
   };
-  return withFields(manifest, nullPaths(manifest).map((path) => [path, resolve(path)]));
+  return withFields(
+    manifest,
+    nullPaths(manifest).map((path) => [path, resolve(path)]),
+  );
 }
 
 /** Whether the server may store one of its nulls, which only a custom resource's schema can allow. */

@@ -6,7 +6,8 @@ import {
   type FieldPattern,
   groupKind,
   matchFields,
-  withField, withFields,
+  withField,
+  withFields,
 } from "../../manifest/internal.js";
 import { annotationPath } from "../ownership.js";
 import {
@@ -125,7 +126,10 @@ export function leaveFields(
   const holds = { ours: holdsOf(ours, live), others: holdsOf(others, live) };
   return withFields(
     manifest,
-    fields.map(({ inManifest, inLive }) => [inManifest, valueThatChangesNothing(live, inLive, holds)]),
+    fields.map(({ inManifest, inLive }) => [
+      inManifest,
+      valueThatChangesNothing(live, inLive, holds),
+    ]),
   );
 }
 

@@ -1,7 +1,14 @@
 // What can be told of an object's fields without its schema.
 import { isRecord, type KindRef, type KubeObject } from "../../core/internal.js";
 import { isBuiltInGroup } from "../../discovery/internal.js";
-import { fieldAt, type FieldPath, groupKind, groupOf, withField } from "../../manifest/internal.js";
+import {
+  fieldAt,
+  type FieldPath,
+  groupKind,
+  groupOf,
+  withField,
+  withFields,
+} from "../../manifest/internal.js";
 import { CRD } from "../order.js";
 
 export function isCustom(kind: KindRef): boolean {
@@ -74,13 +81,14 @@ export function liveFields(manifest: KubeObject, live: KubeObject, paths: FieldP
 
 /** `root` without the fields, and without a map that held nothing else. */
 export function withoutPaths<T>(root: T, paths: readonly FieldPath[]): T {
-  return paths.reduce((rest, path) => {
-    if (fieldAt(rest, path) === undefined) return rest;
-    const parent = path.slice(0, -1);
-    const without = withField(rest, path, undefined);
-    const isHollow = isTextMap(parent.at(-1)) && isBlank(fieldAt(without, parent));
-    return isHollow ? withField(without, parent, undefined) : without;
-  }, root);
+  const removal = (path: FieldPath): [FieldPath, undefined] => [path, undefined];
+  const present = paths.filter((path) => fieldAt(root, path) !== undefined);
+  const without = withFields(root, present.map(removal));
+  const parents = present.map((path) => path.slice(0, -1));
+  const hollow = [...new Map(parents.map((path) => [JSON.stringify(path), path])).values()].filter(
+    (parent) => isTextMap(parent.at(-1)) && isBlank(fieldAt(without, parent)),
+  );
+  return withFields(without, hollow.map(removal));
 }
 
 /** What tells the items of a list apart, in the order in which it is tried. */

@@ -4,7 +4,8 @@ import {
   type FieldPath,
   groupKind,
   matchFields,
-  withField, withFields,
+  withField,
+  withFields,
 } from "../../manifest/internal.js";
 import { afterClaiming, droppedFields, lastSent, outdatedDefaults } from "../fields/dropped.js";
 import { entriesOf, holdingsOf, isOursAlone } from "../fields/managed-fields.js";
@@ -61,7 +62,10 @@ export function desiredForCreate(
 export function desiredForReplace(target: Target, settings: Settings, update: Update): KubeObject {
   const { live, preserved } = update;
   const stated = statedBy(target, settings, live);
-  const carried = withFields(stated, preserved.map(({ inManifest, inLive }) => [inManifest, fieldAt(live, inLive)]));
+  const carried = withFields(
+    stated,
+    preserved.map(({ inManifest, inLive }) => [inManifest, fieldAt(live, inLive)]),
+  );
   const scaled = autoscaledPath(live, target.hasAutoscaler);
   return withBookkeeping(carried, stated, { ...target, live: undefined }, settings, scaled);
 }

@@ -129,4 +129,3 @@ function queryFor({ name, namespace }: Partial<Owner>, ...more: string[]): ListQ
   const labelSelector = ["owner=helm", ...(name ? [`name=${name}`] : []), ...more].join(",");
   return { apiVersion: "v1", kind: "Secret", namespace, labelSelector };
 }
-
