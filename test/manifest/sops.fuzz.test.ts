@@ -2,6 +2,7 @@ import { rmSync } from "node:fs";
 import { inspect } from "node:util";
 import { expect } from "vitest";
 import { readManifests } from "../../src/index.js";
+import { SopsReader } from "../../src/manifest/internal.js";
 import { fuzz, generated } from "../support/fuzz/fuzz.js";
 import { mutateYaml } from "../support/fuzz/mutate.js";
 import { tempFolder } from "../support/temp.js";
@@ -34,7 +35,10 @@ fuzz("a damaged SOPS file, or what it decrypts to, is read with no secret in an 
   async take({ encrypted, plain }) {
     const folder = tempFolder({ "db.yaml": encrypted });
     try {
-      await readManifests(folder, { decrypt: () => plain });
+      const options = { decrypt: () => plain };
+      // readManifests reports any error in opening a file as a flaw of that file, even a crash.
+      await new SopsReader(options, new AbortController().signal).open(encrypted, "db.yaml");
+      await readManifests(folder, options);
     } catch (error) {
       expect(inspect(error, { depth: null })).not.toContain(PASSWORD);
       throw error;
