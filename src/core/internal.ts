@@ -75,3 +75,4 @@ export { SharedTask } from "./shared-task.js";
 export { streamFailed, watchStreams } from "./streams.js";
 export { bulletList, clip, count, nearSpellings, printable } from "./text.js";
 export { giveWay, isSliceOver, mapInSlices } from "./time-slice.js";
+export * as der from "./der.js";

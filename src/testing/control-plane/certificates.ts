@@ -6,7 +6,9 @@ import {
   X509Certificate,
 } from "node:crypto";
 import { isIPv4 } from "node:net";
-import { der, oid, sequence, utcTime } from "./der.js";
+import { der } from "../../core/internal.js";
+
+const { element, oid, sequence, TAG, time } = der;
 
 /** PEM text, under the names that `https.createServer` takes. */
 export interface KeyPair {
@@ -46,9 +48,9 @@ export function createCertificateAuthority(name = "test-ca"): CertificateAuthori
   const key = generateKey();
   const self = { name: distinguishedName(name), key };
   // Two unused bits, after the bit for signing certificates.
-  const signsCertificates = der("bitString", Uint8Array.of(2, 0b100));
+  const signsCertificates = element(TAG.bitString, Uint8Array.of(2, 0b100));
   const cert = certify(self, self, [
-    extension(OID.basicConstraints, sequence(der("boolean", Uint8Array.of(0xff)))),
+    extension(OID.basicConstraints, sequence(element(TAG.boolean, Uint8Array.of(0xff)))),
     extension(OID.keyUsage, signsCertificates),
   ]);
   return openCertificateAuthority({ cert, key });
@@ -77,19 +79,19 @@ export function openCertificateAuthority({ cert, key }: KeyPair): CertificateAut
 
 function distinguishedName(commonName: string, organizations: readonly string[] = []): Buffer {
   const part = (type: string, value: string): Buffer =>
-    der("set", sequence(oid(type), der("utf8String", Buffer.from(value))));
+    element(TAG.set, sequence(oid(type), element(TAG.utf8String, Buffer.from(value))));
   const groups = organizations.map((organization) => part(OID.organization, organization));
   return sequence(...groups, part(OID.commonName, commonName));
 }
 
 function alternativeName(host: string): Buffer {
   return isIPv4(host)
-    ? der("ipAddress", Uint8Array.from(host.split("."), Number))
-    : der("dnsName", Buffer.from(host));
+    ? element(TAG.implicit + 7, Uint8Array.from(host.split("."), Number))
+    : element(TAG.implicit + 2, Buffer.from(host));
 }
 
 function extension(id: string, value: Buffer): Buffer {
-  return sequence(oid(id), der("octetString", value));
+  return sequence(oid(id), element(TAG.octetString, value));
 }
 
 interface Party {
@@ -101,16 +103,16 @@ function certify(holder: Party, issuer: Party, extensions: Buffer[]): string {
   const algorithm = sequence(oid(OID.ecdsaWithSha256));
   const now = Date.now();
   const body = sequence(
-    der("version", der("integer", Uint8Array.of(2))),
+    element(TAG.explicit, element(TAG.integer, Uint8Array.of(2))),
     // A leading 1 keeps the serial number positive.
-    der("integer", Uint8Array.of(1), randomBytes(8)),
+    element(TAG.integer, Uint8Array.of(1), randomBytes(8)),
     algorithm,
     issuer.name,
-    sequence(utcTime(now - MINUTE_MS), utcTime(now + YEAR_MS)),
+    sequence(time(now - MINUTE_MS), time(now + YEAR_MS)),
     holder.name,
     createPublicKey(holder.key).export({ type: "spki", format: "der" }),
-    der("extensions", sequence(...extensions)),
+    element(TAG.explicit + 3, sequence(...extensions)),
   );
-  const signature = der("bitString", Uint8Array.of(0), sign("sha256", body, issuer.key));
+  const signature = element(TAG.bitString, Uint8Array.of(0), sign("sha256", body, issuer.key));
   return new X509Certificate(sequence(body, algorithm, signature)).toString();
 }

@@ -1,16 +1,12 @@
 import { decodeText } from "../bytes.js";
 import { func, type Method, TemplateError } from "../function.js";
 import type { Budget } from "../limits.js";
+import type { Chain } from "../syntax/code.js";
 import { goTypeOf, isDict, Struct, typeOf, type Value, zeroElement } from "../value.js";
 import { call } from "./calls.js";
 
-/** Follows a chain such as `.a.b`, and calls the methods in it. `path` is for messages. */
-export function followFields(
-  start: Value,
-  names: readonly string[],
-  path: string,
-  budget: Budget,
-): Value {
+/** Follows a chain such as `.a.b`, and calls the methods in it. */
+export function followFields(start: Value, { names, path }: Chain, budget: Budget): Value {
   budget.spend(names.length);
   let value = start;
   for (const name of names) {

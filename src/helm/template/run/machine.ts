@@ -78,9 +78,13 @@ export class Machine {
       case "dot":
         stack.push(frame.slots[instruction.slot]);
         return;
-      case "fields":
-        stack.push(followFields(stack.pop(), instruction.names, instruction.path, budget));
+      case "fields": {
+        const { chain, slot } = instruction;
+        stack.push(
+          followFields(slot === undefined ? stack.pop() : frame.slots[slot], chain, budget),
+        );
         return;
+      }
       case "call": {
         const callee = this.#environment.function(instruction.name);
         return this.#deliver(call(callee, instruction, this.#arguments(instruction), budget));

@@ -45,6 +45,12 @@ export interface CallSite {
   readonly literals: readonly (Literal | undefined)[] | undefined;
 }
 
+export interface Chain {
+  readonly names: readonly string[];
+  /** As a message shows it, such as `$pod.spec.name`. */
+  readonly path: string;
+}
+
 export interface Range {
   /** How many ranges of the template are around it. */
   readonly depth: number;
@@ -65,8 +71,8 @@ export type Instruction = { readonly line: number } & (
   | { readonly op: "unwrap" }
   | { readonly op: "dot" | "declare"; readonly slot: number }
   | { readonly op: "variable" | "assign"; readonly variable: Variable }
-  /** `path` is the whole chain, as a message shows it. */
-  | { readonly op: "fields"; readonly names: readonly string[]; readonly path: string }
+  /** Starts from the `.` in a slot, or else from the top of the stack. */
+  | { readonly op: "fields"; readonly chain: Chain; readonly slot: number | undefined }
   /** Checks that a method exists before its operands run. On no value, it skips the call. */
   | {
       readonly op: "receiver";

@@ -7,13 +7,16 @@ import { compilePipeline } from "./pipelines.js";
 
 /** Compiles in one pass, with no syntax tree: most of a chart's code runs once or never. */
 export function compile(source: string): Program {
-  const defines = new Map<string, Template>();
-  const out = new Emitter(new Lexer(source), new Map(), 0);
-  const { token } = out;
-  new Statements(out, defines).compile();
+  const token = new Lexer(source);
+  const out = new Emitter(
+    { token, defines: new Map(), functions: new Map(), chains: new Map() },
+    0,
+  );
+  new Statements(out).compile();
   if (token.kind !== "end of file")
     throw new ParseError(`{{${token.kind}}} has no block to belong to`, token.line);
-  return { main: templateOf(out.code), defines, functions: out.functions };
+  const { defines, functions } = out.source;
+  return { main: templateOf(out.code), defines, functions };
 }
 
 function templateOf(code: readonly Instruction[]): Template {
@@ -26,14 +29,12 @@ function templateOf(code: readonly Instruction[]): Template {
 /** Compiles the statements of one template. */
 class Statements {
   readonly #out: Emitter;
-  readonly #defines: Map<string, Template>;
   /** Where the two keywords lead, inside a range. */
   #jumps: { readonly break: Label; readonly continue: Label } | undefined;
   #ranges = 0;
 
-  constructor(out: Emitter, defines: Map<string, Template>) {
+  constructor(out: Emitter) {
     this.#out = out;
-    this.#defines = defines;
   }
 
   /** Stops at `else`, `end` or the end of the file. */
@@ -102,13 +103,13 @@ class Statements {
   }
 
   #definition(name: string, keyword: string, line: number): void {
-    const { token, functions, depth } = this.#out;
-    const inner = new Emitter(token, functions, depth);
+    const { source, depth } = this.#out;
+    const inner = new Emitter(source, depth);
     inner.nest();
-    new Statements(inner, this.#defines).compile();
+    new Statements(inner).compile();
     this.#end(keyword, line);
     const template = templateOf(inner.code);
-    if (this.#defines.get(name)?.blank !== false) this.#defines.set(name, template);
+    if (source.defines.get(name)?.blank !== false) source.defines.set(name, template);
     else if (!template.blank)
       throw new ParseError(`"${decodeText(name)}" is defined twice in one file`, line);
   }

@@ -1,20 +1,31 @@
 import { MAX_SYNTAX_DEPTH } from "../limits.js";
-import { type Instruction, type Label, ParseError } from "./code.js";
+import { type Chain, type Instruction, type Label, ParseError, type Template } from "./code.js";
 import type { Kind, Lexer } from "./lexer.js";
 import { Scope } from "./scope.js";
 
+/** What the templates of one source share while they are compiled. */
+export interface Source {
+  readonly token: Lexer;
+  readonly defines: Map<string, Template>;
+  /** Each function that is called, and the first line to do so. */
+  readonly functions: Map<string, number>;
+  /** By path. Charts repeat them often, and they would be most of the code's memory. */
+  readonly chains: Map<string, Chain>;
+}
+
 /** What the two halves of the compiler share while they turn one template's tokens into code. */
 export class Emitter {
+  readonly token: Lexer;
   readonly code: Instruction[] = [];
   readonly scope = new Scope();
 
   constructor(
-    readonly token: Lexer,
-    /** Each function of the whole source that is called, and the first line to do so. */
-    readonly functions: Map<string, number>,
+    readonly source: Source,
     /** How many blocks and parentheses are open. */
     public depth: number,
-  ) {}
+  ) {
+    this.token = source.token;
+  }
 
   /** Makes jumps to the label land on the next instruction. */
   place(label: Label): void {

@@ -1,6 +1,6 @@
 import { decodeText } from "../bytes.js";
 import { MAX_VARIABLES } from "../limits.js";
-import { type Literal, ParseError } from "./code.js";
+import { type Chain, type Literal, ParseError } from "./code.js";
 import { type Emitter, newLabel } from "./emitter.js";
 import { parseCharacter, parseNumber, parseString } from "./literals.js";
 
@@ -95,10 +95,12 @@ function compileOperand(
     token.advance();
     return literal;
   }
-  if (kind === "field" || kind === ".") {
+  if (kind === "field") return compileFields(out, scope.dot, "", line, isHead, isPiped);
+  if (out.accept(".")) {
     code.push({ op: "dot", line, slot: scope.dot });
-    if (out.accept(".")) return undefined;
-  } else if (kind === "variable") {
+    return undefined;
+  }
+  if (kind === "variable") {
     if (!scope.names.includes(text))
       throw new ParseError(`the variable ${decodeText(text)} is not defined`, token.line);
     code.push({ op: "variable", line, variable: scope.resolve(text) });
@@ -117,9 +119,8 @@ function compileOperand(
   } else {
     out.unexpected("a value");
   }
-  if (kind !== "field" && !continuesChain(out)) return undefined;
-  compileFields(out, kind === "variable" ? text : "", line, isHead, isPiped);
-  return isHead ? "called" : undefined;
+  if (!continuesChain(out)) return undefined;
+  return compileFields(out, undefined, kind === "variable" ? text : "", line, isHead, isPiped);
 }
 
 function literalAt({ token }: Emitter): Literal | undefined {
@@ -143,26 +144,40 @@ function continuesChain({ token }: Emitter): boolean {
 
 function compileFields(
   out: Emitter,
+  slot: number | undefined,
   variable: string,
   line: number,
   isHead: boolean,
   isPiped: boolean,
-): void {
-  const { token, code } = out;
-  let chain = "";
+): "called" | undefined {
+  const chain = readChain(out, variable);
+  if (!isHead || (!isPiped && atCommandEnd(out))) {
+    out.code.push({ op: "fields", line, chain, slot });
+  } else {
+    const { names, path } = chain;
+    const name = names.at(-1) ?? "";
+    const to = newLabel();
+    out.code.push({ op: "fields", line, chain: { names: names.slice(0, -1), path }, slot });
+    out.code.push({ op: "receiver", line, name, path, isPiped, to });
+    compileCall(out, "method", name, line, true, isPiped);
+    out.place(to);
+  }
+  return isHead ? "called" : undefined;
+}
+
+function readChain(out: Emitter, variable: string): Chain {
+  const { token, source } = out;
+  let path = variable;
   do {
-    chain += token.text;
+    path += token.text;
     token.advance();
   } while (continuesChain(out));
-  const path = variable + chain;
-  const names = chain.slice(1).split(".");
-  const name = isHead && (isPiped || !atCommandEnd(out)) ? names.pop() : undefined;
-  code.push({ op: "fields", line, names, path });
-  if (name === undefined) return;
-  const to = newLabel();
-  code.push({ op: "receiver", line, name, path, isPiped, to });
-  compileCall(out, "method", name, line, true, isPiped);
-  out.place(to);
+  let chain = source.chains.get(path);
+  if (!chain) {
+    chain = { names: path.slice(variable.length + 1).split("."), path };
+    source.chains.set(path, chain);
+  }
+  return chain;
 }
 
 function compileFunction(
@@ -177,7 +192,7 @@ function compileFunction(
   } else if (name === "include" || name === "tpl") {
     compileCall(out, name, name, line, takesOperands, isPiped);
   } else {
-    if (!out.functions.has(name)) out.functions.set(name, line);
+    if (!out.source.functions.has(name)) out.source.functions.set(name, line);
     compileCall(out, "call", name, line, takesOperands, isPiped);
   }
 }

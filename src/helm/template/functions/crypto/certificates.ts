@@ -6,7 +6,7 @@ import { LimitError, type Budget } from "../../limits.js";
 import { Struct, typeOf, type List, type Value } from "../../value.js";
 import { decodeBase64 } from "../encodings.js";
 import { generateKey, type KeySupply, readKey, RsaSupply } from "./keys.js";
-import { asn1Library, issueCertificate, keyToPem, type CertificateRequest } from "./x509.js";
+import { issueCertificate, keyToPem, type CertificateRequest } from "./x509.js";
 
 const MOST_NAMES = 10_000;
 
@@ -72,10 +72,8 @@ async function issue(
   const names = [subject.commonName, ...subject.addresses, ...subject.dnsNames];
   budget.spend(names.reduce((steps, name) => steps + 100 + name.length, 0));
   const issuer = signer === undefined ? undefined : readIssuer(signer, budget);
-  const [key] = await Promise.all([
-    typeof keySource === "string" ? readKey(keySource, budget) : keySource.take(budget),
-    asn1Library.load(),
-  ]);
+  const key =
+    typeof keySource === "string" ? readKey(keySource, budget) : await keySource.take(budget);
   return new Pair(issueCertificate({ ...subject, key, issuer }), keyToPem(key));
 }
 
@@ -100,7 +98,7 @@ export function createCertificateFunctions(keys?: KeySupply): FunctionTable {
   const privateKeys = new RsaSupply(4096, 1);
   return {
     genPrivateKey: func(["string"], async (type, budget) => {
-      const [key] = await Promise.all([generateKey(type, privateKeys, budget), asn1Library.load()]);
+      const key = await generateKey(type, privateKeys, budget);
       return key ? keyToPem(key) : `Unknown type ${type}`;
     }),
     buildCustomCert: func(["string", "string"], buildCustomCert),

@@ -7,11 +7,11 @@ import {
   type X509Certificate,
 } from "node:crypto";
 import { isIPv4 } from "node:net";
-import type { AsnType } from "asn1js";
+import { der } from "../../../../core/internal.js";
 import { decodeText, toBuffer } from "../../bytes.js";
-import { Library, TemplateError } from "../../function.js";
+import { TemplateError } from "../../function.js";
 
-export const asn1Library = new Library(() => import("asn1js"));
+const { childrenOf, contentOf, element, oid, sequence, TAG, time } = der;
 
 export interface CertificateRequest {
   readonly commonName: string;
@@ -46,62 +46,18 @@ const SIGNATURES: Readonly<Record<string, readonly [oid: string, hash: string | 
   ed25519: ["1.3.101.112", null],
 };
 
-const CONTEXT_CLASS = 3;
+const TRUE = element(TAG.boolean, Uint8Array.of(0xff));
 
-function sequence(...value: AsnType[]): AsnType {
-  return new (asn1Library.get().Sequence)({ value });
-}
-
-function oid(value: string): AsnType {
-  return new (asn1Library.get().ObjectIdentifier)({ value });
-}
-
-function implicit(tagNumber: number, valueHex: Uint8Array): AsnType {
-  return new (asn1Library.get().Primitive)({
-    idBlock: { tagClass: CONTEXT_CLASS, tagNumber },
-    valueHex,
-  });
-}
-
-function explicit(tagNumber: number, inner: AsnType): AsnType {
-  const idBlock = { tagClass: CONTEXT_CLASS, tagNumber };
-  return new (asn1Library.get().Constructed)({ idBlock, value: [inner] });
-}
-
-function encode(node: AsnType): Buffer {
-  return Buffer.from(node.toBER());
-}
-
-function decode(der: Uint8Array): AsnType {
-  return asn1Library.get().fromBER(der).result;
-}
-
-function childrenOf(node: AsnType | undefined): AsnType[] {
-  return node instanceof asn1Library.get().Constructed ? node.valueBlock.value : [];
-}
-
-/** The bytes in an octet string or a bit string. */
-function contentOf(node: AsnType | undefined): Uint8Array {
-  const { OctetString, BitString } = asn1Library.get();
-  const hasBytes = node instanceof OctetString || node instanceof BitString;
-  return hasBytes ? node.valueBlock.valueHexView : new Uint8Array();
-}
-
-function distinguishedName(commonName: string): AsnType {
+function distinguishedName(commonName: string): Buffer {
   if (commonName === "") return sequence();
-  const asn1 = asn1Library.get();
-  const Text = /^[A-Za-z\d '()+,./:=?-]*$/.test(commonName)
-    ? asn1.PrintableString
-    : asn1.Utf8String;
-  const attribute = sequence(oid(OID.commonName), new Text({ value: decodeText(commonName) }));
-  return sequence(new asn1.Set({ value: [attribute] }));
+  const tag = /^[A-Za-z\d '()+,./:=?-]*$/.test(commonName) ? TAG.printableString : TAG.utf8String;
+  const text = element(tag, Buffer.from(decodeText(commonName)));
+  return sequence(element(TAG.set, sequence(oid(OID.commonName), text)));
 }
 
-function validityTime(milliseconds: number): AsnType {
-  const { UTCTime, GeneralizedTime } = asn1Library.get();
-  const valueDate = new Date(Math.floor(milliseconds / 1000) * 1000);
-  const year = valueDate.getUTCFullYear();
-  return new (year >= 1950 && year < 2050 ? UTCTime : GeneralizedTime)({ valueDate });
+/** Positive, and with no byte to spare. */
+function serialNumber(): Buffer {
+  return element(TAG.integer, Uint8Array.of(1), randomBytes(16));
 }
 
 function addressBytes(address: string): Uint8Array {
@@ -116,47 +72,48 @@ function addressBytes(address: string): Uint8Array {
 }
 
 /** The issuer's name exactly as its own certificate spells it, and its key identifier. */
-function identify(certificate: X509Certificate): { name: AsnType; keyId: Uint8Array } {
-  const fields = childrenOf(childrenOf(decode(certificate.raw))[0]);
-  const isTagged = (field: AsnType): boolean => field.idBlock.tagClass === CONTEXT_CLASS;
-  const [, , , , name = sequence()] = fields.filter((field) => !isTagged(field));
-  const extensions = fields.find((field) => isTagged(field) && field.idBlock.tagNumber === 3);
-  const wanted = encode(oid(OID.subjectKeyId));
+function identify(certificate: X509Certificate): { name: Buffer; keyId: Buffer } {
+  const fields = childrenOf(childrenOf(certificate.raw)[0]);
+  const [, , , , name = sequence()] = fields.filter(([tag]) => tag !== TAG.explicit);
+  const extensions = fields.find(([tag]) => tag === TAG.explicit + 3);
+  const wanted = oid(OID.subjectKeyId);
   const found = childrenOf(childrenOf(extensions)[0])
     .map(childrenOf)
-    .find(([id]) => id && encode(id).equals(wanted));
-  return { name, keyId: contentOf(found && decode(contentOf(found.at(-1)))) };
+    .find(([id]) => id?.equals(wanted));
+  return { name, keyId: contentOf(contentOf(found?.at(-1))) };
+}
+
+/** The bytes of the key itself, after the bit string's count of unused bits. */
+function keyBytes(publicKey: Buffer): Buffer {
+  return contentOf(childrenOf(publicKey)[1]).subarray(1);
 }
 
 function extensionsFor(
   request: CertificateRequest,
-  publicKey: AsnType,
-  issuerKeyId?: Uint8Array,
-): AsnType {
-  const asn1 = asn1Library.get();
+  publicKey: Buffer,
+  issuerKeyId?: Buffer,
+): Buffer {
   const { isAuthority } = request;
-  const flag = (isSet: boolean): AsnType[] => (isSet ? [new asn1.Boolean({ value: true })] : []);
-  const extensions: AsnType[] = [];
-  const add = (id: string, isCritical: boolean, value: AsnType): void => {
-    const wrapped = new asn1.OctetString({ valueHex: encode(value) });
-    extensions.push(sequence(oid(id), ...flag(isCritical), wrapped));
+  const flag = (isSet: boolean): Buffer[] => (isSet ? [TRUE] : []);
+  const extensions: Buffer[] = [];
+  const add = (id: string, isCritical: boolean, value: Buffer): void => {
+    extensions.push(sequence(oid(id), ...flag(isCritical), element(TAG.octetString, value)));
   };
 
   // Digital signature and key encipherment, and for an authority certificate signing.
   const [usage, unusedBits] = isAuthority ? [0b1010_0100, 2] : [0b1010_0000, 5];
-  add(OID.keyUsage, true, new asn1.BitString({ valueHex: Uint8Array.of(usage), unusedBits }));
+  add(OID.keyUsage, true, element(TAG.bitString, Uint8Array.of(unusedBits, usage)));
   add(OID.extendedKeyUsage, false, sequence(oid(OID.serverAuth), oid(OID.clientAuth)));
   add(OID.basicConstraints, true, sequence(...flag(isAuthority)));
   if (isAuthority) {
-    const digest = createHash("sha256")
-      .update(contentOf(childrenOf(publicKey)[1]))
-      .digest();
-    add(OID.subjectKeyId, false, new asn1.OctetString({ valueHex: digest.subarray(0, 20) }));
+    const digest = createHash("sha256").update(keyBytes(publicKey)).digest();
+    add(OID.subjectKeyId, false, element(TAG.octetString, digest.subarray(0, 20)));
   }
-  if (issuerKeyId?.length) add(OID.authorityKeyId, false, sequence(implicit(0, issuerKeyId)));
+  if (issuerKeyId?.length)
+    add(OID.authorityKeyId, false, sequence(element(TAG.implicit, issuerKeyId)));
   const names = [
-    ...request.dnsNames.map((name) => implicit(2, toBuffer(name))),
-    ...request.addresses.map((address) => implicit(7, addressBytes(address))),
+    ...request.dnsNames.map((name) => element(TAG.implicit + 2, toBuffer(name))),
+    ...request.addresses.map((address) => element(TAG.implicit + 7, addressBytes(address))),
   ];
   if (names.length > 0) add(OID.alternativeNames, request.commonName === "", sequence(...names));
   return sequence(...extensions);
@@ -178,18 +135,17 @@ function signWith(key: KeyObject, hash: string | null, data: Buffer): Buffer {
 
 /** A certificate in PEM form with the fields and extensions that Helm gives one. */
 export function issueCertificate(request: CertificateRequest): string {
-  const asn1 = asn1Library.get();
   signatureFor(request.key);
   const signer = request.issuer?.key ?? request.key;
   const [algorithmId, hash] = signatureFor(signer);
-  const parameters = signer.asymmetricKeyType === "rsa" ? [new asn1.Null()] : [];
+  const parameters = signer.asymmetricKeyType === "rsa" ? [element(TAG.null)] : [];
   const algorithm = sequence(oid(algorithmId), ...parameters);
 
   const subject = distinguishedName(request.commonName);
   const issuer = request.issuer && identify(request.issuer.certificate);
   const issuerName = issuer?.name ?? subject;
-  const issuerKeyId = encode(issuerName).equals(encode(subject)) ? undefined : issuer?.keyId;
-  const publicKey = decode(createPublicKey(request.key).export({ type: "spki", format: "der" }));
+  const issuerKeyId = issuerName.equals(subject) ? undefined : issuer?.keyId;
+  const publicKey = publicKeyOf(request.key);
   const now = Date.now();
   // Helm counts the lifetime in 64 bits of nanoseconds, so one of over 292 years wraps.
   const lifetime = Number(
@@ -197,23 +153,25 @@ export function issueCertificate(request: CertificateRequest): string {
   );
 
   const body = sequence(
-    explicit(0, new asn1.Integer({ value: 2 })),
-    asn1.Integer.fromBigInt(BigInt(`0x${randomBytes(16).toString("hex")}`)),
+    element(TAG.explicit, element(TAG.integer, Uint8Array.of(2))),
+    serialNumber(),
     algorithm,
     issuerName,
-    sequence(validityTime(now), validityTime(now + lifetime)),
+    sequence(time(now), time(now + lifetime)),
     subject,
     publicKey,
-    explicit(3, extensionsFor(request, publicKey, issuerKeyId)),
+    element(TAG.explicit + 3, extensionsFor(request, publicKey, issuerKeyId)),
   );
-  const signature = new asn1.BitString({ valueHex: signWith(signer, hash, encode(body)) });
+  const signature = element(TAG.bitString, Uint8Array.of(0), signWith(signer, hash, body));
   return toPem("CERTIFICATE", sequence(body, algorithm, signature));
 }
 
-function toPem(label: string, node: AsnType): string {
-  const lines = encode(node)
-    .toString("base64")
-    .replace(/.{1,64}/g, "$&\n");
+function publicKeyOf(key: KeyObject): Buffer {
+  return createPublicKey(key).export({ type: "spki", format: "der" });
+}
+
+function toPem(label: string, bytes: Buffer): string {
+  const lines = bytes.toString("base64").replace(/.{1,64}/g, "$&\n");
   return `-----BEGIN ${label}-----\n${lines}-----END ${label}-----\n`;
 }
 
@@ -225,12 +183,9 @@ export function keyToPem(key: KeyObject): string {
     return key.export({ type, format: "pem" }).toString();
   }
   // Node cannot write that form for DSA, so it is put together from the two that it can.
-  const [, algorithm, secret] = childrenOf(decode(key.export({ type: "pkcs8", format: "der" })));
-  const [, shared] = childrenOf(
-    decode(createPublicKey(key).export({ type: "spki", format: "der" })),
-  );
-  const numbers = [shared, secret].map((wrapped) => decode(contentOf(wrapped)));
-  const version = new (asn1Library.get().Integer)({ value: 0 });
+  const [, algorithm, secret] = childrenOf(key.export({ type: "pkcs8", format: "der" }));
+  const numbers = [keyBytes(publicKeyOf(key)), contentOf(secret)];
+  const version = element(TAG.integer, Uint8Array.of(0));
   const parameters = childrenOf(childrenOf(algorithm)[1]);
   return toPem("DSA PRIVATE KEY", sequence(version, ...parameters, ...numbers));
 }
