@@ -1,5 +1,5 @@
 import type { RE2JS } from "re2js";
-import { clip, isRecord, nearSpellings, printable } from "../core/internal.js";
+import { clip, giveWay, isRecord, nearSpellings, printable } from "../core/internal.js";
 import {
   compileRegexp,
   fieldAt,
@@ -63,6 +63,7 @@ export async function validate(
       else if (error instanceof MissingDocument) await addMissing(documents, error, options);
       else throw error instanceof RangeError ? new SchemaError("is nested too deeply") : error;
       options.used.steps = stepsBefore;
+      await giveWay();
     }
   }
 }

@@ -174,10 +174,13 @@ export function checkReleaseName(name: unknown): void {
 async function prepare(
   request: RenderRequest,
 ): Promise<{ root: ChartInstance; values: Layer; templates: ChartTemplate[] }> {
+  const { signal } = request;
+  await giveWay(signal);
   const root = resolveDependencies(request.chart, request.values);
+  await giveWay(signal);
   const values = coalesce(root, request.values);
-  if (!request.skipSchemaValidation) await checkSchemas(root, values, request.signal);
-  return { root, values, templates: await templatesOf(root, request.signal) };
+  if (!request.skipSchemaValidation) await checkSchemas(root, values, signal);
+  return { root, values, templates: await templatesOf(root, signal) };
 }
 
 async function splitOutput(

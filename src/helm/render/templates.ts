@@ -39,10 +39,10 @@ export async function templatesOf(
       templates.set(path, { path, chartPath, owner, parsed: parseOnce(file, path, budget) });
     }
   }
-  const depthOf = ({ path }: ChartTemplate): number => path.split("/").length;
-  return [...templates.values()].sort(
-    (a, b) => depthOf(b) - depthOf(a) || (a.path < b.path ? 1 : -1),
-  );
+  return [...templates.values()]
+    .map((template) => ({ template, depth: template.path.split("/").length }))
+    .sort((a, b) => b.depth - a.depth || (a.template.path < b.template.path ? 1 : -1))
+    .map(({ template }) => template);
 }
 
 /** The output of each template, as a byte string, by its path. */

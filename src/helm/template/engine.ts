@@ -44,6 +44,7 @@ export async function startRender(options: {
 }): Promise<Render> {
   const budget = new Budget(options.signal);
   const environment = new Environment(options.functions, budget);
+  await budget.pause();
   for (const { name, program } of options.files) {
     if (budget.isPauseDue) await budget.pause();
     try {
@@ -54,7 +55,6 @@ export async function startRender(options: {
   }
   let written = 0;
   return async (name, dot) => {
-    await budget.pause();
     try {
       const output = await new Machine(environment).run(encodeText(name), dot ?? undefined);
       checkBytes((written += output.length));

@@ -96,9 +96,9 @@ export class Budget {
     if (this.#untilCheck < 0) this.#check(0);
   }
 
-  /** Gives the event loop a turn if it is due one, in which a lock is renewed or an abort heard. */
+  /** Gives the event loop a turn, in which a lock is renewed or an abort heard. */
   async pause(): Promise<void> {
-    await (isSliceOver() ? this.waitFor(giveWay()) : giveWay(this.#signal));
+    await this.waitFor(giveWay(this.#signal));
     this.isPauseDue = false;
   }
 

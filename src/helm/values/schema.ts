@@ -1,5 +1,12 @@
 import { bodyOf, describeUrl, download } from "../../client/internal.js";
-import { bulletList, count, hasCode, KubewrightError, printable } from "../../core/internal.js";
+import {
+  bulletList,
+  count,
+  giveWay,
+  hasCode,
+  KubewrightError,
+  printable,
+} from "../../core/internal.js";
 import { fieldAt, type FieldPath, formatFieldPath, MIB } from "../../manifest/internal.js";
 import {
   SchemaDocuments,
@@ -54,6 +61,7 @@ export async function checkSchemas(
   let data: unknown;
   const visit = async ({ chart, subcharts }: ChartInstance, at: FieldPath): Promise<void> => {
     if (chart.schema) {
+      await giveWay(signal);
       data ??= layerToObject(values);
       const { name } = chart.metadata;
       for (const fault of await findFaults(name, chart.schema, fieldAt(data, at), options)) {
