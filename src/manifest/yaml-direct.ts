@@ -20,23 +20,27 @@ import {
 import { plainStyle, quotedStyle, type ScalarStyle, setStyles, type Styles } from "./yaml-style.js";
 import { countLineBreaks } from "./yaml-syntax.js";
 
-/** Control characters, Unicode's line breaks, byte order marks and surrogates. */
-const RARE_CHARACTER = /[^\t\n -~\xa0-\u2027\u202a-\ud7ff\ue000-\ufefe\uff00-\ufffd]/;
-const SURROGATE_PAIR = /[\ud800-\udbff][\udc00-\udfff]/g;
+/** All but control characters, Unicode's line breaks, byte order marks and surrogates. */
+const USUAL_CHARACTERS = /[\t\n -~\xa0-\u2027\u202a-\ud7ff\ue000-\ufefe\uff00-\ufffd]*/y;
 /** Well under the limit on nesting, so that only js-yaml has to count exactly. */
 const DEEPEST = 100;
 
 /** The documents, or undefined if the text is for js-yaml. */
 export function readDirectly(text: string, reading: Reading): Composed[] | undefined {
-  if (RARE_CHARACTER.test(text) && RARE_CHARACTER.test(text.replace(SURROGATE_PAIR, ""))) {
-    return undefined;
-  }
+  if (hasRareCharacter(text)) return undefined;
   try {
     return new DirectReader(text, reading).documents();
   } catch (error) {
     if (error instanceof Declined) return undefined;
     throw error;
   }
+}
+
+function hasRareCharacter(text: string): boolean {
+  let end = endOf(USUAL_CHARACTERS, text, 0);
+  // A pair of surrogates, such as an emoji, is one ordinary character.
+  while ((text.codePointAt(end) ?? 0) > 0xffff) end = endOf(USUAL_CHARACTERS, text, end + 2);
+  return end < text.length;
 }
 
 class Declined extends Error {}
@@ -203,7 +207,7 @@ class DirectReader {
       // No line is indented this far, so the key is all on one.
       key = this.quoted(text.length);
     }
-    const isTaken = key in map && (Object.hasOwn(map, key) || key === "__proto__");
+    const isTaken = Object.hasOwn(map, key) || key === "__proto__";
     if (isTaken || key === "<<" || text.charCodeAt(this.position++) !== COLON) throw new Declined();
     return key;
   }

@@ -222,6 +222,7 @@ export function splitStream(text: string): string[] {
 
 /** YAML allows a marker at the start of a line nowhere else, not even in a block or in quotes. */
 function splitAtMarkers(text: string, leastLength: number): string[] {
+  if (!text.includes("\n---", leastLength)) return [text];
   const pieces: string[] = [];
   let start = 0;
   BEFORE_MARKER.lastIndex = leastLength;
