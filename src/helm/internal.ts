@@ -59,6 +59,7 @@ export { checkReleaseName, render, type RenderRequest, type Transform } from "./
 export { chartsOf } from "./render/templates.js";
 export { compareVersions, formatVersion, parseVersion } from "./semver.js";
 export { throwawayKeys } from "./template/functions/crypto/keys.js";
+export { ValuesBudget } from "./values/budget.js";
 export { reuseValues } from "./values/coalesce.js";
 export { resolveDependencies } from "./values/dependencies.js";
 export {

@@ -4,7 +4,7 @@ import { describe, expect, it } from "vitest";
 import { refusal, underCap } from "../helm/capped.js";
 import { chartFolder, subchart } from "../helm/render/oracle.js";
 import { multiplying, widget } from "../manifest/aliases.js";
-import { tempFolder } from "../support/temp.js";
+import { tempFile, tempFolder } from "../support/temp.js";
 import { bundle } from "./launch.js";
 
 /** Nearly all that the limit allows, as the values that take the most memory. */
@@ -35,11 +35,19 @@ describe("under a heap of 512 MiB, aliases that are each within the limit", () =
     expect(outcomes).toEqual(["done", ...Array(3).fill(refusal("aliases"))]);
   });
 
-  it("do not fill the heap as a chart's values, or through fromYaml", async () => {
-    const keeping =
-      '{{ $all := list }}{{ range until 30 }}{{ $all = append $all (fromYaml ($.Files.Get "a")) }}{{ end }}';
-    const charts = [{ "values.yaml": FIELD }, { a: FIELD, "templates/a.yaml": keeping }];
-    const outcomes = await underCap(512, ...charts.map((each) => ({ chart: chartFolder(each) })));
-    expect(outcomes).toEqual([expect.stringMatching(/^(done|LIMIT_EXCEEDED)/), refusal("")]);
+  it("are rendered as values, or refused before their copies fill the heap", async () => {
+    const calls = [multiplying(4), FIELD].flatMap((text) => [
+      { chart: chartFolder({ "values.yaml": text }) },
+      { chart: chartFolder(), valuesFiles: [tempFile("values.yaml", text)] },
+    ]);
+    const tooLarge = refusal("128 MiB");
+    expect(await underCap(512, ...calls)).toEqual(["done", "done", tooLarge, tooLarge]);
+  });
+
+  it("are refused if a template keeps what fromYaml makes of them", async () => {
+    const read = '{{ $all = append $all (fromYaml ($.Files.Get "a")) }}';
+    const template = `{{ $all := list }}{{ range until 30 }}${read}{{ end }}`;
+    const chart = chartFolder({ a: multiplying(4), "templates/a.yaml": template });
+    expect(await underCap(512, { chart })).toEqual([refusal("MiB of memory")]);
   });
 });

@@ -32,6 +32,7 @@ import {
 import { mergeDocuments } from "../chart/assemble.js";
 import { decodeText } from "../template/bytes.js";
 import { isList, type Value } from "../template/value.js";
+import { ValuesBudget } from "./budget.js";
 import { type Layer, layerFromJson, layerFromObject, layerToObject, overlay } from "./layer.js";
 import {
   assign,
@@ -123,9 +124,10 @@ export async function readValues(
 ): Promise<SuppliedValues> {
   const sops = new SopsReader(options, signal);
   const aliases = new AliasBudget();
+  const budget = new ValuesBudget("The values files");
   let layer = base;
   for (const path of options.valuesFiles ?? []) {
-    layer = overlay(layer, await readValuesFile(path, sops, aliases, signal));
+    layer = overlay(layer, budget.count(await readValuesFile(path, sops, aliases, signal)));
   }
   layer = overlay(layer, layerFromObject(options.values));
   if (isEncrypted(options.values)) throw encrypted("The option values");

@@ -15,6 +15,7 @@ import {
   readChart,
   render,
   type RenderedDocument,
+  ValuesBudget,
 } from "../../helm/internal.js";
 import { originOf, setOrigin } from "../../manifest/internal.js";
 import type { Build } from "../build.js";
@@ -43,8 +44,9 @@ export async function renderForKustomize(request: ChartRequest): Promise<Resourc
   const chart = folder
     ? await loadLocal(folder, signal)
     : await readChart(chartSource(remote, "chart"), signal, onWarning);
+  const budget = new ValuesBudget();
   const values = valuesFor(chart.values)
-    .map((document) => layerFromJson(document))
+    .map((document) => budget.count(layerFromJson(document)))
     .reduce<Layer>(overlay, new Map());
   let documents: readonly RenderedDocument[] = [];
   const { hooks } = await render({
