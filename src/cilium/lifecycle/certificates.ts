@@ -34,8 +34,7 @@ export async function withSteadyCertificates(
     return withData(objects, await issueAnew([authority, ...rendered], request));
   }
 
-  const { signal } = request;
-  const live = await Promise.all(rendered.map((secret) => cluster.get(refOf(secret), { signal })));
+  const live = await Promise.all(rendered.map((secret) => liveForm(secret, cluster, request)));
   // Where the chart has kept a certificate, only a new one shows the names that it should have.
   const kept = rendered.filter((secret, i) => certificateOf(secret) === certificateOf(live[i]));
   const trial = { ...request, certificateKeys: throwawayKeys };
@@ -48,6 +47,17 @@ export async function withSteadyCertificates(
   });
   const spent = kept.filter((secret) => !reused.some((one) => one.metadata === secret.metadata));
   return withData(objects, [...reused, ...(await issueAnew(spent, request, authority))]);
+}
+
+/** Newer charts have just looked the Secret up themselves, which saves a round trip. */
+async function liveForm(
+  secret: KubeObject,
+  cluster: Cluster,
+  { inquiry, signal }: RenderRequest,
+): Promise<KubeObject | undefined> {
+  const ref = refOf(secret);
+  const found = inquiry?.answerTo({ namespace: "", ...ref });
+  return found ? found[0] : cluster.get(ref, { signal });
 }
 
 /** The object without what the chart may have generated. The caller's own are among the values. */

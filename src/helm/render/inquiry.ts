@@ -85,6 +85,11 @@ export class Inquiry {
     return objects;
   }
 
+  /** What the chart's lookup found, or undefined if it made no such lookup. */
+  answerTo(query: Query): readonly KubeObject[] | undefined {
+    return this.#lookups.get(keyOf(query))?.objects;
+  }
+
   /** Puts the questions about APIs to `later`, and says whether it answers alike. */
   hasSameApis(later: Inquiry, served: readonly string[]): boolean {
     const known = new Set(served);
