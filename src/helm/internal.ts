@@ -11,7 +11,7 @@ export {
   type UrlChart,
 } from "./chart/source.js";
 export type { DeployOptions, NextRevision, Proposal, Propose } from "./release/draft/draft.js";
-export { Drafter, isSameHistory } from "./release/draft/drafter.js";
+export { Drafter } from "./release/draft/drafter.js";
 export { inheritEdits } from "./release/draft/inherit.js";
 export { budgetFor } from "./release/history/budget.js";
 export { valuesAt } from "./release/history/edits.js";

@@ -1,6 +1,7 @@
 import {
   callback,
   type KubeObject,
+  mapInSlices,
   type ObjectRef,
   optionError,
   parseOptions,
@@ -51,6 +52,16 @@ export async function toObjectsInSlices(
   const bundle = new Bundle();
   for (const [text, label] of items) await bundle.readText(text as string, { label }, signal);
   return finish(bundle, onWarning);
+}
+
+/** As `toObjects`, for objects that nobody will change meanwhile. It gives way between them. */
+export async function copyObjects(
+  objects: readonly KubeObject[],
+  signal: AbortSignal,
+): Promise<KubeObject[]> {
+  const bundle = new Bundle();
+  await mapInSlices(itemsOf(objects), ([item, label]) => bundle.addValue(item, label), signal);
+  return finish(bundle, undefined);
 }
 
 /** Each item of the input with its label. */

@@ -20,7 +20,13 @@ export {
 } from "./field-path.js";
 export { isMissing } from "./glob.js";
 export { compileRegexp, type Re2 } from "./go-regexp.js";
-export { type Manifest, type ManifestInput, toObjects, toObjectsInSlices } from "./input.js";
+export {
+  copyObjects,
+  type Manifest,
+  type ManifestInput,
+  toObjects,
+  toObjectsInSlices,
+} from "./input.js";
 export { isInt64, parseJson, stringifyJson } from "./json.js";
 export { MAX_ALIAS_MIB, MAX_DEPTH, MAX_TEXT_MIB, MIB } from "./limits.js";
 export {

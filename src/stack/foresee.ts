@@ -18,6 +18,7 @@ import {
 import {
   type CallResult,
   type Change,
+  giveWay,
   hasCode,
   KubewrightError,
   type ObjectRef,
@@ -81,6 +82,7 @@ export async function foreseeParts(
       }),
     ),
   );
+  await giveWay(run.signal);
   const { settings, source } = run;
   const unknown: Outline = {
     owner: undefined,
@@ -151,7 +153,7 @@ async function outlineAll(
   const attempts = new Map(await Promise.all([...parts].map(outline)));
   const tries = new Map<string, number>();
   for (;;) {
-    run.signal.throwIfAborted();
+    await giveWay(run.signal);
     const outlines = [...attempts].flatMap(([name, attempt]) =>
       attempt.outline ? [[name, attempt.outline] as const] : [],
     );

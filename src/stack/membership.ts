@@ -1,5 +1,5 @@
 // What a call changes in a stack's record, and the changes that it refuses.
-import { formatOwner, formatTarget } from "../apply/internal.js";
+import { formatOwner, formatTarget, type Outlined } from "../apply/internal.js";
 import { KubewrightError, type ObjectRef, optionError } from "../core/internal.js";
 import { identityOf, ManifestError, type ManifestProblem, sourceOf } from "../manifest/internal.js";
 import type { Edge, PartFacts } from "./edges.js";
@@ -87,16 +87,15 @@ export function refuseSharedOwners(places: readonly Place[]): void {
 
 /** The two parts would take the object from each other on every run. */
 export function refuseSharedObjects(parts: readonly PartFacts[]): void {
-  const seen = new Map<string, string>();
+  const seen = new Map<string, { part: string; object: Outlined }>();
   const problems: ManifestProblem[] = [];
   for (const { name, outline } of parts) {
     for (const object of outline.objects.filter(({ owner }) => owner)) {
       const { ref, manifest } = object;
       const first = seen.get(identityOf(ref));
-      if (first === undefined)
-        seen.set(identityOf(ref), `the part ${name} has ${formatTarget(object)}`);
+      if (first === undefined) seen.set(identityOf(ref), { part: name, object });
       else {
-        const message = `The part ${name} has this object, and ${first} too. Keep it in one of them.`;
+        const message = `The part ${name} has this object, and the part ${first.part} has ${formatTarget(first.object)} too. Keep it in one of them.`;
         problems.push({ message, ref, source: sourceOf(manifest) });
       }
     }

@@ -1,5 +1,5 @@
 import { allOrFail, type Peers, type Run, type Step, type Survivor } from "../apply/internal.js";
-import { type ObjectRef, optionError } from "../core/internal.js";
+import { giveWay, type ObjectRef, optionError } from "../core/internal.js";
 import { isAmong } from "./departure.js";
 import {
   applyOrder,
@@ -125,6 +125,7 @@ export async function survey(
   const chosen = places.every(isChosen)
     ? all
     : await foresee(run, program, places.filter(isChosen), steps);
+  await giveWay(run.signal);
   refuseSharedObjects(all);
   const edges = findEdges(all);
   const next = entriesOf(places, all, edges).filter(isChosen);
@@ -136,6 +137,7 @@ export async function survey(
     leaving,
   );
 
+  await giveWay(run.signal);
   const order = applyOrder(chosen, chosen === all ? edges : findEdges(chosen));
   const ahead = writtenAhead(order);
   const aheadOf = ({ part }: Entry): ObjectRef[] =>

@@ -168,7 +168,7 @@ describe.concurrent("a stack", () => {
     expect((await whole.plan()).hasChanges).toBe(false);
   });
 
-  it("writes nothing but locks on a repeat", async () => {
+  it("writes nothing but locks on a repeat, and fetches a release's record once", async () => {
     const { stack, set, release } = await setUp();
     const parts = { one: set(a), two: release(b, c) };
     await stack({ one: set(a, x), two: release(b, c, configMap("y")) }).apply();
@@ -179,6 +179,10 @@ describe.concurrent("a stack", () => {
       .apply()
       .finally(() => cluster.close());
     const written = proxy.requests.filter(({ isWrite }) => isWrite).map(({ path }) => path);
+    const wholeRecords = proxy.requests.filter(
+      ({ path, headers }) => path.includes("/secrets") && !headers.accept?.includes("Partial"),
+    );
+    expect(wholeRecords).toHaveLength(1);
     // A set applies its objects unchanged, which the server does not store.
     expect(written.filter((path) => !/kubewright-(set|stack)-|configmaps\/a$/.test(path))).toEqual(
       [],

@@ -1,5 +1,6 @@
 import type { ApiResource } from "../../client/internal.js";
 import {
+  giveWay,
   hasCode,
   ignoring,
   type KindRef,
@@ -95,6 +96,7 @@ export async function prepare(run: Run, submissions: readonly Submission[]): Pro
       }
     }),
   );
+  await giveWay(run.signal);
   const surviving = markDoomedAsAbsent(targets);
   if (writesAsHelm(run.settings)) rejectNewRepeats(surviving);
   throwIfAny(surviving.flatMap((target) => ownershipRefusal(target, run.settings) ?? []));

@@ -5,7 +5,7 @@ import {
   sendPatch,
   settingsFrom,
 } from "../../apply/internal.js";
-import { type Change, isRecord, KubewrightError } from "../../core/internal.js";
+import { type Change, giveWay, isRecord, KubewrightError } from "../../core/internal.js";
 import {
   type DeployOptions,
   type Drafter,
@@ -166,7 +166,7 @@ export function isOfAwsNode({ ref }: Change): boolean {
 
 /** Keeps the certificates that are in use, and rolls the pods whose configuration changes. */
 function upgradeTransforms(
-  { cluster }: Run,
+  { cluster, signal }: Run,
   { revision }: CurrentRevision,
   { history, restartTiming }: CiliumProposal,
 ): Transform[] {
@@ -174,7 +174,8 @@ function upgradeTransforms(
     const objects = documents.flatMap((document) => document.objects);
     return withObjects(documents, await withSteadyCertificates(cluster, request, objects));
   };
-  const stampPods: Transform = (documents) => {
+  const stampPods: Transform = async (documents) => {
+    await giveWay(signal);
     const objects = documents.flatMap((document) => document.objects);
     const stamp = String(history.nextNumber);
     return withObjects(documents, withStamps(revision.objects(), objects, stamp, restartTiming));

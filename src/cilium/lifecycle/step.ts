@@ -10,7 +10,6 @@ import type { CallResult } from "../../core/internal.js";
 import {
   deployRelease,
   Drafter,
-  isSameHistory,
   outlineRelease,
   planRelease,
   type Propose,
@@ -109,24 +108,32 @@ class Rollouts {
   }
 
   async outline(run: Run): Promise<Outline> {
-    const outline = await outlineRelease(run, this.#options, this.#next(run));
+    const outline = await outlineRelease(
+      run,
+      this.#options,
+      this.#next(run),
+      this.#drafter.history,
+    );
     const by = workloadRef("operator", this.#options.namespace);
     return { ...outline, registers: { by, kinds: POLICY_KINDS } };
   }
 
   async plan(run: Run): Promise<Unreported<CiliumPlan>> {
-    const planned = await planRelease(run, this.#options, this.#next(run));
+    const planned = await planRelease(run, this.#options, this.#next(run), this.#drafter.history);
     return { ...planned, ...(await this.#last.finish(planned.changes, { dryRun: true })) };
   }
 
   async deploy(run: Run): Promise<Unreported<CiliumResult>> {
     const recordedBefore = run.recorded.length;
-    const result = await deployRelease(run, this.#options, this.#next(run)).catch(
-      async (error: unknown) => {
-        if (run.recorded.slice(recordedBefore).some(isOfAwsNode)) await this.#last.mendAwsNode();
-        throw error;
-      },
-    );
+    const result = await deployRelease(
+      run,
+      this.#options,
+      this.#next(run),
+      this.#drafter.history,
+    ).catch(async (error: unknown) => {
+      if (run.recorded.slice(recordedBefore).some(isOfAwsNode)) await this.#last.mendAwsNode();
+      throw error;
+    });
     return { ...result, ...(await this.#last.finish(result.changes, { dryRun: false })) };
   }
 
@@ -143,7 +150,7 @@ class Rollouts {
 function oncePerHistory(propose: Propose<CiliumProposal>): Propose<CiliumProposal> {
   let last: CiliumProposal | undefined;
   return async (history) => {
-    if (!last || !isSameHistory(last.history, history)) last = await propose(history);
+    if (!last?.history.hasEntries(history.entries)) last = await propose(history);
     return last;
   };
 }

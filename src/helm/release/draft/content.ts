@@ -80,8 +80,10 @@ export async function nextContent(
     isDeepStrictEqual(givenLabels(source.secret), labels) &&
     isDeepStrictEqual(source.edits(), toStoredEdits(request.edits ?? {}, config));
 
+  await giveWay(request.signal);
   if (isInForce && hasSameOutput(source, fresh)) return { ...contentOf(fresh), repeats: source };
   const difference = source && mayKeep ? await differenceFrom(request, source, facts) : "other";
+  await giveWay(request.signal);
   if (isInForce && difference === "none") {
     const stored = storedContent(source.output());
     for (const message of expiryWarnings(objectsOf(stored), objectsOf(contentOf(fresh)))) {
@@ -104,6 +106,7 @@ export async function nextContent(
   let output = kept ? await keepAll(request, kept, facts, made) : made;
   if (attempt && attempt !== kept) output = await keepInstallHooks(request, attempt, facts, output);
 
+  await giveWay(request.signal);
   const content = output === made ? contentOf(fresh) : storedContent(output);
   if (output !== made) restoreOrigins(content.objects, fresh.objects);
   const own = objectsOf(content);
@@ -121,8 +124,8 @@ async function findSource(
   signal: AbortSignal,
 ): Promise<Revision | undefined> {
   for (const revision of active.toReversed()) {
-    if (hasSameInputs(revision, inputs)) return revision;
     await giveWay(signal);
+    if (hasSameInputs(revision, inputs)) return revision;
   }
   return undefined;
 }

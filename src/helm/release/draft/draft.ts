@@ -6,7 +6,7 @@ import {
   servedApis,
 } from "../../../apply/internal.js";
 import type { Cluster } from "../../../cluster.js";
-import type { KubeObject, ObjectRef } from "../../../core/internal.js";
+import { giveWay, type KubeObject, type ObjectRef } from "../../../core/internal.js";
 import { identityFlaws, identityOf, refOf } from "../../../manifest/internal.js";
 import type { Chart } from "../../chart/chart.js";
 import { chartToRecord } from "../../chart/record.js";
@@ -20,6 +20,7 @@ import type { ValuesOptions } from "../../values/supplied.js";
 import { toStoredEdits, withEditsLine } from "../history/edits.js";
 import type { History } from "../history/history.js";
 import { distinctObjects } from "../history/manifest.js";
+import { Packer } from "../history/packer.js";
 import { type Labels, ledgerOf, type ReleaseRecord, type ValuesOrigin } from "../history/record.js";
 import { digestOfSubcharts, type Revision } from "../history/revision.js";
 import { type Hook, soundObjectsOf } from "../hooks/hooks.js";
@@ -34,6 +35,7 @@ export interface Draft {
   readonly history: History;
   readonly operation: ReleaseOperation;
   readonly record: ReleaseRecord;
+  readonly packer: Packer;
   readonly labels: Labels;
   readonly objects: readonly KubeObject[];
   readonly crds: readonly KubeObject[];
@@ -91,12 +93,14 @@ export async function draftRevision(
   proposal: Proposal,
   options: DeployOptions,
 ): Promise<Draft> {
+  const { signal, secrets } = run;
   const { name, namespace } = history.owner;
   const { chart, values, origin, generated, transforms, isOffline, inquiry } = proposal;
   const onWarning = warnOnce(run.cluster, proposal.expectedWarnings);
+  await giveWay(signal);
   const crds = options.skipCrds
     ? []
-    : await crdsOf(resolveDependencies(chart, values), onWarning, run.signal);
+    : await crdsOf(resolveDependencies(chart, values), onWarning, signal);
   // Helm writes `crds/` before it renders. We write nothing yet, so the chart is told of them.
   const apiVersions = crds
     .flatMap((crd) => (identityFlaws(crd).length > 0 ? [] : servedApis(crd)))
@@ -104,7 +108,6 @@ export async function draftRevision(
   // Charts look up their own Secrets, to keep the passwords and keys that they once generated.
   const likelyLookups = (): ObjectRef[] =>
     history.base?.secrets().map((own) => ({ namespace, ...refOf(own) })) ?? [];
-  const { signal, secrets } = run;
   // A chart may copy a Secret that it looks up into any object.
   const onLookup = (found: readonly KubeObject[]): void => secrets.learn(found);
   const config = layerToObject(values);
@@ -127,16 +130,24 @@ export async function draftRevision(
   const labels = mergeLabels(history, options.labels);
   const next = await nextContent(request, history, { facts, config, labels, generated });
 
-  const objects = distinctObjects(next.objects, namespace, onWarning);
+  const objects = await distinctObjects(next.objects, namespace, signal, onWarning);
   // A subchart that is used twice brings its CRDs twice.
-  const files = distinctObjects(crds, namespace, onWarning);
-  const content = { history, objects, crds: crdsBeside(objects, files), hooks: next.hooks, labels };
+  const files = await distinctObjects(crds, namespace, signal, onWarning);
+  const content = {
+    history,
+    objects,
+    crds: crdsBeside(objects, files),
+    hooks: next.hooks,
+    labels,
+    packer: new Packer(),
+  };
   checkRules(run, [...content.crds, ...objects, ...next.hooks.flatMap(soundObjectsOf)]);
   const recipe = { chart, values: config };
   if ("repeats" in next) {
     return { ...content, operation: "none", record: next.repeats.record, recipe };
   }
 
+  await giveWay(signal);
   const operation = facts.isUpgrade ? "upgrade" : "install";
   const record = nextRecord(history, operation, {
     description: facts.isUpgrade ? "Preparing upgrade" : "Initial install underway",

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Brought, isSameVersion, Remembered, type Run } from "../../../apply/internal.js";
+import { type Brought, Remembered, type Run } from "../../../apply/internal.js";
 import { findCapabilities } from "../../render/capabilities.js";
 import { Inquiry } from "../../render/inquiry.js";
 import { repeatLookups } from "../../render/lookup.js";
@@ -17,6 +17,12 @@ interface Drafted {
 /** Drafts one step's revision, and renders again only if the chart would get another answer. */
 export class Drafter {
   #last: Drafted | undefined;
+  #history: History | undefined;
+
+  /** The history that it was last given. */
+  get history(): History | undefined {
+    return this.#history;
+  }
 
   /** What the last draft looked up, and another part of the stack has yet to write. */
   get awaited(): readonly Brought[] {
@@ -48,8 +54,9 @@ export class Drafter {
     proposal: Proposal,
     options: DeployOptions,
   ): Promise<Draft> {
+    this.#history = history;
     const last = this.#last;
-    if (last && isSameHistory(last.history, history) && isSameProposal(last.proposal, proposal)) {
+    if (last?.history.hasEntries(history.entries) && isSameProposal(last.proposal, proposal)) {
       return restamped({ ...(await last.draft.recall(run)), history });
     }
     this.#last = undefined;
@@ -61,13 +68,6 @@ export class Drafter {
     this.#last = { draft, history, proposal, inquiry };
     return made;
   }
-}
-
-export function isSameHistory(a: History, b: History): boolean {
-  return (
-    a.entries.length === b.entries.length &&
-    a.entries.every(({ secret }, index) => isSameVersion(secret, b.entries[index]?.secret))
-  );
 }
 
 /** The rest of a proposal follows from the step's options and the history. */

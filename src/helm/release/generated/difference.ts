@@ -1,6 +1,6 @@
 import { X509Certificate } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import { isRecord, type KubeObject } from "../../../core/internal.js";
+import { giveWay, isRecord, type KubeObject } from "../../../core/internal.js";
 import type { ReleaseFacts } from "../../render/context.js";
 import type { Edits } from "../../render/edits.js";
 import { decodeText } from "../../template/bytes.js";
@@ -58,6 +58,7 @@ async function differenceOfChart(
   revision: Revision,
   next: ReleaseFacts,
 ): Promise<Difference> {
+  await giveWay(request.signal);
   const stored = documentsOf(revision.output());
   const objects = stored.flatMap((document) => document.objects);
   const before = new Probe(request, factsOf(revision));
@@ -142,6 +143,8 @@ function isSameText(live: Value, text: string): boolean {
 
 const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
 const BCRYPT_HASH = /\$2[aby]\$10\$[./A-Za-z\d]{53}/g;
+/** Neither of those is shorter, so most texts need no decoding. */
+const SHORTEST_MATCH = 50;
 
 /** What the certificates and password hashes of one rendering were made from. */
 interface Ingredients {
@@ -204,7 +207,11 @@ function subjectOf({ subject, subjectAltName = "" }: X509Certificate): string {
 }
 
 function matchesIn(value: unknown, pattern: RegExp): string[] {
-  if (typeof value === "string") return (decodedText(value) ?? value).match(pattern) ?? [];
+  if (typeof value === "string") {
+    return value.length < SHORTEST_MATCH
+      ? []
+      : ((decodedText(value) ?? value).match(pattern) ?? []);
+  }
   const children: unknown[] = Array.isArray(value) || isRecord(value) ? Object.values(value) : [];
   return children.flatMap((child) => matchesIn(child, pattern));
 }

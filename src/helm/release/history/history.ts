@@ -2,6 +2,7 @@ import {
   allOrFail,
   defaultNamespace,
   entriesHolding,
+  isSameVersion,
   isTerminating,
   lacksCluster,
   NAMESPACE,
@@ -57,13 +58,33 @@ export class History {
     return new History(cluster, owner, entries, found);
   }
 
-  /** What an install can build on. Records in a namespace that is being deleted count as gone. */
-  static async readLasting(cluster: Cluster, owner: Owner, signal: AbortSignal): Promise<History> {
+  /**
+   * What an install can build on. Records in a namespace that is being deleted count as gone. If no
+   * record has changed since an `earlier` reading, none is fetched and unpacked again.
+   */
+  static async readLasting(
+    cluster: Cluster,
+    owner: Owner,
+    signal: AbortSignal,
+    earlier?: History,
+  ): Promise<History> {
+    const read = async (): Promise<History> =>
+      earlier?.hasEntries(await readEntries(cluster, owner, signal))
+        ? new History(cluster, owner, earlier.entries, earlier.active)
+        : History.read(cluster, owner, signal);
     const [history, isDeleted] = await Promise.all([
-      History.read(cluster, owner, signal),
+      read(),
       isNamespaceTerminating(cluster, owner, signal),
     ]);
     return isDeleted ? History.empty(cluster, owner) : history;
+  }
+
+  /** Whether these are the same records, each in the same version. */
+  hasEntries(entries: readonly Entry[]): boolean {
+    return (
+      entries.length === this.entries.length &&
+      entries.every(({ secret }, index) => isSameVersion(secret, this.entries[index]?.secret))
+    );
   }
 
   get latest(): Entry | undefined {

@@ -9,11 +9,11 @@ import {
 import type { KubeObject } from "../../../core/internal.js";
 import {
   AliasBudget,
+  copyObjects,
   formatRef,
   identityFlaws,
   identityOf,
   refOf,
-  toObjects,
 } from "../../../manifest/internal.js";
 import { joinManifest, type RenderedDocument, splitDocuments } from "../../render/documents.js";
 
@@ -96,11 +96,12 @@ export function membersOf(objects: readonly KubeObject[], namespace: string): Me
 }
 
 /** Checked, and each once. Helm 4 applies an object that is there twice, so its last form stands. */
-export function distinctObjects(
+export async function distinctObjects(
   objects: readonly KubeObject[],
   namespace: string,
+  signal: AbortSignal,
   onWarning?: (message: string) => void,
-): KubeObject[] {
+): Promise<KubeObject[]> {
   const last = new Map<unknown, KubeObject>();
   for (const object of objects) {
     const isSound = identityFlaws(object).length === 0;
@@ -112,7 +113,7 @@ export function distinctObjects(
     }
     last.set(key, object);
   }
-  return toObjects([...last.values()]);
+  return copyObjects([...last.values()], signal);
 }
 
 const UNSERVED = "# kubewright.dev/unserved: ";

@@ -2,22 +2,17 @@ import { promisify } from "node:util";
 import { gunzip, gzip } from "node:zlib";
 import { formatOwner, type Member, type Owner } from "../../../apply/internal.js";
 import {
+  giveWay,
   isRecord,
   type KubeObject,
   KubewrightError,
   type ObjectRef,
 } from "../../../core/internal.js";
-import {
-  fieldAt,
-  formatRef,
-  MIB,
-  parseJson,
-  refOf,
-  stringifyJson,
-} from "../../../manifest/internal.js";
+import { fieldAt, formatRef, MIB, parseJson, refOf } from "../../../manifest/internal.js";
 import { HELM_LABELS } from "../options.js";
 import type { ReleaseStatus } from "../results.js";
 import { revealUnserved } from "./manifest.js";
+import { Packer, type Serialised } from "./packer.js";
 
 export interface HookRecord {
   readonly name: string;
@@ -92,16 +87,21 @@ export function givenLabels({ metadata }: KubeObject): Labels {
 }
 
 /** The Secret of a new revision. Throws `LIMIT_EXCEEDED` if the server would refuse its size. */
-export async function encodeRecord(record: ReleaseRecord, given: Labels): Promise<KubeObject> {
+export async function encodeRecord(
+  record: ReleaseRecord,
+  given: Labels,
+  packer: Packer = new Packer(),
+): Promise<KubeObject> {
   const { name, namespace, version, info } = record;
   const owner: Owner = { type: "release", name, namespace };
-  const json = Buffer.from(stringifyJson(record));
-  const excess = excessOf(json, ROOM_TO_GROW);
+  await giveWay();
+  const serialised = packer.serialise(record);
+  const excess = excessOf(serialised.json, ROOM_TO_GROW);
   if (excess) {
     const message = `The record of the ${formatOwner(owner)} ${excess}, which is the limit. ${SHRINK}`;
     throw new KubewrightError("LIMIT_EXCEEDED", message);
   }
-  const packed = await pack(json);
+  const packed = await pack(serialised);
   if (packed.length > LARGEST_NEW_RECORD) {
     throw new KubewrightError(
       "LIMIT_EXCEEDED",
@@ -121,10 +121,13 @@ export async function encodeRecord(record: ReleaseRecord, given: Labels): Promis
 }
 
 /** Helm needs the label and the JSON to agree. */
-export async function encodeRewrite(record: ReleaseRecord): Promise<Rewrite> {
+export async function encodeRewrite(
+  record: ReleaseRecord,
+  packer: Packer = new Packer(),
+): Promise<Rewrite> {
   return {
     metadata: { labels: { status: record.info.status, modifiedAt: unixTime() } },
-    stringData: { release: await pack(Buffer.from(stringifyJson(record))) },
+    stringData: { release: await pack(packer.serialise(record)) },
   };
 }
 
@@ -146,6 +149,7 @@ export async function decodeAsStored(secret: KubeObject): Promise<ReleaseRecord>
     const json = packed.subarray(0, GZIP_MAGIC.length).equals(GZIP_MAGIC)
       ? await promisify(gunzip)(packed, { maxOutputLength: LARGEST_UNPACKED, chunkSize: MIB })
       : packed;
+    await giveWay();
     excess = excessOf(json);
     if (!excess) record = parseJson(json.toString());
   } catch (error) {
@@ -210,13 +214,11 @@ function isReleaseRecord(record: unknown): record is ReleaseRecord {
   );
 }
 
-/** As Helm does: JSON, gzip, base64. One chunk lets zlib finish while we are busy. */
-async function pack(json: Buffer): Promise<string> {
-  const at = async (level: number): Promise<string> =>
-    (await promisify(gzip)(json, { level, chunkSize: MIB })).toString("base64");
-  // Helm's level takes half as long again and saves little, which matters only near the limit.
-  const packed = await at(6);
-  return packed.length > LARGEST_NEW_RECORD ? at(9) : packed;
+/** As Helm does: JSON, gzip, base64. Near the limit, it compresses as hard as it can. */
+async function pack(serialised: Serialised): Promise<string> {
+  const packed = (await serialised.gzip()).toString("base64");
+  if (packed.length <= LARGEST_NEW_RECORD) return packed;
+  return (await promisify(gzip)(serialised.json, { level: 9, chunkSize: MIB })).toString("base64");
 }
 
 function unixTime(): string {

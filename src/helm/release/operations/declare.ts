@@ -1,5 +1,6 @@
 // What a release tells a saved plan of itself.
 import { type Attempts, digestsOf, type Run } from "../../../apply/internal.js";
+import { giveWay, mapInSlices } from "../../../core/internal.js";
 import type { Chart, ChartFile } from "../../chart/chart.js";
 import type { DeployOptions, Draft } from "../draft/draft.js";
 import type { History } from "../history/history.js";
@@ -8,14 +9,21 @@ import type { UninstallOptions } from "../options.js";
 
 const DEFAULTS = { force: true, restart: true, maxHistory: 10, operation: "install" };
 
-export function declareDeployment(run: Run, draft: Draft, options: DeployOptions): void {
+export async function declareDeployment(
+  run: Run,
+  draft: Draft,
+  options: DeployOptions,
+): Promise<void> {
+  if (!run.recorder) return;
   const { history, operation, recipe } = draft;
-  run.recorder?.declare(run, {
+  const input = recipe && [await contentOf(recipe.chart, run.signal), recipe.values];
+  await giveWay(run.signal);
+  run.recorder.declare(run, {
     verb: "apply",
     owner: history.owner,
     options,
     defaults: DEFAULTS,
-    input: recipe && [contentOf(recipe.chart), recipe.values],
+    input,
     release: {
       revision: history.latest?.number ?? 0,
       operation,
@@ -34,12 +42,17 @@ export function declareUninstall(run: Run, history: History, options: UninstallO
 }
 
 /** The same for a chart in a folder, in an archive and in a record. */
-function contentOf({ metadata, values, schema, templates, files, subcharts }: Chart): object {
+async function contentOf(
+  { metadata, values, schema, templates, files, subcharts }: Chart,
+  signal: AbortSignal,
+): Promise<object> {
   const byName = (list: readonly ChartFile[]): Map<string, Buffer> =>
     new Map(list.map(({ name, data }) => [name, data]));
   const { name, version, appVersion, dependencies } = metadata;
   const parts = [values, schema, byName(templates), byName(files)];
-  return [name, version, appVersion, dependencies, parts, digestsOf(subcharts.map(contentOf))];
+  const contents = await Promise.all(subcharts.map((chart) => contentOf(chart, signal)));
+  const digests = await mapInSlices(contents, (content) => digestsOf([content]), signal);
+  return [name, version, appVersion, dependencies, parts, digests.flat().sort()];
 }
 
 function attemptsSince(planned: number, draft: Draft): Attempts | undefined {

@@ -36,15 +36,17 @@ import { uninstall } from "./uninstall.js";
  * Installs or upgrades a release, for Helm and for Cilium. An attempt proposes, renders and checks
  * with no lock, and `write` then takes it. If the history has changed by then, the attempt starts
  * again. `proposing` is a promise, so that the chart can load while the history is read.
+ * `earlier` is the history that the step has read before, if any.
  */
 export async function deployRelease(
   call: Run,
   given: DeployOptions,
   proposing: Promise<Propose>,
+  earlier: History | undefined,
 ): Promise<Unreported<ReleaseResult>> {
   const { cluster, signal } = call;
   const [first, propose] = await Promise.all([
-    releaseOwner(call, given).then((owner) => History.readLasting(cluster, owner, signal)),
+    releaseOwner(call, given).then((owner) => History.readLasting(cluster, owner, signal, earlier)),
     proposing,
   ]);
   return onceUnlocked(call, first, async (history) => {
@@ -99,11 +101,12 @@ export async function proposeForPlan(
   call: Run,
   given: DeployOptions,
   next: Promise<Propose>,
+  earlier: History | undefined,
 ): Promise<NextRevision & { isOffline: boolean }> {
   const read = async (): Promise<[History, boolean]> => {
     const owner = await plannedOwner(call, given);
     if (await lacksCluster(call)) return [History.empty(call.cluster, owner), true];
-    return [await History.readLasting(call.cluster, owner, call.signal), false];
+    return [await History.readLasting(call.cluster, owner, call.signal, earlier), false];
   };
   const [[history, isOffline], propose] = await Promise.all([read(), next]);
   learnStored(call, history);
@@ -116,8 +119,9 @@ export async function planRelease(
   call: Run,
   given: DeployOptions,
   next: Promise<Propose>,
+  earlier: History | undefined,
 ): Promise<Unreported<ReleasePlan>> {
-  const { isOffline, ...revision } = await proposeForPlan(call, given, next);
+  const { isOffline, ...revision } = await proposeForPlan(call, given, next, earlier);
   return previewRevision(call, given, revision, isOffline);
 }
 
@@ -128,17 +132,16 @@ async function previewRevision(
   isOffline: boolean,
 ): Promise<Unreported<ReleasePlan>> {
   const { history } = draft;
-  await giveWay(call.signal);
-  declareDeployment(call, draft, given);
+  await declareDeployment(call, draft, given);
   await giveWay(call.signal);
   const options = { ...given, ...overrides };
   return asHelm(call, history.owner, options, async (run) => {
-    const { operation, record, labels } = draft;
+    const { operation, record, labels, packer } = draft;
     const due = options.skipHooks ? [] : dueHooks(draft.hooks, operation, plannedSuffix);
     const [{ previews, hooks }] = await Promise.all([
       (isOffline ? previewWithoutCluster : previewOnCluster)(run, draft, due, options),
       // A record that is too large fails the plan, as it would the install.
-      operation === "none" ? undefined : encodeRecord(record, labels),
+      operation === "none" ? undefined : encodeRecord(record, labels, packer),
     ]);
     const patched = patches.flatMap(({ change }) => (change ? { change } : []));
     const objects = toPlan([...patched, ...previews]);

@@ -2,6 +2,7 @@ import { type Outline, placeAll, type Run, runsPods } from "../../../apply/inter
 import type { KubeObject } from "../../../core/internal.js";
 import { asHelm } from "../call.js";
 import type { DeployOptions, Propose } from "../draft/draft.js";
+import type { History } from "../history/history.js";
 import { encodeRecord } from "../history/record.js";
 import { dueHooks, plannedSuffix } from "../hooks/hooks.js";
 import type { ReleaseOperation } from "../results.js";
@@ -13,8 +14,9 @@ export async function outlineRelease(
   call: Run,
   given: DeployOptions,
   next: Promise<Propose>,
+  earlier: History | undefined,
 ): Promise<Outline> {
-  const { draft, options: overrides } = await proposeForPlan(call, given, next);
+  const { draft, options: overrides } = await proposeForPlan(call, given, next, earlier);
   const options = { ...given, ...overrides };
   const { owner } = draft.history;
   const hooksOf = (operation: ReleaseOperation): KubeObject[] =>
@@ -36,7 +38,9 @@ export async function outlineRelease(
     const [placed] = await Promise.all([
       placeAll(run, [...own, ...unowned]),
       // A record that is too large fails here, before any part is written.
-      draft.operation === "none" ? undefined : encodeRecord(draft.record, draft.labels),
+      draft.operation === "none"
+        ? undefined
+        : encodeRecord(draft.record, draft.labels, draft.packer),
     ]);
     return {
       owner,

@@ -6,6 +6,7 @@ import { withEditsLine } from "../history/edits.js";
 import { History, releaseOwner } from "../history/history.js";
 import { historyChanged, onceUnlocked, refuseRecentPending } from "../history/lock.js";
 import { distinctObjects } from "../history/manifest.js";
+import { Packer } from "../history/packer.js";
 import { givenLabels, ledgerOf, type ReleaseRecord, type Rollback } from "../history/record.js";
 import type { Revision } from "../history/revision.js";
 import type { RollbackOptions } from "../options.js";
@@ -45,14 +46,14 @@ async function draftRollback(
   const begun = latest && rollbackIn(latest.record);
   if (latest && begun && (wanted ?? begun.to) === begun.to) {
     // The latest revision has the target's content, and the target may have been trimmed.
-    const draft = draftFrom(history, latest, { to: begun.to, named });
+    const draft = await draftFrom(history, latest, { to: begun.to, named }, signal);
     if (latest !== history.deployed) return draft;
     if (named || !begun.named) return { ...draft, operation: "none", record: latest.record };
   }
   const to = wanted ?? defaultTarget(history);
   const target = await history.load(to, signal);
   if (to === undefined || !target) throw noSuchRevision(history, wanted);
-  return draftFrom(history, target, { to, named });
+  return draftFrom(history, target, { to, named }, signal);
 }
 
 function rollbackIn({ info, kubewright }: ReleaseRecord): Rollback | undefined {
@@ -69,7 +70,12 @@ function defaultTarget({ entries, active }: History): number | undefined {
 }
 
 /** Nothing is rendered again, so that the old passwords and certificates return too. */
-function draftFrom(history: History, source: Revision, rollback: Rollback): Draft {
+async function draftFrom(
+  history: History,
+  source: Revision,
+  rollback: Rollback,
+  signal: AbortSignal,
+): Promise<Draft> {
   const { chart, config, kubewright } = source.record;
   const { manifest, hooks, notes } = source.output();
   const record = nextRecord(history, "rollback", {
@@ -90,8 +96,9 @@ function draftFrom(history: History, source: Revision, rollback: Rollback): Draf
     history,
     operation: "rollback",
     record,
+    packer: new Packer(),
     labels: givenLabels(source.secret),
-    objects: distinctObjects(source.objects(), history.owner.namespace),
+    objects: await distinctObjects(source.objects(), history.owner.namespace, signal),
     crds: [],
     hooks: hooks.map((hook) => ({ record: hook })),
   };

@@ -58,14 +58,17 @@ export function releaseStep(
     };
   };
   const plan = async (run: Run): Promise<Unreported<ReleasePlan>> =>
-    withAwaited(await planRelease(run, options, next(run)), drafter);
+    withAwaited(await planRelease(run, options, next(run), drafter.history), drafter);
   const subject = { type: "release", name: options.name, namespace: options.namespace } as const;
   return {
     ...releaseRemoval(options),
     outline: (call) =>
-      withStep(call, { options, subject }, (run) => outlineRelease(run, options, next(run))),
+      withStep(call, { options, subject }, (run) =>
+        outlineRelease(run, options, next(run), drafter.history),
+      ),
     plan: (call) => withRelease(call, options, plan),
-    apply: (call) => withRelease(call, options, (run) => deployRelease(run, options, next(run))),
+    apply: (call) =>
+      withRelease(call, options, (run) => deployRelease(run, options, next(run), drafter.history)),
   };
 }
 

@@ -18,7 +18,7 @@ import {
 import type { Change, KubeObject } from "../../../core/internal.js";
 import { withSettings } from "../call.js";
 import type { Draft } from "../draft/draft.js";
-import { type History, retire, trimHistory, withContextMark } from "../history/history.js";
+import { retire, trimHistory, withContextMark } from "../history/history.js";
 import { lockLatest, lockNext } from "../history/lock.js";
 import { hideUnserved } from "../history/manifest.js";
 import {
@@ -103,7 +103,7 @@ async function checkRevision(call: Run, draft: Draft, options: DraftOptions): Pr
   return async () => {
     announce(call, found);
     const changes = await writeAhead(call, found.ownNamespace);
-    const ready = packAhead(history, hooks.length === 0 ? success : undefined);
+    const ready = packAhead(draft, hooks.length === 0 ? success : undefined);
     const marked = withContextMark(secret, options);
     const next = { history, record, secret: marked, failedRecord, confirm: options.checkPlan };
     const earlier = await lockNext({ ...call, record: noteChange }, next, async (run, lease) => {
@@ -118,7 +118,9 @@ async function checkRevision(call: Run, draft: Draft, options: DraftOptions): Pr
       );
       changes.push(...(await writeAndPrune(run, now, { dropped, undoing, targets })));
       await runner.run(run, "post");
-      await lease.release((await ready) ?? (await encodeRewrite(runner.note(success))));
+      await lease.release(
+        (await ready) ?? (await encodeRewrite(runner.note(success), draft.packer)),
+      );
       return untrimmed;
     });
     if (!earlier) return undefined;
@@ -133,7 +135,7 @@ async function packPending(
 ): Promise<{ record: ReleaseRecord; secret: KubeObject }> {
   const kubewright = ledgerOf({ ...draft.record.kubewright, ...notes });
   const record = { ...draft.record, apply_method: applyMethodFor(draft), kubewright };
-  return { record, secret: await encodeRecord(record, draft.labels) };
+  return { record, secret: await encodeRecord(record, draft.labels, draft.packer) };
 }
 
 /**
@@ -151,11 +153,14 @@ function applyMethodFor({ history, objects }: Draft): "ssa" | "csa" {
  * yet, since their outcomes go into it. It never rejects, since a failed run does not wait for it.
  */
 async function packAhead(
-  { deployed }: History,
+  { history: { deployed }, packer }: Draft,
   record: ReleaseRecord | undefined,
 ): Promise<Rewrite | undefined> {
   await nextTurn();
-  const [own] = await Promise.allSettled([record && encodeRewrite(record), deployed?.superseded()]);
+  const [own] = await Promise.allSettled([
+    record && encodeRewrite(record, packer),
+    deployed?.superseded(),
+  ]);
   return own.status === "fulfilled" ? own.value : undefined;
 }
 
