@@ -1,24 +1,30 @@
 // Makes the fields that name an object follow it to its new name and namespace.
+import { isSliceOver } from "../../core/internal.js";
 import { spellingOf } from "../../manifest/internal.js";
-import type { MergeSchema } from "../../patch/internal.js";
+import type { Build } from "../build.js";
 import { originalId, type Resource } from "../resource.js";
 import { type Gvk, type NameReference, slotsAt, specsByKind } from "./field-spec.js";
 import { formatResources } from "./ids.js";
 import { type Reference, Referents } from "./referents.js";
 import { Slot } from "./slot.js";
 
-export function fixNameReferences(
+export async function fixNameReferences(
   resources: readonly Resource[],
   references: readonly NameReference[],
-  schema: MergeSchema,
-): void {
-  const referents = new Referents(resources, schema);
+  build: Build,
+): Promise<void> {
+  const referents = new Referents(build.schema);
+  for (const resource of resources) {
+    if (isSliceOver()) await build.pause();
+    referents.add(resource);
+  }
   const specsOf = specsByKind(
     references.flatMap(({ fieldSpecs = [], ...target }) =>
       fieldSpecs.map((spec) => ({ ...spec, target })),
     ),
   );
   for (const resource of resources) {
+    if (isSliceOver()) await build.pause();
     const root = Slot.of(resource);
     const { apiVersion, kind } = resource.object;
     const referrer = {

@@ -44,22 +44,25 @@ export class Referents {
   readonly #names = new Set<string>();
   readonly #groups = new Map<string, Namesakes>();
 
-  constructor(resources: readonly Resource[], schema: MergeSchema) {
+  constructor(schema: MergeSchema) {
     this.#schema = schema;
-    for (const resource of resources) {
-      const { object } = resource;
-      const earlier = earlierIds(resource, schema);
-      const { namespace } = earlier[0] ?? currentId(resource, schema);
-      const own = schema.isClusterScoped(object) ? CLUSTER : (object.metadata.namespace ?? "");
-      this.#earlier.set(resource, earlier);
-      for (const scope of [own, ANYWHERE]) {
-        this.#firstNamespaces.add(scope, namespace);
-        for (const { name } of earlier) this.#byScope.add(`${scope}\n${name}`, resource);
-      }
-      for (const { name } of earlier) {
-        this.#names.add(name);
-        this.#byFirstNamespace.add(`${namespace}\n${name}`, resource);
-      }
+  }
+
+  /** All of them are added before the first search. */
+  add(resource: Resource): void {
+    const schema = this.#schema;
+    const { object } = resource;
+    const earlier = earlierIds(resource, schema);
+    const { namespace } = earlier[0] ?? currentId(resource, schema);
+    const own = schema.isClusterScoped(object) ? CLUSTER : (object.metadata.namespace ?? "");
+    this.#earlier.set(resource, earlier);
+    for (const scope of [own, ANYWHERE]) {
+      this.#firstNamespaces.add(scope, namespace);
+      for (const { name } of earlier) this.#byScope.add(`${scope}\n${name}`, resource);
+    }
+    for (const { name } of earlier) {
+      this.#names.add(name);
+      this.#byFirstNamespace.add(`${namespace}\n${name}`, resource);
     }
   }
 

@@ -1,5 +1,5 @@
 // What happens once, to all that the top kustomization has gathered.
-import { type KubeObject, printable } from "../../core/internal.js";
+import { isSliceOver, type KubeObject, printable } from "../../core/internal.js";
 import { originOf, setOrigin } from "../../manifest/internal.js";
 import type { Gathered } from "../accumulate.js";
 import type { Build } from "../build.js";
@@ -23,20 +23,23 @@ export async function finish(
   const objects = await entry.run(async () => {
     const all = resources.all();
     addHashes(all);
-    fixNameReferences(all, config.nameReference, build.schema);
-    await build.pause();
+    await fixNameReferences(all, config.nameReference, build);
     coverVars(build.decrypted);
     for (const name of vars.resolve(all, config.varReference)) {
       build.warn(entry.describe(`the var ${printable(name)} is never used`));
     }
     for (const resource of all.filter(isLocal)) resources.remove(resource);
+    await build.pause();
     resources.checkDistinct();
-    return resources.all().map((resource) => {
+    const plain: KubeObject[] = [];
+    for (const resource of resources.all()) {
+      if (isSliceOver()) await build.pause();
       checkKeys(resource);
       checkTypes(resource);
       setBuildMetadata(resource, build.metadata);
-      return toPlainObject(resource.object);
-    });
+      plain.push(toPlainObject(resource.object));
+    }
+    return plain;
   });
   const sorted = inOrder(objects, settings.sortOptions);
   if (sorted[0]) carry(build, sorted[0]);

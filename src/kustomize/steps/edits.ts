@@ -21,6 +21,7 @@ export async function moveToNamespace(
       build.schema,
     ),
   );
+  await build.pause();
   resources.checkDistinct();
 }
 
