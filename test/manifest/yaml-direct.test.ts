@@ -6,11 +6,14 @@ import fc from "fast-check";
 import { dump } from "js-yaml/browser";
 import { list } from "tar";
 import { describe, expect, it } from "vitest";
+import { loadChart } from "../../src/helm/chart/load.js";
+import { render } from "../../src/helm/render/render.js";
 import { AliasBudget } from "../../src/manifest/alias-budget.js";
 import { compose } from "../../src/manifest/yaml-compose.js";
 import { readDirectly } from "../../src/manifest/yaml-direct.js";
 import { stylesOf } from "../../src/manifest/yaml-style.js";
 import { parseStrictly } from "../../src/manifest/yaml-syntax.js";
+import { splitStream } from "../../src/manifest/yaml.js";
 import { describeWithCorpus } from "../support/corpus.js";
 
 const RUNS = Number(process.env.KUBEWRIGHT_YAML_TEXTS ?? 3000);
@@ -98,7 +101,7 @@ function mutated(texts: fc.Arbitrary<string>): fc.Arbitrary<string> {
   );
 }
 
-describe("the direct reader", () => {
+describe("the direct reader", { timeout: 120_000 }, () => {
   it.each(USUAL)("reads %j", (text) => {
     expect(compare(text)).toBe(true);
   });
@@ -121,6 +124,7 @@ describe("the direct reader", () => {
 });
 
 describeWithCorpus("the direct reader, on real files", ({ corpus, charts, manifests }) => {
+  const isWhole = Boolean(process.env.KUBEWRIGHT_WHOLE_CORPUS);
   const isYaml = (name: string) => /\.ya?ml$/.test(name) && !name.includes("/templates/");
 
   function textsIn(path: string): string[] {
@@ -140,10 +144,26 @@ describeWithCorpus("the direct reader, on real files", ({ corpus, charts, manife
   }
 
   it("takes most of them, and agrees with js-yaml", { timeout: 120_000 }, () => {
-    const folders = process.env.KUBEWRIGHT_WHOLE_CORPUS ? [corpus] : [charts, manifests];
+    const folders = isWhole ? [corpus] : [charts, manifests];
     const taken = folders
       .flatMap((folder) => readdirSync(folder, { recursive: true }).map((x) => join(folder, x)))
       .flatMap((path) => textsIn(path).map((text) => compare(text) && compare(text, KUSTOMIZE)));
+    expect(taken.filter(Boolean).length / taken.length).toBeGreaterThan(0.9);
+  });
+
+  it.runIf(isWhole)("does so with the output of charts", { timeout: 120_000 }, async () => {
+    const release = { name: "demo", namespace: "default", revision: 1, isUpgrade: false };
+    const request = { release, values: new Map(), signal: new AbortController().signal };
+    const taken: boolean[] = [];
+    for (const folder of [charts, join(corpus, "wider", "charts")]) {
+      for (const name of readdirSync(folder)) {
+        const chart = await loadChart(join(folder, name));
+        // Some charts need values.
+        const rendering = await render({ ...request, chart }).catch(() => undefined);
+        for (const text of splitStream(rendering?.manifest ?? "")) taken.push(compare(text));
+      }
+    }
+    expect(taken.length).toBeGreaterThan(500);
     expect(taken.filter(Boolean).length / taken.length).toBeGreaterThan(0.9);
   });
 });

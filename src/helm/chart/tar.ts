@@ -90,9 +90,8 @@ function pathIn(header: Buffer): string {
 /** The field of the checksum counts as spaces. */
 function checksumOf(header: Buffer): number {
   const [start, end] = CHECKSUM;
-  let sum = (end - start) * 0x20;
-  for (let at = 0; at < start; at++) sum += header[at] ?? 0;
-  for (let at = end; at < BLOCK; at++) sum += header[at] ?? 0;
+  let sum = 0;
+  for (let at = 0; at < BLOCK; at++) sum += at >= start && at < end ? 0x20 : (header[at] ?? 0);
   return sum;
 }
 
