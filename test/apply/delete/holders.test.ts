@@ -260,7 +260,7 @@ describe.concurrent("a set's lock", () => {
 it("renews a lock during a long render in the same process", async () => {
   const { proxy, finish } = await slowRun();
   const controller = new AbortController();
-  const loop = "{{ range 200000000 }}{{ end }}";
+  const loop = "{{ range 40000000 }}{{ $x := add1 . }}{{ end }}";
   const { signal } = controller;
   const rendering = renderChart({ name: "slow", chart: chartOf({ "slow.yaml": loop }), signal });
   const before = proxy.requests.length;

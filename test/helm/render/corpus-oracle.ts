@@ -25,10 +25,9 @@ export async function expectObjectsOfHelm(chart: string, given: Options, program
       document?.kind === "List" ? document.items : (document ?? []),
     );
   };
-  const [first, { crds, objects, hooks }] = await Promise.all([
-    runHelm(),
-    renderChart({ name: "rel", chart, ...options }),
-  ]);
+  // Ours runs between helm's two, so that a time on which they agree is ours too.
+  const first = await runHelm();
+  const { crds, objects, hooks } = await renderChart({ name: "rel", chart, ...options });
   const ours = [...crds, ...objects, ...hooks];
   if (isDeepStrictEqual(ours, first)) return;
   const second = await runHelm();

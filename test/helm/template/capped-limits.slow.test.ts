@@ -64,6 +64,13 @@ describe("under a capped heap, a template", () => {
     ]);
   });
 
+  it("does not fill the heap together with others", async () => {
+    const growing = `{{ $x := 1 }}{{ range 9999999 }}{{ $x = list $x dict dict dict dict }}{{ end }}`;
+    expect(await underCap(512, Array(4).fill(noting(growing)))).toEqual(
+      Array(4).fill(refusal("memory")),
+    );
+  });
+
   it("is refused before it fills the heap, bit by bit or in one call", async () => {
     const calls = [
       `{{ $x := 1 }}{{ range 9999999 }}{{ $x = list $x dict dict dict dict dict dict }}{{ end }}`,

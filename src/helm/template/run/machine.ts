@@ -71,19 +71,19 @@ export class Machine {
     return undefined;
   }
 
-  #execute(instruction: Instruction, frame: Frame): Promise<Value> | void {
+  #execute(instruction: Instruction, frame: Frame): Promise<Value> | undefined {
     const stack = this.#stack;
     const budget = this.#budget;
     switch (instruction.op) {
       case "dot":
         stack.push(frame.slots[instruction.slot]);
-        return;
+        break;
       case "fields": {
         const { chain, slot } = instruction;
         stack.push(
           followFields(slot === undefined ? stack.pop() : frame.slots[slot], chain, budget),
         );
-        return;
+        break;
       }
       case "call": {
         const callee = this.#environment.function(instruction.name);
@@ -91,69 +91,73 @@ export class Machine {
       }
       case "constant":
         stack.push(instruction.value);
-        return;
+        break;
       case "text":
-        return frame.write(instruction.text);
+        frame.write(instruction.text);
+        break;
       case "variable":
         stack.push(frame.slots[frame.slotOf(instruction.variable, budget)]);
-        return;
+        break;
       case "if":
         if (!isTrue(stack.pop())) frame.at = instruction.to.at;
-        return;
+        break;
       case "print": {
         const value = this.#popPipeline();
-        if (typeof value === "string") return frame.write(value);
-        return frame.write(chargeFormatting(formatOutput(value), [value], budget));
+        if (typeof value === "string") frame.write(value);
+        else frame.write(chargeFormatting(formatOutput(value), [value], budget));
+        break;
       }
       case "unwrap":
         stack.push(this.#popPipeline());
-        return;
+        break;
       case "and":
       case "or": {
         const value = stack.pop();
-        if (isTrue(value) !== (instruction.op === "or")) return;
+        if (isTrue(value) !== (instruction.op === "or")) break;
         if (instruction.isPiped) stack.pop();
         stack.push(value);
         frame.at = instruction.to.at;
-        return;
+        break;
       }
       case "declare":
         stack.push((frame.slots[instruction.slot] = this.#popPipeline()));
-        return;
+        break;
       case "assign":
         stack.push((frame.slots[frame.slotOf(instruction.variable, budget)] = this.#popPipeline()));
-        return;
+        break;
       case "drop":
         stack.pop();
-        return;
+        break;
       case "jump":
         frame.at = instruction.to.at;
-        return;
+        break;
       case "with":
         if (!isTrue((frame.slots[instruction.slot] = stack.pop()))) frame.at = instruction.to.at;
-        return;
+        break;
       case "range":
         frame.beginRange(instruction.range, this.#popPipeline(), budget);
         if (!frame.turn(instruction.range)) frame.at = instruction.to.at;
-        return;
+        break;
       case "next":
         if (frame.turn(instruction.range)) frame.at = instruction.to.at;
-        return;
+        break;
       case "include":
       case "tpl":
-        return this.#callTemplate(instruction);
+        this.#callTemplate(instruction);
+        break;
       case "template": {
         const definition = this.#environment.template(instruction.name);
-        return this.#enter(definition, this.#popPipeline(), (output) => frame.write(output));
+        this.#enter(definition, this.#popPipeline(), (output) => frame.write(output));
+        break;
       }
       case "receiver":
         if (stack.at(-1) !== undefined) {
           requireMethod(stack.at(-1), instruction.name, instruction.path);
-          return;
+          break;
         }
         if (instruction.isPiped) stack.splice(-2, 1);
         frame.at = instruction.to.at;
-        return;
+        break;
       case "method": {
         const [receiver] = stack.splice(-1 - instruction.operands, 1);
         const method = requireMethod(receiver, instruction.name);
@@ -162,6 +166,7 @@ export class Machine {
       case "fail":
         throw new TemplateError(instruction.message);
     }
+    return undefined;
   }
 
   /** A pipeline turns nil into no value. */
@@ -175,9 +180,10 @@ export class Machine {
     return values;
   }
 
-  #deliver(result: Result): Promise<Value> | void {
+  #deliver(result: Result): Promise<Value> | undefined {
     if (result instanceof Promise) return result;
     this.#stack.push(result);
+    return undefined;
   }
 
   #callTemplate(site: CallSite): void {

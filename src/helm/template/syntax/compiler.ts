@@ -49,7 +49,8 @@ class Statements {
       } else if (out.accept("{{") && !out.sees("else") && !out.sees("end")) {
         this.#action();
       } else {
-        return scope.leave(entered);
+        scope.leave(entered);
+        return;
       }
     }
   }
@@ -61,22 +62,26 @@ class Statements {
       case "if":
       case "with":
       case "range":
-        return this.#control(kind, line);
+        this.#control(kind, line);
+        break;
       case "break":
       case "continue":
         if (!this.#jumps) throw new ParseError(`{{${kind}}} is outside any {{range}}`, line);
         out.code.push({ op: "jump", line, to: this.#jumps[kind] });
         out.token.advance();
-        return out.expect("}}");
+        out.expect("}}");
+        break;
       case "define": {
         if (out.depth > 0) throw new ParseError("{{define}} cannot be inside a block", line);
         const name = this.#quotedName();
         out.expect("}}");
-        return this.#definition(name, kind, line);
+        this.#definition(name, kind, line);
+        break;
       }
       case "template":
       case "block":
-        return this.#template(kind, line);
+        this.#template(kind, line);
+        break;
       default:
         out.code.push({ op: compilePipeline(out, "}}").length > 0 ? "drop" : "print", line });
     }
