@@ -3,6 +3,7 @@
 export { AliasBudget } from "./alias-budget.js";
 export { isList, itemsOfList } from "./bundle.js";
 export { ENCRYPTED, hasSopsMetadata, identityFlaws, isEncrypted } from "./check.js";
+export { countCharacters, countJsonValues, countValues, sizeOfText } from "./count.js";
 export { ManifestError, type ManifestProblem } from "./error.js";
 export {
   fieldAt,

@@ -71,7 +71,17 @@ describe("under a capped heap, a chart", () => {
   });
 
   it.for(Object.entries(MULTIPLYING))("is refused for %s", async ([, [limit, make]]) => {
-    expect(await underCap(256, { chart: make() })).toEqual([refusal(limit)]);
+    expect(await underCap(384, { chart: make() })).toEqual([refusal(limit)]);
+  });
+
+  it("may have 1,000 patterns in .helmignore", async () => {
+    const calls = around(1000, (count) => ({
+      chart: chartFolder({ ".helmignore": "#\na\n".repeat(count) }),
+    }));
+    expect(await underCap(32, ...calls)).toEqual([
+      "done",
+      refusal("1000 patterns", "INVALID_CHART"),
+    ]);
   });
 
   it("may have patterns of 1,024 characters", async () => {

@@ -34,8 +34,12 @@ export async function assembleChart(
     throw invalidChart(where, "is not a chart: it has no Chart.yaml. Add one, or remove it.");
   }
   const documentsOf = (name: string, options?: YamlOptions): unknown[] =>
-    readYaml(contents.get(name), `${where}/${name}`, { ...options, aliases: limits.aliases });
+    limits.admitParsed(
+      contents.get(name),
+      readYaml(contents.get(name), `${where}/${name}`, { ...options, aliases: limits.aliases }),
+    );
 
+  for (const name of ["Chart.yaml", "requirements.yaml"]) limits.admitMetadata(contents.get(name));
   const [description] = documentsOf("Chart.yaml", { numbersAsText: true });
   const [requirements] = documentsOf("requirements.yaml", { numbersAsText: true });
   const metadata = readMetadata(
@@ -62,12 +66,17 @@ export async function assembleChart(
   }
 
   const subcharts: Chart[] = [];
+  const namesakes = new Map<string, number>();
   for (const [name, members] of groupBySubchart(nested)) {
     const place = `${where}/charts/${name}`;
     const archive = name.endsWith(".tgz") ? contents.get(`charts/${name}`) : undefined;
     const inside = archive ? await readArchive(archive, place, limits, signal) : members;
     const origin = { where: place, isFolder: isFolder && !archive };
-    subcharts.push(await assembleChart(inside, origin, limits, signal, depth + 1));
+    const subchart = await assembleChart(inside, origin, limits, signal, depth + 1);
+    subcharts.push(subchart);
+    const called = subchart.metadata.name;
+    namesakes.set(called, (namesakes.get(called) ?? 0) + 1);
+    limits.checkNamesakes(called, namesakes.get(called) ?? 0);
   }
 
   const lock = [...documentsOf("Chart.lock"), ...documentsOf("requirements.lock")].find(isRecord);

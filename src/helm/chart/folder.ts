@@ -8,6 +8,8 @@ import type { ChartLimits } from "./limits.js";
 const IGNORE_FILE = ".helmignore";
 /** Enough to keep the disk busy, and far under any limit on open files. */
 const READS_AT_ONCE = 32;
+/** Each is tried on every file. */
+const MOST_PATTERNS = 1000;
 
 /** The files of a chart's folder, without those that `.helmignore` names. */
 export async function readFolder(
@@ -79,7 +81,14 @@ const HIDDEN_TEMPLATES = "templates/.?*";
 
 /** Reads a `.helmignore`. Unlike in Git, `!pattern` ignores all that does not match. */
 function parseIgnore(text: string, file: string): IsIgnored {
-  const rules = [...text.split(/\r\n?|\n/), HIDDEN_TEMPLATES].flatMap((raw, index): IsIgnored[] => {
+  const lines = text.split(/\r\n?|\n/);
+  if (lines.filter((line) => /^\s*[^\s#]/.test(line)).length > MOST_PATTERNS) {
+    throw invalidChart(
+      file,
+      `has over ${MOST_PATTERNS} patterns, which is the limit. Use wildcards.`,
+    );
+  }
+  const rules = [...lines, HIDDEN_TEMPLATES].flatMap((raw, index): IsIgnored[] => {
     const line = raw.trim();
     if (line === "" || line.startsWith("#")) return [];
     const pattern = line.replace(/^!|\/$/g, "");

@@ -1,5 +1,5 @@
 import { KubewrightError, printable } from "../../core/internal.js";
-import { AliasBudget, MIB } from "../../manifest/internal.js";
+import { AliasBudget, countValues, MIB } from "../../manifest/internal.js";
 
 /** The first is Helm's own. `docs/charts.md` states all of them. */
 export const MAX_CHART_BYTES = 100 * MIB;
@@ -7,12 +7,19 @@ const MAX_FILE_BYTES = 32 * MIB;
 const MAX_FILES = 20_000;
 const MAX_SUBCHART_DEPTH = 20;
 const MAX_FETCHED = 1000;
+const MAX_METADATA_BYTES = 8 * MIB;
+const MAX_PARSED_BYTES = 32 * MIB;
+const MAX_NAMESAKES = 32;
+const MAX_VALUES = 250_000;
 
 /** The bytes, files and YAML aliases that a chart may still use. Its subcharts share them. */
 export class ChartLimits {
   readonly aliases = new AliasBudget();
   #bytes = MAX_CHART_BYTES;
   #files = MAX_FILES;
+  #values = MAX_VALUES;
+  #parsedBytes = MAX_PARSED_BYTES;
+  #metadataBytes = MAX_METADATA_BYTES;
   #fetched = MAX_FETCHED;
 
   constructor(private readonly chart: string) {}
@@ -32,6 +39,29 @@ export class ChartLimits {
     if (size > MAX_FILE_BYTES) {
       throw this.refusal(`has a file, ${printable(name)}, of over ${MAX_FILE_BYTES / MIB} MiB`);
     }
+  }
+
+  /** Counts a file such as `values.yaml` and what it holds, and gives that back. */
+  admitParsed(file: Buffer | undefined, documents: unknown[]): unknown[] {
+    this.#parsedBytes -= file?.length ?? 0;
+    if (this.#parsedBytes < 0)
+      throw this.refusal(`has over ${MAX_PARSED_BYTES / MIB} MiB of values`);
+    this.#values -= countValues(documents) - 1;
+    if (this.#values < 0) throw this.refusal(`has over ${MAX_VALUES} values`);
+    return documents;
+  }
+
+  /** Counts a `Chart.yaml` or `requirements.yaml`, whose text is gone over many times. */
+  admitMetadata(file: Buffer | undefined): void {
+    this.#metadataBytes -= file?.length ?? 0;
+    if (this.#metadataBytes < 0)
+      throw this.refusal(`has over ${MAX_METADATA_BYTES / MIB} MiB of metadata`);
+  }
+
+  /** Each dependency's range is tried on every subchart of its name. */
+  checkNamesakes(name: string, count: number): void {
+    if (count <= MAX_NAMESAKES) return;
+    throw this.refusal(`has over ${MAX_NAMESAKES} versions of the subchart ${printable(name)}`);
   }
 
   /** Counts a dependency that is read from outside the chart. */

@@ -14,6 +14,7 @@ import {
 } from "../../manifest/internal.js";
 import { toBuffer } from "../template/bytes.js";
 import { objectText } from "./object-text.js";
+import type { OutputBudget } from "./output-budget.js";
 
 /** One piece of a template's output, as Helm cuts and records it. */
 export interface RenderedDocument {
@@ -40,6 +41,7 @@ export interface Reading {
   /** Absent for stored text, since whoever rendered it has given its warnings. */
   readonly onRepeat?: (repeat: RepeatedKey) => void;
   readonly aliases?: AliasBudget;
+  readonly budget?: OutputBudget;
 }
 
 /** Parses each document only when it is asked for, so that the caller can give way. */
@@ -48,11 +50,13 @@ export function* splitDocuments(
   output: string,
   reading: Reading,
 ): Generator<RenderedDocument> {
+  reading.budget?.admitText(outputName(path), output);
   let [line, counted] = [1, 0];
   for (const { text, offset } of cut(output)) {
     line += countLineBreaks(output.slice(counted, offset));
     counted = offset;
     const heads = [...readMaps(`${text}\n`, outputName(path), line, reading)];
+    if (heads.length === 0) reading.budget?.admitDocument(outputName(path), null);
     yield { path, text, head: heads[0], objects: heads.flatMap(objectsIn) };
   }
 }
@@ -102,6 +106,7 @@ export function outputName(path: string): string {
 
 /** The objects in a file of `crds/`, parsed as they are asked for. */
 export function* eachObject(path: string, text: string, reading: Reading): Generator<KubeObject> {
+  reading.budget?.admitText(path, text);
   for (const map of readMaps(text.endsWith("\n") ? text : `${text}\n`, path, 1, reading)) {
     yield* objectsIn(map);
   }
@@ -124,12 +129,16 @@ export function decodeYaml(data: Buffer, file: string): string {
   );
 }
 
+interface Piece {
+  readonly text: string;
+  readonly offset: number;
+}
+
 /** Helm cuts at any line that starts with `---`. Only the last piece keeps its trailing space. */
-function cut(output: string): { text: string; offset: number }[] {
-  const pieces: { text: string; offset: number }[] = [];
-  const add = (start: number, piece: string): void => {
+function* cut(output: string): Generator<Piece> {
+  const pieceAt = (start: number, piece: string): Piece[] => {
     const text = piece.trimStart();
-    if (text !== "") pieces.push({ text, offset: start + piece.length - text.length });
+    return text === "" ? [] : [{ text, offset: start + piece.length - text.length }];
   };
   const body = output.trimStart();
   const lead = output.length - body.length;
@@ -137,18 +146,17 @@ function cut(output: string): { text: string; offset: number }[] {
   for (const { 0: separator, index } of body.matchAll(SEPARATOR)) {
     // A separator takes the line break after it, and so hides one that follows directly.
     if (index === start && index > 0) continue;
-    add(lead + start, body.slice(start, index).trimEnd());
+    yield* pieceAt(lead + start, body.slice(start, index).trimEnd());
     start = index + separator.length;
   }
-  add(lead + start, body.slice(start));
-  return pieces;
+  yield* pieceAt(lead + start, body.slice(start));
 }
 
 function* readMaps(
   text: string,
   file: string,
   firstLine: number,
-  { onRepeat, aliases }: Reading,
+  { onRepeat, aliases, budget }: Reading,
 ): Generator<Record<string, unknown>> {
   const at = (line: number): { file: string; line: number } => ({
     file,
@@ -166,6 +174,7 @@ function* readMaps(
     }
     const { value } = document;
     if (value === null) continue;
+    budget?.admitDocument(file, value);
     if (!isRecord(value)) throw failure(document.lineOf([]), "a document must be a map");
     const joined = joinedMaps(document.warnings);
     for (const { line, message, map } of document.warnings) {

@@ -40,6 +40,7 @@ import type { Inquiry } from "./inquiry.js";
 import { applyEdits, type Edits } from "./edits.js";
 import { compareKinds } from "./kind-order.js";
 import { foresee, withLookups } from "./lookup.js";
+import { OutputBudget } from "./output-budget.js";
 import { chartsOf, type ChartTemplate, runAll, templatesOf } from "./templates.js";
 
 export interface RenderRequest {
@@ -188,7 +189,11 @@ async function splitOutput(
   onWarning: (message: string) => void,
   signal: AbortSignal,
 ): Promise<RenderedDocument[]> {
-  const reading = { onRepeat: judgeRepeats(onWarning), aliases: new AliasBudget() };
+  const reading = {
+    onRepeat: judgeRepeats(onWarning),
+    aliases: new AliasBudget(),
+    budget: new OutputBudget(),
+  };
   const documents: RenderedDocument[] = [];
   for (const [path, bytes] of [...output].sort(([a], [b]) => (a < b ? -1 : 1))) {
     if (path.endsWith(NOTES)) continue;
@@ -224,7 +229,11 @@ export async function crdsOf(
   onWarning: (message: string) => void,
   signal: AbortSignal,
 ): Promise<KubeObject[]> {
-  const reading = { onRepeat: judgeRepeats(onWarning), aliases: new AliasBudget() };
+  const reading = {
+    onRepeat: judgeRepeats(onWarning),
+    aliases: new AliasBudget(),
+    budget: new OutputBudget(),
+  };
   const objects: KubeObject[] = [];
   for (const [{ chart }, path] of chartsOf(root)) {
     for (const { name, data } of chart.files) {

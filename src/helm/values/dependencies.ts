@@ -23,7 +23,12 @@ export interface ChartInstance extends Defaults {
 /** Applies aliases, tags, conditions and imports. */
 export function resolveDependencies(chart: Chart, supplied: Layer): ChartInstance {
   const limits = new InstanceLimits(chart.metadata.name);
-  const root = withEnabled(instanceOf(chart), (key) => supplied.get(key), "", limits);
+  const root = withEnabled(
+    instanceOf(chart, limits.values),
+    (key) => supplied.get(key),
+    "",
+    limits,
+  );
   checkPresent(root, new Set(namesIn(chart)));
   return withImports(root, limits.values);
 }
@@ -47,15 +52,15 @@ function checkPresent({ chart, metadata, subcharts }: ChartInstance, present: Se
   for (const subchart of subcharts) checkPresent(subchart, present);
 }
 
-function instanceOf(chart: Chart): ChartInstance {
+function instanceOf(chart: Chart, budget: ValuesBudget): ChartInstance {
   const { metadata } = chart;
   const values = layerFromJson(chart.values, `The values of ${printable(metadata.name)}`);
   return {
     chart,
     metadata,
     name: metadata.name,
-    values,
-    subcharts: chart.subcharts.map(instanceOf),
+    values: budget.count(values),
+    subcharts: chart.subcharts.map((subchart) => instanceOf(subchart, budget)),
   };
 }
 

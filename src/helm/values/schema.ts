@@ -7,7 +7,13 @@ import {
   KubewrightError,
   printable,
 } from "../../core/internal.js";
-import { fieldAt, type FieldPath, formatFieldPath, MIB } from "../../manifest/internal.js";
+import {
+  countJsonValues,
+  fieldAt,
+  type FieldPath,
+  formatFieldPath,
+  MIB,
+} from "../../manifest/internal.js";
 import {
   SchemaDocuments,
   SchemaError,
@@ -49,6 +55,7 @@ export class ValuesSchemaError extends KubewrightError {
 const ADDRESS = "file:///values.schema.json";
 const MAX_REMOTE_SCHEMAS = 100;
 const MAX_REMOTE_MIB = 32;
+const MAX_SCHEMA_VALUES = 1_000_000;
 
 /** Checks the final values against the schema of the chart and of each subchart that is on. */
 export async function checkSchemas(
@@ -98,7 +105,11 @@ async function findFaults(
   }
 }
 
-function parseSchema(bytes: Buffer, problem: string): unknown {
+function parseSchema(bytes: Buffer, problem: string, parsed = { values: 0 }): unknown {
+  parsed.values += countJsonValues(bytes);
+  if (parsed.values > MAX_SCHEMA_VALUES) {
+    throw new SchemaError(`holds over ${MAX_SCHEMA_VALUES} values`, true);
+  }
   try {
     return JSON.parse(new TextDecoder().decode(bytes));
   } catch {
@@ -109,6 +120,7 @@ function parseSchema(bytes: Buffer, problem: string): unknown {
 /** Downloads each schema once, and sends no login: the chart's author chose the address. */
 function schemaFetcher(signal: AbortSignal): (address: string) => Promise<unknown> {
   const fetched = new Map<string, unknown>();
+  const parsed = { values: 0 };
   let bytes = 0;
   return async (address) => {
     if (fetched.has(address) || !/^https?:/.test(address) || !URL.canParse(address)) {
@@ -123,7 +135,11 @@ function schemaFetcher(signal: AbortSignal): (address: string) => Promise<unknow
     if (bytes > MAX_REMOTE_MIB * MIB) {
       throw new SchemaError(`refers to over ${MAX_REMOTE_MIB} MiB of remote schemas`, true);
     }
-    const schema = parseSchema(body, `refers to ${describeUrl(url)}, which is not valid JSON`);
+    const schema = parseSchema(
+      body,
+      `refers to ${describeUrl(url)}, which is not valid JSON`,
+      parsed,
+    );
     fetched.set(address, schema);
     return schema;
   };

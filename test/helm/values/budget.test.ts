@@ -7,6 +7,8 @@ it.for([
   "aliases of unlisted subcharts",
   "aliases of many templates",
   "aliases of large CRDs",
+  "many versions of a subchart",
+  "long metadata",
   "an import to a long path",
 ])("refuses %s", async (name) => {
   const [limit, make] = MULTIPLYING[name]!;

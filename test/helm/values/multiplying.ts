@@ -10,6 +10,8 @@ const valuesOf = (values: object) => ({ "values.yaml": JSON.stringify(values) })
 const aliased = (count: number, files: Record<string, string>, more = {}, metadata = {}) =>
   chartFolder({ ...subchart("sub", files, metadata), ...more }, aliases("sub", count));
 
+const printing = (template: string) => chartFolder({ "templates/a.yaml": template });
+
 function importing(imports: object[], depth: number, prefix = ""): Record<string, string> {
   if (depth === 0) return chartFiles("sub", valuesOf({ t: table(10) }), {}, prefix);
   const dependencies = [{ name: "sub", version: "1.0.0", "import-values": imports }];
@@ -53,6 +55,54 @@ export const MULTIPLYING: Record<string, [limit: string, make: () => string]> = 
     () => aliased(1000, Object.fromEntries(times(200, (i) => [`templates/${i}.yaml`, ""]))),
   ],
   "aliases of large CRDs": ["100 MiB", () => aliased(1000, { "crds/a.yaml": "#".repeat(1e6) })],
+  "subcharts with many values": [
+    "250000 values",
+    () =>
+      chartFolder(
+        Object.assign(
+          {},
+          ...times(30, (i) => subchart(`s${i}`, { "values.yaml": `a: [${"{},".repeat(2e5)}]` })),
+        ),
+      ),
+  ],
+  "many versions of a subchart": [
+    "32 versions",
+    () =>
+      chartFolder(
+        Object.assign(
+          {},
+          ...times(33, (i) => chartFiles("sub", {}, { version: `1.0.${i}` }, `charts/${i}/`)),
+        ),
+      ),
+  ],
+  "long metadata": ["8 MiB", () => chartFolder({}, { description: "a ".repeat(5e6) })],
+  "a schema of many values": [
+    "1000000 values",
+    () => chartFolder({ "values.schema.json": `{"allOf":[${"{},".repeat(1e7)}{}]}` }),
+  ],
+  "long texts in subcharts' values": [
+    "32 MiB",
+    () =>
+      chartFolder(
+        Object.assign(
+          {},
+          ...times(3, (i) => subchart(`s${i}`, { "values.yaml": `a: €${"x".repeat(3e7)}` })),
+        ),
+      ),
+  ],
+  "long texts in the output": [
+    "64 MiB",
+    () => printing('{{ range until 90 }}\n---\na: €{{ repeat 1000000 "x" }}{{ end }}'),
+  ],
+  "many documents": ["100000 documents", () => printing('{{ repeat 10000000 "---\\n#\\n" }}')],
+  "many large documents": [
+    "2000000 values",
+    () => printing('{{ range until 70 }}\n---\na: [{{ repeat 300000 "{}," }}]{{ end }}'),
+  ],
+  "aliases of CRDs with many values": [
+    "2000000 values",
+    () => aliased(1000, { "crds/a.yaml": `a: [${"{},".repeat(3e4)}]` }),
+  ],
   "imports of imports": [
     "128 MiB",
     () =>

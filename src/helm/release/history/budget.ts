@@ -1,12 +1,11 @@
 import { formatOwner, type Owner } from "../../../apply/internal.js";
 import { KubewrightError } from "../../../core/internal.js";
-import { fieldAt, MIB } from "../../../manifest/internal.js";
+import { fieldAt, MIB, sizeOfText } from "../../../manifest/internal.js";
 
 const MAX_BYTES = 128 * MIB;
 const MAX_DEPTH = 1000;
 /** About what V8 needs for an object or a string beside its content. */
 const BYTES_PER_VALUE = 48;
-const WIDE_CHARACTER = /[\u0100-\uffff]/;
 
 /** The memory that one reading of many records may keep. A small Secret can unpack to a lot. */
 export class RecordBudget {
@@ -29,7 +28,7 @@ export class RecordBudget {
     // Equal strings are two copies until one stands for both.
     if (data === earlier) return earlier;
     if (depth > MAX_DEPTH) throw this.#refusal(`are nested over ${MAX_DEPTH} deep`);
-    if (typeof data === "string") this.#left -= data.length * (WIDE_CHARACTER.test(data) ? 2 : 1);
+    if (typeof data === "string") this.#left -= sizeOfText(data);
     else if (isContainer(data) && this.#keepParts(data, earlier, depth)) return earlier;
     this.#left -= BYTES_PER_VALUE;
     if (this.#left < 0) throw this.#refusal(`need over ${MAX_BYTES / MIB} MiB of memory`);

@@ -15,7 +15,13 @@ import {
   identityOf,
   refOf,
 } from "../../../manifest/internal.js";
-import { joinManifest, type RenderedDocument, splitDocuments } from "../../render/documents.js";
+import {
+  joinManifest,
+  type Reading,
+  type RenderedDocument,
+  splitDocuments,
+} from "../../render/documents.js";
+import { OutputBudget } from "../../render/output-budget.js";
 
 const HEADING = /^---\n# Source: (.*)\n/;
 
@@ -38,10 +44,14 @@ export function splitManifest(manifest: string): Piece[] {
 /** Gives the objects of some documents of one manifest. */
 export type DocumentParser = (documents: readonly string[]) => KubeObject[];
 
-function parseDocuments(documents: readonly string[], aliases = new AliasBudget()): KubeObject[] {
+function newReading(): Reading {
+  return { aliases: new AliasBudget(), budget: new OutputBudget() };
+}
+
+function parseDocuments(documents: readonly string[], reading = newReading()): KubeObject[] {
   return documents
     .map(pieceOf)
-    .flatMap(({ path, text }) => [...splitDocuments(path, text, { aliases })])
+    .flatMap(({ path, text }) => [...splitDocuments(path, text, reading)])
     .flatMap(({ objects }) => objects);
 }
 
@@ -49,11 +59,11 @@ function parseDocuments(documents: readonly string[], aliases = new AliasBudget(
 export function rememberingParser(keep: (objects: KubeObject[]) => void): DocumentParser {
   const known = new Map<string, KubeObject[]>();
   return (documents) => {
-    const aliases = new AliasBudget();
+    const reading = newReading();
     return documents.flatMap((document) => {
       let objects = known.get(document);
       if (!objects) {
-        objects = parseDocuments([document], aliases);
+        objects = parseDocuments([document], reading);
         keep(objects);
         known.set(document, objects);
       }

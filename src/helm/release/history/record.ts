@@ -8,7 +8,15 @@ import {
   KubewrightError,
   type ObjectRef,
 } from "../../../core/internal.js";
-import { fieldAt, formatRef, MIB, parseJson, refOf } from "../../../manifest/internal.js";
+import {
+  countCharacters,
+  countJsonValues,
+  fieldAt,
+  formatRef,
+  MIB,
+  parseJson,
+  refOf,
+} from "../../../manifest/internal.js";
 import { HELM_LABELS } from "../options.js";
 import type { ReleaseStatus } from "../results.js";
 import { revealUnserved } from "./manifest.js";
@@ -95,12 +103,15 @@ export async function encodeRecord(
   const { name, namespace, version, info } = record;
   const owner: Owner = { type: "release", name, namespace };
   await giveWay();
+  const refusal = (excess: string): KubewrightError => {
+    const message = `The record of the ${formatOwner(owner)} ${excess}, which is the limit. ${SHRINK}`;
+    return new KubewrightError("LIMIT_EXCEEDED", message);
+  };
+  // The text of a record far past the limit might not fit the heap.
+  if (countCharacters(record) > LARGEST_UNPACKED) throw refusal(TOO_LARGE);
   const serialised = packer.serialise(record);
   const excess = excessOf(serialised.json, ROOM_TO_GROW);
-  if (excess) {
-    const message = `The record of the ${formatOwner(owner)} ${excess}, which is the limit. ${SHRINK}`;
-    throw new KubewrightError("LIMIT_EXCEEDED", message);
-  }
+  if (excess) throw refusal(excess);
   const packed = await pack(serialised);
   if (packed.length > LARGEST_NEW_RECORD) {
     throw new KubewrightError(
@@ -172,23 +183,8 @@ function excessOf(json: Buffer, room = 0): string | undefined {
   if (json.length + room > LARGEST_UNPACKED) return TOO_LARGE;
   const most = MOST_VALUES - room;
   // Each value takes two bytes or more, so a usual record need not be counted.
-  const hasTooMany = json.length > 2 * most && countValues(json) > most;
+  const hasTooMany = json.length > 2 * most && countJsonValues(json) > most;
   return hasTooMany ? `holds over ${MOST_VALUES} values` : undefined;
-}
-
-const [QUOTE, BACKSLASH, COMMA, BRACE, BRACKET] = Buffer.from('"\\,{[');
-
-/** Without parsing. An empty list or map counts twice. */
-function countValues(json: Buffer): number {
-  let count = 1;
-  let isInString = false;
-  for (let at = 0; at < json.length; at++) {
-    const byte = json[at];
-    if (byte === QUOTE) isInString = !isInString;
-    else if (byte === BACKSLASH) at++;
-    else if (!isInString && (byte === COMMA || byte === BRACE || byte === BRACKET)) count++;
-  }
-  return count;
 }
 
 export function unreadable(secret: KubeObject, problem: string): KubewrightError {
