@@ -283,6 +283,8 @@ export class Lease {
 
   /** Changes the record for the last time, and unlocks it. */
   async release(patch: RecordPatch = {}, { failed = false } = {}): Promise<void> {
+    // A renewal that is cut short may still land, and the whole record would then be sent twice.
+    if (!failed) await this.#lastWrite.catch(() => undefined);
     this.abandon();
     // After a failure, a short timeout keeps the error from being delayed.
     const { signal: call } = this.#run;

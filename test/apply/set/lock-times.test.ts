@@ -43,6 +43,18 @@ it("renews a lock after 2 s, and withdraws a write after 8 s without a renewal",
   expect(term.aborted).toBe(true);
 });
 
+it("lets a renewal under way end before it unlocks, and builds on its version", async () => {
+  const renewed = { ...record(), metadata: { ...record().metadata, resourceVersion: "2" } };
+  const slowly = (_ref, _patch, options) =>
+    untilAborted(new Promise((resolve) => setTimeout(resolve, 100, renewed)), options.signal);
+  const cluster = { create: async (object) => object, patch: vi.fn(slowly) };
+  const lease = await Lease.take({ cluster, signal }, record(), undefined);
+  await pass(2050);
+  await Promise.all([lease.release(), pass(10_000)]);
+  const versions = cluster.patch.mock.calls.map(([, patch]) => patch.metadata.resourceVersion);
+  expect(versions).toEqual(["1", "2"]);
+});
+
 it("takes a lock that it has seen unchanged for 10 s, and no sooner", async () => {
   const freed = awaitLock(record());
   await pass(9999);
