@@ -112,8 +112,8 @@ function whyNotGone(object: KubeObject): string {
   return [held, ...obstacles.map(excerpt)].join("; ");
 }
 
-/** Discovery spaces its refreshes, so this many cover the usual lag. Then it is once a second. */
-const QUICK_LOOKS = 4;
+/** Discovery spaces its refreshes, so this many cover a busy server's lag. Then it is once a second. */
+const QUICK_LOOKS = 20;
 /** An APIService for the same group can hide a kind for good. */
 const DISCOVERY_LAG_MS = 5000;
 
