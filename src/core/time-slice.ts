@@ -12,7 +12,10 @@ let lastInLine: Promise<void> = Promise.resolve();
 export function isSliceOver(): boolean {
   if (sliceEnd !== undefined) return performance.now() > sliceEnd;
   sliceEnd = performance.now() + SLICE_MS;
-  void nextTurn().then(() => (sliceEnd = undefined));
+  // Timers run between two immediates, but not between an I/O callback and the next immediate.
+  void nextTurn()
+    .then(() => nextTurn())
+    .then(() => (sliceEnd = undefined));
   return false;
 }
 
