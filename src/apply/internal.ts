@@ -77,7 +77,8 @@ export {
   scopedRef,
   servedApis,
 } from "./prepare/kinds.js";
-export { ownershipRefusal, prepare, prepareOffline } from "./prepare/prepare.js";
+export { ownershipRefusal, prepare, prepareOffline, type ReadAhead } from "./prepare/prepare.js";
+export { startReading } from "./prepare/read-ahead.js";
 export {
   formatTarget,
   isLeftAlone,

@@ -153,6 +153,22 @@ describe.concurrent("a stack", () => {
     expect(changed(await whole.apply())).toEqual(restored);
   });
 
+  it("reads a release's objects only once the parts that it needs have ended", async () => {
+    const { namespace, stack, set, release } = await setUp();
+    const parts = { one: set(a), two: { ...release(b), needs: ["one"] } };
+    await stack(parts).apply();
+    const proxy = await local.proxy();
+    proxy.setRule(async ({ path, isWrite }) => {
+      if (isWrite && path.endsWith("/configmaps/a")) {
+        await local.api.delete({ apiVersion: "v1", kind: "ConfigMap", name: "b", namespace });
+      }
+      return undefined;
+    });
+    const cluster = connect({ kubeconfig: proxy.kubeconfig });
+    onTestFinished(() => cluster.close());
+    expect(changed(await stack(parts, cluster).apply())).toEqual(["two: create ConfigMap b"]);
+  });
+
   it("keeps to its plan although a chart generates values", async () => {
     const { stack, release } = await setUp();
     const secret = {

@@ -56,11 +56,18 @@ interface KindLookup {
   readonly obstacle?: KubewrightError;
 }
 
+/** Gives the read of an object, if one has been started. */
+export type ReadAhead = (ref: ObjectRef) => Promise<KubeObject | undefined> | undefined;
+
 /**
  * Finds each object's place and present state, and makes every check that needs no write: kinds
  * that cannot exist, objects given twice, and objects that belong to someone else.
  */
-export async function prepare(run: Run, submissions: readonly Submission[]): Promise<Target[]> {
+export async function prepare(
+  run: Run,
+  submissions: readonly Submission[],
+  ahead?: ReadAhead,
+): Promise<Target[]> {
   const manifests = submissions.map(({ manifest }) => manifest);
   const providerOf = providersIn(manifests, run.forecast);
   run.secrets.learn(manifests);
@@ -82,11 +89,14 @@ export async function prepare(run: Run, submissions: readonly Submission[]): Pro
   rejectDuplicates(placed.map(({ target }) => target));
 
   const readable = placed.flatMap(({ readAs }) => readAs ?? []);
-  const read = readLive(run, readable);
+  const read = readLive(
+    run,
+    readable.filter((ref) => !ahead?.(ref)),
+  );
   const targets = await allOrFail(
     placed.map(async ({ target, readAs }): Promise<Target> => {
       try {
-        return await withLive(run, target, readAs && (await read(readAs)));
+        return await withLive(run, target, readAs && (await (ahead?.(readAs) ?? read(readAs))));
       } catch (error) {
         // The input may bring what is missing: a CRD, or the backend of a conversion webhook.
         if (!hasCode(error, "UNKNOWN_KIND", "WEBHOOK_UNAVAILABLE")) {

@@ -108,18 +108,13 @@ class Rollouts {
   }
 
   async outline(run: Run): Promise<Outline> {
-    const outline = await outlineRelease(
-      run,
-      this.#options,
-      this.#next(run),
-      this.#drafter.history,
-    );
+    const outline = await outlineRelease(run, this.#options, this.#next(run), this.#drafter.latest);
     const by = workloadRef("operator", this.#options.namespace);
     return { ...outline, registers: { by, kinds: POLICY_KINDS } };
   }
 
   async plan(run: Run): Promise<Unreported<CiliumPlan>> {
-    const planned = await planRelease(run, this.#options, this.#next(run), this.#drafter.history);
+    const planned = await planRelease(run, this.#options, this.#next(run), this.#drafter.latest);
     return { ...planned, ...(await this.#last.finish(planned.changes, { dryRun: true })) };
   }
 
@@ -129,7 +124,7 @@ class Rollouts {
       run,
       this.#options,
       this.#next(run),
-      this.#drafter.history,
+      this.#drafter.latest,
     ).catch(async (error: unknown) => {
       if (run.recorded.slice(recordedBefore).some(isOfAwsNode)) await this.#last.mendAwsNode();
       throw error;

@@ -97,10 +97,7 @@ export async function draftRevision(
   const { name, namespace } = history.owner;
   const { chart, values, origin, generated, transforms, isOffline, inquiry } = proposal;
   const onWarning = warnOnce(run.cluster, proposal.expectedWarnings);
-  await giveWay(signal);
-  const crds = options.skipCrds
-    ? []
-    : await crdsOf(resolveDependencies(chart, values), onWarning, signal);
+  const crds = options.skipCrds ? [] : await readCrds(proposal, onWarning, signal);
   // Helm writes `crds/` before it renders. We write nothing yet, so the chart is told of them.
   const apiVersions = crds
     .flatMap((crd) => (identityFlaws(crd).length > 0 ? [] : servedApis(crd)))
@@ -163,6 +160,17 @@ export async function draftRevision(
     }),
   });
   return { ...content, operation, record, recipe: { ...recipe, rendering: next.standIns } };
+}
+
+async function readCrds(
+  { chart, values }: Proposal,
+  onWarning: (message: string) => void,
+  signal: AbortSignal,
+): Promise<KubeObject[]> {
+  await giveWay(signal);
+  const root = resolveDependencies(chart, values);
+  await giveWay(signal);
+  return crdsOf(root, onWarning, signal);
 }
 
 export function nextRecord(

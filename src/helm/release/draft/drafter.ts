@@ -17,11 +17,11 @@ interface Drafted {
 /** Drafts one step's revision, and renders again only if the chart would get another answer. */
 export class Drafter {
   #last: Drafted | undefined;
-  #history: History | undefined;
+  #latest: Draft | undefined;
 
-  /** The history that it was last given. */
-  get history(): History | undefined {
-    return this.#history;
+  /** The last draft that it made, which may be outdated. */
+  get latest(): Draft | undefined {
+    return this.#latest;
   }
 
   /** What the last draft looked up, and another part of the stack has yet to write. */
@@ -54,7 +54,6 @@ export class Drafter {
     proposal: Proposal,
     options: DeployOptions,
   ): Promise<Draft> {
-    this.#history = history;
     const last = this.#last;
     if (last?.history.hasEntries(history.entries) && isSameProposal(last.proposal, proposal)) {
       return restamped({ ...(await last.draft.recall(run)), history });
@@ -66,6 +65,7 @@ export class Drafter {
     );
     const made = await draft.value;
     this.#last = { draft, history, proposal, inquiry };
+    this.#latest = made;
     return made;
   }
 }

@@ -1,12 +1,15 @@
 import {
   formatOwner,
+  isLocked,
   lacksCluster,
   planRemovals,
   prepareOffline,
   type Preview,
   previewAll,
   previewOffline,
+  type ReadAhead,
   type Run,
+  startReading,
   toPlan,
   type Unreported,
   withNewDeadline,
@@ -36,18 +39,21 @@ import { uninstall } from "./uninstall.js";
  * Installs or upgrades a release, for Helm and for Cilium. An attempt proposes, renders and checks
  * with no lock, and `write` then takes it. If the history has changed by then, the attempt starts
  * again. `proposing` is a promise, so that the chart can load while the history is read.
- * `earlier` is the history that the step has read before, if any.
+ * `earlier` is the step's last draft, if a stack has outlined it.
  */
 export async function deployRelease(
   call: Run,
   given: DeployOptions,
   proposing: Promise<Propose>,
-  earlier: History | undefined,
+  earlier: Draft | undefined,
 ): Promise<Unreported<ReleaseResult>> {
   const { cluster, signal } = call;
-  const [first, propose] = await Promise.all([
-    releaseOwner(call, given).then((owner) => History.readLasting(cluster, owner, signal, earlier)),
+  const [first, propose, ahead] = await Promise.all([
+    releaseOwner(call, given).then((owner) =>
+      History.readLasting(cluster, owner, signal, earlier?.history),
+    ),
     proposing,
+    earlier && readBesideHistory(call, earlier),
   ]);
   return onceUnlocked(call, first, async (history) => {
     if (!given.recoverPending) refusePending(history);
@@ -57,11 +63,19 @@ export async function deployRelease(
     const checkPlan = async (run: Run): Promise<void> =>
       call.approval?.check(run, (checking) => previewRevision(checking, given, next, false));
     await checkPlan(call);
+    // The drafter gives the same objects only if no record has changed, and no answer to the chart.
+    const readAhead = history === first && draft.objects === earlier?.objects ? ahead : undefined;
     let failure: Failure | undefined;
     const onFailure = (found: Failure): void => void (failure = found);
     try {
       return await asHelm(call, history.owner, options, async (run) => {
-        const write = await checkDraft(run, draft, { ...options, onFailure, patches, checkPlan });
+        const write = await checkDraft(run, draft, {
+          ...options,
+          onFailure,
+          patches,
+          checkPlan,
+          readAhead,
+        });
         return write();
       });
     } catch (error) {
@@ -72,6 +86,18 @@ export async function deployRelease(
       });
     }
   });
+}
+
+/**
+ * Saves a round trip if the draft still stands. Behind a lock the step would wait, and the objects
+ * must be read after that.
+ */
+async function readBesideHistory(
+  run: Run,
+  { history: { latest, owner }, crds, objects }: Draft,
+): Promise<ReadAhead | undefined> {
+  if (latest && isLocked(latest.secret)) return undefined;
+  return startReading(run, [...crds, ...objects], owner.namespace);
 }
 
 /** Undoes a failed revision, and says how that went. The run's deadline may be what failed it. */
@@ -101,12 +127,12 @@ export async function proposeForPlan(
   call: Run,
   given: DeployOptions,
   next: Promise<Propose>,
-  earlier: History | undefined,
+  earlier: Draft | undefined,
 ): Promise<NextRevision & { isOffline: boolean }> {
   const read = async (): Promise<[History, boolean]> => {
     const owner = await plannedOwner(call, given);
     if (await lacksCluster(call)) return [History.empty(call.cluster, owner), true];
-    return [await History.readLasting(call.cluster, owner, call.signal, earlier), false];
+    return [await History.readLasting(call.cluster, owner, call.signal, earlier?.history), false];
   };
   const [[history, isOffline], propose] = await Promise.all([read(), next]);
   learnStored(call, history);
@@ -119,7 +145,7 @@ export async function planRelease(
   call: Run,
   given: DeployOptions,
   next: Promise<Propose>,
-  earlier: History | undefined,
+  earlier: Draft | undefined,
 ): Promise<Unreported<ReleasePlan>> {
   const { isOffline, ...revision } = await proposeForPlan(call, given, next, earlier);
   return previewRevision(call, given, revision, isOffline);

@@ -1,8 +1,7 @@
 import { type Outline, placeAll, type Run, runsPods } from "../../../apply/internal.js";
 import type { KubeObject } from "../../../core/internal.js";
 import { asHelm } from "../call.js";
-import type { DeployOptions, Propose } from "../draft/draft.js";
-import type { History } from "../history/history.js";
+import type { DeployOptions, Draft, Propose } from "../draft/draft.js";
 import { encodeRecord } from "../history/record.js";
 import { dueHooks, plannedSuffix } from "../hooks/hooks.js";
 import type { ReleaseOperation } from "../results.js";
@@ -14,7 +13,7 @@ export async function outlineRelease(
   call: Run,
   given: DeployOptions,
   next: Promise<Propose>,
-  earlier: History | undefined,
+  earlier: Draft | undefined,
 ): Promise<Outline> {
   const { draft, options: overrides } = await proposeForPlan(call, given, next, earlier);
   const options = { ...given, ...overrides };

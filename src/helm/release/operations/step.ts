@@ -58,17 +58,17 @@ export function releaseStep(
     };
   };
   const plan = async (run: Run): Promise<Unreported<ReleasePlan>> =>
-    withAwaited(await planRelease(run, options, next(run), drafter.history), drafter);
+    withAwaited(await planRelease(run, options, next(run), drafter.latest), drafter);
   const subject = { type: "release", name: options.name, namespace: options.namespace } as const;
   return {
     ...releaseRemoval(options),
     outline: (call) =>
       withStep(call, { options, subject }, (run) =>
-        outlineRelease(run, options, next(run), drafter.history),
+        outlineRelease(run, options, next(run), drafter.latest),
       ),
     plan: (call) => withRelease(call, options, plan),
     apply: (call) =>
-      withRelease(call, options, (run) => deployRelease(run, options, next(run), drafter.history)),
+      withRelease(call, options, (run) => deployRelease(run, options, next(run), drafter.latest)),
   };
 }
 

@@ -12,6 +12,7 @@ import {
   ownershipRefusal,
   prepare,
   previewAll,
+  type ReadAhead,
   type Run,
   sameOwner,
   scopedRef,
@@ -37,7 +38,9 @@ import { isHookObject, prepareHook, refuseOthersHooks } from "../hooks/runner.js
 import type { InstallOptions } from "../options.js";
 import type { HookRun } from "../results.js";
 
-export type SurveyOptions = Pick<InstallOptions, "createNamespace" | "upgradeCrds">;
+export interface SurveyOptions extends Pick<InstallOptions, "createNamespace" | "upgradeCrds"> {
+  readonly readAhead?: ReadAhead | undefined;
+}
 
 /** A draft's objects with their live state, in the groups in which it is written. */
 export interface Survey {
@@ -107,7 +110,11 @@ export async function survey(
   run.secrets.learn([...draft.objects, ...ofHooks]);
   // Who owns an object matters only if it is written, which depends on whether it exists.
   const [targets = [], ...hookTargets] = await allOrFail([
-    prepare(withSettings(run, { adopt: true }), submissionsOf(run, draft, options)),
+    prepare(
+      withSettings(run, { adopt: true }),
+      submissionsOf(run, draft, options),
+      options.readAhead,
+    ),
     ...hooks.map((hook) => prepareHook(run, owner, hook)),
   ]);
   const exists = ({ live }: Target): boolean => live !== undefined && !isTerminating(live);
