@@ -42,14 +42,15 @@ describe("a record", () => {
     return { apiVersion: "v1", kind: "Secret", metadata: { name: "a" }, data: { release } };
   };
 
-  it("is neither written nor read with over a million values", async () => {
+  it("is not written with over a million values, nor read with over four million", async () => {
     const record = recordOf({ list: new Array(1_000_000).fill(0) });
     const message = expect.stringContaining("1000000 values");
     await expect(encodeRecord(record, {})).rejects.toMatchObject({
       code: "LIMIT_EXCEEDED",
       message,
     });
-    await expect(decodeRecord(secretOf(record))).rejects.toMatchObject({ message });
+    const larger = secretOf(recordOf({ list: new Array(4_000_000).fill(0) }));
+    await expect(decodeRecord(larger)).rejects.toThrow("000000 values");
   });
 
   it("may have any punctuation in its text", async () => {

@@ -547,8 +547,9 @@ describe.concurrent("a record, under a capped heap,", () => {
 
   it.for([
     [64 * KIB * KIB, 128, "done"],
-    [64 * KIB * KIB + 1, 64, refusal("64 MiB", "UNREADABLE_RECORD")],
-  ] as const)("is read only up to 64 MiB unpacked (%i)", async ([size, heapMib, outcome]) => {
+    [64 * KIB * KIB + 1, 64, refusal("64 MiB.*max-old-space-size", "UNREADABLE_RECORD")],
+    [64 * KIB * KIB + 1, 2048, "done"],
+  ] as const)("is read as far as the heap allows (%j)", async ([size, heapMib, outcome]) => {
     const { release, install, path } = await scene();
     await install(simple);
     const secret = `${path}/secrets/sh.helm.release.v1.demo.v1`;

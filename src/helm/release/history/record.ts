@@ -1,4 +1,5 @@
 import { promisify } from "node:util";
+import { getHeapStatistics } from "node:v8";
 import { gunzip, gzip } from "node:zlib";
 import { formatOwner, type Member, type Owner } from "../../../apply/internal.js";
 import {
@@ -74,11 +75,21 @@ export type Rewrite = {
 const ROOM_TO_GROW = 4096;
 /** Within a Secret's limit. */
 const LARGEST_NEW_RECORD = MIB - ROOM_TO_GROW;
-/** Its text and the data parsed from it can each take twice this. */
-const LARGEST_UNPACKED = 64 * MIB;
-/** A value can be three bytes of text and twenty times that in memory. */
-const MOST_VALUES = 1_000_000;
-const TOO_LARGE = `unpacks to over ${LARGEST_UNPACKED / MIB} MiB`;
+
+/** The most that a record may unpack to. */
+interface Capacity {
+  /** Its text and the data parsed from it can each take twice this. */
+  readonly bytes: number;
+  /** A value can be three bytes of text and twenty times that in memory. */
+  readonly values: number;
+}
+
+/** What a heap of 512 MiB can read. No larger record is written. */
+const USUAL: Capacity = { bytes: 64 * MIB, values: 1_000_000 };
+/** Helm writes larger ones, and a heap of four times that reads them. */
+const LARGEST: Capacity = { bytes: 4 * USUAL.bytes, values: 4 * USUAL.values };
+const LARGE_HEAP_MIB = 2048;
+
 const SHRINK =
   "It holds the chart, the values and the rendered objects. List files that the chart does not " +
   "need in .helmignore, split the chart, or apply what renderChart gives as a set.";
@@ -108,9 +119,9 @@ export async function encodeRecord(
     return new KubewrightError("LIMIT_EXCEEDED", message);
   };
   // The text of a record far past the limit might not fit the heap.
-  if (countCharacters(record) > LARGEST_UNPACKED) throw refusal(TOO_LARGE);
+  if (countCharacters(record) > USUAL.bytes) throw refusal(tooLarge(USUAL));
   const serialised = packer.serialise(record);
-  const excess = excessOf(serialised.json, ROOM_TO_GROW);
+  const excess = excessOf(serialised.json, USUAL, ROOM_TO_GROW);
   if (excess) throw refusal(excess);
   const packed = await pack(serialised);
   if (packed.length > LARGEST_NEW_RECORD) {
@@ -153,20 +164,28 @@ export async function decodeRecord(secret: KubeObject): Promise<ReleaseRecord> {
 
 /** What a failed revision hides from helm stays hidden, so this one can be written back. */
 export async function decodeAsStored(secret: KubeObject): Promise<ReleaseRecord> {
+  const capacity = getHeapStatistics().heap_size_limit >= LARGE_HEAP_MIB * MIB ? LARGEST : USUAL;
   let record: unknown;
   let excess: string | undefined;
   try {
     const packed = Buffer.from(atob(String(fieldAt(secret, ["data", "release"]))), "base64");
     const json = packed.subarray(0, GZIP_MAGIC.length).equals(GZIP_MAGIC)
-      ? await promisify(gunzip)(packed, { maxOutputLength: LARGEST_UNPACKED, chunkSize: MIB })
+      ? await promisify(gunzip)(packed, { maxOutputLength: capacity.bytes, chunkSize: MIB })
       : packed;
     await giveWay();
-    excess = excessOf(json);
+    excess = excessOf(json, capacity);
     if (!excess) record = parseJson(json.toString());
   } catch (error) {
     const isTooLarge = fieldAt(error, ["code"]) === "ERR_BUFFER_TOO_LARGE";
     if (!isTooLarge) throw unreadable(secret, "its content cannot be unpacked");
-    excess = TOO_LARGE;
+    excess = tooLarge(capacity);
+  }
+  if (excess && capacity === USUAL) {
+    const ref = refOf(secret);
+    const message =
+      `${formatRef(ref)} ${excess}, which is the limit on this heap. ` +
+      `Run Node with --max-old-space-size=${LARGE_HEAP_MIB} or more.`;
+    throw new KubewrightError("UNREADABLE_RECORD", message, { ref });
   }
   if (excess) throw unreadable(secret, `its content ${excess}, which is the limit`);
   if (Number(fieldAt(record, ["kubewright", "format"])) > LEDGER_FORMAT) {
@@ -179,12 +198,16 @@ export async function decodeAsStored(secret: KubeObject): Promise<ReleaseRecord>
 }
 
 /** Which limit a record's JSON would pass, if it grew by `room` bytes or values. */
-function excessOf(json: Buffer, room = 0): string | undefined {
-  if (json.length + room > LARGEST_UNPACKED) return TOO_LARGE;
-  const most = MOST_VALUES - room;
+function excessOf(json: Buffer, capacity: Capacity, room = 0): string | undefined {
+  if (json.length + room > capacity.bytes) return tooLarge(capacity);
+  const most = capacity.values - room;
   // Each value takes two bytes or more, so a usual record need not be counted.
   const hasTooMany = json.length > 2 * most && countJsonValues(json) > most;
-  return hasTooMany ? `holds over ${MOST_VALUES} values` : undefined;
+  return hasTooMany ? `holds over ${capacity.values} values` : undefined;
+}
+
+function tooLarge({ bytes }: Capacity): string {
+  return `unpacks to over ${bytes / MIB} MiB`;
 }
 
 export function unreadable(secret: KubeObject, problem: string): KubewrightError {
