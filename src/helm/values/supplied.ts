@@ -106,7 +106,6 @@ const SET_OPTIONS: readonly (readonly [ListOption, SetSyntax])[] = [
 /** SOPS signs each file so, whether as YAML, JSON, INI or dotenv. */
 const SOPS_MAC = /mac"?\s*[:=]\s*["']?ENC\[AES256_GCM,/;
 
-/** @internal */
 export interface SuppliedValues {
   readonly layer: Layer;
   /** What its SOPS files revealed. */
