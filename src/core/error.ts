@@ -137,6 +137,13 @@ export function ignoring(...codes: ErrorCode[]): (error: unknown) => undefined {
   };
 }
 
+/** The cause of a refusal that depends on what else the process holds, and not on the input alone. */
+export class MemoryShortage extends Error {}
+
+export function isShortOfMemory(error: unknown): boolean {
+  return error instanceof Error && error.cause instanceof MemoryShortage;
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -22,7 +22,15 @@ export {
 } from "./deadline.js";
 export { type Decimal, shortestDecimal } from "./decimal.js";
 export type { ContainerLog, Diagnosis, PodDiagnosis } from "./diagnosis.js";
-export { type ErrorCode, hasCode, ignoring, KubewrightError, messageOf } from "./error.js";
+export {
+  type ErrorCode,
+  hasCode,
+  ignoring,
+  isShortOfMemory,
+  KubewrightError,
+  MemoryShortage,
+  messageOf,
+} from "./error.js";
 export { type CallSource, type ClusterEvent, type Emit, EVENT_TYPES } from "./events.js";
 export {
   asRecord,

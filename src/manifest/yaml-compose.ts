@@ -329,7 +329,7 @@ class Composer {
   /** A copy, so that editing one use of an anchor leaves the others alone. */
   private expand(value: unknown, depth: number): unknown {
     const { aliases } = this.reading;
-    aliases.spent += VALUE_SIZE + (typeof value === "string" ? value.length : 0);
+    aliases.spend(VALUE_SIZE + (typeof value === "string" ? value.length : 0));
     if (aliases.isOverdrawn) {
       // Only a document that has spent it all by itself is at fault.
       if (this.sharesBudget) throw tooManyAliases();

@@ -22,7 +22,9 @@ import {
   hasCode,
   KubewrightError,
   type ObjectRef,
+  openScope,
   printable,
+  untilAborted,
 } from "../core/internal.js";
 import { formatRef, identityOf } from "../manifest/internal.js";
 import { inPart } from "./error.js";
@@ -33,6 +35,8 @@ import { findMissing, type Missing } from "./unknowns.js";
 export interface PartStep {
   readonly step: Step;
   readonly needs: readonly string[];
+  /** If the part states one. */
+  readonly timeoutMs: number | undefined;
 }
 
 /** Why a part had better follow another. The order may be dropped to break a cycle. */
@@ -138,13 +142,13 @@ async function outlineAll(
 ): Promise<{ attempts: ReadonlyMap<string, Attempt>; prospect: Prospect }> {
   const hasCluster = !(await lacksCluster(run));
   let prospect = new Prospect(new Map(), hasCluster);
-  const outline = async ([name, { step }]: [string, PartStep]): Promise<[string, Attempt]> => {
+  const outline = async ([name, part]: [string, PartStep]): Promise<[string, Attempt]> => {
     const questions: Question[] = [];
     const forecast = prospect.forPlan(name, (question) => questions.push(question));
     try {
       return [
         name,
-        { forecast, questions, outline: await step.outline(quietRun(run, name, forecast)) },
+        { forecast, questions, outline: await outlineInTime(part, quietRun(run, name, forecast)) },
       ];
     } catch (error) {
       return [name, { forecast, questions, error }];
@@ -166,6 +170,17 @@ async function outlineAll(
     tries.set(name, (tries.get(name) ?? 0) + 1);
     if ((tries.get(name) ?? 0) > parts.size + SPARE_TRIES) throw neverSettles(name);
     attempts.set(...(await outline(due)));
+  }
+}
+
+/** What a step prepares here may serve it later, so its signal lasts unless the time runs out. */
+async function outlineInTime({ step, timeoutMs }: PartStep, run: Run): Promise<Outline> {
+  const deadline = openScope([], timeoutMs);
+  const { signal } = openScope([run.signal, deadline.signal]);
+  try {
+    return await untilAborted(step.outline({ ...run, signal }), signal);
+  } finally {
+    deadline.detach();
   }
 }
 

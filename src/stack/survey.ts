@@ -207,6 +207,7 @@ async function foresee(
     return {
       facts: { ...facts, needs, timeoutMs },
       step,
+      timeoutMs,
       needs: needs.filter((name) => names.has(name)),
     };
   });

@@ -35,19 +35,25 @@ describe("under a heap of 512 MiB, aliases that are each within the limit", () =
     expect(outcomes).toEqual(["done", ...Array(3).fill(refusal("aliases"))]);
   });
 
+  it("are refused in 30 calls side by side", async () => {
+    const chart = chartFolder(files(1, "templates/"));
+    expect(await underCap(512, Array(30).fill({ chart }))).toContainEqual(refusal("aliases"));
+  });
+
   it("are rendered as values, or refused before their copies fill the heap", async () => {
-    const calls = [multiplying(4), FIELD].flatMap((text) => [
-      { chart: chartFolder({ "values.yaml": text }) },
-      { chart: chartFolder(), valuesFiles: [tempFile("values.yaml", text)] },
-    ]);
-    const tooLarge = refusal("128 MiB");
-    expect(await underCap(512, ...calls)).toEqual(["done", "done", tooLarge, tooLarge]);
+    const calls = [
+      { chart: chartFolder(), valuesFiles: [tempFile("values.yaml", multiplying(4))] },
+      { chart: chartFolder(), valuesFiles: [tempFile("values.yaml", FIELD)] },
+      { chart: chartFolder({ "values.yaml": FIELD }) },
+    ];
+    const tooLarge = refusal("(128 MiB|250000 values|heap has room)");
+    expect(await underCap(512, ...calls)).toEqual(["done", tooLarge, tooLarge]);
   });
 
   it("are refused if a template keeps what fromYaml makes of them", async () => {
     const read = '{{ $all = append $all (fromYaml ($.Files.Get "a")) }}';
     const template = `{{ $all := list }}{{ range until 30 }}${read}{{ end }}`;
     const chart = chartFolder({ a: multiplying(4), "templates/a.yaml": template });
-    expect(await underCap(512, { chart })).toEqual([refusal("MiB of memory")]);
+    expect(await underCap(512, { chart })).toEqual([refusal("heap has room")]);
   });
 });

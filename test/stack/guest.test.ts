@@ -26,6 +26,15 @@ it("hears an abort in the middle of a rendering, and rejects before any write", 
   expect(proxy.requests.filter(({ path }) => path.endsWith("/after"))).toEqual([]);
 });
 
+it("holds a part's rendering to the part's own timeout", async () => {
+  const { namespace, stack } = await setUp();
+  const chart = chartOf({ "a.yaml": "{{ range 200000000 }}{{ end }}" });
+  const error = await failureOf(
+    stack({ slow: { helm: { chart, namespace, timeoutMs: 200 } } }).plan(),
+  );
+  expect(error).toMatchObject({ code: "TIMEOUT", message: expect.stringContaining("slow") });
+});
+
 it("masks in one part's plan a secret that only another part holds", async () => {
   const { stack, set, release } = await setUp();
   const password = "correct-horse-battery";

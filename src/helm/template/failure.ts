@@ -1,4 +1,4 @@
-import { bulletList, KubewrightError, printable } from "../../core/internal.js";
+import { bulletList, KubewrightError, MemoryShortage, printable } from "../../core/internal.js";
 import { TemplateError } from "./function.js";
 import { LimitError, MemoryError } from "./limits.js";
 import { ParseError } from "./syntax/code.js";
@@ -19,7 +19,7 @@ export class Failure extends Error {
   constructor(
     reason: string,
     readonly pastLimit: boolean,
-    cause?: MemoryError,
+    cause?: MemoryShortage,
   ) {
     super(reason, { cause });
   }
@@ -49,11 +49,6 @@ export class Failure extends Error {
   }
 }
 
-/** Whether a render failed for want of memory, so that another try might not. */
-export function isShortOfMemory(error: unknown): boolean {
-  return error instanceof Error && error.cause instanceof MemoryError;
-}
-
 /** Notes that a template's failure passed through this place. Any other error is left alone. */
 export function locate(error: unknown, file: string | undefined, line: number): unknown {
   const failure = asFailure(error);
@@ -65,7 +60,7 @@ function asFailure(error: unknown): Failure | undefined {
   if (error instanceof Failure) return error;
   if (error instanceof ParseError) return new Failure(error.message, error.pastLimit);
   if (error instanceof TemplateError) return new Failure(error.message, false);
-  if (error instanceof MemoryError) return new Failure(error.message, true, error);
+  if (error instanceof MemoryError) return new Failure(error.message, true, new MemoryShortage());
   // V8's own limits, should the caller have left little stack, or a string outgrow the heap's.
   if (error instanceof LimitError || error instanceof RangeError)
     return new Failure(error.message, true);

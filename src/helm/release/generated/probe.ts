@@ -1,9 +1,8 @@
 import { createHash } from "node:crypto";
-import { ignoring, type KubeObject } from "../../../core/internal.js";
+import { ignoring, isShortOfMemory, type KubeObject } from "../../../core/internal.js";
 import { stringifyJson, textAt } from "../../../manifest/internal.js";
 import type { ReleaseFacts } from "../../render/context.js";
 import { render, type Rendering, type RenderRequest } from "../../render/render.js";
-import { isShortOfMemory } from "../../template/failure.js";
 import type { FunctionTable } from "../../template/function.js";
 import { throwawayKeys } from "../../template/functions/crypto/keys.js";
 import { isDict, isList, type Value } from "../../template/value.js";
