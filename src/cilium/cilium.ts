@@ -67,7 +67,8 @@ export class Cilium {
   constructor(cluster: Cluster, options: CiliumOptions = {}) {
     const parsed = parseOptions("new Cilium", options, CILIUM_OPTIONS, { hints: CILIUM_HINTS });
     const { name: release, namespace } = releaseOf(parsed);
-    this.#installation = { cluster: clusterOf("new Cilium", cluster), namespace, release };
+    const isNamed = parsed.release !== undefined;
+    this.#installation = { cluster: clusterOf("new Cilium", cluster), namespace, release, isNamed };
     this.#release = { namespace, release };
     this.hubble = new Hubble(this.#installation);
     this.config = new Config(this.#installation);

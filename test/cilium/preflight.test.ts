@@ -115,4 +115,46 @@ describeWithCorpus("the pre-flight check of Cilium's own chart", ({ charts }) =>
     const patches = [{ target: { name: "gone" }, patch }];
     expect((await failureOf(site.cilium.preflight({ chart, patches }))).code).toBe("INVALID_PATCH");
   });
+
+  const ofAgents = (spec: object) => [
+    { target: { kind: "DaemonSet", name: "cilium" }, patch: { spec: { template: { spec } } } },
+  ];
+
+  it("does not miss a node that the upgrade takes the agents from", async () => {
+    const patches = ofAgents({ nodeSelector: { "kubernetes.io/hostname": "node-2" } });
+    expect(await site.cilium.preflight({ chart, patches })).toMatchObject({
+      nodes: 1,
+      warnings: [],
+    });
+  });
+
+  it("refuses a stored pin to the old version, and does not vouch for a stated one", async () => {
+    const patches = ofAgents({
+      containers: [{ name: "cilium-agent", image: "m.test/cilium:v1.19.6" }],
+    });
+    await site.cilium.upgrade({ patches, waitForRollout: false });
+    const revisions = await site.revisions();
+    for (const call of ["preflight", "upgrade"] as const) {
+      expect(await failureOf(site.cilium[call]({ chart }))).toMatchObject({
+        code: "UNSAFE_CHANGE",
+        message: expect.stringContaining("A stored patch pins the agents' image to v1.19.6"),
+      });
+    }
+    expect(await site.revisions()).toBe(revisions);
+    expect(await site.cilium.preflight({ chart, patches })).toMatchObject({
+      policiesValidated: false,
+      warnings: [expect.stringContaining("says nothing of Cilium 1.20.0")],
+    });
+    const plan = await site.cilium.plan({ operation: "upgrade", chart, patches });
+    expect(plan.version).toBe("1.20.0");
+  });
+
+  it("has a status under a misspelt release, which says so", async () => {
+    expect(await new Cilium(site.cluster, { release: "cilum" }).status()).toMatchObject({
+      installed: true,
+      warnings: expect.arrayContaining([expect.stringContaining("no release cilum was found")]),
+    });
+    const { warnings } = await new Cilium(site.cluster, { release: "cilium" }).status();
+    expect(warnings.join()).not.toContain("no release");
+  });
 });

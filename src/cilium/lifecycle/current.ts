@@ -13,6 +13,8 @@ export interface Installation {
   readonly cluster: Cluster;
   readonly namespace: string;
   readonly release: string;
+  /** Whether the caller named the release, and so expects that there is one. */
+  readonly isNamed?: boolean;
 }
 
 /** The revision that the next one builds on. */

@@ -19,6 +19,7 @@ import {
 } from "../../helm/internal.js";
 import { formatRef, identityOf } from "../../manifest/internal.js";
 import { checkSafety } from "../guards/checks.js";
+import { checkInheritedImage } from "../guards/image.js";
 import type { CiliumRevisionOptions } from "../options.js";
 import type { CiliumResult } from "../results.js";
 import { settingAt, type Values, wordAt } from "../values/tree.js";
@@ -98,6 +99,16 @@ export async function prepareRollout(
     drafter.draft(run, history, wanted, all),
   ]);
 
+  if (current) {
+    const { stated, edits } = proposal;
+    checkInheritedImage(current.version, {
+      version,
+      objects: draft.objects,
+      config,
+      stated,
+      edits,
+    });
+  }
   const next = { objects: draft.objects, values: config };
   const judging = { ...run, settings: settingsFrom(all) };
   const { isRepair, removals } = await judgeConfigChange(judging, proposal, live, next, options);

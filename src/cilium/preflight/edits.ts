@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { KubeObject } from "../../core/internal.js";
 import { fieldAt, type FieldPath, listAt, textAt, withField } from "../../manifest/internal.js";
 import { settingAt, type Values } from "../values/tree.js";
-import { type ComponentName, workloadRef } from "../workloads/components.js";
+import { type ComponentName, POD, podOf } from "../workloads/components.js";
 
 /** The release's objects without its edits, and with them. */
 export interface Renderings {
@@ -12,9 +12,10 @@ export interface Renderings {
   readonly edited: readonly KubeObject[];
 }
 
-const POD = ["spec", "template", "spec"];
+/** The fields of a pod that decide which nodes run it. */
+export const PLACEMENT = ["nodeSelector", "tolerations", "affinity.nodeAffinity"];
 /** Fields of a pod. The `preflight` values call those that they have by the same names. */
-const FOLLOWED = ["nodeSelector", "tolerations", "affinity.nodeAffinity", "imagePullSecrets"];
+const FOLLOWED = [...PLACEMENT, "imagePullSecrets"];
 
 export function followEdits(
   check: readonly KubeObject[],
@@ -38,14 +39,6 @@ export function followEdits(
     }
     return withField(object, POD, pod);
   });
-}
-
-function podOf(component: ComponentName, objects: readonly KubeObject[]): unknown {
-  const { kind, name } = workloadRef(component, "");
-  return fieldAt(
-    objects.find((each) => each.kind === kind && each.metadata.name === name),
-    POD,
-  );
 }
 
 /** The image of the pod's main container, before the edits and after. A patch may reorder them. */

@@ -13,18 +13,12 @@ import {
 } from "../../helm/internal.js";
 import type { Installation } from "../lifecycle/current.js";
 import { settingAt, type Values, withSettings } from "../values/tree.js";
-import { followEdits } from "./edits.js";
+import { followEdits, PLACEMENT } from "./edits.js";
 
 const SWITCHES = { "preflight.enabled": true, agent: false, "operator.enabled": false };
 
 /** Without these, the check would pull other images than the agents, or wait for other nodes. */
-const LIKE_THE_AGENTS = [
-  "image",
-  "envoy.image",
-  "nodeSelector",
-  "tolerations",
-  "affinity.nodeAffinity",
-];
+const LIKE_THE_AGENTS = ["image", "envoy.image", ...PLACEMENT];
 
 /** With the release's values, the chart also renders Hubble, the mesh and more of the release. */
 const onlyTheCheck: Transform = (documents) =>
@@ -37,11 +31,19 @@ interface NextRelease {
   readonly edits: Edits;
 }
 
+/** The check of one version. */
+export interface Preflight {
+  readonly version: string;
+  readonly check: readonly KubeObject[];
+  /** The release's own objects, as the upgrade would render them. */
+  readonly release: readonly KubeObject[];
+}
+
 export async function renderPreflight(
   { cluster, signal, secrets }: Run,
   { release: name, namespace }: Installation,
   { chart, values, edits }: NextRelease,
-): Promise<KubeObject[]> {
+): Promise<Preflight> {
   const objectsOf = async (request: Partial<RenderRequest>): Promise<KubeObject[]> => {
     const { objects } = await render({
       chart,
@@ -67,11 +69,10 @@ export async function renderPreflight(
       `This chart of Cilium ${printable(chart.metadata.version)} has no pre-flight check. Use Cilium's own.`,
     );
   }
-  if (!edits.patches?.length && !edits.postRender) return check;
+  const { version } = chart.metadata;
   const release = { name, namespace, revision: 2, isUpgrade: true };
-  const [plain, edited] = await Promise.all([
-    objectsOf({ release }),
-    objectsOf({ release, edits }),
-  ]);
-  return followEdits(check, { plain, edited }, values);
+  const plain = await objectsOf({ release });
+  if (!edits.patches?.length && !edits.postRender) return { version, check, release: plain };
+  const edited = await objectsOf({ release, edits });
+  return { version, check: followEdits(check, { plain, edited }, values), release: edited };
 }

@@ -19,11 +19,11 @@ export interface PreflightOptions
 export interface PreflightResult {
   /** The version that was checked. */
   readonly version: string;
-  /** How many nodes have pulled the images. If more have an agent, there is a warning. */
+  /** How many nodes have pulled the images. If more will have an agent, there is a warning. */
   readonly nodes: number;
   /** The images that they have pulled. */
   readonly images: readonly string[];
-  /** False if the value `preflight.validateCNPs` left the network policies unchecked. */
+  /** False if `preflight.validateCNPs` is off, or the validator's image names another minor version. */
   readonly policiesValidated: boolean;
   /** What deserves a look. */
   readonly warnings: readonly string[];

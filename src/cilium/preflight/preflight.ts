@@ -22,13 +22,14 @@ import {
   learnStored,
   reuseValues,
 } from "../../helm/internal.js";
-import { formatRef, listAt, numberAt, refOf, textAt } from "../../manifest/internal.js";
+import { formatRef, listAt, refOf, textAt } from "../../manifest/internal.js";
 import { checkSafety } from "../guards/checks.js";
+import { checkInheritedImage } from "../guards/image.js";
 import { type Installation, requireCurrent, toOwner } from "../lifecycle/current.js";
 import { prepareChart } from "../lifecycle/proposal.js";
 import { readStated } from "../values/stated.js";
-import { workloadRef } from "../workloads/components.js";
-import { renderPreflight } from "./objects.js";
+import { confirmValidation, countNodes } from "./coverage.js";
+import { type Preflight, renderPreflight } from "./objects.js";
 import type { PreflightOptions, PreflightResult } from "./options.js";
 import { isValidator, labelled, validatorFailure } from "./validator.js";
 
@@ -43,14 +44,15 @@ export function preflight(
   const { signal, timeoutMs } = options;
   const task = async (run: Run): Promise<PreflightResult> => {
     await removeCheck(run, namespace);
-    const { version, objects } = await prepareCheck(run, installation, options);
+    const prepared = await prepareCheck(run, installation, options);
+    const { version, check: objects } = prepared;
     await Promise.all(objects.map((object) => refuseTaken(run, object, namespace)));
     const nodes = await withCleanUp(run, namespace, async () => {
       await runCheck(run, objects, namespace);
-      return countNodes(run, namespace);
+      return countNodes(run, namespace, prepared);
     });
+    const policiesValidated = confirmValidation(run, prepared);
     const { warnings } = await run.report({ changes: [] });
-    const policiesValidated = objects.some(isValidator);
     return { version, nodes, images: imagesIn(objects), policiesValidated, warnings };
   };
   return withRun(cluster, { signal, timeoutMs }, (call) =>
@@ -62,7 +64,7 @@ async function prepareCheck(
   run: Run,
   installation: Installation,
   options: PreflightOptions,
-): Promise<{ version: string; objects: KubeObject[] }> {
+): Promise<Preflight> {
   const [history, { layer, decrypted }, chartFor] = await Promise.all([
     History.readLasting(run.cluster, toOwner(installation), run.signal),
     readStated(options, run.signal),
@@ -76,10 +78,16 @@ async function prepareCheck(
   const { version } = chart.metadata;
   checkSafety(current, { version, config }, options);
   const edits = inheritEdits(current.revision, options, "Pass the upgrade's postRender here too.");
-  return {
+  const prepared = await renderPreflight(run, installation, { chart, values: config, edits });
+  const stated = layerToObject(layer);
+  checkInheritedImage(current.version, {
     version,
-    objects: await renderPreflight(run, installation, { chart, values: config, edits }),
-  };
+    objects: prepared.release,
+    config,
+    stated,
+    edits,
+  });
+  return prepared;
 }
 
 /** A set takes in an object that has no owner, and the clean-up would then delete it. */
@@ -96,7 +104,11 @@ async function refuseTaken(run: Run, object: KubeObject, namespace: string): Pro
 }
 
 /** The set stays locked while its pods are awaited, so two checks take turns. */
-async function runCheck(run: Run, objects: KubeObject[], namespace: string): Promise<void> {
+async function runCheck(
+  run: Run,
+  objects: readonly KubeObject[],
+  namespace: string,
+): Promise<void> {
   const id = randomUUID();
   const manifests = objects.map((each) => (isValidator(each) ? labelled(each, id) : each));
   const scope = openScope([run.signal]);
@@ -119,20 +131,6 @@ async function runCheck(run: Run, objects: KubeObject[], namespace: string): Pro
     scope.close();
     await watching;
   }
-}
-
-async function countNodes({ cluster, signal }: Run, namespace: string): Promise<number> {
-  const agent = workloadRef("agent", namespace);
-  const [agents = 0, nodes = 0] = await Promise.all(
-    [agent, { ...agent, name: "cilium-pre-flight-check" }].map(async (ref) =>
-      numberAt(await cluster.get(ref, { signal }), "status", "desiredNumberScheduled"),
-    ),
-  );
-  if (nodes < agents) {
-    const message = `Only ${nodes} of the agents' ${agents} nodes pulled the new images. Widen the values preflight.nodeSelector and preflight.tolerations.`;
-    cluster.emit({ type: "warning", message });
-  }
-  return nodes;
 }
 
 /** The clean-up outlasts the call's deadline and its signal. */

@@ -25,13 +25,18 @@ export async function observe(
   const warnings: string[] = [];
   const ifAllowed = warningIfForbidden(warnings);
   const reading = readInstalled(installation, signal);
-  const [release, configMap, found] = await Promise.all([
-    ifAllowed("the release", reading),
+  const [read, configMap, found] = await Promise.all([
+    // Wrapped, to tell a release that is absent from one that may not be read.
+    ifAllowed(
+      "the release",
+      reading.then((release) => ({ release })),
+    ),
     cluster.get(configRef(namespace), { signal }),
     Promise.all(
       COMPONENT_NAMES.map((name) => readComponent(installation, name, signal, ifAllowed)),
     ),
   ]);
+  const release = read?.release;
   if (release) learnDecrypted(run, release);
   const agent = found[COMPONENT_NAMES.indexOf("agent")];
   const hasAgents = agent !== undefined;
@@ -49,6 +54,11 @@ export async function observe(
   if (hasAgents && !configMap) errors.push(`${formatRef(configRef(namespace))} does not exist`);
   for (const [key, text] of Object.entries(configMap?.metadata.annotations ?? {})) {
     if (key.startsWith("config.cilium.io")) warnings.push(text);
+  }
+  if (hasAgents && installation.isNamed && read && !release) {
+    warnings.push(
+      `no release ${installation.release} was found in the namespace ${namespace}, so this is the status of the Cilium that runs there`,
+    );
   }
   if (release && release.status !== "deployed") {
     // The pods of a revision that timed out may have come up since.
