@@ -5,17 +5,18 @@ const SLICE_MS = 10;
 
 // Calls share the event loop, so they must share each turn's slice too. With a slice for each,
 // twenty renders would stall the loop twenty times as long. Nothing of a call is kept here.
-let sliceEnd: number | undefined;
+let sliceStart: number | undefined;
 let lastInLine: Promise<void> = Promise.resolve();
 
 /** Whether computing has held this turn of the event loop for long enough. */
 export function isSliceOver(): boolean {
-  if (sliceEnd !== undefined) return performance.now() > sliceEnd;
-  sliceEnd = performance.now() + SLICE_MS;
+  // The fake timers of a host's tests can set the clock back.
+  if (sliceStart !== undefined) return Math.abs(performance.now() - sliceStart) > SLICE_MS;
+  sliceStart = performance.now();
   // Timers run between two immediates, but not between an I/O callback and the next immediate.
   void nextTurn()
     .then(() => nextTurn())
-    .then(() => (sliceEnd = undefined));
+    .then(() => (sliceStart = undefined));
   return false;
 }
 

@@ -1,4 +1,3 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { encodeText } from "../../../src/helm/template/bytes.js";
 import { parseTemplate, startRender } from "../../../src/helm/template/engine.js";
@@ -168,8 +167,7 @@ describe("the limits", () => {
   it("do not depend on the clock", async () => {
     let now = 0;
     const clock = vi.spyOn(performance, "now").mockImplementation(() => (now += 60_000));
-    // The turn ends the time slice that began by this clock.
-    onTestFinished(() => (clock.mockRestore(), nextTurn()));
+    onTestFinished(() => clock.mockRestore());
     const template = '{{ range 9999 }}{{ end }}{{ regexFindAll "a" (repeat 50 "a") -1 | len }}';
     expect(await render(template)).toBe("50");
   });

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { ignoring, isShortOfMemory, type KubeObject } from "../../../core/internal.js";
+import { hasCode, isShortOfMemory, type KubeObject } from "../../../core/internal.js";
 import { stringifyJson, textAt } from "../../../manifest/internal.js";
 import type { ReleaseFacts } from "../../render/context.js";
 import { render, type Rendering, type RenderRequest } from "../../render/render.js";
@@ -28,6 +28,15 @@ interface Digest {
   /** The objects and hooks that it is the digest of. */
   readonly standIns: readonly KubeObject[];
 }
+
+/** The real render did not take a probe's path. A chart may insist on its own Secret in an upgrade. */
+const REFUSALS = [
+  "RENDER_FAILED",
+  "LIMIT_EXCEEDED",
+  "FORBIDDEN",
+  "INVALID_PATCH",
+  "INVALID_MANIFEST",
+] as const;
 
 export function outputOf({ manifest, hooks, notes }: Rendering): Output {
   return { manifest, hooks: hooks.map((hook) => fromRendering(hook).record), notes };
@@ -103,18 +112,10 @@ export class Probe {
   }
 
   #render(adaptFunctions: Adapter, edits = this.#request.edits): Promise<Rendering | undefined> {
-    // The real render did not take this path. A chart may insist on its own Secret in an upgrade.
-    const unlessRefused = ignoring(
-      "RENDER_FAILED",
-      "LIMIT_EXCEEDED",
-      "FORBIDDEN",
-      "INVALID_PATCH",
-      "INVALID_MANIFEST",
-    );
     return render({ ...this.#request, edits, adaptFunctions }).catch((error: unknown) => {
-      // That says nothing of the chart, and must not cost the release its passwords.
-      if (isShortOfMemory(error)) throw error;
-      return unlessRefused(error);
+      // A want of memory says nothing of the chart, and must not cost the release its passwords.
+      if (hasCode(error, ...REFUSALS) && !isShortOfMemory(error)) return undefined;
+      throw error;
     });
   }
 
