@@ -153,7 +153,7 @@ describe.concurrent("a stack", () => {
     expect(changed(await whole.apply())).toEqual(restored);
   });
 
-  it("reads a release's objects only once the parts that it needs have ended", async () => {
+  it("reads a release's objects only once the parts that it needs have ended", async (context) => {
     const { namespace, stack, set, release } = await setUp();
     const parts = { one: set(a), two: { ...release(b), needs: ["one"] } };
     await stack(parts).apply();
@@ -165,7 +165,7 @@ describe.concurrent("a stack", () => {
       return undefined;
     });
     const cluster = connect({ kubeconfig: proxy.kubeconfig });
-    onTestFinished(() => cluster.close());
+    context.onTestFinished(() => cluster.close());
     expect(changed(await stack(parts, cluster).apply())).toEqual(["two: create ConfigMap b"]);
   });
 

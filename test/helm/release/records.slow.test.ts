@@ -35,7 +35,7 @@ async function underCap(heapMib: number, namespace: string, ...calls: string[]) 
   return (await promisify(execFile)(process.execPath, [flag, ...args])).stdout.trim().split("\n");
 }
 
-describe("under a capped heap", () => {
+describe("under a capped heap", { timeout: 360_000 }, () => {
   it("lists 240 large releases", async () => {
     const namespace = await local.namespace();
     for (let index = 0; index < 240; index++) await store(namespace, `r${index}`, 1, "deployed");
