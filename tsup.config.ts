@@ -17,6 +17,12 @@ export default defineConfig({
   // It has no CommonJS build, and Jest cannot require a module. NOTICE has its licence.
   noExternal: ["p-retry"],
   clean: true,
-  // tsup sets `baseUrl` itself, which TypeScript 6 deprecates.
-  dts: { compilerOptions: { ignoreDeprecations: "6.0" } },
+  dts: {
+    compilerOptions: {
+      // tsup sets `baseUrl` itself, which TypeScript 6 deprecates.
+      ignoreDeprecations: "6.0",
+      // `npm run typecheck` checks the source once. tsup would check it for each entry point.
+      noCheck: true,
+    },
+  },
 });
