@@ -1,4 +1,4 @@
-import { formatPlan, type Plan, type KubeObject, KubewrightError } from "kubewright";
+import { formatPlan, type Plan, KubewrightError } from "kubewright";
 import { describe, expect, it } from "vitest";
 import { statusReply } from "../../../tools/local-cluster/faults.js";
 import { useCluster } from "../../support/cluster.js";
