@@ -45,9 +45,9 @@ describe.concurrent("while the API server stays up", () => {
     [45, ["kill"]],
     [47, ["abort"]],
     [75, ["kill"]],
-    [97, ["silence"]],
     [410, ["gateway page", "reset before", "reset after"]],
     [605, ["kill"]],
+    [1187, ["silence"]],
   ])("passes seed %i, which meets %j", (seed, faults) => expectToPass(seed, faults));
 
   describeWithCorpus("with Cilium's chart", ({ charts }) => {
