@@ -40,7 +40,7 @@ describe("under a capped heap, a chart", () => {
 
   it("is refused if its templates would fill the heap when parsed", async () => {
     const template = "{{.a}}".repeat(130_000);
-    const files = Array.from({ length: 20 }, (_, index) => [`templates/_${index}.tpl`, template]);
+    const files = Array.from({ length: 60 }, (_, index) => [`templates/_${index}.tpl`, template]);
     const chart = chartFolder(Object.fromEntries(files));
     expect(await underCap(512, { chart })).toEqual([refusal("MiB of memory")]);
   });
