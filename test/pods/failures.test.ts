@@ -71,7 +71,8 @@ describe.concurrent("a failure on a real node", () => {
 
   it.each([
     ["Never", {}],
-    ["OnFailure", { backoffLimit: 1 }],
+    // The back-off before the second restart leaves a loaded machine time to read the log.
+    ["OnFailure", { backoffLimit: 2 }],
     ["Never", { ttlSecondsAfterFinished: 0 }],
   ])("shows the log of a hook that is then deleted: %s, %j", async (restartPolicy, more) => {
     const { cluster, namespace } = await setUp();

@@ -271,8 +271,9 @@ function maskEvent(reason: string, message: string, hide: Masking["hide"]): stri
   return hide ? hide(message) : message.replace(/ ?[:(].*/s, " (its output is left out)");
 }
 
+/** A run that was ended before it printed must not displace the log of the one before. */
 function hasLog({ log }: Pick<PodDiagnosis, "log">): boolean {
-  return log !== undefined && log.withheld === undefined;
+  return log !== undefined && log.lines.length > 0;
 }
 
 /** The Job controller deletes the pods that are still active when a Job fails. */
