@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { isRecord, type KubeObject, KubewrightError, printable } from "../../core/internal.js";
 import {
-  type AliasBudget,
+  AliasBudget,
   countLineBreaks,
   eachDocument,
   fieldAt,
@@ -14,7 +14,7 @@ import {
 } from "../../manifest/internal.js";
 import { toBuffer } from "../template/bytes.js";
 import { objectText } from "./object-text.js";
-import type { OutputBudget } from "./output-budget.js";
+import { OutputBudget } from "./output-budget.js";
 
 /** One piece of a template's output, as Helm cuts and records it. */
 export interface RenderedDocument {
@@ -42,6 +42,10 @@ export interface Reading {
   readonly onRepeat?: (repeat: RepeatedKey) => void;
   readonly aliases?: AliasBudget;
   readonly budget?: OutputBudget;
+}
+
+export function newReading(onRepeat?: Reading["onRepeat"]): Reading {
+  return { ...(onRepeat && { onRepeat }), aliases: new AliasBudget(), budget: new OutputBudget() };
 }
 
 /** Parses each document only when it is asked for, so that the caller can give way. */

@@ -9,7 +9,7 @@ import {
   optionError,
   printable,
 } from "../../core/internal.js";
-import { AliasBudget, DecryptedValues, formatSource } from "../../manifest/internal.js";
+import { DecryptedValues, formatSource } from "../../manifest/internal.js";
 import { type Chart, invalidChart } from "../chart/chart.js";
 import { decodeText, isAscii, toBuffer } from "../template/bytes.js";
 import { startRender } from "../template/engine.js";
@@ -29,6 +29,7 @@ import {
   isHook,
   joinManifest,
   kindOf,
+  newReading,
   outputName,
   readHook,
   type RenderedDocument,
@@ -40,7 +41,6 @@ import type { Inquiry } from "./inquiry.js";
 import { applyEdits, type Edits } from "./edits.js";
 import { compareKinds } from "./kind-order.js";
 import { foresee, withLookups } from "./lookup.js";
-import { OutputBudget } from "./output-budget.js";
 import { chartsOf, type ChartTemplate, runAll, templatesOf } from "./templates.js";
 
 export interface RenderRequest {
@@ -189,11 +189,7 @@ async function splitOutput(
   onWarning: (message: string) => void,
   signal: AbortSignal,
 ): Promise<RenderedDocument[]> {
-  const reading = {
-    onRepeat: judgeRepeats(onWarning),
-    aliases: new AliasBudget(),
-    budget: new OutputBudget(),
-  };
+  const reading = newReading(judgeRepeats(onWarning));
   const documents: RenderedDocument[] = [];
   for (const [path, bytes] of [...output].sort(([a], [b]) => (a < b ? -1 : 1))) {
     if (path.endsWith(NOTES)) continue;
@@ -229,11 +225,7 @@ export async function crdsOf(
   onWarning: (message: string) => void,
   signal: AbortSignal,
 ): Promise<KubeObject[]> {
-  const reading = {
-    onRepeat: judgeRepeats(onWarning),
-    aliases: new AliasBudget(),
-    budget: new OutputBudget(),
-  };
+  const reading = newReading(judgeRepeats(onWarning));
   const objects: KubeObject[] = [];
   for (const [{ chart }, path] of chartsOf(root)) {
     for (const { name, data } of chart.files) {

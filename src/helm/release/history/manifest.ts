@@ -8,7 +8,6 @@ import {
 } from "../../../apply/internal.js";
 import type { KubeObject } from "../../../core/internal.js";
 import {
-  AliasBudget,
   copyObjects,
   formatRef,
   identityFlaws,
@@ -17,11 +16,10 @@ import {
 } from "../../../manifest/internal.js";
 import {
   joinManifest,
-  type Reading,
+  newReading,
   type RenderedDocument,
   splitDocuments,
 } from "../../render/documents.js";
-import { OutputBudget } from "../../render/output-budget.js";
 
 const HEADING = /^---\n# Source: (.*)\n/;
 
@@ -43,10 +41,6 @@ export function splitManifest(manifest: string): Piece[] {
 
 /** Gives the objects of some documents of one manifest. */
 export type DocumentParser = (documents: readonly string[]) => KubeObject[];
-
-function newReading(): Reading {
-  return { aliases: new AliasBudget(), budget: new OutputBudget() };
-}
 
 function parseDocuments(documents: readonly string[], reading = newReading()): KubeObject[] {
   return documents
